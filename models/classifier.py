@@ -1,0 +1,55 @@
+"""What the rest of the project knows about a fitted softmax or SVM.
+
+Throughout `models`, X is a float64 matrix of rows by features, and y holds class indices
+from 0 to n_classes - 1.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Arrays = Mapping[str, NDArray[Any]]
+
+Progress = Callable[[float], None]
+"""Told the estimated fraction done, several times a second. It may raise to abandon the work."""
+
+
+def no_progress(fraction: float) -> None:
+    """The `Progress` of a caller who is not watching."""
+
+
+class Classifier(Protocol):
+    @property
+    def n_features(self) -> int: ...
+
+    @property
+    def n_classes(self) -> int: ...
+
+    @property
+    def converged(self) -> bool: ...
+
+    @property
+    def loss_curve(self) -> Floats: ...
+
+    @property
+    def has_probabilities(self) -> bool: ...
+
+    def classify(self, X: Floats) -> tuple[Indices, Floats | None]:
+        """Each row's class, with the probabilities if the model has them.
+
+        A row whose result overflows gets the class -1, and does not disturb the other rows.
+        """
+
+    def decision(self, X: Floats) -> Floats:
+        """Decision values, as the estimator's `decision_function` gives them."""
+
+    def to_arrays(self) -> Arrays:
+        """Everything needed to rebuild the model, as numeric arrays."""
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        """The inverse of `to_arrays`. Raises `ArtifactError` if the arrays do not fit together."""
