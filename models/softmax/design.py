@@ -1,0 +1,94 @@
+"""The design matrix Z = [(X - centre) * gain, 1], which is never formed in full.
+
+Solving in standardised coordinates makes steps and tolerances independent of the features' units.
+It changes only the variables: the objective, and so the optimum, stay those of X.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from models.classifier import Floats, Indices
+from models.errors import NumericalError
+
+Rows = slice | Indices
+
+TILE_VALUES = 2**17
+MIN_TILE_ROWS = 256
+# Past this many standard deviations, folding the centre into the intercept cancels too many digits.
+FAR_OFFSET = 100.0
+
+
+def tiles(n_rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows short enough for `width` values a row to stay in the processor's cache."""
+    step = max(MIN_TILE_ROWS, TILE_VALUES // width)
+    return (slice(first, first + step) for first in range(0, n_rows, step))
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    X: Floats
+    centre: Floats
+    gain: Floats
+
+    @classmethod
+    def raw(cls, X: Floats) -> Self:
+        return cls(X, np.zeros(X.shape[1]), np.ones(X.shape[1]))
+
+    @classmethod
+    def standardised(cls, X: Floats, shares: Floats, penalty: float) -> Self:
+        """Scale each column so that its variance and its penalty add up to 1."""
+        # Measured from one of the rows, a constant column has a variance of exactly zero.
+        origin = X[shares.argmax()]
+        mean, square = np.zeros((2, X.shape[1]))
+        for rows in tiles(*X.shape):
+            offsets = X[rows] - origin
+            mean += shares[rows] @ offsets
+            square += shares[rows] @ np.square(offsets, out=offsets)
+        if not np.isfinite(square).all():
+            feature = np.isfinite(square).argmin() + 1
+            raise NumericalError(f"feature {feature} is so large that it overflows; rescale it")
+        variance = square - mean**2
+        return cls(X, origin + mean, np.where(variance > 0, (variance + penalty) ** -0.5, 0.0))
+
+    def to_raw(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and intercepts that give on X the scores that theta gives on Z."""
+        coef = theta[:, :-1] * self.gain
+        return coef, theta[:, -1] - coef @ self.centre
+
+    def from_raw(self, coef: Floats, intercept: Floats) -> Floats:
+        scaled = np.divide(coef, self.gain, out=np.zeros(coef.shape), where=self.gain > 0)
+        return np.column_stack((scaled, intercept + coef @ self.centre))
+
+    def block(self, rows: Rows) -> Floats:
+        """Rows of X, less the part of the centre that is too large to fold into an intercept."""
+        return self.X[rows] - self.centre if self._far else self.X[rows]
+
+    @cached_property
+    def block_centre(self) -> Floats:
+        """What is left to subtract from a `block`."""
+        return np.zeros_like(self.centre) if self._far else self.centre
+
+    def take(self, rows: Rows, dtype: DTypeLike) -> NDArray[Any]:
+        """Rows of Z."""
+        block = self.X[rows] - self.centre
+        Z = np.ones((len(block), len(self.gain) + 1), dtype)
+        np.multiply(block, self.gain, out=Z[:, :-1], casting="same_kind")
+        return Z
+
+    @cached_property
+    def squared_norms(self) -> Floats:
+        """The squared length of each row of Z."""
+        norms = np.ones(len(self.X))
+        for rows in tiles(*self.X.shape):
+            block = self.X[rows] - self.centre
+            norms[rows] += np.square(block, out=block) @ self.gain**2
+        return norms
+
+    @cached_property
+    def _far(self) -> bool:
+        return bool((np.abs(self.centre) * self.gain > FAR_OFFSET).any())

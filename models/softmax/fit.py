@@ -1,0 +1,138 @@
+"""From data to a model: set up the objective, choose a solver, and decide when to stop."""
+
+import math
+import time
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from models.classifier import Floats, Indices, Progress, no_progress
+from models.errors import ModelError, NumericalError
+from models.softmax.design import Design
+from models.softmax.gradient_descent import gradient_descent
+from models.softmax.model import SoftmaxModel
+from models.softmax.newton import newton
+from models.softmax.newton_cg import newton_cg
+from models.softmax.objective import Objective, Point
+from models.softmax.params import SoftmaxParams
+
+# Counts of unknowns. A dense Hessian takes their square in memory and their cube in time.
+ALWAYS_DENSE = 250
+SOMETIMES_DENSE = 1000
+MAX_DENSE = 4000
+# On separable classes with no penalty the loss tends to 0, so no relative accuracy is ever reached.
+LOSS_FLOOR = 1e-3
+REPORT_SECONDS = 0.1
+
+
+@np.errstate(all="ignore")  # A trial step may overflow; every result that is kept is checked.
+def fit_softmax(
+    X: Floats,
+    y: Indices,
+    n_classes: int,
+    params: SoftmaxParams,
+    weights: Floats | None = None,
+    *,
+    start: SoftmaxModel | None = None,
+    progress: Progress = no_progress,
+) -> SoftmaxModel:
+    """Minimise the penalised cross-entropy, from `start` if there is one.
+
+    `weights` has one weight a row, class weights included: `params.class_weight` is not read.
+    """
+    meter = _Meter(progress)
+    objective = _objective(X, y, n_classes, params, weights, meter)
+    point = _first_point(objective, params, start)
+    first_steepness = point.steepness
+    losses, converged = [point.loss], False
+    for reached, gain in islice(_solver(objective, point, params), params.max_iter):
+        point = reached
+        losses.append(point.loss)
+        if point.steepness <= params.tol and gain <= params.tol * (point.loss + LOSS_FLOOR):
+            converged = True
+            break
+        meter.advance(len(losses) / (params.max_iter + 1))
+        if 0 < params.tol < point.steepness < first_steepness:
+            digits_won = math.log(first_steepness / point.steepness)
+            meter.advance(digits_won / math.log(first_steepness / params.tol))
+
+    coef, intercept = objective.design.to_raw(point.theta)
+    if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+        raise NumericalError("the coefficients overflow; rescale the features or lower C")
+    progress(1.0)
+    return SoftmaxModel(coef, intercept, converged, np.array(losses))
+
+
+class _Meter:
+    """Passes on the best estimate of progress so far, at a steady pace."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._fraction = 0.0
+        self._due = -math.inf
+
+    def advance(self, fraction: float) -> None:
+        self._fraction = max(self._fraction, fraction)
+
+    def report(self) -> None:
+        if (now := time.monotonic()) >= self._due:
+            self._due = now + REPORT_SECONDS
+            self._progress(self._fraction)
+
+
+def _objective(
+    X: Floats,
+    y: Indices,
+    n_classes: int,
+    params: SoftmaxParams,
+    weights: Floats | None,
+    meter: _Meter,
+) -> Objective:
+    if n_classes < 2:
+        raise ModelError("training needs two classes or more")
+    total = float(len(y) if weights is None else weights.sum())
+    if not 0 < total < math.inf:
+        raise NumericalError("the weights must add up to a positive, finite number")
+    penalty = 1 / params.C / total
+    if penalty == math.inf:
+        raise NumericalError(f"C={params.C:g} is so small that the penalty overflows; raise it")
+    shares = np.full(len(y), 1 / total) if weights is None else weights / total
+    design = Design.raw(X) if params.solver == "gd" else Design.standardised(X, shares, penalty)
+    return Objective(design, y, n_classes, shares, penalty, meter.report)
+
+
+def _first_point(objective: Objective, params: SoftmaxParams, start: SoftmaxModel | None) -> Point:
+    n_classes, n_features = objective.n_classes, objective.design.X.shape[1]
+    theta = np.zeros((n_classes, n_features + 1))[objective.free]
+    if params.solver != "gd":
+        # The best model that ignores the features.
+        priors = np.log(np.maximum(np.bincount(objective.y, objective.shares, n_classes), 1e-12))
+        theta[:, -1] = priors[1] - priors[0] if n_classes == 2 else priors - priors.mean()
+    cold = objective.at(theta)
+    if start is None:
+        return cold
+    if (start.n_classes, start.n_features) != (n_classes, n_features):
+        raise ModelError("a warm start must have the same features and classes as the data")
+    theta = objective.design.from_raw(start.coef, start.intercept)
+    warm = objective.at(theta - theta.mean(axis=0) if n_classes > 2 else theta)
+    return warm if warm.loss < cold.loss else cold
+
+
+def _solver(
+    objective: Objective, point: Point, params: SoftmaxParams
+) -> Iterator[tuple[Point, float]]:
+    rng = np.random.default_rng(params.random_state)
+    if params.solver == "gd":
+        return gradient_descent(objective, point, params, rng)
+    unknowns = point.theta.size
+    if params.solver == "newton" and unknowns > MAX_DENSE:
+        raise ModelError(
+            f'solver="newton" takes up to {MAX_DENSE} coefficients, but this model has '
+            f'{unknowns}; use solver="auto"'
+        )
+    # A large Hessian pays for its inverse only when the passes over the rows that it saves are long.
+    dense_pays = unknowns <= max(ALWAYS_DENSE, min(SOMETIMES_DENSE, len(objective.y) / 20))
+    if params.solver == "newton" or (params.solver == "auto" and dense_pays):
+        return newton(objective, point, rng)
+    return newton_cg(objective, point)

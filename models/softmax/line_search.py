@@ -1,0 +1,34 @@
+"""How far to go along a direction."""
+
+import numpy as np
+
+from models.classifier import Floats
+from models.softmax.objective import Objective, Point
+
+SUFFICIENT_DECREASE = 1e-4
+MAX_TRIALS = 30
+ROUNDING = 1e-14
+
+
+def predicted_gain(point: Point, direction: Floats) -> float:
+    """What a full Newton step should take off the loss: half the squared Newton decrement."""
+    return -float(np.vdot(point.gradient, direction)) / 2
+
+
+def backtrack(objective: Objective, point: Point, direction: Floats) -> Point | None:
+    """The first ever shorter step that meets Armijo's condition, or None if none helps."""
+    slope = float(np.vdot(point.gradient, direction))
+    if not slope < 0:
+        return None
+    length = 1.0
+    for _ in range(MAX_TRIALS):
+        trial = objective.at(point.theta + length * direction)
+        change = trial.loss - point.loss
+        if abs(change) <= ROUNDING * max(point.loss, 0.01):
+            # The loss can no longer tell the points apart, but the gradient still can.
+            return trial if trial.steepness < 0.9 * point.steepness else None
+        if change <= SUFFICIENT_DECREASE * length * slope:
+            return trial
+        parabola_minimum = -slope * length / (2 * (change - slope * length))
+        length *= min(0.5, parabola_minimum) if parabola_minimum > 0.1 else 0.1
+    return None

@@ -1,0 +1,110 @@
+"""Newton's method with a sampled Hessian that is reused for several steps.
+
+Between Hessians, L-BFGS updates correct the last one for its age and its sampling error.
+The two-loop recursion is algorithm 7.4 of Nocedal and Wright, Numerical Optimization.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from models.classifier import Floats
+from models.softmax.hessian import dense_hessian, sample_rows
+from models.softmax.line_search import backtrack, predicted_gain
+from models.softmax.objective import Objective, Point
+
+MEMORY = 20
+ROWS_PER_UNKNOWN = 8
+MIN_SAMPLE = 2000
+# A problem that needs more Hessians than this is ill-conditioned, and gets exact ones.
+ROUGH_HESSIANS = 12
+# Keep a Hessian for as long as each step shrinks the predicted gain to this fraction.
+GOOD_RATE = 0.15
+
+
+def newton(
+    objective: Objective, point: Point, rng: np.random.Generator
+) -> Iterator[tuple[Point, float]]:
+    """Yield each iterate with its predicted gain, until no step lowers the loss."""
+    n_rows, size = len(objective.y), point.theta.size
+    sample = min(n_rows, max(MIN_SAMPLE, ROWS_PER_UNKNOWN * size))
+    # Roughly how many gradients a Hessian costs; it has to serve about that many steps.
+    patience = min(MEMORY, 1 + round(size * (sample + 10 * size) / (75 * n_rows)))
+    exact = n_rows * size**2 < 10**6
+    for hessians in count(1):
+        if exact:
+            inverse = _Inverse(objective, point, n_rows, np.float64, rng)
+        else:
+            inverse = _Inverse(objective, point, sample, np.float32, rng)
+        direction = inverse.direction(point)
+        for age in count(1):
+            gain = predicted_gain(point, direction)
+            moved = backtrack(objective, point, direction)
+            if moved is None:
+                if exact and age == 1:
+                    yield point, gain
+                    return
+                exact = True
+                break
+            inverse.update(point, moved)
+            point, direction = moved, inverse.direction(moved)
+            remaining = predicted_gain(point, direction)
+            yield point, remaining
+            if age >= patience and remaining > GOOD_RATE * gain:
+                break
+        exact = exact or hessians >= ROUGH_HESSIANS
+
+
+class _Inverse:
+    """An inverse Hessian, and the steps taken since it was computed."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        point: Point,
+        n_rows: int,
+        dtype: type[np.float32 | np.float64],
+        rng: np.random.Generator,
+    ) -> None:
+        rows, shares = sample_rows(objective, point.theta, n_rows, rng)
+        hessian = dense_hessian(objective, point.theta, rows, shares, dtype)
+        n_free, width = point.theta.shape
+        diagonal = hessian.diagonal().copy()
+        if n_free > 1:
+            # Adding one vector to every class changes no probability. The gradient has no part
+            # along those directions, so giving them curvature only makes the matrix invertible.
+            each = np.arange(width)
+            typical = diagonal.reshape(n_free, width).min(axis=0) / n_free
+            hessian.reshape(point.theta.shape * 2)[:, each, :, each] += typical[:, None, None]
+        # Damping outweighs rounding error, and bounds the step along collinear or constant columns.
+        rounding = 1e-6 if dtype is np.float32 else 1e-12
+        damping = rounding * (diagonal + 1e3 * point.steepness) + 1e-30
+        hessian[np.diag_indices_from(hessian)] += damping
+        self._matrix = np.linalg.inv(hessian)
+        self._history: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
+        self._scale = 1.0
+
+    def update(self, before: Point, after: Point) -> None:
+        step = (after.theta - before.theta).ravel()
+        change = (after.gradient - before.gradient).ravel()
+        curvature = float(step @ change)
+        expected = float(change @ self._matrix @ change)
+        if curvature > 0 and expected > 0:
+            self._history.append((step, change, curvature))
+            self._scale = curvature / expected
+
+    def direction(self, point: Point) -> Floats:
+        vector = -point.gradient.ravel()
+        projections = []
+        for step, change, curvature in reversed(self._history):
+            projections.append(step @ vector / curvature)
+            vector -= projections[-1] * change
+        vector = self._scale * (self._matrix @ vector)
+        for step, change, curvature in self._history:
+            vector += (projections.pop() - change @ vector / curvature) * step
+        direction = vector.reshape(point.theta.shape)
+        if len(direction) > 1:
+            direction -= direction.mean(axis=0)
+        return direction

@@ -1,0 +1,25 @@
+"""The parameters of softmax regression."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from models.params import NonNegative, Params, Positive, PositiveInt
+
+
+class SoftmaxParams(Params):
+    solver: Literal["auto", "newton", "newton-cg", "gd"] = Field(
+        default="auto",
+        description='"auto" is "newton", or the matrix-free "newton-cg" when features times '
+        'classes is large. Neither needs tuning. "gd" is plain gradient descent.',
+    )
+    tol: NonNegative = Field(
+        default=1e-6, description="Stop when no entry of the gradient is larger than this."
+    )
+    max_iter: PositiveInt = Field(
+        default=1000, description='The most steps to take; for "gd", the most epochs.'
+    )
+    learning_rate: Positive = Field(default=0.1, description='The step size of "gd".')
+    batch_size: PositiveInt | None = Field(
+        default=None, description='Rows in each mini-batch of "gd". By default, all of them.'
+    )
