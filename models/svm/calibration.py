@@ -1,0 +1,117 @@
+"""Platt scaling: a pair's log-odds as an increasing line in its held-out decision values.
+
+The targets are Platt's (1999). The fit is Newton's method with backtracking, as Lin, Lin and
+Weng (2007) advise.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from models.classifier import Floats, Indices, Progress
+from models.svm.dual import Problem, Solution
+from models.svm.params import SVMParams
+from models.svm.solver import solve
+
+FOLDS = 5
+# In log-odds for a standard deviation of the decision values.
+_LEAST_SLOPE = 1e-3
+_ROWS_AT_ONCE = 1_000_000
+
+
+def calibrate(
+    problems: Sequence[Problem],
+    solutions: Sequence[Solution],
+    y: Indices,
+    weights: Floats,
+    params: SVMParams,
+    progress: Progress,
+) -> tuple[Floats, bool]:
+    """Each pair's slope and offset, as two rows, and whether every fold converged."""
+    folds = _stratified_folds(y, params.random_state)
+    lines, converged = [], True
+    batch = max(1, _ROWS_AT_ONCE // (FOLDS * max(len(problem.rows) for problem in problems)))
+    for first in range(0, len(problems), batch):
+        pairs = range(first, min(first + batch, len(problems)))
+        # A class too small to be in every fold is calibrated on the training values.
+        held_out = [
+            (pair, folds[problems[pair].rows] == fold)
+            for pair in pairs
+            if np.unique_counts(problems[pair].signs).counts.min() >= FOLDS
+            for fold in range(FOLDS)
+        ]
+
+        def report(fraction: float, pairs: range = pairs) -> None:
+            progress((pairs.start + fraction * len(pairs)) / len(problems))
+
+        refits = [_without(problems[pair], solutions[pair], held) for pair, held in held_out]
+        decisions = {pair: solutions[pair].decisions.copy() for pair in pairs}
+        results = solve(refits, params, report)
+        for (pair, held), refit, result in zip(held_out, refits, results, strict=True):
+            sums = refit.data.product(problems[pair].rows[held], refit.rows, result.beta)
+            decisions[pair][held] = sums + result.intercept
+            converged &= result.converged
+        for pair in pairs:
+            problem = problems[pair]
+            lines.append(fit_line(decisions[pair], problem.signs, weights[problem.rows]))
+    return np.array(lines).T, converged
+
+
+def fit_line(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, float]:
+    """The slope and offset of the log-odds. The slope is positive, so order is never reversed."""
+    positive = signs > 0
+    targets = np.where(positive, 1 - 1 / (positive.sum() + 2), 1 / ((~positive).sum() + 2))
+    shares = weights / weights.sum()
+    centre = float(shares @ decisions)
+    # Decision values are in units of the margin, so a far smaller spread is only rounding.
+    spread = max(float(np.sqrt(shares @ (decisions - centre) ** 2)), 1e-9)
+    design = np.stack(((decisions - centre) / spread, np.ones(len(signs))))
+
+    def loss(line: Floats) -> float:
+        log_odds = line @ design
+        return float(shares @ (np.logaddexp(0, log_odds) - targets * log_odds))
+
+    base_rate = shares @ targets
+    flat = np.array([_LEAST_SLOPE, np.log(base_rate / (1 - base_rate))])
+    line, current = flat, loss(flat)
+    for _ in range(100):
+        p = (1 + np.tanh(line @ design / 2)) / 2
+        gradient = design @ (shares * (p - targets))
+        hessian = (design * (shares * p * (1 - p))) @ design.T + 1e-12 * np.eye(2)
+        step = np.linalg.solve(hessian, gradient)
+        while (gain := gradient @ step) > 1e-14 and (
+            (lower := loss(line - step)) > current - 1e-4 * gain
+        ):
+            step /= 2
+        if not gain > 1e-14:
+            break
+        line, current = line - step, lower
+    slope, offset = line if line[0] > _LEAST_SLOPE else flat
+    return slope / spread, offset - slope * centre / spread
+
+
+def _stratified_folds(y: Indices, seed: int) -> Indices:
+    shuffled = np.random.default_rng(seed).permutation(len(y))
+    folds = np.empty(len(y), np.intp)
+    folds[shuffled[np.argsort(y[shuffled], kind="stable")]] = np.arange(len(y)) % FOLDS
+    return folds
+
+
+def _without(problem: Problem, solution: Solution, held: np.ndarray) -> Problem:
+    """The problem on the other rows, starting from what is left of the solution."""
+    kept = ~held
+    beta = solution.beta[kept]
+    # Restore sum(beta) = 0 by emptying variables of the heavier class, which frees at most one.
+    excess = beta.sum()
+    heavy = np.flatnonzero(np.sign(beta) == np.sign(excess))
+    alpha = np.abs(beta[heavy])
+    beta[heavy] = np.sign(excess) * np.clip(np.cumsum(alpha) - abs(excess), 0, alpha)
+    return replace(
+        problem,
+        rows=problem.rows[kept],
+        signs=problem.signs[kept],
+        costs=problem.costs[kept],
+        # An unconverged solution is not near the fold's optimum, and remembers the held-out rows.
+        start=beta if solution.converged else None,
+    )

@@ -1,0 +1,128 @@
+"""The kernels, each written as one matrix product and one elementwise function.
+
+    linear    x.z                      rbf       exp(-gamma |x - z|^2)
+    poly      (gamma x.z + coef0)^d    sigmoid   tanh(gamma x.z + coef0)
+
+Constants and squared norms ride along as extra columns, so that K = f(left(X) @ right(Z).T).
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.classifier import Floats
+
+KernelName = Literal["linear", "poly", "rbf", "sigmoid"]
+Matrix = NDArray[np.floating[Any]]
+"""In single or double precision."""
+
+MAX_DEGREE = 100
+
+# A tile stays in the processor's cache between the product, the function and the weighted sum.
+_TILE_BYTES = 2**19
+_TILE_ROWS = 256
+# Past this value of gamma |x|^2, expanding |x - z|^2 into products cancels too many digits.
+_EXPANSION_LIMIT = 1e6
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: KernelName
+    gamma: float
+    degree: int
+    coef0: float
+
+
+class Gram:
+    """Evaluates a kernel accurately for rows that lie near those of `reference`."""
+
+    def __init__(self, kernel: Kernel, reference: Floats) -> None:
+        self.kernel = kernel
+        # Moving the origin leaves the RBF kernel alone, and the linear SVM but for its intercept.
+        movable = kernel.name in ("linear", "rbf") and len(reference) > 0
+        self.origin = reference.mean(axis=0) if movable else np.zeros(reference.shape[1])
+        self.reach = kernel.gamma * float(_squared_norms(reference - self.origin).max(initial=0))
+        self._by_differences = kernel.name == "rbf" and self.reach > _EXPANSION_LIMIT
+
+    def left(self, X: Floats) -> Floats:
+        if self._by_differences:
+            return X
+        if self.kernel.name == "linear":
+            return X - self.origin
+        n_features = X.shape[1]
+        lifted = np.ones((len(X), n_features + (2 if self.kernel.name == "rbf" else 1)))
+        moved = np.subtract(X, self.origin, out=lifted[:, :n_features])
+        if self.kernel.name == "rbf":
+            moved *= self.kernel.gamma**0.5
+            lifted[:, -1] = _squared_norms(moved)
+        return lifted
+
+    def right(self, X: Floats) -> Floats:
+        lifted = self.left(X)
+        if self._by_differences or self.kernel.name == "linear":
+            return lifted
+        if self.kernel.name == "rbf":
+            lifted[:, :-2] *= 2
+            lifted[:, -2] = -lifted[:, -1]
+            lifted[:, -1] = -1
+        else:
+            lifted[:, :-1] *= self.kernel.gamma
+            lifted[:, -1] = self.kernel.coef0
+        return lifted
+
+    def matrix(self, left: Matrix, right: Matrix) -> Matrix:
+        """Every kernel value, for sets small enough to hold them."""
+        if not self._by_differences:
+            return self._finish(left @ right.T)
+        distances = np.zeros((len(left), len(right)), left.dtype)
+        for x, z in zip(left.T, right.T, strict=True):
+            distances += np.subtract.outer(x, z) ** 2
+        return self._finish(-self.kernel.gamma * distances)
+
+    def diagonal(self, left: Floats, right: Floats) -> Matrix:
+        if self.kernel.name == "rbf":
+            return np.ones(len(left))
+        return self._finish(np.vecdot(left, right))
+
+    def product(self, left: Matrix, right: Matrix, weights: Matrix) -> Floats:
+        """`matrix(left, right) @ weights`, a tile at a time."""
+        if self.kernel.name == "linear":
+            return np.asarray(left @ (right.T @ weights), np.float64)
+        entries = _TILE_BYTES // left.itemsize
+        if len(left) * len(right) <= entries:
+            return np.asarray(self.matrix(left, right) @ weights, np.float64)
+        width = min(len(right), entries // min(len(left), _TILE_ROWS))
+        height = entries // width
+        result = np.zeros((len(left), *weights.shape[1:]))
+        for top in range(0, len(left), height):
+            rows = slice(top, top + height)
+            for edge in range(0, len(right), width):
+                columns = slice(edge, edge + width)
+                result[rows] += self.matrix(left[rows], right[columns]) @ weights[columns]
+        return result
+
+    def _finish(self, products: Matrix) -> Matrix:
+        match self.kernel.name:
+            case "rbf":
+                np.exp(products, out=products)
+            case "sigmoid":
+                np.tanh(products, out=products)
+            case "poly":
+                return _power(products, self.kernel.degree)
+        return products
+
+
+def _squared_norms(X: Floats) -> Floats:
+    return np.asarray(np.vecdot(X, X))
+
+
+def _power(base: Matrix, exponent: int) -> Matrix:
+    """By repeated squaring, which is many times faster than `np.power`."""
+    if exponent < 2:
+        return base if exponent else np.ones_like(base)
+    result = _power(base * base, exponent // 2)
+    if exponent % 2:
+        result *= base
+    return result

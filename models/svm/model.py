@@ -1,0 +1,238 @@
+"""A fitted SVM: prediction, and its form as arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.classifier import Arrays, Floats, Indices
+from models.errors import ArtifactError
+from models.svm.kernels import MAX_DEGREE, Gram, Kernel, KernelName
+from models.svm.pairs import Pairs
+
+# Stored models name their kernel by position here, so new ones go at the end.
+_KERNELS: tuple[KernelName, ...] = get_args(KernelName)
+# Up to here, one product with a mostly empty matrix is cheaper than one product for each class.
+_FEW_CLASSES = 6
+_CHUNK_VALUES = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class SVMModel:
+    """The arrays are laid out as in scikit-learn's `SVC`, with support vectors in class order."""
+
+    kernel: Kernel
+    support: Indices
+    support_vectors: Floats
+    n_support: Indices
+    dual_coef: Floats
+    intercept: Floats
+    calibration: Floats | None
+    """Two rows: the slopes and offsets that turn the pairs' decision values into log-odds."""
+    one_against_one: bool
+    hinge_loss: Floats
+    dual_objective: Floats
+    n_iter: Indices
+    loss_curve: Floats
+    converged: bool
+
+    @property
+    def n_features(self) -> int:
+        return int(self.support_vectors.shape[1])
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.n_support)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.calibration is not None
+
+    @cached_property
+    def coef(self) -> Floats:
+        """Each pair's weight vector, which means something only for the linear kernel."""
+        # A pair's coefficients sum to zero, so moving the origin only saves digits.
+        moved = self.support_vectors - self._gram.origin
+        parts = [moved[own].T @ self.dual_coef[:, own].T for own in self._class_slices]
+        return np.ascontiguousarray(self._join_classes(parts).T)
+
+    @np.errstate(all="ignore")
+    def classify(self, X: Floats) -> tuple[Indices, Floats | None]:
+        decisions, overflowed = self._pair_decisions(X)
+        probabilities = None
+        if self.calibration is None:
+            classes = self._pairs.votes(decisions).argmax(axis=1)
+        else:
+            probabilities = self._pairs.couple(_log_odds(decisions, self.calibration))
+            classes = probabilities.argmax(axis=1)
+        if overflowed is not None:
+            classes[overflowed] = -1
+        return classes, probabilities
+
+    @np.errstate(all="ignore")
+    def decision(self, X: Floats) -> Floats:
+        values, overflowed = self._pair_decisions(X)
+        if self.n_classes == 2:
+            if self.calibration is not None:
+                values = _log_odds(values, self.calibration)
+            values = values[:, 0]
+        elif not self.one_against_one:
+            if self.calibration is None:
+                values = self._pairs.one_against_rest(values)
+            else:
+                values = np.log(self._pairs.couple(_log_odds(values, self.calibration)))
+        if overflowed is not None:
+            values[overflowed] = np.nan
+        return values
+
+    def parameters(self) -> dict[str, Any]:
+        """The learned values. Intercepts, losses, objectives and margins are one for each pair."""
+        values: dict[str, Any] = {
+            "support": self.support,
+            "support_vectors": self.support_vectors,
+            "n_support": self.n_support,
+            "dual_coef": self.dual_coef,
+            "intercept": self.intercept,
+            "hinge_loss": self.hinge_loss,
+            "dual_objective": self.dual_objective,
+            "gamma": self.kernel.gamma,
+        }
+        if self.kernel.name == "linear":
+            with np.errstate(divide="ignore", over="ignore"):
+                width = 2 / np.linalg.norm(self.coef, axis=1)
+            values |= {"coef": self.coef, "margin_width": width}
+        return values
+
+    def to_arrays(self) -> Arrays:
+        values = {
+            "kernel": _KERNELS.index(self.kernel.name),
+            "gamma": self.kernel.gamma,
+            "degree": self.kernel.degree,
+            "coef0": self.kernel.coef0,
+            "support": self.support,
+            "support_vectors": self.support_vectors,
+            "n_support": self.n_support,
+            "dual_coef": self.dual_coef,
+            "intercept": self.intercept,
+            "calibration": self.calibration,
+            "one_against_one": self.one_against_one,
+            "hinge_loss": self.hinge_loss,
+            "dual_objective": self.dual_objective,
+            "n_iter": self.n_iter,
+            "loss_curve": self.loss_curve,
+            "converged": self.converged,
+        }
+        return {name: np.asarray(value) for name, value in values.items() if value is not None}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        n_support = _read(arrays, "n_support", np.intp, None)
+        vectors = _read(arrays, "support_vectors", np.float64, None, None)
+        n_classes, n_vectors = len(n_support), len(vectors)
+        n_pairs = n_classes * (n_classes - 1) // 2
+        if n_classes < 2 or not vectors.size or sum(n_support.tolist()) != n_vectors:
+            raise ArtifactError("the SVM's n_support does not match its support_vectors")
+        code, degree = (int(_read(arrays, name, np.intp)) for name in ("kernel", "degree"))
+        gamma, coef0 = (float(_read(arrays, name, np.float64)) for name in ("gamma", "coef0"))
+        if code >= len(_KERNELS) or degree > MAX_DEGREE or gamma <= 0:
+            raise ArtifactError("the SVM's kernel, degree or gamma is out of range")
+        calibration = None
+        if "calibration" in arrays:
+            calibration = _read(arrays, "calibration", np.float64, 2, n_pairs)
+            if (calibration[0] <= 0).any():
+                raise ArtifactError("the SVM's calibration has a slope that is not positive")
+        return cls(
+            kernel=Kernel(_KERNELS[code], gamma, degree, coef0),
+            support=_read(arrays, "support", np.intp, n_vectors),
+            support_vectors=vectors,
+            n_support=n_support,
+            dual_coef=_read(arrays, "dual_coef", np.float64, n_classes - 1, n_vectors),
+            intercept=_read(arrays, "intercept", np.float64, n_pairs),
+            calibration=calibration,
+            one_against_one=bool(_read(arrays, "one_against_one", np.bool_)),
+            hinge_loss=_read(arrays, "hinge_loss", np.float64, n_pairs),
+            dual_objective=_read(arrays, "dual_objective", np.float64, n_pairs),
+            n_iter=_read(arrays, "n_iter", np.intp, n_pairs),
+            loss_curve=_read(arrays, "loss_curve", np.float64, None),
+            converged=bool(_read(arrays, "converged", np.bool_)),
+        )
+
+    def _pair_decisions(self, X: Floats) -> tuple[Floats, NDArray[np.bool_] | None]:
+        """Each pair's decision value, and the rows that overflowed, if any. Those hold zeros."""
+        if self.kernel.name == "linear":
+            left, decisions = X, X @ self.coef.T
+        else:
+            left = self._gram.left(X)
+            decisions = self._kernel_sums(left)
+        decisions += self.intercept
+        # An infinite norm can vanish in exp or tanh, so the last column of `left` is looked at too.
+        finite = np.isfinite(decisions.sum(axis=1) + left[:, -1])
+        if finite.all():
+            return decisions, None
+        decisions[~finite] = 0
+        return decisions, ~finite
+
+    def _kernel_sums(self, left: Floats) -> Floats:
+        """Each kernel value is computed once, however many pairs share its support vector."""
+        if self.n_classes <= _FEW_CLASSES:
+            return self._gram.product(left, self._right, self._coef_by_pair)
+        sums = np.empty((len(left), len(self._pairs)))
+        chunk = max(1, _CHUNK_VALUES // self.n_classes**2)
+        for start in range(0, len(left), chunk):
+            rows = left[start : start + chunk]
+            parts = [
+                self._gram.product(rows, self._right[own], self.dual_coef[:, own].T)
+                for own in self._class_slices
+            ]
+            sums[start : start + chunk] = self._join_classes(parts)
+        return sums
+
+    def _join_classes(self, parts: list[Floats]) -> Floats:
+        """Add up each pair's two halves. `parts[c]` has a column for each row of `dual_coef`."""
+        pairs, stacked = self._pairs, np.stack(parts, axis=1)
+        positive = stacked[:, pairs.positive, pairs.positive_row]
+        return np.asarray(positive + stacked[:, pairs.negative, pairs.negative_row])
+
+    @cached_property
+    def _pairs(self) -> Pairs:
+        return Pairs(self.n_classes)
+
+    @cached_property
+    def _gram(self) -> Gram:
+        return Gram(self.kernel, self.support_vectors)
+
+    @cached_property
+    def _right(self) -> Floats:
+        return self._gram.right(self.support_vectors)
+
+    @cached_property
+    def _class_slices(self) -> list[slice]:
+        ends = np.cumsum(self.n_support)
+        return [slice(end - count, end) for end, count in zip(ends, self.n_support, strict=True)]
+
+    @cached_property
+    def _coef_by_pair(self) -> Floats:
+        labels = np.repeat(np.arange(self.n_classes), self.n_support)[:, None]
+        parts = [self.dual_coef.T * (labels == label) for label in range(self.n_classes)]
+        return np.ascontiguousarray(self._join_classes(parts))
+
+
+def _log_odds(decisions: Floats, calibration: Floats) -> Floats:
+    return np.asarray(decisions * calibration[0] + calibration[1])
+
+
+def _read(arrays: Arrays, name: str, dtype: type[np.generic], *shape: int | None) -> NDArray[Any]:
+    """One stored array, checked. None in the shape allows any length."""
+    if name not in arrays:
+        raise ArtifactError(f"the SVM has no array named {name}")
+    array = np.asarray(arrays[name])
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+    )
+    if not fits or array.dtype.kind != np.dtype(dtype).kind:
+        raise ArtifactError(f"the SVM's {name} has the wrong shape or type")
+    if not np.isfinite(array).all() or (dtype is np.intp and (array < 0).any()):
+        raise ArtifactError(f"the SVM's {name} has a value that is out of range")
+    return np.asarray(array, dtype, order="C")

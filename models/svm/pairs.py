@@ -1,0 +1,68 @@
+"""One against one: the order of the class pairs, and how their verdicts combine."""
+
+import numpy as np
+
+from models.classifier import Floats, Indices
+
+# Keeps the coupling's equations regular, and every log-probability finite.
+_SUREST_LOG_ODDS = 30.0
+_LEAST_PROBABILITY = 1e-30
+_CHUNK_VALUES = 2**18
+
+
+class Pairs:
+    """Pair p has positive decision values for class `positive[p]`, as in scikit-learn's `SVC`."""
+
+    def __init__(self, n_classes: int) -> None:
+        self.n_classes = n_classes
+        first, second = np.triu_indices(n_classes, 1)
+        self.positive, self.negative = (second, first) if n_classes == 2 else (first, second)
+        # `dual_coef` gives a support vector one row for each class other than its own.
+        self.positive_row = self.negative - (self.negative > self.positive)
+        self.negative_row = self.positive - (self.positive > self.negative)
+
+    def __len__(self) -> int:
+        return len(self.positive)
+
+    def votes(self, decisions: Floats) -> Floats:
+        """How many pairs each class wins. A decision of zero goes to the earlier class."""
+        wins = decisions > 0 if self.n_classes == 2 else decisions >= 0
+        return self._by_class(wins, ~wins)
+
+    def one_against_rest(self, decisions: Floats) -> Floats:
+        """The votes, plus a term below 1/3 that orders ties by the summed decision values."""
+        sums = self._by_class(decisions, -decisions)
+        return self.votes(decisions) + sums / (3 * (np.abs(sums) + 1))
+
+    def couple(self, log_odds: Floats) -> Floats:
+        """The class probabilities p that best agree with each pair's probability r.
+
+        Minimises the sum of (r_ji p_i - r_ij p_j)^2 with sum(p) = 1: the second method of Wu, Lin
+        and Weng (2004). For that form's matrix Q, the answer is proportional to (Q + 1)^-1 1.
+        """
+        k = self.n_classes
+        chunk = max(1, _CHUNK_VALUES // k**2)
+        if len(log_odds) > chunk:
+            starts = range(0, len(log_odds), chunk)
+            return np.concatenate([self.couple(log_odds[i : i + chunk]) for i in starts])
+        odds = np.exp(np.minimum(np.maximum(log_odds, -_SUREST_LOG_ODDS), _SUREST_LOG_ODDS))
+        loses = 1 / (1 + odds)
+        if k == 2:
+            return np.concatenate((loses, odds * loses), axis=1)
+        r = np.zeros((len(log_odds), k, k))
+        r[:, self.positive, self.negative] = loses
+        r[:, self.negative, self.positive] = odds * loses
+        system = 1 - r * r.mT
+        system.reshape(-1, k * k)[:, :: k + 1] += np.vecdot(r, r)
+        p = np.maximum(np.linalg.solve(system, np.ones(k)), _LEAST_PROBABILITY)
+        return np.asarray(p / p.sum(axis=1, keepdims=True))
+
+    def _by_class(self, for_positive: np.ndarray, for_negative: np.ndarray) -> Floats:
+        n, k = len(for_positive), self.n_classes
+        offsets = np.arange(n)[:, None] * k
+
+        def total(classes: Indices, values: np.ndarray) -> np.ndarray:
+            return np.bincount((offsets + classes).ravel(), values.ravel(), minlength=n * k)
+
+        sums = total(self.positive, for_positive) + total(self.negative, for_negative)
+        return np.asarray(sums.reshape(n, k), np.float64)

@@ -1,0 +1,62 @@
+"""What a user may choose about an SVM."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field, StrictBool, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic_core import PydanticCustomError
+
+from models.params import Finite, NonNegativeInt, Params, Positive, PositiveInt
+from models.svm.kernels import MAX_DEGREE, KernelName
+
+
+def _one_message(expected: str) -> WrapValidator:
+    """Report a union's failure once, rather than once for each branch."""
+
+    def check(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValueError:
+            raise PydanticCustomError("invalid_choice", f"Input should be {expected}") from None
+
+    return WrapValidator(check)
+
+
+Gamma = Annotated[
+    Literal["scale", "auto"] | Positive, _one_message('"scale", "auto" or a positive number')
+]
+StepLimit = Annotated[Literal[-1] | PositiveInt, _one_message("-1 or a positive whole number")]
+Flag = Annotated[StrictBool, BeforeValidator(lambda v: v.item() if isinstance(v, np.bool_) else v)]
+
+
+class SVMParams(Params):
+    kernel: KernelName = Field(default="rbf", description="The similarity of two rows.")
+    gamma: Gamma = Field(
+        default="scale",
+        description='Coefficient of every kernel but the linear. "scale" is '
+        '1 / (features * variance of X), and "auto" is 1 / features.',
+    )
+    degree: NonNegativeInt = Field(
+        default=3, le=MAX_DEGREE, description="Degree of the polynomial kernel."
+    )
+    coef0: Finite = Field(
+        default=0.0, description="Constant term of the polynomial and sigmoid kernels."
+    )
+    tol: Positive = Field(
+        default=1e-3, le=1, description="Largest violation of the optimality conditions to accept."
+    )
+    probability: Flag = Field(
+        default=True,
+        description="Calibrate probabilities, at the cost of five more fits. "
+        "Without them the prediction is the vote of the class pairs.",
+    )
+    max_iter: StepLimit = Field(
+        default=-1,
+        description="Most SMO steps for one pair of classes. -1 allows 10,000 plus 200 a row.",
+    )
+    cache_size: Positive = Field(
+        default=200.0, le=65_536, description="Megabytes in which to keep kernel rows."
+    )
+    decision_function_shape: Literal["ovr", "ovo"] = Field(
+        default="ovr", description="One decision value a class (ovr), or one a pair (ovo)."
+    )

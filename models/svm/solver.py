@@ -1,0 +1,43 @@
+"""Solves many dual problems side by side, so that their SMO steps can share array operations."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from models.classifier import Progress
+from models.svm.dual import Dual, Problem, Solution
+from models.svm.params import SVMParams
+from models.svm.smo import Block, solve_blocks
+
+_MAX_TOGETHER = 64
+# A running problem holds copies of its rows, so large problems take turns.
+_MAX_VALUES_TOGETHER = 4_000_000
+
+
+def solve(problems: Sequence[Problem], params: SVMParams, progress: Progress) -> list[Solution]:
+    """The solutions, in the order of the problems, which may differ in data, kernel and costs."""
+    if not problems:
+        return []
+    largest = max(len(problem.rows) * problem.data.left.shape[1] for problem in problems)
+    together = max(1, min(len(problems), _MAX_TOGETHER, _MAX_VALUES_TOGETHER // largest))
+    cache_bytes = params.cache_size * 2**20 / together
+
+    waiting = deque(enumerate(problems))
+    running: dict[int, Dual] = {}
+    solutions: dict[int, Solution] = {}
+    while waiting or running:
+        while waiting and len(running) < together:
+            index, problem = waiting.popleft()
+            limit = params.max_iter if params.max_iter > 0 else 10_000 + 200 * len(problem.rows)
+            running[index] = Dual(problem, params.tol, limit, cache_bytes)
+        blocks: dict[int, Block] = {}
+        for index, dual in list(running.items()):
+            if block := dual.next_block():
+                blocks[index] = block
+            else:
+                solutions[index] = running.pop(index).solution()
+        solve_blocks(list(blocks.values()))
+        for index, block in blocks.items():
+            running[index].accept(block)
+        done = len(solutions) + sum(dual.fraction_done for dual in running.values())
+        progress(done / len(problems))
+    return [solutions[index] for index in range(len(problems))]
