@@ -90,7 +90,7 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
         """Decision values. With two classes there is one a row, positive for `classes_[1]`."""
         features = self._checked_rows(X)
         values = self.model_.decision(features)
-        _refuse_overflow(~np.isfinite(values).reshape(len(values), -1).all(axis=1))
+        _refuse_overflow(np.asarray(~np.isfinite(values).reshape(len(values), -1).all(axis=1)))
         return values
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -104,7 +104,7 @@ def _objective(
 
 def _first_point(objective: Objective, params: SoftmaxParams, start: SoftmaxModel | None) -> Point:
     n_classes, n_features = objective.n_classes, objective.design.X.shape[1]
-    theta = np.zeros((n_classes, n_features + 1))[objective.free]
+    theta = np.zeros((1 if n_classes == 2 else n_classes, n_features + 1))
     if params.solver != "gd":
         # The best model that ignores the features.
         priors = np.log(np.maximum(np.bincount(objective.y, objective.shares, n_classes), 1e-12))
@@ -131,7 +131,7 @@ def _solver(
             f'solver="newton" takes up to {MAX_DENSE} coefficients, but this model has '
             f'{unknowns}; use solver="auto"'
         )
-    # A large Hessian pays for its inverse only when the passes over the rows that it saves are long.
+    # Inverting a large Hessian pays only if the passes that it saves are over many rows.
     dense_pays = unknowns <= max(ALWAYS_DENSE, min(SOMETIMES_DENSE, len(objective.y) / 20))
     if params.solver == "newton" or (params.solver == "auto" and dense_pays):
         return newton(objective, point, rng)

@@ -13,24 +13,21 @@ from numpy.typing import DTypeLike, NDArray
 
 from models.classifier import Floats, Indices
 from models.softmax.design import tiles
-from models.softmax.objective import Objective
+from models.softmax.objective import Objective, Point
 
 
 def sample_rows(
-    objective: Objective, theta: Floats, size: int, rng: np.random.Generator
+    objective: Objective, point: Point, size: int, rng: np.random.Generator
 ) -> tuple[Indices, Floats]:
     """About `size` rows, and shares with which they estimate the Hessian without bias.
 
-    A row's chance follows the trace of its term. A uniform sample would waste itself on rows that
-    are classified with certainty, and miss the few that have a rare feature.
+    A row's chance follows a bound on the trace of its term. A uniform sample would waste itself
+    on rows that are classified with certainty, and miss the few that have a rare feature.
     """
     if size >= len(objective.y):
         return np.arange(len(objective.y)), objective.shares
-    chances = objective.shares * objective.design.squared_norms
-    for rows in objective.tiles:
-        p = objective.probabilities(theta, rows)
-        chances[rows] *= np.maximum(1 - np.einsum("kn,kn->n", p, p), 1e-16)
-        objective.heartbeat()
+    doubt = np.concatenate(point.row_losses).clip(1e-16, 0.5)
+    chances = objective.shares * objective.design.squared_norms * doubt
     chances *= size / chances.sum()
     chosen = np.flatnonzero(rng.random(len(chances)) < chances)
     return chosen, objective.shares[chosen] / np.minimum(chances[chosen], 1)
@@ -43,20 +40,20 @@ def dense_hessian(
     n_free, width = theta.shape
     hessian = np.zeros((theta.size, theta.size))
     own_blocks = np.zeros((n_free, width, width))
-    for part in tiles(len(rows), theta.size // 4 + 1):
-        p = objective.probabilities(theta, rows[part])[objective.free]
-        Zt = np.ascontiguousarray(objective.design.take(rows[part], dtype).T)
+    for part in tiles(len(rows), theta.size):
+        p = objective.probabilities(theta, rows[part])
+        Z = objective.design.take(rows[part], dtype)
         if n_free == 1:
-            Zt *= _flushed(np.sqrt(shares[part] * p * (1 - p)), dtype)
-            own_blocks += Zt @ Zt.T
+            Z *= _flushed(np.sqrt(shares[part] * p * (1 - p)), dtype).T
+            own_blocks += Z.T @ Z
         else:
-            spread = (_flushed(np.sqrt(shares[part]) * p, dtype)[:, None] * Zt).reshape(
-                -1, len(p.T)
-            )
+            Zt = np.ascontiguousarray(Z.T)
+            spread = _flushed(np.sqrt(shares[part]) * p, dtype)[:, None] * Zt
+            spread = spread.reshape(theta.size, -1)
             hessian -= spread @ spread.T
             # A class's own block is found directly, since p - p^2 cancels when p is near 1.
             own = _flushed(shares[part] * p * (1 - p), dtype)[:, None] * Zt
-            own_blocks += (own.reshape(theta.size, -1) @ Zt.T).reshape(own_blocks.shape)
+            own_blocks += (own.reshape(theta.size, -1) @ Z).reshape(own_blocks.shape)
         objective.heartbeat()
     each = np.arange(n_free)
     hessian.reshape(theta.shape * 2)[each, :, each] = own_blocks + np.diag(objective.ridge)
@@ -69,22 +66,37 @@ class HessianOperator:
     def __init__(self, objective: Objective, theta: Floats, Z: list[NDArray[Any]]) -> None:
         """Z is the design, split into the objective's tiles."""
         self._objective = objective
+        self.dtype = Z[0].dtype
         self._tiles = []
-        diagonal = np.zeros(theta.shape[1])
+        self._variances = []
         for rows, tile in zip(objective.tiles, Z, strict=True):
-            p = objective.probabilities(theta, rows)[objective.free]
+            p = objective.probabilities(theta, rows)
             shares = objective.shares[rows]
             variances = shares * p * (1 - p)
-            diagonal += _flushed(variances.mean(axis=0), tile.dtype) @ np.square(tile)
             weighted = variances if len(p) == 1 else shares * p
             self._tiles.append((tile, _flushed(p, tile.dtype), _flushed(weighted, tile.dtype)))
+            self._variances.append(_flushed(variances.mean(axis=0), tile.dtype))
             objective.heartbeat()
-        self.diagonal: Floats = diagonal + objective.ridge
-        """The Hessian's diagonal, averaged over the classes."""
+
+    def mean_diagonal(self) -> Floats:
+        """The diagonal of `mean_block`, at a fraction of the cost."""
+        diagonal = self._objective.ridge.copy()
+        for (tile, _, _), variances in zip(self._tiles, self._variances, strict=True):
+            diagonal += variances @ np.square(tile)
+        return diagonal
+
+    def mean_block(self) -> Floats:
+        """The mean over the classes of each one's own block, features by features."""
+        block = np.diag(self._objective.ridge)
+        for (tile, _, _), variances in zip(self._tiles, self._variances, strict=True):
+            scaled = tile * np.sqrt(variances)[:, None]
+            block += scaled.T @ scaled
+            self._objective.heartbeat()
+        return block
 
     def __matmul__(self, direction: Floats) -> Floats:
         product = self._objective.ridge * direction
-        direction = direction.astype(self._tiles[0][0].dtype)
+        direction = direction.astype(self.dtype)
         for tile, p, weighted in self._tiles:
             change = np.ascontiguousarray((tile @ direction.T).T)
             if len(p) > 1:
@@ -93,6 +105,11 @@ class HessianOperator:
             product += change @ tile
             self._objective.heartbeat()
         return product
+
+
+def rounding_error(dtype: DTypeLike) -> float:
+    """A generous bound on the relative error of a Hessian computed in this type."""
+    return 1e-6 if dtype == np.float32 else 1e-12
 
 
 def _flushed(values: Floats, dtype: DTypeLike) -> NDArray[Any]:

@@ -1,7 +1,6 @@
 """Newton's method with a sampled Hessian that is reused for several steps.
 
 Between Hessians, L-BFGS updates correct the last one for its age and its sampling error.
-The two-loop recursion is algorithm 7.4 of Nocedal and Wright, Numerical Optimization.
 """
 
 from collections import deque
@@ -11,13 +10,14 @@ from itertools import count
 import numpy as np
 
 from models.classifier import Floats
-from models.softmax.hessian import dense_hessian, sample_rows
+from models.softmax.hessian import dense_hessian, rounding_error, sample_rows
 from models.softmax.line_search import backtrack, predicted_gain
 from models.softmax.objective import Objective, Point
 
 MEMORY = 20
 ROWS_PER_UNKNOWN = 8
 MIN_SAMPLE = 2000
+SAMPLE_BUDGET = 25
 # A problem that needs more Hessians than this is ill-conditioned, and gets exact ones.
 ROUGH_HESSIANS = 12
 # Keep a Hessian for as long as each step shrinks the predicted gain to this fraction.
@@ -29,7 +29,9 @@ def newton(
 ) -> Iterator[tuple[Point, float]]:
     """Yield each iterate with its predicted gain, until no step lowers the loss."""
     n_rows, size = len(objective.y), point.theta.size
-    sample = min(n_rows, max(MIN_SAMPLE, ROWS_PER_UNKNOWN * size))
+    # With few unknowns a row is cheap, and a closer Hessian saves whole passes over the data.
+    affordable = min(n_rows // 4, SAMPLE_BUDGET * n_rows // size)
+    sample = min(n_rows, max(MIN_SAMPLE, ROWS_PER_UNKNOWN * size, affordable))
     # Roughly how many gradients a Hessian costs; it has to serve about that many steps.
     patience = min(MEMORY, 1 + round(size * (sample + 10 * size) / (75 * n_rows)))
     exact = n_rows * size**2 < 10**6
@@ -68,7 +70,7 @@ class _Inverse:
         dtype: type[np.float32 | np.float64],
         rng: np.random.Generator,
     ) -> None:
-        rows, shares = sample_rows(objective, point.theta, n_rows, rng)
+        rows, shares = sample_rows(objective, point, n_rows, rng)
         hessian = dense_hessian(objective, point.theta, rows, shares, dtype)
         n_free, width = point.theta.shape
         diagonal = hessian.diagonal().copy()
@@ -79,8 +81,7 @@ class _Inverse:
             typical = diagonal.reshape(n_free, width).min(axis=0) / n_free
             hessian.reshape(point.theta.shape * 2)[:, each, :, each] += typical[:, None, None]
         # Damping outweighs rounding error, and bounds the step along collinear or constant columns.
-        rounding = 1e-6 if dtype is np.float32 else 1e-12
-        damping = rounding * (diagonal + 1e3 * point.steepness) + 1e-30
+        damping = rounding_error(dtype) * (diagonal + 1e3 * point.steepness) + 1e-30
         hessian[np.diag_indices_from(hessian)] += damping
         self._matrix = np.linalg.inv(hessian)
         self._history: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
@@ -96,6 +97,7 @@ class _Inverse:
             self._scale = curvature / expected
 
     def direction(self, point: Point) -> Floats:
+        """The step -H^-1 g, by the two-loop recursion of L-BFGS."""
         vector = -point.gradient.ravel()
         projections = []
         for step, change, curvature in reversed(self._history):

@@ -1,15 +1,16 @@
 """Truncated Newton: conjugate gradients find each step from products with the Hessian alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from models.classifier import Floats
-from models.softmax.hessian import HessianOperator
+from models.softmax.hessian import HessianOperator, rounding_error
 from models.softmax.line_search import backtrack, predicted_gain
 from models.softmax.objective import Objective, Point
 
 MAX_PRODUCTS = 500
+MAX_BLOCK = 1000
 # A problem that needs more steps than this is ill-conditioned, and goes on in float64.
 FLOAT32_STEPS = 40
 FORCING = 0.1
@@ -21,7 +22,7 @@ def newton_cg(objective: Objective, point: Point) -> Iterator[tuple[Point, float
     for dtype in (np.float32, np.float64):
         Z = [objective.design.take(rows, dtype) for rows in objective.tiles]
         while dtype is np.float64 or steps < FLOAT32_STEPS:
-            direction = _solve(HessianOperator(objective, point.theta, Z), point)
+            direction = _solve(HessianOperator(objective, point.theta, Z), point, len(objective.y))
             gain = predicted_gain(point, direction)
             moved = backtrack(objective, point, direction)
             if moved is None:
@@ -31,20 +32,20 @@ def newton_cg(objective: Objective, point: Point) -> Iterator[tuple[Point, float
     yield point, gain
 
 
-def _solve(hessian: HessianOperator, point: Point) -> Floats:
-    """Solve H d = -g roughly, by conjugate gradients with a diagonal preconditioner."""
+def _solve(hessian: HessianOperator, point: Point, n_rows: int) -> Floats:
+    """Solve H d = -g roughly, by preconditioned conjugate gradients."""
     # Damping bounds the step where the Hessian is singular, and fades near the optimum.
-    damping = 1e-3 * point.steepness + 1e-30
-    diagonal = hessian.diagonal + damping
+    damping = 1e3 * rounding_error(hessian.dtype) * point.steepness + 1e-30
+    precondition = _preconditioner(hessian, damping, n_rows, *point.theta.shape)
     # At unit scale, a tiny gradient cannot underflow in float32.
     residual = -point.gradient / (point.steepness or 1.0)
     direction, search = np.zeros((2, *residual.shape))
-    previous, target = np.inf, FORCING**2 * np.vdot(residual, residual / diagonal)
+    previous, target = np.inf, FORCING**2 * np.vdot(residual, precondition(residual))
     for _ in range(MAX_PRODUCTS):
         if len(residual) > 1:
             residual -= residual.mean(axis=0)  # A shift common to all classes changes nothing.
-        preconditioned = residual / diagonal
-        size = np.vdot(residual, preconditioned)
+        preconditioned = precondition(residual)
+        size = float(np.vdot(residual, preconditioned))
         if size <= target:
             break
         search = preconditioned + size / previous * search
@@ -56,3 +57,16 @@ def _solve(hessian: HessianOperator, point: Point) -> Floats:
         residual -= size / curvature * product
         previous = size
     return np.asarray(direction * point.steepness)
+
+
+def _preconditioner(
+    hessian: HessianOperator, damping: float, n_rows: int, n_free: int, width: int
+) -> Callable[[Floats], Floats]:
+    """Undo the features' correlations if that costs just a few products, or else their scales."""
+    if width <= min(100 * n_free, MAX_BLOCK) and width**2 <= max(10 * n_rows * n_free, 10_000):
+        block = hessian.mean_block()
+        block += np.diag(rounding_error(hessian.dtype) * block.diagonal() + damping)
+        inverse = np.linalg.inv(block)
+        return lambda residual: residual @ inverse
+    diagonal = hessian.mean_diagonal() + damping
+    return lambda residual: residual / diagonal

@@ -6,7 +6,7 @@ The shares are the row weights over their sum m, and the penalty is 1 / (C m).
 
 The variable `theta` holds W and b in the design's coordinates: (free classes, features + 1).
 Every class is free, except that of two classes the first keeps the score 0.
-Scores and probabilities are (classes, rows).
+Scores and probabilities are (free classes, rows).
 """
 
 from collections.abc import Callable, Iterable
@@ -24,6 +24,8 @@ class Point:
     theta: Floats
     loss: float
     gradient: Floats
+    row_losses: list[Floats]
+    """Each row's cross-entropy, tile by tile."""
 
     @cached_property
     def steepness(self) -> float:
@@ -39,10 +41,6 @@ class Objective:
     penalty: float
     heartbeat: Callable[[], None] = lambda: None
     """Called for each tile of work, so that a long step can be watched and abandoned."""
-
-    @cached_property
-    def free(self) -> slice:
-        return slice(1 if self.n_classes == 2 else 0, None)
 
     @cached_property
     def ridge(self) -> Floats:
@@ -63,42 +61,59 @@ class Objective:
         return self._evaluate(theta, [batch], len(self.y) / len(batch))
 
     def probabilities(self, theta: Floats, rows: Rows) -> Floats:
-        scores = self._shifted_scores(*self._affine(theta), self.design.block(rows))
-        probabilities: Floats = np.exp(scores, out=scores)
-        probabilities /= probabilities.sum(axis=0)
-        return probabilities
+        """The probabilities of the free classes."""
+        coef, intercept = self._affine(theta)
+        scores: Floats = coef @ self.design.block(rows).T + intercept
+        if len(scores) == 1:
+            return np.asarray(1 / (1 + np.exp(np.minimum(-scores, 700))))
+        scores -= scores.max(axis=0)
+        np.exp(scores, out=scores)
+        scores /= scores.sum(axis=0)
+        return scores
 
     def _evaluate(self, theta: Floats, parts: Iterable[Rows], scale: float) -> Point:
         coef, intercept = self._affine(theta)
-        loss, gradient = 0.0, np.zeros(theta.shape)
+        cross_entropy = _logistic_loss if len(theta) == 1 else _softmax_loss
+        loss, gradient, row_losses = 0.0, np.zeros(theta.shape), []
         for rows in parts:
             block, shares = self.design.block(rows), self.shares[rows]
-            scores = self._shifted_scores(coef, intercept, block)
-            own = self.y[rows] * len(block) + np.arange(len(block))
-            own_scores = scores.take(own)
-            residuals = np.exp(scores, out=scores)
-            totals = residuals.sum(axis=0)
-            loss += shares @ (np.log(totals) - own_scores)
-            residuals *= shares / totals
-            residuals.ravel()[own] -= shares  # Now (P - Y) * shares.
-            gradient[:, :-1] += residuals[self.free] @ block
-            gradient[:, -1] += residuals[self.free].sum(axis=1)
+            scores = coef @ block.T
+            scores += intercept
+            losses, residuals = cross_entropy(scores, self.y[rows], shares)
+            row_losses.append(losses)
+            loss += float(shares @ losses)
+            gradient[:, :-1] += residuals @ block
+            gradient[:, -1] += residuals.sum(axis=1)
             self.heartbeat()
         gradient[:, :-1] -= gradient[:, -1:] * self.design.block_centre
         gradient[:, :-1] *= self.design.gain
         shrinkage = self.ridge * theta
-        loss = scale * loss + np.vdot(shrinkage, theta) / 2
-        return Point(theta, float(loss), scale * gradient + shrinkage)
+        loss = scale * loss + float(np.vdot(shrinkage, theta)) / 2
+        return Point(theta, loss, scale * gradient + shrinkage, row_losses)
 
     def _affine(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Coefficients and a column of intercepts for the design's blocks."""
         coef = theta[:, :-1] * self.design.gain
-        return coef, theta[:, -1] - coef @ self.design.block_centre
+        return coef, (theta[:, -1] - coef @ self.design.block_centre)[:, None]
 
-    def _shifted_scores(self, coef: Floats, intercept: Floats, block: Floats) -> Floats:
-        """Scores less each row's largest, so that `exp` cannot overflow."""
-        scores = np.empty((self.n_classes, len(block)))
-        scores[0] = 0
-        np.matmul(coef, block.T, out=scores[self.free])
-        scores[self.free] += intercept[:, None]
-        scores -= scores.max(axis=0)
-        return scores
+
+def _softmax_loss(scores: Floats, y: Indices, shares: Floats) -> tuple[Floats, Floats]:
+    """Each row's cross-entropy, and (P - Y) * shares. Overwrites the scores."""
+    scores -= scores.max(axis=0)  # So that exp cannot overflow.
+    own = y * len(y) + np.arange(len(y))
+    own_scores = scores.take(own)
+    residuals = np.exp(scores, out=scores)
+    totals = residuals.sum(axis=0)
+    residuals *= shares / totals
+    residuals.put(own, residuals.take(own) - shares)
+    return np.log(totals) - own_scores, residuals
+
+
+def _logistic_loss(scores: Floats, y: Indices, shares: Floats) -> tuple[Floats, Floats]:
+    """`_softmax_loss` for two classes, the first with the score 0, in half the work."""
+    signs = 1.0 - 2.0 * y
+    errors = signs * scores[0]  # Positive where the wrong class leads.
+    odds = np.exp(-np.abs(errors))
+    totals = 1 + odds
+    wrong_class = np.maximum(odds, errors > 0) / totals
+    return np.log(totals) + np.maximum(errors, 0), (wrong_class * signs * shares)[None]
