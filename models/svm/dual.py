@@ -18,7 +18,7 @@ import numpy as np
 from models.classifier import Floats, Indices
 from models.errors import NotSeparableError, NumericalError
 from models.svm.cache import KernelCache
-from models.svm.kernels import Gram, Kernel
+from models.svm.kernels import Gram, Kernel, Matrix
 from models.svm.newton import polish
 from models.svm.smo import Block
 
@@ -238,8 +238,10 @@ class Dual:
     def _active_kernel(self) -> KernelCache:
         if self._cache is None:
             rows = self._problem.rows[self._active]
-            dtype = np.float32 if self._single_precision else np.float64
-            left, right = (np.asarray(M[rows], dtype) for M in (self._data.left, self._data.right))
+            left: Matrix = self._data.left[rows]
+            right: Matrix = self._data.right[rows]
+            if self._single_precision:
+                left, right = left.astype(np.float32), right.astype(np.float32)
             self._cache = KernelCache(self._data.gram, left, right, self._cache_bytes)
         return self._cache
 
@@ -252,11 +254,17 @@ class Dual:
         alpha = np.abs(self._beta)
         total = alpha.sum()
         squared_norm = 2 * (self._objectives[-1] + total)
-        if squared_norm <= _TOUCHING * total * (alpha @ self._data.diagonal[self._problem.rows]):
+        if squared_norm > _TOUCHING * total * (alpha @ self._data.diagonal[self._problem.rows]):
+            return
+        if self._data.gram.kernel.name == "sigmoid":
             raise NotSeparableError(
-                "a hard margin (C=inf) needs separable classes, and with this kernel they overlap "
-                "or all but touch; use a finite C, another kernel, or scaled features"
+                "the sigmoid kernel is not positive definite on this data, so a hard margin "
+                "(C=inf) has no optimum; use a finite C, or another kernel"
             )
+        raise NotSeparableError(
+            "a hard margin (C=inf) needs separable classes, and with this kernel they overlap "
+            "or all but touch; use a finite C, another kernel, or scaled features"
+        )
 
 
 def _overflow(kernel: Kernel) -> NumericalError:

@@ -1,5 +1,6 @@
 """A fitted SVM: prediction, and its form as arrays."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, get_args
@@ -161,16 +162,13 @@ class SVMModel:
 
     def _pair_decisions(self, X: Floats) -> tuple[Floats, NDArray[np.bool_] | None]:
         """Each pair's decision value, and the rows that overflowed, if any. Those hold zeros."""
-        if self.kernel.name == "linear":
-            left, decisions = X, X @ self.coef.T
-        else:
-            left = self._gram.left(X)
-            decisions = self._kernel_sums(left)
+        linear = self.kernel.name == "linear"
+        decisions = X @ self.coef.T if linear else self._kernel_sums(self._gram.left(X))
         decisions += self.intercept
-        # An infinite norm can vanish in exp or tanh, so the last column of `left` is looked at too.
-        finite = np.isfinite(decisions.sum(axis=1) + left[:, -1])
-        if finite.all():
+        # An overflow can vanish inside exp or tanh, so the rows' own norms are looked at too.
+        if math.isfinite(np.vdot(decisions, decisions) + np.vdot(X, X)):
             return decisions, None
+        finite = np.isfinite(decisions.sum(axis=1) + np.vecdot(X, X))
         decisions[~finite] = 0
         return decisions, ~finite
 

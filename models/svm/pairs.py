@@ -20,6 +20,10 @@ class Pairs:
         # `dual_coef` gives a support vector one row for each class other than its own.
         self.positive_row = self.negative - (self.negative > self.positive)
         self.negative_row = self.positive - (self.positive > self.negative)
+        # Flat positions of (positive, negative) and of its mirror in a square matrix of classes.
+        self._cells = self.positive * n_classes + self.negative
+        self._mirrors = self.negative * n_classes + self.positive
+        self._ones = np.ones(n_classes)
 
     def __len__(self) -> int:
         return len(self.positive)
@@ -32,7 +36,7 @@ class Pairs:
     def one_against_rest(self, decisions: Floats) -> Floats:
         """The votes, plus a term below 1/3 that orders ties by the summed decision values."""
         sums = self._by_class(decisions, -decisions)
-        return self.votes(decisions) + sums / (3 * (np.abs(sums) + 1))
+        return np.asarray(self.votes(decisions) + sums / (3 * (np.abs(sums) + 1)))
 
     def couple(self, log_odds: Floats) -> Floats:
         """The class probabilities p that best agree with each pair's probability r.
@@ -49,13 +53,13 @@ class Pairs:
         loses = 1 / (1 + odds)
         if k == 2:
             return np.concatenate((loses, odds * loses), axis=1)
-        r = np.zeros((len(log_odds), k, k))
-        r[:, self.positive, self.negative] = loses
-        r[:, self.negative, self.positive] = odds * loses
-        system = 1 - r * r.mT
-        system.reshape(-1, k * k)[:, :: k + 1] += np.vecdot(r, r)
-        p = np.maximum(np.linalg.solve(system, np.ones(k)), _LEAST_PROBABILITY)
-        return np.asarray(p / p.sum(axis=1, keepdims=True))
+        cells = np.zeros((k * k, len(log_odds)))
+        cells[self._cells], cells[self._mirrors] = loses.T, (odds * loses).T
+        beaten = cells.T.reshape(-1, k, k)  # beaten[:, i, j] is r_ji
+        system = np.subtract(1, beaten * beaten.mT, order="C")
+        system.reshape(-1, k * k)[:, :: k + 1] += np.vecdot(beaten, beaten)
+        p = np.maximum(np.linalg.solve(system, self._ones), _LEAST_PROBABILITY)
+        return np.asarray(p / (p @ self._ones)[:, None])
 
     def _by_class(self, for_positive: np.ndarray, for_negative: np.ndarray) -> Floats:
         n, k = len(for_positive), self.n_classes
