@@ -1,7 +1,7 @@
 """Platt scaling: a pair's log-odds as an increasing line in its held-out decision values.
 
-The targets are Platt's (1999). The fit is Newton's method with backtracking, as Lin, Lin and
-Weng (2007) advise.
+The targets stop short of 0 and 1, as in Platt (1999), so separable values give a finite slope.
+The fit is Newton's method with backtracking.
 """
 
 from collections.abc import Sequence

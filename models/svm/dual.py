@@ -34,6 +34,7 @@ _MAX_CHECKS = 30
 # Classes count as touching when their squared distance is this small beside the kernel's values.
 _TOUCHING = 1e-13
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
+_DOUBLE_EPSILON = float(np.finfo(np.float64).eps)
 
 
 class TrainingSet:
@@ -163,6 +164,8 @@ class Dual:
         self._gradient[self._working] = block.gradient
         if self._hard_margin:
             self._refuse_touching_classes()
+        elif not self._single_precision:
+            self._refuse_lost_precision()
 
     def solution(self) -> Solution:
         """The result, once `next_block` has returned None."""
@@ -248,6 +251,15 @@ class Dual:
     def _objective(self) -> float:
         """Valid straight after a check."""
         return float(-self._beta @ (self._problem.signs + self._gradient) / 2)
+
+    def _refuse_lost_precision(self) -> None:
+        # A decision value is a sum of terms this large, which must cancel to about 1.
+        terms = np.abs(self._beta) @ self._data.diagonal[self._problem.rows]
+        if terms * _DOUBLE_EPSILON > 1:
+            raise NumericalError(
+                f"C times the {self._data.gram.kernel.name} kernel's values is so large that "
+                "rounding errors are wider than the margin; scale the features, or lower C"
+            )
 
     def _refuse_touching_classes(self) -> None:
         # Any feasible beta names a point in each class's convex hull, 2 |w| / sum(alpha) apart.

@@ -42,7 +42,7 @@ class Pairs:
         """The class probabilities p that best agree with each pair's probability r.
 
         Minimises the sum of (r_ji p_i - r_ij p_j)^2 with sum(p) = 1: the second method of Wu, Lin
-        and Weng (2004). For that form's matrix Q, the answer is proportional to (Q + 1)^-1 1.
+        and Weng (2003). For that form's matrix Q, the answer is proportional to (Q + 1)^-1 1.
         """
         k = self.n_classes
         chunk = max(1, _CHUNK_VALUES // k**2)

@@ -206,6 +206,12 @@ def test_overflow_is_named(stretch, params):
         fit(X * stretch, y, **params)
 
 
+def test_a_margin_lost_in_rounding_is_named():
+    X, y = noisy(300)
+    with pytest.raises(NumericalError, match="rounding errors"):
+        fit(X * 1e10, y, kernel="linear")
+
+
 def test_a_class_without_weight_is_refused():
     with pytest.raises(ModelError, match="positive weight"):
         fit([[0], [1]], [0, 1], np.array([1.0, 0.0]))
