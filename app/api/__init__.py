@@ -1,0 +1,1 @@
+"""HTTP: thin routes, their schemas, and the layer that every request passes through."""

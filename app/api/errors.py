@@ -1,0 +1,50 @@
+"""From any failure to a reply in the one error shape."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from app.errors import InvalidInputError, Problem, as_service_error, describe_invalid, quoted
+
+STATUS_OF_CODE = {
+    "not_found": 404,
+    "conflict": 409,
+    "too_large": 413,
+    "invalid_input": 422,
+    "training_failed": 422,
+    "busy": 429,
+    "internal_error": 500,
+    "damaged": 503,
+    "unavailable": 503,
+    "storage_full": 507,
+}
+
+
+def problem_response(
+    problem: Problem, status: int | None = None, headers: Mapping[str, str] | None = None
+) -> Response:
+    status = status or STATUS_OF_CODE[problem.code]
+    return Response(problem.model_dump_json(), status, headers, "application/json")
+
+
+async def error_response(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return _routing_error(request, error)
+    if isinstance(error, RequestValidationError):
+        entries = [entry | {"loc": entry["loc"][1:]} for entry in error.errors()]
+        error = InvalidInputError.of([describe_invalid(entry) for entry in entries])
+    return problem_response(as_service_error(error).problem)
+
+
+def _routing_error(request: Request, error: HTTPException) -> Response:
+    path, message = quoted(request.scope["path"]), error.detail
+    if error.status_code == 404:
+        message = f"there is no route {path}; /docs lists them"
+    elif error.status_code == 405 and error.headers:
+        message = f"{path} does not take {request.method}; use {error.headers['Allow']}"
+    problem = Problem(error=message, code=HTTPStatus(error.status_code).name.lower())
+    return problem_response(problem, error.status_code, error.headers)

@@ -1,0 +1,62 @@
+"""The OpenAPI schema of routes that read their own bodies, and of the one error shape."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from app.errors import Problem
+from models.pipeline import PARAMS
+
+_REFERENCE = "#/components/schemas/{model}"
+_components: list[type[BaseModel]] = [Problem, *PARAMS.values()]
+
+
+def reference(schema: type[BaseModel]) -> dict[str, str]:
+    _components.append(schema)
+    return {"$ref": _REFERENCE.format(model=schema.__name__)}
+
+
+def takes(
+    body: type[BaseModel], examples: dict[str, Any], query: type[BaseModel] | None = None
+) -> dict[str, Any]:
+    """The `openapi_extra` of a route that parses a JSON body and query with `parse_options`."""
+    named = {title: {"value": value} for title, value in examples.items()}
+    content = {"application/json": {"schema": reference(body), "examples": named}}
+    return {"requestBody": {"content": content}, "parameters": _parameters(query) if query else []}
+
+
+def _parameters(schema: type[BaseModel]) -> list[dict[str, Any]]:
+    parameters = []
+    for name, field in schema.model_json_schema()["properties"].items():
+        # No defaults: Swagger would send them, and contradict the body.
+        plain = field.get("anyOf", [field])[0]
+        plain = {key: value for key, value in plain.items() if key != "default"}
+        description = field.get("description", "")
+        parameters.append(
+            {"name": name, "in": "query", "description": description, "schema": plain}
+        )
+    return parameters
+
+
+def build_schema(app: FastAPI) -> dict[str, Any]:
+    schema = get_openapi(
+        title=app.title, version=app.version, description=app.description, routes=app.routes
+    )
+    _, ours = models_json_schema([(c, "validation") for c in _components], ref_template=_REFERENCE)
+    components = schema["components"]["schemas"] | ours["$defs"]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        components.pop(unused, None)
+    schema["components"]["schemas"] = dict(sorted(components.items()))
+    problem = {"application/json": {"schema": reference(Problem)}}
+    for path in schema["paths"].values():
+        for operation in path.values():
+            operation["responses"].pop("422", None)
+            operation["responses"] |= {
+                "4XX": {"description": "Refused: `error` says why.", "content": problem},
+                "503": {"description": "A model or the store is unavailable.", "content": problem},
+                "507": {"description": "The disk is full.", "content": problem},
+            }
+    return schema

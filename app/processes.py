@@ -1,0 +1,113 @@
+"""A child process that runs our functions on request, can be killed, and never outlives us."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+from app.errors import ServiceError
+
+T = TypeVar("T")
+
+POLL_SECONDS = 0.1
+# The child takes our import path as it is. `-P` keeps the working folder off it until then,
+# since that may have an `app` or `models` of its own.
+_BOOTSTRAP = "import sys; sys.path[:] = sys.argv[3:]; from app.processes import _serve; _serve()"
+
+_parent: Connection | None = None
+
+
+class ChildDiedError(ServiceError):
+    code = "unavailable"
+
+
+class Child:
+    def __init__(self, niceness: int) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            arguments = [str(theirs.fileno()), str(niceness), *map(os.path.abspath, sys.path)]
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
+                stdin=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+            )
+        self._connection = Connection(ours.detach())
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def call(self, function: Callable[[], T], watch: Callable[[Any], None] | None = None) -> T:
+        """Run `function` in the child.
+
+        Meanwhile `watch` gets whatever the function passes to `tell_parent`, and None at short
+        intervals. It may raise to stop waiting.
+        """
+        self._talk(lambda: self._connection.send(function))
+        while True:
+            kind, value = "note", None
+            if self._connection.poll(POLL_SECONDS):
+                kind, value = self._talk(self._connection.recv)
+            if kind == "result":
+                return value  # type: ignore[return-value]
+            if kind == "error":
+                raise value  # type: ignore[misc]
+            if watch:
+                watch(value)
+
+    def _talk(self, action: Callable[[], T]) -> T:
+        try:
+            return action()
+        except (EOFError, OSError):
+            code = self._process.wait()
+            how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited ({code})"
+            raise ChildDiedError(f"the process {how}") from None
+
+    def close(self) -> None:
+        with self._process:
+            self._process.kill()
+        self._connection.close()
+
+
+def tell_parent(note: object) -> None:
+    if _parent is not None:
+        _parent.send(("note", note))
+
+
+def _serve() -> None:
+    global _parent
+    # A signal sent to the whole process group is for the service, which winds its children down.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    os.nice(int(sys.argv[2]))
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    _parent = Connection(int(sys.argv[1]))
+    with suppress(EOFError, ConnectionError):
+        while True:
+            _parent.send(_outcome(_parent.recv()))
+
+
+def _outcome(function: Callable[[], object]) -> tuple[str, object]:
+    try:
+        return "result", function()
+    except (ServiceError, OSError, MemoryError) as error:
+        return "error", error
+    except Exception:
+        return "error", RuntimeError(traceback.format_exc())
+
+
+def _exit_with_parent() -> None:
+    # Nothing is ever written to our stdin, so this returns when the parent is gone.
+    os.read(0, 1)
+    os._exit(1)

@@ -1,0 +1,48 @@
+"""Starting the HTTP server, with whatever can go wrong checked first and said in one line."""
+
+import os
+import socket
+from typing import Any
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from app.errors import StartupError
+from app.settings import PREFIX, Settings, load_settings
+from app.store import Store
+
+DRAIN_SECONDS = 25
+
+
+def serve(**overrides: Any) -> None:
+    # Through the environment, because each worker process builds its own settings.
+    os.environ.update({PREFIX + name.upper(): str(value) for name, value in overrides.items()})
+    settings = load_settings()
+    with _listen(settings) as listener:
+        Store(settings).close()
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        print(f"Separatrix is starting at http://{host}:{listener.getsockname()[1]}", flush=True)
+        config = uvicorn.Config(
+            "app.main:app",
+            workers=settings.workers,
+            access_log=settings.access_log,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+            server_header=False,
+            lifespan="on",
+        )
+        if settings.workers > 1:
+            Multiprocess(config, sockets=[listener]).run()
+        else:
+            uvicorn.Server(config).run([listener])
+
+
+def _listen(settings: Settings) -> socket.socket:
+    """Listening at once lets a caller who comes early wait for an answer, not be turned away."""
+    try:
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        cause = error.strerror.partition(" (while")[0] if error.strerror else error
+        raise StartupError(f"cannot listen on {settings.host}:{settings.port}: {cause}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

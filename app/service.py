@@ -1,0 +1,90 @@
+"""One running service: the store, the models in memory and the job runner, started together."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from app.errors import as_service_error
+from app.serving.catalog import Catalog
+from app.settings import Settings
+from app.store import Store
+from app.store.records import Job
+from app.training.plan import plan_job
+from app.training.request import TrainRequest
+from app.training.runner import Runner
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 1
+SWEEP_SECONDS = 60
+FIRST_TRAINING_SECONDS = 60
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings)
+        self.catalog = Catalog(self.store, settings)
+        self.runner = Runner(self.store, settings)
+        self.stopping = False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            stack.callback(self.store.close)
+            self.store.sweep()
+            self.runner.start()
+            stack.callback(self.runner.stop)
+            await self._train_first_models()
+            self.catalog.refresh()
+            # The poll covers releases on other hosts, and a crash between commit and stamp.
+            await stack.enter_async_context(_every(POLL_SECONDS, self.catalog.refresh))
+            await stack.enter_async_context(_every(SWEEP_SECONDS, self.store.sweep))
+            yield
+
+    async def _train_first_models(self) -> None:
+        job_id = self.store.jobs.submit_first(plan_job(TrainRequest()).model_dump(mode="json"))
+        if job_id:
+            log.info("first start: training softmax and svm on Iris")
+            await self.wait_for(job_id, FIRST_TRAINING_SECONDS)
+
+    async def wait_for(self, job_id: str, seconds: float) -> Job:
+        """The job once it has finished, or as it stands when time is up or the service stops."""
+        self.runner.nudge()
+        started = time.monotonic()
+        while True:
+            job = await asyncio.to_thread(self.store.jobs.get, job_id)
+            waited = time.monotonic() - started
+            if job.finished or self.stopping or waited >= seconds:
+                break
+            await asyncio.sleep(min(0.02 + waited / 20, 0.25, seconds - waited))
+        if job.status == "succeeded":
+            # We may have seen the commit before its worker moved the stamp.
+            self.store.stamp.move()
+        return job
+
+
+@asynccontextmanager
+async def _every(seconds: float, chore: Callable[[], None]) -> AsyncIterator[None]:
+    done = asyncio.Event()
+
+    async def repeat() -> None:
+        while True:
+            try:
+                await asyncio.wait_for(done.wait(), seconds)
+                return
+            except TimeoutError:
+                pass
+            try:
+                await asyncio.to_thread(chore)
+            except Exception as error:
+                log.warning("%s: %s", chore.__name__, as_service_error(error))
+
+    task = asyncio.create_task(repeat())
+    try:
+        yield
+    finally:
+        done.set()
+        await task

@@ -1,0 +1,1 @@
+"""The models in memory, and the one predict function that every protocol calls."""

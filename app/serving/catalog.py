@@ -1,0 +1,110 @@
+"""Which version answers for each name, kept fresh with no query on the request path."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from app.errors import ConflictError, NotFoundError, ServiceError, UnavailableError
+from app.serving.model import ServedModel
+from app.serving.shelf import Shelf
+from app.settings import Settings
+from app.store import Store
+from app.store.registry import Release, Snapshot, unknown_version
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+class WouldBlockError(Exception):
+    """The work is too slow for the event loop, and is to be started again off it."""
+
+
+@dataclass(frozen=True)
+class Models:
+    """One consistent view of what is served."""
+
+    releases: dict[str, Release]
+    shelf: Shelf
+    settings: Settings
+    may_block: bool
+
+    def pick(self, name: str | None, version: int | None) -> ServedModel:
+        name = self.settings.default_model if name is None else name
+        release = self.releases.get(name)
+        if release is None:
+            raise NotFoundError.among("model", name, self.releases)
+        version = _version_in_service(name, release) if version is None else version
+        blob = release.blobs.get(version)
+        if blob is None:
+            raise unknown_version(name, version, list(release.blobs))
+        model = self.shelf.peek(blob)
+        if model is None and not self.may_block:
+            raise WouldBlockError
+        return model or self.shelf.load(name, version, blob)
+
+
+def _version_in_service(name: str, release: Release) -> int:
+    if release.live is None:
+        raise ConflictError(
+            f"{name} has no live version; name one with version=, or PUT /models/{name}/live"
+        )
+    return release.live
+
+
+class Catalog:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._settings = settings
+        self._shelf = Shelf(store.blobs)
+        self._reloading = threading.Lock()
+        self._awaiting_reload = asyncio.Lock()
+        self._seen_stamp = b""
+        self._changes = -1
+        self._models = Models({}, self._shelf, settings, may_block=False)
+        self.unusable: dict[str, str] = {}
+
+    async def current(self) -> Models:
+        """What is served, including every release that has returned on this host."""
+        if self._store.stamp.read() != self._seen_stamp:
+            async with self._awaiting_reload:
+                if self._store.stamp.read() != self._seen_stamp:
+                    await asyncio.to_thread(self.refresh)
+        return self._models
+
+    async def run(self, work: Callable[[Models], T]) -> T:
+        """Do `work` at once if it is quick, and in a thread if it is not."""
+        models = await self.current()
+        try:
+            return work(models)
+        except WouldBlockError:
+            patient = Models(models.releases, models.shelf, models.settings, may_block=True)
+            return await asyncio.to_thread(work, patient)
+
+    def refresh(self) -> None:
+        """Catch up with the database. While that is down, what is loaded goes on serving."""
+        with self._reloading:
+            # Read first: a release that lands during the reload must leave us looking stale.
+            stamp = self._store.stamp.read()
+            try:
+                if self.unusable or self._store.registry.changes() != self._changes:
+                    self._adopt(self._store.registry.snapshot())
+            except UnavailableError as error:
+                log.warning("serving what is loaded: %s", error)
+            self._seen_stamp = stamp
+
+    def _adopt(self, snapshot: Snapshot) -> None:
+        unusable = {}
+        for name, release in snapshot.releases.items():
+            if release.live is not None:
+                try:
+                    self._shelf.load(name, release.live, release.blobs[release.live])
+                except ServiceError as error:
+                    unusable[name] = str(error)
+                    if name not in self.unusable:
+                        log.error("%s", error)
+        self._models = Models(snapshot.releases, self._shelf, self._settings, may_block=False)
+        self._changes, self.unusable = snapshot.changes, unusable

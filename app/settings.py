@@ -1,0 +1,40 @@
+"""Every setting. Each is also an environment variable: `data_dir` is SEPARATRIX_DATA_DIR."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from app.errors import StartupError
+
+PREFIX = "SEPARATRIX_"
+MB = 1024 * 1024
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
+
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    workers: PositiveInt = 1
+    data_dir: Path = Path("data")
+    root_path: Annotated[str, Field(pattern=r"^(/[\w.~-]+)*$")] = ""
+    default_model: str = "softmax"
+    access_log: bool = True
+
+    max_body_mb: PositiveFloat = 64
+
+    time_limit: PositiveFloat = 3600
+    lease_seconds: PositiveFloat = 10
+
+
+def load_settings(**overrides: Any) -> Settings:
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = PREFIX + str(first["loc"][0]).upper()
+        raise StartupError(f"bad setting {name}: {first['msg']}") from None

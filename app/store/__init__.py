@@ -1,0 +1,42 @@
+"""What the service keeps: a database that says what exists, and the files that it points to."""
+
+from sqlalchemy import select
+
+from app.errors import StartupError
+from app.settings import Settings
+from app.store.blobs import Blobs
+from app.store.database import Database
+from app.store.jobs import Jobs
+from app.store.registry import Registry
+from app.store.schema import versions
+from app.store.scratch import Scratch
+from app.store.stamp import Stamp
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        folder = settings.data_dir.absolute()
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self.scratch = Scratch(folder / "scratch")
+            self.blobs = Blobs(folder / "blobs")
+            self.stamp = Stamp(folder / "stamp")
+        except OSError as error:
+            raise StartupError(f"cannot use the data folder {folder}: {error.strerror}") from None
+        self.database = Database(folder / "separatrix.db")
+        self.registry = Registry(self.database, self.stamp)
+        self.jobs = Jobs(self.database, self.registry, settings)
+
+    def sweep(self) -> None:
+        """Remove what deletions and crashes have left behind."""
+        self.scratch.sweep()
+        self.blobs.sweep(self._referenced_keys)
+
+    def _referenced_keys(self) -> set[str]:
+        with self.database.reading() as connection:
+            return set(connection.scalars(select(versions.c.blob_key)))
+
+    def close(self) -> None:
+        self.database.close()
+        self.stamp.close()
+        self.scratch.close()

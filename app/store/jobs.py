@@ -1,0 +1,158 @@
+"""The queue of training jobs. A worker holds a job by a lease, which it must keep renewing."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, exists, insert, select, update
+
+from app.errors import NotFoundError, Problem, ServiceError, quoted
+from app.settings import Settings
+from app.store.database import Database, now
+from app.store.records import Job, JobProgress
+from app.store.registry import NewVersion, Registry, add_version, find_versions, is_version
+from app.store.schema import jobs, models
+
+_UNFINISHED = jobs.c.status.in_(["queued", "running"])
+
+
+class LeaseLostError(ServiceError):
+    """The job was cancelled, or given to another worker."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    job_id: str
+    token: str
+    spec: dict[str, Any]
+    attempt: int
+
+
+class Jobs:
+    def __init__(self, database: Database, registry: Registry, settings: Settings) -> None:
+        self._database = database
+        self._registry = registry
+        self._settings = settings
+
+    def submit(self, spec: dict[str, Any]) -> str:
+        with self._database.writing() as connection:
+            return _insert(connection, spec)
+
+    def submit_first(self, spec: dict[str, Any]) -> str | None:
+        """On a store that has never held a model, the job that will bring the first."""
+        with self._database.writing() as connection:
+            if connection.scalar(select(exists(models))):
+                return None
+            pending = connection.scalar(select(jobs.c.id).where(_UNFINISHED))
+            return pending or _insert(connection, spec)
+
+    def get(self, job_id: str) -> Job:
+        with self._database.reading() as connection:
+            return _job(connection, _require(connection, job_id))
+
+    def claim(self) -> Lease | None:
+        """Take the oldest job that is queued, or whose worker has stopped renewing its lease."""
+        with self._database.reading() as connection:
+            if _claimable(connection) is None:
+                return None
+        with self._database.writing() as connection:
+            row = _claimable(connection)
+            if row is None:
+                return None
+            lease = Lease(row.id, uuid.uuid4().hex, row.spec, row.attempts + 1)
+            moment = now(connection)
+            connection.execute(
+                update(jobs)
+                .where(jobs.c.id == row.id)
+                .values(
+                    status="running",
+                    phase="starting",
+                    fraction=0,
+                    attempts=lease.attempt,
+                    lease=lease.token,
+                    lease_until=moment + self._settings.lease_seconds,
+                    started_at=moment,
+                )
+            )
+            return lease
+
+    def renew(self, lease: Lease, progress: JobProgress) -> None:
+        with self._database.writing() as connection:
+            until = now(connection) + self._settings.lease_seconds
+            _change(connection, lease, lease_until=until, **dict(progress))
+
+    def hand_back(self, lease: Lease) -> None:
+        """Return a job to the queue, through no fault of the job."""
+        with self._database.writing() as connection:
+            attempts = lease.attempt - 1
+            _change(connection, lease, status="queued", phase="queued", attempts=attempts)
+
+    def fail(self, lease: Lease, problem: Problem) -> None:
+        with self._database.writing() as connection:
+            ending = {"status": "failed", "finished_at": now(connection)}
+            _change(connection, lease, problem=problem.model_dump(), **ending)
+
+    def succeed(self, lease: Lease, results: Sequence[NewVersion]) -> None:
+        """Publish the versions and finish the job as one step, or do neither."""
+        with self._registry.changing() as connection:
+            published = [[new.name, add_version(connection, new)] for new in results]
+            ending = {"status": "succeeded", "finished_at": now(connection)}
+            _change(connection, lease, published=published, phase="done", fraction=1, **ending)
+
+
+def _insert(connection: Connection, spec: dict[str, Any]) -> str:
+    job_id = uuid.uuid4().hex
+    connection.execute(
+        insert(jobs).values(
+            id=job_id,
+            status="queued",
+            spec=spec,
+            phase="queued",
+            fraction=0,
+            attempts=0,
+            published=[],
+            created_at=now(connection),
+        )
+    )
+    return job_id
+
+
+def _claimable(connection: Connection) -> Row[Any] | None:
+    abandoned = (jobs.c.status == "running") & (jobs.c.lease_until < now(connection))
+    waiting = select(jobs).where((jobs.c.status == "queued") | abandoned)
+    return connection.execute(waiting.order_by(jobs.c.created_at).limit(1)).first()
+
+
+def _change(connection: Connection, lease: Lease, /, **values: object) -> None:
+    held = (jobs.c.id == lease.job_id) & (jobs.c.lease == lease.token)
+    change = update(jobs).where(held, jobs.c.status == "running").values(**values)
+    if not connection.execute(change).rowcount:
+        raise LeaseLostError(f"job {lease.job_id} is no longer this worker's")
+
+
+def _require(connection: Connection, job_id: str) -> Row[Any]:
+    row = None
+    if job_id.isalnum():
+        row = connection.execute(select(jobs).where(jobs.c.id == job_id)).first()
+    if row is None:
+        raise NotFoundError(f"no job has the id {quoted(job_id)}")
+    return row
+
+
+def _job(connection: Connection, row: Row[Any]) -> Job:
+    problem = row.problem or {}
+    return Job.model_validate(
+        row._asdict()
+        | {
+            "names": [plan["name"] for plan in row.spec["plans"]],
+            "progress": JobProgress(phase=row.phase, fraction=row.fraction),
+            "error": problem.get("error"),
+            "code": problem.get("code"),
+            "models": [
+                version
+                for name, number in row.published
+                for version in find_versions(connection, is_version(name, number))
+            ],
+        }
+    )

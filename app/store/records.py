@@ -1,0 +1,66 @@
+"""What the store hands out. The API returns these as they are."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, StringConstraints
+
+from models.card import Card
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class VersionId(BaseModel):
+    name: str
+    version: int
+    live: bool
+    created_at: datetime
+    sha256: str = Field(description="Of the artifact file.")
+
+
+class Version(Card, VersionId):
+    """One immutable result of training."""
+
+
+class Canary(BaseModel):
+    version: int
+    percent: float
+
+
+class ModelSummary(BaseModel):
+    name: str
+    live_version: int | None
+    canary: Canary | None
+    rollback_version: int | None = Field(description="Where a rollback would go.")
+    version_count: int
+    algorithm: str = Field(description="Of the live version, or else of the newest.")
+    accuracy: float
+
+
+class ModelDetail(ModelSummary):
+    versions: list[Version] = Field(description="One page of the newest, oldest first.")
+
+
+class JobProgress(BaseModel):
+    phase: str
+    fraction: float
+
+
+class Job(BaseModel):
+    id: str
+    status: JobStatus
+    names: list[str] = Field(description="The models that it trains.")
+    progress: JobProgress
+    error: str | None
+    code: str | None = Field(description="The error's code.")
+    models: list[Version]
+    attempts: int
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in ("queued", "running")

@@ -1,0 +1,239 @@
+"""Models and their versions."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
+
+from app.errors import NotFoundError, listed
+from app.store.blobs import Blob
+from app.store.database import Database, now
+from app.store.records import Canary, ModelDetail, ModelSummary, Version
+from app.store.schema import models, versions
+from app.store.stamp import Stamp
+from models.card import Card, Notice
+
+
+@dataclass(frozen=True)
+class Release:
+    """What a worker needs to know to serve one model."""
+
+    live: int | None
+    canary: Canary | None
+    blobs: dict[int, Blob]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    changes: int
+    releases: dict[str, Release]
+
+
+@dataclass(frozen=True)
+class NewVersion:
+    """`promote` is None to go live only if callers of the live version would not break."""
+
+    name: str
+    card: Card
+    blob: Blob
+    promote: bool | None = None
+    held_back: Notice | None = None
+
+
+class Registry:
+    def __init__(self, database: Database, stamp: Stamp) -> None:
+        self._database = database
+        self._stamp = stamp
+
+    @contextmanager
+    def changing(self) -> Iterator[Connection]:
+        """A write that every worker on this host notices before its next answer."""
+        with self._database.writing() as connection:
+            yield connection
+        self._stamp.move()
+
+    def changes(self) -> int:
+        """A number that grows with every change to what is served."""
+        with self._database.reading() as connection:
+            return _changes(connection)
+
+    def snapshot(self) -> Snapshot:
+        with self._database.reading() as connection:
+            blobs: dict[str, dict[int, Blob]] = {}
+            for row in connection.execute(
+                select(versions.c["name", "version", "blob_key", "sha256", "size"])
+            ):
+                blobs.setdefault(row.name, {})[row.version] = Blob.of(row)
+            releases = {
+                row.name: Release(row.live_version, _canary(row), blobs[row.name])
+                for row in connection.execute(select(models))
+                if row.name in blobs
+            }
+            return Snapshot(_changes(connection), releases)
+
+    def page(self, limit: int, offset: int) -> tuple[list[ModelSummary], int]:
+        with self._database.reading() as connection:
+            names = _names(connection)
+            page = [_summary(connection, name) for name in names[offset : offset + limit]]
+            return page, len(names)
+
+    def detail(self, name: str, limit: int = 20, offset: int = 0) -> ModelDetail:
+        with self._database.reading() as connection:
+            summary = _summary(connection, name)
+            newest = find_versions(connection, versions.c.name == name, limit, offset)
+            return ModelDetail(**dict(summary), versions=newest[::-1])
+
+    def version(self, name: str, number: int) -> Version:
+        with self._database.reading() as connection:
+            require_version(connection, name, number)
+            return find_versions(connection, is_version(name, number))[0]
+
+    def live_version(self, name: str) -> Version | None:
+        with self._database.reading() as connection:
+            live = (versions.c.name == name) & (versions.c.version == models.c.live_version)
+            return next(iter(find_versions(connection, live)), None)
+
+
+def add_version(connection: Connection, new: NewVersion) -> int:
+    model = connection.execute(select(models).where(models.c.name == new.name)).first()
+    if model is None:
+        fresh = insert(models).values(name=new.name, last_version=0, changes=0, previously_live=[])
+        model = connection.execute(fresh.returning(models)).one()
+    number: int = model.last_version + 1
+    signature = _signature(new.card)
+    held_back = new.held_back or _reason_to_hold(connection, model, signature, new.promote)
+    connection.execute(
+        insert(versions).values(
+            name=new.name,
+            version=number,
+            **new.blob.columns(),
+            signature=signature,
+            card=new.card.model_dump(mode="json"),
+            held_back=held_back and held_back.model_dump(),
+            created_at=now(connection),
+        )
+    )
+    change_model(connection, new.name, last_version=number)
+    if not held_back:
+        make_live(connection, model, number)
+    return number
+
+
+def _reason_to_hold(
+    connection: Connection, model: Row[Any], signature: str, promote: bool | None
+) -> Notice | None:
+    if promote is False:
+        return Notice(code="not_promoted", message="kept out of service, as promote=false asked")
+    if promote is None and model.live_version is not None:
+        live = is_version(model.name, model.live_version)
+        if connection.scalar(select(versions.c.signature).where(live)) != signature:
+            message = (
+                "kept out of service: its input columns or classes differ from those of live "
+                f"version {model.live_version}; send promote=true, or PUT /models/{model.name}/live"
+            )
+            return Notice(code="schema_changed", message=message)
+    return None
+
+
+def _signature(card: Card) -> str:
+    """What callers depend on: the features in their order, and the classes."""
+    contract = [[(feature.name, feature.type) for feature in card.features], card.classes]
+    return hashlib.sha256(json.dumps(contract).encode()).hexdigest()
+
+
+def make_live(connection: Connection, model: Row[Any], number: int) -> None:
+    """Put a version in service. This ends any canary, which was a trial against the old one."""
+    history = model.previously_live
+    if model.live_version not in (None, number):
+        history = [*history, model.live_version]
+    change_model(
+        connection,
+        model.name,
+        live_version=number,
+        previously_live=history,
+        canary_version=None,
+        canary_percent=None,
+    )
+    connection.execute(
+        update(versions).where(is_version(model.name, number)).values(held_back=None)
+    )
+
+
+def change_model(connection: Connection, name: str, /, **values: object) -> None:
+    change = update(models).where(models.c.name == name)
+    connection.execute(change.values(changes=models.c.changes + 1, **values))
+
+
+def is_version(name: str, number: int) -> ColumnElement[bool]:
+    return (versions.c.name == name) & (versions.c.version == number)
+
+
+def require_model(connection: Connection, name: str) -> tuple[Row[Any], list[int]]:
+    """The model's row, and the numbers of its versions."""
+    names = _names(connection)
+    if name not in names:
+        raise NotFoundError.among("model", name, names)
+    numbers = connection.scalars(select(versions.c.version).where(versions.c.name == name))
+    return connection.execute(select(models).where(models.c.name == name)).one(), sorted(numbers)
+
+
+def require_version(connection: Connection, name: str, number: int) -> Row[Any]:
+    """The model's row, if it has this version."""
+    model, numbers = require_model(connection, name)
+    if number not in numbers:
+        raise unknown_version(name, number, numbers)
+    return model
+
+
+def unknown_version(name: str, number: int, known: list[int]) -> NotFoundError:
+    return NotFoundError(f"{name} has no version {number}; it has {listed(sorted(known)[::-1])}")
+
+
+def find_versions(
+    connection: Connection, where: ColumnElement[bool], limit: int | None = None, offset: int = 0
+) -> list[Version]:
+    """Newest first."""
+    query = select(versions, models.c.live_version).join(models).where(where)
+    rows = connection.execute(query.order_by(versions.c.version.desc()).limit(limit).offset(offset))
+    return [
+        Version.model_validate(
+            row.card
+            | row._asdict()
+            | {"live": row.version == row.live_version}
+            | {"warnings": row.card["warnings"] + ([row.held_back] if row.held_back else [])}
+        )
+        for row in rows
+    ]
+
+
+def _changes(connection: Connection) -> int:
+    return int(connection.scalar(select(func.sum(models.c.changes))) or 0)
+
+
+def _names(connection: Connection) -> list[str]:
+    return sorted(connection.scalars(select(versions.c.name).distinct()))
+
+
+def _canary(model: Row[Any]) -> Canary | None:
+    if model.canary_version is None:
+        return None
+    return Canary(version=model.canary_version, percent=model.canary_percent)
+
+
+def _summary(connection: Connection, name: str) -> ModelSummary:
+    model, numbers = require_model(connection, name)
+    shown = is_version(name, model.live_version or numbers[-1])
+    card = connection.execute(select(versions.c.card).where(shown)).scalar_one()
+    return ModelSummary(
+        name=name,
+        live_version=model.live_version,
+        canary=_canary(model),
+        rollback_version=model.previously_live[-1] if model.previously_live else None,
+        version_count=len(numbers),
+        algorithm=card["algorithm"],
+        accuracy=card["metrics"]["accuracy"],
+    )

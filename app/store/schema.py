@@ -1,0 +1,69 @@
+"""The tables as they are today. A change here needs a migration, and a new `REVISION`."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    MetaData,
+    String,
+    Table,
+)
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+
+def _blob_columns() -> list[Column[str] | Column[int]]:
+    return [
+        Column("blob_key", String, nullable=False),
+        Column("sha256", String, nullable=False),
+        Column("size", BigInteger, nullable=False),
+    ]
+
+
+# A row outlives its versions, so that a deleted model's version numbers are never reused.
+models = Table(
+    "models",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("last_version", Integer, nullable=False),
+    Column("changes", BigInteger, nullable=False),
+    Column("live_version", Integer),
+    Column("canary_version", Integer),
+    Column("canary_percent", Double),
+    Column("previously_live", JSON, nullable=False),
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    Column("name", String, ForeignKey("models.name"), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    *_blob_columns(),
+    Column("signature", String, nullable=False),
+    Column("card", JSON, nullable=False),
+    Column("held_back", JSON(none_as_null=True)),
+    Column("created_at", Double, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("status", String, nullable=False, index=True),
+    Column("spec", JSON, nullable=False),
+    Column("phase", String, nullable=False),
+    Column("fraction", Double, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("lease", String),
+    Column("lease_until", Double),
+    Column("problem", JSON(none_as_null=True)),
+    Column("published", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+)

@@ -1,0 +1,74 @@
+"""A recipe for a model, and the fitted result: preprocessing, a classifier, a decision rule."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from models.classifier import Floats, Indices, Progress, no_progress
+from models.params import row_weights
+from models.preprocessing import Preprocessor, Scaling
+from models.samples import Samples
+from models.softmax import SoftmaxModel, SoftmaxParams, fit_softmax
+from models.svm import SVMModel, SVMParams, fit_svm
+
+Algorithm = Literal["softmax", "svm"]
+AnyParams = SoftmaxParams | SVMParams
+AnyClassifier = SoftmaxModel | SVMModel
+
+PARAMS: dict[Algorithm, type[AnyParams]] = {"softmax": SoftmaxParams, "svm": SVMParams}
+CLASSIFIERS: dict[Algorithm, type[AnyClassifier]] = {"softmax": SoftmaxModel, "svm": SVMModel}
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    """For two classes: the class of interest, and the probability from which it is predicted."""
+
+    positive: int
+    threshold: float | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    params: AnyParams
+    scaling: Scaling = "standard"
+    cutoff: Cutoff | None = None
+
+    @property
+    def algorithm(self) -> Algorithm:
+        return "svm" if isinstance(self.params, SVMParams) else "softmax"
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    preprocessor: Preprocessor
+    classifier: AnyClassifier
+    cutoff: Cutoff | None = None
+
+    def classify(
+        self, raw: Floats, threshold: float | None = None
+    ) -> tuple[Indices, Floats | None]:
+        """As `Classifier.classify`, for raw rows. `threshold` overrides the model's own."""
+        predicted, probabilities = self.classifier.classify(self.preprocessor.transform(raw))
+        if self.cutoff and probabilities is not None:
+            threshold = self.cutoff.threshold if threshold is None else threshold
+            if threshold is not None:
+                positive = self.cutoff.positive
+                chosen = np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+                predicted = np.where(predicted < 0, predicted, chosen)
+        return predicted, probabilities
+
+    def decision(self, raw: Floats) -> Floats:
+        return self.classifier.decision(self.preprocessor.transform(raw))
+
+
+def fit_pipeline(samples: Samples, recipe: Recipe, progress: Progress = no_progress) -> Pipeline:
+    preprocessor = Preprocessor.fit(samples, recipe.scaling)
+    X, y, params = preprocessor.transform(samples.raw), samples.y, recipe.params
+    weights = row_weights(y, samples.classes, params.class_weight)
+    classifier: AnyClassifier
+    if isinstance(params, SVMParams):
+        classifier = fit_svm(X, y, len(samples.classes), params, weights, progress=progress)
+    else:
+        classifier = fit_softmax(X, y, len(samples.classes), params, weights, progress=progress)
+    return Pipeline(preprocessor, classifier, recipe.cutoff)

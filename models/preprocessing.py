@@ -1,0 +1,159 @@
+"""From raw rows to the matrix that a classifier sees: gaps filled, scaled, one-hot encoded."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from models.classifier import Floats, Indices
+from models.errors import NumericalError
+from models.samples import Feature, Record, Samples
+
+Scaling = Literal["standard", "minmax", "none"]
+
+ALWAYS_KEPT_CATEGORIES = 10
+MOST_CATEGORIES = 256
+RARE_BELOW_ROWS = 5
+
+
+class NumberStep(Record):
+    type: Literal["number"] = "number"
+    fill: float
+    center: float
+    scale: Annotated[float, Field(gt=0)]
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @classmethod
+    def fit(cls, name: str, column: Floats, scaling: Scaling) -> Self:
+        gaps = np.isnan(column)
+        if gaps.all():
+            return cls(fill=0.0, center=0.0, scale=1.0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            fill = np.median(column[~gaps])
+            column = np.where(gaps, fill, column)
+            low, high = column.min(), column.max()
+            if scaling == "none":
+                center, scale = 0.0, 1.0
+            elif low == high:
+                center, scale = low, 1.0
+            elif scaling == "minmax":
+                center, scale = (high + low) / 2, (high - low) / 2
+            else:
+                center, scale = column.mean(), column.std()
+        if not np.isfinite([fill, center, scale]).all():
+            raise NumericalError(f"the values of {name} are too large to compute with; rescale it")
+        return cls(fill=float(fill), center=float(center), scale=float(scale) or 1.0)
+
+
+class CategoryStep(Record):
+    """Which indicator column each value sets; -1 sets none."""
+
+    type: Literal["category"] = "category"
+    width: Annotated[int, Field(ge=1)]
+    slots: list[int]
+    gap_slot: int
+    unseen_slot: int
+
+    @model_validator(mode="after")
+    def _slots_exist(self) -> Self:
+        if not all(-1 <= s < self.width for s in (*self.slots, self.gap_slot, self.unseen_slot)):
+            raise ValueError("a category points outside its indicator columns")
+        return self
+
+    @classmethod
+    def fit(cls, feature: Feature, column: Floats) -> Self:
+        gaps = np.isnan(column)
+        counts = np.bincount(column[~gaps].astype(np.intp), minlength=len(feature.categories))
+        rank = np.argsort(np.argsort(-counts, kind="stable"))
+        common = (counts >= RARE_BELOW_ROWS) & (rank < MOST_CATEGORIES)
+        own = (counts > 0) & (common | (rank < ALWAYS_KEPT_CATEGORIES))
+        width = int(own.sum())
+        pool = -1
+        if counts[~own].any():
+            pool, width = width, width + 1
+        slots = np.where(own, np.cumsum(own) - 1, pool)
+        if gaps.any():
+            # That a value was left out is often informative, so it gets its own indicator.
+            gap_slot, width = width, width + 1
+        else:
+            gap_slot = int(slots[counts.argmax()])
+        return cls(width=width, slots=slots.tolist(), gap_slot=gap_slot, unseen_slot=pool)
+
+    @cached_property
+    def _lookup(self) -> Indices:
+        # The last entry is where UNSEEN, which is -1, lands.
+        return np.array([*self.slots, self.gap_slot, self.unseen_slot], dtype=np.intp)
+
+    def slot_of(self, column: Floats) -> Indices:
+        return self._lookup[np.where(np.isnan(column), len(self.slots), column).astype(np.intp)]
+
+    def column_names(self, feature: Feature) -> list[str]:
+        names = {self.gap_slot: "(missing)"}
+        names |= dict(zip(self.slots, feature.categories, strict=True))
+        names |= {self.unseen_slot: "(other)"}
+        return [f"{feature.name}={names.get(slot)}" for slot in range(self.width)]
+
+
+Step = Annotated[NumberStep | CategoryStep, Field(discriminator="type")]
+
+
+class Preprocessor:
+    """One step for each feature. The output has the numbers first, then the indicators."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.steps = list(steps)
+        self.width = sum(step.width for step in steps)
+        numbers = {i: step for i, step in enumerate(steps) if isinstance(step, NumberStep)}
+        self._categories = {i: s for i, s in enumerate(steps) if isinstance(s, CategoryStep)}
+        self._numbers = list(numbers)
+        self._fill = np.array([step.fill for step in numbers.values()])
+        self._center = np.array([step.center for step in numbers.values()])
+        self._scale = np.array([step.scale for step in numbers.values()])
+
+    @classmethod
+    def fit(cls, samples: Samples, scaling: Scaling) -> Self:
+        return cls(
+            [
+                NumberStep.fit(feature.name, np.ascontiguousarray(column), scaling)
+                if feature.type == "number"
+                else CategoryStep.fit(feature, column)
+                for feature, column in zip(samples.features, samples.raw.T, strict=True)
+            ]
+        )
+
+    def transform(self, raw: Floats) -> Floats:
+        if not self._categories:
+            return self._scaled(raw)
+        X = np.zeros((len(raw), self.width))
+        offset = len(self._numbers)
+        X[:, :offset] = self._scaled(raw[:, self._numbers])
+        for index, step in self._categories.items():
+            slots = step.slot_of(raw[:, index])
+            rows = np.flatnonzero(slots >= 0)
+            X[rows, offset + slots[rows]] = 1.0
+            offset += step.width
+        return X
+
+    def _scaled(self, numbers: Floats) -> Floats:
+        scaled = np.where(np.isnan(numbers), self._fill, numbers)
+        # An overflow here surfaces in the classifier, which marks the row.
+        with np.errstate(over="ignore"):
+            scaled -= self._center
+            scaled /= self._scale
+        return scaled
+
+    def column_names(self, features: Sequence[Feature]) -> list[str]:
+        names = [features[index].name for index in self._numbers]
+        for index, step in self._categories.items():
+            names += step.column_names(features[index])
+        return names
+
+    def centers_and_scales(self) -> tuple[Floats, Floats]:
+        """For each output column: its value in original units is `center + scale * x`."""
+        indicators = (0, self.width - len(self._numbers))
+        return np.pad(self._center, indicators), np.pad(self._scale, indicators, constant_values=1)

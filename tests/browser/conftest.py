@@ -1,0 +1,76 @@
+import http.server
+import shutil
+import threading
+
+import httpx
+import pytest
+from playwright.sync_api import sync_playwright
+
+PREFIX = "/ml/classify"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if path is None:
+        pytest.skip("install Chromium to run the browser tests")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test on a script error, or a request to any other host."""
+    with browser.new_context() as context:
+        page, faults = context.new_page(), []
+
+        def guard(route):
+            if httpx.URL(route.request.url).host == "127.0.0.1":
+                route.continue_()
+            else:
+                faults.append(route.request.url)
+                route.abort()
+
+        context.route(lambda url: not url.startswith("http://127.0.0.1:"), guard)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda note: note.type == "error" and faults.append(note.text))
+        page.faults = faults
+        yield page
+        assert faults == []
+
+
+@pytest.fixture
+def behind_prefix():
+    """Puts a server behind a proxy that strips a path prefix, and gives the outer URL."""
+    proxies = []
+
+    def proxy_to(server):
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def forward(self):
+                if not self.path.startswith(PREFIX):
+                    return self.send_error(404)
+                reply = server.request(
+                    self.command,
+                    self.path.removeprefix(PREFIX),
+                    headers=self.headers.items(),
+                    content=self.rfile.read(int(self.headers["Content-Length"] or 0)),
+                )
+                self.send_response_only(reply.status_code)
+                for name, value in reply.headers.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                return self.wfile.write(reply.content)
+
+            do_GET = do_POST = do_PUT = do_DELETE = forward
+
+        proxy = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        threading.Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
+        proxies.append(proxy)
+        return f"http://127.0.0.1:{proxy.server_port}{PREFIX}"
+
+    yield proxy_to
+    for proxy in proxies:
+        proxy.shutdown()
+        proxy.server_close()

@@ -1,0 +1,41 @@
+import os
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.harness")
+
+from tests.harness import Server  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = os.environ.get("SEPARATRIX_TEST_DATA")
+    if not folder:
+        pytest.skip("set SEPARATRIX_TEST_DATA to the folder of public data files")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def first_start(tmp_path_factory):
+    """A data folder as the first start leaves it, to copy instead of training again."""
+    with Server(tmp_path_factory.mktemp("first") / "data") as server:
+        return server.data_dir
+
+
+@pytest.fixture(scope="session")
+def server(first_start, tmp_path_factory):
+    """Shared by many tests: train under names of your own, and leave softmax and svm alone."""
+    folder = shutil.copytree(first_start, tmp_path_factory.mktemp("shared") / "data")
+    with Server(folder) as running:
+        yield running
+
+
+@pytest.fixture
+def start_server(first_start, tmp_path):
+    """Starts a server of the test's own with the given settings. All share one data folder."""
+    folder = shutil.copytree(first_start, tmp_path / "data")
+    with ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(Server(folder, **settings))

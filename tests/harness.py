@@ -1,0 +1,107 @@
+"""A real server process on loopback, for tests and benchmarks."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+SETOSA = [5.1, 3.5, 1.4, 0.2]
+VIRGINICA = [6.7, 3.3, 5.7, 2.5]
+COMMAND = [str(Path(sys.executable).with_name("separatrix"))]
+
+
+def environment(**settings):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("SEPARATRIX_")}
+    return inherited | {f"SEPARATRIX_{k.upper()}": str(v) for k, v in settings.items()}
+
+
+def eventually(condition, seconds=60):
+    """The first truthy result of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return result
+
+
+class Server:
+    """Speaks HTTP as an httpx client does: `server.post("/predict", json=...)`."""
+
+    def __init__(self, data_dir, command=(*COMMAND, "serve"), **settings):
+        self.data_dir = Path(data_dir)
+        self.command = command
+        self.settings = {"port": 0, "data_dir": data_dir} | settings
+        self.log_file = self.data_dir.with_suffix(".log")
+        self.process = self.client = None
+
+    def start(self, wait=True):
+        with self.log_file.open("w") as log:
+            self.process = subprocess.Popen(
+                self.command, env=environment(**self.settings), stdout=log, stderr=log
+            )
+        self.url = eventually(self._announced_url)
+        self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        if wait:
+            self.get("/health").raise_for_status()
+        return self
+
+    def _announced_url(self):
+        assert self.process.poll() is None, self.log
+        found = re.search(r"http://127\.0\.0\.1:\d+", self.log)
+        return found and found[0]
+
+    def stop(self, how=signal.SIGTERM):
+        if self.client:
+            self.client.close()
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+    def restart(self, how=signal.SIGTERM):
+        self.stop(how)
+        return self.start()
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    def __getattr__(self, method):
+        return getattr(self.client, method)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def train(self, **fields):
+        """The version that a successful /train made."""
+        (version,) = ok(self.post("/train", json=fields))["models"]
+        return version
+
+    def probabilities(self, row=SETOSA, **options):
+        return ok(self.post("/predict_proba", json={"features": row, **options}))["probabilities"][
+            0
+        ]
+
+
+def ok(reply, status=200):
+    assert reply.status_code == status, reply.text
+    return reply.json()
+
+
+def refusal(reply, status=422):
+    """The message of an error reply, which must have the one error shape."""
+    body = ok(reply, status)
+    assert reply.headers["content-type"] == "application/json"
+    assert set(body) == {"error", "code", "details"}
+    assert len(reply.content) < 10_000
+    return body["error"]
+
+
+def codes(body):
+    return [warning["code"] for warning in body["warnings"]]
