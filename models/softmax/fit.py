@@ -24,6 +24,9 @@ MAX_DENSE = 4000
 # On separable classes with no penalty the loss tends to 0, so no relative accuracy is ever reached.
 LOSS_FLOOR = 1e-3
 REPORT_SECONDS = 0.1
+ROUGH_STRIDE = 16
+MIN_ROUGH_ROWS = 2000
+ROUGH_ROWS_PER_UNKNOWN = 25
 
 
 @np.errstate(all="ignore")  # A trial step may overflow; every result that is kept is checked.
@@ -43,6 +46,8 @@ def fit_softmax(
     """
     meter = _Meter(progress)
     objective = _objective(X, y, n_classes, params, weights, meter)
+    if start is None and params.solver != "gd":
+        start = _rough_fit(objective, params, weights)
     point = _first_point(objective, params, start)
     first_steepness = point.steepness
     losses, converged = [point.loss], False
@@ -100,6 +105,25 @@ def _objective(
     shares = np.full(len(y), 1 / total) if weights is None else weights / total
     design = Design.raw(X) if params.solver == "gd" else Design.standardised(X, shares, penalty)
     return Objective(design, y, n_classes, shares, penalty, meter.report)
+
+
+def _rough_fit(
+    objective: Objective, params: SoftmaxParams, weights: Floats | None
+) -> SoftmaxModel | None:
+    """A start from a sample of a long table, where the early steps cost a fraction as much."""
+    X, y, n_classes = objective.design.X, objective.y, objective.n_classes
+    size = len(y) // ROUGH_STRIDE
+    if size < max(MIN_ROUGH_ROWS, ROUGH_ROWS_PER_UNKNOWN * n_classes * X.shape[1]):
+        return None
+    rng = np.random.default_rng(params.random_state)
+    rows = ROUGH_STRIDE * np.arange(size) + rng.integers(ROUGH_STRIDE, size=size)
+    weights = None if weights is None else weights[rows]
+    if not np.bincount(y[rows], weights, n_classes).all():
+        return None
+    loose = params.model_copy(update={"tol": 1e-3, "max_iter": 15})
+    return fit_softmax(
+        X[rows], y[rows], n_classes, loose, weights, progress=lambda _: objective.heartbeat()
+    )
 
 
 def _first_point(objective: Objective, params: SoftmaxParams, start: SoftmaxModel | None) -> Point:

@@ -82,7 +82,7 @@ class HessianOperator:
         """The diagonal of `mean_block`, at a fraction of the cost."""
         diagonal = self._objective.ridge.copy()
         for (tile, _, _), variances in zip(self._tiles, self._variances, strict=True):
-            diagonal += variances @ np.square(tile)
+            diagonal += np.einsum("n,nj,nj->j", variances, tile, tile)
         return diagonal
 
     def mean_block(self) -> Floats:

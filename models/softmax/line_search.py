@@ -8,6 +8,8 @@ from models.softmax.objective import Objective, Point
 SUFFICIENT_DECREASE = 1e-4
 MAX_TRIALS = 30
 ROUNDING = 1e-14
+STILL_STEEP = 0.25
+MAX_DOUBLINGS = 3
 
 
 def predicted_gain(point: Point, direction: Floats) -> float:
@@ -32,3 +34,19 @@ def backtrack(objective: Objective, point: Point, direction: Floats) -> Point | 
         parabola_minimum = -slope * length / (2 * (change - slope * length))
         length *= min(0.5, parabola_minimum) if parabola_minimum > 0.1 else 0.1
     return None
+
+
+def extend(objective: Objective, start: Point, end: Point) -> Point:
+    """Double a step while the loss is still falling steeply at its end.
+
+    Newton's steps fall short where classes are nearly separable and the loss decays exponentially.
+    """
+    for _ in range(MAX_DOUBLINGS):
+        step = end.theta - start.theta
+        if np.vdot(end.gradient, step) > STILL_STEEP * np.vdot(start.gradient, step):
+            break
+        trial = objective.at(end.theta + step)
+        if not trial.loss < end.loss:
+            break
+        end = trial
+    return end

@@ -21,7 +21,7 @@ SAMPLE_BUDGET = 25
 # A problem that needs more Hessians than this is ill-conditioned, and gets exact ones.
 ROUGH_HESSIANS = 12
 # Keep a Hessian for as long as each step shrinks the predicted gain to this fraction.
-GOOD_RATE = 0.15
+GOOD_RATE = 0.25
 
 
 def newton(
@@ -85,16 +85,13 @@ class _Inverse:
         hessian[np.diag_indices_from(hessian)] += damping
         self._matrix = np.linalg.inv(hessian)
         self._history: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
-        self._scale = 1.0
 
     def update(self, before: Point, after: Point) -> None:
         step = (after.theta - before.theta).ravel()
         change = (after.gradient - before.gradient).ravel()
         curvature = float(step @ change)
-        expected = float(change @ self._matrix @ change)
-        if curvature > 0 and expected > 0:
+        if curvature > 0:
             self._history.append((step, change, curvature))
-            self._scale = curvature / expected
 
     def direction(self, point: Point) -> Floats:
         """The step -H^-1 g, by the two-loop recursion of L-BFGS."""
@@ -103,7 +100,7 @@ class _Inverse:
         for step, change, curvature in reversed(self._history):
             projections.append(step @ vector / curvature)
             vector -= projections[-1] * change
-        vector = self._scale * (self._matrix @ vector)
+        vector = self._matrix @ vector
         for step, change, curvature in self._history:
             vector += (projections.pop() - change @ vector / curvature) * step
         direction = vector.reshape(point.theta.shape)

@@ -6,7 +6,7 @@ import numpy as np
 
 from models.classifier import Floats
 from models.softmax.hessian import HessianOperator, rounding_error
-from models.softmax.line_search import backtrack, predicted_gain
+from models.softmax.line_search import backtrack, extend, predicted_gain
 from models.softmax.objective import Objective, Point
 
 MAX_PRODUCTS = 500
@@ -27,7 +27,7 @@ def newton_cg(objective: Objective, point: Point) -> Iterator[tuple[Point, float
             moved = backtrack(objective, point, direction)
             if moved is None:
                 break
-            point, steps = moved, steps + 1
+            point, steps = extend(objective, point, moved), steps + 1
             yield point, gain
     yield point, gain
 

@@ -16,7 +16,7 @@ Y = np.array([0, 0, 0, 1])
 def test_an_infinite_C_survives_json(C):
     stored = json.dumps(Params(C=C).model_dump(mode="json"), allow_nan=False)
     assert json.loads(stored)["C"] == "inf"
-    assert Params.model_validate_json(stored).C == math.inf
+    assert math.inf == Params.model_validate_json(stored).C
 
 
 @pytest.mark.parametrize("field", ["C", "learning_rate", "tol", "max_iter", "random_state"])

@@ -91,6 +91,19 @@ def test_weighted_coefficients_match_logistic_regression(solver, n_classes, C):
     np.testing.assert_allclose(model.intercept, peer.intercept_, atol=1e-5)
 
 
+def test_a_long_table_starts_from_a_sample_and_ends_at_the_optimum():
+    X, y = noisy(40_000, 5, 3)
+    model = fit(X, y)
+    assert model.loss_curve[0] < 1.02 * model.loss_curve[-1]
+    assert_same_probabilities(model, X, reference(X, y).predict_proba(X))
+
+
+def test_a_long_table_with_a_class_of_one_row():
+    X, y = noisy(40_000, 3, 2)
+    y[7] = 2
+    assert_same_probabilities(fit(X, y), X, reference(X, y).predict_proba(X))
+
+
 def test_the_same_seed_samples_the_same_hessians():
     X, y = noisy(5000, 15, 4)
     assert np.array_equal(fit(X, y).coef, fit(X, y).coef)
