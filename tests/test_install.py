@@ -1,0 +1,153 @@
+"""What a user installs: the lock files, the wheel and the command that it gives."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sysconfig
+import time
+import tomllib
+import venv
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from uv import find_uv_bin
+
+ROOT = Path(__file__).parent.parent
+PACKAGES = ["app", "models"]
+LOCKS = sorted(path.stem for path in (ROOT / "requirements").glob("*.txt"))
+
+
+def pins(lock):
+    """Each (name, version) of a lock file; a name may have one for each Python version."""
+    text = (ROOT / "requirements" / f"{lock}.txt").read_text("utf-8")
+    return set(re.findall(r"^([\w.-]+)==(\S+)", text, re.MULTILINE))
+
+
+def is_locked(text, lock):
+    wanted = Requirement(text)
+    versions = [version for name, version in pins(lock) if name == canonicalize_name(wanted.name)]
+    return any(wanted.specifier.contains(version) for version in versions)
+
+
+def test_locks_cover_what_the_project_declares():
+    pyproject = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    project, groups = pyproject["project"], pyproject["dependency-groups"]
+    extras = project.get("optional-dependencies", {})
+    declared = {
+        "build": [pyproject["build-system"]["requires"]],
+        "serve": [project["dependencies"]],
+        "dev": [project["dependencies"], *extras.values(), groups["test"], groups["lint"]],
+        "all": groups.values(),
+    }
+    unlocked = [
+        (lock, text)
+        for lock, lists in declared.items()
+        for requirements in lists
+        for text in requirements
+        if isinstance(text, str) and not is_locked(text, lock)
+    ]
+    assert not unlocked, "run scripts/lock"
+
+
+@pytest.mark.parametrize("lock", LOCKS)
+def test_lock_agrees_with_the_others_and_names_no_index(lock):
+    assert pins(lock)
+    assert pins(lock) <= pins("all")
+    assert "://" not in (ROOT / "requirements" / f"{lock}.txt").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["serve"], "Python 3.11 or newer is needed"), (["srve"], "no lock file")],
+)
+def test_install_script_says_what_is_missing(tmp_path, arguments, message):
+    clone = tmp_path / "a clone"
+    for folder in ["scripts", "requirements"]:
+        shutil.copytree(ROOT / folder, clone / folder)
+    result = subprocess.run(
+        [clone / "scripts/install", *arguments],
+        env={**os.environ, "PYTHON": str(tmp_path / "absent")},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1
+    assert message in result.stderr
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    (path,) = WheelBuilder(str(ROOT)).build(
+        directory=str(tmp_path_factory.mktemp("dist")), versions=["standard"]
+    )
+    return path
+
+
+def test_wheel_holds_every_file_of_the_packages(wheel):
+    sources = {
+        path.relative_to(ROOT).as_posix()
+        for package in PACKAGES
+        for path in (ROOT / package).rglob("[!.]*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == sources
+
+
+@pytest.fixture
+def installed_command(wheel, tmp_path):
+    """`separatrix` in a new environment that borrows this one's dependencies."""
+    home = tmp_path / "venv"
+    venv.create(home, symlinks=True)
+    install = ["pip", "install", "--quiet", "--offline", "--no-cache", "--no-deps"]
+    subprocess.run([find_uv_bin(), *install, "--python", home, wheel], check=True)
+    # Python follows no further .pth file from here, so the editable checkout stays out of sight.
+    site_packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(home)}))
+    (site_packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    return home / "bin/separatrix"
+
+
+@pytest.fixture
+def client(installed_command, tmp_path):
+    """A client of the installed server, started in a project with packages of the same names."""
+    project = tmp_path / "another project"
+    for package in PACKAGES:
+        (project / package).mkdir(parents=True)
+        (project / package / "__init__.py").write_text("raise SystemExit('the wrong package')")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [installed_command, "serve", "--host", "127.0.0.1", "--port", str(port)]
+    with (
+        subprocess.Popen(command, cwd=project, env={"PATH": os.defpath}) as server,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client,
+    ):
+        try:
+            wait_until_ready(server, client)
+            yield client
+        finally:
+            server.terminate()
+
+
+def wait_until_ready(server, client):
+    deadline = time.monotonic() + 120
+    while server.poll() is None and time.monotonic() < deadline:
+        with suppress(httpx.TransportError):
+            if client.get("/ready").is_success:
+                return
+        time.sleep(0.1)
+    pytest.fail(f"the server never became ready (exit status {server.returncode})")
+
+
+def test_installed_command_trains_and_predicts_beside_namesake_packages(client):
+    job = client.post("/train", json={"algorithm": "softmax"}).json()
+    assert job["status"] == "succeeded"
+    answer = client.post("/predict", json={"features": [5.1, 3.5, 1.4, 0.2]}).json()
+    assert (answer["version"], answer["predictions"]) == (2, ["setosa"])
+    assert client.get("/docs").is_success
