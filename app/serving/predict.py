@@ -62,7 +62,7 @@ def predict(
     usual = (raw >= model.usual_low) & (raw <= model.usual_high)
     if not usual.all():
         usual[list(batch.faults)] = True
-        for column in np.flatnonzero(~usual.all(axis=0)):
+        for column in np.flatnonzero(~usual.all(axis=0)).tolist():
             rows = np.flatnonzero(~usual[:, column])
             warnings += _inspect(model, batch, options, column, rows)
     _refuse_faults(batch, options)

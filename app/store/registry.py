@@ -65,7 +65,7 @@ class Registry:
         with self._database.reading() as connection:
             blobs: dict[str, dict[int, Blob]] = {}
             for row in connection.execute(
-                select(versions.c["name", "version", "blob_key", "sha256", "size"])
+                select(*versions.c["name", "version", "blob_key", "sha256", "size"])
             ):
                 blobs.setdefault(row.name, {})[row.version] = Blob.of(row)
             releases = {

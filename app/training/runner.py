@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 0.5
 RENEW_SECONDS = 0.4
-NICENESS = 19
+NICENESS = 10
 
 
 class _StoppingError(Exception):
