@@ -10,6 +10,7 @@ gradient than one that can fall; the largest such difference is the gap.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,6 +32,7 @@ _BLOCK_REDUCTION = 0.1
 _SHRINK_EVERY = 4
 _SHRINK_BELOW = 0.7
 _MAX_CHECKS = 30
+_VALUES_PER_HEARTBEAT = 2**25
 # Classes count as touching when their squared distance is this small beside the kernel's values.
 _TOUCHING = 1e-13
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
@@ -38,9 +40,13 @@ _DOUBLE_EPSILON = float(np.finfo(np.float64).eps)
 
 
 class TrainingSet:
-    """Rows made ready for a kernel, shared by every problem that draws on them."""
+    """Rows made ready for a kernel, shared by every problem that draws on them.
 
-    def __init__(self, kernel: Kernel, X: Floats) -> None:
+    `heartbeat` is called throughout a long product, and may raise to abandon it.
+    """
+
+    def __init__(self, kernel: Kernel, X: Floats, heartbeat: Callable[[], None]) -> None:
+        self._heartbeat = heartbeat
         self.gram = Gram(kernel, X)
         self.left, self.right = self.gram.left(X), self.gram.right(X)
         self.diagonal = np.abs(self.gram.diagonal(self.left, self.right))
@@ -58,7 +64,14 @@ class TrainingSet:
     def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
         """`K[rows, columns] @ weights` in float64."""
         used = np.flatnonzero(weights)
-        return self.gram.product(self.left[rows], self.right[columns[used]], weights[used])
+        right, weights = self.right[columns[used]], weights[used]
+        if self.gram.kernel.name == "linear" or not len(used):
+            return self.gram.product(self.left[rows], right, weights)
+        parts = []
+        for part in np.array_split(rows, 1 + len(rows) * len(used) // _VALUES_PER_HEARTBEAT):
+            parts.append(self.gram.product(self.left[part], right, weights))
+            self._heartbeat()
+        return np.concatenate(parts)
 
 
 @dataclass(frozen=True)

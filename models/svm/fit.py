@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from models.classifier import Floats, Indices, Progress, no_progress
 from models.errors import ModelError, NumericalError
@@ -38,12 +40,13 @@ def fit_svm(
     report = _never_backwards(progress)
 
     # Overflow is found in the results and named, which says more than NumPy's warnings would.
-    with np.errstate(all="ignore"):
+    # Tiles are too small to share among BLAS's threads, whose number would change the rounding.
+    with np.errstate(all="ignore"), _thread_pools().limit(limits=1, user_api="blas"):
         costs = params.C * weights
         if not (costs[weights > 0] > 0).all():
             raise NumericalError("C times a row's weight is too small to represent; raise C")
         kernel = Kernel(params.kernel, _gamma(X, params), params.degree, params.coef0)
-        data = TrainingSet(kernel, X)
+        data = TrainingSet(kernel, X, heartbeat=lambda: report(0))
         problems = []
         for positive, negative in zip(pairs.positive, pairs.negative, strict=True):
             rows = np.concatenate((members[positive], members[negative]))
@@ -90,6 +93,11 @@ def fit_svm(
         loss_curve=_summed_curve(solutions),
         converged=converged,
     )
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def _gamma(X: Floats, params: SVMParams) -> float:

@@ -12,6 +12,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import MinMaxScaler, scale
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from models.errors import ModelError, NotSeparableError, NumericalError
 from models.svm import SVMParams, fit_svm
@@ -281,3 +282,11 @@ def test_rows_of_weight_zero_are_left_out():
     X, y = noisy(120)
     weighted = fit(X, y, np.repeat([1.0, 0.0], [100, 20]), gamma=0.1)
     assert_array_equal(weighted.support, fit(X[:100], y[:100], gamma=0.1).support)
+
+
+def test_the_number_of_threads_leaves_the_model_alone():
+    X, y = make_classification(1500, 60, flip_y=0.1, random_state=0)
+    with threadpool_limits(1):
+        one = fit(X, y)
+    with threadpool_limits(2):
+        assert_array_equal(fit(X, y).dual_coef, one.dual_coef)
