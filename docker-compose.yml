@@ -3,6 +3,8 @@ services:
     build: .
     init: true
     restart: unless-stopped
+    # Requests in flight get 25 seconds to finish.
+    stop_grace_period: 30s
     ports:
       - "127.0.0.1:8000:8000"
     environment:
