@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, JsonValue
 
-from models.metrics import Metrics
+from models.metrics import Metric, Metrics
 from models.pipeline import Algorithm
 from models.preprocessing import Scaling
 from models.profile import FeatureProfile
@@ -23,6 +23,19 @@ class IgnoredColumn(Record):
     reason: str
 
 
+class LeaderboardEntry(Record):
+    algorithm: Algorithm
+    params: dict[str, JsonValue]
+    score: float | None = Field(description="By `metric`, in the search; the best are optimistic.")
+    rows: int = Field(description="Of the sample that it last ran on. Compare scores within one.")
+    note: str | None = Field(default=None, description="Why it was dropped.")
+
+
+class Importance(Record):
+    feature: str
+    importance: float = Field(description="How much worse `metric` gets when it is shuffled.")
+
+
 class Card(Record):
     algorithm: Algorithm
     params: dict[str, JsonValue]
@@ -39,6 +52,9 @@ class Card(Record):
     seed: int
     converged: bool
     loss_curve: list[float]
+    metric: Metric = "accuracy"
     metrics: Metrics
+    leaderboard: list[LeaderboardEntry] = Field(default=[], description="The winner is first.")
+    importance: list[Importance] = Field(default=[], description="The most important is first.")
     warnings: list[Notice]
     origin: dict[str, Any] = Field(default={}, description="The data and options it came from.")

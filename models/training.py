@@ -1,6 +1,7 @@
 """From labelled rows and a recipe to a served model with an honest score."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,8 +10,9 @@ from models.artifact import Artifact
 from models.card import Card, Notice
 from models.classifier import Floats
 from models.errors import NumericalError
-from models.metrics import Metrics, Outcome, measure
-from models.pipeline import Pipeline, Recipe, fit_pipeline
+from models.metrics import Metric, Metrics, Outcome, measure
+from models.pipeline import Algorithm, AnyParams, Cutoff, Pipeline, Recipe, fit_pipeline
+from models.preprocessing import Scaling
 from models.profile import profile_features
 from models.samples import Samples
 from models.splits import Validation, choose_validation
@@ -21,9 +23,22 @@ Report = Callable[[str, float], None]
 LOSS_CURVE_POINTS = 500
 
 
-def train(
-    samples: Samples, recipe: Recipe, *, seed: int, test_size: float | None, report: Report
-) -> Artifact:
+@dataclass(frozen=True)
+class Goal:
+    params: Mapping[Algorithm, AnyParams]
+    tune: bool = False
+    metric: Metric = "accuracy"
+    tune_seconds: float = 20
+    time_limit: float = 3600
+    scaling: Scaling = "standard"
+    cutoff: Cutoff | None = None
+    test_size: float | None = None
+    seed: int = 0
+
+
+def train(samples: Samples, goal: Goal, report: Report) -> Artifact:
+    recipe = Recipe(next(iter(goal.params.values())), goal.scaling, goal.cutoff)
+    seed, test_size = goal.seed, goal.test_size
     validation = choose_validation(samples.y, seed, test_size)
     metrics, folds_converged = _validate(samples, recipe, validation, report)
     pipeline = fit_pipeline(samples, recipe, partial(report, "fitting"))
@@ -49,6 +64,7 @@ def train(
         seed=seed,
         converged=classifier.converged,
         loss_curve=_thinned(classifier.loss_curve),
+        metric=goal.metric,
         metrics=metrics,
         warnings=warnings,
     )
