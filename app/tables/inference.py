@@ -1,0 +1,161 @@
+"""Works out each column's kind, gaps and way of writing numbers from its distinct values."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.errors import InvalidInputError, quoted
+from app.tables.cells import BOOLEANS, DATE, MISSING, missing_among_words
+from app.tables.numerals import (
+    COMMA,
+    LEADING_ZERO,
+    POINT,
+    Style,
+    is_number,
+    shared_unit,
+    split_unit,
+)
+from app.tables.options import Mark, ReadOptions
+from app.tables.table import NO_ROWS, Column, Kind, Text
+from models.classifier import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a column says about the decimal mark."""
+
+    mark: Mark | None = None
+    doubtful: str | None = None
+    """A value such as 1,234, which is another number under each mark."""
+
+
+class Cells:
+    """One column, as codes into its distinct values."""
+
+    def __init__(
+        self, name: str, codes: NDArray[np.int32], values: list[str], options: ReadOptions
+    ) -> None:
+        self.name, self.codes, self.values, self.options = name, codes, values, options
+        if options.missing_values is None:
+            self.gaps = frozenset(value for value in values if value.lower() in MISSING)
+        else:
+            self.gaps = frozenset(options.missing_values).intersection(values)
+        self.present = [value for value in values if value not in self.gaps]
+        self.unit = shared_unit(self.present)
+        self.bare = [split_unit(value)[0] for value in self.present] if self.unit else self.present
+        self.style = POINT
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        votes = {".": 0, ",": 0}
+        doubtful = None
+        words = 0
+        for value in self.bare:
+            if not is_number(value):
+                words += 1
+                if 2 * words > len(self.bare):
+                    return Evidence()
+            elif "." in value or "," in value:
+                as_point, as_comma = POINT.parse(value), COMMA.parse(value)
+                if math.isnan(as_point) != math.isnan(as_comma):
+                    votes["," if math.isnan(as_point) else "."] += 1
+                elif not math.isnan(as_point) and (doubtful is None or "." in value):
+                    doubtful = value
+        if not any(votes.values()):
+            return Evidence(None, doubtful)
+        return Evidence("," if votes[","] > votes["."] else ".", doubtful)
+
+    @cached_property
+    def parsed(self) -> list[float]:
+        return [self.style.parse(value) for value in self.bare]
+
+    @cached_property
+    def kind(self) -> Kind:
+        if not self.present:
+            return "empty"
+        if is_number(self.bare[0]) and not any(map(math.isnan, self.parsed)):
+            return "text" if are_codes(self.present) else "number"
+        if all(value.lower() in BOOLEANS for value in self.present):
+            return "boolean"
+        return "date" if all(map(DATE.fullmatch, self.present)) else "text"
+
+    def numbers(self) -> tuple[Floats, Indices]:
+        parsed = iter(self.parsed)
+        gap = [value in self.gaps for value in self.values]
+        # The extra last entry is what code -1 picks.
+        by_code = np.array([*(math.nan if is_gap else next(parsed) for is_gap in gap), math.nan])
+        stray = ~(np.isfinite(by_code) | [*gap, True])
+        by_code[stray] = math.nan
+        return by_code[self.codes], np.flatnonzero(stray[self.codes]) if stray.any() else NO_ROWS
+
+    def text(self) -> Text:
+        missing = self.gaps
+        if missing and self.kind == "text" and self.options.missing_values is None:
+            missing = missing_among_words(self.values)
+        return Text(self.codes, self.values, missing)
+
+    def column(self) -> Column:
+        return Column(self.name, self.kind, self.numbers, self.text)
+
+    def first_row(self, value: str) -> int:
+        code = next(
+            i for i, known in enumerate(self.values) if value in (known, split_unit(known)[0])
+        )
+        return int(np.argmax(self.codes == code))
+
+
+def are_codes(numerals: Sequence[str]) -> bool:
+    """Postcodes and the like, whose leading zeros would be lost as numbers."""
+    return bool(LEADING_ZERO.search("\n".join(numerals)))
+
+
+def given_mark(options: ReadOptions) -> Mark | None:
+    if options.decimal and options.decimal == options.thousands:
+        raise InvalidInputError.at(["thousands"], "decimal and thousands must be different marks")
+    implied: dict[str | None, Mark] = {",": ".", ".": ","}
+    return options.decimal or implied.get(options.thousands)
+
+
+def settle_styles(
+    columns: Sequence[Cells], options: ReadOptions, locate: Callable[[int], str]
+) -> list[Cells]:
+    """Gives each column its style. Returns those where it is a guess with nothing to go on."""
+    given = given_mark(options)
+    shown = set() if given else {cells.evidence.mark for cells in columns} - {None}
+    guessed = []
+    for cells in columns:
+        mark = given or _own_mark(cells, shown, options)
+        if mark is None:
+            mark = _customary_mark(cells, options, locate)
+            if options.separator == ";" or "," in (cells.evidence.doubtful or ""):
+                guessed.append(cells)
+        cells.style = Style(mark, options.thousands)
+    return guessed
+
+
+def _own_mark(cells: Cells, shown: set[Mark | None], options: ReadOptions) -> Mark | None:
+    evidence = cells.evidence
+    if evidence.doubtful is None:
+        return evidence.mark or ("," if shown == {","} else ".")
+    mark = evidence.mark or (next(iter(shown)) if len(shown) == 1 else None)
+    # Outside delimited text, 1.234 is probably a stored number, whatever was typed elsewhere.
+    stored = options.format != "csv" and "." in evidence.doubtful
+    return None if stored and mark == "," else mark
+
+
+def _customary_mark(cells: Cells, options: ReadOptions, locate: Callable[[int], str]) -> Mark:
+    value = cells.evidence.doubtful or ""
+    if cells.evidence.mark is None:
+        if "." in value or options.separator == ",":
+            return "."
+        if options.separator == ";":
+            return ","
+    raise InvalidInputError.at(
+        ["decimal"],
+        f"{locate(cells.first_row(value))}, column {quoted(cells.name)}: {quoted(value)} could "
+        "have decimals or thousands; say which mark is decimal with decimal=point or decimal=comma",
+    )

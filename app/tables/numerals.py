@@ -1,0 +1,113 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5, (12), $3 and 40 kg."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from app.tables.options import Mark
+from models.classifier import Floats
+
+LEADING_ZERO = re.compile(r"^ *0\d+ *$", re.MULTILINE)
+WITH_UNIT = re.compile(
+    r"(?P<sign>[-+(]?)(?P<before>[$€£¥₹] ?)?(?P<digits>[-+]?[\d.,' ]{0,40}\d)"
+    r"(?P<after> ?[%$€£¥₹]| ?°[CF]?| [^\W\d_]{1,8}(?:/[^\W\d_]{1,3})?[23]?)?(?P<close>\)?)"
+)
+TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
+LONGEST = 400
+
+
+@dataclass(frozen=True)
+class Style:
+    decimal: Mark = "."
+    thousands: str | None = None
+    """None allows any of the usual marks."""
+
+    def parse(self, text: str) -> float:
+        """NaN unless the text is a number."""
+        if self.decimal == "." or "." not in text:
+            try:
+                number = float(text if self.decimal == "." else text.replace(",", "."))
+            except ValueError:
+                pass
+            else:
+                return math.nan if "_" in text else number
+        if len(text) > LONGEST or text[:1].isalpha():
+            return math.nan
+        text = _plain(text)
+        sign = 1
+        if text[:1] == "(" and text[-1:] == ")":
+            sign, text = -1, text[1:-1]
+        elif text[-1:] == "-":
+            sign, text = -1, text[:-1]
+        found = _grammar(self).fullmatch(text)
+        if not found or (sign < 0 and text[0] in "+-"):
+            return math.nan
+        if found["mark"]:
+            text = text.replace(found["mark"], "")
+        return sign * float(text.replace(",", "."))
+
+    def parse_plain(self, cells: Sequence[str]) -> Floats | None:
+        """The fast way, for cells that are all finite numbers with no ornament."""
+        joined = "\n".join(cells)
+        if "_" in joined or (self.decimal == "," and "." in joined):
+            return None
+        if self.decimal == ",":
+            cells = [cell.replace(",", ".") for cell in cells]
+        try:
+            numbers = np.fromiter(map(float, cells), np.float64, len(cells))
+        except ValueError:
+            return None
+        return numbers if np.isfinite(numbers).all() else None
+
+
+POINT, COMMA = Style("."), Style(",")
+
+
+@cache
+def _grammar(style: Style) -> re.Pattern[str]:
+    marks = (style.thousands or ",. '").replace("none", "").replace(style.decimal, "")
+    mark = f"[{marks}]" if marks else "(?!)"
+    # Groups of two are the Indian way: 12,34,567.
+    grouped = rf"[1-9]\d{{0,2}}(?P<mark>{mark})(?:(?:\d{{3}}(?P=mark))*|(?<=,)(?:\d\d,)+)\d{{3}}"
+    point = re.escape(style.decimal)
+    number = rf"[-+]?(?:(?:{grouped}|\d+)(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+    return re.compile(number, re.ASCII)
+
+
+def _plain(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(TYPOGRAPHY)
+
+
+def split_unit(text: str) -> tuple[str, str]:
+    """The number and the unit, currency or percent sign beside it, if there is one."""
+    found = WITH_UNIT.fullmatch(_plain(text))
+    if not found:
+        return text, ""
+    unit = (found["before"] or "") + (found["after"] or "")
+    return found["sign"] + found["digits"] + found["close"], unit.strip()
+
+
+def shared_unit(values: Iterable[str]) -> str:
+    """The unit that all the values have. Mixed units are not comparable, so they are text."""
+    shared = ""
+    for value in values:
+        unit = split_unit(value)[1]
+        if not unit or (shared and unit != shared):
+            return ""
+        shared = unit
+    return shared
+
+
+def is_number(text: str) -> bool:
+    """Whether this is a number in any style."""
+    if text[:1].isalpha():
+        return text.lower() in ("inf", "infinity")
+    if not math.isnan(POINT.parse(text)):
+        return True
+    text = split_unit(text)[0]
+    return not (math.isnan(POINT.parse(text)) and math.isnan(COMMA.parse(text)))
