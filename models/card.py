@@ -27,7 +27,7 @@ class LeaderboardEntry(Record):
     algorithm: Algorithm
     params: dict[str, JsonValue]
     score: float | None = Field(description="By `metric`, in the search; the best are optimistic.")
-    rows: int = Field(description="Of the sample that it last ran on. Compare scores within one.")
+    rows: int = Field(description="In each of its last fits. Scores compare at equal rows.")
     note: str | None = Field(default=None, description="Why it was dropped.")
 
 

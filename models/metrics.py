@@ -1,8 +1,8 @@
 """How good a set of predictions is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,12 @@ class Outcome:
     n_classes: int
     positive: int | None = None
 
+    def take(self, rows: Indices) -> Self:
+        probabilities = None if self.probabilities is None else self.probabilities[rows]
+        return replace(
+            self, y=self.y[rows], predicted=self.predicted[rows], probabilities=probabilities
+        )
+
     def confusion(self) -> Indices:
         k = self.n_classes
         return np.bincount(self.y * k + self.predicted, minlength=k * k).reshape(k, k)
@@ -84,6 +90,24 @@ class Outcome:
         if self.positive is not None:
             return float(f1[self.positive])
         return float(f1[true + predicted > 0].mean())
+
+
+def pooled(outcomes: Sequence[Outcome]) -> Outcome:
+    """One outcome of several. It has probabilities only if they all do."""
+    probabilities = [o.probabilities for o in outcomes if o.probabilities is not None]
+    return replace(
+        outcomes[0],
+        y=np.concatenate([o.y for o in outcomes]),
+        predicted=np.concatenate([o.predicted for o in outcomes]),
+        probabilities=np.concatenate(probabilities)
+        if len(probabilities) == len(outcomes)
+        else None,
+    )
+
+
+def shortfall(score: float, metric: Metric) -> float:
+    """How far a score is from perfect, so that less is better by every metric."""
+    return score if metric == "log_loss" else 1 - score
 
 
 def measure(outcome: Outcome, classes: Sequence[Label], method: str) -> Metrics:

@@ -6,6 +6,8 @@ from typing import Literal
 import numpy as np
 
 from models.classifier import Floats, Indices, Progress, no_progress
+from models.errors import NumericalError
+from models.metrics import Outcome
 from models.params import row_weights
 from models.preprocessing import Preprocessor, Scaling
 from models.samples import Samples
@@ -72,3 +74,11 @@ def fit_pipeline(samples: Samples, recipe: Recipe, progress: Progress = no_progr
     else:
         classifier = fit_softmax(X, y, len(samples.classes), params, weights, progress=progress)
     return Pipeline(preprocessor, classifier, recipe.cutoff)
+
+
+def outcome_of(pipeline: Pipeline, samples: Samples) -> Outcome:
+    predicted, probabilities = pipeline.classify(samples.raw)
+    if (predicted < 0).any():
+        raise NumericalError("a row is so far from the others that its result overflows")
+    positive = pipeline.cutoff.positive if pipeline.cutoff else None
+    return Outcome(samples.y, predicted, probabilities, len(samples.classes), positive)

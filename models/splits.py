@@ -48,6 +48,18 @@ def stratified_folds(y: Indices, n_folds: int, seed: int) -> list[Split]:
     ]
 
 
+def stratified_sample(y: Indices, rows: Indices, size: int, seed: int) -> Indices:
+    """`size` of `rows`, each class in proportion but none left out. Larger samples nest."""
+    if size >= len(rows):
+        return rows
+    rows = np.random.default_rng(seed).permutation(rows)
+    rows = rows[np.argsort(y[rows], kind="stable")]
+    labels, counts = y[rows], np.bincount(y[rows])
+    place_in_class = np.arange(len(rows)) - (np.cumsum(counts) - counts)[labels]
+    order = np.argsort(place_in_class / counts[labels], kind="stable")
+    return np.sort(rows[order[: max(size, np.count_nonzero(counts))]])
+
+
 def _random_holdout(y: Indices, test_size: float, seed: int) -> Split:
     # The very split that users get from scikit-learn, so that they can compare figures.
     from sklearn.model_selection import train_test_split

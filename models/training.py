@@ -1,56 +1,48 @@
-"""From labelled rows and a recipe to a served model with an honest score."""
-
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
+"""From labelled rows and a goal to a served model with an honest score."""
 
 import numpy as np
 
 from models.artifact import Artifact
 from models.card import Card, Notice
-from models.classifier import Floats
-from models.errors import NumericalError
-from models.metrics import Metric, Metrics, Outcome, measure
-from models.pipeline import Algorithm, AnyParams, Cutoff, Pipeline, Recipe, fit_pipeline
-from models.preprocessing import Scaling
+from models.classifier import Floats, Progress
+from models.diagnostics import check_score, check_table
+from models.goal import Goal
+from models.importance import permutation_importance
+from models.metrics import Metrics, Outcome, measure, pooled
+from models.pipeline import Pipeline, fit_pipeline, outcome_of
 from models.profile import profile_features
+from models.progress import Phases, Report, portion
 from models.samples import Samples
 from models.splits import Validation, choose_validation
+from models.tuning import Choice, RunTasks, choose, run_here
 
-Report = Callable[[str, float], None]
-"""Told the current phase and the fraction of it that is done."""
+__all__ = ["Goal", "Report", "outcome_of", "train"]
 
 LOSS_CURVE_POINTS = 500
+_ROWS_AT_ONCE = 2000
 
 
-@dataclass(frozen=True)
-class Goal:
-    params: Mapping[Algorithm, AnyParams]
-    tune: bool = False
-    metric: Metric = "accuracy"
-    tune_seconds: float = 20
-    time_limit: float = 3600
-    scaling: Scaling = "standard"
-    cutoff: Cutoff | None = None
-    test_size: float | None = None
-    seed: int = 0
+def train(samples: Samples, goal: Goal, report: Report, run: RunTasks = run_here) -> Artifact:
+    """`run` carries out the search's tasks, and by default does so in this process."""
+    validation = choose_validation(samples.y, goal.seed, goal.test_size)
+    searches = goal.tune or len(goal.params) > 1
+    costs = {"checking": 0.3, "tuning": 4.0 * searches, "validating": 0.7 * len(validation.splits)}
+    phases = Phases(report, costs | {"fitting": 1, "explaining": 0.3})
 
+    warnings = check_table(samples, goal.seed, phases.begin("checking"))
+    tuning = phases.begin("tuning") if searches else lambda _: None
+    choice = choose(samples, goal, validation, tuning, run)
+    metrics, validated = _validate(samples, choice, validation, phases.begin("validating"))
+    recipe, cutoff = choice.recipe, goal.cutoff
+    pipeline = fit_pipeline(samples, recipe, phases.begin("fitting"))
 
-def train(samples: Samples, goal: Goal, report: Report) -> Artifact:
-    recipe = Recipe(next(iter(goal.params.values())), goal.scaling, goal.cutoff)
-    seed, test_size = goal.seed, goal.test_size
-    validation = choose_validation(samples.y, seed, test_size)
-    metrics, folds_converged = _validate(samples, recipe, validation, report)
-    pipeline = fit_pipeline(samples, recipe, partial(report, "fitting"))
-    classifier, cutoff = pipeline.classifier, recipe.cutoff
-    warnings = []
-    if not (classifier.converged and folds_converged):
-        where = " in a validation fold" if classifier.converged else ""
-        message = (
-            f"the solver stopped short of the optimum{where}; "
-            "raise max_iter, lower C, or use scaling=standard"
-        )
-        warnings.append(Notice(code="not_converged", message=message))
+    held_out = [(p, split.test) for p, split in zip(validated, validation.splits, strict=True)]
+    explaining = phases.begin("explaining")
+    importance = permutation_importance(samples, held_out, goal.metric, goal.seed, explaining)
+    favours_rare = recipe.params.class_weight is not None or goal.moves_threshold
+    warnings += choice.warnings
+    warnings += _check_convergence(pipeline, validated)
+    warnings += check_score(metrics, favours_rare=favours_rare or goal.metric != "accuracy")
     card = Card(
         algorithm=recipe.algorithm,
         params=recipe.params.model_dump(mode="json"),
@@ -61,53 +53,55 @@ def train(samples: Samples, goal: Goal, report: Report) -> Artifact:
         features=profile_features(samples),
         rows=len(samples),
         class_counts=samples.class_counts().tolist(),
-        seed=seed,
-        converged=classifier.converged,
-        loss_curve=_thinned(classifier.loss_curve),
+        seed=goal.seed,
+        converged=pipeline.classifier.converged,
+        loss_curve=_thinned(pipeline.classifier.loss_curve),
         metric=goal.metric,
         metrics=metrics,
+        leaderboard=choice.leaderboard,
+        importance=importance,
         warnings=warnings,
     )
+    report("explaining", 1.0)
     return Artifact(card, pipeline)
 
 
-def outcome_of(pipeline: Pipeline, samples: Samples) -> Outcome:
-    predicted, probabilities = pipeline.classify(samples.raw)
-    if (predicted < 0).any():
-        raise NumericalError("a row is so far from the others that its result overflows")
-    positive = pipeline.cutoff.positive if pipeline.cutoff else None
-    return Outcome(samples.y, predicted, probabilities, len(samples.classes), positive)
-
-
 def _validate(
-    samples: Samples, recipe: Recipe, validation: Validation, report: Report
-) -> tuple[Metrics, bool]:
-    splits = validation.splits
-    outcomes, converged, train_accuracy = [], True, None
-    for done, split in enumerate(splits):
-
-        def progress(fraction: float, done: int = done) -> None:
-            report("validating", (done + fraction) / len(splits))
-
+    samples: Samples, choice: Choice, validation: Validation, progress: Progress
+) -> tuple[Metrics, list[Pipeline]]:
+    splits, method = validation.splits, validation.method
+    pipelines, outcomes, train_accuracy = [], [], None
+    for done, (split, recipe) in enumerate(zip(splits, choice.blind_recipes, strict=True)):
         training = samples.take(split.train)
-        pipeline = fit_pipeline(training, recipe, progress)
-        converged &= pipeline.classifier.converged
-        outcomes.append(outcome_of(pipeline, samples.take(split.test)))
+        turn = portion(progress, done / len(splits), (done + 1) / len(splits))
+        pipelines.append(pipeline := fit_pipeline(training, recipe, turn))
+        outcomes.append(_outcome_in_parts(pipeline, samples.take(split.test), turn))
         if len(splits) == 1:
-            train_accuracy = outcome_of(pipeline, training).score("accuracy")
-    metrics = measure(_pooled(outcomes), samples.classes, validation.method)
-    return metrics.model_copy(update={"train_accuracy": train_accuracy}), converged
+            train_accuracy = _outcome_in_parts(pipeline, training, turn).score("accuracy")
+    if choice.leaderboard and len(splits) > 1:
+        method = f"nested {method}"
+    metrics = measure(pooled(outcomes), samples.classes, method)
+    return metrics.model_copy(update={"train_accuracy": train_accuracy}), pipelines
 
 
-def _pooled(outcomes: list[Outcome]) -> Outcome:
-    probabilities = [o.probabilities for o in outcomes if o.probabilities is not None]
-    return Outcome(
-        np.concatenate([o.y for o in outcomes]),
-        np.concatenate([o.predicted for o in outcomes]),
-        np.concatenate(probabilities) if probabilities else None,
-        outcomes[0].n_classes,
-        outcomes[0].positive,
+def _outcome_in_parts(pipeline: Pipeline, samples: Samples, progress: Progress) -> Outcome:
+    """A large SVM takes seconds to score a table, which is too long to go without a report."""
+    outcomes = []
+    for rows in np.array_split(np.arange(len(samples)), 1 + len(samples) // _ROWS_AT_ONCE):
+        progress(1)
+        outcomes.append(outcome_of(pipeline, samples.take(rows)))
+    return pooled(outcomes)
+
+
+def _check_convergence(served: Pipeline, validated: list[Pipeline]) -> list[Notice]:
+    if all(pipeline.classifier.converged for pipeline in (served, *validated)):
+        return []
+    where = " in a validation fold" if served.classifier.converged else ""
+    message = (
+        f"the solver stopped short of the optimum{where}; "
+        "raise max_iter, lower C, or use scaling=standard"
     )
+    return [Notice(code="not_converged", message=message)]
 
 
 def _thinned(curve: Floats) -> list[float]:

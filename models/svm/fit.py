@@ -1,14 +1,17 @@
 """From rows and labels to an `SVMModel`: one dual problem for each pair of classes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from models.classifier import Floats, Indices, Progress, no_progress
 from models.errors import ModelError, NumericalError
+from models.progress import portion
 from models.svm.calibration import calibrate
 from models.svm.dual import Problem, Solution, TrainingSet
 from models.svm.kernels import Kernel
@@ -21,6 +24,16 @@ _CURVE_POINTS = 1000
 _SHARE_BEFORE_CALIBRATION = 0.3
 
 
+@dataclass(frozen=True)
+class Chain:
+    """Fits to the same rows that differ only in C, which should rise from one to the next."""
+
+    X: Floats
+    y: Indices
+    params: Sequence[SVMParams]
+    weights: Floats | None = None
+
+
 def fit_svm(
     X: Floats,
     y: Indices,
@@ -31,40 +44,87 @@ def fit_svm(
     progress: Progress = no_progress,
 ) -> SVMModel:
     """Fit an SVM. A row's weight multiplies its C, and already includes its class's weight."""
-    weights = np.ones(len(y)) if weights is None else weights
-    members = [np.flatnonzero((y == label) & (weights > 0)) for label in range(n_classes)]
-    if n_classes < 2 or not all(map(len, members)):
-        raise ModelError("an SVM needs two classes or more, each with a row of positive weight")
-    pairs = Pairs(n_classes)
-    share = _SHARE_BEFORE_CALIBRATION if params.probability else 1.0
+    return fit_chains([Chain(X, y, [params], weights)], n_classes, progress)[0][0]
+
+
+def fit_chains(
+    chains: Sequence[Chain], n_classes: int, progress: Progress = no_progress
+) -> list[list[SVMModel]]:
+    """Each chain's models. A fit starts from the one before, and the chains advance in lockstep.
+
+    Chains may differ in rows, kernel and length, but share `tol`, `max_iter` and `cache_size`.
+    """
+    settings = chains[0].params[0]
+    length = max(len(chain.params) for chain in chains)
+    share = _SHARE_BEFORE_CALIBRATION if settings.probability else 1.0
     report = _never_backwards(progress)
 
     # Overflow is found in the results and named, which says more than NumPy's warnings would.
     # Tiles are too small to share among BLAS's threads, whose number would change the rounding.
     with np.errstate(all="ignore"), _thread_pools().limit(limits=1, user_api="blas"):
-        costs = params.C * weights
-        if not (costs[weights > 0] > 0).all():
+        fitters = [_Fitter(chain, n_classes, heartbeat=lambda: report(0)) for chain in chains]
+        for link in range(length):
+            at_link = portion(report, link / length, (link + 1) / length)
+            running = [fitter for fitter in fitters if link < len(fitter.chain.params)]
+            problems = [fitter.next_problems() for fitter in running]
+            together = [problem for own in problems for problem in own]
+            solutions = iter(solve(together, settings, portion(at_link, 0, share)))
+            calibrating = portion(at_link, share, 1)
+            for done, (fitter, own) in enumerate(zip(running, problems, strict=True)):
+                turn = portion(calibrating, done / len(running), (done + 1) / len(running))
+                fitter.accept(own, list(islice(solutions, len(own))), turn)
+    return [fitter.models for fitter in fitters]
+
+
+class _Fitter:
+    """Poses the dual problems of a chain's next fit, and makes a model of their solutions."""
+
+    def __init__(self, chain: Chain, n_classes: int, heartbeat: Callable[[], None]) -> None:
+        self.chain = chain
+        self.models: list[SVMModel] = []
+        y, params = chain.y, chain.params[0]
+        self._weights = np.ones(len(y)) if chain.weights is None else chain.weights
+        self._members = [np.flatnonzero((y == c) & (self._weights > 0)) for c in range(n_classes)]
+        if n_classes < 2 or not all(map(len, self._members)):
+            raise ModelError("an SVM needs two classes or more, each with a row of positive weight")
+        self._pairs = Pairs(n_classes)
+        self._kernel = Kernel(params.kernel, gamma_of(chain.X, params), params.degree, params.coef0)
+        self._data = TrainingSet(self._kernel, chain.X, heartbeat)
+        self._solutions: list[Solution] = []
+
+    def next_problems(self) -> list[Problem]:
+        link, pairs = len(self.models), self._pairs
+        C = self.chain.params[link].C
+        costs = C * self._weights
+        if not (costs[self._weights > 0] > 0).all():
             raise NumericalError("C times a row's weight is too small to represent; raise C")
-        kernel = Kernel(params.kernel, _gamma(X, params), params.degree, params.coef0)
-        data = TrainingSet(kernel, X, heartbeat=lambda: report(0))
         problems = []
-        for positive, negative in zip(pairs.positive, pairs.negative, strict=True):
-            rows = np.concatenate((members[positive], members[negative]))
-            signs = np.where(y[rows] == positive, 1.0, -1.0)
-            problems.append(Problem(data, rows, signs, costs[rows]))
-        solutions = solve(problems, params, lambda done: report(share * done))
+        for pair, positive in enumerate(pairs.positive):
+            rows = np.concatenate((self._members[positive], self._members[pairs.negative[pair]]))
+            signs = np.where(self.chain.y[rows] == positive, 1.0, -1.0)
+            start = None
+            if link and math.isfinite(growth := C / self.chain.params[link - 1].C):
+                start = _warm_start(self._solutions[pair], growth, costs[rows])
+            problems.append(Problem(self._data, rows, signs, costs[rows], start))
+        return problems
+
+    def accept(
+        self, problems: list[Problem], solutions: list[Solution], progress: Progress
+    ) -> None:
+        params, y = self.chain.params[len(self.models)], self.chain.y
+        pairs, data, weights = self._pairs, self._data, self._weights
         converged = all(solution.converged for solution in solutions)
 
         calibration = None
         if params.probability:
             calibration, folds_converged = calibrate(
-                problems, solutions, y, weights, params, lambda f: report(share + (1 - share) * f)
+                problems, solutions, y, weights, params, progress
             )
             converged &= folds_converged
             if not np.isfinite(calibration).all():
                 raise NumericalError("the decision values overflow; scale the features, or lower C")
 
-        dual_coef = np.zeros((n_classes - 1, len(y)))
+        dual_coef = np.zeros((pairs.n_classes - 1, len(y)))
         hinge_loss, intercept = np.empty((2, len(pairs)))
         for pair, (problem, solution) in enumerate(zip(problems, solutions, strict=True)):
             rows, signs = problem.rows, problem.signs
@@ -73,26 +133,35 @@ def fit_svm(
             losses = np.maximum(0, 1 - signs * solution.decisions)
             hinge_loss[pair] = np.average(losses, weights=weights[rows])
             intercept[pair] = solution.intercept
-            if kernel.name == "linear":  # The solver measured from the mean of the rows.
+            if self._kernel.name == "linear":  # The solver measured from the mean of the rows.
                 intercept[pair] -= solution.beta @ data.left[rows] @ data.gram.origin
 
-    by_class = [rows[dual_coef[:, rows].any(axis=0)] for rows in members]
-    support = np.concatenate(by_class)
-    return SVMModel(
-        kernel=kernel,
-        support=support,
-        support_vectors=X[support],
-        n_support=np.array([len(rows) for rows in by_class]),
-        dual_coef=np.ascontiguousarray(dual_coef[:, support]),
-        intercept=intercept,
-        calibration=calibration,
-        one_against_one=params.decision_function_shape == "ovo",
-        hinge_loss=hinge_loss,
-        dual_objective=np.array([solution.objectives[-1] for solution in solutions]),
-        n_iter=np.array([solution.steps for solution in solutions]),
-        loss_curve=_summed_curve(solutions),
-        converged=converged,
-    )
+        by_class = [rows[dual_coef[:, rows].any(axis=0)] for rows in self._members]
+        support = np.concatenate(by_class)
+        model = SVMModel(
+            kernel=self._kernel,
+            support=support,
+            support_vectors=self.chain.X[support],
+            n_support=np.array([len(rows) for rows in by_class]),
+            dual_coef=np.ascontiguousarray(dual_coef[:, support]),
+            intercept=intercept,
+            calibration=calibration,
+            one_against_one=params.decision_function_shape == "ovo",
+            hinge_loss=hinge_loss,
+            dual_objective=np.array([solution.objectives[-1] for solution in solutions]),
+            n_iter=np.array([solution.steps for solution in solutions]),
+            loss_curve=_summed_curve(solutions),
+            converged=converged,
+        )
+        self.models.append(model)
+        self._solutions = solutions
+
+
+def _warm_start(previous: Solution, growth: float, costs: Floats) -> Floats:
+    """The solution at the last C, grown with C if any variable was held back by it."""
+    beta = previous.beta
+    held_back = growth < 1 or (np.abs(beta) * growth > costs * (1 - 1e-9)).any()
+    return np.clip(beta * growth, -costs, costs) if held_back else beta
 
 
 @cache
@@ -100,7 +169,8 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _gamma(X: Floats, params: SVMParams) -> float:
+def gamma_of(X: Floats, params: SVMParams) -> float:
+    """The number that `params.gamma` stands for on these rows."""
     if not isinstance(params.gamma, str):
         return params.gamma
     if params.gamma == "auto" or params.kernel == "linear":

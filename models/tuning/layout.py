@@ -1,0 +1,75 @@
+"""Which rows the search fits and scores on, so that no reported row helps to pick its model.
+
+Each validation fold has a contest of its own, blind to that fold's rows: nested
+cross-validation. The inner folds are the other outer folds, so one fit without folds i and j
+serves twice, scored on j for contest i and on i for contest j. Ten fits do the work of twenty.
+A last contest sees all the scores, and picks the model to serve.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from models.classifier import Indices
+from models.splits import FOLDS, Split, Validation, stratified_folds, stratified_sample
+
+# Longer tables have enough rows to score on with fewer fits.
+EVERY_PAIR_BELOW_ROWS = 1500
+ENOUGH_SCORED_ROWS = 4000
+
+View = dict[int, Indices]
+"""What a contest may see: for some of the splits, positions among their test rows."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    splits: list[Split]
+    views: list[View]
+    """One for each validation split. The last, which may be the only one, picks what is served."""
+
+
+def lay_out(y: Indices, validation: Validation, seed: int) -> Layout:
+    if len(validation.splits) == 1:
+        return _within(y, validation.splits[0].train, seed)
+    return _nested(y, validation.splits, seed)
+
+
+def _within(y: Indices, rows: Indices, seed: int) -> Layout:
+    folds = stratified_folds(y[rows], FOLDS, seed)[
+        : -(-FOLDS * ENOUGH_SCORED_ROWS // 2 // len(rows))
+    ]
+    splits = [
+        Split(rows[fold.train], stratified_sample(y, rows[fold.test], ENOUGH_SCORED_ROWS, seed))
+        for fold in folds
+    ]
+    return Layout(splits, [_whole_view(splits)])
+
+
+def _nested(y: Indices, folds: list[Split], seed: int) -> Layout:
+    fold_of = np.full(len(y), -1)
+    for index, fold in enumerate(folds):
+        fold_of[fold.test] = index
+    # Leaving out two folds could leave out both rows of a class.
+    fold_of[np.bincount(y)[y] <= 2] = -1
+    count = len(folds)
+    pairs = list(combinations(range(count), 2))
+    if len(y) >= EVERY_PAIR_BELOW_ROWS:
+        pairs = [(index, (index + 1) % count) for index in range(count)]
+
+    splits: list[Split] = []
+    views: list[View] = [{} for _ in folds]
+    for pair in pairs:
+        held = np.isin(fold_of, pair)
+        test = stratified_sample(y, np.flatnonzero(held), ENOUGH_SCORED_ROWS, seed)
+        if not len(test):
+            continue
+        for blind_to in pair:
+            if len(visible := np.flatnonzero(fold_of[test] != blind_to)):
+                views[blind_to][len(splits)] = visible
+        splits.append(Split(np.flatnonzero(~held), test))
+    return Layout(splits, [*views, _whole_view(splits)])
+
+
+def _whole_view(splits: list[Split]) -> View:
+    return {index: np.arange(len(split.test)) for index, split in enumerate(splits)}

@@ -1,0 +1,158 @@
+"""The units of search work. A task can be pickled, and gives the same scores wherever it runs."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from models.classifier import Progress, no_progress
+from models.errors import ModelError
+from models.goal import Goal
+from models.metrics import Outcome
+from models.params import row_weights
+from models.pipeline import AnyClassifier, AnyParams, Pipeline, outcome_of
+from models.preprocessing import Preprocessor
+from models.progress import portion
+from models.samples import Samples
+from models.softmax import SoftmaxModel, SoftmaxParams, fit_softmax
+from models.splits import Split
+from models.svm import Chain, SVMModel, SVMParams, fit_chains
+from models.tuning.space import Candidate
+
+# Steps, not seconds, cut off a slow SVM, so that every machine drops the same ones.
+_STEPS_PER_ROW = 30
+_LEAST_STEPS = 5000
+_LOOSE_TOL = 1e-2
+
+Key = tuple[int, Candidate]
+"""A split's number, and a candidate."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """Candidates of one algorithm, on splits that are small enough to be fitted side by side."""
+
+    goal: Goal
+    splits: Mapping[int, Split]
+    fits: Mapping[Key, AnyParams]
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome | None
+    seconds: float = 0
+    """Its share of the task's time."""
+    failure: str | None = None
+
+
+RunTasks = Callable[[Samples, Sequence[Task], Progress], Iterator[dict[Key, Result]]]
+"""Yields `run_task` of each task, in any order. It must call the `Progress` while it waits."""
+
+
+def run_here(
+    samples: Samples, tasks: Sequence[Task], progress: Progress
+) -> Iterator[dict[Key, Result]]:
+    for done, task in enumerate(tasks):
+        yield run_task(samples, task, portion(progress, done / len(tasks), (done + 1) / len(tasks)))
+
+
+def run_task(samples: Samples, task: Task, progress: Progress = no_progress) -> dict[Key, Result]:
+    try:
+        return _run_together(samples, task, progress)
+    except ModelError as error:
+        if len(task.fits) == 1:
+            return dict.fromkeys(task.fits, Result(None, failure=str(error)))
+    # Only apart can the fits that fail be told from the rest.
+    apart = [replace(task, fits={key: params}) for key, params in task.fits.items()]
+    return {key: r for part in run_here(samples, apart, progress) for key, r in part.items()}
+
+
+def calibrates(goal: Goal) -> bool:
+    """Whether the search must pay for an SVM's probabilities."""
+    ranks_many = goal.metric == "roc_auc" and goal.cutoff is None
+    return goal.metric == "log_loss" or ranks_many or goal.moves_threshold
+
+
+class _Fold:
+    """A split's rows, prepared from its training side alone."""
+
+    def __init__(self, samples: Samples, split: Split, goal: Goal) -> None:
+        training = samples.take(split.train)
+        self.preprocessor = Preprocessor.fit(training, goal.scaling)
+        self.X, self.y = self.preprocessor.transform(training.raw), training.y
+        self.classes = samples.classes
+        self.test = samples.take(split.test)
+
+
+def _run_together(samples: Samples, task: Task, progress: Progress) -> dict[Key, Result]:
+    folds = {}
+    for index in sorted({index for index, _ in task.fits}):
+        progress(0)
+        folds[index] = _Fold(samples, task.splits[index], task.goal)
+    chains: dict[tuple[int, float | None], list[Key]] = {}
+    for index, candidate in sorted(task.fits, key=lambda key: key[1].C):
+        chains.setdefault((index, candidate.gamma), []).append((index, candidate))
+
+    started = time.monotonic()
+    fit = _fit_svms if next(iter(task.fits))[1].algorithm == "svm" else _fit_softmaxes
+    models = dict(fit(task, folds, list(chains.values()), progress))
+    seconds = (time.monotonic() - started) / len(models)
+
+    results = {}
+    for key, model in models.items():
+        progress(1)
+        fold, params = folds[key[0]], task.fits[key]
+        given = params == task.goal.params[key[1].algorithm]
+        if model.converged or given or "max_iter" in params.model_fields_set:
+            pipeline = Pipeline(fold.preprocessor, model, task.goal.cutoff)
+            results[key] = Result(outcome_of(pipeline, fold.test), seconds)
+        else:
+            results[key] = Result(None, failure="it converges too slowly")
+    return results
+
+
+def _fit_softmaxes(
+    task: Task, folds: dict[int, _Fold], chains: list[list[Key]], progress: Progress
+) -> Iterator[tuple[Key, AnyClassifier]]:
+    for done, keys in enumerate(chains):
+        fold = folds[keys[0][0]]
+        model: SoftmaxModel | None = None
+        turn = portion(progress, done / len(chains), done / len(chains))
+        for key in keys:
+            params = task.fits[key]
+            assert isinstance(params, SoftmaxParams)
+            weights = row_weights(fold.y, fold.classes, params.class_weight)
+            # Gradient descent seldom ends at the optimum, so a head start would flatter it.
+            start = None if params.solver == "gd" else model
+            model = fit_softmax(
+                fold.X, fold.y, len(fold.classes), params, weights, start=start, progress=turn
+            )
+            yield key, model
+
+
+def _fit_svms(
+    task: Task, folds: dict[int, _Fold], chains: list[list[Key]], progress: Progress
+) -> Iterator[tuple[Key, AnyClassifier]]:
+    goal, given = task.goal, task.goal.params["svm"]
+    assert isinstance(given, SVMParams)
+    steps = max(_LEAST_STEPS, _STEPS_PER_ROW * max(len(fold.y) for fold in folds.values()))
+    thrift: dict[str, float] = {"max_iter": steps, "tol": _LOOSE_TOL}
+    thrift = {name: value for name, value in thrift.items() if name not in given.model_fields_set}
+    thrift["probability"] = given.probability and calibrates(goal)
+
+    posed = []
+    for keys in chains:
+        fold = folds[keys[0][0]]
+        params = [given.model_copy(update=dict(task.fits[key]) | thrift) for key in keys]
+        weights = row_weights(fold.y, fold.classes, given.class_weight)
+        posed.append(Chain(fold.X, fold.y, params, weights))
+    fitted = fit_chains(posed, len(fold.classes), progress)
+    ranked_only = goal.metric == "roc_auc" and given.probability and not calibrates(goal)
+    for keys, models in zip(chains, fitted, strict=True):
+        yield from zip(keys, map(_ranking, models) if ranked_only else models, strict=True)
+
+
+def _ranking(model: SVMModel) -> SVMModel:
+    """Two classes' ROC AUC is the same under any rising line, so none needs fitting."""
+    return replace(model, calibration=np.array([[1.0], [0.0]]))
