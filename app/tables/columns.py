@@ -46,7 +46,8 @@ class NumberBuilder:
     """Keeps only the numbers of a column that began as numbers, until a cell says otherwise."""
 
     def __init__(self, start: Cells) -> None:
-        self.style: Style = start.style
+        # Without evidence, a later 1,234 must be judged with the whole column in view.
+        self.style = start.style if start.evidence.mark else Style(start.style.decimal, "none")
         self.missing = start.options.missing_values
         self.numbers = array("d", start.numbers()[0].tobytes())
         self.failed = False
@@ -67,6 +68,9 @@ class NumberBuilder:
         number = self.style.parse(cell)
         self.failed |= not math.isfinite(number)
         return number
+
+    def agrees_with(self, style: Style) -> bool:
+        return not self.failed and style.decimal == self.style.decimal
 
     def result(self) -> tuple[Floats, Indices]:
         numbers = np.frombuffer(self.numbers)
@@ -113,10 +117,13 @@ def build_table(
         raise InvalidInputError("the table has column names but no rows")
 
     cells.update({index: text.cells(names[index], options) for index, text in texts.items()})
-    if failed := [index for index, builder in numeric.items() if builder.failed]:
+    while True:
+        guessed = settle_styles(list(cells.values()), options, locate)
+        failed = [i for i, builder in numeric.items() if not builder.agrees_with(cells[i].style)]
+        if not failed:
+            break
         cells.update(zip(failed, reread(failed), strict=True))
-        numeric = {index: builder for index, builder in numeric.items() if not builder.failed}
-    guessed = settle_styles(list(cells.values()), options, locate)
+        numeric = {index: builder for index, builder in numeric.items() if index not in failed}
     columns = [
         Column(name, "number", numeric[index].result, partial(text_of, index))
         if index in numeric
@@ -146,11 +153,13 @@ def _chunks(rows: Iterator[Row], width: int) -> Iterator[tuple[list[int], list[l
 def _number_builders(
     start: dict[int, Cells], options: ReadOptions, locate: Callable[[int], str]
 ) -> dict[int, NumberBuilder]:
-    """For the columns whose first chunk leaves no doubt about how their numbers are written."""
+    """For the columns whose first chunk is varied numbers that can be read without refusal."""
     sure = {
         index: cells
         for index, cells in start.items()
-        if len(cells.values) > FEW_VALUES and not cells.unit and cells.evidence.mark is not None
+        if len(cells.values) > FEW_VALUES
+        and not cells.unit
+        and (cells.evidence.mark or "," not in (cells.evidence.doubtful or ""))
     }
     settle_styles(list(sure.values()), options, locate)
     return {

@@ -1,6 +1,7 @@
 """Works out each column's kind, gaps and way of writing numbers from its distinct values."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +23,8 @@ from app.tables.numerals import (
 from app.tables.options import Mark, ReadOptions
 from app.tables.table import NO_ROWS, Column, Kind, Text
 from models.classifier import Floats, Indices
+
+POINT_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Cells:
 
     @cached_property
     def evidence(self) -> Evidence:
+        if POINT.parse_plain(self.bare) is not None:
+            pointed = [value for value in self.bare if "." in value]
+            doubtful = next(filter(POINT_OR_THOUSANDS.fullmatch, pointed), None)
+            sure = not all(map(POINT_OR_THOUSANDS.fullmatch, pointed))
+            return Evidence("." if sure else None, doubtful)
         votes = {".": 0, ",": 0}
         doubtful = None
         words = 0

@@ -29,12 +29,12 @@ class Limits:
             problem = f"the file unpacks to more than {self.max_unpacked_mb:g} MB"
             raise too_large(problem, "MAX_UNPACKED_MB")
 
-    def check_shape(self, rows: int, columns: int) -> None:
+    def check_shape(self, rows: int, columns: int, cells: int = 0) -> None:
         if columns > self.max_columns:
             raise too_large(f"the table has more than {self.max_columns:,} columns", "MAX_COLUMNS")
         if rows > self.max_rows:
             raise too_large(f"the table has more than {self.max_rows:,} rows", self.rows_setting)
-        if rows * columns > self.max_cells:
+        if max(rows * columns, cells) > self.max_cells:
             raise too_large(f"the table has more than {self.max_cells:,} cells", "MAX_CELLS")
 
 
