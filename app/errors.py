@@ -8,6 +8,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
+from models.classifier import Indices
+
 MOST_DETAILS = 20
 
 log = logging.getLogger(__name__)
@@ -144,6 +146,13 @@ def quoted(value: object) -> str:
 def listed(values: Sequence[object], most: int = 20) -> str:
     shown = ", ".join(clipped(str(value)) for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def count_rows(rows: Indices) -> str:
+    """How many rows, and the first few, counted from 1."""
+    if len(rows) == 1:
+        return f"1 row (row {rows[0] + 1})"
+    return f"{len(rows):,} rows (rows {listed((rows + 1).tolist(), 5)})"
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

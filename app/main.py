@@ -12,7 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from app import __version__
-from app.api import health, models, pages, predict, train
+from app.api import datasets, evaluate, health, models, pages, predict, train
 from app.api.errors import error_response
 from app.api.gateway import Gateway
 from app.api.openapi import build_schema
@@ -41,7 +41,7 @@ def create_app(settings: Settings) -> FastAPI:
         exception_handlers={HTTPException: error_response, RequestValidationError: error_response},
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (predict, train, models, health, pages):
+    for routes in (predict, train, models, evaluate, datasets, health, pages):
         app.include_router(routes.router)
     shortcuts = {
         "/predict": predict.predict_classes,

@@ -7,11 +7,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from app.errors import as_service_error
+from app.helpers import Helpers
 from app.serving.catalog import Catalog
+from app.serving.dispatch import Dispatcher
 from app.settings import Settings
 from app.store import Store
 from app.store.records import Job
-from app.training.plan import plan_job
+from app.training.intake import Intake
 from app.training.request import TrainRequest
 from app.training.runner import Runner
 
@@ -27,6 +29,9 @@ class Service:
         self.settings = settings
         self.store = Store(settings)
         self.catalog = Catalog(self.store, settings)
+        self.helpers = Helpers(settings)
+        self.dispatcher = Dispatcher(self.catalog, self.helpers)
+        self.intake = Intake(self.store, self.helpers, settings)
         self.runner = Runner(self.store, settings)
         self.stopping = False
 
@@ -34,6 +39,8 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             stack.callback(self.store.close)
+            stack.callback(self.helpers.close)
+            stack.callback(self.dispatcher.close)
             self.store.sweep()
             self.runner.start()
             stack.callback(self.runner.stop)
@@ -42,12 +49,15 @@ class Service:
             # The poll covers releases on other hosts, and a crash between commit and stamp.
             await stack.enter_async_context(_every(POLL_SECONDS, self.catalog.refresh))
             await stack.enter_async_context(_every(SWEEP_SECONDS, self.store.sweep))
+            await stack.enter_async_context(_every(POLL_SECONDS, self.helpers.retire_idle))
             yield
 
     async def _train_first_models(self) -> None:
-        job_id = self.store.jobs.submit_first(plan_job(TrainRequest()).model_dump(mode="json"))
-        if job_id:
-            log.info("first start: training softmax and svm on Iris")
+        if not self.store.jobs.first_is_needed():
+            return
+        log.info("first start: training softmax and svm on Iris")
+        spec = await self.intake.plan(TrainRequest())
+        if job_id := self.store.jobs.submit_first(spec.model_dump(mode="json")):
             await self.wait_for(job_id, FIRST_TRAINING_SECONDS)
 
     async def wait_for(self, job_id: str, seconds: float) -> Job:

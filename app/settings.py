@@ -7,6 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.errors import StartupError
+from app.tables import Limits
 
 PREFIX = "SEPARATRIX_"
 MB = 1024 * 1024
@@ -26,9 +27,29 @@ class Settings(BaseSettings):
     access_log: bool = True
 
     max_body_mb: PositiveFloat = 64
+    max_upload_mb: PositiveFloat = 1024
+    max_unpacked_mb: PositiveFloat = 2048
+    max_rows: PositiveInt = 10_000_000
+    max_request_rows: PositiveInt = 500_000
+    max_columns: PositiveInt = 20_000
+    max_cells: PositiveInt = 200_000_000
+    max_classes: PositiveInt = 300
+    max_json_depth: PositiveInt = 32
+    max_heavy_requests: PositiveInt = 8
+    helpers: PositiveInt = 2
 
     time_limit: PositiveFloat = 3600
     lease_seconds: PositiveFloat = 10
+
+    def table_limits(self, *, predicting: bool = False) -> Limits:
+        return Limits(
+            max_unpacked_mb=self.max_unpacked_mb,
+            max_rows=self.max_request_rows if predicting else self.max_rows,
+            rows_setting="MAX_REQUEST_ROWS" if predicting else "MAX_ROWS",
+            max_columns=self.max_columns,
+            max_cells=self.max_cells,
+            max_json_depth=self.max_json_depth,
+        )
 
 
 def load_settings(**overrides: Any) -> Settings:

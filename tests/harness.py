@@ -83,6 +83,15 @@ class Server:
         (version,) = ok(self.post("/train", json=fields))["models"]
         return version
 
+    def upload(self, path, content, filename="table.csv", headers=None, **fields):
+        if isinstance(content, Path):
+            content, filename = content.read_bytes(), content.name
+        return self.post(path, files={"file": (filename, content)}, data=fields, headers=headers)
+
+    def train_on(self, content, filename="table.csv", **fields):
+        (version,) = ok(self.upload("/train", content, filename, **fields))["models"]
+        return version
+
     def probabilities(self, row=SETOSA, **options):
         return ok(self.post("/predict_proba", json={"features": row, **options}))["probabilities"][
             0

@@ -1,16 +1,186 @@
-"""Receiving a request's body, within a limit."""
+"""Receiving a body within the limits, and telling JSON, a form and a table apart.
+
+Clients label bodies badly (`curl -d` calls everything a form), so the content decides.
+"""
+
+import asyncio
+import re
+import zlib
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import IO
 
 from starlette.requests import Request
 
-from app.errors import TooLargeError
+from app.api.gateway import header, service_of
+from app.api.multipart import FormReader
+from app.api.options import Fields, Options, parse_options, url_fields
+from app.errors import InvalidInputError, TooLargeError, quoted
+from app.helpers import LIGHT_BYTES, is_heavy
+from app.service import Service
 from app.settings import MB
+from app.tables import check_json_depth
+
+_JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
+# Two objects with no comma between them cannot be part of one JSON document.
+_JSON_LINES = re.compile(rb"\}[ \t]*[\r\n]\s*\{")
+_FORM = re.compile(rb"\w+=[^\r\n]*\s*")
 
 
-async def read_body(request: Request, limit_mb: float) -> bytes:
-    chunks, size = [], 0
-    async for chunk in request.stream():
+@dataclass(frozen=True)
+class Payload:
+    """A request's body and query. Large content is a scratch file, and not in memory."""
+
+    content: bytes | Path
+    is_table: bool
+    fields: Fields
+    filename: str | None = None
+
+    def read(self) -> bytes:
+        return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
+
+    def options(self, schema: type[Options], max_depth: int) -> Options:
+        body = b"" if self.is_table else self.read()
+        try:
+            return parse_options(schema, body, self.fields)
+        except InvalidInputError:
+            # No valid request is deep, so only a refused one is worth measuring.
+            check_json_depth(body, max_depth)
+            raise
+
+
+class Receiving:
+    """`async with Receiving(request) as payload`: any scratch file lasts as long as the block."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._spool = _Spool(service_of(request))
+
+    async def __aenter__(self) -> Payload:
+        try:
+            return await self._receive()
+        except BaseException:
+            self._spool.close()
+            raise
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None:
+        self._spool.close()
+
+    async def _receive(self) -> Payload:
+        request, spool = self._request, self._spool
+        fields = url_fields(request.scope["query_string"])
+        content_type = header(request, b"content-type")
+        if content_type.lower().startswith("multipart/form-data"):
+            form = FormReader(content_type, spool.write)
+            async for chunk in _chunks(request, spool):
+                form.feed(chunk)
+            form.finish()
+            return Payload(spool.content(), form.has_file, [*fields, *form.fields], form.filename)
+        spool.may_be_json = "ndjson" not in content_type and "jsonl" not in content_type
+        async for chunk in _chunks(request, spool):
+            spool.write(chunk)
+        content = spool.content()
+        is_json = spool.is_json() and all(name != "format" for name, _ in fields)
+        if is_json or not spool.head.strip():
+            return Payload(content if spool.head.strip() else b"", False, fields)
+        if isinstance(content, bytes) and _FORM.fullmatch(content):
+            return Payload(b"", False, [*fields, *url_fields(content.strip())])
+        return Payload(content, True, fields)
+
+
+def small_options(request: Request, payload: Payload, schema: type[Options]) -> Options:
+    """For the routes whose JSON is only options, and so is parsed on the event loop."""
+    if not payload.is_table and isinstance(payload.content, Path):
+        raise TooLargeError(f"this route takes at most {LIGHT_BYTES // 1024} KB of JSON options")
+    return payload.options(schema, service_of(request).settings.max_json_depth)
+
+
+class _Spool:
+    """Holds what arrives in memory, and moves to a scratch file once that is heavy."""
+
+    def __init__(self, service: Service) -> None:
+        self.head = b""
+        self.may_be_json = False
+        self._service = service
+        self._file: IO[bytes] | None = None
+        self._cleanup: ExitStack | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._file:
+            self._file.write(data)
+            return
+        self.head += data
+        if len(self.head) > LIGHT_BYTES:
+            cleanup = self._admit()
+            folder = cleanup.enter_context(self._service.store.scratch.subfolder())
+            self._file = cleanup.enter_context((folder / "body").open("wb"))
+            self._file.write(self.head)
+
+    def _admit(self) -> ExitStack:
+        self._cleanup = ExitStack()
+        self._cleanup.enter_context(self._service.helpers.admission())
+        return self._cleanup
+
+    def is_json(self) -> bool:
+        head = self.head
+        return bool(self.may_be_json and _JSON_OBJECT.match(head) and not _JSON_LINES.search(head))
+
+    def check_size(self, size: int) -> None:
+        settings = self._service.settings
+        if size > settings.max_body_mb * MB and self.is_json():
+            raise _too_large("JSON body", settings.max_body_mb, "MAX_BODY_MB")
+        if size > settings.max_upload_mb * MB:
+            raise _too_large("body", settings.max_upload_mb, "MAX_UPLOAD_MB")
+
+    def content(self) -> bytes | Path:
+        if self._file is None:
+            if is_heavy(self.head):
+                self._admit()
+            return self.head
+        self._file.flush()
+        return Path(self._file.name)
+
+    def close(self) -> None:
+        if self._cleanup:
+            self._cleanup.close()
+
+
+def _too_large(what: str, limit_mb: float, setting: str) -> TooLargeError:
+    return TooLargeError(f"the {what} is over the limit of {limit_mb:g} MB (SEPARATRIX_{setting})")
+
+
+async def _chunks(request: Request, spool: _Spool) -> AsyncIterator[bytes]:
+    """The decoded body. A declared length is judged before anything is read, and again after."""
+    declared, size = int(header(request, b"content-length") or 0), 0
+    spool.check_size(declared)
+    encoding = header(request, b"content-encoding").lower()
+    plain = encoding in ("", "identity")
+    async for chunk in request.stream() if plain else _inflated(request, encoding):
         size += len(chunk)
-        if size > limit_mb * MB:
-            raise TooLargeError(f"the body is larger than {limit_mb:g} MB (SEPARATRIX_MAX_BODY_MB)")
-        chunks.append(chunk)
-    return b"".join(chunks)
+        yield chunk
+        spool.check_size(max(size, declared))
+
+
+async def _inflated(request: Request, encoding: str) -> AsyncIterator[bytes]:
+    if encoding not in ("gzip", "deflate"):
+        raise InvalidInputError(f"Content-Encoding {quoted(encoding)} is not supported; use gzip")
+    either_header = zlib.MAX_WBITS | 32
+    inflater = zlib.decompressobj(either_header)
+    try:
+        async for chunk in request.stream():
+            while chunk:
+                if inflater.eof:
+                    inflater = zlib.decompressobj(either_header)
+                yield inflater.decompress(chunk, LIGHT_BYTES)
+                chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+                await asyncio.sleep(0)
+        yield inflater.flush()
+    except zlib.error:
+        raise InvalidInputError(f"the body is not valid {encoding}, as its header says") from None
+    if not inflater.eof:
+        raise InvalidInputError(f"the {encoding} body is cut off")

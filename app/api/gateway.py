@@ -18,6 +18,14 @@ def service_of(request: Request) -> Service:
     return service
 
 
+def header(request: Request, name: bytes) -> str:
+    """Cheaper than `request.headers`, which tells on a route that answers in 100 microseconds."""
+    for key, value in request.scope["headers"]:
+        if key == name:
+            return str(value, "latin-1")
+    return ""
+
+
 class Gateway:
     """`shortcuts` are POST routes that it calls itself, as FastAPI's router would but sooner."""
 

@@ -45,5 +45,5 @@ def get_version(request: Request, name: ModelName, version: VersionNumber) -> Ve
 @router.get("/models/{name}/versions/{version}/parameters")
 async def get_parameters(request: Request, name: ModelName, version: VersionNumber) -> Parameters:
     """The learned values, in scaled and in original units."""
-    model = await service_of(request).catalog.run(lambda models: models.pick(name, version))
+    model = await service_of(request).dispatcher.run(lambda models: models.pick(name, version))
     return await asyncio.to_thread(parameters_of, model)

@@ -11,20 +11,40 @@ from app.errors import Problem
 from models.pipeline import PARAMS
 
 _REFERENCE = "#/components/schemas/{model}"
-_components: list[type[BaseModel]] = [Problem, *PARAMS.values()]
+_components: set[type[BaseModel]] = {*PARAMS.values()}
 
 
 def reference(schema: type[BaseModel]) -> dict[str, str]:
-    _components.append(schema)
+    _components.add(schema)
     return {"$ref": _REFERENCE.format(model=schema.__name__)}
 
 
 def takes(
-    body: type[BaseModel], examples: dict[str, Any], query: type[BaseModel] | None = None
+    body: type[BaseModel] | None,
+    examples: dict[str, Any],
+    *,
+    query: type[BaseModel] | None = None,
+    form: type[BaseModel] | None = None,
+    table: str | None = None,
 ) -> dict[str, Any]:
-    """The `openapi_extra` of a route that parses a JSON body and query with `parse_options`."""
-    named = {title: {"value": value} for title, value in examples.items()}
-    content = {"application/json": {"schema": reference(body), "examples": named}}
+    """The `openapi_extra` of a route that reads its own body.
+
+    `body` is its JSON, `form` the fields beside an uploaded file, and `table` an example CSV.
+    """
+    content: dict[str, Any] = {}
+    if body:
+        named = {title: {"value": value} for title, value in examples.items()}
+        content["application/json"] = {"schema": reference(body), "examples": named}
+    if form:
+        # With no example of its own, Swagger would fill each field with the word "string".
+        fields = {
+            field["name"]: {"type": "string", "description": field["description"], "example": ""}
+            for field in _parameters(form)
+        }
+        properties = {"file": {"type": "string", "format": "binary"}} | fields
+        content["multipart/form-data"] = {"schema": {"type": "object", "properties": properties}}
+    if table:
+        content["text/csv"] = {"schema": {"type": "string"}, "examples": {"CSV": {"value": table}}}
     return {"requestBody": {"content": content}, "parameters": _parameters(query) if query else []}
 
 
@@ -45,12 +65,12 @@ def build_schema(app: FastAPI) -> dict[str, Any]:
     schema = get_openapi(
         title=app.title, version=app.version, description=app.description, routes=app.routes
     )
+    problem = {"application/json": {"schema": reference(Problem)}}
     _, ours = models_json_schema([(c, "validation") for c in _components], ref_template=_REFERENCE)
     components = schema["components"]["schemas"] | ours["$defs"]
     for unused in ("HTTPValidationError", "ValidationError"):
         components.pop(unused, None)
     schema["components"]["schemas"] = dict(sorted(components.items()))
-    problem = {"application/json": {"schema": reference(Problem)}}
     for path in schema["paths"].values():
         for operation in path.values():
             operation["responses"].pop("422", None)

@@ -1,7 +1,7 @@
 """A request's options, which may come as JSON fields, query parameters or form fields."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ValidationError
@@ -19,15 +19,31 @@ def url_fields(encoded: bytes) -> Fields:
 
 
 def parse_options(schema: type[Options], json_body: bytes, fields: Fields) -> Options:
-    """Merge the two sources. JSON is typed strictly; a field can only be text."""
+    """Merge the two sources. JSON is typed strictly, while a field can only be text."""
     try:
         options = schema.model_validate_json(json_body.removeprefix(_BOM) or b"{}")
-        for name, text in fields:
-            value = getattr(schema.model_validate({name: text}, strict=False), name)
-            if name in options.model_fields_set and getattr(options, name) not in (None, value):
-                message = f"{clipped(name)} is given twice, with different values"
-                raise InvalidInputError.at([name], message)
-            setattr(options, name, value)
+        if not fields:
+            return options
+        values = _typed(schema, fields)
     except ValidationError as error:
         raise InvalidInputError.from_pydantic(error, schema.model_fields) from None
-    return options
+    for name in options.model_fields_set & values.keys():
+        _require_same(name, getattr(options, name), values[name])
+    return options.model_copy(update=values)
+
+
+def _typed(schema: type[BaseModel], fields: Fields) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, text in fields:
+        value = getattr(schema.model_validate({name: text}, strict=False), name)
+        if isinstance(value, list):
+            value = [*values.get(name, []), *value]
+        else:
+            _require_same(name, values.get(name), value)
+        values[name] = value
+    return values
+
+
+def _require_same(name: str, earlier: object, later: object) -> None:
+    if earlier not in (None, later):
+        raise InvalidInputError.at([name], f"{clipped(name)} is given twice, with different values")

@@ -4,38 +4,29 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field, WithJsonSchema
-from pydantic_core import to_json
+from pydantic import Field, WithJsonSchema
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.body import read_body
-from app.api.gateway import service_of
+from app.api.body import Payload, Receiving
+from app.api.gateway import header, service_of
 from app.api.openapi import takes
-from app.api.options import Fields, parse_options, url_fields
+from app.api.replies import PredictReply, ProbabilitiesReply, as_csv, as_json
 from app.errors import InvalidInputError
+from app.reading import WithReadOptions
+from app.serving.batch import Batch
 from app.serving.catalog import Models
 from app.serving.json_rows import batch_of_rows
-from app.serving.predict import Prediction, PredictOptions, predict
-from models.card import Notice
-from models.classifier import Floats
-from models.samples import Label
+from app.serving.model import ServedModel
+from app.serving.predict import PredictOptions, predict
+from app.serving.table_rows import batch_of_table, read_for
 
-router = APIRouter(tags=["Predict"])
+router = APIRouter(tags=["Predict"], responses={200: {"content": {"text/csv": {}}}})
 
 _CELL = {"type": ["number", "string", "boolean", "null"]}
+_ROW = [{"type": "array", "items": _CELL}, {"type": "object", "additionalProperties": _CELL}]
 # What a row may hold depends on the model, so `batch_of_rows` checks it and names the feature.
-Row = Annotated[
-    Any,
-    WithJsonSchema(
-        {
-            "anyOf": [
-                {"type": "array", "items": _CELL},
-                {"type": "object", "additionalProperties": _CELL},
-            ]
-        }
-    ),
-]
+Row = Annotated[Any, WithJsonSchema({"anyOf": _ROW})]
 
 
 class PredictRequest(PredictOptions):
@@ -45,36 +36,26 @@ class PredictRequest(PredictOptions):
     instances: list[Row] | None = Field(default=None, description="Many rows.")
 
 
-class PredictReply(BaseModel):
-    model: str
-    version: int
-    predictions: list[Label | None]
-    decision: list[float | list[float] | None] | None = None
-    errors: list[str | None] | None = Field(
-        default=None, description="With on_error=report: each row's error, or null."
-    )
-    warnings: list[Notice]
-
-
-class ProbabilitiesReply(PredictReply):
-    classes: list[Label]
-    probabilities: list[list[float] | None]
+class TableRequest(WithReadOptions, PredictOptions):
+    pass
 
 
 _BY_NAME = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}
 _TAKES_ROWS = takes(
     PredictRequest,
-    query=PredictOptions,
-    examples={
+    {
         "One row": {"features": [5.1, 3.5, 1.4, 0.2]},
         "Many rows, with the SVM": {"model": "svm", "instances": [[6.7, 3.3, 5.7, 2.5], _BY_NAME]},
     },
+    query=PredictOptions,
+    form=TableRequest,
+    table="id,sepal_length,sepal_width,petal_length,petal_width\na1,5.1,3.5,1.4,0.2\n",
 )
 
 
 @router.post("/predict", response_model=PredictReply, openapi_extra=_TAKES_ROWS)
 async def predict_classes(request: Request) -> Response:
-    """The class of each row."""
+    """The class of each row, from JSON or from a table."""
     return await _respond(request, probabilities=False)
 
 
@@ -85,47 +66,44 @@ async def predict_probabilities(request: Request) -> Response:
 
 
 async def _respond(request: Request, probabilities: bool) -> Response:
-    service = service_of(request)
-    body = await read_body(request, service.settings.max_body_mb)
-    fields = url_fields(request.scope["query_string"])
-    content = await service.catalog.run(partial(_answer, body, fields, probabilities))
-    return Response(content, media_type="application/json")
+    # Whichever of the two the client lists first.
+    wants_csv = "text/csv" in header(request, b"accept").partition("application/json")[0]
+    async with Receiving(request) as payload:
+        work = partial(_answer, payload, probabilities, wants_csv)
+        return await service_of(request).dispatcher.run(work, payload.content)
 
 
-def _answer(body: bytes, fields: Fields, probabilities: bool, models: Models) -> bytes:
-    options = parse_options(PredictRequest, body, fields)
-    model = models.pick(options.model, options.version)
-    batch = batch_of_rows(model, *_rows_of(options))
-    return _as_json(predict(model, batch, options, probabilities=probabilities), options)
+def _answer(payload: Payload, probabilities: bool, wants_csv: bool, models: Models) -> Response:
+    options, model, batch = _read(payload, models)
+    prediction = predict(model, batch, options, probabilities=probabilities)
+    with_errors = options.on_error == "report"
+    if not wants_csv:
+        return Response(as_json(prediction, with_errors), media_type="application/json")
+    headers = {"X-Model": model.name, "X-Model-Version": str(model.version)}
+    return Response(as_csv(prediction, with_errors), headers=headers, media_type="text/csv")
+
+
+def _read(payload: Payload, models: Models) -> tuple[PredictOptions, ServedModel, Batch]:
+    settings = models.settings
+    if payload.is_table:
+        models.leave_event_loop()
+        table = payload.options(TableRequest, settings.max_json_depth)
+        model = models.pick(table.model, table.version)
+        read = read_for(model, payload.content, table.reading(), settings)
+        return table, model, batch_of_table(model, *read)
+    request = payload.options(PredictRequest, settings.max_json_depth)
+    rows, source = _rows_of(request)
+    model = models.pick(request.model, request.version)
+    models.admit(model, len(rows))
+    return request, model, batch_of_rows(model, rows, source)
 
 
 def _rows_of(request: PredictRequest) -> tuple[list[Any], str]:
     if (request.features is None) == (request.instances is None):
-        message = 'send either "features" (one row) or "instances" (many rows)'
+        message = 'send either "features" (one row), "instances" (many rows) or a table'
         raise InvalidInputError.at(["features"], message)
     if request.instances is None:
         return [request.features], "features"
     if not request.instances:
         raise InvalidInputError.at(["instances"], "instances is empty; send at least one row")
     return request.instances, "instances"
-
-
-def _as_json(prediction: Prediction, options: PredictOptions) -> bytes:
-    model, faults = prediction.model, prediction.batch.faults
-
-    def by_row(values: Floats) -> list[Any]:
-        rows: list[Any] = values.tolist()
-        for row in faults:
-            rows[row] = None
-        return rows
-
-    reply = {"model": model.name, "version": model.version, "predictions": prediction.labels()}
-    if prediction.probabilities is not None:
-        reply |= {"classes": model.card.classes, "probabilities": by_row(prediction.probabilities)}
-    if prediction.decision is not None:
-        reply["decision"] = by_row(prediction.decision)
-    if options.on_error == "report":
-        rows = range(len(prediction.classes))
-        reply["errors"] = [faults[row].message if row in faults else None for row in rows]
-    reply["warnings"] = prediction.warnings
-    return to_json(reply, inf_nan_mode="null")

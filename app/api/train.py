@@ -6,17 +6,18 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.body import read_body
+from app.api.body import Receiving, small_options
 from app.api.errors import problem_response
 from app.api.gateway import service_of
 from app.api.openapi import takes
-from app.api.options import parse_options, url_fields
 from app.errors import Problem
 from app.store.records import Job
-from app.training.plan import plan_job
+from app.training.intake import Upload
 from app.training.request import TrainRequest
 
 router = APIRouter(tags=["Train"])
+
+WAIT_SECONDS = 60
 
 
 @router.post(
@@ -25,20 +26,23 @@ router = APIRouter(tags=["Train"])
     responses={202: {"model": Job, "description": "Still running; follow `Location`."}},
     openapi_extra=takes(
         TrainRequest,
-        examples={
+        {
             "Both models on Iris": {},
             "A linear SVM": {"algorithm": "svm", "params": {"kernel": "linear", "C": 0.5}},
         },
+        form=TrainRequest,
     ),
 )
 async def train(request: Request) -> Response:
     """Train a new version of a model, and put it in service."""
     service = service_of(request)
-    body = await read_body(request, service.settings.max_body_mb)
-    options = parse_options(TrainRequest, body, url_fields(request.scope["query_string"]))
-    spec = plan_job(options).model_dump(mode="json")
-    job_id = await asyncio.to_thread(service.store.jobs.submit, spec)
-    job = await service.wait_for(job_id, 80 if options.wait is None else options.wait)
+    async with Receiving(request) as payload:
+        options = small_options(request, payload, TrainRequest)
+        upload = Upload(payload.content, payload.filename) if payload.is_table else None
+        spec = await service.intake.plan(options, upload)
+    job_id = await asyncio.to_thread(service.store.jobs.submit, spec.model_dump(mode="json"))
+    wait = options.tune_seconds + WAIT_SECONDS if options.wait is None else options.wait
+    job = await service.wait_for(job_id, wait)
     location = {"Location": f"{request.scope['root_path']}/jobs/{job.id}"}
     if job.error and job.code:
         return problem_response(Problem(error=job.error, code=job.code), headers=location)

@@ -2,21 +2,21 @@
 
 import asyncio
 import logging
+import random
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
-from app.errors import ConflictError, NotFoundError, ServiceError, UnavailableError
+from app.errors import ConflictError, NotFoundError, ServiceError, TooLargeError, UnavailableError
 from app.serving.model import ServedModel
 from app.serving.shelf import Shelf
 from app.settings import Settings
 from app.store import Store
 from app.store.registry import Release, Snapshot, unknown_version
 
-T = TypeVar("T")
-
 log = logging.getLogger(__name__)
+
+# In multiplications: a few milliseconds.
+INLINE_WORK = 10_000_000
 
 
 class WouldBlockError(Exception):
@@ -32,26 +32,43 @@ class Models:
     settings: Settings
     may_block: bool
 
-    def pick(self, name: str | None, version: int | None) -> ServedModel:
+    def pick(self, name: str | None, version: int | None, canary: bool = True) -> ServedModel:
         name = self.settings.default_model if name is None else name
         release = self.releases.get(name)
         if release is None:
             raise NotFoundError.among("model", name, self.releases)
-        version = _version_in_service(name, release) if version is None else version
+        version = _version_in_service(name, release, canary) if version is None else version
         blob = release.blobs.get(version)
         if blob is None:
             raise unknown_version(name, version, list(release.blobs))
         model = self.shelf.peek(blob)
-        if model is None and not self.may_block:
-            raise WouldBlockError
+        if model is None:
+            self.leave_event_loop()
         return model or self.shelf.load(name, version, blob)
 
+    def admit(self, model: ServedModel, rows: int) -> None:
+        """Call before scoring rows that were parsed on the event loop."""
+        if rows > self.settings.max_request_rows:
+            raise TooLargeError(
+                f"{rows:,} rows are more than the limit of {self.settings.max_request_rows:,} "
+                "(SEPARATRIX_MAX_REQUEST_ROWS); send them in parts"
+            )
+        if rows * model.work_per_row > INLINE_WORK:
+            self.leave_event_loop()
 
-def _version_in_service(name: str, release: Release) -> int:
+    def leave_event_loop(self) -> None:
+        """Call before anything slow."""
+        if not self.may_block:
+            raise WouldBlockError
+
+
+def _version_in_service(name: str, release: Release, canary: bool) -> int:
     if release.live is None:
         raise ConflictError(
             f"{name} has no live version; name one with version=, or PUT /models/{name}/live"
         )
+    if canary and release.canary and random.random() * 100 < release.canary.percent:
+        return release.canary.version
     return release.live
 
 
@@ -74,15 +91,6 @@ class Catalog:
                 if self._store.stamp.read() != self._seen_stamp:
                     await asyncio.to_thread(self.refresh)
         return self._models
-
-    async def run(self, work: Callable[[Models], T]) -> T:
-        """Do `work` at once if it is quick, and in a thread if it is not."""
-        models = await self.current()
-        try:
-            return work(models)
-        except WouldBlockError:
-            patient = Models(models.releases, models.shelf, models.settings, may_block=True)
-            return await asyncio.to_thread(work, patient)
 
     def refresh(self) -> None:
         """Catch up with the database. While that is down, what is loaded goes on serving."""

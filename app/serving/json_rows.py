@@ -1,17 +1,21 @@
 """From the rows of a JSON request, as arrays or objects, to a batch."""
 
 import math
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from app.errors import listed, quoted, suggestion
+from app.errors import listed
+from app.matching import MissingColumnsError, match_columns
 from app.serving.batch import Batch
-from app.serving.model import ServedModel, folded
+from app.serving.model import ServedModel
 from models.classifier import Floats
+from models.samples import UNSEEN
 
 _NUMBERS = {int, float}
 _KINDS = {bool: "a boolean", str: "text", list: "an array", dict: "an object"}
@@ -27,10 +31,14 @@ def batch_of_rows(model: ServedModel, rows: Sequence[Any], source: str) -> Batch
     if raw is not None:
         return Batch(raw, source)
     batch = Batch(np.zeros((len(rows), len(model.features))), source)
+    keys_for = cache(partial(_matching_keys, model.feature_names))
     for index, row in enumerate(rows):
         try:
-            cells = zip(model.feature_names, _cells(model, row), strict=True)
-            batch.raw[index] = [_number(name, cell) for name, cell in cells]
+            if isinstance(row, dict):
+                cells = [row[key] for key in keys_for(tuple(row))]
+            else:
+                cells = _in_order(model.feature_names, row)
+            batch.raw[index] = [_value(model, batch, i, cell) for i, cell in enumerate(cells)]
         except _BadRowError as bad:
             batch.fault(index, bad.message, bad.feature)
     return batch
@@ -48,13 +56,7 @@ def _plain_numbers(rows: Sequence[Any], width: int) -> Floats | None:
     return None
 
 
-def _cells(model: ServedModel, row: Any) -> list[Any]:
-    names = model.feature_names
-    if isinstance(row, dict):
-        try:
-            return [row[name] for name in names]
-        except KeyError:
-            return _cells_by_folded_name(names, row)
+def _in_order(names: list[str], row: Any) -> list[Any]:
     if not isinstance(row, list):
         raise _BadRowError('must be an array or an object; send a single row as "features"')
     if len(row) != len(names):
@@ -64,25 +66,26 @@ def _cells(model: ServedModel, row: Any) -> list[Any]:
     return row
 
 
-def _cells_by_folded_name(names: list[str], row: dict[str, Any]) -> list[Any]:
-    keys = {folded(key): key for key in row}
-    matched = [name if name in row else keys.get(folded(name)) for name in names]
-    missing = [name for name, key in zip(names, matched, strict=True) if key is None]
-    if not missing:
-        return [row[key] for key in matched if key is not None]
-    message = f"{listed(missing)} {'is' if len(missing) == 1 else 'are'} missing"
-    unknown = next((key for key in row if key not in matched), None)
-    if unknown is not None:
-        message += f", and {quoted(unknown)} is not a feature{suggestion(unknown, missing)}"
-    raise _BadRowError(message, missing[0])
+def _matching_keys(names: list[str], keys: tuple[str, ...]) -> list[str]:
+    try:
+        return [keys[index] for index in match_columns(names, keys)]
+    except MissingColumnsError as error:
+        raise _BadRowError(str(error), error.first) from None
 
 
-def _number(name: str, cell: Any) -> float:
+def _value(model: ServedModel, batch: Batch, column: int, cell: Any) -> float:
+    name, kind = model.feature_names[column], type(cell)
     if cell is None:
         return math.nan
-    if type(cell) not in _NUMBERS:
-        raise _BadRowError(f"{name} must be a number, not {_KINDS[type(cell)]}", name)
-    with suppress(OverflowError):
-        if math.isfinite(cell):
-            return float(cell)
-    raise _BadRowError(f"{name} must be a finite number", name)
+    if kind in _NUMBERS and not abs(cell) <= sys.float_info.max:
+        raise _BadRowError(f"{name} must be a finite number", name)
+    if model.features[column].type == "number":
+        if kind not in _NUMBERS:
+            raise _BadRowError(f"{name} must be a number, not {_KINDS[kind]}", name)
+        return float(cell)
+    if kind in (list, dict):
+        raise _BadRowError(f"{name} must be a category, not {_KINDS[kind]}", name)
+    code = model.category_code(column, str(cell))
+    if code == UNSEEN:
+        batch.unseen.setdefault(column, {})[str(cell)] = None
+    return code

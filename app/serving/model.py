@@ -1,40 +1,49 @@
 """A version in memory, with the look-ups that every request needs made in advance."""
 
-from dataclasses import dataclass, field
+import math
+from contextlib import suppress
 
 import numpy as np
 
+from app.matching import category_matcher
+from app.tables import is_missing_spelling
 from models.artifact import Artifact
 from models.classifier import Floats
+from models.origin import Origin
 from models.profile import FeatureProfile
+from models.samples import UNSEEN
 
 
-def folded(name: str) -> str:
-    """Names match whatever their case and outer spaces."""
-    return name.strip().casefold()
-
-
-@dataclass
 class ServedModel:
-    name: str
-    version: int
-    artifact: Artifact
-    usual_low: Floats = field(init=False)
-    usual_high: Floats = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.card = self.artifact.card
-        self.pipeline = self.artifact.pipeline
+    def __init__(self, name: str, version: int, artifact: Artifact) -> None:
+        self.name = name
+        self.version = version
+        self.card = artifact.card
+        self.pipeline = artifact.pipeline
+        self.origin = Origin.model_validate(self.card.origin)
         self.features = self.card.features
         self.feature_names = [feature.name for feature in self.features]
         self.all_numbers = all(feature.type == "number" for feature in self.features)
         self.labels = np.array(self.card.classes, dtype=object)
-        self.usual_low, self.usual_high = np.array(
-            [_usual_range(f) for f in self.features]
-        ).T.copy()
+        ranges = np.array([_usual_range(feature) for feature in self.features])
+        self.usual_low: Floats = ranges[:, 0].copy()
+        self.usual_high: Floats = ranges[:, 1].copy()
+        self.gap_numbers = _numbers_among(self.origin.missing_values)
+        arrays = self.pipeline.classifier.to_arrays().values()
+        self.work_per_row = sum(array.size for array in arrays if array.ndim == 2)
+        self._categories = [category_matcher(feature.categories) for feature in self.features]
 
     def __str__(self) -> str:
         return f"{self.name} version {self.version}"
+
+    def category_code(self, column: int, text: str) -> float:
+        """Decided by the text alone, so that a row means the same in any batch or format."""
+        if text.strip() in self.origin.missing_values:
+            return math.nan
+        code = self._categories[column].find(text)
+        if code is not None:
+            return code
+        return math.nan if not text.strip() or is_missing_spelling(text.strip()) else UNSEEN
 
 
 def _usual_range(feature: FeatureProfile) -> tuple[float, float]:
@@ -43,3 +52,11 @@ def _usual_range(feature: FeatureProfile) -> tuple[float, float]:
         return (0 if feature.type == "category" else -np.inf), np.inf
     width = feature.max - feature.min
     return feature.min - width, feature.max + width
+
+
+def _numbers_among(texts: list[str]) -> list[float]:
+    numbers = []
+    for text in texts:
+        with suppress(ValueError):
+            numbers.append(float(text))
+    return numbers

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.errors import MOST_DETAILS, InvalidInputError, listed
+from app.errors import MOST_DETAILS, InvalidInputError, count_rows, listed, quoted
 from app.serving.batch import Batch
 from app.serving.model import ServedModel
 from models.card import Notice
@@ -36,6 +36,19 @@ class PredictOptions(BaseModel):
 
 
 @dataclass(frozen=True)
+class Remark:
+    """A warning about one cause in one column, and the rows that it touches."""
+
+    code: str
+    brief: str
+    rows: Indices
+    rest: str
+
+    def notice(self) -> Notice:
+        return Notice(code=self.code, message=f"{self.brief} in {count_rows(self.rows)}{self.rest}")
+
+
+@dataclass(frozen=True)
 class Prediction:
     """The values for a row in `batch.faults` mean nothing."""
 
@@ -44,7 +57,10 @@ class Prediction:
     classes: Indices
     probabilities: Floats | None
     decision: Floats | None
-    warnings: list[Notice]
+    remarks: list[Remark]
+
+    def warnings(self) -> list[Notice]:
+        return [*self.batch.notices, *(remark.notice() for remark in self.remarks)]
 
     def labels(self) -> list[Label | None]:
         labels: list[Label | None] = self.model.labels[self.classes].tolist()
@@ -57,14 +73,17 @@ def predict(
     model: ServedModel, batch: Batch, options: PredictOptions, *, probabilities: bool
 ) -> Prediction:
     _check_request(model, options, probabilities)
-    raw, warnings = batch.raw, []
+    raw, remarks = batch.raw, []
+    if model.gap_numbers:
+        numeric = [feature.type == "number" for feature in model.features]
+        raw[np.isin(raw, model.gap_numbers) & numeric] = np.nan
     # One comparison clears the usual batch of gaps, unseen categories and strange values.
     usual = (raw >= model.usual_low) & (raw <= model.usual_high)
     if not usual.all():
         usual[list(batch.faults)] = True
         for column in np.flatnonzero(~usual.all(axis=0)).tolist():
             rows = np.flatnonzero(~usual[:, column])
-            warnings += _inspect(model, batch, options, column, rows)
+            remarks += _inspect(model, batch, options, column, rows)
     _refuse_faults(batch, options)
     classes, chances = model.pipeline.classify(raw, options.threshold)
     if classes.min() < 0:
@@ -73,7 +92,7 @@ def predict(
             batch.fault(row, f"{name} is so large that the result overflows", name)
         _refuse_faults(batch, options)
     decision = model.pipeline.decision(raw) if options.decision else None
-    return Prediction(model, batch, classes, chances if probabilities else None, decision, warnings)
+    return Prediction(model, batch, classes, chances if probabilities else None, decision, remarks)
 
 
 def _check_request(model: ServedModel, options: PredictOptions, probabilities: bool) -> None:
@@ -97,29 +116,25 @@ def _refuse_faults(batch: Batch, options: PredictOptions) -> None:
 
 def _inspect(
     model: ServedModel, batch: Batch, options: PredictOptions, column: int, rows: Indices
-) -> list[Notice]:
+) -> list[Remark]:
     """Warn of, or refuse, the unusual values of one feature."""
-    feature, warnings = model.features[column], []
+    feature, remarks = model.features[column], []
     is_gap = np.isnan(batch.raw[rows, column])
     gaps, strange = rows[is_gap], rows[~is_gap]
-    fill = options.missing == "fill" if options.missing else feature.has_gaps
-    if len(gaps) and fill:
-        message = f"{feature.name} is empty in {_rows(gaps)}, and was filled as in training"
-        warnings.append(Notice(code="missing_filled", message=message))
-    elif len(gaps):
+    fill = options.missing == "fill" if options.missing else batch.is_table or feature.has_gaps
+    if not fill:
         for row in gaps.tolist():
             message = f"{feature.name} is empty; give a value, or send missing=fill"
             batch.fault(row, message, feature.name)
-    if len(strange):
-        message = (
-            f"{feature.name} is far outside its training range of {feature.min:g} to "
-            f"{feature.max:g} in {_rows(strange)}; check its unit"
-        )
-        warnings.append(Notice(code="out_of_range", message=message))
-    return warnings
-
-
-def _rows(rows: Indices) -> str:
-    if len(rows) == 1:
-        return f"1 row (row {rows[0] + 1})"
-    return f"{len(rows):,} rows (rows {listed((rows + 1).tolist(), 5)})"
+    elif len(gaps):
+        brief = f"{feature.name} is empty"
+        remarks.append(Remark("missing_filled", brief, gaps, ", and was filled as in training"))
+    if len(strange) and feature.type == "category":
+        values = listed([quoted(value) for value in batch.unseen.get(column, ())], 5)
+        brief = f"{feature.name} has a value that training never saw"
+        remarks.append(Remark("unseen_category", brief, strange, f": {values}"))
+    elif len(strange):
+        brief = f"{feature.name} is far outside its training range"
+        advice = f"; that was {feature.min:g} to {feature.max:g}, so check the unit"
+        remarks.append(Remark("out_of_range", brief, strange, advice))
+    return remarks

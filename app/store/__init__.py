@@ -4,11 +4,12 @@ from sqlalchemy import select
 
 from app.errors import StartupError
 from app.settings import Settings
-from app.store.blobs import Blobs
+from app.store.blobs import open_blobs
 from app.store.database import Database
+from app.store.datasets import Datasets
 from app.store.jobs import Jobs
 from app.store.registry import Registry
-from app.store.schema import versions
+from app.store.schema import datasets, versions
 from app.store.scratch import Scratch
 from app.store.stamp import Stamp
 
@@ -19,12 +20,13 @@ class Store:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             self.scratch = Scratch(folder / "scratch")
-            self.blobs = Blobs(folder / "blobs")
+            self.blobs = open_blobs(settings)
             self.stamp = Stamp(folder / "stamp")
         except OSError as error:
             raise StartupError(f"cannot use the data folder {folder}: {error.strerror}") from None
         self.database = Database(folder / "separatrix.db")
         self.registry = Registry(self.database, self.stamp)
+        self.datasets = Datasets(self.database, self.blobs)
         self.jobs = Jobs(self.database, self.registry, settings)
 
     def sweep(self) -> None:
@@ -34,7 +36,8 @@ class Store:
 
     def _referenced_keys(self) -> set[str]:
         with self.database.reading() as connection:
-            return set(connection.scalars(select(versions.c.blob_key)))
+            keys = select(versions.c.blob_key).union(select(datasets.c.blob_key))
+            return set(connection.scalars(keys))
 
     def close(self) -> None:
         self.database.close()

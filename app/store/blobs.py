@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from app.errors import DamagedError
+from app.settings import Settings
 from app.store.locks import locked
 
 
@@ -63,6 +64,10 @@ class Blobs:
                 for path in self._folder.iterdir():
                     if path.name not in keep:
                         path.unlink(missing_ok=True)
+
+
+def open_blobs(settings: Settings) -> Blobs:
+    return Blobs(settings.data_dir.absolute() / "blobs")
 
 
 def _sha256(path: Path) -> str:

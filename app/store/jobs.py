@@ -14,7 +14,7 @@ from app.store.records import Job, JobProgress
 from app.store.registry import NewVersion, Registry, add_version, find_versions, is_version
 from app.store.schema import jobs, models
 
-_UNFINISHED = jobs.c.status.in_(["queued", "running"])
+UNFINISHED = jobs.c.status.in_(["queued", "running"])
 
 
 class LeaseLostError(ServiceError):
@@ -39,12 +39,16 @@ class Jobs:
         with self._database.writing() as connection:
             return _insert(connection, spec)
 
+    def first_is_needed(self) -> bool:
+        with self._database.reading() as connection:
+            return not connection.scalar(select(exists(models)))
+
     def submit_first(self, spec: dict[str, Any]) -> str | None:
         """On a store that has never held a model, the job that will bring the first."""
         with self._database.writing() as connection:
             if connection.scalar(select(exists(models))):
                 return None
-            pending = connection.scalar(select(jobs.c.id).where(_UNFINISHED))
+            pending = connection.scalar(select(jobs.c.id).where(UNFINISHED))
             return pending or _insert(connection, spec)
 
     def get(self, job_id: str) -> Job:

@@ -1,11 +1,11 @@
 """What the store hands out. The API returns these as they are."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from models.card import Card
+from models.card import Card, Notice
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
@@ -41,6 +41,39 @@ class ModelSummary(BaseModel):
 
 class ModelDetail(ModelSummary):
     versions: list[Version] = Field(description="One page of the newest, oldest first.")
+
+
+class ColumnSummary(BaseModel):
+    name: str
+    type: Literal["number", "category", "date"]
+    missing: int
+    distinct: int
+    examples: list[str]
+    left_out: str | None = Field(description="Why training skips it, unless it is in `keep`.")
+    problem: str | None = Field(default=None, description="Why training would refuse it.")
+    mixed: bool = Field(default=False, description="Mostly numbers, with some text.")
+
+
+class TableSummary(BaseModel):
+    rows: int
+    columns: list[ColumnSummary]
+    target: str | None = Field(description="What training predicts if it is given no target.")
+    target_candidates: list[str]
+    reading: dict[str, Any] = Field(description="How it was read. Each key is an upload option.")
+    warnings: list[Notice]
+
+
+class DatasetId(BaseModel):
+    name: str
+    revision: int
+    sha256: str
+    size: int
+    rows: int
+    created_at: datetime
+
+
+class Dataset(TableSummary, DatasetId):
+    """One revision of an uploaded table."""
 
 
 class JobProgress(BaseModel):

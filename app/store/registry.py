@@ -16,6 +16,7 @@ from app.store.records import Canary, ModelDetail, ModelSummary, Version
 from app.store.schema import models, versions
 from app.store.stamp import Stamp
 from models.card import Card, Notice
+from models.origin import Origin
 
 
 @dataclass(frozen=True)
@@ -92,10 +93,18 @@ class Registry:
             require_version(connection, name, number)
             return find_versions(connection, is_version(name, number))[0]
 
-    def live_version(self, name: str) -> Version | None:
+    def current_version(self, name: str) -> Version | None:
+        """The live version or, if none is, the newest."""
+        current = func.coalesce(models.c.live_version, versions.c.version) == versions.c.version
         with self._database.reading() as connection:
-            live = (versions.c.name == name) & (versions.c.version == models.c.live_version)
-            return next(iter(find_versions(connection, live)), None)
+            found = find_versions(connection, (versions.c.name == name) & current, limit=1)
+        return found[0] if found else None
+
+    def live_origins(self) -> dict[str, Origin]:
+        query = select(versions.c.name, versions.c.card["origin"]).join(models)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.where(versions.c.version == models.c.live_version))
+            return {name: Origin.model_validate(origin) for name, origin in rows}
 
 
 def add_version(connection: Connection, new: NewVersion) -> int:

@@ -50,6 +50,18 @@ versions = Table(
     Column("created_at", Double, nullable=False),
 )
 
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("revision", Integer, primary_key=True),
+    *_blob_columns(),
+    Column("rows", BigInteger, nullable=False),
+    Column("summary", JSON, nullable=False),
+    Column("uploaded_for", String),
+    Column("created_at", Double, nullable=False),
+)
+
 jobs = Table(
     "jobs",
     metadata,

@@ -28,6 +28,15 @@ class Scratch:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
+    @contextmanager
+    def as_file(self, content: bytes | Path) -> Iterator[Path]:
+        if isinstance(content, Path):
+            yield content
+            return
+        with self.subfolder() as folder:
+            (folder / "body").write_bytes(content)
+            yield folder / "body"
+
     def sweep(self) -> None:
         with locked(self._root):
             for folder in self._root.iterdir():

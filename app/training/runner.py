@@ -14,8 +14,9 @@ from app.store import Store
 from app.store.jobs import Lease, LeaseLostError
 from app.store.records import JobProgress
 from app.store.registry import NewVersion
-from app.training.plan import JobSpec
+from app.training.spec import JobSpec, Plan
 from app.training.work import Trained, run_job
+from models.card import Card, Notice
 
 log = logging.getLogger(__name__)
 
@@ -88,19 +89,42 @@ class Runner:
                 progress = JobProgress(phase=note[0], fraction=note[1])
             if self._stopping.is_set():
                 raise _StoppingError
-            if time.monotonic() - started > self._settings.time_limit:
-                raise TrainingError("training passed its time limit")
+            if time.monotonic() - started > spec.time_limit:
+                raise TrainingError(
+                    f"training passed its time limit of {spec.time_limit:g} s; raise time_limit "
+                    "(at most SEPARATRIX_TIME_LIMIT), or use algorithm=softmax or fewer rows"
+                )
             if time.monotonic() - renewed > RENEW_SECONDS:
                 self._store.jobs.renew(lease, progress)
                 renewed = time.monotonic()
 
         with closing(Child(NICENESS)) as child:
-            return child.call(partial(run_job, spec, folder), watch)
+            return child.call(partial(run_job, spec, folder, self._settings), watch)
 
     def _publish(self, lease: Lease, spec: JobSpec, results: list[Trained]) -> None:
         with self._store.blobs.adding([result.file for result in results]) as blobs:
             versions = [
-                NewVersion(plan.name, result.card, blob)
+                NewVersion(
+                    plan.name,
+                    result.card,
+                    blob,
+                    plan.request.promote,
+                    _shortfall(plan, result.card),
+                )
                 for plan, result, blob in zip(spec.plans, results, blobs, strict=True)
             ]
             self._store.jobs.succeed(lease, versions)
+
+
+def _shortfall(plan: Plan, card: Card) -> Notice | None:
+    bar, score = plan.request.min_score, getattr(card.metrics, card.metric)
+    if bar is None or (
+        score is not None and (score <= bar if card.metric == "log_loss" else score >= bar)
+    ):
+        return None
+    result = (
+        "could not be measured" if score is None else f"of {score:.4f} misses min_score={bar:g}"
+    )
+    return Notice(
+        code="below_min_score", message=f"kept out of service: its {card.metric} {result}"
+    )

@@ -1,16 +1,22 @@
 """What the training process does. It writes files and returns; its parent publishes them."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from app.errors import InvalidInputError
 from app.processes import tell_parent
-from app.training.plan import JobSpec, params_of
+from app.settings import Settings
+from app.store.blobs import open_blobs
+from app.tables import ReadOptions, read_table
+from app.training.goal import goal_of
+from app.training.prepare import Prepared, prepare
+from app.training.spec import JobSpec, Plan
+from app.training.survey import IDENTIFIER, ROW_NUMBER, survey
 from models.artifact import write_artifact
 from models.card import Card
 from models.errors import ModelError
-from models.pipeline import Recipe
-from models.samples import Feature, Samples
+from models.origin import Origin
 from models.training import train
 
 
@@ -20,29 +26,52 @@ class Trained:
     file: Path
 
 
-def run_job(spec: JobSpec, folder: Path) -> list[Trained]:
-    from sklearn.datasets import load_iris
-
-    iris = load_iris()
-    names = [name.removesuffix(" (cm)").replace(" ", "_") for name in iris.feature_names]
-    features = [Feature(name=name, type="number") for name in names]
-    samples = Samples(features, iris.target_names.tolist(), iris.data, iris.target)
+def run_job(spec: JobSpec, folder: Path, settings: Settings) -> list[Trained]:
+    deadline = time.monotonic() + spec.time_limit
+    tell_parent(("reading", 0.0))
+    prepared, columns = _read(spec, settings)
     results = []
     for index, plan in enumerate(spec.plans):
-        request = plan.request
-        recipe = Recipe(params_of(plan.algorithm, request), request.scaling)
+
+        def report(phase: str, fraction: float, done: int = index) -> None:
+            tell_parent((phase, (done + fraction) / len(spec.plans)))
+
+        goal = goal_of(plan.request, prepared.samples, deadline - time.monotonic())
         try:
-            artifact = train(
-                samples,
-                recipe,
-                seed=request.seed,
-                test_size=request.test_size,
-                report=lambda phase, fraction: tell_parent((phase, fraction)),
-            )
+            artifact = train(prepared.samples, goal, report)
         except ModelError as error:
             raise InvalidInputError(str(error)) from None
-        path = folder / f"{index}.zip"
+        additions = {
+            "ignored": prepared.ignored,
+            "warnings": [*spec.warnings, *prepared.warnings, *artifact.card.warnings],
+            "origin": _origin(spec, plan, prepared, columns).model_dump(),
+        }
+        card, path = artifact.card.model_copy(update=additions), folder / f"{index}.zip"
         with path.open("wb") as file:
-            write_artifact(artifact, file)
-        results.append(Trained(artifact.card, path))
+            write_artifact(replace(artifact, card=card), file)
+        results.append(Trained(card, path))
     return results
+
+
+def _read(spec: JobSpec, settings: Settings) -> tuple[Prepared, list[str]]:
+    """A function of its own, so that the table's memory is free before the first fit."""
+    source = open_blobs(settings).fetch(spec.data.blob, str(spec.data))
+    reading = ReadOptions.model_validate(spec.data.reading)
+    table = read_table(source, reading, settings.table_limits())
+    return prepare(table, survey(table), spec.roles, settings), [c.name for c in table.columns]
+
+
+def _origin(spec: JobSpec, plan: Plan, prepared: Prepared, columns: list[str]) -> Origin:
+    return Origin(
+        dataset=spec.data.name,
+        revision=spec.data.number,
+        sha256=spec.data.blob.sha256,
+        algorithm=plan.request.algorithm or "auto",
+        target=spec.roles.target,
+        columns=columns,
+        id_columns=[c.name for c in prepared.ignored if c.reason in (IDENTIFIER, ROW_NUMBER)],
+        ignore=spec.roles.ignore,
+        keep=spec.roles.keep,
+        categorical=spec.roles.categorical,
+        missing_values=spec.data.reading.get("missing_values", []),
+    )

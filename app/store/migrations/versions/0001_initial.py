@@ -1,4 +1,4 @@
-"""Models, their versions, and jobs."""
+"""Models, their versions, data sets and jobs."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -28,6 +28,18 @@ def upgrade() -> None:
         sa.Column("signature", sa.String, nullable=False),
         sa.Column("card", sa.JSON, nullable=False),
         sa.Column("held_back", sa.JSON),
+        sa.Column("created_at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "datasets",
+        sa.Column("name", sa.String, primary_key=True),
+        sa.Column("revision", sa.Integer, primary_key=True),
+        sa.Column("blob_key", sa.String, nullable=False),
+        sa.Column("sha256", sa.String, nullable=False),
+        sa.Column("size", sa.BigInteger, nullable=False),
+        sa.Column("rows", sa.BigInteger, nullable=False),
+        sa.Column("summary", sa.JSON, nullable=False),
+        sa.Column("uploaded_for", sa.String),
         sa.Column("created_at", sa.Double, nullable=False),
     )
     op.create_table(

@@ -1,0 +1,59 @@
+"""/models/{name}/evaluate."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+
+from fastapi import APIRouter
+from pydantic import Field
+from starlette.requests import Request
+
+from app.api.body import Receiving, small_options
+from app.api.gateway import service_of
+from app.api.models import ModelName
+from app.api.openapi import takes
+from app.api.predict import TableRequest
+from app.errors import InvalidInputError
+from app.serving.catalog import Models
+from app.serving.evaluate import Evaluation, evaluate
+from app.serving.table_rows import read_for
+from app.store.records import Name
+from app.tables import ReadOptions
+
+router = APIRouter(tags=["Models"])
+
+
+class EvaluateRequest(TableRequest):
+    dataset: Name | None = Field(default=None, description="A stored data set, in place of a file.")
+    target: str | int | None = Field(default=None, description="Default: as in training.")
+
+
+@router.post(
+    "/models/{name}/evaluate",
+    openapi_extra=takes(EvaluateRequest, {"On Iris": {"dataset": "iris"}}, form=EvaluateRequest),
+)
+async def evaluate_model(request: Request, name: ModelName) -> Evaluation:
+    """The metrics of a version on a labelled table."""
+    service = service_of(request)
+    async with Receiving(request) as payload:
+        options = small_options(request, payload, EvaluateRequest)
+        if options.model not in (None, name):
+            raise InvalidInputError.at(["model"], "model contradicts the name in the path")
+        if payload.is_table == (options.dataset is not None):
+            raise InvalidInputError.at(["file"], "send either a labelled table or dataset")
+        source, reading = payload.content, options.reading()
+        if options.dataset is not None:
+            stored = await service.intake.find(options.dataset)
+            source = await asyncio.to_thread(service.store.blobs.fetch, stored.blob, str(stored))
+            reading = ReadOptions.model_validate(stored.reading)
+        work = partial(_evaluate, name, source, reading, options)
+        return await service.dispatcher.run(work, source)
+
+
+def _evaluate(
+    name: str, source: bytes | Path, reading: ReadOptions, options: EvaluateRequest, models: Models
+) -> Evaluation:
+    models.leave_event_loop()
+    model = models.pick(name, options.version, canary=False)
+    table, columns = read_for(model, source, reading, models.settings)
+    return evaluate(model, table, columns, options.target, options)

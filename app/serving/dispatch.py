@@ -1,0 +1,50 @@
+"""Where a request's work runs: on the event loop, in a thread, or in a helper process."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TypeVar
+
+from app.helpers import Helpers, is_heavy
+from app.serving.catalog import Catalog, Models, WouldBlockError
+from app.serving.shelf import Shelf
+from app.settings import Settings
+from app.store.blobs import open_blobs
+from app.store.registry import Release
+
+T = TypeVar("T")
+
+
+class Dispatcher:
+    def __init__(self, catalog: Catalog, helpers: Helpers) -> None:
+        self._catalog = catalog
+        self._helpers = helpers
+        # Its own threads, so that slow scoring never queues ahead of a reload.
+        self._threads = ThreadPoolExecutor(2, "scoring")
+
+    async def run(self, work: Callable[[Models], T], content: bytes | Path = b"") -> T:
+        """Do `work`, which parses `content`. It must be picklable, and safe to start twice."""
+        models = await self._catalog.current()
+        if is_heavy(content):
+            in_helper = partial(_in_helper, work, models.releases, models.settings)
+            return await self._helpers.read(content, in_helper)
+        try:
+            return work(models)
+        except WouldBlockError:
+            patient = replace(models, may_block=True)
+            return await asyncio.wrap_future(self._threads.submit(work, patient))
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+
+def _in_helper(work: Callable[[Models], T], releases: dict[str, Release], settings: Settings) -> T:
+    return work(Models(releases, _helpers_shelf(settings), settings, may_block=True))
+
+
+@cache
+def _helpers_shelf(settings: Settings) -> Shelf:
+    return Shelf(open_blobs(settings))

@@ -1,0 +1,93 @@
+"""From a table to a batch: finding the model's columns, and reading each as the model needs."""
+
+from pathlib import Path
+
+import numpy as np
+
+from app.errors import InvalidInputError, listed, quoted
+from app.matching import column_matcher, is_id_like, match_columns
+from app.serving.batch import Batch
+from app.serving.model import ServedModel
+from app.settings import Settings
+from app.tables import Column, ReadOptions, Table, read_table
+from models.card import Notice
+from models.samples import UNSEEN
+
+Columns = dict[str, Column]
+
+
+def read_for(
+    model: ServedModel, source: bytes | Path, reading: ReadOptions, settings: Settings
+) -> tuple[Table, Columns]:
+    """The table, and its columns under the names that the model knows them by."""
+    if reading.missing_values is None and model.origin.missing_values:
+        reading = reading.using(missing_values=model.origin.missing_values)
+    limits = settings.table_limits(predicting=True)
+    table = read_table(source, reading, limits, expected=model.origin.columns)
+    names = [column.name for column in table.columns]
+    if table.sparse:
+        names = _sparse_names(model, table)
+    elif not table.named:
+        names = _names_by_position(model, len(names))
+    return table, dict(zip(names, table.columns, strict=True))
+
+
+def _names_by_position(model: ServedModel, width: int) -> list[str]:
+    trained = model.origin.columns
+    unlabelled = [name for name in trained if name != model.origin.target]
+    for layout in (trained, unlabelled, model.feature_names):
+        if len(layout) == width:
+            return layout
+    raise InvalidInputError.at(
+        ["file"],
+        f"the table has {width} columns and no header that names a feature; {model} needs "
+        f"{len(model.features)}: {listed(model.feature_names)}",
+    )
+
+
+def _sparse_names(model: ServedModel, table: Table) -> list[str]:
+    """LIBSVM's index i is the i-th column of the training table, not counting its target."""
+    trained = [name for name in model.origin.columns if name != model.origin.target]
+    by_index = {f"x{index + 1}": name for index, name in enumerate(trained)}
+    by_index[str(table.target)] = model.origin.target
+    return [by_index.get(column.name, f"index {column.name[1:]}") for column in table.columns]
+
+
+def batch_of_table(model: ServedModel, table: Table, columns: Columns) -> Batch:
+    raw = np.zeros((table.n_rows, len(model.features)))
+    batch = Batch(raw, "file", locate=table.locate, notices=list(table.notices))
+    names = list(columns)
+    if table.sparse:
+        found = [columns.get(name) for name in model.feature_names]
+        if unknown := [name for name in names if name not in model.origin.columns]:
+            message = f"training never saw {listed(unknown, 5)}, so those values were ignored"
+            batch.notices.append(Notice(code="extra_columns", message=message))
+    else:
+        found = [columns[names[index]] for index in match_columns(model.feature_names, names)]
+    for index, (feature, column) in enumerate(zip(model.features, found, strict=True)):
+        if feature.type == "category":
+            _read_categories(model, batch, index, column)
+        elif column:
+            _read_numbers(batch, index, feature.name, column)
+    known_ids = column_matcher(model.origin.id_columns)
+    for name, column in columns.items():
+        extra = name not in model.origin.columns and column not in found and not table.sparse
+        if known_ids.find(name) is not None or (extra and is_id_like(name)):
+            text = column.text()
+            batch.ids[name] = np.array([*text.values, ""], dtype=object)[text.codes].tolist()
+    return batch
+
+
+def _read_numbers(batch: Batch, index: int, name: str, column: Column) -> None:
+    batch.raw[:, index], strays = column.numbers()
+    for row in strays.tolist():
+        value = column.text().values[column.text().codes[row]]
+        batch.fault(row, f"{name} must be a finite number, not {quoted(value)}", name)
+
+
+def _read_categories(model: ServedModel, batch: Batch, index: int, column: Column | None) -> None:
+    """An absent column is a sparse table's, and holds zeros."""
+    values, rows = (column.text().values, column.text().codes) if column else (["0"], 0)
+    codes = [model.category_code(index, value) for value in values]
+    batch.raw[:, index] = np.array([*codes, np.nan])[rows]
+    batch.unseen[index] = {v: None for v, code in zip(values, codes, strict=True) if code == UNSEEN}

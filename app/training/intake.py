@@ -1,0 +1,156 @@
+"""Taking in data sets and training requests: naming, inheriting, checking, storing, queueing."""
+
+import asyncio
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PureWindowsPath
+
+from app.errors import InvalidInputError, NotFoundError, listed
+from app.helpers import Helpers
+from app.settings import Settings
+from app.store import Store
+from app.store.datasets import Revision
+from app.store.records import Dataset, TableSummary
+from app.tables import ReadOptions
+from app.training.columns import Roles
+from app.training.goal import params_by_algorithm
+from app.training.inspection import iris_csv, rehearse, summarise
+from app.training.request import TrainRequest
+from app.training.spec import JobSpec, Plan
+from models.card import Notice
+from models.origin import Origin
+
+IRIS = "iris"
+BUILT_IN_NAMES = (IRIS, "softmax", "svm")
+
+
+@dataclass(frozen=True)
+class Upload:
+    content: bytes | Path
+    filename: str | None
+
+    def default_name(self, otherwise: str | None = None) -> str:
+        # A Windows path object splits on both kinds of slash.
+        stem = PureWindowsPath(re.sub(r"(?i)\.gz$", "", self.filename or "")).stem
+        plain = "".join(
+            c for c in unicodedata.normalize("NFKD", stem) if not unicodedata.combining(c)
+        )
+        name = re.sub(r"[^a-z0-9_]+", "-", plain.lower())[:57].strip("-_") or otherwise or "upload"
+        return f"{name}-upload" if name in BUILT_IN_NAMES else name
+
+
+class Intake:
+    def __init__(self, store: Store, helpers: Helpers, settings: Settings) -> None:
+        self._store = store
+        self._helpers = helpers
+        self._settings = settings
+
+    async def add_dataset(self, upload: Upload, name: str | None, reading: ReadOptions) -> Dataset:
+        work = partial(summarise, upload.content, reading, self._settings)
+        summary = await self._helpers.read(upload.content, work)
+        name = name or upload.default_name()
+        added = await asyncio.to_thread(self._keep, name, upload.content, summary)
+        return await asyncio.to_thread(self._store.datasets.get, name, added.number)
+
+    async def plan(self, request: TrainRequest, upload: Upload | None = None) -> JobSpec:
+        """Settle and check a request. An upload is stored only once it has passed."""
+        _check_source(request, upload)
+        dataset = upload.default_name(request.name) if upload else request.dataset
+        name = request.name or (dataset if dataset != IRIS else None)
+        request, previous = await asyncio.to_thread(self._inherit, request, name)
+        plans = _plans(request, name)
+
+        stored, reading = None, request.reading()
+        if upload:
+            source = upload.content
+        else:
+            inherited = previous.dataset if previous else IRIS
+            stored = await self.find(dataset or inherited, None if dataset else name)
+            source = await asyncio.to_thread(self._store.blobs.fetch, stored.blob, str(stored))
+            reading = ReadOptions.model_validate(stored.reading)
+        work = partial(rehearse, source, reading, request, previous, self._settings)
+        summary, roles = await self._helpers.read(source, work)
+        if stored is None:
+            stored = await asyncio.to_thread(self._keep, str(dataset), source, summary, name)
+
+        warnings = []
+        if stored.name != IRIS:
+            warnings = await asyncio.to_thread(self._warnings, plans[0].name, summary, roles)
+        time_limit = min(request.time_limit or self._settings.time_limit, self._settings.time_limit)
+        return JobSpec(
+            data=stored, roles=roles, plans=plans, warnings=warnings, time_limit=time_limit
+        )
+
+    async def find(self, dataset: str, for_model: str | None = None) -> Revision:
+        """A stored data set. Iris is always there: it is stored when it is first missed."""
+        try:
+            return await asyncio.to_thread(self._store.datasets.latest, dataset, for_model)
+        except NotFoundError:
+            if dataset != IRIS:
+                raise
+        content = await self._helpers.run(iris_csv, retire=True)
+        summary = summarise(content, ReadOptions(), Settings.model_construct())
+        return await asyncio.to_thread(self._keep, IRIS, content, summary, only_first=True)
+
+    def _inherit(
+        self, request: TrainRequest, name: str | None
+    ) -> tuple[TrainRequest, Origin | None]:
+        earlier = self._store.registry.current_version(name) if name else None
+        if earlier is None:
+            return request, None
+        origin = Origin.model_validate(earlier.origin)
+        defaults = {"algorithm": origin.algorithm, "metric": earlier.metric}
+        inherited = {key: value for key, value in defaults.items() if getattr(request, key) is None}
+        return request.model_copy(update=inherited), origin
+
+    def _keep(
+        self,
+        name: str,
+        content: bytes | Path,
+        summary: TableSummary,
+        for_model: str | None = None,
+        only_first: bool = False,
+    ) -> Revision:
+        with self._store.scratch.as_file(content) as file:
+            datasets = self._store.datasets
+            return datasets.add(name, file, summary, for_model=for_model, only_first=only_first)
+
+    def _warnings(self, name: str, summary: TableSummary, roles: Roles) -> list[Notice]:
+        warnings = []
+        if roles.target_guessed:
+            message = f"no target was given, so {roles.target} was taken; target= overrides it"
+            warnings.append(Notice(code="target_guessed", message=message))
+        origins = self._store.registry.live_origins()
+        ours = (roles.target, {column.name for column in summary.columns})
+        twins = [other for other, o in origins.items() if (o.target, set(o.columns)) == ours]
+        if twins and name not in origins:
+            message = (
+                f"this new model has the same columns and target as {listed(twins, 3)}; "
+                f"to make a new version of that instead, send name={twins[0]}"
+            )
+            warnings.append(Notice(code="similar_model", message=message))
+        return warnings
+
+
+def _check_source(request: TrainRequest, upload: Upload | None) -> None:
+    if upload and request.dataset:
+        raise InvalidInputError.at(["dataset"], "send either a file or dataset, not both")
+    reading = list(request.reading().model_dump(exclude_none=True))
+    if reading and not upload:
+        message = f"{reading[0]} says how to read an upload; send it together with the file"
+        raise InvalidInputError.at([reading[0]], message)
+
+
+def _plans(request: TrainRequest, name: str | None) -> list[Plan]:
+    """With no name, this is Iris, where each algorithm has a model of its own name."""
+    algorithms = list(params_by_algorithm(request))
+    if name or request.algorithm:
+        chosen = {name or str(request.algorithm): request.algorithm or "auto"}
+    else:
+        chosen = {algorithm: algorithm for algorithm in algorithms}
+    return [
+        Plan(name=model, request=request.model_copy(update={"algorithm": algorithm}))
+        for model, algorithm in chosen.items()
+    ]

@@ -1,0 +1,21 @@
+"""A job as the queue stores it: requests with every default and inheritance settled."""
+
+from pydantic import BaseModel
+
+from app.store.datasets import Revision
+from app.training.columns import Roles
+from app.training.request import TrainRequest
+from models.card import Notice
+
+
+class Plan(BaseModel):
+    name: str
+    request: TrainRequest
+
+
+class JobSpec(BaseModel):
+    data: Revision
+    roles: Roles
+    plans: list[Plan]
+    warnings: list[Notice]
+    time_limit: float

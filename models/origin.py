@@ -1,0 +1,21 @@
+"""Where a model came from: enough to read new tables the same way, and to train it again."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from models.samples import Record
+
+
+class Origin(Record):
+    dataset: str
+    revision: int
+    sha256: str = Field(description="Of that revision, as it was uploaded.")
+    algorithm: Literal["softmax", "svm", "auto"] = Field(description="As requested.")
+    target: str
+    columns: list[str] = Field(description="All of the table's, in order.")
+    id_columns: list[str]
+    ignore: list[str]
+    keep: list[str]
+    categorical: list[str]
+    missing_values: list[str]

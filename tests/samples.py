@@ -1,0 +1,61 @@
+"""Generated tables."""
+
+import csv
+import io
+
+import numpy as np
+import openpyxl
+
+
+def customers(rows=240, seed=0):
+    """Records in which heavy spenders on the monthly plan tend to leave."""
+    rng = np.random.default_rng(seed)
+    records = []
+    for row in range(rows):
+        spend, plan = round(rng.uniform(10, 100), 2), rng.choice(["monthly", "yearly"])
+        leaves = (spend - 70) / 8 + 2 * (plan == "monthly") - 1 + rng.logistic() > 0
+        records.append(
+            {
+                "customer_id": f"C-{seed}{row:04}",
+                "joined": f"2024-{row % 12 + 1:02}-{row % 28 + 1:02}",
+                "spend": spend,
+                "age": None if row % 10 == 0 else int(rng.integers(18, 80)),
+                "plan": str(plan),
+                "region": str(rng.choice(["NA", "EU", "APAC"])),
+                "shop": "online",
+                "comment": f"wrote to us about order {row} last week",
+                "churn": "yes" if leaves else "no",
+            }
+        )
+    return records
+
+
+def to_csv(records, header=True, **dialect):
+    file = io.StringIO()
+    writer = csv.DictWriter(file, list(records[0]), **dialect)
+    if header:
+        writer.writeheader()
+    writer.writerows(records)
+    return file.getvalue().encode()
+
+
+def to_xlsx(records):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in [records[0].keys(), *(record.values() for record in records)]:
+        book.active.append(list(row))
+    book.save(file)
+    return file.getvalue()
+
+
+def from_csv(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def columns(**values):
+    return to_csv(
+        [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
+    )
+
+
+def without(records, *names):
+    return [{k: v for k, v in record.items() if k not in names} for record in records]

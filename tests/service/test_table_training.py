@@ -1,0 +1,127 @@
+import hashlib
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+
+from tests.harness import codes, ok, refusal
+from tests.samples import columns, customers, to_csv, without
+
+CUSTOMERS = customers()
+X = (np.arange(40) * 0.37).round(2).tolist()
+
+
+def test_a_file_and_a_target_give_a_tuned_model_in_service(server):
+    version = server.train_on(to_csv(CUSTOMERS), "tuned.csv", target="last")
+    assert version["live"]
+    assert {entry["algorithm"] for entry in version["leaderboard"]} == {"softmax", "svm"}
+    assert version["metrics"]["accuracy"] > version["metrics"]["baseline_accuracy"] + 0.1
+    assert version["importance"][0]["feature"] == "spend"
+    assert version["origin"]["sha256"] == hashlib.sha256(to_csv(CUSTOMERS)).hexdigest()
+
+
+def test_a_data_set_shows_how_it_was_read_and_gains_revisions(server):
+    first = ok(server.upload("/datasets", to_csv(CUSTOMERS, delimiter=";"), "C:\\My Téam.csv"))
+    assert (first["name"], first["revision"], first["rows"]) == ("my-team", 1, 240)
+    assert first["reading"]["separator"] == ";"
+    assert first["target_candidates"][0] == "churn"
+    assert {c["name"]: c["missing"] for c in first["columns"] if c["missing"]} == {"age": 24}
+    ok(server.post("/datasets?name=my-team", content=to_csv(CUSTOMERS[:50])))
+    assert ok(server.get("/datasets/my-team"))["rows"] == 50
+    assert ok(server.get("/datasets/my-team?revision=1")) == first
+    assert "my-team" in [dataset["name"] for dataset in ok(server.get("/datasets"))["datasets"]]
+    assert server.delete("/datasets/my-team").status_code == 204
+    assert "iris" in refusal(server.get("/datasets/my-team"), 404)
+
+
+@pytest.mark.parametrize("filename", ["iris.csv", "SVM.csv"])
+def test_an_upload_does_not_replace_what_is_built_in(server, filename):
+    name = ok(server.upload("/datasets", to_csv(CUSTOMERS), filename))["name"]
+    assert name == filename[:-4].lower() + "-upload"
+
+
+def test_training_a_name_again_inherits_and_guards_its_callers(server):
+    options = {"target": "churn", "ignore": "age,region", "metric": "f1", "algorithm": "softmax"}
+    first = server.train_on(to_csv(CUSTOMERS), "export.csv", name="heir", **options)
+    other = server.train_on(to_csv(CUSTOMERS[:100]), "export.csv", name="namesake", **options)
+    assert "name=" in next(w for w in other["warnings"] if w["code"] == "similar_model")["message"]
+
+    again = server.train(name="heir")
+    for same in ("origin", "features", "metric", "metrics", "algorithm"):
+        assert again[same] == first[same]
+    assert (again["version"], again["live"]) == (2, True)
+
+    narrower = to_csv(without(CUSTOMERS, "plan", "age"))
+    held = server.train_on(narrower, name="heir")
+    assert (held["live"], codes(held)[-1]) == (False, "schema_changed")
+    assert server.train_on(narrower, name="heir", promote="true")["live"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [(["+1", "-1"], [-1, 1]), (["10.0", "2.0"], [2, 10]), (["007", "7"], ["007", "7"])],
+)
+def test_labels_return_as_they_were_trained(server, labels, classes):
+    table = columns(x=X, label=np.repeat(labels, 20))
+    version = server.train_on(table, name="labels", algorithm="softmax", promote="true")
+    assert version["classes"] == classes
+    reply = ok(server.post("/predict", json={"model": "labels", "instances": [[0], [14]]}))
+    assert sorted(reply["predictions"]) == classes
+
+
+def test_doubtful_labels_are_trained_and_warned_of(server):
+    labels = ["cat"] * 18 + ["Cat.", "", *["dog"] * 20]
+    version = server.train_on(columns(x=X, pet=labels), name="pets", target="pet", algorithm="svm")
+    assert (version["classes"], version["rows"]) == (["Cat.", "cat", "dog"], 39)
+    assert {"similar_labels", "unlabelled_rows", "small_classes"} <= set(codes(version))
+
+
+def test_distinct_integers_are_an_id_only_if_consecutive_or_so_named(server):
+    scattered = (np.arange(40) ** 2).tolist()
+    table = columns(n=range(140, 100, -1), userId=scattered, area=scattered, y=["a", "b"] * 20)
+    left_out = [
+        c["name"] for c in ok(server.upload("/datasets", table))["columns"] if c["left_out"]
+    ]
+    assert left_out == ["n", "userId"]
+    version = server.train_on(table, name="kept", keep="1", categorical="area", algorithm="softmax")
+    assert [(f["name"], f["type"]) for f in version["features"]] == [
+        ("n", "number"),
+        ("area", "category"),
+    ]
+
+
+def test_the_hard_margin_experiment_in_the_docs(server):
+    iris = load_iris()
+    table = columns(**dict(zip("abcd", iris.data[:100].T, strict=True)), label=iris.target[:100])
+    params = '{"kernel": "linear", "C": "inf", "probability": false}'
+    server.train_on(table, name="margin", algorithm="svm", scaling="none", params=params)
+    (width,) = ok(server.get("/models/margin/versions/1/parameters"))["scaled"]["margin_width"]
+    assert width == pytest.approx(1.635, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("table", "fields", "cause"),
+    [
+        (to_csv(CUSTOMERS), {}, "candidates: churn, region, plan"),
+        (to_csv(CUSTOMERS), {"target": "chrun"}, "did you mean 'churn'"),
+        (to_csv(CUSTOMERS), {"target": "spend"}, "regression"),
+        (to_csv(CUSTOMERS), {"target": "shop"}, "only the class 'online'"),
+        (
+            to_csv(CUSTOMERS),
+            {"target": "churn", "ignore": "churn"},
+            "both in ignore and the target",
+        ),
+        (to_csv(CUSTOMERS), {"target": "churn", "positive": "maybe"}, "they are no, yes"),
+        (to_csv(CUSTOMERS), {"target": "churn", "class_weight": '{"y": 2}'}, "unknown class"),
+        (to_csv(CUSTOMERS), {"target": "region", "threshold": "0.3"}, "for two classes"),
+        (to_csv(CUSTOMERS), {"target": "churn", "dataset": "iris"}, "not both"),
+        (columns(x=[*X[:39], "tbd"], y=["a", "b"] * 20), {}, "line 41, column 'x': 'tbd'"),
+        (columns(id=range(40), y=["a", "b"] * 20), {}, "no column to learn from"),
+        (columns(x=range(400), y=[f"c{i}" for i in range(400)]), {}, "SEPARATRIX_MAX_CLASSES"),
+        (b"", {}, "empty"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_train_is_refused_at_once_and_nothing_is_stored(server, table, fields, cause):
+    assert cause in refusal(server.upload("/train", table, "refused.csv", wait="0", **fields))
+    assert server.get("/datasets/refused").status_code == 404
