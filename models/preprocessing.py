@@ -16,6 +16,7 @@ Scaling = Literal["standard", "minmax", "none"]
 ALWAYS_KEPT_CATEGORIES = 10
 MOST_CATEGORIES = 256
 RARE_BELOW_ROWS = 5
+_CELLS_AT_ONCE = 2**18
 
 
 class NumberStep(Record):
@@ -29,25 +30,30 @@ class NumberStep(Record):
         return 1
 
     @classmethod
-    def fit(cls, name: str, column: Floats, scaling: Scaling) -> Self:
-        gaps = np.isnan(column)
-        if gaps.all():
-            return cls(fill=0.0, center=0.0, scale=1.0)
-        with np.errstate(over="ignore", invalid="ignore"):
-            fill = np.median(column[~gaps])
-            column = np.where(gaps, fill, column)
-            low, high = column.min(), column.max()
-            if scaling == "none":
-                center, scale = 0.0, 1.0
-            elif low == high:
-                center, scale = low, 1.0
-            elif scaling == "minmax":
+    @np.errstate(over="ignore", invalid="ignore")
+    def fit_each(cls, names: Sequence[str], columns: Floats, scaling: Scaling) -> list[Self]:
+        """A step for each row of `columns`. Together, since a wide table is fitted many times."""
+        gaps = np.isnan(columns)
+        known = np.count_nonzero(~gaps, axis=1)
+        ordered, each = np.sort(columns), np.arange(len(columns))
+        ordered[known == 0] = 0
+        low, high = ordered[:, 0], ordered[each, known - 1]
+        fill = ordered[each, (known - 1) // 2] / 2 + ordered[each, known // 2] / 2
+        if scaling == "none":
+            center, scale = np.zeros_like(fill), np.ones_like(fill)
+        else:
+            if scaling == "minmax":
                 center, scale = (high + low) / 2, (high - low) / 2
             else:
-                center, scale = column.mean(), column.std()
-        if not np.isfinite([fill, center, scale]).all():
+                filled = np.where(gaps, fill[:, None], columns)
+                center, scale = filled.mean(axis=1), filled.std(axis=1)
+            center = np.where(low == high, low, center)
+            scale = np.where((low == high) | (scale == 0), 1.0, scale)
+        fitted = np.column_stack((fill, center, scale))
+        if not (finite := np.isfinite(fitted).all(axis=1)).all():
+            name = names[finite.argmin()]
             raise NumericalError(f"the values of {name} are too large to compute with; rescale it")
-        return cls(fill=float(fill), center=float(center), scale=float(scale) or 1.0)
+        return [cls(fill=f, center=c, scale=s) for f, c, s in fitted.tolist()]
 
 
 class CategoryStep(Record):
@@ -117,14 +123,19 @@ class Preprocessor:
 
     @classmethod
     def fit(cls, samples: Samples, scaling: Scaling) -> Self:
-        return cls(
-            [
-                NumberStep.fit(feature.name, np.ascontiguousarray(column), scaling)
-                if feature.type == "number"
-                else CategoryStep.fit(feature, column)
-                for feature, column in zip(samples.features, samples.raw.T, strict=True)
-            ]
-        )
+        features, raw = samples.features, samples.raw
+        steps: dict[int, Step] = {
+            index: CategoryStep.fit(feature, raw[:, index])
+            for index, feature in enumerate(features)
+            if feature.type == "category"
+        }
+        numbers = [index for index in range(len(features)) if index not in steps]
+        together = max(1, _CELLS_AT_ONCE // len(raw))
+        for first in range(0, len(numbers), together):
+            block = numbers[first : first + together]
+            names, columns = [features[i].name for i in block], np.ascontiguousarray(raw.T[block])
+            steps |= zip(block, NumberStep.fit_each(names, columns, scaling), strict=True)
+        return cls([steps[index] for index in range(len(features))])
 
     def transform(self, raw: Floats) -> Floats:
         if not self._categories:

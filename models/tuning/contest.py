@@ -13,7 +13,8 @@ from models.tuning.tasks import Key, Result
 
 # One in this many goes on to the next round.
 CULL = 4
-# An SVM is slower to fit and to serve, so it must remove this share of softmax's shortfall.
+# An SVM is slower to fit and to serve, so it must remove this share of softmax's shortfall,
+# and more than one row's worth.
 TIE = 0.03
 
 
@@ -28,8 +29,9 @@ class Standing:
 
 class Contest:
     def __init__(self, space: Space, view: View, metric: Metric) -> None:
-        self._space, self._view, self._metric = space, view, metric
-        self._entrants = space.coarse() if view else []
+        self._space, self._view, self._metric = space, view.visible, metric
+        self._one_row = 1 / max(view.distinct_rows, 1)
+        self._entrants = space.coarse() if view.visible else []
         self.standings: dict[Candidate, Standing] = {}
 
     def wanted(self) -> list[Key]:
@@ -57,7 +59,7 @@ class Contest:
 
     def winner(self) -> Candidate:
         softmax, svm = self._ranked("softmax"), self._ranked("svm")
-        if softmax and svm and self._shortfall(svm[0]) < (1 - TIE) * self._shortfall(softmax[0]):
+        if softmax and svm and self._clearly_beats(svm[0], softmax[0]):
             return svm[0]
         scored = [c for c in self._by_merit() if self.standings[c].score is not None]
         return (softmax or svm or scored or self._space.defaults)[0]
@@ -81,6 +83,12 @@ class Contest:
                 )
             )
         return entries
+
+    def _clearly_beats(self, svm: Candidate, softmax: Candidate) -> bool:
+        lead = self._shortfall(softmax) - self._shortfall(svm)
+        # Of the scores, only accuracy and its kin move in steps of a row.
+        step = 0 if self._metric in ("log_loss", "roc_auc") else self._one_row
+        return lead > max(TIE * self._shortfall(softmax), step) + 1e-12
 
     def _standing(self, results: list[Result], rows: int) -> Standing:
         outcomes = []

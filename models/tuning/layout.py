@@ -6,6 +6,7 @@ serves twice, scored on j for contest i and on i for contest j. Ten fits do the 
 A last contest sees all the scores, and picks the model to serve.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -15,11 +16,20 @@ from models.classifier import Indices
 from models.splits import FOLDS, Split, Validation, stratified_folds, stratified_sample
 
 # Longer tables have enough rows to score on with fewer fits.
-EVERY_PAIR_BELOW_ROWS = 1500
+EVERY_PAIR_BELOW_ROWS = 800
+ONE_FOLD_FROM_ROWS = 10_000
+# An SVM is a problem for each pair of classes, so many classes also get the fewer fits.
+EVERY_PAIR_BELOW_CLASSES = 6
 ENOUGH_SCORED_ROWS = 4000
 
-View = dict[int, Indices]
-"""What a contest may see: for some of the splits, positions among their test rows."""
+
+@dataclass(frozen=True)
+class View:
+    """What a contest may see."""
+
+    visible: dict[int, Indices]
+    """For some of the splits, positions among their test rows."""
+    distinct_rows: int
 
 
 @dataclass(frozen=True)
@@ -36,14 +46,12 @@ def lay_out(y: Indices, validation: Validation, seed: int) -> Layout:
 
 
 def _within(y: Indices, rows: Indices, seed: int) -> Layout:
-    folds = stratified_folds(y[rows], FOLDS, seed)[
-        : -(-FOLDS * ENOUGH_SCORED_ROWS // 2 // len(rows))
-    ]
+    folds = stratified_folds(y[rows], FOLDS, seed)[: math.ceil(ONE_FOLD_FROM_ROWS / len(rows))]
     splits = [
         Split(rows[fold.train], stratified_sample(y, rows[fold.test], ENOUGH_SCORED_ROWS, seed))
         for fold in folds
     ]
-    return Layout(splits, [_whole_view(splits)])
+    return Layout(splits, [_view(splits)])
 
 
 def _nested(y: Indices, folds: list[Split], seed: int) -> Layout:
@@ -54,11 +62,11 @@ def _nested(y: Indices, folds: list[Split], seed: int) -> Layout:
     fold_of[np.bincount(y)[y] <= 2] = -1
     count = len(folds)
     pairs = list(combinations(range(count), 2))
-    if len(y) >= EVERY_PAIR_BELOW_ROWS:
+    if len(y) >= EVERY_PAIR_BELOW_ROWS or y.max() + 1 >= EVERY_PAIR_BELOW_CLASSES:
         pairs = [(index, (index + 1) % count) for index in range(count)]
 
     splits: list[Split] = []
-    views: list[View] = [{} for _ in folds]
+    views: list[dict[int, Indices]] = [{} for _ in folds]
     for pair in pairs:
         held = np.isin(fold_of, pair)
         test = stratified_sample(y, np.flatnonzero(held), ENOUGH_SCORED_ROWS, seed)
@@ -68,8 +76,11 @@ def _nested(y: Indices, folds: list[Split], seed: int) -> Layout:
             if len(visible := np.flatnonzero(fold_of[test] != blind_to)):
                 views[blind_to][len(splits)] = visible
         splits.append(Split(np.flatnonzero(~held), test))
-    return Layout(splits, [*views, _whole_view(splits)])
+    return Layout(splits, [*(_view(splits, visible) for visible in views), _view(splits)])
 
 
-def _whole_view(splits: list[Split]) -> View:
-    return {index: np.arange(len(split.test)) for index, split in enumerate(splits)}
+def _view(splits: list[Split], visible: dict[int, Indices] | None = None) -> View:
+    if visible is None:
+        visible = {index: np.arange(len(split.test)) for index, split in enumerate(splits)}
+    rows = {row for index, own in visible.items() for row in splits[index].test[own].tolist()}
+    return View(visible, len(rows))
