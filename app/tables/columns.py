@@ -58,8 +58,8 @@ class NumberBuilder:
         numbers = None if self.missing else self.style.parse_plain(cells)
         if numbers is None:
             numbers = np.array([self._parse(tidy(cell)) for cell in cells])
-        whole = numbers == np.floor(numbers)
-        self.failed |= bool(whole.any()) and are_codes([cells[i] for i in np.flatnonzero(whole)])
+        whole = np.flatnonzero(numbers == np.floor(numbers)).tolist()
+        self.failed |= are_codes([cells[row] for row in whole])
         self.numbers.frombytes(numbers.tobytes())
 
     def _parse(self, cell: str) -> float:

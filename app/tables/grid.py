@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import islice
 
 from app.errors import InvalidInputError, listed, quoted
 from app.tables.columns import Row, Rows, build_table
@@ -141,13 +141,12 @@ def _has_row_names(n_names: int, rows: list[list[str]]) -> bool:
     if any(len(row) != n_names + 1 for row in rows) or not any(row[-1] for row in rows):
         return False
     first = [row[0] for row in rows]
-    if all(name.isdecimal() and len(name) < 10 for name in first):
-        return (
-            first[0] == "1"
-            and all(int(a) < int(b) for a, b in pairwise(first))
-            or (len(set(first)) == len(first) > 10)
-        )
-    return len(set(first)) == len(first) > 2 and not any(map(is_number, first))
+    if len(set(first)) < len(first):
+        return False
+    # A few distinct numbers could as well be data with unquoted decimal commas.
+    if all(name.isdecimal() for name in first):
+        return len(first) > 10 or first == [str(n + 1) for n in range(len(first))]
+    return len(first) > 2 and not any(map(is_number, first))
 
 
 def _skipped(rows: Sequence[Row], unit: str, where: str, option: str) -> list[Notice]:

@@ -102,7 +102,7 @@ class Cells:
 
     def text(self) -> Text:
         missing = self.gaps
-        if missing and self.kind == "text" and self.options.missing_values is None:
+        if missing and self.kind in ("text", "empty") and self.options.missing_values is None:
             missing = missing_among_words(self.values)
         return Text(self.codes, self.values, missing)
 
@@ -136,28 +136,31 @@ def settle_styles(
     shown = set() if given else {cells.evidence.mark for cells in columns} - {None}
     guessed = []
     for cells in columns:
-        mark = given or _own_mark(cells, shown, options)
+        mark = given or _shown_mark(cells.evidence, shown, options)
         if mark is None:
-            mark = _customary_mark(cells, options, locate)
-            if options.separator == ";" or "," in (cells.evidence.doubtful or ""):
+            mark = _customary_mark(cells, shown, options, locate)
+            if options.separator == ";" or "," in shown or "," in (cells.evidence.doubtful or ""):
                 guessed.append(cells)
         cells.style = Style(mark, options.thousands)
     return guessed
 
 
-def _own_mark(cells: Cells, shown: set[Mark | None], options: ReadOptions) -> Mark | None:
-    evidence = cells.evidence
+def _shown_mark(evidence: Evidence, shown: set[Mark | None], options: ReadOptions) -> Mark | None:
+    """The mark that the column's own values show, or else that all other columns agree on."""
     if evidence.doubtful is None:
         return evidence.mark or ("," if shown == {","} else ".")
     mark = evidence.mark or (next(iter(shown)) if len(shown) == 1 else None)
-    # Outside delimited text, 1.234 is probably a stored number, whatever was typed elsewhere.
-    stored = options.format != "csv" and "." in evidence.doubtful
-    return None if stored and mark == "," else mark
+    # In a workbook, JSON or comma-separated text, 1.234 may well be plain, whatever is beside it.
+    if mark == "," and "." in evidence.doubtful and options.separator in (None, ","):
+        return None
+    return mark
 
 
-def _customary_mark(cells: Cells, options: ReadOptions, locate: Callable[[int], str]) -> Mark:
+def _customary_mark(
+    cells: Cells, shown: set[Mark | None], options: ReadOptions, locate: Callable[[int], str]
+) -> Mark:
     value = cells.evidence.doubtful or ""
-    if cells.evidence.mark is None:
+    if cells.evidence.mark is None and shown != {","}:
         if "." in value or options.separator == ",":
             return "."
         if options.separator == ";":

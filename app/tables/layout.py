@@ -176,6 +176,8 @@ class Layout:
             return False
         words = [c for c, found in enumerate(self.shapes[index]) if found is Shape.WORD]
         bare = [column for column in words if self.rows[index][column][0] not in "(["]
+        if bare and self.width == 1:
+            return False
         return bool(self.typed.intersection(words)) and self.typed.issuperset(bare)
 
     def count_footer(self, tail: Sequence[Row]) -> int:

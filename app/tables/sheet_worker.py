@@ -68,7 +68,7 @@ def main() -> None:
     sheet = book.get_sheet_by_name(name)
     summary = {"sheet": name, "sheets": others, "height": sheet.height, "width": sheet.width}
     print(json.dumps(summary))
-    if not 0 < sheet.height * sheet.width <= request["cells"]:
+    if not sheet.height or (sheet.height - request["spare_rows"]) * sheet.width > request["cells"]:
         return
     size = 0
     for row in sheet.iter_rows():  # from the sheet's first row, and its first used column

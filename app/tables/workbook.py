@@ -25,6 +25,7 @@ WORKER = Path(__file__).with_name("sheet_worker.py")
 WORKER_SECONDS = 600
 WORKER_MEMORY = 256 << 20
 MEMORY_PER_FILE_BYTE = 20
+SPARE_ROWS = MOST_TITLES + MOST_NOTES
 DAMAGED = "the workbook is damaged, cut short or password-protected; save it again as xlsx or CSV"
 
 
@@ -38,6 +39,7 @@ def read_workbook(
         "expected": list(expected or ()),
         "decimal": given_mark(options) or ".",
         "cells": limits.max_cells,
+        "spare_rows": SPARE_ROWS,
         "memory": WORKER_MEMORY + MEMORY_PER_FILE_BYTE * size,
     }
     output = _run_worker(request, content)
@@ -47,8 +49,7 @@ def read_workbook(
         hint = suggestion(options.sheet or "", sheets)
         message = f"no sheet is named {quoted(options.sheet)}{hint}; there are {listed(sheets)}"
         raise InvalidInputError.at(["sheet"], message)
-    height, width = about["height"], about["width"]
-    limits.check_shape(height - MOST_TITLES - MOST_NOTES, width, cells=height * width)
+    limits.check_shape(about["height"] - SPARE_ROWS, about["width"])
 
     def rows() -> Iterator[Row]:
         lines = io.BytesIO(output)

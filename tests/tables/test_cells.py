@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+
+from tests.tables.reading import cells, contents, messages, read, refusal, typed
+
+
+def column_file(values, separator="\t"):
+    return f"v{separator}k\n" + "".join(f'"{value}"{separator}a\n' for value in values)
+
+
+def column(values, separator="\t", **options):
+    return read(column_file(values, separator), header=True, skip_rows=0, **options).columns[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "numbers"),
+    [
+        (["+1", "-.5", "1e3", "2."], [1, -0.5, 1000, 2]),
+        (["1,234.5", "2,000", "12,34,567"], [1234.5, 2000, 1234567]),
+        (["1.234,5", "2.000"], [1234.5, 2000]),
+        (["1\u202f234,5", "7"], [1234.5, 7]),
+        (["1'234.5"], [1234.5]),
+        (["1.234", "2.500"], [1.234, 2.5]),
+        (["\u22125", "(6)", "7-", "\uff18"], [-5, -6, -7, 8]),
+        (["$1,200.50", "-$3"], [1200.5, -3]),
+        (["40 kg", "2.5 kg"], [40, 2.5]),
+        (["1", "NA", "", "?", "-", "#DIV/0!", "None"], [1, *[None] * 6]),
+    ],
+)
+def test_numbers_as_people_write_them(values, numbers):
+    assert cells(column(values)) == numbers
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        (["007", "120"], "text"),
+        (["1_000", "2"], "text"),
+        (["1 kg", "2 lb"], "text"),
+        (["3G", "4G"], "text"),
+        (["1.2.3", "1.2.4"], "text"),
+        (["TRUE", "false", "NA"], "boolean"),
+        (["2024-01-05T10:00:00Z", "5/1/2024", "05.01.2024", "5 Jan 2024"], "date"),
+        (["", "NA"], "empty"),
+    ],
+)
+def test_kinds(values, kind):
+    assert column(values).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("values", "missing"),
+    [
+        (["male", "female", "NA"], {"NA"}),
+        (["YES", "NO", "NA"], {"NA"}),
+        (["EU", "APAC", "NA"], set()),
+        (["None", "Low", "?"], {"?"}),
+        (["+", "-"], set()),
+    ],
+)
+def test_what_is_missing_depends_on_the_column(values, missing):
+    assert column(values).text().missing == missing
+
+
+def test_missing_values_replace_the_usual_spellings():
+    assert cells(column(["-999", "4"], missing_values=["-999"])) == [None, 4]
+    assert cells(column(["male", "NA"], missing_values=[])) == ["male", "NA"]
+
+
+def test_cells_that_are_not_numbers_are_named():
+    numbers, strays = column(["1", "oops", "NA", "inf", "2"]).numbers()
+    np.testing.assert_array_equal(numbers, [1, np.nan, np.nan, np.nan, 2])
+    assert strays.tolist() == [1, 3]
+
+
+def test_numbers_come_back_as_typed():
+    values = ["+1", "1.50", "12345678901234567890"]
+    assert typed(column(values)) == values
+
+
+def test_a_doubtful_mark_is_refused_reported_or_settled_by_other_columns():
+    values = ["7", "1,234"]
+    assert "line 3, column 'v'" in refusal(column_file(values))
+    assert cells(column(values, decimal=",")) == [7, 1.234]
+    assert cells(column(values, thousands=",")) == [7, 1234]
+    assert "read as 1234;" in messages(read(column_file(values, ",")))
+    assert "read as 1.234;" in messages(read(column_file(values, ";")))
+    assert contents(read("a;b\n1.234;0,5\n"))["a"] == [1234]
+
+
+@pytest.mark.parametrize(
+    ("last", "kind", "value"),
+    [
+        ("1.50", "number", 1.5),
+        ("NA", "number", None),
+        ("1,234.5", "number", 1234.5),
+        ("oops", "text", "oops"),
+        ("007", "text", "007"),
+        ("1_0", "text", "1_0"),
+    ],
+)
+@pytest.mark.parametrize("fraction", ["", ".5"])
+def test_a_late_cell_counts_as_much_as_an_early_one(monkeypatch, fraction, last, kind, value):
+    monkeypatch.setattr("app.tables.columns.FIRST_CHUNK_CELLS", 0)
+    values = [*(f"{n}{fraction}" for n in range(500)), last]
+    found = column(values)
+    assert (found.kind, cells(found)[-1], typed(found)) == (kind, value, values)

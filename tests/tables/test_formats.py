@@ -1,0 +1,188 @@
+import gzip
+import io
+import sys
+import zipfile
+from datetime import date
+
+import openpyxl
+import pytest
+
+from app.errors import TooLargeError
+from app.tables import check_json_depth
+from tests.tables.reading import contents, messages, parquet, read, refusal, saved, typed, xlsx
+
+ROWS = [["a", "b"], [1.5, "x"], [3, "y"]]
+CONTENTS = {"a": [1.5, 3], "b": ["x", "y"]}
+ARFF = """% a comment
+@RELATION shop
+@attribute 'unit price' REAL
+@attribute grade {1, 2, NA}
+@attribute kind{'it\\'s, good', bad}
+@data
+1.5, 2, 'it\\'s, good' % why not
+?, NA, bad
+{2 bad}
+"""
+
+
+def test_the_table_is_found_among_sheets_and_notes():
+    rows = [[], [None, "Report"], [], *([None, *row] for row in ROWS), [], [None, "By us"]]
+    book = xlsx(about=[["Cite this"]] * 30, data=rows)
+    table = read(book)
+    assert contents(table) == CONTENTS
+    assert (table.reading.sheet, table.locate(0)) == ("data", "row 5")
+    assert "sheet 'data'" in messages(table)
+    assert contents(read(book, **table.reading.model_dump())) == CONTENTS
+
+
+def test_a_sheet_is_chosen_by_name_number_or_the_models_columns():
+    book = xlsx(big=[["c", "d"], *[[1, 2]] * 9], small=ROWS)
+    for choice in ({"sheet": "Small"}, {"sheet": "2"}, {"expected": ["a"]}):
+        assert contents(read(book, **choice)) == CONTENTS
+    assert "there are big, small" in refusal(book, sheet="smal")
+
+
+def test_a_sheets_own_types_are_kept():
+    table = read(xlsx(s=[["n", "d", "b", "c"], [3.0, date(2024, 1, 5), True, "007"]]))
+    assert [c.kind for c in table.columns] == ["number", "date", "boolean", "text"]
+    assert [typed(c) for c in table.columns] == [["3"], ["2024-01-05"], ["true"], ["007"]]
+
+
+def test_typed_thousands_points_are_not_taken_for_stored_decimals():
+    book = xlsx(s=[["typed", "stored", "comma"], ["1.720", 1.234, "0,5"]])
+    assert "decimal=comma" in refusal(book)
+    assert contents(read(book, decimal=",")) == {"typed": [1720], "stored": [1.234], "comma": [0.5]}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '[{"a": 1.5, "b": "x"}, {"b": "y", "a": 3}]',
+        '{"a": 1.5, "b": "x"}\r\n\r\n{"a": "3", "b": "y"}',
+        '{"count": 2, "rows": [{"a": 1.5, "b": "x"}, {"a": 3, "b": "y"}]}',
+        '{"columns": ["a", "b"], "data": [[1.5, "x"], [3, "y"]]}',
+        '{"a": {"0": 1.5, "1": 3}, "b": {"0": "x", "1": "y"}}',
+        '{"0": {"a": 1.5, "b": "x"}, "1": {"a": 3, "b": "y"}}',
+        '{"a": [1.5, 3], "b": ["x", "y"]}',
+        '[["a", "b"], [1.5, "x"], [3, "y"]]',
+        '[{"a": 1.5, "b": "x"},\n{"a": 3, "b": "y"}]',
+    ],
+)
+def test_shapes_of_json(content):
+    assert contents(read(content)) == CONTENTS
+
+
+def test_nested_objects_become_columns():
+    table = read('[{"p": {"q": 1}, "r": true}, {"p": null}]')
+    assert contents(table) == {"p.q": [1, None], "r": ["true", None]}
+    assert table.locate(1) == "record 2"
+
+
+def test_arff():
+    table = read(ARFF)
+    assert contents(table) == {
+        "unit price": [1.5, None, 0],
+        "grade": ["2", "NA", "1"],
+        "kind": ["it's, good", "bad", "bad"],
+    }
+    assert (table.target, table.locate(0)) == ("kind", "line 7")
+
+
+def test_libsvm():
+    table = read("# made by hand\n+1 1:0.50 3:2 # first\n-1\n-1 qid:4 2:1e1\n")
+    assert contents(table) == {
+        "x1": [0.5, 0, 0],
+        "x2": [0, 0, 10],
+        "x3": [2, 0, 0],
+        "label": [1, -1, -1],
+    }
+    assert (table.sparse, table.target) == (True, "label")
+    assert [typed(table.columns[i])[0] for i in (0, 3)] == ["0.50", "+1"]
+
+
+def test_libsvm_from_zero_and_without_labels():
+    assert contents(read("0:5 1:6\n")) == {"x1": [5], "x2": [6]}
+    assert contents(read("1:6\n", zero_based=True)) == {"x1": [0], "x2": [6]}
+    assert "zero_based=true" in refusal("1 0:5\n", zero_based=False)
+
+
+def test_parquet_without_its_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    assert 'pip install ".[parquet]"' in refusal(b"PAR1\x15")
+
+
+def zipped(name, content):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, content)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('[{"a": 1},\n {"a": 2},]', "line 2, character 11"),
+        ('{"a": 1}\n{"a": 2}\n{"a"', "line 3"),
+        ('[{"a": 1, "a": 2}]', "'a' twice"),
+        ('[{"a": 1}, 2]', "record 2 must be an object"),
+        ('[{"a": "\\ud800"}]', "half a character"),
+        ("[]", "no records"),
+        (ARFF + "1,2\n", "line 10 has 2 values"),
+        (ARFF + "{7 1}\n", "line 10"),
+        (ARFF.replace("REAL", "relational"), "line 3"),
+        ("1 1:2\n1 2:x\n", "line 2: '2:x'"),
+        ("1 1:2 1:3\n", "index 1 twice"),
+        (zipped("a.csv", "1"), "unzip it"),
+        (zipped("xl/workbook.xml", "<"), "damaged"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "binary",
+)
+def test_broken_files_are_refused_with_the_cause(content, cause):
+    assert cause in refusal(content)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: "a,b\n1.5,x\n3,y\n",
+        lambda: '[{"a": 1.5, "b": "x"}, {"a": 3, "b": "y"}]',
+        lambda: "@relation r\n@attribute a real\n@attribute b string\n@data\n1,x\n2,y\n",
+        lambda: "1 1:1\n2 1:2\n",
+        lambda: xlsx(s=ROWS),
+        lambda: parquet(CONTENTS),
+    ],
+)
+@pytest.mark.parametrize(("limit", "size"), [("max_rows", 2), ("max_columns", 2), ("max_cells", 4)])
+def test_every_format_reads_up_to_each_limit_and_no_further(make, limit, size):
+    content = make()
+    assert read(content, limits={limit: size}).n_rows == 2
+    message = refusal(content, TooLargeError, limits={limit: size - 1})
+    assert f"SEPARATRIX_{limit.upper()}" in message
+
+
+def sheet_with_a_far_cell():
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    return saved(book)
+
+
+@pytest.mark.parametrize(
+    ("make", "setting"),
+    [
+        (lambda: gzip.compress(b"1,2\n" * 2**19), "MAX_UNPACKED_MB"),
+        (lambda: zipped("xl/workbook.xml", " " * 2**21), "MAX_UNPACKED_MB"),
+        (lambda: "1 2000000000:1\n", "MAX_COLUMNS"),
+        (lambda: "[" * 100_000, "MAX_JSON_DEPTH"),
+        (sheet_with_a_far_cell, "MAX_CELLS"),
+    ],
+)
+def test_small_files_that_would_take_much_memory_are_refused(make, setting):
+    assert setting in refusal(make(), TooLargeError, limits={"max_unpacked_mb": 1})
+
+
+def test_json_depth_ignores_brackets_in_strings():
+    document = rb'[["[[[\"[[", "\\"], [1], {"a": "{{{{"}]'
+    check_json_depth(document, 2)
+    with pytest.raises(TooLargeError):
+        check_json_depth(document, 1)
