@@ -73,15 +73,19 @@ class Outcome:
         k = self.n_classes
         return np.bincount(self.y * k + self.predicted, minlength=k * k).reshape(k, k)
 
-    def score(self, metric: Metric) -> float | None:
-        """None if the metric needs probabilities, or classes, that are not there."""
+    def score(self, metric: Metric, weights: Floats | None = None) -> float | None:
+        """None if the metric needs probabilities, or classes, that are not there.
+
+        `weights` bear on accuracy and log loss, the two metrics that are means over rows.
+        """
         if metric == "accuracy":
-            return float(np.mean(self.y == self.predicted))
+            return float(np.average(self.y == self.predicted, weights=weights))
         if metric in ("log_loss", "roc_auc"):
             if self.probabilities is None:
                 return None
-            measure = _log_loss if metric == "log_loss" else _mean_roc_auc
-            return measure(self.y, self.probabilities)
+            if metric == "roc_auc":
+                return _mean_roc_auc(self.y, self.probabilities)
+            return _log_loss(self.y, self.probabilities, weights)
         confusion = self.confusion()
         _, recall, f1 = _precision_recall_f1(confusion)
         true, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
@@ -151,9 +155,9 @@ def _precision_recall_f1(confusion: Indices) -> tuple[Floats, Floats, Floats]:
     return _ratio(hits, predicted), _ratio(hits, true), _ratio(2 * hits, true + predicted)
 
 
-def _log_loss(y: Indices, probabilities: Floats) -> float:
+def _log_loss(y: Indices, probabilities: Floats, weights: Floats | None) -> float:
     given = probabilities[np.arange(len(y)), y]
-    return float(-np.log(np.maximum(given, np.finfo(np.float64).eps)).mean())
+    return float(np.average(-np.log(np.maximum(given, np.finfo(np.float64).eps)), weights=weights))
 
 
 def _mean_roc_auc(y: Indices, scores: Floats) -> float | None:

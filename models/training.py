@@ -1,6 +1,7 @@
 """From labelled rows and a goal to a served model with an honest score."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from models.artifact import Artifact
 from models.card import Card, Notice
@@ -38,7 +39,9 @@ def train(samples: Samples, goal: Goal, report: Report, run: RunTasks = run_here
 
     held_out = [(p, split.test) for p, split in zip(validated, validation.splits, strict=True)]
     explaining = phases.begin("explaining")
-    importance = permutation_importance(samples, held_out, goal.metric, goal.seed, explaining)
+    # On a busy machine, BLAS's threads only slow down so many small products.
+    with threadpool_limits(limits=1, user_api="blas"):
+        importance = permutation_importance(samples, held_out, goal.metric, goal.seed, explaining)
     favours_rare = recipe.params.class_weight is not None or goal.moves_threshold
     warnings += choice.warnings
     warnings += _check_convergence(pipeline, validated)

@@ -1,12 +1,15 @@
 """One run of successive halving: who is still in, how each has scored, and who wins."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from models.card import LeaderboardEntry
-from models.metrics import Metric, pooled, shortfall
+from models.goal import Goal
+from models.metrics import pooled, shortfall
+from models.params import row_weights
 from models.pipeline import Algorithm
+from models.samples import Label
 from models.tuning.layout import View
 from models.tuning.space import Candidate, Space
 from models.tuning.tasks import Key, Result
@@ -28,8 +31,10 @@ class Standing:
 
 
 class Contest:
-    def __init__(self, space: Space, view: View, metric: Metric) -> None:
-        self._space, self._view, self._metric = space, view.visible, metric
+    def __init__(self, space: Space, view: View, goal: Goal, classes: Sequence[Label]) -> None:
+        self._space, self._view, self._metric = space, view.visible, goal.metric
+        self._classes = classes
+        self._class_weight = space.params(space.defaults[0]).class_weight
         self._one_row = 1 / max(view.distinct_rows, 1)
         self._entrants = space.coarse() if view.visible else []
         self.standings: dict[Candidate, Standing] = {}
@@ -96,7 +101,10 @@ class Contest:
             if result.outcome is None:
                 return Standing(rows, note=result.failure)
             outcomes.append(result.outcome.take(visible))
-        score = pooled(outcomes).score(self._metric)
+        outcome = pooled(outcomes)
+        # Unweighted, the search would favour whichever candidate best undoes the class weights.
+        weights = row_weights(outcome.y, self._classes, self._class_weight)
+        score = outcome.score(self._metric, weights)
         if score is None:
             return Standing(
                 rows, note=f"{self._metric} needs probabilities, on two classes or more"

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from models.card import LeaderboardEntry, Notice
 from models.classifier import Progress
 from models.goal import Goal
+from models.params import row_weights
 from models.pipeline import Algorithm, Recipe
 from models.preprocessing import MOST_CATEGORIES
 from models.progress import portion
@@ -66,8 +67,11 @@ def choose(
             raise _OutOfTimeError
         progress(max(fraction, spent / budget))
 
+    for params in goal.params.values():
+        # An unknown class is the user's mistake, and no candidate's failure.
+        row_weights(samples.y[:1], samples.classes, params.class_weight)
     layout = lay_out(samples.y, validation, goal.seed)
-    contests = [Contest(space, view, goal.metric) for view in layout.views]
+    contests = [Contest(space, view, goal, samples.classes) for view in layout.views]
     cuts = []
     try:
         _Rounds(samples, goal, space, layout, contests, run).play(on_time)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from models.classifier import Progress, no_progress
 from models.errors import ModelError
@@ -59,7 +60,9 @@ def run_here(
 
 def run_task(samples: Samples, task: Task, progress: Progress = no_progress) -> dict[Key, Result]:
     try:
-        return _run_together(samples, task, progress)
+        # These fits are too small to gain from threads, whose number would change the rounding.
+        with threadpool_limits(limits=1, user_api="blas"):
+            return _run_together(samples, task, progress)
     except ModelError as error:
         if len(task.fits) == 1:
             return dict.fromkeys(task.fits, Result(None, failure=str(error)))

@@ -121,6 +121,12 @@ def test_spoiling_a_folds_rows_cannot_change_the_recipe_that_they_score():
     assert after.blind_recipes[1:] != before.blind_recipes[1:]
 
 
+def test_the_search_does_not_undo_class_weights():
+    balanced = {"svm": {"class_weight": "balanced"}}
+    card = trained(blobs((270, 30), distance=1.5, width=6), balanced, tune=True).card
+    assert card.metrics.per_class["c1"].recall > 0.6
+
+
 def test_a_failing_candidate_is_noted_and_the_rest_go_on():
     hard_margin = {"softmax": {}, "svm": {"C": "inf", "kernel": "linear"}}
     card = trained(blobs(distance=1), hard_margin, tune=True).card
