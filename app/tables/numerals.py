@@ -6,8 +6,10 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field, TypeAdapter
 
 from app.tables.options import Mark
 from models.classifier import Floats
@@ -19,6 +21,8 @@ WITH_UNIT = re.compile(
 )
 TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 LONGEST = 400
+# Pydantic rounds exactly as float() does, and is several times faster on long decimals.
+FLOATS = TypeAdapter[list[float]](Annotated[list[float], Field(fail_fast=True)])
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ class Style:
         if self.decimal == ",":
             cells = [cell.replace(",", ".") for cell in cells]
         try:
-            numbers = np.fromiter(map(float, cells), np.float64, len(cells))
+            numbers = np.array(FLOATS.validate_python(cells), np.float64)
         except ValueError:
             return None
         return numbers if np.isfinite(numbers).all() else None

@@ -1,5 +1,6 @@
 """The options that override a reader's guesses."""
 
+import codecs
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -18,6 +19,7 @@ CHARACTERS = {
     "dot": ".",
     "apostrophe": "'",
 }
+NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 FORMAT_ALIASES = {"tsv": "csv", "ndjson": "jsonl", "svmlight": "libsvm"}
 
 
@@ -81,7 +83,9 @@ class ReadOptions(BaseModel):
     @classmethod
     def _known_encoding(cls, value: str | None) -> str | None:
         try:
-            "a".encode("utf-8" if value is None else value)
+            if value is not None and codecs.lookup(value).name in NOT_FOR_FILES:
+                raise LookupError
+            "a".encode(value or "utf-8")
         except (LookupError, ValueError):
             raise ValueError("unknown encoding; try utf-8, utf-16, cp1252 or shift_jis") from None
         return value

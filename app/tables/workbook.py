@@ -26,6 +26,7 @@ WORKER_SECONDS = 600
 WORKER_MEMORY = 256 << 20
 MEMORY_PER_FILE_BYTE = 20
 SPARE_ROWS = MOST_TITLES + MOST_NOTES
+OUT_OF_MEMORY = (b"memory allocation", b"MemoryError", b"Cell limit exceeded")
 DAMAGED = "the workbook is damaged, cut short or password-protected; save it again as xlsx or CSV"
 
 
@@ -94,7 +95,7 @@ def _run_worker(request: dict[str, Any], content: bytes) -> bytes:
         raise InvalidInputError("the workbook takes too long to open; save it as CSV") from None
     if done.returncode == 0:
         return done.stdout
-    if b"memory allocation" in done.stderr or b"MemoryError" in done.stderr:
+    if any(sign in done.stderr for sign in OUT_OF_MEMORY):
         raise TooLargeError(
             "a sheet spans far more cells than it holds (see SEPARATRIX_MAX_CELLS); "
             "delete stray cells far from the table, or save it as CSV"

@@ -73,6 +73,14 @@ def test_cells_that_are_not_numbers_are_named():
     assert strays.tolist() == [1, 3]
 
 
+def test_long_columns_are_read_to_the_last_bit(monkeypatch):
+    monkeypatch.setattr("app.tables.columns.FIRST_CHUNK_CELLS", 0)
+    rng = np.random.default_rng(0)
+    numbers = (rng.normal(size=5000) * 10.0 ** rng.integers(-300, 300, 5000)).tolist()
+    assert cells(column(map(repr, numbers))) == numbers
+    assert cells(column(repr(number).replace(".", ",") for number in numbers)) == numbers
+
+
 def test_numbers_come_back_as_typed():
     values = ["+1", "1.50", "12345678901234567890"]
     assert typed(column(values)) == values

@@ -151,7 +151,10 @@ def test_options_can_be_given_as_text():
     )
 
 
-@pytest.mark.parametrize("given", [{"separator": ";;"}, {"encoding": "hex"}, {"skip_rows": -1}])
+@pytest.mark.parametrize(
+    "given",
+    [{"separator": ";;"}, {"encoding": "hex"}, {"encoding": "unicode_escape"}, {"skip_rows": -1}],
+)
 def test_impossible_options_are_rejected(given):
     with pytest.raises(ValidationError):
         ReadOptions(**given)
