@@ -15,6 +15,7 @@ from app.tables.numerals import is_number
 from app.tables.options import ReadOptions
 from app.tables.source import Source
 from app.tables.table import Table
+from models.card import Notice
 
 SEPARATORS = "\t;|,"  # A tie goes to the earlier, since commas also turn up inside values.
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
@@ -34,6 +35,8 @@ def read_delimited(
         separator = options.separator
     elif declared and declared[1] not in "\"'\0":
         separator = declared[1]
+    elif start.partition("\n")[0].strip() in (expected or ()):
+        separator = ","  # a lone column, whose name may hold spaces
     else:
         sample = start.split("\n")[skipped : skipped + SAMPLE_LINES]
         separator = guess_separator([line + "\n" for line in sample], quote)
@@ -42,7 +45,12 @@ def read_delimited(
         lines = islice(source.lines(encoding), min(skipped, 2**31), None)
         return split_lines(lines, separator, quote, skipped)
 
-    return read_grid(rows, "line", options.using(separator=separator), limits, expected)
+    table = read_grid(rows, "line", options.using(separator=separator), limits, expected)
+    only_words = all(column.kind == "text" for column in table.columns)
+    if separator == " " and only_words and not options.separator:
+        message = "the lines were split at spaces; if each is one value, pass separator=tab"
+        table.notices.append(Notice(code="separator", message=message))
+    return table
 
 
 def split_lines(

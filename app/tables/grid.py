@@ -7,7 +7,7 @@ from itertools import islice
 
 from app.errors import InvalidInputError, listed, quoted
 from app.tables.columns import Row, Rows, build_table
-from app.tables.layout import Layout, filled
+from app.tables.layout import Layout, Shape, filled, usual_width
 from app.tables.limits import Limits, too_large
 from app.tables.numerals import is_number
 from app.tables.options import ReadOptions
@@ -28,6 +28,9 @@ class Body:
         self.rows, self.first_line, self.width = rows, first_line, width
         self.unit, self.layout, self.limits = unit, layout, limits
         self.least_width = width
+        self.header: list[str] | None = None
+        """Set if a row like this can only be the header again, as in files joined end to end."""
+        self.repeats: list[int] = []
         self.empty: list[int] = []
         self.footer: list[Row] = []
 
@@ -35,13 +38,17 @@ class Body:
         given = self.layout.options.skip_footer
         held = MOST_NOTES if given is None else given
         tail: deque[Row] = deque()
-        self.empty = []
+        self.empty, self.repeats = [], []
         for line, row in self.rows():
             if line < self.first_line:
                 continue
             if not (row and row[0].strip()) and not filled(row):
                 self.empty.append(line)
                 _check_empty_rows(len(self.empty), self.limits)
+                continue
+            if row == self.header:
+                self.repeats.append(line)
+                self.limits.check_shape(len(self.repeats), 0)
                 continue
             tail.append((line, row))
             if len(tail) > held:
@@ -87,7 +94,7 @@ def read_grid(
     if named:
         names = _header_names(layout.rows[start], layout.rows[first:], notices)
     else:
-        names = [""] * layout.width
+        names = [""] * usual_width(layout.rows[first:])
         if options.header is None:
             message = "there is no header, so the columns are x1, x2 and so on (option header)"
             notices.append(Notice(code="no_header", message=message))
@@ -97,11 +104,16 @@ def read_grid(
     )
     if named:
         body.least_width = max((i for i, name in enumerate(names, 1) if name), default=len(names))
+        if len(names) > 1 and Shape.VALUE not in layout.shapes[start]:
+            body.header = sample[start][1]
     table = build_table(names, body, unit, options, limits)
     notices += table.notices
     last = int(table.locate(table.n_rows - 1).split()[-1])
     if empty := [line for line in body.empty if line < last]:
         message = f"skipped empty rows: {unit} {listed(empty, 10)}"
+        notices.append(Notice(code="skipped_rows", message=message))
+    if body.repeats:
+        message = f"skipped repeats of the header: {unit} {listed(body.repeats, 10)}"
         notices.append(Notice(code="skipped_rows", message=message))
     notices += _skipped(body.footer, unit, "below the table", "skip_footer")
     reading = table.reading.using(

@@ -38,6 +38,11 @@ def filled(row: Sequence[str]) -> list[str]:
     return [text for cell in row if (text := cell.strip())]
 
 
+def usual_width(rows: Sequence[Sequence[str]]) -> int:
+    lengths = Counter(map(len, rows))
+    return max(lengths, key=lambda length: (lengths[length] * (length > 1), length))
+
+
 class Layout:
     """Judges rows against a sample: the first rows of the file that are not empty."""
 
@@ -48,8 +53,7 @@ class Layout:
         given = options.missing_values or ()
         self.shapes = [[Shape.GAP if c in given else shape(c) for c in row] for row in self.rows]
         self.counts = [len(filled(row)) for row in self.rows]
-        lengths = Counter(len(row) for row in self.rows)
-        self.width = max(lengths, key=lambda length: (lengths[length] * (length > 1), length))
+        self.width = usual_width(self.rows)
         self.usual = median_high([count for count in self.counts if count > 1] or [1])
         balance = [0] * self.width
         for shapes, count in zip(self.shapes[1:], self.counts[1:], strict=True):
@@ -78,7 +82,9 @@ class Layout:
         names = {tidy(name).casefold() for name in expected}
         hits = [len(names.intersection(map(str.casefold, self.rows[index]))) for index in reach]
         best = hits.index(max(hits))
-        return best if 2 * hits[best] > min(len(names), self.counts[best]) else None
+        # Half of the names will do in a first row of words.
+        lenient = best == 0 and hits[0] > 0 and Shape.VALUE not in self.shapes[0]
+        return best if 2 * hits[best] + lenient > min(len(names), self.counts[best]) else None
 
     def _row_of_words(self, reach: range) -> int | None:
         """The fullest row that has words above values, unless data comes before it."""
@@ -184,24 +190,28 @@ class Layout:
         """How many of the last rows are notes or totals. The first of `tail` is never one."""
         count = 0
         for taken, ((above, _), (line, row)) in enumerate(reversed(list(pairwise(tail))), 1):
-            cells = filled(row)
-            typed = [shape(cell) for column, cell in enumerate(row) if column in self.typed]
-            if self._is_total(row):
+            if self._is_total(row) or self._is_note(row, line > above + 1):
                 count = taken
-                continue
-            remark = bool(REMARK.match(cells[0])) and Shape.VALUE not in typed
-            if not (remark and len(cells) < self.usual):
-                if Shape.VALUE in typed or 2 * len(cells) > self.usual:
-                    break
-                sentence = len(row) < self.width and " " in cells[0]
-                misplaced = Shape.WORD in typed and 2 * len(cells) < self.usual
-                # A row that might be data with gaps goes only with a sure note below it.
-                if not (count or sentence or misplaced or line > above + 1):
-                    if Shape.WORD in typed or len(row) < self.width:
-                        break
-                    continue
-            count = taken
+            elif not self._may_be_note(row):
+                break
+            elif count == taken - 1 > 0 and tail[-count][0] == line + 1:
+                count += bool(row[0].strip()) or " " in filled(row)[0]  # The note starts here.
         return count
+
+    def _may_be_note(self, row: list[str]) -> bool:
+        return 2 * len(filled(row)) <= self.usual and Shape.VALUE not in self._shapes_under(row)
+
+    def _is_note(self, row: list[str], set_apart: bool) -> bool:
+        """Whether the row is surely not data with many gaps."""
+        cells, typed = filled(row), self._shapes_under(row)
+        if REMARK.match(cells[0]) and len(cells) < self.usual and Shape.VALUE not in typed:
+            return True
+        short, sentence = len(row) < self.width, " " in cells[0]
+        misplaced = Shape.WORD in typed and 2 * len(cells) < self.usual
+        return self._may_be_note(row) and (misplaced or short + sentence + set_apart > 1)
+
+    def _shapes_under(self, row: list[str]) -> list[Shape]:
+        return [shape(cell) for column, cell in enumerate(row) if column in self.typed]
 
     def _is_total(self, row: list[str]) -> bool:
         first = filled(row)[0]

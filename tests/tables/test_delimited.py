@@ -36,6 +36,7 @@ SAME_WITH_A_NOTICE = {
     "group names": ("measured,,label\n" + PLAIN, "line 1 above"),
     "units": ("size,age,kind\nm,years,\n" + BODY, "line 2 as units"),
     "empty row": (PLAIN.replace("café\n", "café\n\n"), "empty rows: line 3"),
+    "joined files": (PLAIN.replace("café\n", "café\nsize,age,kind\n"), "header: line 3"),
     "note": (PLAIN + "Source: our shop\n", "line 5 below"),
     "total": (PLAIN + "Total,123,\n", "line 5 below"),
     "trailing separator": (PLAIN.replace("\n", ",\n"), "empty columns without a name: 4"),
@@ -70,6 +71,7 @@ def test_each_guess_is_reported_and_can_be_passed_back(name):
         ("colour,shape\nred,round\nred,flat\n", None, True, 2),
         ("red,round\nred,flat\nblue,round\n", None, False, 3),
         ("Shape,COLOUR\nround,red\n", ["colour", "shape"], True, 1),
+        ("colour,form\nred,round\n", ["colour", "shape"], True, 1),
         ("red,round\n", ["colour", "shape"], False, 1),
         ("red,round\nblue,flat\n", ["x1", "x2"], False, 2),
         ("1,2\n7,8\n", ["1", "2"], True, 1),
@@ -85,6 +87,23 @@ def test_header_is_told_from_data(content, expected, named, n_rows):
 def test_rows_with_gaps_at_either_end_are_data():
     table = read("a,b,c,kind\n,,,x\n1,2,3,y\n4,5,6,x\n,,,y\n")
     assert contents(table)["kind"] == ["x", "y", "x", "y"]
+
+
+@pytest.mark.parametrize("end", ["\n,,,y\n", ",,,y\nSource: us\n", "\nNA,,,y\n"])
+def test_a_last_row_with_gaps_is_not_taken_for_a_note(end):
+    assert contents(read("a,b,c,kind\n1,2,3,x\n4,5,6,x\n" + end))["kind"] == ["x", "x", "y"]
+
+
+def test_splitting_words_at_spaces_is_reported_unless_the_name_is_known():
+    content = "full name\nAnn Lee\nBob Ray\n"
+    assert "split at spaces" in messages(read(content))
+    assert contents(read(content, ["full name"])) == {"full name": ["Ann Lee", "Bob Ray"]}
+
+
+def test_titles_do_not_decide_the_width_of_a_headerless_table():
+    content = "a,,,,\nb,,,,\nc,,,,\n1,2,3,4,5,6\n7,8,9,1,2,3\n"
+    table = read(content)
+    assert (table.n_rows, len(table.columns)) == (2, 6)
 
 
 def test_a_class_named_total_is_data():
