@@ -1,10 +1,9 @@
 """The model card: all that is said about a trained model, apart from its learned values."""
 
-from typing import Any
-
 from pydantic import Field, JsonValue
 
 from models.metrics import Metric, Metrics
+from models.origin import Origin
 from models.pipeline import Algorithm
 from models.preprocessing import Scaling
 from models.profile import FeatureProfile
@@ -57,4 +56,4 @@ class Card(Record):
     leaderboard: list[LeaderboardEntry] = Field(default=[], description="The winner is first.")
     importance: list[Importance] = Field(default=[], description="The most important is first.")
     warnings: list[Notice]
-    origin: dict[str, Any] = Field(default={}, description="The data and options it came from.")
+    origin: Origin | None = Field(default=None, description="The data and options it came from.")

@@ -66,6 +66,10 @@ class Server:
         return self.start()
 
     @property
+    def pid(self):
+        return self.process.pid
+
+    @property
     def log(self):
         return self.log_file.read_text()
 

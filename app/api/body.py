@@ -44,12 +44,8 @@ class Payload:
 
     def options(self, schema: type[Options], max_depth: int) -> Options:
         body = b"" if self.is_table else self.read()
-        try:
-            return parse_options(schema, body, self.fields)
-        except InvalidInputError:
-            # No valid request is deep, so only a refused one is worth measuring.
-            check_json_depth(body, max_depth)
-            raise
+        check_json_depth(body, max_depth)
+        return parse_options(schema, body, self.fields)
 
 
 class Receiving:

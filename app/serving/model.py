@@ -9,7 +9,7 @@ from app.matching import category_matcher
 from app.tables import is_missing_spelling
 from models.artifact import Artifact
 from models.classifier import Floats
-from models.origin import Origin
+from models.errors import ArtifactError
 from models.profile import FeatureProfile
 from models.samples import UNSEEN
 
@@ -20,7 +20,9 @@ class ServedModel:
         self.version = version
         self.card = artifact.card
         self.pipeline = artifact.pipeline
-        self.origin = Origin.model_validate(self.card.origin)
+        if self.card.origin is None:
+            raise ArtifactError("it does not say which table it was trained on")
+        self.origin = self.card.origin
         self.features = self.card.features
         self.feature_names = [feature.name for feature in self.features]
         self.all_numbers = all(feature.type == "number" for feature in self.features)

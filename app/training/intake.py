@@ -98,9 +98,9 @@ class Intake:
         self, request: TrainRequest, name: str | None
     ) -> tuple[TrainRequest, Origin | None]:
         earlier = self._store.registry.current_version(name) if name else None
-        if earlier is None:
+        if earlier is None or earlier.origin is None:
             return request, None
-        origin = Origin.model_validate(earlier.origin)
+        origin = earlier.origin
         defaults = {"algorithm": origin.algorithm, "metric": earlier.metric}
         inherited = {key: value for key, value in defaults.items() if getattr(request, key) is None}
         return request.model_copy(update=inherited), origin

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.errors import InvalidInputError, TooLargeError, listed, quoted
-from app.matching import canonical
+from app.matching import canonical, similar_labels
 from app.settings import Settings
 from app.store.records import ColumnSummary
 from app.tables import Column, Table
@@ -44,6 +44,12 @@ def prepare(
         if summary.mixed and summary.name not in roles.categorical:
             message = f"{summary.name} mixes numbers and text, so its values count as categories"
             warnings.append(Notice(code="mixed_column", message=message))
+        if groups := similar_labels(feature.categories):
+            message = (
+                f"{summary.name} has values that differ only in case or a trailing dot, and count "
+                f"as separate categories: {listed([quoted(value) for value in groups[0]], 5)}"
+            )
+            warnings.append(Notice(code="similar_categories", message=message))
     return Prepared(Samples(features, labels.classes, raw, labels.y[labelled]), ignored, warnings)
 
 

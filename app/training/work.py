@@ -44,7 +44,7 @@ def run_job(spec: JobSpec, folder: Path, settings: Settings) -> list[Trained]:
         additions = {
             "ignored": prepared.ignored,
             "warnings": [*spec.warnings, *prepared.warnings, *artifact.card.warnings],
-            "origin": _origin(spec, plan, prepared, columns).model_dump(),
+            "origin": _origin(spec, plan, prepared, columns),
         }
         card, path = artifact.card.model_copy(update=additions), folder / f"{index}.zip"
         with path.open("wb") as file:

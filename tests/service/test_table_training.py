@@ -71,9 +71,16 @@ def test_labels_return_as_they_were_trained(server, labels, classes):
 
 def test_doubtful_labels_are_trained_and_warned_of(server):
     labels = ["cat"] * 18 + ["Cat.", "", *["dog"] * 20]
-    version = server.train_on(columns(x=X, pet=labels), name="pets", target="pet", algorithm="svm")
+    version = server.train_on(
+        columns(x=X, fur=["Long", *["long", "short", "none"] * 13], pet=labels),
+        name="pets",
+        target="pet",
+        algorithm="svm",
+    )
     assert (version["classes"], version["rows"]) == (["Cat.", "cat", "dog"], 39)
-    assert {"similar_labels", "unlabelled_rows", "small_classes"} <= set(codes(version))
+    assert {"similar_labels", "similar_categories", "unlabelled_rows", "small_classes"} <= set(
+        codes(version)
+    )
 
 
 def test_distinct_integers_are_an_id_only_if_consecutive_or_so_named(server):
@@ -118,7 +125,7 @@ def test_the_hard_margin_experiment_in_the_docs(server):
         (columns(x=[*X[:39], "tbd"], y=["a", "b"] * 20), {}, "line 41, column 'x': 'tbd'"),
         (columns(id=range(40), y=["a", "b"] * 20), {}, "no column to learn from"),
         (columns(x=range(400), y=[f"c{i}" for i in range(400)]), {}, "SEPARATRIX_MAX_CLASSES"),
-        (b"", {}, "empty"),
+        (b"", {}, "the file has no rows"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
