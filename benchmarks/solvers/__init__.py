@@ -1,0 +1,1 @@
+"""Our solvers beside LIBSVM, scikit-learn-intelex and `LogisticRegression`."""
