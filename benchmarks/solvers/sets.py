@@ -30,6 +30,9 @@ GENERATED = {
     "wide": {"n_samples": 4000, "n_features": 5000, "n_informative": 100, "n_classes": 20},
 }
 EVERYDAY = [*PUBLIC, "two-class", "eight-class"]
+LIMITS = Limits(
+    max_unpacked_mb=100, max_rows=10**5, max_columns=200, max_cells=10**7, max_json_depth=1
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +63,7 @@ def load(name: str) -> DataSet:
 
 
 def _read(file: str, target: str | None) -> tuple[Floats, Indices]:
-    table = read_table(public_folder() / file, ReadOptions(), Limits())
+    table = read_table(public_folder() / file, ReadOptions(), LIMITS)
     columns = {column.name: column for column in table.columns}
     labels = columns.pop(target or table.target or table.columns[-1].name).text().codes
     return np.column_stack([column.numbers()[0] for column in columns.values()]), labels
