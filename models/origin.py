@@ -19,3 +19,4 @@ class Origin(Record):
     keep: list[str]
     categorical: list[str]
     missing_values: list[str]
+    zero_based: bool | None = Field(description="Whether LIBSVM indices started at 0.")

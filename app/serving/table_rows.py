@@ -22,6 +22,9 @@ def read_for(
     """The table, and its columns under the names that the model knows them by."""
     if reading.missing_values is None and model.origin.missing_values:
         reading = reading.using(missing_values=model.origin.missing_values)
+    if reading.zero_based is None:
+        # A short file may never use index 0, and would then be read one column off.
+        reading = reading.using(zero_based=model.origin.zero_based)
     limits = settings.table_limits(predicting=True)
     table = read_table(source, reading, limits, expected=model.origin.columns)
     names = [column.name for column in table.columns]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.errors import TooLargeError
+from app.errors import InvalidInputError, TooLargeError
 
 ESCAPE = re.compile(rb"\\.", re.DOTALL)
 NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -53,5 +53,8 @@ def check_json_depth(data: bytes, max_depth: int) -> None:
         block = slice(start, start + BLOCK)
         depths = depth + np.cumsum(DEPTH_STEP[marks[block]] * outside[block])
         if depths.max() > max_depth:
-            raise too_large(f"the JSON is nested more than {max_depth} deep", "MAX_JSON_DEPTH")
+            raise InvalidInputError(
+                f"the JSON is nested more than {max_depth} deep; "
+                "the limit is set by SEPARATRIX_MAX_JSON_DEPTH"
+            )
         depth = depths[-1]

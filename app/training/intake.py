@@ -75,9 +75,12 @@ class Intake:
         if stored is None:
             stored = await asyncio.to_thread(self._keep, str(dataset), source, summary, name)
 
-        warnings = []
+        # Those of the first reading: reading again with its guesses given has less to say.
+        warnings = (
+            await asyncio.to_thread(self._store.datasets.get, stored.name, stored.number)
+        ).warnings
         if stored.name != IRIS:
-            warnings = await asyncio.to_thread(self._warnings, plans[0].name, summary, roles)
+            warnings += await asyncio.to_thread(self._warnings, plans[0].name, summary, roles)
         time_limit = min(request.time_limit or self._settings.time_limit, self._settings.time_limit)
         return JobSpec(
             data=stored, roles=roles, plans=plans, warnings=warnings, time_limit=time_limit

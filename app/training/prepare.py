@@ -36,7 +36,7 @@ def prepare(
 
     labelled = labels.y >= 0
     raw = np.empty((int(labelled.sum()), len(used)), order="F")
-    features, warnings = [], [*table.notices, *labels.warnings]
+    features, warnings = [], list(labels.warnings)
     for index, summary in enumerate(used):
         feature, values = _encode(columns[summary.name], summary)
         features.append(feature)

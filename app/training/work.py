@@ -74,4 +74,5 @@ def _origin(spec: JobSpec, plan: Plan, prepared: Prepared, columns: list[str]) -
         keep=spec.roles.keep,
         categorical=spec.roles.categorical,
         missing_values=spec.data.reading.get("missing_values", []),
+        zero_based=spec.data.reading.get("zero_based"),
     )

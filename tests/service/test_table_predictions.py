@@ -143,6 +143,13 @@ def test_a_libsvm_test_file_may_be_narrower(server):
     assert narrow["probabilities"][0] == server.probabilities({"x1": 1.5, "x3": 0}, model="sparse")
 
 
+def test_a_libsvm_test_file_counts_from_zero_if_the_training_file_did(server):
+    lines = [f"{i % 2} 0:{i % 7 / 3} 1:{i % 2 + i / 50}" for i in range(30)]
+    server.train_on("\n".join(lines), name="from-zero", algorithm="softmax")
+    reply = ok(server.upload("/predict_proba", "1 1:1.5\n", model="from-zero"))
+    assert reply["probabilities"][0] == server.probabilities([0, 1.5], model="from-zero")
+
+
 def test_a_stand_in_for_missing_means_the_same_in_serving(server):
     table = columns(x=[-999, *np.arange(1, 20) / 2], y=["a"] * 10 + ["b"] * 10)
     server.train_on(table, name="stand-in", algorithm="softmax", missing_values="-999")

@@ -12,12 +12,14 @@ X = (np.arange(40) * 0.37).round(2).tolist()
 
 
 def test_a_file_and_a_target_give_a_tuned_model_in_service(server):
-    version = server.train_on(to_csv(CUSTOMERS), "tuned.csv", target="last")
+    file = b"Customers as exported\n\n" + to_csv(CUSTOMERS)
+    version = server.train_on(file, "tuned.csv", target="last")
+    assert "Customers as exported" in version["warnings"][0]["message"]
     assert version["live"]
     assert {entry["algorithm"] for entry in version["leaderboard"]} == {"softmax", "svm"}
     assert version["metrics"]["accuracy"] > version["metrics"]["baseline_accuracy"] + 0.1
     assert version["importance"][0]["feature"] == "spend"
-    assert version["origin"]["sha256"] == hashlib.sha256(to_csv(CUSTOMERS)).hexdigest()
+    assert version["origin"]["sha256"] == hashlib.sha256(file).hexdigest()
 
 
 def test_a_data_set_shows_how_it_was_read_and_gains_revisions(server):

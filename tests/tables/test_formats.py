@@ -7,7 +7,7 @@ from datetime import date
 import openpyxl
 import pytest
 
-from app.errors import TooLargeError
+from app.errors import InvalidInputError, TooLargeError
 from app.tables import check_json_depth
 from tests.tables.reading import contents, messages, parquet, read, refusal, saved, typed, xlsx
 
@@ -173,7 +173,6 @@ def sheet_with_a_far_cell():
         (lambda: gzip.compress(b"1,2\n" * 2**19), "MAX_UNPACKED_MB"),
         (lambda: zipped("xl/workbook.xml", " " * 2**21), "MAX_UNPACKED_MB"),
         (lambda: "1 2000000000:1\n", "MAX_COLUMNS"),
-        (lambda: "[" * 100_000, "MAX_JSON_DEPTH"),
         (sheet_with_a_far_cell, "MAX_CELLS"),
     ],
 )
@@ -184,5 +183,6 @@ def test_small_files_that_would_take_much_memory_are_refused(make, setting):
 def test_json_depth_ignores_brackets_in_strings():
     document = rb'[["[[[\"[[", "\\"], [1], {"a": "{{{{"}]'
     check_json_depth(document, 2)
-    with pytest.raises(TooLargeError):
+    with pytest.raises(InvalidInputError):
         check_json_depth(document, 1)
+    assert "SEPARATRIX_MAX_JSON_DEPTH" in refusal("[" * 100_000)
