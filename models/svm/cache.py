@@ -3,16 +3,20 @@
 import numpy as np
 
 from models.classifier import Floats, Indices
-from models.svm.kernels import Gram, Matrix
+from models.svm.kernels import Gram, Matrix, even_slices
+from models.threads import share
 
 _CHUNK_BYTES = 2**19
-_MIN_CHUNK_ROWS = 16
+_MIN_CHUNK_ROWS = 8
+_USES_BEFORE_STORING = 2
+_ROUNDS = 8
 
 
 class KernelCache:
     """Products with the square kernel matrix of some rows, within a budget of bytes.
 
-    Most variables move once, straight to a bound, so a row is stored only on its second use.
+    Most variables move once or twice, and storing a row costs about as much as computing it,
+    so a row is stored only when it keeps coming back.
     """
 
     def __init__(self, gram: Gram, left: Matrix, right: Matrix, budget: float) -> None:
@@ -21,41 +25,53 @@ class KernelCache:
         row_bytes = n * left.itemsize
         capacity = 0 if gram.kernel.name == "linear" else min(n, int(budget // row_bytes))
         self._chunk = max(_MIN_CHUNK_ROWS, _CHUNK_BYTES // row_bytes)
-        self._rows = np.empty((capacity, n), left.dtype)
+        self._rows = np.empty((0, n), left.dtype)
         self._owner = np.full(capacity, -1)
         self._last_use = np.zeros(capacity, np.intp)
         self._slot = np.full(n, -1)
-        self._seen = np.zeros(n, bool)
+        self._uses = np.zeros(n, np.intp)
         self._clock = 0
 
     def product(self, columns: Indices, weights: Floats) -> Floats:
         """`K[:, columns] @ weights`, for distinct columns."""
         factors = weights.astype(self._left.dtype)
-        self._admit(columns)
+        self._clock += 1
+        self._uses[columns] += 1
+        if self._clock < _ROUNDS or not len(self._owner):
+            return self._gram.product(self._left, self._right.take(columns, axis=0), factors)
+        fresh = self._admit(columns)
         slots = self._slot[columns]
         missed = slots < 0
         result = self._gram.product(self._left, self._right[columns[missed]], factors[missed])
-        slots, factors = slots[~missed], factors[~missed]
-        for start in range(0, len(slots), self._chunk):
-            chunk = slice(start, start + self._chunk)
-            result += factors[chunk] @ self._rows[slots[chunk]]
+
+        def compute(part: Indices) -> Matrix:
+            rows = self._gram.matrix(self._right[columns[part]], self._left)
+            self._rows[slots[part]] = rows
+            return factors[part] @ rows
+
+        def recall(part: Indices) -> Matrix:
+            return factors[part] @ self._rows.take(slots[part], axis=0)
+
+        stored = ~missed
+        stored[fresh] = False
+        for work, which in (compute, fresh), (recall, stored.nonzero()[0]):
+            for sums in share(work, [which[part] for part in even_slices(len(which), self._chunk)]):
+                result += sums
         return result
 
-    def _admit(self, columns: Indices) -> None:
-        """Store returning columns in place of the least recently used."""
-        self._clock += 1
+    def _admit(self, columns: Indices) -> Indices:
+        """Give returning columns the least recently used slots. Returns their positions."""
         slots = self._slot[columns]
         hits = slots[slots >= 0]
         self._last_use[hits] = self._clock
-        returning = columns[(slots < 0) & self._seen[columns]][: len(self._rows) - len(hits)]
-        self._seen[columns] = True
-        if not len(returning):
-            return
-        places = np.argsort(self._last_use, kind="stable")[: len(returning)]
-        evicted = self._owner[places]
-        self._slot[evicted[evicted >= 0]] = -1
-        self._slot[returning], self._owner[places] = places, returning
-        self._last_use[places] = self._clock
-        for start in range(0, len(places), self._chunk):
-            chunk = slice(start, start + self._chunk)
-            self._rows[places[chunk]] = self._gram.matrix(self._right[returning[chunk]], self._left)
+        returning = (slots < 0) & (self._uses[columns] > _USES_BEFORE_STORING)
+        fresh = returning.nonzero()[0][: len(self._owner) - len(hits)]
+        if len(fresh):
+            if not len(self._rows):
+                self._rows = np.empty((len(self._owner), len(self._left)), self._left.dtype)
+            places = np.argsort(self._last_use, kind="stable")[: len(fresh)]
+            evicted = self._owner[places]
+            self._slot[evicted[evicted >= 0]] = -1
+            self._slot[columns[fresh]], self._owner[places] = places, columns[fresh]
+            self._last_use[places] = self._clock
+        return fresh

@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from models.classifier import Floats, Indices, Progress
-from models.svm.dual import Problem, Solution
 from models.svm.params import SVMParams
+from models.svm.problem import Point, Problem, Solution
 from models.svm.solver import solve
 
 FOLDS = 5
@@ -45,12 +45,18 @@ def calibrate(
         def report(fraction: float, pairs: range = pairs) -> None:
             progress((pairs.start + fraction * len(pairs)) / len(problems))
 
-        refits = [_without(problems[pair], solutions[pair], held) for pair, held in held_out]
-        decisions = {pair: solutions[pair].decisions.copy() for pair in pairs}
+        refits = []
+        for pair, held in held_out:
+            refits.append(_without(problems[pair], solutions[pair], held, params.tol))
+            report(0)
+        decisions = {pair: solutions[pair].decisions for pair in pairs}
         results = solve(refits, params, report)
-        for (pair, held), refit, result in zip(held_out, refits, results, strict=True):
-            sums = refit.data.product(problems[pair].rows[held], refit.rows, result.beta)
+        for (pair, held), result in zip(held_out, results, strict=True):
+            beta = np.zeros(len(held))
+            beta[~held] = result.beta
+            sums = _moved(problems[pair], solutions[pair], beta, held, params.tol).sums
             decisions[pair][held] = sums + result.intercept
+            report(1)
             converged &= result.converged
         for pair in pairs:
             problem = problems[pair]
@@ -98,10 +104,10 @@ def _stratified_folds(y: Indices, seed: int) -> Indices:
     return folds
 
 
-def _without(problem: Problem, solution: Solution, held: np.ndarray) -> Problem:
+def _without(problem: Problem, solution: Solution, held: np.ndarray, tol: float) -> Problem:
     """The problem on the other rows, starting from what is left of the solution."""
     kept = ~held
-    beta = solution.beta[kept]
+    beta = np.where(held, 0, solution.beta)
     # Restore sum(beta) = 0 by emptying variables of the heavier class, which frees at most one.
     excess = beta.sum()
     heavy = np.flatnonzero(np.sign(beta) == np.sign(excess))
@@ -113,5 +119,13 @@ def _without(problem: Problem, solution: Solution, held: np.ndarray) -> Problem:
         signs=problem.signs[kept],
         costs=problem.costs[kept],
         # An unconverged solution is not near the fold's optimum, and remembers the held-out rows.
-        start=beta if solution.converged else None,
+        start=_moved(problem, solution, beta, kept, tol) if solution.converged else None,
     )
+
+
+def _moved(problem: Problem, old: Point, beta: Floats, wanted: np.ndarray, tol: float) -> Point:
+    """The wanted rows' part of a point near `old`, at the cost of the variables that differ."""
+    data, rows, change = problem.data, problem.rows, beta - old.beta
+    precision = data.precision(problem.costs, tol)
+    sums = old.sums[wanted] + data.product(rows[wanted], rows, change, precision)
+    return Point(beta[wanted], sums, old.rounding + data.rounding(rows, change, precision))

@@ -3,22 +3,21 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from models.classifier import Floats, Indices, Progress, no_progress
 from models.errors import ModelError, NumericalError
 from models.progress import portion
 from models.svm.calibration import calibrate
-from models.svm.dual import Problem, Solution, TrainingSet
 from models.svm.kernels import Kernel
 from models.svm.model import SVMModel
 from models.svm.pairs import Pairs
 from models.svm.params import SVMParams
+from models.svm.problem import Point, Problem, Solution, TrainingSet
 from models.svm.solver import solve
+from models.threads import one_blas_thread
 
 _CURVE_POINTS = 1000
 _SHARE_BEFORE_CALIBRATION = 0.3
@@ -61,7 +60,7 @@ def fit_chains(
 
     # Overflow is found in the results and named, which says more than NumPy's warnings would.
     # Tiles are too small to share among BLAS's threads, whose number would change the rounding.
-    with np.errstate(all="ignore"), _thread_pools().limit(limits=1, user_api="blas"):
+    with np.errstate(all="ignore"), one_blas_thread():
         fitters = [_Fitter(chain, n_classes, heartbeat=lambda: report(0)) for chain in chains]
         for link in range(length):
             at_link = portion(report, link / length, (link + 1) / length)
@@ -157,16 +156,13 @@ class _Fitter:
         self._solutions = solutions
 
 
-def _warm_start(previous: Solution, growth: float, costs: Floats) -> Floats:
+def _warm_start(previous: Solution, growth: float, costs: Floats) -> Point:
     """The solution at the last C, grown with C if any variable was held back by it."""
-    beta = previous.beta
-    held_back = growth < 1 or (np.abs(beta) * growth > costs * (1 - 1e-9)).any()
-    return np.clip(beta * growth, -costs, costs) if held_back else beta
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+    at_bound = np.abs(previous.beta) * growth > costs * (1 - 1e-14)
+    if growth >= 1 and not at_bound.any():
+        return previous
+    beta = np.where(at_bound, np.copysign(costs, previous.beta), previous.beta * growth)
+    return Point(beta, previous.sums * growth, previous.rounding * growth)
 
 
 def gamma_of(X: Floats, params: SVMParams) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.classifier import Floats
+from models.threads import share
 
 KernelName = Literal["linear", "poly", "rbf", "sigmoid"]
 Matrix = NDArray[np.floating[Any]]
@@ -94,13 +95,13 @@ class Gram:
         if len(left) * len(right) <= entries:
             return np.asarray(self.matrix(left, right) @ weights, np.float64)
         width = min(len(right), entries // min(len(left), _TILE_ROWS))
-        height = entries // width
         result = np.zeros((len(left), *weights.shape[1:]))
-        for top in range(0, len(left), height):
-            rows = slice(top, top + height)
-            for edge in range(0, len(right), width):
-                columns = slice(edge, edge + width)
+
+        def add_strip(rows: slice) -> None:
+            for columns in even_slices(len(right), width):
                 result[rows] += self.matrix(left[rows], right[columns]) @ weights[columns]
+
+        share(add_strip, even_slices(len(left), entries // width))
         return result
 
     def _finish(self, products: Matrix) -> Matrix:
@@ -112,6 +113,12 @@ class Gram:
             case "poly":
                 return _power(products, self.kernel.degree)
         return products
+
+
+def even_slices(length: int, most: int) -> list[slice]:
+    """Cuts a range into as few parts as hold at most `most` each, all of about one size."""
+    count = -(-length // most)
+    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
 
 
 def _squared_norms(X: Floats) -> Floats:

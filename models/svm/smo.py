@@ -9,21 +9,27 @@ A step on one block costs mostly interpreter time, so many blocks advance in loc
 rows of one array. The last few finish alone, where scalars are cheaper than index arrays.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from models.classifier import Floats
+from models.svm.kernels import Matrix
 
-_MIN_LOCKSTEP = 6
+_MIN_LOCKSTEP = 8
+_STEPS_BETWEEN_LOOKS = 4
+_LEFT = 0.25
+_BARRIERS = np.array([-np.inf, 0.0])
 
 
 @dataclass
 class Block:
     """A working set, with the other variables held still. Solvers update it in place."""
 
-    kernel: Floats
+    kernel: Matrix
     beta: Floats
     gradient: Floats
     lower: Floats
@@ -35,97 +41,132 @@ class Block:
     @property
     def least_curvature(self) -> float:
         """Stands in where the kernel is flat or, like the sigmoid, bends the wrong way."""
-        return max(1e-15 * float(np.abs(self.kernel.diagonal()).max()), 1e-150)
+        least = 1e-15 if self.kernel.dtype == np.float32 else 1e-150
+        return max(1e-15 * float(np.abs(self.kernel.diagonal()).max()), least)
+
+    def move_to(self, beta: Floats, steps: int) -> None:
+        beta = np.minimum(np.maximum(beta, self.lower), self.upper)
+        self.gradient -= self.kernel @ (beta - self.beta).astype(self.kernel.dtype)
+        self.beta, self.steps = beta, steps
 
 
 def solve_blocks(blocks: Sequence[Block]) -> None:
     """Step each block until it is within its tolerance or out of steps."""
-    while len(blocks) >= _MIN_LOCKSTEP:
-        blocks = _step_together(blocks)
-    for block in blocks:
-        _step_alone(block)
+    for precision in np.float32, np.float64:
+        alike = [block for block in blocks if block.kernel.dtype == precision]
+        while len(alike) >= _MIN_LOCKSTEP:
+            alike = _step_together(alike)
+        for block in alike:
+            _step_alone(block)
 
 
-def _barrier(movable: object) -> Floats:
+def barrier(movable: NDArray[np.bool_]) -> Floats:
     """Added to a score, rules out the variables that cannot move."""
-    return np.where(np.asarray(movable), 0.0, -np.inf)
+    return _BARRIERS.take(movable.view(np.uint8))
 
 
 def _step_alone(block: Block) -> None:
-    kernel, gradient = block.kernel, block.gradient
-    can_rise, can_fall = _barrier(block.beta < block.upper), _barrier(block.beta > block.lower)
+    kernel, tol, inf = block.kernel, block.tol, np.inf
+    # The gradient twice over, each with infinities for the variables that cannot move that way.
+    rising = (block.gradient + barrier(block.beta < block.upper)).astype(kernel.dtype)
+    falling = (block.gradient - barrier(block.beta > block.lower)).astype(kernel.dtype)
     beta, lower, upper = block.beta.tolist(), block.lower.tolist(), block.upper.tolist()
-    half_diagonal, floor = kernel.diagonal() / 2, block.least_curvature
-    scales: dict[int, Floats] = {}
-    while block.steps < block.max_steps:
-        i = int((gradient + can_rise).argmax())
-        slopes = can_fall - gradient
-        slopes += gradient[i] + can_rise[i]
-        if not slopes[slopes.argmax()] > block.tol:
+    half_diagonal = kernel.diagonal() / 2
+    scales = half_diagonal - kernel
+    scales += half_diagonal[:, None]
+    floor = np.full_like(half_diagonal, block.least_curvature)
+    ready: dict[int, Matrix] = {}
+    # Each call costs more than its arithmetic, and more again if it must allocate or convert.
+    scratch, scalar = np.empty_like(rising), np.empty((), kernel.dtype)
+    subtract, multiply = np.subtract, np.multiply
+    steps = block.steps
+    while steps < block.max_steps:
+        i = int(rising.argmax())
+        scalar[()] = top = rising.item(i)
+        if (scale := ready.get(i)) is None:
+            scale = ready[i] = np.sqrt(np.maximum(scales[i], floor))
+        j = int(np.divide(subtract(scalar, falling, scratch), scale, scratch).argmax())
+        slope = top - falling.item(j)
+        if not (slope > tol or (slope > 0 and top - falling.item(falling.argmin()) > tol)):
             break
-        if i not in scales:
-            scales[i] = 1 / np.sqrt(np.maximum(half_diagonal + half_diagonal[i] - kernel[i], floor))
-        j = int((slopes * scales[i]).argmax())
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        step = min(slopes.item(j) * scales[i].item(j) ** 2 / 2, room_i, room_j)
-        beta[i] = upper[i] if step == room_i else beta[i] + step
-        beta[j] = lower[j] if step == room_j else beta[j] - step
-        gradient -= step * (kernel[i] - kernel[j])
-        for moved in i, j:
-            can_rise[moved] = 0 if beta[moved] < upper[moved] else -np.inf
-            can_fall[moved] = 0 if beta[moved] > lower[moved] else -np.inf
-        block.steps += 1
-    block.beta[:] = beta
+        root = scale.item(j)
+        scalar[()] = step = min(slope / (2 * root * root), room_i, room_j)
+        falling[i], rising[j] = top, falling.item(j)
+        multiply(subtract(kernel[i], kernel[j], scratch), scalar, scratch)
+        subtract(rising, scratch, rising)
+        subtract(falling, scratch, falling)
+        beta[i] += step
+        beta[j] -= step
+        if step == room_i:
+            beta[i], rising[i] = upper[i], -inf
+        if step == room_j:
+            beta[j], falling[j] = lower[j], inf
+        steps += 1
+    block.move_to(np.array(beta), steps)
 
 
 def _step_together(blocks: Sequence[Block]) -> list[Block]:
     """Step all the blocks until most are finished, and return the others."""
     count, size = len(blocks), max(len(block.beta) for block in blocks)
+    precision = blocks[0].kernel.dtype
     # Padding has lower == upper, so it is never chosen.
-    kernels = np.zeros((count, size, size))
+    kernels = np.zeros((count, size, size), precision)
     state = np.zeros((4, count, size))
     for index, block in enumerate(blocks):
         n = len(block.beta)
         kernels[index, :n, :n] = block.kernel
         state[:, index, :n] = block.beta, block.gradient, block.lower, block.upper
-    gradient = state[1]
-    can_rise, can_fall = _barrier(state[0] < state[3]), _barrier(state[0] > state[2])
+    rising = (state[1] + barrier(state[0] < state[3])).astype(precision)
+    falling = (state[1] - barrier(state[0] > state[2])).astype(precision)
     half_diagonal = kernels.diagonal(axis1=1, axis2=2) / 2
+    floor = np.array([[block.least_curvature] for block in blocks], precision).repeat(size, axis=1)
     tol = np.array([block.tol for block in blocks])
-    floor = np.array([[block.least_curvature] for block in blocks])
     steps = np.array([block.steps for block in blocks])
     max_steps = np.array([block.max_steps for block in blocks])
 
     # One flat index a block is much cheaper than a pair of them.
     beta, _, lower, upper = state.reshape(4, -1)
+    flat_rising, flat_falling = rising.reshape(-1), falling.reshape(-1)
     kernel_rows, offsets = kernels.reshape(-1, size), np.arange(count) * size
-    while True:
-        scores = gradient + can_rise
-        i = scores.argmax(axis=1) + offsets
-        slopes = can_fall - gradient
-        slopes += scores.take(i)[:, None]
-        running = (slopes.take(slopes.argmax(axis=1) + offsets) > tol) & (steps < max_steps)
-        if np.count_nonzero(running) <= count // 4:
-            break
+    running = np.ones(count, bool)
+    for turn in itertools.count():
+        i = rising.argmax(axis=1) + offsets
+        top = flat_rising[i]
+        running &= steps < max_steps
+        if turn % _STEPS_BETWEEN_LOOKS == 0:
+            running &= top - flat_falling[falling.argmin(axis=1) + offsets] > tol
+            if np.count_nonzero(running) <= count * _LEFT:
+                break
         row_i = kernel_rows.take(i, axis=0)
         half_curvature = half_diagonal - row_i
         half_curvature += half_diagonal.take(i)[:, None]
         np.maximum(half_curvature, floor, out=half_curvature)
-        j = (slopes * np.abs(slopes) / half_curvature).argmax(axis=1) + offsets
-        room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        best = slopes.take(j) / (2 * half_curvature.take(j))
-        step = np.where(running, np.minimum(best, np.minimum(room_i, room_j)), 0)
-        beta[i] = np.where(step == room_i, upper[i], beta[i] + step)
-        beta[j] = np.where(step == room_j, lower[j], beta[j] - step)
+        gains = top[:, None] - falling
+        gains *= np.abs(gains)
+        gains /= half_curvature
+        j = gains.argmax(axis=1) + offsets
+        bottom = flat_falling[j]
+        running &= top > bottom
+        best = (top - bottom) / (2 * half_curvature.take(j))
+        live = running.nonzero()[0]
         row_i -= kernel_rows.take(j, axis=0)
-        row_i *= step[:, None]
-        gradient -= row_i
-        moved = np.concatenate((i, j))
-        can_rise.put(moved, _barrier(beta[moved] < upper[moved]))
-        can_fall.put(moved, _barrier(beta[moved] > lower[moved]))
+        i, j = i[live], j[live]
+        room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
+        step = np.minimum(best[live], np.minimum(room_i, room_j))
+        factors = np.zeros(count, precision)
+        factors[live] = step
+        row_i *= factors[:, None]
+        flat_falling[i], flat_rising[j] = top[live], bottom[live]
+        rising -= row_i
+        falling -= row_i
+        beta[i] += step
+        beta[j] -= step
+        full, empty = i[step == room_i], j[step == room_j]
+        beta[full], flat_rising[full] = upper[full], -np.inf
+        beta[empty], flat_falling[empty] = lower[empty], np.inf
         steps += running
 
     for index, block in enumerate(blocks):
-        block.beta[:], block.gradient[:] = state[:2, index, : len(block.beta)]
-        block.steps = int(steps[index])
+        block.move_to(state[0, index, : len(block.beta)], int(steps[index]))
     return [block for block, unfinished in zip(blocks, running, strict=True) if unfinished]

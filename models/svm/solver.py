@@ -4,8 +4,9 @@ from collections import deque
 from collections.abc import Sequence
 
 from models.classifier import Progress
-from models.svm.dual import Dual, Problem, Solution
+from models.svm.dual import Dual
 from models.svm.params import SVMParams
+from models.svm.problem import Problem, Solution
 from models.svm.smo import Block, solve_blocks
 
 _MAX_TOGETHER = 64

@@ -1,0 +1,120 @@
+"""What the solver is given and what it gives back. `models.svm.dual` states the problem."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from models.classifier import Floats, Indices
+from models.errors import NumericalError
+from models.svm.kernels import Gram, Kernel, Matrix
+
+Precision = type[np.float32] | type[np.float64]
+
+_VALUES_PER_HEARTBEAT = 2**25
+# Float32 resolves a gradient of about 1 no better than this, with room to spare.
+_LEAST_SINGLE_TOL = 1e-5
+
+
+class TrainingSet:
+    """Rows made ready for a kernel, shared by every problem that draws on them.
+
+    `heartbeat` is called throughout a long product, and may raise to abandon it.
+    """
+
+    def __init__(self, kernel: Kernel, X: Floats, heartbeat: Callable[[], None]) -> None:
+        self._heartbeat = heartbeat
+        self.gram = Gram(kernel, X)
+        self.left, self.right = self.gram.left(X), self.gram.right(X)
+        self.diagonal = np.abs(self.gram.diagonal(self.left, self.right))
+        if not (np.isfinite(self.diagonal).all() and np.isfinite(self.right).all()):
+            raise overflow(kernel)
+        terms = np.vecdot(np.abs(self.left), np.abs(self.right))
+        if kernel.name == "poly":
+            terms = kernel.degree * terms**kernel.degree
+        self.sizes: Floats = np.sqrt(1 + terms)
+        """Rounding moves K[i, j] by about `sizes[i] * sizes[j]` times the precision's epsilon."""
+
+    def precision(self, costs: Floats, tol: float) -> Precision:
+        """Float32, if what it loses in one row's term of a gradient is well under `tol`."""
+        fine = tol >= _LEAST_SINGLE_TOL and self._single_error * costs.max() < tol / 4
+        return np.float32 if fine else np.float64
+
+    def lefts(self, rows: Indices, precision: Precision) -> Matrix:
+        return (self._single[0] if precision is np.float32 else self.left).take(rows, axis=0)
+
+    def rights(self, rows: Indices, precision: Precision) -> Matrix:
+        return (self._single[1] if precision is np.float32 else self.right).take(rows, axis=0)
+
+    def product(
+        self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
+    ) -> Floats:
+        """`K[rows, columns] @ weights`."""
+        used = np.flatnonzero(weights != 0)
+        if not len(used):
+            return np.zeros(len(rows))
+        right, factors = self.rights(columns[used], precision), weights[used].astype(precision)
+        height = max(1, _VALUES_PER_HEARTBEAT // len(used))
+        if self.gram.kernel.name == "linear" or len(rows) <= height:
+            return self.gram.product(self.lefts(rows, precision), right, factors)
+        parts = []
+        for part in np.array_split(rows, 1 + len(rows) // height):
+            parts.append(self.gram.product(self.lefts(part, precision), right, factors))
+            self._heartbeat()
+        return np.concatenate(parts)
+
+    def rounding(self, columns: Indices, weights: Floats, precision: Precision) -> float:
+        """Times a row's size, the error of `product` if every term were rounded the same way."""
+        return float(np.finfo(precision).eps) * float(np.abs(weights) @ self.sizes[columns])
+
+    @cached_property
+    def _single(self) -> tuple[Matrix, Matrix]:
+        return self.left.astype(np.float32), self.right.astype(np.float32)
+
+    @cached_property
+    def _single_error(self) -> float:
+        """Roughly how wrong a typical kernel value is in float32."""
+        if self.gram.kernel.name == "linear" or self.gram.reach > 1e5 or self.sizes.max() > 1e10:
+            return np.inf
+        return float(np.finfo(np.float32).eps) * float(np.mean(self.sizes**2))
+
+
+@dataclass(frozen=True)
+class Point:
+    """A feasible beta."""
+
+    beta: Floats
+    sums: Floats
+    """`K @ beta`."""
+    rounding: float
+    """`TrainingSet.rounding`, added up over the products that went into `sums`."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    data: TrainingSet
+    rows: Indices
+    signs: Floats
+    costs: Floats
+    start: Point | None = None
+
+
+@dataclass(frozen=True)
+class Solution(Point):
+    intercept: float
+    objectives: Floats
+    """The negated dual objective, at the start and after each working set."""
+    steps: int
+    converged: bool
+
+    @property
+    def decisions(self) -> Floats:
+        return self.sums + self.intercept
+
+
+def overflow(kernel: Kernel) -> NumericalError:
+    lower = "degree, gamma or C" if kernel.name == "poly" else "gamma or C"
+    return NumericalError(
+        f"the {kernel.name} kernel overflows on this data; scale the features, or lower {lower}"
+    )
