@@ -21,7 +21,7 @@ SAME_OPTIMUM = 1e-6
 TOLERANCES = [10 ** (-half / 2) for half in range(4, 21)]
 MAX_CHOLESKY_UNKNOWNS = 4000
 # A solver is dropped once it has taken this many times the best time without arriving.
-HOPELESS = 2.0
+HOPELESS = 1.5
 THREAD_POOLS = ThreadpoolController()
 
 
@@ -65,7 +65,7 @@ def _fastest_peer(data: DataSet, optimum: float) -> Peer:
     """Each solver gets its loosest tolerance that arrives, on one thread and on all."""
     solvers = ["lbfgs", "newton-cg", "sag", "saga"]
     if data.n_classes * data.X.shape[1] <= MAX_CHOLESKY_UNKNOWNS:
-        solvers.insert(1, "newton-cholesky")
+        solvers.insert(0, "newton-cholesky")
     if data.n_classes == 2:
         solvers.append("liblinear")
     times: dict[Peer, float] = {}
@@ -84,16 +84,18 @@ def _fastest_peer(data: DataSet, optimum: float) -> Peer:
 
 def _loosest(data: DataSet, solver: str, optimum: float, limit: float) -> Peer | None:
     peer = Peer(solver)
-    if solver.startswith("sag"):
+    if solver in ("sag", "saga", "liblinear"):
         # These can run for minutes, so they get only the epochs that fit in the limit.
         epoch = timed(partial(replace(peer, max_iter=1).fit, data))[1]
         peer = replace(peer, max_iter=math.ceil(min(peer.max_iter, 2 * limit / epoch)))
+    spent = 0.0
     for tol in TOLERANCES:
         peer = replace(peer, tol=tol)
         fitted, seconds = timed(partial(peer.fit, data))
         if _objective(data, *fitted) <= optimum + SAME_OPTIMUM:
             return peer
-        if seconds > limit:
+        spent += seconds
+        if seconds > limit or spent > 5 * limit:
             break
     return None
 
