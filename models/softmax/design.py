@@ -17,7 +17,7 @@ from models.errors import NumericalError
 
 Rows = slice | Indices
 
-TILE_VALUES = 2**17
+TILE_VALUES = 2**18
 MIN_TILE_ROWS = 256
 # Past this many standard deviations, folding the centre into the intercept cancels too many digits.
 FAR_OFFSET = 100.0

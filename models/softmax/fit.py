@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from models.classifier import Floats, Indices, Progress, no_progress
 from models.errors import ModelError, NumericalError
+from models.softmax.cores import shared_map
 from models.softmax.design import Design
 from models.softmax.gradient_descent import gradient_descent
 from models.softmax.model import SoftmaxModel
@@ -45,9 +47,18 @@ def fit_softmax(
     `weights` has one weight a row, class weights included: `params.class_weight` is not read.
     """
     meter = _Meter(progress)
-    objective = _objective(X, y, n_classes, params, weights, meter)
-    if start is None and params.solver != "gd":
-        start = _rough_fit(objective, params, weights)
+    with shared_map() as mapper:
+        objective = replace(_objective(X, y, n_classes, params, weights, meter), mapper=mapper)
+        if start is None and params.solver != "gd":
+            start = _rough_fit(objective, params, weights)
+        model = _minimise(objective, params, start, meter)
+    progress(1.0)
+    return model
+
+
+def _minimise(
+    objective: Objective, params: SoftmaxParams, start: SoftmaxModel | None, meter: "_Meter"
+) -> SoftmaxModel:
     point = _first_point(objective, params, start)
     first_steepness = point.steepness
     losses, converged = [point.loss], False
@@ -65,7 +76,6 @@ def fit_softmax(
     coef, intercept = objective.design.to_raw(point.theta)
     if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
         raise NumericalError("the coefficients overflow; rescale the features or lower C")
-    progress(1.0)
     return SoftmaxModel(coef, intercept, converged, np.array(losses))
 
 

@@ -38,23 +38,25 @@ def dense_hessian(
 ) -> Floats:
     """The Hessian with respect to the flattened theta, from the given rows."""
     n_free, width = theta.shape
-    hessian = np.zeros((theta.size, theta.size))
-    own_blocks = np.zeros((n_free, width, width))
-    for part in tiles(len(rows), theta.size):
+
+    def terms(part: slice) -> tuple[NDArray[Any] | float, NDArray[Any]]:
         p = objective.probabilities(theta, rows[part])
         Z = objective.design.take(rows[part], dtype)
         if n_free == 1:
-            Z *= _flushed(np.sqrt(shares[part] * p * (1 - p)), dtype).T
-            own_blocks += Z.T @ Z
-        else:
-            Zt = np.ascontiguousarray(Z.T)
-            spread = _flushed(np.sqrt(shares[part]) * p, dtype)[:, None] * Zt
-            spread = spread.reshape(theta.size, -1)
-            hessian -= spread @ spread.T
-            # A class's own block is found directly, since p - p^2 cancels when p is near 1.
-            own = _flushed(shares[part] * p * (1 - p), dtype)[:, None] * Zt
-            own_blocks += (own.reshape(theta.size, -1) @ Z).reshape(own_blocks.shape)
-        objective.heartbeat()
+            Z *= flushed(np.sqrt(shares[part] * p * (1 - p)), dtype).T
+            return 0.0, Z.T @ Z
+        Zt = np.ascontiguousarray(Z.T)
+        spread = flushed(np.sqrt(shares[part]) * p, dtype)[:, None] * Zt
+        spread = spread.reshape(theta.size, -1)
+        # A class's own block is found directly, since p - p^2 cancels when p is near 1.
+        own = flushed(shares[part] * p * (1 - p), dtype)[:, None] * Zt
+        return spread @ spread.T, own.reshape(theta.size, -1) @ Z
+
+    hessian = np.zeros((theta.size, theta.size))
+    own_blocks = np.zeros((n_free, width, width))
+    for between, within in objective.each(terms, list(tiles(len(rows), theta.size))):
+        hessian -= between
+        own_blocks += within.reshape(own_blocks.shape)
     each = np.arange(n_free)
     hessian.reshape(theta.shape * 2)[each, :, each] = own_blocks + np.diag(objective.ridge)
     return hessian
@@ -74,8 +76,8 @@ class HessianOperator:
             shares = objective.shares[rows]
             variances = shares * p * (1 - p)
             weighted = variances if len(p) == 1 else shares * p
-            self._tiles.append((tile, _flushed(p, tile.dtype), _flushed(weighted, tile.dtype)))
-            self._variances.append(_flushed(variances.mean(axis=0), tile.dtype))
+            self._tiles.append((tile, flushed(p, tile.dtype), flushed(weighted, tile.dtype)))
+            self._variances.append(flushed(variances.mean(axis=0), tile.dtype))
             objective.heartbeat()
 
     def mean_diagonal(self) -> Floats:
@@ -95,16 +97,17 @@ class HessianOperator:
         return block
 
     def __matmul__(self, direction: Floats) -> Floats:
-        product = self._objective.ridge * direction
-        direction = direction.astype(self.dtype)
-        for tile, p, weighted in self._tiles:
-            change = np.ascontiguousarray((tile @ direction.T).T)
+        cast = direction.astype(self.dtype)
+
+        def term(part: tuple[NDArray[Any], ...]) -> NDArray[Any]:
+            tile, p, weighted = part
+            change = np.ascontiguousarray((tile @ cast.T).T)
             if len(p) > 1:
                 change -= np.einsum("kn,kn->n", p, change)
             change *= weighted
-            product += change @ tile
-            self._objective.heartbeat()
-        return product
+            return np.asarray(change @ tile)
+
+        return sum(self._objective.each(term, self._tiles), self._objective.ridge * direction)
 
 
 def rounding_error(dtype: DTypeLike) -> float:
@@ -112,8 +115,8 @@ def rounding_error(dtype: DTypeLike) -> float:
     return 1e-6 if dtype == np.float32 else 1e-12
 
 
-def _flushed(values: Floats, dtype: DTypeLike) -> NDArray[Any]:
+def flushed(values: Floats, dtype: DTypeLike) -> NDArray[Any]:
     """Cast, dropping values whose products would be subnormal: those are many times slower."""
     cast = values.astype(dtype)
-    cast *= cast > 10 * np.sqrt(np.finfo(cast.dtype).tiny)
+    cast *= np.abs(cast) > 10 * np.sqrt(np.finfo(cast.dtype).tiny)
     return cast

@@ -3,7 +3,6 @@
 Between Hessians, L-BFGS updates correct the last one for its age and its sampling error.
 """
 
-from collections import deque
 from collections.abc import Iterator
 from itertools import count
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from models.classifier import Floats
 from models.softmax.hessian import dense_hessian, rounding_error, sample_rows
+from models.softmax.lbfgs import History
 from models.softmax.line_search import backtrack, predicted_gain
 from models.softmax.objective import Objective, Point
 
@@ -22,6 +22,9 @@ SAMPLE_BUDGET = 25
 ROUGH_HESSIANS = 12
 # Keep a Hessian for as long as each step shrinks the predicted gain to this fraction.
 GOOD_RATE = 0.25
+# A fresh Hessian whose step wins less than this share of its promise came from too few rows.
+KEPT_PROMISE = 0.75
+SAMPLE_GROWTH = 4
 
 
 def newton(
@@ -50,6 +53,8 @@ def newton(
                     return
                 exact = True
                 break
+            if age == 1 and hessians > 1 and point.loss - moved.loss < KEPT_PROMISE * gain:
+                sample = min(n_rows, SAMPLE_GROWTH * sample)
             inverse.update(point, moved)
             point, direction = moved, inverse.direction(moved)
             remaining = predicted_gain(point, direction)
@@ -84,26 +89,10 @@ class _Inverse:
         damping = rounding_error(dtype) * (diagonal + 1e3 * point.steepness) + 1e-30
         hessian[np.diag_indices_from(hessian)] += damping
         self._matrix = np.linalg.inv(hessian)
-        self._history: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
+        self._history = History(MEMORY)
 
     def update(self, before: Point, after: Point) -> None:
-        step = (after.theta - before.theta).ravel()
-        change = (after.gradient - before.gradient).ravel()
-        curvature = float(step @ change)
-        if curvature > 0:
-            self._history.append((step, change, curvature))
+        self._history.add(after.theta - before.theta, after.gradient - before.gradient)
 
     def direction(self, point: Point) -> Floats:
-        """The step -H^-1 g, by the two-loop recursion of L-BFGS."""
-        vector = -point.gradient.ravel()
-        projections = []
-        for step, change, curvature in reversed(self._history):
-            projections.append(step @ vector / curvature)
-            vector -= projections[-1] * change
-        vector = self._matrix @ vector
-        for step, change, curvature in self._history:
-            vector += (projections.pop() - change @ vector / curvature) * step
-        direction = vector.reshape(point.theta.shape)
-        if len(direction) > 1:
-            direction -= direction.mean(axis=0)
-        return direction
+        return self._history.direction(point.gradient, self._matrix.dot)

@@ -1,11 +1,13 @@
 """Truncated Newton: conjugate gradients find each step from products with the Hessian alone."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from models.classifier import Floats
 from models.softmax.hessian import HessianOperator, rounding_error
+from models.softmax.lbfgs import descend
 from models.softmax.line_search import backtrack, extend, predicted_gain
 from models.softmax.objective import Objective, Point
 
@@ -20,7 +22,11 @@ def newton_cg(objective: Objective, point: Point) -> Iterator[tuple[Point, float
     """Yield each iterate with the gain predicted for its step, until no step lowers the loss."""
     steps = 0
     for dtype in (np.float32, np.float64):
-        Z = [objective.design.take(rows, dtype) for rows in objective.tiles]
+        Z = list(objective.each(partial(objective.design.take, dtype=dtype), objective.tiles))
+        if dtype is np.float32 and point.theta.shape[1] > MAX_BLOCK:
+            # Too wide to precondition well, so nothing is gained by starting with Newton's steps.
+            point, gain = descend(objective, point, Z)
+            yield point, gain
         while dtype is np.float64 or steps < FLOAT32_STEPS:
             direction = _solve(HessianOperator(objective, point.theta, Z), point, len(objective.y))
             gain = predicted_gain(point, direction)

@@ -9,14 +9,19 @@ Every class is free, except that of two classes the first keeps the score 0.
 Scores and probabilities are (free classes, rows).
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from models.classifier import Floats, Indices
+from models.softmax.cores import Map
 from models.softmax.design import Design, Rows, tiles
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +46,7 @@ class Objective:
     penalty: float
     heartbeat: Callable[[], None] = lambda: None
     """Called for each tile of work, so that a long step can be watched and abandoned."""
+    mapper: Map = map
 
     @cached_property
     def ridge(self) -> Floats:
@@ -51,6 +57,12 @@ class Objective:
     def tiles(self) -> list[slice]:
         n_rows, n_features = self.design.X.shape
         return list(tiles(n_rows, n_features + 2 * self.n_classes))
+
+    def each(self, work: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
+        """The results in order, perhaps from other threads, with a heartbeat after each."""
+        for result in self.mapper(work, parts):
+            self.heartbeat()
+            yield result
 
     def at(self, theta: Floats) -> Point:
         """The loss and gradient over all rows."""
@@ -71,20 +83,22 @@ class Objective:
         scores /= scores.sum(axis=0)
         return scores
 
-    def _evaluate(self, theta: Floats, parts: Iterable[Rows], scale: float) -> Point:
+    def _evaluate(self, theta: Floats, parts: Sequence[Rows], scale: float) -> Point:
         coef, intercept = self._affine(theta)
-        cross_entropy = _logistic_loss if len(theta) == 1 else _softmax_loss
-        loss, gradient, row_losses = 0.0, np.zeros(theta.shape), []
-        for rows in parts:
+
+        def terms(rows: Rows) -> tuple[Floats, float, Floats, Floats]:
             block, shares = self.design.block(rows), self.shares[rows]
             scores = coef @ block.T
             scores += intercept
             losses, residuals = cross_entropy(scores, self.y[rows], shares)
+            return losses, float(shares @ losses), residuals @ block, residuals.sum(axis=1)
+
+        loss, gradient, row_losses = 0.0, np.zeros(theta.shape), []
+        for losses, subtotal, by_coef, by_intercept in self.each(terms, parts):
             row_losses.append(losses)
-            loss += float(shares @ losses)
-            gradient[:, :-1] += residuals @ block
-            gradient[:, -1] += residuals.sum(axis=1)
-            self.heartbeat()
+            loss += subtotal
+            gradient[:, :-1] += by_coef
+            gradient[:, -1] += by_intercept
         gradient[:, :-1] -= gradient[:, -1:] * self.design.block_centre
         gradient[:, :-1] *= self.design.gain
         shrinkage = self.ridge * theta
@@ -97,8 +111,12 @@ class Objective:
         return coef, (theta[:, -1] - coef @ self.design.block_centre)[:, None]
 
 
-def _softmax_loss(scores: Floats, y: Indices, shares: Floats) -> tuple[Floats, Floats]:
+def cross_entropy(scores: Floats, y: Indices, shares: Floats) -> tuple[Floats, Floats]:
     """Each row's cross-entropy, and (P - Y) * shares. Overwrites the scores."""
+    return (_logistic_loss if len(scores) == 1 else _softmax_loss)(scores, y, shares)
+
+
+def _softmax_loss(scores: Floats, y: Indices, shares: Floats) -> tuple[Floats, Floats]:
     scores -= scores.max(axis=0)  # So that exp cannot overflow.
     own = y * len(y) + np.arange(len(y))
     own_scores = scores.take(own)

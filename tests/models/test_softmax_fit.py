@@ -5,6 +5,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
+from threadpoolctl import threadpool_limits
 
 from models.errors import ModelError, NumericalError
 from models.softmax import SoftmaxParams, fit_softmax
@@ -210,3 +211,25 @@ def test_progress_rises_to_one_and_can_abandon_the_fit(monkeypatch):
 
     with pytest.raises(TimeoutError):
         fit_softmax(IRIS, SPECIES, 3, SoftmaxParams(), progress=abandon)
+
+
+@two_and_many
+@pytest.mark.parametrize("awkward", [False, True])
+def test_more_features_than_rows(n_classes, awkward):
+    X, y = noisy(120, 1100, n_classes)
+    if awkward:
+        X = (X + 3 * X[:, :1]) * np.geomspace(0.01, 10, 1100)
+    weights = np.linspace(0.5, 2, len(y))
+    model = fit(X, y, weights)
+    assert_same_probabilities(model, X, reference(X, y, weights).predict_proba(X))
+
+
+@second_order
+def test_the_model_is_the_same_on_any_number_of_threads(solver, monkeypatch):
+    monkeypatch.setattr("models.softmax.design.TILE_VALUES", 1)
+    X, y = noisy(3000, 10, 4)
+    with threadpool_limits(1):
+        alone = fit(X, y, solver=solver)
+    with threadpool_limits(2):
+        shared = fit(X, y, solver=solver)
+    assert np.array_equal(alone.coef, shared.coef)

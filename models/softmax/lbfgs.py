@@ -1,0 +1,118 @@
+"""L-BFGS: curvature learned from the last few steps."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.classifier import Floats
+from models.softmax.hessian import flushed
+from models.softmax.objective import Objective, Point, cross_entropy
+
+# With many unknowns, a longer memory costs more than the steps that it saves.
+MEMORY = 6
+MAX_STEPS = 50
+MAX_TRIALS = 10
+FLAT_ENOUGH = 0.3
+# The descent ends when its last few steps together take this fraction off the loss.
+STALLED = 1e-6
+LAST_FEW = 3
+
+
+class History:
+    """Recent steps and the changes in gradient that they caused."""
+
+    def __init__(self, memory: int) -> None:
+        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=memory)
+
+    def add(self, step: Floats, change: Floats) -> None:
+        if (curvature := float(np.vdot(step, change))) > 0:
+            self._pairs.append((step.ravel(), change.ravel(), curvature))
+
+    def direction(self, gradient: Floats, inverse: Callable[[Floats], Floats]) -> Floats:
+        """The step -H^-1 g by the two-loop recursion, from a first guess at the inverse."""
+        vector = -gradient.ravel()
+        projections = []
+        for step, change, curvature in reversed(self._pairs):
+            projections.append(step @ vector / curvature)
+            vector -= projections[-1] * change
+        vector = inverse(vector)
+        if self._pairs:
+            _, change, curvature = self._pairs[-1]
+            vector *= curvature / (change @ inverse(change))  # To fit the latest step.
+        for step, change, curvature in self._pairs:
+            vector += (projections.pop() - change @ vector / curvature) * step
+        direction = vector.reshape(gradient.shape)
+        if len(direction) > 1:
+            direction -= direction.mean(axis=0)  # A shift common to all classes changes nothing.
+        return direction
+
+
+def descend(objective: Objective, point: Point, Z: list[NDArray[Any]]) -> tuple[Point, float]:
+    """Where L-BFGS gets to with products in Z's type, and what its last few steps gained.
+
+    With many features the products are all of the cost. The scores are kept, so that a step takes
+    two products however closely it searches its line.
+    """
+
+    def scores_of(theta: Floats) -> Floats:
+        cast = theta.astype(Z[0].dtype).T
+        parts = list(objective.each(lambda tile: tile @ cast, Z))
+        return np.concatenate(parts).T.astype(np.float64, order="C")
+
+    def gradient_of(theta: Floats, residuals: Floats) -> Floats:
+        cast = flushed(residuals, Z[0].dtype)
+        parts = objective.each(lambda i: cast[:, objective.tiles[i]] @ Z[i], range(len(Z)))
+        return sum(parts, objective.ridge * theta)
+
+    theta, gradient, losses = point.theta, point.gradient, [point.loss]
+    scores, history = scores_of(theta), History(MEMORY)
+    for _ in range(MAX_STEPS):
+        direction = history.direction(gradient, np.copy)
+        drift = scores_of(direction)
+        slope = float(np.vdot(gradient, direction))
+        length, loss, residuals = _search(objective, theta, direction, scores, drift, slope)
+        if not loss < losses[-1]:
+            break
+        theta, scores = theta + length * direction, scores + length * drift
+        losses.append(loss)
+        if losses[-1 - LAST_FEW :][0] - loss <= STALLED * loss:
+            break
+        before, gradient = gradient, gradient_of(theta, residuals)
+        history.add(length * direction, gradient - before)
+    reached = objective.at(theta)
+    gain = losses[-1 - LAST_FEW] - losses[-1] if len(losses) > LAST_FEW else np.inf
+    return (reached, gain) if reached.loss < point.loss else (point, np.inf)
+
+
+def _search(
+    objective: Objective,
+    theta: Floats,
+    direction: Floats,
+    scores: Floats,
+    drift: Floats,
+    first_slope: float,
+) -> tuple[float, float, Floats]:
+    """A length at which the loss is nearly flat, with the loss and the residuals there."""
+    short, short_slope, long, long_slope, guess = 0.0, first_slope, np.inf, 0.0, 1.0
+    for _ in range(MAX_TRIALS):
+        length = guess
+        moved = theta + length * direction
+        shrinkage = objective.ridge * moved
+        losses, residuals = cross_entropy(scores + length * drift, objective.y, objective.shares)
+        slope = float(np.vdot(residuals, drift) + np.vdot(shrinkage, direction))
+        objective.heartbeat()
+        if abs(slope) <= FLAT_ENOUGH * abs(first_slope):
+            break
+        if slope < 0:
+            short, short_slope = length, slope
+        else:
+            long, long_slope = length, slope
+        if long == np.inf:
+            guess = 2 * length
+        else:
+            root = np.divide(short_slope, short_slope - long_slope)
+            guess = short + (long - short) * float(np.clip(root, 0.1, 0.9))
+    return length, float(objective.shares @ losses + np.vdot(shrinkage, moved) / 2), residuals
