@@ -22,13 +22,14 @@ TOLERANCES = [10 ** (-half / 2) for half in range(4, 21)]
 MAX_CHOLESKY_UNKNOWNS = 4000
 # A solver is dropped once it has taken this many times the best time without arriving.
 HOPELESS = 1.5
+FEWEST_EPOCHS = 5
 THREAD_POOLS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
 class Peer:
     solver: str
-    tol: float = 0.0
+    tol: float = TOLERANCES[-1]
     threads: int | None = 1
     max_iter: int = 10_000
 
@@ -88,6 +89,8 @@ def _loosest(data: DataSet, solver: str, optimum: float, limit: float) -> Peer |
         # These can run for minutes, so they get only the epochs that fit in the limit.
         epoch = timed(partial(replace(peer, max_iter=1).fit, data))[1]
         peer = replace(peer, max_iter=math.ceil(min(peer.max_iter, 2 * limit / epoch)))
+        if peer.max_iter < FEWEST_EPOCHS:
+            return None
     spent = 0.0
     for tol in TOLERANCES:
         peer = replace(peer, tol=tol)

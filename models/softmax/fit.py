@@ -3,14 +3,12 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from models.classifier import Floats, Indices, Progress, no_progress
 from models.errors import ModelError, NumericalError
-from models.softmax.cores import shared_map
 from models.softmax.design import Design
 from models.softmax.gradient_descent import gradient_descent
 from models.softmax.model import SoftmaxModel
@@ -18,6 +16,7 @@ from models.softmax.newton import newton
 from models.softmax.newton_cg import newton_cg
 from models.softmax.objective import Objective, Point
 from models.softmax.params import SoftmaxParams
+from models.threads import one_blas_thread
 
 # Counts of unknowns. A dense Hessian takes their square in memory and their cube in time.
 ALWAYS_DENSE = 250
@@ -47,8 +46,8 @@ def fit_softmax(
     `weights` has one weight a row, class weights included: `params.class_weight` is not read.
     """
     meter = _Meter(progress)
-    with shared_map() as mapper:
-        objective = replace(_objective(X, y, n_classes, params, weights, meter), mapper=mapper)
+    with one_blas_thread():
+        objective = _objective(X, y, n_classes, params, weights, meter)
         if start is None and params.solver != "gd":
             start = _rough_fit(objective, params, weights)
         model = _minimise(objective, params, start, meter)

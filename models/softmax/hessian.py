@@ -13,7 +13,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from models.classifier import Floats, Indices
 from models.softmax.design import tiles
-from models.softmax.objective import Objective, Point
+from models.softmax.objective import TILES_AT_ONCE, Objective, Point
+
+# Each tile yields a whole matrix, so with more unknowns than this few are held at once.
+LARGE = 1000
 
 
 def sample_rows(
@@ -54,7 +57,8 @@ def dense_hessian(
 
     hessian = np.zeros((theta.size, theta.size))
     own_blocks = np.zeros((n_free, width, width))
-    for between, within in objective.each(terms, list(tiles(len(rows), theta.size))):
+    at_once = TILES_AT_ONCE if theta.size <= LARGE else 2
+    for between, within in objective.each(terms, list(tiles(len(rows), theta.size)), at_once):
         hessian -= between
         own_blocks += within.reshape(own_blocks.shape)
     each = np.arange(n_free)

@@ -17,11 +17,13 @@ from typing import TypeVar
 import numpy as np
 
 from models.classifier import Floats, Indices
-from models.softmax.cores import Map
 from models.softmax.design import Design, Rows, tiles
+from models.threads import share
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+
+TILES_AT_ONCE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +47,7 @@ class Objective:
     shares: Floats
     penalty: float
     heartbeat: Callable[[], None] = lambda: None
-    """Called for each tile of work, so that a long step can be watched and abandoned."""
-    mapper: Map = map
+    """Called every few tiles, so that a long step can be watched and abandoned."""
 
     @cached_property
     def ridge(self) -> Floats:
@@ -58,11 +59,13 @@ class Objective:
         n_rows, n_features = self.design.X.shape
         return list(tiles(n_rows, n_features + 2 * self.n_classes))
 
-    def each(self, work: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
-        """The results in order, perhaps from other threads, with a heartbeat after each."""
-        for result in self.mapper(work, parts):
+    def each(
+        self, work: Callable[[Part], Result], parts: Sequence[Part], at_once: int = TILES_AT_ONCE
+    ) -> Iterator[Result]:
+        """The results in order, from all cores. Added in that order, they always round alike."""
+        for first in range(0, len(parts), at_once):
+            yield from share(work, parts[first : first + at_once])
             self.heartbeat()
-            yield result
 
     def at(self, theta: Floats) -> Point:
         """The loss and gradient over all rows."""
