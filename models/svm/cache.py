@@ -9,7 +9,8 @@ from models.threads import share
 _CHUNK_BYTES = 2**19
 _MIN_CHUNK_ROWS = 8
 _USES_BEFORE_STORING = 2
-_ROUNDS = 8
+# A problem that ends sooner than this would never earn back the bookkeeping.
+_ROUNDS_BEFORE_STORING = 8
 
 
 class KernelCache:
@@ -37,7 +38,7 @@ class KernelCache:
         factors = weights.astype(self._left.dtype)
         self._clock += 1
         self._uses[columns] += 1
-        if self._clock < _ROUNDS or not len(self._owner):
+        if self._clock < _ROUNDS_BEFORE_STORING or not len(self._owner):
             return self._gram.product(self._left, self._right.take(columns, axis=0), factors)
         fresh = self._admit(columns)
         slots = self._slot[columns]

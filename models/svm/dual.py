@@ -20,15 +20,16 @@ from models.svm.newton import polish
 from models.svm.problem import Point, Problem, Solution, overflow
 from models.svm.smo import Block, barrier
 
-_BLOCK_SIZE = 256
+_BLOCK_SIZE = 384
 _SMALL_BLOCK_SIZE = 128
 _SMALL_PROBLEM = 4000
 _STEPS_PER_VARIABLE = 2
 # A block is solved only until the gap is this much smaller, since its neighbours will move too.
-_BLOCK_REDUCTION = 0.1
-_SHRINK_EVERY = 4
+_BLOCK_REDUCTION = 0.25
+_SHRINK_EVERY = 2
 _SHRINK_BELOW = 0.7
-_KEPT = 0.5
+_EARLY_GAP = 1.0
+_KEPT_SHARE = 0.25
 _MAX_CHECKS = 30
 _ROUNDING_ALLOWANCE = 4
 # Checking up to this many support vectors costs little, and makes the objective exact.
@@ -62,6 +63,7 @@ class Dual:
         self._beta, self._rounding = start.beta.copy(), start.rounding
         # Variables that were set aside together, with their gradients and all of beta at the time.
         self._aside: list[tuple[Indices, Floats, Floats]] = []
+        self._cache: KernelCache | None = None
         self._steps = self._checks = 0
         self._stalled = False
         self._activate(np.arange(n), problem.signs - start.sums, np.empty(0, np.intp))
@@ -100,13 +102,11 @@ class Dual:
             self._upper[chosen],
             # The margin under `tol` leaves room for rounding, so that the check seldom fails.
             tol=max(0.8 * self._tol, 0 if whole else _BLOCK_REDUCTION * self._gap),
-            max_steps=min(
-                int(_STEPS_PER_VARIABLE * len(chosen)) + 20, self._max_steps - self._steps
-            ),
+            max_steps=min(_STEPS_PER_VARIABLE * len(chosen) + 20, self._max_steps - self._steps),
         )
 
     def accept(self, block: Block) -> None:
-        """Take back the last block, solved, and bring the gradient up to date."""
+        """Take back the last block, solved. `update_gradient` must follow."""
         self._steps += block.steps
         if block.steps == block.max_steps and self._steps < self._max_steps:
             if self._block_precision is np.float64:
@@ -122,13 +122,18 @@ class Dual:
         self._beta[chosen] = block.beta
         self._can_rise[working] = barrier(block.beta < block.upper)
         self._can_fall[working] = barrier(block.beta > block.lower)
-        if len(chosen) < len(self._active):
-            self._gradient -= self._active_kernel().product(working[moved], change[moved])
-        self._gradient[working] = block.gradient
+        self._moves = working[moved], change[moved], block.gradient
         if self._hard_margin:
             self._refuse_touching_classes()
         elif self._precision is np.float64:
             self._refuse_lost_precision()
+
+    def update_gradient(self) -> None:
+        """Nearly all of this is spent outside the interpreter, so threads can share it."""
+        variables, changes, working_gradient = self._moves
+        if len(self._working) < len(self._active):
+            self._gradient -= self._active_kernel().product(variables, changes)
+        self._gradient[self._working] = working_gradient
 
     def solution(self) -> Solution:
         """The result, once `next_block` has returned None."""
@@ -168,15 +173,26 @@ class Dual:
         if self._fits_one_block or len(self._active) <= self._block_size:
             return np.arange(len(self._active))
         rising, falling, last = self._rising, self._falling, self._working
-        kept = last[rising[last] == falling[last]][: int(self._block_size * _KEPT)]
+        kept = last[rising[last] == falling[last]][: int(self._block_size * _KEPT_SHARE)]
         rising[kept], falling[kept] = -np.inf, np.inf
         count = (self._block_size - len(kept)) // 2
-        up = (-rising).argpartition(count)[:count]
-        up = up[rising[up] > -np.inf]
+        middle = (self._top + self._bottom) / 2
+        up = self._violators(rising - middle, count)
         falling[up] = np.inf
-        down = falling.argpartition(count)[:count]
+        down = self._violators(middle - falling, count)
         # Newest first, so that the longest-standing members are the ones to leave.
-        return np.concatenate((up, down[falling[down] < np.inf], kept))
+        return np.concatenate((up, down, kept))
+
+    def _violators(self, violations: Floats, count: int) -> Indices:
+        """The worst, or at first a sample: the worst are alike, so a few steps cure them all."""
+        if self._gap > _EARLY_GAP and len(pool := (violations > 0).nonzero()[0]) >= 2 * count:
+            offset = len(self._objectives) % (len(pool) // count)
+            sample = pool[np.arange(count) * len(pool) // count + offset]
+            if (very_worst := violations.argmax()) not in sample:
+                sample[0] = very_worst
+            return sample
+        worst = (-violations).argpartition(count)[:count]
+        return worst[violations[worst] > -np.inf]
 
     def _shrink(self) -> None:
         """Set aside the variables at a bound that are part of no violating pair."""
@@ -225,7 +241,7 @@ class Dual:
         """Put some gradients right, in float64, and return how wrong they were."""
         rows, signs = self._problem.rows, self._problem.signs
         exact = signs[which] - self._data.product(rows[which], rows, self._beta, np.float64)
-        drift = np.abs(exact - self._gradient[which])
+        drift: Floats = np.abs(exact - self._gradient[which])
         self._gradient[which] = exact
         return drift
 
@@ -235,7 +251,7 @@ class Dual:
         beta = self._beta[active]
         self._can_rise = barrier(beta < self._upper[active])
         self._can_fall = barrier(beta > self._lower[active])
-        self._cache: KernelCache | None = None
+        self._cache = None
 
     def _active_kernel(self) -> KernelCache:
         if self._cache is None:

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from models.classifier import Arrays, Floats, Indices
 from models.errors import ArtifactError
-from models.svm.kernels import MAX_DEGREE, Gram, Kernel, KernelName
+from models.svm.kernels import MAX_DEGREE, Gram, Kernel, KernelName, even_slices
 from models.svm.pairs import Pairs
+from models.threads import share
 
 # Stored models name their kernel by position here, so new ones go at the end.
 _KERNELS: tuple[KernelName, ...] = get_args(KernelName)
 # Up to here, one product with a mostly empty matrix is cheaper than one product for each class.
 _FEW_CLASSES = 6
+_CHUNK_ROWS = 256
 _CHUNK_VALUES = 2**20
 
 
@@ -177,14 +179,16 @@ class SVMModel:
         if self.n_classes <= _FEW_CLASSES:
             return self._gram.product(left, self._right, self._coef_by_pair)
         sums = np.empty((len(left), len(self._pairs)))
-        chunk = max(1, _CHUNK_VALUES // self.n_classes**2)
-        for start in range(0, len(left), chunk):
-            rows = left[start : start + chunk]
+        chunk = max(1, min(_CHUNK_ROWS, _CHUNK_VALUES // self.n_classes**2))
+
+        def fill(rows: slice) -> None:
             parts = [
-                self._gram.product(rows, self._right[own], self.dual_coef[:, own].T)
+                self._gram.product(left[rows], self._right[own], self.dual_coef[:, own].T)
                 for own in self._class_slices
             ]
-            sums[start : start + chunk] = self._join_classes(parts)
+            sums[rows] = self._join_classes(parts)
+
+        share(fill, even_slices(len(left), chunk))
         return sums
 
     def _join_classes(self, parts: list[Floats]) -> Floats:

@@ -54,7 +54,8 @@ class TrainingSet:
         used = np.flatnonzero(weights != 0)
         if not len(used):
             return np.zeros(len(rows))
-        right, factors = self.rights(columns[used], precision), weights[used].astype(precision)
+        right = self.rights(columns[used], precision)
+        factors = weights[used].astype(right.dtype)
         height = max(1, _VALUES_PER_HEARTBEAT // len(used))
         if self.gram.kernel.name == "linear" or len(rows) <= height:
             return self.gram.product(self.lefts(rows, precision), right, factors)

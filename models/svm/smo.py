@@ -1,7 +1,7 @@
 """SMO on small dense blocks of the dual problem that `models.svm.dual` states.
 
 A step takes the variable i that can rise with the largest gradient, and the variable j whose
-fall would gain the most by the second-order model, and moves the pair to its best point.
+fall would gain the most by the second-order model, and moves the pair just past its best point.
 Fan, Chen and Lin (2005), "Working set selection using second order information for training
 support vector machines".
 
@@ -21,7 +21,8 @@ from models.svm.kernels import Matrix
 
 _MIN_LOCKSTEP = 8
 _STEPS_BETWEEN_LOOKS = 4
-_LEFT = 0.25
+# Going past a pair's best point still gains, and spares steps that would only zigzag after it.
+_OVERSHOOT = 1.3
 _BARRIERS = np.array([-np.inf, 0.0])
 
 
@@ -91,7 +92,7 @@ def _step_alone(block: Block) -> None:
             break
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
         root = scale.item(j)
-        scalar[()] = step = min(slope / (2 * root * root), room_i, room_j)
+        scalar[()] = step = min(_OVERSHOOT * slope / (2 * root * root), room_i, room_j)
         falling[i], rising[j] = top, falling.item(j)
         multiply(subtract(kernel[i], kernel[j], scratch), scalar, scratch)
         subtract(rising, scratch, rising)
@@ -107,7 +108,7 @@ def _step_alone(block: Block) -> None:
 
 
 def _step_together(blocks: Sequence[Block]) -> list[Block]:
-    """Step all the blocks until most are finished, and return the others."""
+    """Step all the blocks until half are finished, and return the others."""
     count, size = len(blocks), max(len(block.beta) for block in blocks)
     precision = blocks[0].kernel.dtype
     # Padding has lower == upper, so it is never chosen.
@@ -136,7 +137,7 @@ def _step_together(blocks: Sequence[Block]) -> list[Block]:
         running &= steps < max_steps
         if turn % _STEPS_BETWEEN_LOOKS == 0:
             running &= top - flat_falling[falling.argmin(axis=1) + offsets] > tol
-            if np.count_nonzero(running) <= count * _LEFT:
+            if np.count_nonzero(running) <= count // 2:
                 break
         row_i = kernel_rows.take(i, axis=0)
         half_curvature = half_diagonal - row_i
@@ -148,7 +149,7 @@ def _step_together(blocks: Sequence[Block]) -> list[Block]:
         j = gains.argmax(axis=1) + offsets
         bottom = flat_falling[j]
         running &= top > bottom
-        best = (top - bottom) / (2 * half_curvature.take(j))
+        best = _OVERSHOOT * (top - bottom) / (2 * half_curvature.take(j))
         live = running.nonzero()[0]
         row_i -= kernel_rows.take(j, axis=0)
         i, j = i[live], j[live]

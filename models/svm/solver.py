@@ -8,8 +8,9 @@ from models.svm.dual import Dual
 from models.svm.params import SVMParams
 from models.svm.problem import Problem, Solution
 from models.svm.smo import Block, solve_blocks
+from models.threads import share
 
-_MAX_TOGETHER = 64
+_MAX_TOGETHER = 128
 # A running problem holds copies of its rows, so large problems take turns.
 _MAX_VALUES_TOGETHER = 4_000_000
 
@@ -39,6 +40,7 @@ def solve(problems: Sequence[Problem], params: SVMParams, progress: Progress) ->
         solve_blocks(list(blocks.values()))
         for index, block in blocks.items():
             running[index].accept(block)
+        share(Dual.update_gradient, list(running.values()))
         done = len(solutions) + sum(dual.fraction_done for dual in running.values())
         progress(done / len(problems))
     return [solutions[index] for index in range(len(problems))]
