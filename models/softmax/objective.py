@@ -24,6 +24,8 @@ Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 TILES_AT_ONCE = 8
+# Fewer tiles than this are done sooner by one thread.
+MIN_SHARED_TILES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,8 @@ class Objective:
     ) -> Iterator[Result]:
         """The results in order, from all cores. Added in that order, they always round alike."""
         for first in range(0, len(parts), at_once):
-            yield from share(work, parts[first : first + at_once])
+            batch = parts[first : first + at_once]
+            yield from share(work, batch) if len(parts) >= MIN_SHARED_TILES else map(work, batch)
             self.heartbeat()
 
     def at(self, theta: Floats) -> Point:
