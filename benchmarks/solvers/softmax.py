@@ -76,7 +76,8 @@ def _fastest_peer(data: DataSet, optimum: float) -> Peer:
             for each in (peer, replace(peer, threads=None)):
                 times[each] = timed(partial(each.fit, data))[1]
     # One run is noisy, so those that came close race again.
-    close = [peer for peer in times if times[peer] <= 1.3 * min(times.values())]
+    finalists = sorted(times, key=times.get)[:3]
+    close = [peer for peer in finalists if times[peer] <= 1.3 * times[finalists[0]]]
     if len(close) > 1:
         timings = race(*(partial(peer.fit, data) for peer in close))
         times = {peer: timing.seconds for peer, timing in zip(close, timings, strict=True)}
