@@ -26,6 +26,7 @@ _SMALL_PROBLEM = 4000
 _STEPS_PER_VARIABLE = 2
 # A block is solved only until the gap is this much smaller, since its neighbours will move too.
 _BLOCK_REDUCTION = 0.25
+_GROW_EVERY = 8
 _SHRINK_EVERY = 2
 _SHRINK_BELOW = 0.7
 _EARLY_GAP = 1.0
@@ -40,16 +41,19 @@ _DOUBLE_EPSILON = float(np.finfo(np.float64).eps)
 
 
 class Dual:
-    """Hands out working sets through `next_block`, and takes them back through `accept`.
+    """Hands out working sets through `choose` and `block`, and takes them back through `accept`.
 
     Between checks it follows only the active variables, perhaps in float32. It stops only on
     the word of a check, which computes afresh in float64 every gradient that is in doubt.
     """
 
-    def __init__(self, problem: Problem, tol: float, max_steps: int, cache_bytes: float) -> None:
+    def __init__(
+        self, problem: Problem, tol: float, max_steps: int, cache_bytes: float, largest_block: int
+    ) -> None:
         self._problem, self._data = problem, problem.data
         self._tol, self._max_steps, self._cache_bytes = tol, max_steps, cache_bytes
         n = len(problem.rows)
+        self._largest_block = largest_block
         self._block_size = _BLOCK_SIZE if n > _SMALL_PROBLEM else _SMALL_BLOCK_SIZE
         self._fits_one_block = n <= _BLOCK_SIZE
         self._precision = self._data.precision(problem.costs, tol)
@@ -75,8 +79,8 @@ class Dual:
         """The gap falls about geometrically, from 2 to the tolerance."""
         return math.log(2 / max(self._least_gap, self._tol)) / math.log(2 / self._tol)
 
-    def next_block(self) -> Block | None:
-        """The next working set, or None when there is no more to do."""
+    def choose(self) -> bool:
+        """Choose the next working set, or say that there is no more to do."""
         self._measure()
         if self._at_rest:
             self._restore()
@@ -84,13 +88,17 @@ class Dual:
                 self._check()
                 exhausted = self._steps >= self._max_steps or self._checks >= _MAX_CHECKS
                 if self._gap <= self._tol or exhausted:
-                    return None
+                    return False
             self._shrink()
         elif len(self._objectives) % _SHRINK_EVERY == 0:
             self._shrink()
         self._least_gap = min(self._least_gap, self._gap)
-
+        if len(self._objectives) % _GROW_EVERY == 0:
+            self._grow()
         self._working = self._choose_working_set()
+        return True
+
+    def block(self) -> Block:
         chosen = self._active[self._working]
         rows, data, precision = self._problem.rows[chosen], self._data, self._block_precision
         whole = len(chosen) == len(self._active)
@@ -131,12 +139,15 @@ class Dual:
     def update_gradient(self) -> None:
         """Nearly all of this is spent outside the interpreter, so threads can share it."""
         variables, changes, working_gradient = self._moves
-        if len(self._working) < len(self._active):
+        if self._data.recalls(len(self._active), self._precision):
+            rows = self._problem.rows[self._active]
+            self._gradient -= self._data.product(rows, rows[variables], changes, self._precision)
+        elif len(self._working) < len(self._active):
             self._gradient -= self._active_kernel().product(variables, changes)
         self._gradient[self._working] = working_gradient
 
     def solution(self) -> Solution:
-        """The result, once `next_block` has returned None."""
+        """The result, once `choose` has returned False."""
         signs, converged = self._problem.signs, self._gap <= self._tol
         free = (self._lower < self._beta) & (self._beta < self._upper)
         middle = (self._top + self._bottom) / 2
@@ -193,6 +204,11 @@ class Dual:
             return sample
         worst = (-violations).argpartition(count)[:count]
         return worst[violations[worst] > -np.inf]
+
+    def _grow(self) -> None:
+        """Free variables outside the block undo its work, so many of them call for a larger one."""
+        if np.count_nonzero(self._rising == self._falling) > self._block_size:
+            self._block_size = max(self._block_size, min(2 * self._block_size, self._largest_block))
 
     def _shrink(self) -> None:
         """Set aside the variables at a bound that are part of no violating pair."""

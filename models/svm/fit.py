@@ -1,7 +1,8 @@
 """From rows and labels to an `SVMModel`: one dual problem for each pair of classes."""
 
 import math
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -15,11 +16,14 @@ from models.svm.kernels import Kernel
 from models.svm.model import SVMModel
 from models.svm.pairs import Pairs
 from models.svm.params import SVMParams
-from models.svm.problem import Point, Problem, Solution, TrainingSet
+from models.svm.problem import RECALL_GAIN, Point, Problem, Solution, TrainingSet
 from models.svm.solver import solve
 from models.threads import one_blas_thread
 
 _CURVE_POINTS = 1000
+_FITS_TO_REPAY_A_MATRIX = 3
+_MATRICES_SHARE = 0.8
+_MOSTLY = 0.8
 _SHARE_BEFORE_CALIBRATION = 0.3
 
 
@@ -53,25 +57,60 @@ def fit_chains(
 
     Chains may differ in rows, kernel and length, but share `tol`, `max_iter` and `cache_size`.
     """
-    settings = chains[0].params[0]
-    length = max(len(chain.params) for chain in chains)
-    share = _SHARE_BEFORE_CALIBRATION if settings.probability else 1.0
-    report = _never_backwards(progress)
+    report, caller = _never_backwards(progress), threading.get_ident()
 
+    def heartbeat() -> None:
+        if threading.get_ident() == caller:
+            report(0)
+
+    models: list[list[SVMModel]] = []
     # Overflow is found in the results and named, which says more than NumPy's warnings would.
     # Tiles are too small to share among BLAS's threads, whose number would change the rounding.
     with np.errstate(all="ignore"), one_blas_thread():
-        fitters = [_Fitter(chain, n_classes, heartbeat=lambda: report(0)) for chain in chains]
-        for link in range(length):
-            at_link = portion(report, link / length, (link + 1) / length)
-            running = [fitter for fitter in fitters if link < len(fitter.chain.params)]
-            problems = [fitter.next_problems() for fitter in running]
-            together = [problem for own in problems for problem in own]
-            solutions = iter(solve(together, settings, portion(at_link, 0, share)))
-            calibrating = portion(at_link, share, 1)
-            for done, (fitter, own) in enumerate(zip(running, problems, strict=True)):
-                turn = portion(calibrating, done / len(running), (done + 1) / len(running))
-                fitter.accept(own, list(islice(solutions, len(own))), turn)
+        for group in _groups(chains, n_classes):
+            turn = portion(
+                report, len(models) / len(chains), (len(models) + len(group)) / len(chains)
+            )
+            models += _fit_together([_Fitter(c, n_classes, heartbeat) for c in group], turn)
+    return models
+
+
+def _matrix_megabytes(chain: Chain, n_classes: int) -> float:
+    """The size of the chain's whole kernel matrix if that is worth holding, and otherwise zero."""
+    size, first = 4 * len(chain.y) ** 2 / 2**20, chain.params[0]
+    pays = len(chain.params) >= _FITS_TO_REPAY_A_MATRIX and n_classes <= RECALL_GAIN
+    fits = size <= _MATRICES_SHARE * first.cache_size
+    return size if pays and fits and first.kernel != "linear" else 0
+
+
+def _groups(chains: Sequence[Chain], n_classes: int) -> Iterator[list[Chain]]:
+    """Runs of chains whose kernel matrices fit in the cache together."""
+    group: list[Chain] = []
+    for chain in chains:
+        size = sum(_matrix_megabytes(member, n_classes) for member in (*group, chain))
+        if size > _MATRICES_SHARE * chain.params[0].cache_size:
+            yield group
+            group = []
+        group.append(chain)
+    yield group
+
+
+def _fit_together(fitters: Sequence["_Fitter"], progress: Progress) -> list[list[SVMModel]]:
+    settings = fitters[0].chain.params[0]
+    spare = settings.cache_size - sum(fitter.held_megabytes for fitter in fitters)
+    settings = settings.model_copy(update={"cache_size": spare})
+    length = max(len(fitter.chain.params) for fitter in fitters)
+    share = _SHARE_BEFORE_CALIBRATION if settings.probability else 1.0
+    for link in range(length):
+        at_link = portion(progress, link / length, (link + 1) / length)
+        running = [fitter for fitter in fitters if link < len(fitter.chain.params)]
+        problems = [fitter.next_problems() for fitter in running]
+        together = [problem for own in problems for problem in own]
+        solutions = iter(solve(together, settings, portion(at_link, 0, share)))
+        calibrating = portion(at_link, share, 1)
+        for done, (fitter, own) in enumerate(zip(running, problems, strict=True)):
+            turn = portion(calibrating, done / len(running), (done + 1) / len(running))
+            fitter.accept(own, list(islice(solutions, len(own))), spare, turn)
     return [fitter.models for fitter in fitters]
 
 
@@ -89,6 +128,9 @@ class _Fitter:
         self._pairs = Pairs(n_classes)
         self._kernel = Kernel(params.kernel, gamma_of(chain.X, params), params.degree, params.coef0)
         self._data = TrainingSet(self._kernel, chain.X, heartbeat)
+        self.held_megabytes = _matrix_megabytes(chain, n_classes)
+        if self.held_megabytes:
+            self._data.hold_matrix()
         self._solutions: list[Solution] = []
 
     def next_problems(self) -> list[Problem]:
@@ -108,7 +150,11 @@ class _Fitter:
         return problems
 
     def accept(
-        self, problems: list[Problem], solutions: list[Solution], progress: Progress
+        self,
+        problems: list[Problem],
+        solutions: list[Solution],
+        cache_size: float,
+        progress: Progress,
     ) -> None:
         params, y = self.chain.params[len(self.models)], self.chain.y
         pairs, data, weights = self._pairs, self._data, self._weights
@@ -116,8 +162,9 @@ class _Fitter:
 
         calibration = None
         if params.probability:
+            spare = params.model_copy(update={"cache_size": cache_size})
             calibration, folds_converged = calibrate(
-                problems, solutions, y, weights, params, progress
+                problems, solutions, y, weights, spare, progress
             )
             converged &= folds_converged
             if not np.isfinite(calibration).all():
@@ -157,9 +204,9 @@ class _Fitter:
 
 
 def _warm_start(previous: Solution, growth: float, costs: Floats) -> Point:
-    """The solution at the last C, grown with C if any variable was held back by it."""
+    """The solution at the last C, grown with C if C held back nearly all its support vectors."""
     at_bound = np.abs(previous.beta) * growth > costs * (1 - 1e-14)
-    if growth >= 1 and not at_bound.any():
+    if growth >= 1 and at_bound.sum() < _MOSTLY * np.count_nonzero(previous.beta):
         return previous
     beta = np.where(at_bound, np.copysign(costs, previous.beta), previous.beta * growth)
     return Point(beta, previous.sums * growth, previous.rounding * growth)

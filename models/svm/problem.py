@@ -8,10 +8,15 @@ import numpy as np
 
 from models.classifier import Floats, Indices
 from models.errors import NumericalError
-from models.svm.kernels import Gram, Kernel, Matrix
+from models.svm.kernels import Gram, Kernel, Matrix, even_slices
+from models.threads import share
 
 Precision = type[np.float32] | type[np.float64]
 
+# Reading a held kernel value is about this many times faster than computing it.
+RECALL_GAIN = 8
+
+_VALUES_PER_CHUNK = 2**17
 _VALUES_PER_HEARTBEAT = 2**25
 # Float32 resolves a gradient of about 1 no better than this, with room to spare.
 _LEAST_SINGLE_TOL = 1e-5
@@ -25,6 +30,7 @@ class TrainingSet:
 
     def __init__(self, kernel: Kernel, X: Floats, heartbeat: Callable[[], None]) -> None:
         self._heartbeat = heartbeat
+        self._matrix: Matrix | None = None
         self.gram = Gram(kernel, X)
         self.left, self.right = self.gram.left(X), self.gram.right(X)
         self.diagonal = np.abs(self.gram.diagonal(self.left, self.right))
@@ -37,9 +43,28 @@ class TrainingSet:
         """Rounding moves K[i, j] by about `sizes[i] * sizes[j]` times the precision's epsilon."""
 
     def precision(self, costs: Floats, tol: float) -> Precision:
-        """Float32, if what it loses in one row's term of a gradient is well under `tol`."""
-        fine = tol >= _LEAST_SINGLE_TOL and self._single_error * costs.max() < tol / 4
+        """Float32, if what it loses in one row's term of a gradient is under `tol`."""
+        fine = tol >= _LEAST_SINGLE_TOL and self._single_error * costs.max() < tol
         return np.float32 if fine else np.float64
+
+    def hold_matrix(self) -> None:
+        """Compute the whole kernel matrix in float32, for rows that many fits will use."""
+        if self._single_error == np.inf:
+            return
+        left, right = self._single
+        matrix = np.empty((len(left), len(left)), np.float32)
+
+        def fill(rows: slice) -> None:
+            matrix[rows] = self.gram.matrix(left[rows], right)
+            self._heartbeat()
+
+        share(fill, even_slices(len(left), max(64, _VALUES_PER_CHUNK // len(left))))
+        self._matrix = matrix
+
+    def recalls(self, n_rows: int, precision: Precision) -> bool:
+        """Whether `product` reads the held matrix, which it must do by whole rows."""
+        held = self._matrix is not None and precision is np.float32
+        return held and n_rows * RECALL_GAIN > len(self.left)
 
     def lefts(self, rows: Indices, precision: Precision) -> Matrix:
         return (self._single[0] if precision is np.float32 else self.left).take(rows, axis=0)
@@ -54,6 +79,8 @@ class TrainingSet:
         used = np.flatnonzero(weights != 0)
         if not len(used):
             return np.zeros(len(rows))
+        if self.recalls(len(rows), precision):
+            return self._recall(columns[used], weights[used].astype(np.float32))[rows]
         right = self.rights(columns[used], precision)
         factors = weights[used].astype(right.dtype)
         height = max(1, _VALUES_PER_HEARTBEAT // len(used))
@@ -68,6 +95,13 @@ class TrainingSet:
     def rounding(self, columns: Indices, weights: Floats, precision: Precision) -> float:
         """Times a row's size, the error of `product` if every term were rounded the same way."""
         return float(np.finfo(precision).eps) * float(np.abs(weights) @ self.sizes[columns])
+
+    def _recall(self, columns: Indices, weights: Matrix) -> Floats:
+        assert self._matrix is not None
+        sums = np.zeros(len(self._matrix))
+        for part in even_slices(len(columns), max(1, _VALUES_PER_CHUNK // len(sums))):
+            sums += weights[part] @ self._matrix.take(columns[part], axis=0)
+        return sums
 
     @cached_property
     def _single(self) -> tuple[Matrix, Matrix]:

@@ -10,6 +10,7 @@ rows of one array. The last few finish alone, where scalars are cheaper than ind
 """
 
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ from models.classifier import Floats
 from models.svm.kernels import Matrix
 
 _MIN_LOCKSTEP = 8
+_SMALL = 64
 _STEPS_BETWEEN_LOOKS = 4
 # Going past a pair's best point still gains, and spares steps that would only zigzag after it.
 _OVERSHOOT = 1.3
@@ -53,8 +55,11 @@ class Block:
 
 def solve_blocks(blocks: Sequence[Block]) -> None:
     """Step each block until it is within its tolerance or out of steps."""
-    for precision in np.float32, np.float64:
-        alike = [block for block in blocks if block.kernel.dtype == precision]
+    kinds = defaultdict(list)
+    for block in blocks:
+        # Lockstep pads every block to the largest, so only those of like size go together.
+        kinds[block.kernel.dtype, max(len(block.beta) - 1, _SMALL).bit_length()].append(block)
+    for alike in kinds.values():
         while len(alike) >= _MIN_LOCKSTEP:
             alike = _step_together(alike)
         for block in alike:

@@ -1,6 +1,7 @@
 """The optimum that the SVM reaches, judged by its optimality conditions and by LIBSVM."""
 
 import math
+import threading
 import tracemalloc
 
 import numpy as np
@@ -15,7 +16,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from models.errors import ModelError, NotSeparableError, NumericalError
-from models.svm import SVMParams, fit_svm
+from models.svm import Chain, SVMParams, fit_chains, fit_svm
 from models.svm.cache import KernelCache
 from models.svm.kernels import Gram, Kernel
 from models.svm.smo import Block, solve_blocks
@@ -282,6 +283,39 @@ def test_rows_of_weight_zero_are_left_out():
     X, y = noisy(120)
     weighted = fit(X, y, np.repeat([1.0, 0.0], [100, 20]), gamma=0.1)
     assert_array_equal(weighted.support, fit(X[:100], y[:100], gamma=0.1).support)
+
+
+def test_the_number_of_cores_leaves_the_model_alone(monkeypatch):
+    X, y = make_classification(3000, 20, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
+    results = []
+    for cores in 1, 3:
+        monkeypatch.setattr("models.threads.thread_count", lambda cores=cores: cores)
+        model = fit(X, y, C=10, probability=True)
+        results.append(model.to_arrays() | {"probabilities": model.classify(X)[1]})
+    for name, array in results[0].items():
+        assert_array_equal(results[1][name], array)
+
+
+def test_a_chain_reaches_each_optimum_and_reports_from_the_calling_thread():
+    X, y = noisy(2500)
+    costs, callers = [0.1, 1, 30], set()
+    params = [SVMParams(C=C, probability=False, cache_size=40) for C in costs]
+    chains = fit_chains([Chain(X, y, params)] * 2, 2, lambda _: callers.add(threading.get_ident()))
+    assert callers == {threading.get_ident()}
+    assert len(chains) == 2
+    for C, model in zip(costs, chains[1], strict=True):
+        assert_optimal(model, X, y, C)
+
+
+def test_a_wrong_single_precision_kernel_is_caught(monkeypatch):
+    exact = Gram.matrix
+
+    def skewed(gram, left, right):
+        return exact(gram, left, right) * (1.01 if left.dtype == np.float32 else 1)
+
+    monkeypatch.setattr(Gram, "matrix", skewed)
+    X, y = noisy(3000)
+    assert_optimal(fit(X, y), X, y, 1)
 
 
 def test_the_number_of_threads_leaves_the_model_alone():
