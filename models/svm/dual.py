@@ -25,7 +25,7 @@ _SMALL_BLOCK_SIZE = 128
 _SMALL_PROBLEM = 4000
 _STEPS_PER_VARIABLE = 2
 # A block is solved only until the gap is this much smaller, since its neighbours will move too.
-_BLOCK_REDUCTION = 0.25
+_BLOCK_REDUCTION = 0.35
 _GROW_EVERY = 8
 _SHRINK_EVERY = 2
 _SHRINK_BELOW = 0.7
@@ -100,10 +100,9 @@ class Dual:
 
     def block(self) -> Block:
         chosen = self._active[self._working]
-        rows, data, precision = self._problem.rows[chosen], self._data, self._block_precision
         whole = len(chosen) == len(self._active)
         return Block(
-            data.gram.matrix(data.lefts(rows, precision), data.rights(rows, precision)),
+            self._data.square(self._problem.rows[chosen], self._block_precision),
             self._beta[chosen],
             self._gradient[self._working],
             self._lower[chosen],

@@ -17,6 +17,7 @@ Precision = type[np.float32] | type[np.float64]
 RECALL_GAIN = 8
 
 _VALUES_PER_CHUNK = 2**17
+_ROWS_PER_STRIP = 96
 _VALUES_PER_HEARTBEAT = 2**25
 # Float32 resolves a gradient of about 1 no better than this, with room to spare.
 _LEAST_SINGLE_TOL = 1e-5
@@ -49,20 +50,29 @@ class TrainingSet:
 
     def hold_matrix(self) -> None:
         """Compute the whole kernel matrix in float32, for rows that many fits will use."""
-        if self._single_error == np.inf:
-            return
-        left, right = self._single
-        matrix = np.empty((len(left), len(left)), np.float32)
+        if self._single_error < np.inf:
+            self._matrix = self.square(np.arange(len(self.left)), np.float32)
 
-        def fill(rows: slice) -> None:
-            matrix[rows] = self.gram.matrix(left[rows], right)
+    def square(self, rows: Indices, precision: Precision) -> Matrix:
+        """`K[rows, rows]`."""
+        left, right = self.lefts(rows, precision), self.rights(rows, precision)
+        if len(rows) ** 2 <= _VALUES_PER_CHUNK // 2:
+            return self.gram.matrix(left, right)
+        held = self._matrix if self.recalls(len(rows), precision) else None
+        square = np.empty((len(rows), len(rows)), left.dtype)
+
+        def fill(part: slice) -> None:
+            if held is None:
+                square[part] = self.gram.matrix(left[part], right)
+            else:
+                square[part] = held.take(rows[part], axis=0).take(rows, axis=1)
             self._heartbeat()
 
-        share(fill, even_slices(len(left), max(64, _VALUES_PER_CHUNK // len(left))))
-        self._matrix = matrix
+        share(fill, even_slices(len(rows), _ROWS_PER_STRIP))
+        return square
 
     def recalls(self, n_rows: int, precision: Precision) -> bool:
-        """Whether `product` reads the held matrix, which it must do by whole rows."""
+        """Whether to read the held matrix, which can only be done by whole rows."""
         held = self._matrix is not None and precision is np.float32
         return held and n_rows * RECALL_GAIN > len(self.left)
 

@@ -78,8 +78,6 @@ def _step_alone(block: Block) -> None:
     falling = (block.gradient - barrier(block.beta > block.lower)).astype(kernel.dtype)
     beta, lower, upper = block.beta.tolist(), block.lower.tolist(), block.upper.tolist()
     half_diagonal = kernel.diagonal() / 2
-    scales = half_diagonal - kernel
-    scales += half_diagonal[:, None]
     floor = np.full_like(half_diagonal, block.least_curvature)
     ready: dict[int, Matrix] = {}
     # Each call costs more than its arithmetic, and more again if it must allocate or convert.
@@ -90,7 +88,9 @@ def _step_alone(block: Block) -> None:
         i = int(rising.argmax())
         scalar[()] = top = rising.item(i)
         if (scale := ready.get(i)) is None:
-            scale = ready[i] = np.sqrt(np.maximum(scales[i], floor))
+            scale = ready[i] = half_diagonal - kernel[i]
+            scale += half_diagonal[i, ...]
+            np.sqrt(np.maximum(scale, floor, out=scale), scale)
         j = int(np.divide(subtract(scalar, falling, scratch), scale, scratch).argmax())
         slope = top - falling.item(j)
         if not (slope > tol or (slope > 0 and top - falling.item(falling.argmin()) > tol)):
