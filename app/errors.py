@@ -61,6 +61,14 @@ class InvalidInputError(ServiceError):
         return cls.of(details, error.error_count())
 
 
+class UnauthorizedError(ServiceError):
+    code = "unauthorized"
+
+
+class ForbiddenError(ServiceError):
+    code = "forbidden"
+
+
 class NotFoundError(ServiceError):
     code = "not_found"
 

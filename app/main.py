@@ -10,9 +10,10 @@ from types import FrameType
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 
 from app import __version__
-from app.api import datasets, evaluate, health, models, pages, predict, train
+from app.api import datasets, evaluate, health, models, pages, predict, releases, train
 from app.api.errors import error_response
 from app.api.gateway import Gateway
 from app.api.openapi import build_schema
@@ -41,13 +42,21 @@ def create_app(settings: Settings) -> FastAPI:
         exception_handlers={HTTPException: error_response, RequestValidationError: error_response},
         generate_unique_id_function=lambda route: route.name,
     )
-    for routes in (predict, train, models, evaluate, datasets, health, pages):
+    for routes in (predict, train, models, evaluate, releases, datasets, health, pages):
         app.include_router(routes.router)
     shortcuts = {
         "/predict": predict.predict_classes,
         "/predict_proba": predict.predict_probabilities,
     }
-    app.add_middleware(Gateway, shortcuts=shortcuts)
+    app.add_middleware(Gateway, settings=settings, shortcuts=shortcuts)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["*"],
+        )
     app.openapi = cache(partial(build_schema, app))  # type: ignore[method-assign]
     return app
 

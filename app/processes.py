@@ -12,6 +12,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+import psutil
+
 from app.errors import ServiceError
 
 T = TypeVar("T")
@@ -40,9 +42,11 @@ class Child:
             )
         self._connection = Connection(ours.detach())
 
-    @property
-    def pid(self) -> int:
-        return self._process.pid
+    def resident_bytes(self) -> int:
+        try:
+            return int(psutil.Process(self._process.pid).memory_info().rss)
+        except psutil.NoSuchProcess:
+            return 0
 
     @property
     def alive(self) -> bool:

@@ -8,6 +8,7 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from app.errors import StartupError
+from app.keys import key_to_enforce
 from app.settings import PREFIX, Settings, load_settings
 from app.store import Store
 
@@ -15,11 +16,13 @@ DRAIN_SECONDS = 25
 
 
 def serve(**overrides: Any) -> None:
-    # Through the environment, because each worker process builds its own settings.
-    os.environ.update({PREFIX + name.upper(): str(value) for name, value in overrides.items()})
+    _export(**overrides)
     settings = load_settings()
     with _listen(settings) as listener:
         Store(settings).close()
+        if key := key_to_enforce(settings):
+            _export(admin_key=key)
+            print("Open to the network, so admin calls need the key that `separatrix key` prints")
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         print(f"Separatrix is starting at http://{host}:{listener.getsockname()[1]}", flush=True)
         config = uvicorn.Config(
@@ -34,6 +37,11 @@ def serve(**overrides: Any) -> None:
             Multiprocess(config, sockets=[listener]).run()
         else:
             uvicorn.Server(config).run([listener])
+
+
+def _export(**settings: object) -> None:
+    """Through the environment, because each worker process builds its own settings."""
+    os.environ.update({PREFIX + k.upper(): str(v) for k, v in settings.items() if v is not None})
 
 
 def _listen(settings: Settings) -> socket.socket:

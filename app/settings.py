@@ -3,14 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.errors import StartupError
 from app.tables import Limits
 
 PREFIX = "SEPARATRIX_"
 MB = 1024 * 1024
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+CommaSeparated = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
 
 
 class Settings(BaseSettings):
@@ -25,6 +32,13 @@ class Settings(BaseSettings):
     root_path: Annotated[str, Field(pattern=r"^(/[\w.~-]+)*$")] = ""
     default_model: str = "softmax"
     access_log: bool = True
+    model_memory_mb: PositiveFloat = 1024
+
+    admin_key: SecretStr | None = None
+    predict_key: SecretStr | None = None
+    open_admin: bool = False
+    allowed_hosts: CommaSeparated = ()
+    cors_origins: CommaSeparated = ()
 
     max_body_mb: PositiveFloat = 64
     max_upload_mb: PositiveFloat = 1024
@@ -39,7 +53,19 @@ class Settings(BaseSettings):
     helpers: PositiveInt = 2
 
     time_limit: PositiveFloat = 3600
+    job_memory_mb: PositiveFloat = 8192
+    max_queued_jobs: PositiveInt = 32
+    max_attempts: PositiveInt = 3
+    kept_jobs: PositiveInt = 1000
     lease_seconds: PositiveFloat = 10
+
+    @property
+    def database_file(self) -> Path:
+        return self.data_dir.absolute() / "separatrix.db"
+
+    def require_existing_store(self) -> None:
+        if not self.database_file.exists():
+            raise StartupError(f"{self.data_dir} is not a data folder: it has no separatrix.db")
 
     def table_limits(self, *, predicting: bool = False) -> Limits:
         return Limits(
@@ -54,7 +80,7 @@ class Settings(BaseSettings):
 
 def load_settings(**overrides: Any) -> Settings:
     try:
-        return Settings(**overrides)
+        return Settings(**{name: value for name, value in overrides.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
         name = PREFIX + str(first["loc"][0]).upper()

@@ -10,6 +10,15 @@ pytest.register_assert_rewrite("tests.harness")
 from tests.harness import Server  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the endurance tests at full length")
+
+
+@pytest.fixture(scope="session")
+def long(request):
+    return request.config.getoption("--long")
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     folder = os.environ.get("SEPARATRIX_TEST_DATA")

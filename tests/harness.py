@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import httpx
+import psutil
 
 SETOSA = [5.1, 3.5, 1.4, 0.2]
 VIRGINICA = [6.7, 3.3, 5.7, 2.5]
@@ -39,15 +40,19 @@ class Server:
         self.log_file = self.data_dir.with_suffix(".log")
         self.process = self.client = None
 
-    def start(self, wait=True):
+    def start(self):
         with self.log_file.open("w") as log:
             self.process = subprocess.Popen(
                 self.command, env=environment(**self.settings), stdout=log, stderr=log
             )
-        self.url = eventually(self._announced_url)
-        self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
-        if wait:
+        try:
+            self.url = eventually(self._announced_url)
+            self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
             self.get("/health").raise_for_status()
+        except BaseException:
+            with self.process:
+                self.process.terminate()
+            raise
         return self
 
     def _announced_url(self):
@@ -56,10 +61,10 @@ class Server:
         return found and found[0]
 
     def stop(self, how=signal.SIGTERM):
-        if self.client:
-            self.client.close()
         self.process.send_signal(how)
-        return self.process.wait(60)
+        status = self.process.wait(60)
+        self.client.close()
+        return status
 
     def restart(self, how=signal.SIGTERM):
         self.stop(how)
@@ -86,6 +91,21 @@ class Server:
         """The version that a successful /train made."""
         (version,) = ok(self.post("/train", json=fields))["models"]
         return version
+
+    def start_slow_job(self, name="slow", **fields):
+        """The URL of a job that would run for hours."""
+        params = {"solver": "gd", "tol": 0, "max_iter": 10**9, "learning_rate": 1e-6}
+        request = {"name": name, "algorithm": "softmax", "params": params, "wait": 0, **fields}
+        return f"/jobs/{ok(self.post('/train', json=request), 202)['id']}"
+
+    def job_when(self, url, condition):
+        return eventually(lambda: condition(job := ok(self.get(url))) and job)
+
+    def trainer(self, url):
+        """The process of a job, once that is hard at work."""
+        self.job_when(url, lambda job: job["progress"]["phase"] == "validating")
+        children = psutil.Process(self.pid).children(recursive=True)
+        return max(children, key=lambda child: child.nice())
 
     def upload(self, path, content, filename="table.csv", headers=None, **fields):
         if isinstance(content, Path):
@@ -114,6 +134,13 @@ def refusal(reply, status=422):
     assert set(body) == {"error", "code", "details"}
     assert len(reply.content) < 10_000
     return body["error"]
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def codes(body):

@@ -15,7 +15,8 @@ from typing import IO
 
 from starlette.requests import Request
 
-from app.api.gateway import header, service_of
+from app.api.gateway import service_of
+from app.api.headers import header
 from app.api.multipart import FormReader
 from app.api.options import Fields, Options, parse_options, url_fields
 from app.errors import InvalidInputError, TooLargeError, quoted

@@ -11,6 +11,8 @@ from starlette.responses import Response
 from app.errors import InvalidInputError, Problem, as_service_error, describe_invalid, quoted
 
 STATUS_OF_CODE = {
+    "unauthorized": 401,
+    "forbidden": 403,
     "not_found": 404,
     "conflict": 409,
     "too_large": 413,
@@ -22,12 +24,18 @@ STATUS_OF_CODE = {
     "unavailable": 503,
     "storage_full": 507,
 }
+_HEADERS_OF_CODE = {
+    "unauthorized": {"WWW-Authenticate": "Bearer"},
+    "busy": {"Retry-After": "5"},
+    "unavailable": {"Retry-After": "5"},
+}
 
 
 def problem_response(
     problem: Problem, status: int | None = None, headers: Mapping[str, str] | None = None
 ) -> Response:
     status = status or STATUS_OF_CODE[problem.code]
+    headers = {**_HEADERS_OF_CODE.get(problem.code, {}), **(headers or {})}
     return Response(problem.model_dump_json(), status, headers, "application/json")
 
 

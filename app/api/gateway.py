@@ -7,8 +7,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from app.api.access import Guard
 from app.api.errors import error_response
 from app.service import Service
+from app.settings import Settings
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -18,18 +20,11 @@ def service_of(request: Request) -> Service:
     return service
 
 
-def header(request: Request, name: bytes) -> str:
-    """Cheaper than `request.headers`, which tells on a route that answers in 100 microseconds."""
-    for key, value in request.scope["headers"]:
-        if key == name:
-            return str(value, "latin-1")
-    return ""
-
-
 class Gateway:
     """`shortcuts` are POST routes that it calls itself, as FastAPI's router would but sooner."""
 
-    def __init__(self, app: ASGIApp, shortcuts: Mapping[str, Endpoint]) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, shortcuts: Mapping[str, Endpoint]) -> None:
+        self._guard = Guard(settings)
         self._app = app
         self._shortcuts = shortcuts
 
@@ -39,6 +34,7 @@ class Gateway:
         request = Request(scope, receive)
         path = scope["path"].removeprefix(scope["root_path"])
         try:
+            self._guard.check(request, path)
             with suppress(ClientDisconnect):
                 shortcut = self._shortcuts.get(path) if scope["method"] == "POST" else None
                 app = await shortcut(request) if shortcut else self._app

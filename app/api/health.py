@@ -23,8 +23,6 @@ async def health() -> Status:
 @router.get("/ready")
 async def ready(request: Request) -> Status:
     """At least one live model is loaded."""
-    catalog = service_of(request).catalog
-    releases = (await catalog.current()).releases
-    if not any(release.live and name not in catalog.unusable for name, release in releases.items()):
+    if not await service_of(request).catalog.can_predict():
         raise UnavailableError("no model is in service; train one with POST /train")
     return Status(status="ready")

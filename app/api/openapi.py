@@ -7,10 +7,15 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from app.api.access import Tier, tier_of
 from app.errors import Problem
 from models.pipeline import PARAMS
 
 _REFERENCE = "#/components/schemas/{model}"
+_KEYS = {
+    "bearer": {"type": "http", "scheme": "bearer"},
+    "X-API-Key": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+}
 _components: set[type[BaseModel]] = {*PARAMS.values()}
 
 
@@ -26,12 +31,13 @@ def takes(
     query: type[BaseModel] | None = None,
     form: type[BaseModel] | None = None,
     table: str | None = None,
+    raw: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The `openapi_extra` of a route that reads its own body.
 
     `body` is its JSON, `form` the fields beside an uploaded file, and `table` an example CSV.
     """
-    content: dict[str, Any] = {}
+    content = dict(raw or {})
     if body:
         named = {title: {"value": value} for title, value in examples.items()}
         content["application/json"] = {"schema": reference(body), "examples": named}
@@ -71,8 +77,12 @@ def build_schema(app: FastAPI) -> dict[str, Any]:
     for unused in ("HTTPValidationError", "ValidationError"):
         components.pop(unused, None)
     schema["components"]["schemas"] = dict(sorted(components.items()))
-    for path in schema["paths"].values():
-        for operation in path.values():
+    schema["components"]["securitySchemes"] = _KEYS
+    for path, operations in schema["paths"].items():
+        for operation in operations.values():
+            if tier_of(path) in (Tier.PREDICT, Tier.ADMIN):
+                # The empty choice: a service may have no keys.
+                operation["security"] = [*({name: []} for name in _KEYS), {}]
             operation["responses"].pop("422", None)
             operation["responses"] |= {
                 "4XX": {"description": "Refused: `error` says why.", "content": problem},

@@ -9,7 +9,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from app.api.body import Payload, Receiving
-from app.api.gateway import header, service_of
+from app.api.gateway import service_of
+from app.api.headers import header
 from app.api.openapi import takes
 from app.api.replies import PredictReply, ProbabilitiesReply, as_csv, as_json
 from app.errors import InvalidInputError

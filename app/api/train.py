@@ -10,8 +10,9 @@ from app.api.body import Receiving, small_options
 from app.api.errors import problem_response
 from app.api.gateway import service_of
 from app.api.openapi import takes
-from app.errors import Problem
-from app.store.records import Job
+from app.api.paging import Limit, Offset, Page
+from app.errors import ConflictError, Problem
+from app.store.records import Job, JobStatus
 from app.training.intake import Upload
 from app.training.request import TrainRequest
 
@@ -36,6 +37,8 @@ WAIT_SECONDS = 60
 async def train(request: Request) -> Response:
     """Train a new version of a model, and put it in service."""
     service = service_of(request)
+    # Before the upload is received and stored.
+    await asyncio.to_thread(service.store.jobs.require_room)
     async with Receiving(request) as payload:
         options = small_options(request, payload, TrainRequest)
         upload = Upload(payload.content, payload.filename) if payload.is_table else None
@@ -46,8 +49,29 @@ async def train(request: Request) -> Response:
     location = {"Location": f"{request.scope['root_path']}/jobs/{job.id}"}
     if job.error and job.code:
         return problem_response(Problem(error=job.error, code=job.code), headers=location)
+    if job.status == "cancelled":
+        return problem_response(ConflictError("the job was cancelled").problem, headers=location)
     status = 200 if job.finished else 202
     return Response(job.model_dump_json(), status, location, "application/json")
+
+
+class JobPage(Page):
+    jobs: list[Job]
+
+
+@router.get("/jobs")
+def list_jobs(
+    request: Request, status: JobStatus | None = None, limit: Limit = 20, offset: Offset = 0
+) -> JobPage:
+    """Newest first."""
+    jobs, total = service_of(request).store.jobs.page(status, limit, offset)
+    return JobPage(jobs=jobs, total=total, limit=limit, offset=offset)
+
+
+@router.post("/jobs/{id}/cancel")
+def cancel_job(request: Request, id: str) -> Job:
+    """Stop a job that has not finished. It publishes nothing."""
+    return service_of(request).store.jobs.cancel(id)
 
 
 @router.get("/jobs/{id}")

@@ -76,13 +76,13 @@ class Catalog:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
-        self._shelf = Shelf(store.blobs)
+        self._shelf = Shelf(settings)
         self._reloading = threading.Lock()
         self._awaiting_reload = asyncio.Lock()
         self._seen_stamp = b""
         self._changes = -1
         self._models = Models({}, self._shelf, settings, may_block=False)
-        self.unusable: dict[str, str] = {}
+        self._unusable: set[tuple[str, int]] = set()
 
     async def current(self) -> Models:
         """What is served, including every release that has returned on this host."""
@@ -98,21 +98,30 @@ class Catalog:
             # Read first: a release that lands during the reload must leave us looking stale.
             stamp = self._store.stamp.read()
             try:
-                if self.unusable or self._store.registry.changes() != self._changes:
+                if self._unusable or self._store.registry.changes() != self._changes:
                     self._adopt(self._store.registry.snapshot())
             except UnavailableError as error:
                 log.warning("serving what is loaded: %s", error)
             self._seen_stamp = stamp
 
     def _adopt(self, snapshot: Snapshot) -> None:
-        unusable = {}
-        for name, release in snapshot.releases.items():
-            if release.live is not None:
-                try:
-                    self._shelf.load(name, release.live, release.blobs[release.live])
-                except ServiceError as error:
-                    unusable[name] = str(error)
-                    if name not in self.unusable:
-                        log.error("%s", error)
-        self._models = Models(snapshot.releases, self._shelf, self._settings, may_block=False)
-        self._changes, self.unusable = snapshot.changes, unusable
+        """The new versions are loaded before the old ones go."""
+        releases = snapshot.releases
+        in_service = {(n, v): r.blobs[v] for n, r in releases.items() for v in r.in_service()}
+        pinned = {blob.key for blob in in_service.values()}
+        self._shelf.pin(pinned)
+        unusable = set()
+        for (name, version), blob in in_service.items():
+            try:
+                self._shelf.load(name, version, blob)
+            except (ServiceError, OSError) as error:
+                unusable.add((name, version))
+                if (name, version) not in self._unusable:
+                    log.error("%s", error)
+        self._models = Models(releases, self._shelf, self._settings, may_block=False)
+        self._changes, self._unusable = snapshot.changes, unusable
+        self._shelf.keep_only(pinned, {b.key for r in releases.values() for b in r.blobs.values()})
+
+    async def can_predict(self) -> bool:
+        releases = (await self.current()).releases
+        return any(r.live and (name, r.live) not in self._unusable for name, r in releases.items())

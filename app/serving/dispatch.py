@@ -12,7 +12,6 @@ from app.helpers import Helpers, is_heavy
 from app.serving.catalog import Catalog, Models, WouldBlockError
 from app.serving.shelf import Shelf
 from app.settings import Settings
-from app.store.blobs import open_blobs
 from app.store.registry import Release
 
 T = TypeVar("T")
@@ -47,4 +46,4 @@ def _in_helper(work: Callable[[Models], T], releases: dict[str, Release], settin
 
 @cache
 def _helpers_shelf(settings: Settings) -> Shelf:
-    return Shelf(open_blobs(settings))
+    return Shelf(settings)

@@ -4,12 +4,13 @@ from sqlalchemy import select
 
 from app.errors import StartupError
 from app.settings import Settings
-from app.store.blobs import open_blobs
+from app.store.blobs import Blobs
 from app.store.database import Database
 from app.store.datasets import Datasets
 from app.store.jobs import Jobs
 from app.store.registry import Registry
-from app.store.schema import datasets, versions
+from app.store.releases import Releases
+from app.store.schema import datasets, identity, versions
 from app.store.scratch import Scratch
 from app.store.stamp import Stamp
 
@@ -19,13 +20,15 @@ class Store:
         folder = settings.data_dir.absolute()
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            self.scratch = Scratch(folder / "scratch")
-            self.blobs = open_blobs(settings)
             self.stamp = Stamp(folder / "stamp")
+            self.database = Database(settings)
+            with self.database.reading() as connection:
+                self.blobs = Blobs(settings, connection.execute(select(identity)).scalar_one())
+            self.scratch = Scratch(folder / "scratch")
         except OSError as error:
             raise StartupError(f"cannot use the data folder {folder}: {error.strerror}") from None
-        self.database = Database(folder / "separatrix.db")
         self.registry = Registry(self.database, self.stamp)
+        self.releases = Releases(self.registry)
         self.datasets = Datasets(self.database, self.blobs)
         self.jobs = Jobs(self.database, self.registry, settings)
 

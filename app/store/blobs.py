@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -29,23 +30,38 @@ class Blob:
 
 
 class Blobs:
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
-        self._folder = folder
+    """Keys start with `owner`, the database's own id, and a sweep touches no others.
+
+    So a database that was lost, or a wrong one, does not cost the files as well.
+    """
+
+    def __init__(self, settings: Settings, owner: str = "") -> None:
+        self._folder = settings.data_dir.absolute() / "blobs"
+        self._folder.mkdir(exist_ok=True)
+        self._owner = owner
+
+    def kept(self) -> AbstractContextManager[bool]:
+        """No sweep runs during this block."""
+        return locked(self._folder, shared=True)
 
     @contextmanager
     def adding(self, files: Sequence[Path]) -> Iterator[list[Blob]]:
         """Move files in, durably. Record them inside the block, or the next sweep removes them."""
-        with locked(self._folder, shared=True):
-            blobs = [self._add(file) for file in files]
-            _sync(self._folder)
+        with self.kept():
+            blobs = []
+            for file in files:
+                key = f"{self._owner}-{uuid.uuid4().hex}{file.suffix}"
+                blobs.append(Blob(key, _sha256(file), file.stat().st_size))
+                self._put(file, key)
             yield blobs
 
-    def _add(self, file: Path) -> Blob:
-        blob = Blob(uuid.uuid4().hex + file.suffix, _sha256(file), file.stat().st_size)
+    def put_copy(self, file: Path, key: str, scratch: Path) -> None:
+        self._put(shutil.copyfile(file, scratch / key), key)
+
+    def _put(self, file: Path, key: str) -> None:
         _sync(file)
-        file.rename(self._folder / blob.key)
-        return blob
+        file.rename(self._folder / key)
+        _sync(self._folder)
 
     def fetch(self, blob: Blob, what: str) -> Path:
         """The file's path, once its checksum is verified. `what` names it in an error."""
@@ -61,13 +77,9 @@ class Blobs:
         with locked(self._folder, wait=False) as quiet:
             if quiet:
                 keep = referenced()
-                for path in self._folder.iterdir():
+                for path in self._folder.glob(f"{self._owner}-*"):
                     if path.name not in keep:
                         path.unlink(missing_ok=True)
-
-
-def open_blobs(settings: Settings) -> Blobs:
-    return Blobs(settings.data_dir.absolute() / "blobs")
 
 
 def _sha256(path: Path) -> str:

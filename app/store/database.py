@@ -10,6 +10,7 @@ from sqlalchemy import URL, Connection, create_engine, event, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from app.errors import StartupError, StorageFullError, UnavailableError
+from app.settings import Settings
 from app.store.locks import locked
 from app.store.schema import REVISION
 
@@ -17,7 +18,8 @@ LOCK_WAIT_SECONDS = 30
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, settings: Settings) -> None:
+        path = settings.database_file
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)), connect_args={"timeout": LOCK_WAIT_SECONDS}
         )

@@ -5,12 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, exists, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    true,
+    update,
+)
 
-from app.errors import NotFoundError, Problem, ServiceError, quoted
+from app.errors import BusyError, ConflictError, NotFoundError, Problem, ServiceError, quoted
 from app.settings import Settings
 from app.store.database import Database, now
-from app.store.records import Job, JobProgress
+from app.store.records import Job, JobProgress, JobStatus
 from app.store.registry import NewVersion, Registry, add_version, find_versions, is_version
 from app.store.schema import jobs, models
 
@@ -37,7 +48,23 @@ class Jobs:
 
     def submit(self, spec: dict[str, Any]) -> str:
         with self._database.writing() as connection:
+            self._require_room(connection)
+            newest_first = select(jobs.c.id).where(~UNFINISHED).order_by(jobs.c.finished_at.desc())
+            stale = newest_first.offset(self._settings.kept_jobs).scalar_subquery()
+            connection.execute(delete(jobs).where(jobs.c.id.in_(stale)))
             return _insert(connection, spec)
+
+    def require_room(self) -> None:
+        with self._database.reading() as connection:
+            self._require_room(connection)
+
+    def _require_room(self, connection: Connection) -> None:
+        queued = _count(connection, jobs.c.status == "queued")
+        if queued >= self._settings.max_queued_jobs:
+            raise BusyError(
+                f"{queued} jobs are queued, which is the limit (SEPARATRIX_MAX_QUEUED_JOBS); "
+                "retry later, or cancel one"
+            )
 
     def first_is_needed(self) -> bool:
         with self._database.reading() as connection:
@@ -54,6 +81,24 @@ class Jobs:
     def get(self, job_id: str) -> Job:
         with self._database.reading() as connection:
             return _job(connection, _require(connection, job_id))
+
+    def page(self, status: JobStatus | None, limit: int, offset: int) -> tuple[list[Job], int]:
+        """Newest first."""
+        where = jobs.c.status == status if status else true()
+        query = select(jobs).where(where).order_by(jobs.c.created_at.desc())
+        with self._database.reading() as connection:
+            rows = connection.execute(query.limit(limit).offset(offset)).all()
+            return [_job(connection, row) for row in rows], _count(connection, where)
+
+    def cancel(self, job_id: str) -> Job:
+        """A running job's worker finds out when it next renews its lease."""
+        with self._database.writing() as connection:
+            cancel = update(jobs).where(jobs.c.id == _require(connection, job_id).id, UNFINISHED)
+            connection.execute(cancel.values(status="cancelled", finished_at=now(connection)))
+            job = _job(connection, _require(connection, job_id))
+        if job.status != "cancelled":
+            raise ConflictError(f"job {job.id} has already {job.status}")
+        return job
 
     def claim(self) -> Lease | None:
         """Take the oldest job that is queued, or whose worker has stopped renewing its lease."""
@@ -86,10 +131,9 @@ class Jobs:
             until = now(connection) + self._settings.lease_seconds
             _change(connection, lease, lease_until=until, **dict(progress))
 
-    def hand_back(self, lease: Lease) -> None:
-        """Return a job to the queue, through no fault of the job."""
+    def hand_back(self, lease: Lease, *, attempt_counts: bool) -> None:
         with self._database.writing() as connection:
-            attempts = lease.attempt - 1
+            attempts = lease.attempt if attempt_counts else lease.attempt - 1
             _change(connection, lease, status="queued", phase="queued", attempts=attempts)
 
     def fail(self, lease: Lease, problem: Problem) -> None:
@@ -120,6 +164,10 @@ def _insert(connection: Connection, spec: dict[str, Any]) -> str:
         )
     )
     return job_id
+
+
+def _count(connection: Connection, where: ColumnElement[bool]) -> int:
+    return connection.execute(select(func.count()).select_from(jobs).where(where)).scalar_one()
 
 
 def _claimable(connection: Connection) -> Row[Any] | None:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from models.card import Card, Notice
 
@@ -25,8 +25,10 @@ class Version(Card, VersionId):
 
 
 class Canary(BaseModel):
-    version: int
-    percent: float
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    version: Annotated[int, Field(ge=1, lt=2**31)]
+    percent: Annotated[float, Field(ge=0, le=100)]
 
 
 class ModelSummary(BaseModel):

@@ -18,6 +18,8 @@ from app.store.stamp import Stamp
 from models.card import Card, Notice
 from models.origin import Origin
 
+REMEMBERED_RELEASES = 100
+
 
 @dataclass(frozen=True)
 class Release:
@@ -26,6 +28,9 @@ class Release:
     live: int | None
     canary: Canary | None
     blobs: dict[int, Blob]
+
+    def in_service(self) -> list[int]:
+        return [number for number in (self.live, self.canary and self.canary.version) if number]
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,13 @@ class Registry:
             require_version(connection, name, number)
             return find_versions(connection, is_version(name, number))[0]
 
+    def blob(self, name: str, number: int) -> Blob:
+        with self._database.reading() as connection:
+            require_version(connection, name, number)
+            return Blob.of(
+                connection.execute(select(versions).where(is_version(name, number))).one()
+            )
+
     def current_version(self, name: str) -> Version | None:
         """The live version or, if none is, the newest."""
         current = func.coalesce(models.c.live_version, versions.c.version) == versions.c.version
@@ -101,10 +113,10 @@ class Registry:
         return found[0] if found else None
 
     def live_origins(self) -> dict[str, Origin]:
-        query = select(versions.c.name, versions.c.card["origin"]).join(models)
+        query = select(versions.c.name, versions.c.card).join(models)
         with self._database.reading() as connection:
             rows = connection.execute(query.where(versions.c.version == models.c.live_version))
-            return {name: Origin.model_validate(origin) for name, origin in rows}
+            return {name: Origin.model_validate(card["origin"]) for name, card in rows}
 
 
 def add_version(connection: Connection, new: NewVersion) -> int:
@@ -154,18 +166,25 @@ def _signature(card: Card) -> str:
     return hashlib.sha256(json.dumps(contract).encode()).hexdigest()
 
 
-def make_live(connection: Connection, model: Row[Any], number: int) -> None:
-    """Put a version in service. This ends any canary, which was a trial against the old one."""
-    history = model.previously_live
-    if model.live_version not in (None, number):
-        history = [*history, model.live_version]
+def make_live(
+    connection: Connection, model: Row[Any], number: int, canary: Canary | None = None
+) -> None:
+    """Put a version in service, in place of the live one and of any canary.
+
+    Starting a canary counts as a release, so that a rollback ends it and goes no further.
+    """
+    history = list(model.previously_live)
+    if history[-1:] == [model.live_version]:
+        history.pop()
+    if model.live_version is not None and (model.live_version != number or canary):
+        history.append(model.live_version)
     change_model(
         connection,
         model.name,
         live_version=number,
-        previously_live=history,
-        canary_version=None,
-        canary_percent=None,
+        previously_live=history[-REMEMBERED_RELEASES:],
+        canary_version=canary and canary.version,
+        canary_percent=canary and canary.percent,
     )
     connection.execute(
         update(versions).where(is_version(model.name, number)).values(held_back=None)

@@ -25,6 +25,8 @@ def _blob_columns() -> list[Column[str] | Column[int]]:
     ]
 
 
+identity = Table("identity", metadata, Column("id", String, primary_key=True))
+
 # A row outlives its versions, so that a deleted model's version numbers are never reused.
 models = Table(
     "models",

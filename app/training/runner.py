@@ -3,13 +3,18 @@
 import logging
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from app.errors import ServiceError, TrainingError, UnavailableError, as_service_error
-from app.processes import Child
-from app.settings import Settings
+from app.errors import (
+    StorageFullError,
+    TrainingError,
+    UnavailableError,
+    as_service_error,
+)
+from app.processes import Child, ChildDiedError
+from app.settings import MB, Settings
 from app.store import Store
 from app.store.jobs import Lease, LeaseLostError
 from app.store.records import JobProgress
@@ -58,24 +63,34 @@ class Runner:
                     continue
             except LeaseLostError as error:
                 log.info("%s", error)
-            except ServiceError as error:
+            except Exception as error:
                 # If a job was in hand, its lease runs out and it is claimed again.
-                log.warning("cannot run jobs: %s", error)
+                log.warning("cannot run jobs: %s", as_service_error(error))
             self._nudged.wait(IDLE_SECONDS)
 
     def _run(self, lease: Lease) -> None:
-        jobs = self._store.jobs
+        jobs, most_attempts = self._store.jobs, self._settings.max_attempts
         try:
+            if lease.attempt > most_attempts:
+                raise _gave_up(most_attempts, "the service that was running it died")
             spec = JobSpec.model_validate(lease.spec)
             with self._store.scratch.subfolder() as folder:
                 self._publish(lease, spec, self._train(lease, spec, folder))
             log.info("job %s succeeded", lease.job_id)
         except _StoppingError:
-            jobs.hand_back(lease)
-        except (LeaseLostError, UnavailableError):
+            jobs.hand_back(lease, attempt_counts=False)
+        except LeaseLostError:
             raise
+        except (ChildDiedError, UnavailableError) as error:
+            log.warning("job %s, attempt %d: %s", lease.job_id, lease.attempt, error)
+            if lease.attempt < most_attempts:
+                jobs.hand_back(lease, attempt_counts=True)
+                self._stopping.wait(lease.attempt * IDLE_SECONDS)
+            else:
+                jobs.fail(lease, _gave_up(most_attempts, str(error)).problem)
         except Exception as error:
-            problem = as_service_error(error).problem
+            cause = _over_memory(self._settings) if isinstance(error, MemoryError) else error
+            problem = as_service_error(cause).problem
             log.warning("job %s failed: %s", lease.job_id, problem.code)
             jobs.fail(lease, problem)
 
@@ -90,12 +105,13 @@ class Runner:
             if self._stopping.is_set():
                 raise _StoppingError
             if time.monotonic() - started > spec.time_limit:
-                raise TrainingError(
-                    f"training passed its time limit of {spec.time_limit:g} s; raise time_limit "
-                    "(at most SEPARATRIX_TIME_LIMIT), or use algorithm=softmax or fewer rows"
-                )
+                raise _over_time(spec)
+            if child.resident_bytes() > self._settings.job_memory_mb * MB:
+                raise _over_memory(self._settings)
             if time.monotonic() - renewed > RENEW_SECONDS:
-                self._store.jobs.renew(lease, progress)
+                # If the database is away, work on: publishing checks the lease again.
+                with suppress(UnavailableError, StorageFullError):
+                    self._store.jobs.renew(lease, progress)
                 renewed = time.monotonic()
 
         with closing(Child(NICENESS)) as child:
@@ -114,6 +130,24 @@ class Runner:
                 for plan, result, blob in zip(spec.plans, results, blobs, strict=True)
             ]
             self._store.jobs.succeed(lease, versions)
+
+
+def _gave_up(attempts: int, cause: str) -> TrainingError:
+    return TrainingError(f"training was tried {attempts} times; the last time, {cause}")
+
+
+def _over_time(spec: JobSpec) -> TrainingError:
+    return TrainingError(
+        f"training passed its time limit of {spec.time_limit:g} s; raise time_limit "
+        "(at most SEPARATRIX_TIME_LIMIT), or use algorithm=softmax or fewer rows"
+    )
+
+
+def _over_memory(settings: Settings) -> TrainingError:
+    return TrainingError(
+        f"training ran out of memory; its limit is {settings.job_memory_mb:g} MB "
+        "(SEPARATRIX_JOB_MEMORY_MB); raise that, or use fewer rows or columns"
+    )
 
 
 def _shortfall(plan: Plan, card: Card) -> Notice | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from app.errors import InvalidInputError
 from app.processes import tell_parent
 from app.settings import Settings
-from app.store.blobs import open_blobs
+from app.store.blobs import Blobs
 from app.tables import ReadOptions, read_table
 from app.training.goal import goal_of
 from app.training.prepare import Prepared, prepare
@@ -18,6 +18,8 @@ from models.card import Card
 from models.errors import ModelError
 from models.origin import Origin
 from models.training import train
+
+REPORT_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,14 @@ def run_job(spec: JobSpec, folder: Path, settings: Settings) -> list[Trained]:
     deadline = time.monotonic() + spec.time_limit
     tell_parent(("reading", 0.0))
     prepared, columns = _read(spec, settings)
-    results = []
+    results, told = [], 0.0
     for index, plan in enumerate(spec.plans):
 
         def report(phase: str, fraction: float, done: int = index) -> None:
-            tell_parent((phase, (done + fraction) / len(spec.plans)))
+            nonlocal told
+            if time.monotonic() - told > REPORT_SECONDS:
+                tell_parent((phase, (done + fraction) / len(spec.plans)))
+                told = time.monotonic()
 
         goal = goal_of(plan.request, prepared.samples, deadline - time.monotonic())
         try:
@@ -55,7 +60,7 @@ def run_job(spec: JobSpec, folder: Path, settings: Settings) -> list[Trained]:
 
 def _read(spec: JobSpec, settings: Settings) -> tuple[Prepared, list[str]]:
     """A function of its own, so that the table's memory is free before the first fit."""
-    source = open_blobs(settings).fetch(spec.data.blob, str(spec.data))
+    source = Blobs(settings).fetch(spec.data.blob, str(spec.data))
     reading = ReadOptions.model_validate(spec.data.reading)
     table = read_table(source, reading, settings.table_limits())
     return prepare(table, survey(table), spec.roles, settings), [c.name for c in table.columns]

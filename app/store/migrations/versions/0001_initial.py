@@ -1,5 +1,7 @@
 """Models, their versions, data sets and jobs."""
 
+import secrets
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -8,6 +10,8 @@ down_revision = None
 
 
 def upgrade() -> None:
+    identity = op.create_table("identity", sa.Column("id", sa.String, primary_key=True))
+    op.bulk_insert(identity, [{"id": secrets.token_hex(4)}])
     op.create_table(
         "models",
         sa.Column("name", sa.String, primary_key=True),

@@ -1,0 +1,122 @@
+"""Who may call what. A route that is not listed here needs the admin key."""
+
+import hmac
+from enum import Enum
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from starlette.requests import Request
+
+from app.api.headers import header
+from app.errors import ForbiddenError, UnauthorizedError, quoted
+from app.keys import is_loopback
+from app.settings import Settings
+
+
+class Tier(Enum):
+    HEALTH = "open, under any Host"
+    PAGE = "open"
+    PREDICT = "the predict key, if one is set"
+    ADMIN = "the admin key"
+
+
+_TIER_OF_PATH = {
+    "/health": Tier.HEALTH,
+    "/ready": Tier.HEALTH,
+    "/openapi.json": Tier.PAGE,
+    "/docs": Tier.PAGE,
+    "/predict": Tier.PREDICT,
+    "/predict_proba": Tier.PREDICT,
+}
+_TIER_OF_PREFIX = {"/docs/": Tier.PAGE}
+
+
+def tier_of(path: str) -> Tier:
+    if path in _TIER_OF_PATH:
+        return _TIER_OF_PATH[path]
+    return next((t for prefix, t in _TIER_OF_PREFIX.items() if path.startswith(prefix)), Tier.ADMIN)
+
+
+class Guard:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._admin_key, self._predict_key = (
+            key.get_secret_value().encode() if key else None
+            for key in (settings.admin_key, settings.predict_key)
+        )
+        self._hosts = frozenset(map(_hostname, settings.allowed_hosts))
+
+    def check(self, request: Request, path: str) -> None:
+        tier = tier_of(path)
+        if tier is Tier.HEALTH:
+            return
+        if self._admin_key is None:
+            self._check_host(header(request, b"host"))
+        if tier is Tier.PREDICT and self._predict_key:
+            if not (_presents(request, self._predict_key) or _presents(request, self._admin_key)):
+                raise UnauthorizedError(f"this needs the predict key, {_HOW}")
+        elif tier is Tier.ADMIN and self._admin_key is None:
+            self._check_arrival(request)
+            self._check_origin(request)
+        elif tier is Tier.ADMIN and not _presents(request, self._admin_key):
+            if _presents(request, self._predict_key):
+                raise ForbiddenError("this needs the admin key; the predict key only predicts")
+            raise UnauthorizedError(
+                f"this needs the admin key, {_HOW}; `separatrix key` on the server prints it"
+            )
+
+    def _check_host(self, host: str) -> None:
+        """Or a web page could reach us by pointing a name of its own at loopback."""
+        if not _is_local_or_among(host, self._hosts):
+            raise ForbiddenError(
+                f"the Host {quoted(host)} is not allowed; add it to SEPARATRIX_ALLOWED_HOSTS, "
+                "or set SEPARATRIX_ADMIN_KEY"
+            )
+
+    def _check_arrival(self, request: Request) -> None:
+        address, port = request.scope.get("server") or ("", None)
+        on_unix_socket = port is None
+        if not (self._settings.open_admin or on_unix_socket or is_loopback(address)):
+            raise ForbiddenError(
+                "with no admin key, this is allowed on loopback only; set SEPARATRIX_ADMIN_KEY, "
+                "or SEPARATRIX_OPEN_ADMIN=true if something else keeps strangers out"
+            )
+
+    def _check_origin(self, request: Request) -> None:
+        origin = header(request, b"origin")
+        if request.method in ("GET", "HEAD") or origin in self._settings.cors_origins:
+            return
+        # The browser's own verdict holds behind a proxy that rewrites Host.
+        if site := header(request, b"sec-fetch-site"):
+            foreign = site not in ("same-origin", "none")
+        else:
+            foreign = bool(origin) and origin.partition("://")[2] != header(request, b"host")
+        if foreign:
+            raise ForbiddenError(
+                f"a page at {quoted(origin)} may not change anything here; add it to "
+                "SEPARATRIX_CORS_ORIGINS, or set SEPARATRIX_ADMIN_KEY"
+            )
+
+
+_HOW = "as `Authorization: Bearer KEY` or `X-API-Key: KEY`"
+
+
+def _presents(request: Request, key: bytes | None) -> bool:
+    scheme, _, bearer = header(request, b"authorization").partition(" ")
+    offers = (bearer if scheme.lower() == "bearer" else "", header(request, b"x-api-key"))
+    return key is not None and any(
+        hmac.compare_digest(offer.strip().encode("latin-1"), key) for offer in offers
+    )
+
+
+@lru_cache(maxsize=64)
+def _is_local_or_among(host: str, allowed: frozenset[str]) -> bool:
+    name = _hostname(host)
+    return not host or is_loopback(name) or name in allowed or "*" in allowed
+
+
+def _hostname(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""

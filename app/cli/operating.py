@@ -1,0 +1,73 @@
+"""The commands that run the service, or work on its data folder."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+
+DataDir = Annotated[Path | None, typer.Option(help="The data folder.  [default: ./data]")]
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
+    from app.errors import ServiceError
+
+    try:
+        yield
+    except (ServiceError, OSError) as error:
+        sys.exit(f"separatrix: {error}")
+
+
+@commands.command()
+def serve(
+    host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
+    port: Annotated[int | None, typer.Option(help="[default: 8000]")] = None,
+    workers: Annotated[int | None, typer.Option(help="Serving processes.  [default: 1]")] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Run the service."""
+    from app import server
+
+    with _one_line_errors():
+        server.serve(host=host, port=port, workers=workers, data_dir=data_dir)
+
+
+@commands.command()
+def key(data_dir: DataDir = None) -> None:
+    """Print the admin key."""
+    from app.keys import stored_key
+    from app.settings import load_settings
+
+    with _one_line_errors():
+        settings = load_settings(data_dir=data_dir)
+        found = (
+            settings.admin_key.get_secret_value() if settings.admin_key else stored_key(settings)
+        )
+    if not found:
+        sys.exit(f"separatrix: no key is set, and {settings.data_dir} holds none; try --data-dir")
+    print(found)
+
+
+@commands.command()
+def backup(destination: Path, data_dir: DataDir = None) -> None:
+    """Copy everything stored into a new data folder, even while the service runs."""
+    from app.keys import KEY_FILE, stored_key
+    from app.settings import load_settings
+    from app.store import Store
+    from app.store.copying import copy_store
+
+    with _one_line_errors():
+        settings = load_settings(data_dir=data_dir)
+        settings.require_existing_store()
+        folder = load_settings(data_dir=destination)
+        with closing(Store(settings)) as source, closing(Store(folder)) as copy:
+            count = copy_store(source, copy)
+        if stored_key(settings):
+            shutil.copy(settings.data_dir / KEY_FILE, destination)
+    print(f"Copied {count} versions to {destination}")

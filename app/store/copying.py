@@ -1,0 +1,30 @@
+"""Copying one store into another that is empty: a backup, a restore, or a move."""
+
+from sqlalchemy import delete, exists, insert, select
+
+from app.errors import ConflictError
+from app.store import Store
+from app.store.blobs import Blob
+from app.store.schema import datasets, jobs, metadata, models, versions
+
+
+def copy_store(source: Store, destination: Store) -> int:
+    """Copy one consistent state, even of a running service. Returns the number of versions."""
+    with destination.database.reading() as connection:
+        if any(connection.scalar(select(exists(table))) for table in (models, datasets, jobs)):
+            raise ConflictError("the destination already holds data; copy into an empty one")
+    with source.blobs.kept(), destination.blobs.kept():
+        with source.database.reading() as connection:
+            rows = {t: connection.execute(select(t)).all() for t in metadata.sorted_tables}
+        files = [(row, f"{row.name} version {row.version}") for row in rows[versions]]
+        files += [(row, f"revision {row.revision} of {row.name}") for row in rows[datasets]]
+        for row, what in files:
+            with destination.scratch.subfolder() as folder:
+                blob = Blob.of(row)
+                destination.blobs.put_copy(source.blobs.fetch(blob, what), blob.key, folder)
+        with destination.registry.changing() as connection:
+            for table, records in rows.items():
+                connection.execute(delete(table))
+                if records:
+                    connection.execute(insert(table), [row._asdict() for row in records])
+    return len(rows[versions])

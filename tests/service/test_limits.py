@@ -1,0 +1,91 @@
+import gzip
+import json
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from tests.harness import SETOSA, Server, eventually, ok, refusal
+from tests.samples import columns
+
+GZIP = {"Content-Encoding": "gzip"}
+
+
+@pytest.fixture(scope="module")
+def strict(first_start, tmp_path_factory):
+    folder = shutil.copytree(first_start, tmp_path_factory.mktemp("strict") / "data")
+    limits = {"max_body_mb": 1, "max_upload_mb": 2, "max_unpacked_mb": 3, "max_cells": 200_000}
+    with Server(folder, max_request_rows=20_000, max_heavy_requests=1, **limits) as server:
+        yield server
+
+
+def batch(rows):
+    return json.dumps({"instances": [SETOSA] * rows}).encode()
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "headers", "setting"),
+    [
+        ("/predict", lambda: batch(60_000), {}, "MAX_BODY_MB"),
+        ("/predict", lambda: iter([batch(60_000)]), {}, "MAX_BODY_MB"),
+        ("/predict", lambda: gzip.compress(b"{" + b" " * 10**8, 1), GZIP, "MAX_BODY_MB"),
+        ("/predict", lambda: batch(20_001), {}, "MAX_REQUEST_ROWS"),
+        ("/predict", lambda: b"1,2,3,4\n" * 20_001, {}, "MAX_REQUEST_ROWS"),
+        ("/datasets", lambda: b"1,2\n" * 600_000, {}, "MAX_UPLOAD_MB"),
+        ("/datasets", lambda: iter([b"1,2\n" * 600_000]), {}, "MAX_UPLOAD_MB"),
+        ("/datasets", lambda: gzip.compress((b"x" * 999 + b",2\n") * 9000), {}, "MAX_UNPACKED_MB"),
+        (
+            "/train",
+            lambda: columns(a=[f"v{i % 200}" for i in range(2000)], y=[0, 1] * 1000),
+            {},
+            "MAX_CELLS",
+        ),
+    ],
+)
+def test_input_past_a_limit_is_refused_naming_the_setting(strict, path, content, headers, setting):
+    reply = strict.post(path, content=content(), headers=headers)
+    assert f"SEPARATRIX_{setting}" in refusal(reply, 413)
+    assert strict.probabilities()
+
+
+def test_deep_json_and_broken_encodings_are_refused(strict):
+    deep = b'{"features": ' + b"[" * 40 + b"]" * 40 + b"}"
+    assert "SEPARATRIX_MAX_JSON_DEPTH" in refusal(strict.post("/predict", content=deep))
+    cut = gzip.compress(batch(1))[:-9]
+    assert "cut off" in refusal(strict.post("/predict", content=cut, headers=GZIP))
+    assert "not valid gzip" in refusal(strict.post("/predict", content=batch(1), headers=GZIP))
+    form = {"Content-Type": "multipart/form-data; boundary=b"}
+    assert "cut off" in refusal(strict.post("/train", content=b"--b\r\n", headers=form))
+
+
+def test_heavy_requests_are_counted_and_light_ones_pass_them(strict):
+    body, finish = batch(20_000), threading.Event()
+
+    def slowly():
+        yield body[:-1]
+        finish.wait(60)
+        yield body[-1:]
+
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(strict.post, "/predict", content=slowly())
+        try:
+            eventually(lambda: list((strict.data_dir / "scratch").rglob("body")))
+            second = strict.post("/predict", content=body)
+            assert "SEPARATRIX_MAX_HEAVY_REQUESTS" in refusal(second, 429)
+            assert second.headers["retry-after"]
+            assert strict.probabilities()
+        finally:
+            finish.set()
+        assert ok(first.result())["predictions"] == ["setosa"] * 20_000
+
+
+def test_a_large_batch_is_scored_in_a_helper_that_may_die_between_requests(strict):
+    ok(strict.post("/predict", content=batch(20_000)))
+    helpers = psutil.Process(strict.pid).children()
+    assert helpers
+    for helper in helpers:
+        helper.kill()
+        eventually(lambda helper=helper: helper.status() == psutil.STATUS_ZOMBIE)
+    assert len(ok(strict.post("/predict", content=batch(20_000)))["predictions"]) == 20_000
