@@ -1,13 +1,38 @@
-"""Logging."""
+"""Logs as readable lines or as JSON. Each carries its request's ID, and none a feature value."""
 
+import json
 import logging
+from contextvars import ContextVar
+from datetime import UTC, datetime
 
 from app.settings import Settings
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+
+class _Readable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        request = f" [{current}]" if (current := request_id.get()) else ""
+        return f"{self.formatTime(record)} {record.levelname}{request} {super().format(record)}"
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(),
+            "level": record.levelname,
+            "message": super().format(record),
+            "request_id": request_id.get(),
+            **getattr(record, "fields", {}),
+        }
+        return json.dumps({key: value for key, value in entry.items() if value is not None})
 
 
 def configure_logging(settings: Settings) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    logger = logging.getLogger("app")
-    logger.handlers, logger.propagate = [handler], False
-    logger.setLevel(logging.INFO)
+    handler.setFormatter(_Json() if settings.log_format == "json" else _Readable())
+    # uvicorn's own access log shows the query, which may hold feature values.
+    for name, handlers in {"app": [handler], "uvicorn": [handler], "uvicorn.access": []}.items():
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = list(handlers), False
+        logger.setLevel(logging.INFO)

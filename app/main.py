@@ -1,64 +1,85 @@
 """The ASGI application: `uvicorn app.main:app`."""
 
+import gc
 import signal
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache, partial
 from types import FrameType
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.errors import ServerErrorMiddleware
+from starlette.types import ASGIApp
 
 from app import __version__
-from app.api import datasets, evaluate, health, models, pages, predict, releases, train
+from app.api import datasets, evaluate, health, models, monitoring, pages, predict, releases, train
 from app.api.errors import error_response
 from app.api.gateway import Gateway
 from app.api.openapi import build_schema
+from app.api.protocols import kserve_v1, mlflow, open_inference
 from app.logs import configure_logging
 from app.service import Service
 from app.settings import Settings, load_settings
 
+_OWN = (predict, train, models, evaluate, releases, datasets, monitoring, health, pages)
+_PROTOCOLS = (open_inference, kserve_v1, mlflow)
 
-def create_app(settings: Settings) -> FastAPI:
-    @asynccontextmanager
-    async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, Service]]:
+
+class Application(FastAPI):
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         configure_logging(settings)
-        service = Service(settings)
-        _notice_stop_signals(service)
-        async with service.running():
-            yield {"service": service}
-
-    app = FastAPI(
-        title="Separatrix",
-        version=__version__,
-        description="A table in, a classifier behind an API out.",
-        root_path=settings.root_path,
-        lifespan=lifespan,
-        docs_url=None,
-        redoc_url=None,
-        exception_handlers={HTTPException: error_response, RequestValidationError: error_response},
-        generate_unique_id_function=lambda route: route.name,
-    )
-    for routes in (predict, train, models, evaluate, releases, datasets, health, pages):
-        app.include_router(routes.router)
-    shortcuts = {
-        "/predict": predict.predict_classes,
-        "/predict_proba": predict.predict_probabilities,
-    }
-    app.add_middleware(Gateway, settings=settings, shortcuts=shortcuts)
-    if settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=settings.cors_origins,
-            allow_methods=["*"],
-            allow_headers=["*"],
-            expose_headers=["*"],
+        super().__init__(
+            title="Separatrix",
+            version=__version__,
+            description="A table in, a classifier behind an API out.",
+            root_path=settings.root_path,
+            lifespan=_lifespan,
+            docs_url=None,
+            redoc_url=None,
+            telemetry={"tracing": False, "metrics": False, "logs": False},
+            exception_handlers={
+                HTTPException: error_response,
+                RequestValidationError: error_response,
+            },
+            generate_unique_id_function=lambda route: route.name,
         )
-    app.openapi = cache(partial(build_schema, app))  # type: ignore[method-assign]
-    return app
+        for module in (*_OWN, *_PROTOCOLS):
+            self.include_router(module.router)
+
+    def build_middleware_stack(self) -> ASGIApp:
+        """The gateway stands outside FastAPI's own layers, and answers every failure itself."""
+        inner = super().build_middleware_stack()
+        if isinstance(inner, ServerErrorMiddleware):
+            inner = inner.app
+        routes = [route for module in (predict, *_PROTOCOLS) for route in module.router.routes]
+        lean = [r for r in routes if isinstance(r, APIRoute) and r.methods == {"POST"}]
+        gateway = Gateway(inner, self.settings, lean)
+        if not self.settings.cors_origins:
+            return gateway
+        every = ["*"]
+        return CORSMiddleware(
+            gateway, self.settings.cors_origins, every, every, expose_headers=every
+        )
+
+    def openapi(self) -> dict[str, Any]:
+        self.openapi_schema = self.openapi_schema or build_schema(self)
+        return self.openapi_schema
+
+
+@asynccontextmanager
+async def _lifespan(app: Application) -> AsyncIterator[dict[str, Service]]:
+    service = Service(app.settings)
+    _notice_stop_signals(service)
+    async with service.running():
+        # What exists now lasts, so the collector need not walk it during requests.
+        gc.freeze()
+        yield {"service": service}
 
 
 def _notice_stop_signals(service: Service) -> None:
@@ -77,4 +98,4 @@ def _notice_stop_signals(service: Service) -> None:
             signal.signal(number, handle)
 
 
-app = create_app(load_settings())
+app = Application(load_settings())

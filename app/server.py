@@ -1,5 +1,6 @@
 """Starting the HTTP server, with whatever can go wrong checked first and said in one line."""
 
+import logging
 import os
 import socket
 from typing import Any
@@ -9,8 +10,11 @@ from uvicorn.supervisors import Multiprocess
 
 from app.errors import StartupError
 from app.keys import key_to_enforce
+from app.logs import configure_logging
 from app.settings import PREFIX, Settings, load_settings
 from app.store import Store
+
+log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 25
 
@@ -18,17 +22,22 @@ DRAIN_SECONDS = 25
 def serve(**overrides: Any) -> None:
     _export(**overrides)
     settings = load_settings()
+    configure_logging(settings)
     with _listen(settings) as listener:
         Store(settings).close()
         if key := key_to_enforce(settings):
             _export(admin_key=key)
-            print("Open to the network, so admin calls need the key that `separatrix key` prints")
+            log.info(
+                "open to the network, so admin calls need the key that `separatrix key` prints"
+            )
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        print(f"Separatrix is starting at http://{host}:{listener.getsockname()[1]}", flush=True)
+        log.info("Separatrix is starting at http://%s:%d", host, listener.getsockname()[1])
         config = uvicorn.Config(
             "app.main:app",
             workers=settings.workers,
-            access_log=settings.access_log,
+            access_log=False,
+            log_config=None,
+            proxy_headers=False,
             timeout_graceful_shutdown=DRAIN_SECONDS,
             server_header=False,
             lifespan="on",

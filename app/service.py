@@ -8,6 +8,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from app.errors import as_service_error
 from app.helpers import Helpers
+from app.monitoring.drift import DriftCounter
+from app.monitoring.metrics import Metrics
 from app.serving.catalog import Catalog
 from app.serving.dispatch import Dispatcher
 from app.settings import Settings
@@ -33,12 +35,16 @@ class Service:
         self.dispatcher = Dispatcher(self.catalog, self.helpers)
         self.intake = Intake(self.store, self.helpers, settings)
         self.runner = Runner(self.store, settings)
+        self.metrics = Metrics(settings.data_dir)
+        self.drift = DriftCounter(self.store.traffic)
         self.stopping = False
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             stack.callback(self.store.close)
+            stack.callback(self.metrics.close)
+            stack.callback(_attempt, self.drift.flush)
             stack.callback(self.helpers.close)
             stack.callback(self.dispatcher.close)
             self.store.sweep()
@@ -50,6 +56,7 @@ class Service:
             await stack.enter_async_context(_every(POLL_SECONDS, self.catalog.refresh))
             await stack.enter_async_context(_every(SWEEP_SECONDS, self.store.sweep))
             await stack.enter_async_context(_every(POLL_SECONDS, self.helpers.retire_idle))
+            await stack.enter_async_context(_every(POLL_SECONDS, self.drift.flush))
             yield
 
     async def _train_first_models(self) -> None:
@@ -76,6 +83,13 @@ class Service:
         return job
 
 
+def _attempt(chore: Callable[[], None]) -> None:
+    try:
+        chore()
+    except Exception as error:
+        log.warning("%s: %s", chore.__qualname__, as_service_error(error))
+
+
 @asynccontextmanager
 async def _every(seconds: float, chore: Callable[[], None]) -> AsyncIterator[None]:
     done = asyncio.Event()
@@ -87,10 +101,7 @@ async def _every(seconds: float, chore: Callable[[], None]) -> AsyncIterator[Non
                 return
             except TimeoutError:
                 pass
-            try:
-                await asyncio.to_thread(chore)
-            except Exception as error:
-                log.warning("%s: %s", chore.__name__, as_service_error(error))
+            await asyncio.to_thread(_attempt, chore)
 
     task = asyncio.create_task(repeat())
     try:

@@ -1,7 +1,7 @@
 """Every setting. Each is also an environment variable: `data_dir` is SEPARATRIX_DATA_DIR."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     root_path: Annotated[str, Field(pattern=r"^(/[\w.~-]+)*$")] = ""
     default_model: str = "softmax"
     access_log: bool = True
+    log_format: Literal["text", "json"] = "text"
     model_memory_mb: PositiveFloat = 1024
 
     admin_key: SecretStr | None = None

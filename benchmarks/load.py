@@ -45,7 +45,9 @@ def training_table() -> tuple[str, bytes]:
     if folder := os.environ.get("SEPARATRIX_TEST_DATA"):
         return "letter-recognition", Path(folder, "bench/letter-recognition.data").read_bytes()
     X, y = make_classification(20_000, 16, n_informative=12, n_classes=26, random_state=0)
-    lines = [f"c{label},{','.join(map(str, row))}" for label, row in zip(y, X.round(3), strict=True)]
+    lines = [
+        f"c{label},{','.join(map(str, row))}" for label, row in zip(y, X.round(3), strict=True)
+    ]
     return "a generated table", "\n".join(lines).encode()
 
 

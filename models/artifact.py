@@ -126,6 +126,8 @@ def _is_consistent(artifact: Artifact) -> bool:
         preprocessor.width == classifier.n_features
         and len(set(map(str, card.classes))) == len(card.classes) == n_classes
         and len(card.class_counts) == n_classes
+        and [len(row) for row in card.metrics.confusion_matrix] == [n_classes] * n_classes
+        and len(set(map(type, card.classes))) == 1
         and (card.positive is not None) == (n_classes == 2)
         and len({f.name for f in card.features}) == len(card.features) == len(preprocessor.steps)
         and all(map(_describe_one_feature, card.features, preprocessor.steps))
@@ -137,4 +139,6 @@ def _describe_one_feature(feature: FeatureProfile, step: Step) -> bool:
         return False
     if isinstance(step, CategoryStep):
         return len(step.slots) == len(feature.categories) == len(feature.histogram)
-    return len(feature.histogram) == len(feature.edges) + 1
+    return len(feature.histogram) == len(feature.edges) + 1 and feature.edges == sorted(
+        feature.edges
+    )

@@ -35,6 +35,9 @@ def _profile(feature: Feature, column: Floats) -> FeatureProfile:
     elif len(values):
         # Deciles, so that a skewed feature is resolved where its rows are.
         edges = np.unique(values[len(values) * np.arange(1, HISTOGRAM_BINS) // HISTOGRAM_BINS])
+        steps = values[np.append(values[1:] > values[:-1], True)]
+        # Few values get a bin each, or a rare one would hide in its neighbour's.
+        edges = steps if len(steps) <= HISTOGRAM_BINS else edges
         counts = np.diff(np.searchsorted(values, edges, "right"), prepend=0, append=len(values))
         profile |= {"edges": edges.tolist(), "histogram": counts.tolist()}
         profile |= {"min": values[0], "median": np.median(values), "max": values[-1]}

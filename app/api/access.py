@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
-from app.api.headers import header
+from app.api.context import header
 from app.errors import ForbiddenError, UnauthorizedError, quoted
 from app.keys import is_loopback
 from app.settings import Settings
@@ -23,12 +23,20 @@ class Tier(Enum):
 _TIER_OF_PATH = {
     "/health": Tier.HEALTH,
     "/ready": Tier.HEALTH,
+    "/ping": Tier.HEALTH,
+    "/v2/health/live": Tier.HEALTH,
+    "/v2/health/ready": Tier.HEALTH,
+    "/": Tier.HEALTH,
     "/openapi.json": Tier.PAGE,
     "/docs": Tier.PAGE,
     "/predict": Tier.PREDICT,
     "/predict_proba": Tier.PREDICT,
+    "/invocations": Tier.PREDICT,
+    "/metrics": Tier.PREDICT,
+    "/v1/models": Tier.PREDICT,
+    "/v2": Tier.PREDICT,
 }
-_TIER_OF_PREFIX = {"/docs/": Tier.PAGE}
+_TIER_OF_PREFIX = {"/v1/models/": Tier.PREDICT, "/v2/models/": Tier.PREDICT, "/docs/": Tier.PAGE}
 
 
 def tier_of(path: str) -> Tier:

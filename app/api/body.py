@@ -15,8 +15,7 @@ from typing import IO
 
 from starlette.requests import Request
 
-from app.api.gateway import service_of
-from app.api.headers import header
+from app.api.context import header, service_of
 from app.api.multipart import FormReader
 from app.api.options import Fields, Options, parse_options, url_fields
 from app.errors import InvalidInputError, TooLargeError, quoted
@@ -31,7 +30,7 @@ _JSON_LINES = re.compile(rb"\}[ \t]*[\r\n]\s*\{")
 _FORM = re.compile(rb"\w+=[^\r\n]*\s*")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Payload:
     """A request's body and query. Large content is a scratch file, and not in memory."""
 
@@ -43,18 +42,21 @@ class Payload:
     def read(self) -> bytes:
         return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
 
-    def options(self, schema: type[Options], max_depth: int) -> Options:
+    def json(self, schema: type[Options], max_depth: int, fields: Fields = ()) -> Options:
         body = b"" if self.is_table else self.read()
         check_json_depth(body, max_depth)
-        return parse_options(schema, body, self.fields)
+        return parse_options(schema, body, fields)
+
+    def options(self, schema: type[Options], max_depth: int) -> Options:
+        return self.json(schema, max_depth, self.fields)
 
 
 class Receiving:
     """`async with Receiving(request) as payload`: any scratch file lasts as long as the block."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, *, only_json: bool = False) -> None:
         self._request = request
-        self._spool = _Spool(service_of(request))
+        self._spool = _Spool(service_of(request), only_json)
 
     async def __aenter__(self) -> Payload:
         try:
@@ -72,7 +74,7 @@ class Receiving:
         request, spool = self._request, self._spool
         fields = url_fields(request.scope["query_string"])
         content_type = header(request, b"content-type")
-        if content_type.lower().startswith("multipart/form-data"):
+        if content_type.lower().startswith("multipart/form-data") and not spool.only_json:
             form = FormReader(content_type, spool.write)
             async for chunk in _chunks(request, spool):
                 form.feed(chunk)
@@ -100,8 +102,9 @@ def small_options(request: Request, payload: Payload, schema: type[Options]) -> 
 class _Spool:
     """Holds what arrives in memory, and moves to a scratch file once that is heavy."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, only_json: bool) -> None:
         self.head = b""
+        self.only_json = only_json
         self.may_be_json = False
         self._service = service
         self._file: IO[bytes] | None = None
@@ -124,6 +127,8 @@ class _Spool:
         return self._cleanup
 
     def is_json(self) -> bool:
+        if self.only_json:
+            return True
         head = self.head
         return bool(self.may_be_json and _JSON_OBJECT.match(head) and not _JSON_LINES.search(head))
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from starlette.requests import Request
 
 from app.api.body import Receiving, small_options
-from app.api.gateway import service_of
+from app.api.context import service_of
 from app.api.openapi import takes
 from app.api.paging import Limit, Offset, Page
 from app.errors import InvalidInputError

@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from app.api.context import route_path
 from app.errors import InvalidInputError, Problem, as_service_error, describe_invalid, quoted
 
 STATUS_OF_CODE = {
@@ -24,6 +25,7 @@ STATUS_OF_CODE = {
     "unavailable": 503,
     "storage_full": 507,
 }
+_OTHERS_PROTOCOLS = ("/v1/", "/v2/", "/invocations")
 _HEADERS_OF_CODE = {
     "unauthorized": {"WWW-Authenticate": "Bearer"},
     "busy": {"Retry-After": "5"},
@@ -32,9 +34,15 @@ _HEADERS_OF_CODE = {
 
 
 def problem_response(
-    problem: Problem, status: int | None = None, headers: Mapping[str, str] | None = None
+    request: Request,
+    problem: Problem,
+    status: int | None = None,
+    headers: Mapping[str, str] | None = None,
 ) -> Response:
+    request.scope["error_code"] = problem.code
     status = status or STATUS_OF_CODE[problem.code]
+    if status == 422 and route_path(request).startswith(_OTHERS_PROTOCOLS):
+        status = 400
     headers = {**_HEADERS_OF_CODE.get(problem.code, {}), **(headers or {})}
     return Response(problem.model_dump_json(), status, headers, "application/json")
 
@@ -45,7 +53,7 @@ async def error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         entries = [entry | {"loc": entry["loc"][1:]} for entry in error.errors()]
         error = InvalidInputError.of([describe_invalid(entry) for entry in entries])
-    return problem_response(as_service_error(error).problem)
+    return problem_response(request, as_service_error(error).problem)
 
 
 def _routing_error(request: Request, error: HTTPException) -> Response:
@@ -55,4 +63,4 @@ def _routing_error(request: Request, error: HTTPException) -> Response:
     elif error.status_code == 405 and error.headers:
         message = f"{path} does not take {request.method}; use {error.headers['Allow']}"
     problem = Problem(error=message, code=HTTPStatus(error.status_code).name.lower())
-    return problem_response(problem, error.status_code, error.headers)
+    return problem_response(request, problem, error.status_code, error.headers)

@@ -9,7 +9,7 @@ from pydantic import Field
 from starlette.requests import Request
 
 from app.api.body import Receiving, small_options
-from app.api.gateway import service_of
+from app.api.context import service_of
 from app.api.models import ModelName
 from app.api.openapi import takes
 from app.api.predict import TableRequest

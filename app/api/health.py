@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 from starlette.requests import Request
 
-from app.api.gateway import service_of
+from app.api.context import service_of
 from app.errors import UnavailableError
 
 router = APIRouter(tags=["Health"])
@@ -12,6 +12,12 @@ router = APIRouter(tags=["Health"])
 
 class Status(BaseModel):
     status: str
+
+
+@router.get("/")
+async def root() -> Status:
+    """KServe's V1 liveness check."""
+    return Status(status="alive")
 
 
 @router.get("/health")

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 from starlette.requests import Request
 
-from app.api.gateway import service_of
+from app.api.context import service_of
 from app.api.paging import Limit, Offset, Page
 from app.serving.parameters import Parameters, parameters_of
 from app.store.records import ModelDetail, ModelSummary, Version

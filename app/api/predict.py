@@ -8,9 +8,9 @@ from pydantic import Field, WithJsonSchema
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.body import Payload, Receiving
-from app.api.gateway import service_of
-from app.api.headers import header
+from app.api.answering import answer, served_by
+from app.api.body import Payload
+from app.api.context import header
 from app.api.openapi import takes
 from app.api.replies import PredictReply, ProbabilitiesReply, as_csv, as_json
 from app.errors import InvalidInputError
@@ -19,7 +19,7 @@ from app.serving.batch import Batch
 from app.serving.catalog import Models
 from app.serving.json_rows import batch_of_rows
 from app.serving.model import ServedModel
-from app.serving.predict import PredictOptions, predict
+from app.serving.predict import Prediction, PredictOptions, predict
 from app.serving.table_rows import batch_of_table, read_for
 
 router = APIRouter(tags=["Predict"], responses={200: {"content": {"text/csv": {}}}})
@@ -69,30 +69,36 @@ async def predict_probabilities(request: Request) -> Response:
 async def _respond(request: Request, probabilities: bool) -> Response:
     # Whichever of the two the client lists first.
     wants_csv = "text/csv" in header(request, b"accept").partition("application/json")[0]
-    async with Receiving(request) as payload:
-        work = partial(_answer, payload, probabilities, wants_csv)
-        return await service_of(request).dispatcher.run(work, payload.content)
+    return await answer(request, partial(_answer, probabilities, wants_csv))
 
 
-def _answer(payload: Payload, probabilities: bool, wants_csv: bool, models: Models) -> Response:
-    options, model, batch = _read(payload, models)
+def _answer(
+    probabilities: bool, wants_csv: bool, payload: Payload, models: Models
+) -> tuple[Prediction, Response]:
+    read = read_table_request if payload.is_table else _read_json_request
+    options, model, batch = read(payload, models)
     prediction = predict(model, batch, options, probabilities=probabilities)
     with_errors = options.on_error == "report"
-    if not wants_csv:
-        return Response(as_json(prediction, with_errors), media_type="application/json")
-    headers = {"X-Model": model.name, "X-Model-Version": str(model.version)}
-    return Response(as_csv(prediction, with_errors), headers=headers, media_type="text/csv")
+    if wants_csv:
+        content = as_csv(prediction, with_errors)
+        return prediction, Response(content, headers=served_by(prediction), media_type="text/csv")
+    return prediction, Response(as_json(prediction, with_errors), media_type="application/json")
 
 
-def _read(payload: Payload, models: Models) -> tuple[PredictOptions, ServedModel, Batch]:
-    settings = models.settings
-    if payload.is_table:
-        models.leave_event_loop()
-        table = payload.options(TableRequest, settings.max_json_depth)
-        model = models.pick(table.model, table.version)
-        read = read_for(model, payload.content, table.reading(), settings)
-        return table, model, batch_of_table(model, *read)
-    request = payload.options(PredictRequest, settings.max_json_depth)
+def read_table_request(
+    payload: Payload, models: Models
+) -> tuple[PredictOptions, ServedModel, Batch]:
+    models.leave_event_loop()
+    request = payload.options(TableRequest, models.settings.max_json_depth)
+    model = models.pick(request.model, request.version)
+    table, columns = read_for(model, payload.content, request.reading(), models.settings)
+    return request, model, batch_of_table(model, table, columns)
+
+
+def _read_json_request(
+    payload: Payload, models: Models
+) -> tuple[PredictOptions, ServedModel, Batch]:
+    request = payload.options(PredictRequest, models.settings.max_json_depth)
     rows, source = _rows_of(request)
     model = models.pick(request.model, request.version)
     models.admit(model, len(rows))

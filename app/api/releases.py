@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse
 
 from app.api.body import Receiving, small_options
-from app.api.gateway import service_of
+from app.api.context import service_of
 from app.api.models import ModelName, VersionNumber
 from app.api.openapi import takes
 from app.errors import InvalidInputError

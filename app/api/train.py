@@ -7,8 +7,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from app.api.body import Receiving, small_options
+from app.api.context import service_of
 from app.api.errors import problem_response
-from app.api.gateway import service_of
 from app.api.openapi import takes
 from app.api.paging import Limit, Offset, Page
 from app.errors import ConflictError, Problem
@@ -48,9 +48,11 @@ async def train(request: Request) -> Response:
     job = await service.wait_for(job_id, wait)
     location = {"Location": f"{request.scope['root_path']}/jobs/{job.id}"}
     if job.error and job.code:
-        return problem_response(Problem(error=job.error, code=job.code), headers=location)
+        return problem_response(request, Problem(error=job.error, code=job.code), headers=location)
     if job.status == "cancelled":
-        return problem_response(ConflictError("the job was cancelled").problem, headers=location)
+        return problem_response(
+            request, ConflictError("the job was cancelled").problem, headers=location
+        )
     status = 200 if job.finished else 202
     return Response(job.model_dump_json(), status, location, "application/json")
 

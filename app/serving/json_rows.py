@@ -1,4 +1,4 @@
-"""From the rows of a JSON request, as arrays or objects, to a batch."""
+"""From JSON values or a tensor's, by rows or by columns, to a batch."""
 
 import math
 import sys
@@ -9,8 +9,9 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from app.errors import listed
+from app.errors import InvalidInputError, listed
 from app.matching import MissingColumnsError, match_columns
 from app.serving.batch import Batch
 from app.serving.model import ServedModel
@@ -27,9 +28,36 @@ class _BadRowError(Exception):
 
 
 def batch_of_rows(model: ServedModel, rows: Sequence[Any], source: str) -> Batch:
-    raw = _plain_numbers(rows, len(model.features)) if model.all_numbers else None
-    if raw is not None:
-        return Batch(raw, source)
+    width = len(model.features)
+    if model.all_numbers and set(map(type, rows)) == {list} and set(map(len, rows)) == {width}:
+        return batch_of_flat(model, list(chain.from_iterable(rows)), source)
+    return _cell_by_cell(model, rows, source)
+
+
+def batch_of_flat(model: ServedModel, cells: list[Any] | NDArray[Any], source: str) -> Batch:
+    """From whole rows, one after another."""
+    width = len(model.features)
+    numbers = _finite_numbers(cells) if model.all_numbers else None
+    if numbers is not None:
+        return Batch(numbers.reshape(-1, width), source)
+    cells = cells if isinstance(cells, list) else cells.tolist()
+    return _cell_by_cell(model, [cells[i : i + width] for i in range(0, len(cells), width)], source)
+
+
+def batch_of_columns(model: ServedModel, columns: dict[str, list[Any]], source: str) -> Batch:
+    names = list(columns)
+    chosen = [columns[names[index]] for index in match_columns(model.feature_names, names)]
+    lengths = sorted(set(map(len, chosen)))
+    if len(lengths) > 1 or lengths == [0]:
+        message = f"the columns must have one length, above zero; they have {listed(lengths)}"
+        raise InvalidInputError.at([source], message)
+    # A column may be written as [[1], [2]].
+    cells = chain.from_iterable(zip(*chosen, strict=True))
+    flat = [cell[0] if type(cell) is list and len(cell) == 1 else cell for cell in cells]
+    return batch_of_flat(model, flat, source)
+
+
+def _cell_by_cell(model: ServedModel, rows: Sequence[Any], source: str) -> Batch:
     batch = Batch(np.zeros((len(rows), len(model.features))), source)
     keys_for = cache(partial(_matching_keys, model.feature_names))
     for index, row in enumerate(rows):
@@ -44,15 +72,15 @@ def batch_of_rows(model: ServedModel, rows: Sequence[Any], source: str) -> Batch
     return batch
 
 
-def _plain_numbers(rows: Sequence[Any], width: int) -> Floats | None:
-    """The common case at the speed of C: arrays of finite numbers. None for anything else."""
-    if set(map(type, rows)) != {list} or set(map(len, rows)) != {width}:
-        return None
-    cells = list(chain.from_iterable(rows))
+def _finite_numbers(cells: list[Any] | NDArray[Any]) -> Floats | None:
+    """The common case at the speed of C. None for anything else."""
+    if isinstance(cells, np.ndarray):
+        usable = cells.dtype.kind != "b" and np.isfinite(cells).all()
+        return cells.astype(np.float64) if usable else None
     if _NUMBERS.issuperset(map(type, cells)):
         with suppress(OverflowError):
             if math.isfinite(sum(cells)):
-                return np.array(cells, dtype=np.float64).reshape(-1, width)
+                return np.fromiter(cells, np.float64, len(cells))
     return None
 
 

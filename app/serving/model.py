@@ -9,6 +9,7 @@ from app.matching import category_matcher
 from app.tables import is_missing_spelling
 from models.artifact import Artifact
 from models.classifier import Floats
+from models.drift import Bins
 from models.errors import ArtifactError
 from models.profile import FeatureProfile
 from models.samples import UNSEEN
@@ -31,6 +32,7 @@ class ServedModel:
         self.usual_low: Floats = ranges[:, 0].copy()
         self.usual_high: Floats = ranges[:, 1].copy()
         self.gap_numbers = _numbers_among(self.origin.missing_values)
+        self.bins = Bins(self.card)
         arrays = self.pipeline.classifier.to_arrays().values()
         self.work_per_row = sum(array.size for array in arrays if array.ndim == 2)
         self._categories = [category_matcher(feature.categories) for feature in self.features]

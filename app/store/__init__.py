@@ -13,6 +13,7 @@ from app.store.releases import Releases
 from app.store.schema import datasets, identity, versions
 from app.store.scratch import Scratch
 from app.store.stamp import Stamp
+from app.store.traffic import Traffic
 
 
 class Store:
@@ -30,6 +31,7 @@ class Store:
         self.registry = Registry(self.database, self.stamp)
         self.releases = Releases(self.registry)
         self.datasets = Datasets(self.database, self.blobs)
+        self.traffic = Traffic(self.database)
         self.jobs = Jobs(self.database, self.registry, settings)
 
     def sweep(self) -> None:

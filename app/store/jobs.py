@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from sqlalchemy import (
     ColumnElement,
@@ -89,6 +89,12 @@ class Jobs:
         with self._database.reading() as connection:
             rows = connection.execute(query.limit(limit).offset(offset)).all()
             return [_job(connection, row) for row in rows], _count(connection, where)
+
+    def counts(self) -> dict[str, int]:
+        query = select(jobs.c.status, func.count()).group_by(jobs.c.status)
+        with self._database.reading() as connection:
+            found = {row[0]: row[1] for row in connection.execute(query)}
+        return {status: found.get(status, 0) for status in get_args(JobStatus)}
 
     def cancel(self, job_id: str) -> Job:
         """A running job's worker finds out when it next renews its lease."""

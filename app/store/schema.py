@@ -6,7 +6,9 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    ForeignKeyConstraint,
     Integer,
+    LargeBinary,
     MetaData,
     String,
     Table,
@@ -62,6 +64,18 @@ datasets = Table(
     Column("summary", JSON, nullable=False),
     Column("uploaded_for", String),
     Column("created_at", Double, nullable=False),
+)
+
+traffic = Table(
+    "traffic",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("period", BigInteger, primary_key=True, index=True),
+    Column("counts", LargeBinary, nullable=False),
+    ForeignKeyConstraint(
+        ["name", "version"], ["versions.name", "versions.version"], ondelete="CASCADE"
+    ),
 )
 
 jobs = Table(

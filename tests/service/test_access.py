@@ -8,19 +8,29 @@ from starlette.requests import Request
 from app.api.access import Guard
 from app.errors import ForbiddenError
 from app.keys import key_to_enforce
-from app.main import create_app
+from app.main import Application
 from app.settings import Settings
 from tests.harness import COMMAND, SETOSA, ok, refusal
 
 ADMIN, PREDICT = "admin-secret", "predict-secret"
-OPEN = {"/health", "/ready", "/openapi.json", "/docs", "/docs/{asset}"}
-PREDICTING = {"/predict", "/predict_proba"}
+OPEN = {
+    "/",
+    "/ping",
+    "/v2/health/live",
+    "/v2/health/ready",
+    "/health",
+    "/ready",
+    "/openapi.json",
+    "/docs",
+    "/docs/{asset}",
+}
+PREDICTING = {"/predict", "/predict_proba", "/invocations", "/metrics"}
 ROW = {"features": SETOSA}
 
 
 def test_every_route_takes_the_key_that_it_should(start_server):
     server = start_server(admin_key=ADMIN, predict_key=PREDICT)
-    routes = list(iter_route_contexts(create_app(Settings()).routes))
+    routes = list(iter_route_contexts(Application(Settings()).routes))
     assert {route.path for route in routes} > OPEN | PREDICTING
     offers = {
         "none": {},
@@ -29,7 +39,8 @@ def test_every_route_takes_the_key_that_it_should(start_server):
         "admin": {"Authorization": f"bearer {ADMIN}"},
     }
     for route in routes:
-        expected = {"admin", "predict"} if route.path in PREDICTING else {"admin"}
+        predicting = route.path in PREDICTING or route.path.startswith(("/v1/", "/v2"))
+        expected = {"admin", "predict"} if predicting else {"admin"}
         for method in route.methods:
             url = re.sub(r"\{.*?\}", "9", route.path)
             replies = {

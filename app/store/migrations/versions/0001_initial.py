@@ -1,4 +1,4 @@
-"""Models, their versions, data sets and jobs."""
+"""Models, their versions, data sets, traffic counts and jobs."""
 
 import secrets
 
@@ -45,6 +45,16 @@ def upgrade() -> None:
         sa.Column("summary", sa.JSON, nullable=False),
         sa.Column("uploaded_for", sa.String),
         sa.Column("created_at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "traffic",
+        sa.Column("name", sa.String, primary_key=True),
+        sa.Column("version", sa.Integer, primary_key=True),
+        sa.Column("period", sa.BigInteger, primary_key=True, index=True),
+        sa.Column("counts", sa.LargeBinary, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["name", "version"], ["versions.name", "versions.version"], ondelete="CASCADE"
+        ),
     )
     op.create_table(
         "jobs",

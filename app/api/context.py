@@ -1,0 +1,25 @@
+"""What routes need to know of a request, read straight from its ASGI scope."""
+
+from starlette.requests import Request
+
+from app.service import Service
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.scope["state"]["service"]
+    return service
+
+
+def route_path(request: Request) -> str:
+    """The path without any prefix under which a proxy publishes the service."""
+    path: str = request.scope["path"]
+    root = request.scope.get("root_path")
+    return path[len(root) :] if root and path.startswith(f"{root}/") else path
+
+
+def header(request: Request, name: bytes) -> str:
+    """Cheaper than `request.headers`, which tells on a route that answers in 100 microseconds."""
+    for key, value in request.scope["headers"]:
+        if key == name:
+            return str(value, "latin-1")
+    return ""

@@ -1,0 +1,1 @@
+"""Other servers' protocols. Each only translates to and from the one predict function."""

@@ -1,0 +1,103 @@
+"""KServe's V1 protocol, and TensorFlow Serving's REST API, from which it grew."""
+
+from functools import partial
+from typing import Any, Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import Response
+
+from app.api.answering import answer
+from app.api.body import Payload
+from app.api.context import service_of
+from app.api.models import ModelName
+from app.api.openapi import takes
+from app.api.protocols.common import (
+    VersionText,
+    batch_of_json,
+    loaded,
+    options_among,
+    pick,
+    plain_reply,
+)
+from app.errors import InvalidInputError
+from app.serving.catalog import Models
+from app.serving.model import ServedModel
+from app.serving.predict import Prediction, predict
+from models.card import Notice
+
+router = APIRouter(tags=["KServe V1 and TensorFlow Serving"])
+
+
+class V1Request(BaseModel):
+    instances: Any = Field(default=None, description="Rows: arrays, or objects by name.")
+    inputs: Any = Field(default=None, description="Columns by name, or one array of rows.")
+    signature_name: Literal["", "serving_default", "predict", "predict_proba"] | None = None
+    parameters: dict[str, Any] | None = None
+
+
+class V1Reply(BaseModel):
+    predictions: list[Any] = Field(default=[], description="Answers `instances`.")
+    outputs: list[Any] = Field(default=[], description="Answers `inputs`.")
+    warnings: list[Notice] = []
+
+
+class V1Status(BaseModel):
+    name: str
+    ready: bool = True
+    model_version_status: list[dict[str, Any]]
+
+
+@router.get("/v1/models")
+async def v1_list(request: Request) -> dict[str, list[str]]:
+    return {"models": sorted((await service_of(request).catalog.current()).releases)}
+
+
+_PREDICT: dict[str, Any] = {
+    "response_model": V1Reply,
+    "openapi_extra": takes(V1Request, {"One row": {"instances": [[5.1, 3.5, 1.4, 0.2]]}}),
+}
+
+
+@router.post("/v1/models/{name}:predict", **_PREDICT)
+async def v1_predict(request: Request, name: ModelName) -> Response:
+    return await answer(request, partial(_predict, name, None), only_json=True)
+
+
+@router.post("/v1/models/{name}/versions/{version}:predict", **_PREDICT)
+async def v1_predict_with_version(
+    request: Request, name: ModelName, version: VersionText
+) -> Response:
+    return await answer(request, partial(_predict, name, version), only_json=True)
+
+
+@router.get("/v1/models/{name}")
+async def v1_status(request: Request, name: ModelName) -> V1Status:
+    return _status(await loaded(request, name))
+
+
+@router.get("/v1/models/{name}/versions/{version}")
+async def v1_version_status(request: Request, name: ModelName, version: VersionText) -> V1Status:
+    return _status(await loaded(request, name, version))
+
+
+def _status(model: ServedModel) -> V1Status:
+    fine = {"error_code": "OK", "error_message": ""}
+    version = {"version": str(model.version), "state": "AVAILABLE", "status": fine}
+    return V1Status(name=model.name, model_version_status=[version])
+
+
+def _predict(
+    name: str, version: str | None, payload: Payload, models: Models
+) -> tuple[Prediction, Response]:
+    request = payload.json(V1Request, models.settings.max_json_depth)
+    if (request.instances is None) == (request.inputs is None):
+        raise InvalidInputError('send either "instances" (by rows) or "inputs" (by columns)')
+    source, key = ("instances", "predictions") if request.inputs is None else ("inputs", "outputs")
+    options = options_among(request.parameters, payload.fields)
+    model = pick(models, name, version, options)
+    batch = batch_of_json(models, model, getattr(request, source), source)
+    probabilities = request.signature_name == "predict_proba"
+    prediction = predict(model, batch, options, probabilities=probabilities)
+    return prediction, plain_reply(prediction, key)

@@ -1,0 +1,91 @@
+"""MLflow's scoring server."""
+
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import Response
+
+from app.api.answering import answer
+from app.api.body import Payload
+from app.api.health import Status, ready
+from app.api.openapi import takes
+from app.api.predict import read_table_request
+from app.api.protocols.common import batch_of_json, options_among, plain_reply
+from app.errors import InvalidInputError
+from app.serving.catalog import Models
+from app.serving.predict import Prediction, predict
+from models.card import Notice
+
+router = APIRouter(tags=["MLflow"])
+
+FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+
+
+class SplitFrame(BaseModel):
+    columns: list[str | int] | None = None
+    data: list[Any]
+
+    def rows(self) -> list[Any]:
+        """By name, unless the frame has only the numbers that pandas gives unnamed columns."""
+        if self.columns is None or self.columns == list(range(len(self.columns))):
+            return self.data
+        names = [str(name) for name in self.columns]
+        for index, row in enumerate(self.data):
+            if not isinstance(row, list) or len(row) != len(names):
+                message = f"row {index + 1}: expected a value for each of the {len(names)} columns"
+                raise InvalidInputError.at(["dataframe_split", "data", index], message)
+        return [dict(zip(names, row, strict=True)) for row in self.data]
+
+
+class Invocation(BaseModel):
+    dataframe_split: SplitFrame | None = None
+    dataframe_records: list[Any] | None = None
+    instances: Any = None
+    inputs: Any = None
+    params: dict[str, Any] | None = Field(
+        default=None, description='Options of /predict, and `"predict_method": "predict_proba"`.'
+    )
+
+
+class InvocationReply(BaseModel):
+    predictions: list[Any]
+    warnings: list[Notice] = []
+
+
+@router.get("/ping")
+async def ping(request: Request) -> Status:
+    return await ready(request)
+
+
+@router.post(
+    "/invocations",
+    response_model=InvocationReply,
+    openapi_extra=takes(
+        Invocation, {"One row": {"inputs": [[5.1, 3.5, 1.4, 0.2]]}}, table="5.1,3.5,1.4,0.2\n"
+    ),
+)
+async def invocations(request: Request) -> Response:
+    """`?model=` or `params.model` chooses the model."""
+    return await answer(request, _invoke)
+
+
+def _invoke(payload: Payload, models: Models) -> tuple[Prediction, Response]:
+    if payload.is_table:
+        options, model, batch = read_table_request(payload, models)
+        probabilities = False
+    else:
+        request = payload.json(Invocation, models.settings.max_json_depth)
+        given = [form for form in FORMS if getattr(request, form) is not None]
+        if len(given) != 1:
+            raise InvalidInputError(f"send exactly one of {', '.join(FORMS)}; or CSV")
+        options = options_among(request.params, payload.fields)
+        model = models.pick(options.model, options.version)
+        rows = (
+            request.dataframe_split.rows() if request.dataframe_split else getattr(request, *given)
+        )
+        batch = batch_of_json(models, model, rows, *given)
+        probabilities = (request.params or {}).get("predict_method") == "predict_proba"
+    prediction = predict(model, batch, options, probabilities=probabilities)
+    return prediction, plain_reply(prediction, "predictions")

@@ -1,0 +1,277 @@
+"""The Open Inference Protocol (KServe V2) over REST."""
+
+import gzip
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+from starlette.requests import Request
+from starlette.responses import Response
+
+from app import __version__
+from app.api.answering import answer
+from app.api.body import Payload
+from app.api.context import header, service_of
+from app.api.health import ready
+from app.api.models import ModelName
+from app.api.openapi import takes
+from app.api.options import parse_options
+from app.api.protocols.common import VersionText, loaded, options_among, pick
+from app.api.protocols.tensors import Datatype, Tensor, Values, element_bytes, read_tensors
+from app.errors import InvalidInputError, quoted
+from app.serving.batch import Batch
+from app.serving.catalog import Models
+from app.serving.json_rows import batch_of_columns, batch_of_flat
+from app.serving.model import ServedModel
+from app.serving.predict import Prediction, predict
+from app.tables import check_json_depth
+
+router = APIRouter(tags=["Open Inference Protocol"])
+
+JSON_LENGTH = "Inference-Header-Content-Length"
+COMPRESS_FROM_BYTES = 1024
+
+
+class RequestedOutput(BaseModel):
+    name: str = Field(description="`predict` or `predict_proba`.")
+    parameters: dict[str, Any] | None = None
+
+
+class InferRequest(BaseModel):
+    id: str | None = None
+    parameters: dict[str, Any] | None = None
+    inputs: list[Tensor] = Field(
+        min_length=1, description="One tensor of rows by features, or one for each column by name."
+    )
+    outputs: list[RequestedOutput] | None = Field(default=None, max_length=2)
+
+
+class InferReply(BaseModel):
+    model_name: str
+    model_version: str
+    id: str | None = None
+    parameters: dict[str, str] | None = None
+    outputs: list[Tensor]
+
+
+class TensorMetadata(BaseModel):
+    name: str
+    datatype: Datatype
+    shape: list[int]
+
+
+class ModelMetadata(BaseModel):
+    name: str
+    versions: list[str]
+    platform: str = "separatrix"
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+
+
+@router.get("/v2")
+async def server_metadata() -> dict[str, str | list[str]]:
+    return {"name": "separatrix", "version": __version__, "extensions": ["binary_tensor_data"]}
+
+
+@router.get("/v2/health/live")
+async def server_live() -> dict[str, bool]:
+    return {"live": True}
+
+
+@router.get("/v2/health/ready")
+async def server_ready(request: Request) -> dict[str, bool]:
+    await ready(request)
+    return {"ready": True}
+
+
+@router.get("/v2/models/{name}")
+async def model_metadata(request: Request, name: ModelName) -> ModelMetadata:
+    return await _metadata(request, await loaded(request, name))
+
+
+@router.get("/v2/models/{name}/versions/{version}")
+async def version_metadata(
+    request: Request, name: ModelName, version: VersionText
+) -> ModelMetadata:
+    return await _metadata(request, await loaded(request, name, version))
+
+
+@router.get("/v2/models/{name}/ready")
+async def model_ready(request: Request, name: ModelName) -> dict[str, str | bool]:
+    return {"name": (await loaded(request, name)).name, "ready": True}
+
+
+@router.get("/v2/models/{name}/versions/{version}/ready")
+async def version_ready(
+    request: Request, name: ModelName, version: VersionText
+) -> dict[str, str | bool]:
+    return {"name": (await loaded(request, name, version)).name, "ready": True}
+
+
+async def _metadata(request: Request, model: ServedModel) -> ModelMetadata:
+    release = (await service_of(request).catalog.current()).releases.get(model.name)
+    outputs = [TensorMetadata(name="predict", datatype=_label_type(model), shape=[-1])]
+    if model.pipeline.classifier.has_probabilities:
+        shape = [-1, len(model.labels)]
+        outputs.append(TensorMetadata(name="predict_proba", datatype="FP64", shape=shape))
+    return ModelMetadata(
+        name=model.name,
+        versions=[str(number) for number in sorted(release.blobs if release else ())],
+        inputs=[
+            TensorMetadata(
+                name=f.name, datatype="FP64" if f.type == "number" else "BYTES", shape=[-1]
+            )
+            for f in model.features
+        ],
+        outputs=outputs,
+    )
+
+
+_ROW = {"name": "rows", "shape": [1, 4], "datatype": "FP64", "data": [5.1, 3.5, 1.4, 0.2]}
+_INFER: dict[str, Any] = {
+    "response_model": InferReply,
+    "responses": {200: {"content": {"application/octet-stream": {}}}},
+    "openapi_extra": takes(InferRequest, {"One row": {"inputs": [_ROW]}}),
+}
+
+
+@router.post("/v2/models/{name}/infer", **_INFER)
+async def infer(request: Request, name: ModelName) -> Response:
+    """Takes and gives binary tensors too."""
+    return await _respond(request, name, None)
+
+
+@router.post("/v2/models/{name}/versions/{version}/infer", **_INFER)
+async def infer_with_version(request: Request, name: ModelName, version: VersionText) -> Response:
+    return await _respond(request, name, version)
+
+
+async def _respond(request: Request, name: str, version: str | None) -> Response:
+    json_length = header(request, b"inference-header-content-length")
+    compress = "gzip" in header(request, b"accept-encoding")
+    return await answer(
+        request, partial(_infer, name, version, json_length, compress), only_json=True
+    )
+
+
+def _infer(
+    name: str,
+    version: str | None,
+    json_length: str,
+    compress: bool,
+    payload: Payload,
+    models: Models,
+) -> tuple[Prediction, Response]:
+    text, binary = _split(payload.read(), json_length)
+    check_json_depth(text, models.settings.max_json_depth)
+    request = parse_options(InferRequest, text, ())
+    wanted = request.outputs or [RequestedOutput(name="predict")]
+    for output in wanted:
+        if output.name not in ("predict", "predict_proba"):
+            message = f"there is no output {quoted(output.name)}; ask for predict or predict_proba"
+            raise InvalidInputError.at(["outputs"], message)
+    options = options_among(request.parameters, payload.fields)
+    model = pick(models, name, version, options)
+    batch = _batch(models, model, request.inputs, read_tensors(request.inputs, binary))
+    probabilities = any(output.name == "predict_proba" for output in wanted)
+    prediction = predict(model, batch, options, probabilities=probabilities)
+    return prediction, _reply(prediction, request, wanted, compress)
+
+
+def _split(body: bytes, json_length: str) -> tuple[bytes, memoryview]:
+    if not json_length:
+        return body, memoryview(b"")
+    if not (json_length.isdecimal() and len(json_length) < 19 and int(json_length) <= len(body)):
+        raise InvalidInputError(
+            f"{JSON_LENGTH} is {quoted(json_length)}, but the body has {len(body):,} bytes; "
+            "the header is wrong, or the body is cut off"
+        )
+    return body[: int(json_length)], memoryview(body)[int(json_length) :]
+
+
+def _batch(
+    models: Models, model: ServedModel, tensors: list[Tensor], values: list[Values]
+) -> Batch:
+    width, first = len(model.features), tensors[0]
+    if not len(values[0]):
+        raise first.refusal("it is empty; send at least one row")
+    if len(tensors) == 1:
+        one_column = width == 1 and len(first.shape) == 1
+        if not (one_column or first.shape in ([width], [len(values[0]) // width, width])):
+            raise first.refusal(f"its shape is {first.shape}, and {model} takes [rows, {width}]")
+        models.admit(model, len(values[0]) // width)
+        if first.datatype == "BYTES":
+            values = [[_typed(model, index % width, cell) for index, cell in enumerate(values[0])]]
+        return batch_of_flat(model, values[0], "inputs")
+    for tensor in tensors:
+        if tensor.shape[1:] not in ([], [1]):
+            raise tensor.refusal(
+                f"its shape is {tensor.shape}, but a column's is [rows] or [rows, 1]"
+            )
+    models.admit(model, len(values[0]))
+    columns = {
+        t.name: v if isinstance(v, list) else v.tolist()
+        for t, v in zip(tensors, values, strict=True)
+    }
+    if len(columns) < len(tensors):
+        raise InvalidInputError.at(["inputs"], "two inputs have the same name")
+    return batch_of_columns(model, columns, "inputs")
+
+
+def _typed(model: ServedModel, column: int, cell: object) -> object:
+    """One tensor can carry both categories and numbers only by writing the numbers as text."""
+    if model.features[column].type == "number" and isinstance(cell, str):
+        with suppress(ValueError):
+            return float(cell)
+    return cell
+
+
+def _label_type(model: ServedModel) -> Datatype:
+    return "INT64" if isinstance(model.labels[0], int) else "BYTES"
+
+
+def _reply(
+    prediction: Prediction, request: InferRequest, wanted: list[RequestedOutput], compress: bool
+) -> Response:
+    model, outputs, chunks = prediction.model, [], []
+    all_binary = (request.parameters or {}).get("binary_data_output")
+    for output in wanted:
+        as_binary = (output.parameters or {}).get("binary_data", all_binary)
+        described, data = _output(prediction, output.name, bool(as_binary))
+        if isinstance(data, bytes):
+            chunks.append(data)
+            outputs.append(described | {"parameters": {"binary_data_size": len(data)}})
+        else:
+            outputs.append(described | {"data": data})
+    reply: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
+    if request.id is not None:
+        reply["id"] = request.id
+    if warnings := prediction.warnings():
+        reply["parameters"] = {"warnings": "\n".join(notice.message for notice in warnings)}
+    text = to_json(reply | {"outputs": outputs})
+    body, headers = b"".join([text, *chunks]), {JSON_LENGTH: str(len(text))} if chunks else {}
+    if compress and len(body) >= COMPRESS_FROM_BYTES:
+        body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
+    return Response(
+        body, 200, headers, "application/octet-stream" if chunks else "application/json"
+    )
+
+
+def _output(
+    prediction: Prediction, name: str, as_binary: bool
+) -> tuple[dict[str, Any], bytes | list[Any]]:
+    model, classes, chances = prediction.model, prediction.classes, prediction.probabilities
+    if name == "predict_proba" and chances is not None:
+        described = {"name": name, "datatype": "FP64", "shape": chances.shape}
+        return described, chances.astype("<f8").tobytes() if as_binary else chances.ravel().tolist()
+    described = {"name": name, "datatype": _label_type(model), "shape": classes.shape}
+    if not as_binary:
+        return described, prediction.labels()
+    if _label_type(model) == "INT64":
+        return described, model.labels.astype("<i8")[classes].tobytes()
+    elements = np.array([element_bytes(str(label)) for label in model.labels], dtype=object)
+    return described, b"".join(elements[classes].tolist())

@@ -1,0 +1,1 @@
+"""Seeing the service run: Prometheus metrics, and drift from the training data."""

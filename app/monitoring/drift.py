@@ -1,0 +1,121 @@
+"""Counting what is predicted on, and comparing it with the training data."""
+
+import threading
+from collections import deque
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from app.errors import listed
+from app.serving.model import ServedModel
+from app.serving.observation import Observation
+from app.store.traffic import Traffic
+from models.classifier import Indices
+from models.drift import compare
+
+FEWEST_ROWS = 100
+# Should flushing ever stall, the oldest observations are lost and memory stays bounded.
+MOST_WAITING = 100_000
+
+
+class Comparison(BaseModel):
+    name: str
+    drifted: bool
+    psi: float = Field(description="Population stability index; 0 is no difference.")
+    p_value: float
+    bins: list[str]
+    training: list[int]
+    recent: list[int]
+
+
+class DriftReport(BaseModel):
+    model: str
+    version: int
+    minutes: int
+    rows: int
+    status: Literal["insufficient_data", "ok", "drift"]
+    message: str
+    drifted: list[str] = Field(description="The features that have moved, the furthest first.")
+    features: list[Comparison]
+    predictions: Comparison
+
+
+class DriftCounter:
+    def __init__(self, traffic: Traffic) -> None:
+        self._traffic = traffic
+        self._waiting: deque[Observation] = deque(maxlen=MOST_WAITING)
+        self._unsaved: dict[tuple[str, int], Indices] = {}
+        self._flushing = threading.Lock()
+        self.record = self._waiting.append
+
+    def flush(self) -> None:
+        """Add this worker's counts to the database's. If that is down, they wait."""
+        with self._flushing:
+            by_version: dict[tuple[str, int], list[Observation]] = {}
+            for _ in range(len(self._waiting)):
+                seen = self._waiting.popleft()
+                by_version.setdefault((seen.name, seen.version), []).append(seen)
+            for key, observations in by_version.items():
+                self._unsaved[key] = self._unsaved.get(key, 0) + _total(observations)
+            if self._unsaved:
+                self._traffic.add(self._unsaved)
+                self._unsaved = {}
+
+    def report(self, model: ServedModel, minutes: int) -> DriftReport:
+        self.flush()
+        bins, counts = model.bins, self._traffic.recent(model.name, model.version, minutes)
+        recent = [0 * part for part in bins.training] if counts is None else bins.split(counts)
+        rows, comparisons = int(recent[-1].sum()), []
+        names = [*model.feature_names, "prediction"]
+        for name, labels, before, after in zip(
+            names, bins.labels, bins.training, recent, strict=True
+        ):
+            shift = compare(before, after)
+            comparisons.append(
+                Comparison(
+                    name=name,
+                    drifted=rows >= FEWEST_ROWS and shift.is_drift(len(names)),
+                    psi=shift.psi,
+                    p_value=shift.p_value,
+                    bins=labels,
+                    training=before.tolist(),
+                    recent=after.tolist(),
+                )
+            )
+        *features, predictions = comparisons
+        drifted = [c.name for c in sorted(features, key=lambda c: -c.psi) if c.drifted]
+        moved = [*drifted, *(["the predicted classes"] if predictions.drifted else [])]
+        status, message = _verdict(rows, moved)
+        return DriftReport(
+            model=model.name,
+            version=model.version,
+            minutes=minutes,
+            rows=rows,
+            status=status,
+            message=message,
+            drifted=drifted,
+            features=features,
+            predictions=predictions,
+        )
+
+
+def _total(observations: list[Observation]) -> Indices:
+    counted = [seen.rows for seen in observations if not isinstance(seen.rows, tuple)]
+    if uncounted := [seen.rows for seen in observations if isinstance(seen.rows, tuple)]:
+        raw, classes = map(np.concatenate, zip(*uncounted, strict=True))
+        counted.append(observations[0].bins.count(raw, classes))
+    return np.asarray(np.sum(counted, axis=0))
+
+
+def _verdict(
+    rows: int, moved: list[str]
+) -> tuple[Literal["insufficient_data", "ok", "drift"], str]:
+    if rows < FEWEST_ROWS:
+        return (
+            "insufficient_data",
+            f"too little traffic to tell: {rows} rows of {FEWEST_ROWS} needed",
+        )
+    if moved:
+        return "drift", f"recent rows differ from the training data in {listed(moved, 5)}"
+    return "ok", f"the {rows:,} recent rows look like the training data"

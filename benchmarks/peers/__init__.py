@@ -1,0 +1,1 @@
+"""The peer servers, each set up in an environment of its own."""

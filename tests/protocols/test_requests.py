@@ -1,0 +1,141 @@
+import json
+import struct
+
+import numpy as np
+import pytest
+
+from tests.harness import SETOSA, VIRGINICA, ok, refusal
+
+NAMES = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
+ROWS, LABELS = [SETOSA, VIRGINICA], ["setosa", "virginica"]
+RECORDS = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
+COLUMNS = dict(zip(NAMES, np.transpose(ROWS).tolist(), strict=True))
+INFER = "/v2/models/softmax/infer"
+
+
+def tensor(data=SETOSA, shape=(1, 4), datatype="FP64", name="rows"):
+    return {"name": name, "shape": shape, "datatype": datatype, "data": data}
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        [tensor(SETOSA + VIRGINICA, (2, 4))],
+        [tensor(ROWS, (2, 4))],
+        [tensor(list(map(str, SETOSA + VIRGINICA)), (2, 4), "BYTES")],
+        [tensor(COLUMNS[name], (2, 1), name=name) for name in reversed(NAMES)],
+    ],
+)
+def test_v2_takes_each_layout(server, inputs):
+    reply = ok(server.post(INFER, json={"inputs": inputs, "model_name": "softmax"}))
+    output = {"name": "predict", "datatype": "BYTES", "shape": [2], "data": LABELS}
+    assert reply == {"model_name": "softmax", "model_version": "1", "outputs": [output]}
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ({"inputs": [tensor(shape=(2, 4))]}, "shape [2, 4] is for 8 values, but it has 4"),
+        ({"inputs": [tensor(shape=(2**62, 2**62))]}, "but it has 4"),
+        ({"inputs": [tensor(shape=(2, 2))]}, "takes [rows, 4]"),
+        ({"inputs": [tensor([[1, 2, 3], [4, 5, 6, 7, 8]], (2, 4))]}, "nested data"),
+        ({"inputs": [tensor([], (0, 4))]}, "empty"),
+        ({"inputs": [tensor([1, 2, 3, float("inf")])]}, "petal_width must be a finite number"),
+        ({"inputs": [tensor(datatype="FP128")]}, "datatype"),
+        (
+            {"inputs": [tensor([1], (1,), name=name) for name in NAMES[:3]]},
+            "petal_width is missing",
+        ),
+        ({"inputs": [tensor()], "outputs": [{"name": "odds"}]}, "predict or predict_proba"),
+        ({}, "inputs is required"),
+    ],
+)
+def test_v2_refuses_with_400(server, body, cause):
+    assert cause in refusal(server.post(INFER, content=json.dumps(body)), 400)
+
+
+@pytest.mark.parametrize(
+    ("datatype", "size", "data", "cause"),
+    [
+        ("FP64", 32, bytes(20), "cut off: 20 of its 32 bytes"),
+        ("FP64", 31, bytes(31), "cut off"),
+        ("FP64", 24, bytes(24), "is for 4 values, but it has 3"),
+        ("FP64", 32, bytes(40), "8 bytes that no input accounts for"),
+        ("FP64", -1, b"", "count of bytes"),
+        ("BOOL", 4, bytes(4), "not a boolean"),
+        ("BYTES", 6, struct.pack("<I", 2**31) + b"ab", "cut off in element 1"),
+        ("BYTES", 2, b"ab", "cut off in element 1"),
+    ],
+)
+def test_v2_refuses_broken_binary_tensors(server, datatype, size, data, cause):
+    described = tensor(None, datatype=datatype) | {"parameters": {"binary_data_size": size}}
+    text = json.dumps({"inputs": [described]}).encode()
+    headers = {"Inference-Header-Content-Length": str(len(text))}
+    assert cause in refusal(server.post(INFER, content=text + data, headers=headers), 400)
+    assert "cut off" in refusal(server.post(INFER, content=text[:-1], headers=headers), 400)
+
+
+def test_v2_compresses_and_passes_warnings_on(server):
+    reply = server.post(INFER, json={"inputs": [tensor([51, 35, 14, 2] * 500, (500, 4))]})
+    assert reply.headers["content-encoding"] == "gzip"
+    assert "check the unit" in ok(reply)["parameters"]["warnings"]
+    assert refusal(
+        server.post("/v2/models/softmax/versions/x/infer", json={"inputs": [tensor()]}), 404
+    )
+
+
+def test_v1_answers_rows_with_predictions_and_columns_with_outputs(server, mixed, numbered):
+    url = "/v1/models/svm/versions/1:predict"
+    for rows in (ROWS, RECORDS):
+        assert ok(server.post(url, json={"instances": rows})) == {"predictions": LABELS}
+    for inputs in (COLUMNS, ROWS, {"rows": ROWS}):
+        assert ok(server.post(url, json={"inputs": inputs})) == {"outputs": LABELS}
+    assert "one length" in refusal(
+        server.post(url, json={"inputs": COLUMNS | {NAMES[0]: [1]}}), 400
+    )
+    assert "either" in refusal(server.post(url, json={"inputs": ROWS, "instances": ROWS}), 400)
+
+    by_column, expected = mixed
+    request = {"inputs": by_column, "signature_name": "predict_proba"}
+    np.testing.assert_allclose(
+        ok(server.post("/v1/models/mixed:predict", json=request))["outputs"], expected
+    )
+    scalars = server.post(f"/v1/models/{numbered}:predict", json={"instances": [1, 9]})
+    assert ok(scalars) == {"predictions": [7, -2]}
+    assert ok(server.get("/v1/models/svm"))["model_version_status"][0]["state"] == "AVAILABLE"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {
+            "dataframe_split": {
+                "columns": NAMES[::-1],
+                "index": [4, 9],
+                "data": [r[::-1] for r in ROWS],
+            }
+        },
+        {"dataframe_split": {"columns": [0, 1, 2, 3], "data": ROWS}},
+        {"dataframe_split": {"data": ROWS}},
+        {"dataframe_records": RECORDS},
+        {"instances": ROWS, "params": {"model": "svm"}},
+        {"inputs": COLUMNS},
+        {"inputs": ROWS},
+    ],
+)
+def test_mlflow_takes_each_json_form(server, body):
+    reply = server.post("/invocations", json=body)
+    assert ok(reply) == {"predictions": LABELS}
+    assert reply.headers["x-model"] == ("svm" if "params" in body else "softmax")
+
+
+def test_mlflow_takes_csv_and_refuses_with_400(server):
+    table = "\n".join(",".join(map(str, row)) for row in [NAMES, *ROWS])
+    reply = server.post(
+        "/invocations?model=svm", content=table, headers={"Content-Type": "text/csv"}
+    )
+    assert ok(reply) == {"predictions": LABELS}
+    assert ok(server.get("/ping"))
+    assert "exactly one" in refusal(server.post("/invocations", json={"data": ROWS}), 400)
+    ragged = {"dataframe_split": {"columns": NAMES, "data": [SETOSA, [1]]}}
+    assert "row 2" in refusal(server.post("/invocations", json=ragged), 400)

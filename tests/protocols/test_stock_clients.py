@@ -1,0 +1,110 @@
+"""The stock clients at their default settings. `scripts/install all` brings them."""
+
+import asyncio
+
+import httpx
+import numpy as np
+import pytest
+
+from tests.harness import SETOSA, VIRGINICA
+
+# Importing the clients sets off deprecations in their own dependencies.
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+ROWS = np.array([SETOSA, VIRGINICA])
+
+
+@pytest.fixture(scope="module")
+def triton():
+    return pytest.importorskip("tritonclient.http", reason="needs the `clients` dependency group")
+
+
+@pytest.fixture(scope="module")
+def kserve():
+    return pytest.importorskip("kserve", reason="needs the `clients` dependency group")
+
+
+@pytest.fixture
+def client(triton, server):
+    with triton.InferenceServerClient(server.url.removeprefix("http://")) as client:
+        yield client
+
+
+def tensor(triton, name, array, **options):
+    datatype = triton.np_to_triton_dtype(array.dtype)
+    return triton.InferInput(name, list(array.shape), datatype).set_data_from_numpy(
+        array, **options
+    )
+
+
+def test_triton_health_and_metadata(client):
+    assert client.is_server_live()
+    assert client.is_server_ready()
+    assert client.is_model_ready("svm", "1")
+    assert not client.is_model_ready("absent")
+    assert "binary_tensor_data" in client.get_server_metadata()["extensions"]
+    metadata = client.get_model_metadata("svm")
+    assert (metadata["versions"], metadata["inputs"][0]["name"]) == (["1"], "sepal_length")
+
+
+@pytest.mark.parametrize("binary", [True, False])
+@pytest.mark.parametrize("gzip", [None, "gzip"])
+@pytest.mark.parametrize("copies", [1, 10_000])
+def test_triton_infers(triton, client, server, binary, gzip, copies):
+    result = client.infer(
+        "svm",
+        [tensor(triton, "rows", np.tile(ROWS, (copies, 1)), binary_data=binary)],
+        model_version="1",
+        request_id="r-7",
+        outputs=[
+            triton.InferRequestedOutput(name, binary) for name in ("predict_proba", "predict")
+        ],
+        request_compression_algorithm=gzip,
+        response_compression_algorithm=gzip,
+    )
+    expected = [server.probabilities(row, model="svm") for row in (SETOSA, VIRGINICA)]
+    np.testing.assert_allclose(result.as_numpy("predict_proba"), expected * copies, atol=1e-9)
+    assert result.as_numpy("predict").astype(str).tolist() == ["setosa", "virginica"] * copies
+    assert result.get_response()["id"] == "r-7"
+
+
+def test_triton_sends_named_columns_and_reads_errors(triton, client, mixed, numbered):
+    by_column, expected = mixed
+    arrays = {k: np.array(v, dtype=float if k == "spend" else object) for k, v in by_column.items()}
+    inputs = [tensor(triton, name, array) for name, array in arrays.items()]
+    result = client.infer("mixed", inputs, outputs=[triton.InferRequestedOutput("predict_proba")])
+    np.testing.assert_allclose(result.as_numpy("predict_proba"), expected, atol=1e-9)
+    result = client.infer(numbered, [tensor(triton, "x", np.array([1, 9], dtype=np.int32))])
+    assert result.as_numpy("predict").tolist() == [7, -2]
+    with pytest.raises(triton.InferenceServerException, match=r"400.*row 1: sepal_length must be"):
+        client.infer("softmax", [tensor(triton, "rows", np.full((1, 4), np.nan, np.float32))])
+
+
+def test_kserve_v2(kserve, server):
+    def request(array):
+        rows = kserve.InferInput("rows", list(array.shape), "FP32")
+        rows.set_data_from_numpy(array.astype(np.float32))
+        return kserve.InferRequest("softmax", [rows], request_id="k-1")
+
+    async def talk():
+        async with kserve.InferenceRESTClient(kserve.RESTConfig(protocol="v2")) as client:
+            assert await client.is_server_live(server.url)
+            assert await client.is_server_ready(server.url)
+            assert await client.is_model_ready(server.url, "softmax")
+            with pytest.raises(httpx.HTTPStatusError, match=r"takes \[rows, 4\].*400"):
+                await client.infer(server.url, request(ROWS[:, :3]), "softmax")
+            return await client.infer(server.url, request(ROWS), "softmax")
+
+    reply = asyncio.run(talk())
+    assert (reply.id, reply.model_name) == ("k-1", "softmax")
+    assert reply.outputs[0].as_numpy().tolist() == ["setosa", "virginica"]
+
+
+def test_kserve_v1(kserve, server):
+    async def talk():
+        async with kserve.InferenceRESTClient() as client:
+            assert await client.is_server_live(server.url)
+            assert await client.is_model_ready(server.url, "svm")
+            return await client.infer(server.url, {"instances": ROWS.tolist()}, "svm")
+
+    assert asyncio.run(talk()) == {"predictions": ["setosa", "virginica"]}

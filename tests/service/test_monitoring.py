@@ -1,0 +1,109 @@
+import json
+
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from sklearn.datasets import load_iris
+
+from tests.harness import SETOSA, VIRGINICA, eventually, ok
+from tests.samples import customers, to_csv
+
+IRIS = load_iris().data
+NEW_CONNECTION = {"Connection": "close"}
+
+
+def total(server, name, **labels):
+    families = text_string_to_metric_families(server.get("/metrics").text)
+    samples = [sample for family in families for sample in family.samples]
+    return sum(
+        sample.value
+        for sample in samples
+        if sample.name == f"separatrix_{name}" and labels.items() <= sample.labels.items()
+    )
+
+
+def test_metrics_and_drift_add_up_over_workers(start_server):
+    server = start_server(workers=2)
+    eventually(lambda: server.log.count("startup complete") == 2)
+    request = {"model": "svm", "instances": [SETOSA, SETOSA, VIRGINICA]}
+    for attempt in range(60):
+        ok(server.post("/predict", json=request, headers=NEW_CONNECTION))
+        server.post(f"/v1/models/made-up-{attempt}:predict", json={"instances": [SETOSA]})
+        server.get(f"/made-up-{attempt}")
+    ok(server.post("/predict", json={"model": "svm", "instances": [VIRGINICA] * 20_000}))
+
+    svm = {"model": "svm", "version": "1"}
+    eventually(lambda: total(server, "requests_total", route="/predict", status="200", **svm) == 61)
+    assert total(server, "request_seconds_count", **svm) == 61
+    assert total(server, "rows_total", **svm) == 20_180
+    assert total(server, "predictions_total", **svm, **{"class": "setosa"}) == 120
+    assert total(server, "errors_total", code="not_found") == 120
+    assert total(server, "errors_total", route="/v1/models/{name}:predict") == 60
+    assert total(server, "jobs", status="succeeded") == 1
+    assert "made-up" not in server.get("/metrics").text
+    eventually(lambda: ok(server.get("/models/svm/drift"))["rows"] == 20_180)
+
+    server.restart()
+    assert total(server, "rows_total") == 0
+    assert ok(server.get("/models/svm/drift"))["rows"] == 20_180
+
+
+def test_json_logs_carry_the_request_id_and_no_values(start_server):
+    server = start_server(log_format="json")
+    reply = server.post(
+        "/predict", json={"features": [5.123456, 3, 1, 0]}, headers={"X-Request-ID": "abc-1"}
+    )
+    assert reply.headers["x-request-id"] == "abc-1"
+    refused = server.post("/predict?features=5.123456", headers={"X-Request-ID": "not usable"})
+    server.get("/models/a%0Aforged")
+    server.stop()
+    entries = {entry.get("request_id"): entry for entry in map(json.loads, server.log.splitlines())}
+    assert {"path": "/predict", "status": 200, "model": "softmax"}.items() <= entries[
+        "abc-1"
+    ].items()
+    assert entries[refused.headers["x-request-id"]]["status"] == 422
+    assert "5.123456" not in server.log
+    assert "/models/a%0Aforged" in server.log
+
+
+@pytest.fixture
+def fresh_model(server, request):
+    """A copy of the Iris softmax with no traffic yet."""
+    name = f"drift-{abs(hash(request.node.name))}"
+    artifact = server.get("/models/softmax/versions/1/artifact").content
+    ok(server.post(f"/models/{name}/versions", content=artifact))
+    return name
+
+
+def drift_after(server, name, rows):
+    ok(server.post("/predict", json={"model": name, "instances": rows}))
+    return ok(server.get(f"/models/{name}/drift"))
+
+
+def test_drift_needs_traffic_and_is_quiet_on_resampled_training_rows(server, fresh_model):
+    rng = np.random.default_rng(0)
+    assert ok(server.get(f"/models/{fresh_model}/drift"))["status"] == "insufficient_data"
+    assert drift_after(server, fresh_model, [[9, 9, 9, 9]] * 2)["status"] == "insufficient_data"
+    for rows in (100, 200, 5000):
+        assert drift_after(server, fresh_model, rng.choice(IRIS, rows).tolist())["status"] == "ok"
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize("column", range(4))
+def test_drift_names_the_feature_that_moved_by_one_deviation(
+    server, fresh_model, column, direction
+):
+    rows = np.random.default_rng(column).choice(IRIS, 300)
+    rows[:, column] += direction * IRIS[:, column].std()
+    report = drift_after(server, fresh_model, rows.tolist())
+    assert (report["status"], report["drifted"]) == ("drift", [report["features"][column]["name"]])
+
+
+def test_drift_counts_categories_and_gaps(server):
+    server.train_on(to_csv(customers()), name="drifting", target="churn", algorithm="softmax")
+    rows = [row | {"plan": "weekly", "age": None} for row in customers(200, seed=3)]
+    report = drift_after(server, "drifting", rows)
+    assert set(report["drifted"]) == {"plan", "age"}
+    counts = {f["name"]: dict(zip(f["bins"], f["recent"], strict=True)) for f in report["features"]}
+    assert counts["plan"]["(other)"] == counts["age"]["(missing)"] == 200
+    assert counts["region"]["EU"] == sum(row["region"] == "EU" for row in rows)
