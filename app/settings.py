@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretS
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.errors import StartupError
-from app.tables import Limits
 
 PREFIX = "SEPARATRIX_"
 MB = 1024 * 1024
@@ -67,16 +66,6 @@ class Settings(BaseSettings):
     def require_existing_store(self) -> None:
         if not self.database_file.exists():
             raise StartupError(f"{self.data_dir} is not a data folder: it has no separatrix.db")
-
-    def table_limits(self, *, predicting: bool = False) -> Limits:
-        return Limits(
-            max_unpacked_mb=self.max_unpacked_mb,
-            max_rows=self.max_request_rows if predicting else self.max_rows,
-            rows_setting="MAX_REQUEST_ROWS" if predicting else "MAX_ROWS",
-            max_columns=self.max_columns,
-            max_cells=self.max_cells,
-            max_json_depth=self.max_json_depth,
-        )
 
 
 def load_settings(**overrides: Any) -> Settings:

@@ -6,6 +6,7 @@ import numpy as np
 
 from app.errors import InvalidInputError, listed, quoted
 from app.matching import column_matcher, is_id_like, match_columns
+from app.reading import table_limits
 from app.serving.batch import Batch
 from app.serving.model import ServedModel
 from app.settings import Settings
@@ -25,7 +26,7 @@ def read_for(
     if reading.zero_based is None:
         # A short file may never use index 0, and would then be read one column off.
         reading = reading.using(zero_based=model.origin.zero_based)
-    limits = settings.table_limits(predicting=True)
+    limits = table_limits(settings, predicting=True)
     table = read_table(source, reading, limits, expected=model.origin.columns)
     names = [column.name for column in table.columns]
     if table.sparse:

@@ -4,6 +4,7 @@ import csv
 import io
 from pathlib import Path
 
+from app.reading import table_limits
 from app.settings import Settings
 from app.store.records import TableSummary
 from app.tables import ReadOptions, Table, read_table
@@ -16,7 +17,7 @@ from models.origin import Origin
 
 
 def summarise(source: bytes | Path, reading: ReadOptions, settings: Settings) -> TableSummary:
-    return _summary(read_table(source, reading, settings.table_limits()))
+    return _summary(read_table(source, reading, table_limits(settings)))
 
 
 def rehearse(
@@ -27,7 +28,7 @@ def rehearse(
     settings: Settings,
 ) -> tuple[TableSummary, Roles]:
     """Take the job's steps up to the first fit, so that what it would refuse is refused now."""
-    table = read_table(source, reading, settings.table_limits())
+    table = read_table(source, reading, table_limits(settings))
     summary = _summary(table)
     roles = assign_roles(table, summary.columns, request, previous)
     goal_of(request, prepare(table, summary.columns, roles, settings).samples, settings.time_limit)

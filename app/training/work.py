@@ -6,6 +6,7 @@ from pathlib import Path
 
 from app.errors import InvalidInputError
 from app.processes import tell_parent
+from app.reading import table_limits
 from app.settings import Settings
 from app.store.blobs import Blobs
 from app.tables import ReadOptions, read_table
@@ -62,7 +63,7 @@ def _read(spec: JobSpec, settings: Settings) -> tuple[Prepared, list[str]]:
     """A function of its own, so that the table's memory is free before the first fit."""
     source = Blobs(settings).fetch(spec.data.blob, str(spec.data))
     reading = ReadOptions.model_validate(spec.data.reading)
-    table = read_table(source, reading, settings.table_limits())
+    table = read_table(source, reading, table_limits(settings))
     return prepare(table, survey(table), spec.roles, settings), [c.name for c in table.columns]
 
 

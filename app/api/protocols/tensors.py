@@ -78,7 +78,8 @@ def _from_bytes(tensor: Tensor, data: memoryview) -> Values:
                 f"it is cut off: {len(data):,} bytes are no whole {tensor.datatype}s"
             )
         return np.frombuffer(data, dtype)
-    texts, end = [], 0
+    texts: list[str] = []
+    end = 0
     while end < len(data):
         start = end + _LENGTH.size
         end = start + (_LENGTH.unpack_from(data, end)[0] if start <= len(data) else 0)
