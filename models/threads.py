@@ -16,20 +16,20 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Each thread needs the interpreter between array operations, so more would only queue for it.
-_MOST_THREADS = 4
-_sharing = ContextVar("sharing", default=False)
+MOST_CORES = 4
+_cores_taken: ContextVar[Callable[[], bool]] = ContextVar("cores_taken", default=lambda: False)
 
 
 def share(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`work` of each item, in order. The calling thread takes part, and nested calls stay put."""
-    if len(items) < 2 or _sharing.get():
+    if len(items) < 2 or _cores_taken.get()():
         return [work(item) for item in items]
     waiting = deque(enumerate(items))
     results: dict[int, Result] = {}
     failures: dict[int, Exception] = {}
 
     def drain() -> None:
-        _sharing.set(True)
+        _cores_taken.set(lambda: True)
         while not failures:
             try:
                 index, item = waiting.popleft()
@@ -53,9 +53,20 @@ def share(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]
     return [results[index] for index in range(len(items))]
 
 
+@contextmanager
+def alone_while(cores_taken: Callable[[], bool]) -> Iterator[None]:
+    """Within this, `share` keeps to the calling thread whenever the other cores have work."""
+    outer = _cores_taken.get()
+    token = _cores_taken.set(lambda: cores_taken() or outer())
+    try:
+        yield
+    finally:
+        _cores_taken.reset(token)
+
+
 def thread_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)
+    return min(cores or 1, MOST_CORES)
 
 
 class _BlasLimit:
@@ -89,7 +100,7 @@ def _libraries() -> ThreadpoolController:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MOST_THREADS - 1, "tiles")
+    return ThreadPoolExecutor(MOST_CORES - 1, "tiles")
 
 
 if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.

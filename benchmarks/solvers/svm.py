@@ -1,5 +1,6 @@
 """The SVM's races."""
 
+from collections import ChainMap
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
@@ -16,7 +17,13 @@ from sklearn.svm import SVC
 from benchmarks.solvers.report import Row
 from benchmarks.solvers.sets import DataSet
 from benchmarks.solvers.timing import Timing, race
-from models.svm import Chain, SVMModel, SVMParams, fit_chains, fit_svm
+from models.classifier import no_progress
+from models.goal import Goal
+from models.samples import Feature, Samples
+from models.splits import Split
+from models.svm import SVMModel, SVMParams, fit_svm
+from models.tuning.space import Candidate
+from models.tuning.tasks import cut_into_tasks, run_here
 
 HAS_INTELEX = find_spec("sklearnex") is not None
 SAME_OPTIMUM = 1e-4
@@ -69,18 +76,23 @@ def grid(data: DataSet) -> Iterator[Row]:
     gammas = [factor / X.shape[1] for factor in GRID_GAMMA_TIMES_FEATURES]
 
     def our_search() -> float:
-        chains, tests = [], []
-        for train, test in folds:
-            rows, labels = X[train], y[train]
-            for gamma in gammas:
-                params = [SVMParams(C=C, gamma=gamma, probability=False) for C in GRID_C]
-                chains.append(Chain(rows, labels, params))
-                tests.append(test)
-        scores = [
-            [np.mean(model.classify(X[test])[0] == y[test]) for model in models]
-            for models, test in zip(fit_chains(chains, data.n_classes), tests, strict=True)
-        ]
-        return np.reshape(scores, (len(folds), -1)).mean(axis=0).max()
+        """One round of the product's search, held to the peer's tolerance, with no step limit."""
+        given = SVMParams(tol=1e-3, max_iter=-1, probability=False)
+        features = [Feature(name=str(column), type="number") for column in range(X.shape[1])]
+        samples = Samples(features, list(range(data.n_classes)), X, y)
+        splits = {index: Split(*fold) for index, fold in enumerate(folds)}
+        candidates = [Candidate("svm", C, gamma) for C in GRID_C for gamma in gammas]
+        fits = {
+            (index, each): given.model_copy(update={"C": each.C, "gamma": each.gamma})
+            for index in splits
+            for each in candidates
+        }
+        tasks = cut_into_tasks(Goal({"svm": given}, scaling="none"), splits, fits, X.shape[1])
+        results = ChainMap(*run_here(samples, tasks, no_progress))
+        return max(
+            np.mean([results[index, each].outcome.score("accuracy") for index in splits])
+            for each in candidates
+        )
 
     search = GridSearchCV(SVC(), {"C": GRID_C, "gamma": gammas}, cv=folds, n_jobs=2, refit=False)
     ours, peer = race(our_search, lambda: search.fit(X, y).best_score_)

@@ -4,15 +4,18 @@ The targets stop short of 0 and 1, as in Platt (1999), so separable values give 
 The fit is Newton's method with backtracking.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from models.classifier import Floats, Indices, Progress
+from models.progress import portion
+from models.svm.kernels import even_slices
 from models.svm.params import SVMParams
 from models.svm.problem import Point, Problem, Solution
-from models.svm.solver import solve
+from models.svm.solver import in_batches, solve_together
 
 FOLDS = 5
 # In log-odds for a standard deviation of the decision values.
@@ -30,38 +33,56 @@ def calibrate(
 ) -> tuple[Floats, bool]:
     """Each pair's slope and offset, as two rows, and whether every fold converged."""
     folds = _stratified_folds(y, params.random_state)
-    lines, converged = [], True
-    batch = max(1, _ROWS_AT_ONCE // (FOLDS * max(len(problem.rows) for problem in problems)))
-    for first in range(0, len(problems), batch):
-        pairs = range(first, min(first + batch, len(problems)))
-        # A class too small to be in every fold is calibrated on the training values.
-        held_out = [
-            (pair, folds[problems[pair].rows] == fold)
-            for pair in pairs
-            if np.unique_counts(problems[pair].signs).counts.min() >= FOLDS
-            for fold in range(FOLDS)
-        ]
+    work = partial(_calibrate_batch, problems, solutions, folds, weights)
+    lines, converged = zip(*in_batches(work, problems, FOLDS, params, progress), strict=True)
+    return np.array(lines).T, all(converged)
 
-        def report(fraction: float, pairs: range = pairs) -> None:
-            progress((pairs.start + fraction * len(pairs)) / len(problems))
 
-        refits = []
-        for pair, held in held_out:
-            refits.append(_without(problems[pair], solutions[pair], held, params.tol))
-            report(0)
-        decisions = {pair: solutions[pair].decisions for pair in pairs}
-        results = solve(refits, params, report)
-        for (pair, held), result in zip(held_out, results, strict=True):
+def _calibrate_batch(
+    problems: Sequence[Problem],
+    solutions: Sequence[Solution],
+    folds: Indices,
+    weights: Floats,
+    batch: slice,
+    params: SVMParams,
+    progress: Progress,
+) -> list[tuple[tuple[float, float], bool]]:
+    pairs, lines = list(zip(problems[batch], solutions[batch], strict=True)), []
+    most = max(1, _ROWS_AT_ONCE // (FOLDS * max(len(problem.rows) for problem, _ in pairs)))
+    for part in even_slices(len(pairs), most):
+        turn = portion(progress, part.start / len(pairs), part.stop / len(pairs))
+        for problem, decisions, converged in _cross_validate(pairs[part], folds, params, turn):
+            lines.append((fit_line(decisions, problem.signs, weights[problem.rows]), converged))
+    return lines
+
+
+def _cross_validate(
+    pairs: Sequence[tuple[Problem, Solution]], folds: Indices, params: SVMParams, progress: Progress
+) -> Iterator[tuple[Problem, Floats, bool]]:
+    """Each pair with its held-out decision values, and whether its folds converged."""
+    # A class too small to be in every fold is calibrated on the training values.
+    held_out = [
+        [folds[problem.rows] == fold for fold in range(FOLDS)]
+        if np.unique_counts(problem.signs).counts.min() >= FOLDS
+        else []
+        for problem, _ in pairs
+    ]
+    refits = []
+    for (problem, solution), own in zip(pairs, held_out, strict=True):
+        for held in own:
+            refits.append(_without(problem, solution, held, params.tol))
+            progress(0)
+    results = iter(solve_together(refits, params, progress))
+    for (problem, solution), own in zip(pairs, held_out, strict=True):
+        decisions, converged = solution.decisions, True
+        for held, result in zip(own, results, strict=False):
             beta = np.zeros(len(held))
             beta[~held] = result.beta
-            sums = _moved(problems[pair], solutions[pair], beta, held, params.tol).sums
-            decisions[pair][held] = sums + result.intercept
-            report(1)
+            sums = _moved(problem, solution, beta, held, params.tol).sums
+            decisions[held] = sums + result.intercept
             converged &= result.converged
-        for pair in pairs:
-            problem = problems[pair]
-            lines.append(fit_line(decisions[pair], problem.signs, weights[problem.rows]))
-    return np.array(lines).T, converged
+            progress(1)
+        yield problem, decisions, converged
 
 
 def fit_line(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, float]:

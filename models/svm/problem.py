@@ -43,6 +43,16 @@ class TrainingSet:
         self.sizes: Floats = np.sqrt(1 + terms)
         """Rounding moves K[i, j] by about `sizes[i] * sizes[j]` times the precision's epsilon."""
 
+    def __getstate__(self) -> dict[str, object]:
+        """The heartbeat stays with the caller, and what is quickly derived is left behind."""
+        state = vars(self) | {"_heartbeat": _no_heartbeat}
+        state.pop("_single", None)
+        return state
+
+    @property
+    def nbytes(self) -> int:
+        return 2 * self.left.nbytes + (0 if self._matrix is None else self._matrix.nbytes)
+
     def precision(self, costs: Floats, tol: float) -> Precision:
         """Float32, if what it loses in one row's term of a gradient is under `tol`."""
         fine = tol >= _LEAST_SINGLE_TOL and self._single_error * costs.max() < tol
@@ -156,6 +166,10 @@ class Solution(Point):
     @property
     def decisions(self) -> Floats:
         return self.sums + self.intercept
+
+
+def _no_heartbeat() -> None:
+    pass
 
 
 def overflow(kernel: Kernel) -> NumericalError:

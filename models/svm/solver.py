@@ -2,23 +2,77 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
 
 from models.classifier import Progress
 from models.svm.dual import Dual
+from models.svm.kernels import even_slices
 from models.svm.params import SVMParams
 from models.svm.problem import Problem, Solution
 from models.svm.smo import solve_blocks
-from models.threads import share
+from models.threads import MOST_CORES, one_blas_thread, share
+from models.workers import gather
+
+Result = TypeVar("Result")
 
 _LARGEST_BLOCK = 768
 _MAX_TOGETHER = 128
 # A running problem holds copies of its rows, so large problems take turns.
 _MAX_VALUES_TOGETHER = 4_000_000
+_ROWS_IN_A_BATCH = 60_000
+# Larger problems keep threads busy, and larger data is not worth a copy in each worker.
+_MOST_ROWS_TO_SEND = 10_000
+_MOST_BYTES_TO_SEND = 2**25
+
+BatchWork = Callable[[slice, SVMParams, Progress], list[Result]]
 
 
 def solve(problems: Sequence[Problem], params: SVMParams, progress: Progress) -> list[Solution]:
     """The solutions, in the order of the problems, which may differ in data, kernel and costs."""
+    return in_batches(partial(_solve_batch, problems), problems, 1, params, progress)
+
+
+def in_batches(
+    work: BatchWork[Result],
+    problems: Sequence[Problem],
+    fits_each: int,
+    params: SVMParams,
+    progress: Progress,
+) -> list[Result]:
+    """A result for each problem. Many small problems are cut into batches for worker processes."""
+    rows = sum(len(problem.rows) for problem in problems)
+    size = sum(data.nbytes for data in {problem.data for problem in problems})
+    portable = rows <= _MOST_ROWS_TO_SEND * len(problems) and size <= _MOST_BYTES_TO_SEND
+    if not portable or 2 * fits_each * rows < _ROWS_IN_A_BATCH:
+        return work(slice(0, len(problems)), params, progress)
+    count = 2 * math.ceil(fits_each * rows / _ROWS_IN_A_BATCH / 2)  # Two cores finish together.
+    batches = even_slices(len(problems), math.ceil(len(problems) / count))
+    cache_size = params.cache_size / min(len(batches), MOST_CORES)
+    each = partial(_run_batch, work, params.model_copy(update={"cache_size": cache_size}))
+    return [result for results in gather(each, batches, progress) for result in results]
+
+
+def _run_batch(
+    work: BatchWork[Result], params: SVMParams, batch: slice, progress: Progress
+) -> list[Result]:
+    with np.errstate(all="ignore"), one_blas_thread():  # A worker has neither from `fit_chains`.
+        return work(batch, params, progress)
+
+
+def _solve_batch(
+    problems: Sequence[Problem], batch: slice, params: SVMParams, progress: Progress
+) -> list[Solution]:
+    return solve_together(problems[batch], params, progress)
+
+
+def solve_together(
+    problems: Sequence[Problem], params: SVMParams, progress: Progress
+) -> list[Solution]:
+    """As `solve`, in this process."""
     if not problems:
         return []
     largest = max(len(problem.rows) * problem.data.left.shape[1] for problem in problems)

@@ -4,7 +4,6 @@ The samples and the entrants depend only on the data and the seed. The clock can
 or rule out a winner that there is no time to fit, and the `Choice` then says so.
 """
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,7 +21,7 @@ from models.svm import SVMParams
 from models.tuning.contest import Contest, Standing
 from models.tuning.layout import Layout, lay_out
 from models.tuning.space import Space
-from models.tuning.tasks import Key, Result, RunTasks, Task, calibrates
+from models.tuning.tasks import Key, Result, RunTasks, Task, calibrates, cut_into_tasks
 
 ROUNDS = 3
 GROWTH = 3
@@ -34,8 +33,6 @@ MOST_CELLS = 4_000_000
 # A fit's time grows about as this power of its rows.
 COST_EXPONENT: dict[Algorithm, int] = {"softmax": 1, "svm": 2}
 CALIBRATION_COST = 4
-_ROWS_IN_A_TASK = 4000
-_CELLS_IN_A_TASK = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -152,23 +149,12 @@ class _Rounds:
 
     def _tasks(self, keys: Sequence[Key], size: int) -> list[Task]:
         y, seed = self.samples.y, self.goal.seed
-        splits = [
-            (index, Split(stratified_sample(y, split.train, size, seed), split.test))
+        splits = {
+            index: Split(stratified_sample(y, split.train, size, seed), split.test)
             for index, split in enumerate(self.layout.splits)
-        ]
-        together = math.ceil(min(_ROWS_IN_A_TASK, _CELLS_IN_A_TASK / self._width) / size)
-        tasks = []
-        for default in self.space.defaults:
-            for first in range(0, len(splits), together):
-                group = dict(splits[first : first + together])
-                fits = {
-                    (index, candidate): self.space.params(candidate)
-                    for index, candidate in keys
-                    if index in group and candidate.algorithm == default.algorithm
-                }
-                if fits:
-                    tasks.append(Task(self.goal, group, fits))
-        return tasks
+        }
+        fits = {key: self.space.params(key[1]) for key in keys}
+        return cut_into_tasks(self.goal, splits, fits, self._width)
 
 
 def _seconds_to_finish(

@@ -1,11 +1,12 @@
 """The units of search work. A task can be pickled, and gives the same scores wherever it runs."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from models.classifier import Progress, no_progress
 from models.errors import ModelError
@@ -19,12 +20,17 @@ from models.samples import Samples
 from models.softmax import SoftmaxModel, SoftmaxParams, fit_softmax
 from models.splits import Split
 from models.svm import Chain, SVMModel, SVMParams, fit_chains
+from models.threads import one_blas_thread
 from models.tuning.space import Candidate
+from models.workers import spread
 
 # Steps, not seconds, cut off a slow SVM, so that every machine drops the same ones.
 _STEPS_PER_ROW = 30
 _LEAST_STEPS = 5000
 _LOOSE_TOL = 1e-2
+_ROWS_IN_A_TASK = 4000
+_CELLS_IN_A_TASK = 1_000_000
+_ROWS_TO_FIT_ALONE = 1500
 
 Key = tuple[int, Candidate]
 """A split's number, and a candidate."""
@@ -54,21 +60,45 @@ RunTasks = Callable[[Samples, Sequence[Task], Progress], Iterator[dict[Key, Resu
 def run_here(
     samples: Samples, tasks: Sequence[Task], progress: Progress
 ) -> Iterator[dict[Key, Result]]:
-    for done, task in enumerate(tasks):
-        yield run_task(samples, task, portion(progress, done / len(tasks), (done + 1) / len(tasks)))
+    """On this machine: in this process and, if the work lasts, in one for each spare core."""
+    for _, results in spread(partial(run_task, samples), tasks, progress):
+        yield results
 
 
 def run_task(samples: Samples, task: Task, progress: Progress = no_progress) -> dict[Key, Result]:
     try:
         # These fits are too small to gain from threads, whose number would change the rounding.
-        with threadpool_limits(limits=1, user_api="blas"):
+        with one_blas_thread():
             return _run_together(samples, task, progress)
     except ModelError as error:
         if len(task.fits) == 1:
             return dict.fromkeys(task.fits, Result(None, failure=str(error)))
     # Only apart can the fits that fail be told from the rest.
-    apart = [replace(task, fits={key: params}) for key, params in task.fits.items()]
-    return {key: r for part in run_here(samples, apart, progress) for key, r in part.items()}
+    results: dict[Key, Result] = {}
+    for done, (key, params) in enumerate(task.fits.items()):
+        turn = portion(progress, done / len(task.fits), (done + 1) / len(task.fits))
+        results |= run_task(samples, replace(task, fits={key: params}), turn)
+    return results
+
+
+def cut_into_tasks(
+    goal: Goal, splits: Mapping[int, Split], fits: Mapping[Key, AnyParams], width: int
+) -> list[Task]:
+    """Small fits go together, to share their steps, and large ones apart, to share the cores."""
+    rows = max(len(split.train) for split in splits.values())
+    together = math.ceil(min(_ROWS_IN_A_TASK, _CELLS_IN_A_TASK / width) / rows)
+    groups: dict[tuple[str, float, int], dict[Key, AnyParams]] = {}
+    for (index, candidate), params in fits.items():
+        if candidate.algorithm == "svm" and rows >= _ROWS_TO_FIT_ALONE:
+            # A narrow kernel is the slowest, and should not be left until last.
+            place = candidate.algorithm, -(candidate.gamma or 0), index
+        else:
+            place = candidate.algorithm, 0, index // together
+        groups.setdefault(place, {})[index, candidate] = params
+    return [
+        Task(goal, {index: splits[index] for index, _ in group}, group)
+        for _, group in sorted(groups.items())
+    ]
 
 
 def calibrates(goal: Goal) -> bool:
