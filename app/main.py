@@ -79,6 +79,7 @@ async def _lifespan(app: Application) -> AsyncIterator[dict[str, Service]]:
     async with service.running():
         # What exists now lasts, so the collector need not walk it during requests.
         gc.freeze()
+        gc.enable()
         yield {"service": service}
 
 

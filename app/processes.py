@@ -12,8 +12,6 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-import psutil
-
 from app.errors import ServiceError
 
 T = TypeVar("T")
@@ -43,6 +41,8 @@ class Child:
         self._connection = Connection(ours.detach())
 
     def resident_bytes(self) -> int:
+        import psutil  # Late: a restart that trains nothing need not pay for it.
+
         try:
             return int(psutil.Process(self._process.pid).memory_info().rss)
         except psutil.NoSuchProcess:

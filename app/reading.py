@@ -4,7 +4,7 @@ from app.settings import Settings
 from app.tables import Limits, ReadOptions
 
 
-class WithReadOptions(ReadOptions):
+class WithReadOptions(ReadOptions, defer_build=True):
     """The base of every request that may bring a table."""
 
     def reading(self) -> ReadOptions:

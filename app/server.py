@@ -1,5 +1,6 @@
 """Starting the HTTP server, with whatever can go wrong checked first and said in one line."""
 
+import gc
 import logging
 import os
 import socket
@@ -43,6 +44,7 @@ def serve(**overrides: Any) -> None:
             lifespan="on",
         )
         if settings.workers > 1:
+            gc.enable()
             Multiprocess(config, sockets=[listener]).run()
         else:
             uvicorn.Server(config).run([listener])

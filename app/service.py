@@ -12,6 +12,7 @@ from app.monitoring.drift import DriftCounter
 from app.monitoring.metrics import Metrics
 from app.serving.catalog import Catalog
 from app.serving.dispatch import Dispatcher
+from app.serving.pooling import Pool
 from app.settings import Settings
 from app.store import Store
 from app.store.records import Job
@@ -33,6 +34,7 @@ class Service:
         self.catalog = Catalog(self.store, settings)
         self.helpers = Helpers(settings)
         self.dispatcher = Dispatcher(self.catalog, self.helpers)
+        self.pool = Pool()
         self.intake = Intake(self.store, self.helpers, settings)
         self.runner = Runner(self.store, settings)
         self.metrics = Metrics(settings.data_dir)

@@ -18,6 +18,8 @@ from benchmarks.peers.servers import BATCH, Contender
 from benchmarks.wrk import SERVER_CORE, requests_per_second
 from tests.harness import environment, eventually
 
+# Everyone starts from compiled bytecode, as after `pip install`.
+EVERY_SERVER = {"DO_NOT_TRACK": "true", "PYTHONDONTWRITEBYTECODE": ""}
 FIGURES = {
     "row": "One row, softmax, requests/s",
     "probabilities": "One row's probabilities, RBF SVM, requests/s",
@@ -48,7 +50,7 @@ def running(server: Contender) -> Iterator[subprocess.Popen[bytes]]:
         process = subprocess.Popen(
             ["taskset", "-c", SERVER_CORE, *server.command],
             cwd=server.folder,
-            env=environment() | {"DO_NOT_TRACK": "true"} | server.environment,
+            env=environment() | EVERY_SERVER | server.environment,
             stdout=output,
             stderr=output,
         )

@@ -19,7 +19,7 @@ UNSEEN = -1
 class Record(BaseModel):
     """Data that is stored as JSON and shown to users."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class Feature(Record):

@@ -8,27 +8,37 @@ from starlette.responses import Response
 
 from app.api.body import Payload, Receiving
 from app.api.context import service_of
-from app.serving.catalog import Models
+from app.helpers import is_heavy
+from app.serving.catalog import Models, WouldBlockError
 from app.serving.observation import Observation, observe
-from app.serving.predict import Prediction
+from app.serving.predict import Prediction, Question, predict
 
-Work = Callable[[Payload, Models], tuple[Prediction, Response]]
-"""Parses, predicts and serialises. It must be picklable, for a large body goes to a helper."""
+Writer = Callable[[Prediction], Response]
+Reader = Callable[[Payload, Models], tuple[Question, Writer]]
+"""A protocol: what a body asks, and how to reply. It must be picklable, to go to a helper."""
 
 
-async def answer(request: Request, work: Work, *, only_json: bool = False) -> Response:
+async def answer(request: Request, read: Reader, *, only_json: bool = False) -> Response:
     service = service_of(request)
     async with Receiving(request, only_json=only_json) as payload:
-        observed = partial(_observed, work, payload)
-        observation, response = await service.dispatcher.run(observed, payload.content)
+        try:
+            if is_heavy(payload.content):
+                raise WouldBlockError
+            question, write = read(payload, await service.catalog.current())
+            prediction = await service.pool.predict(question)
+            observation, response = observe(prediction), write(prediction)
+        except WouldBlockError:
+            work = partial(_answer_aside, read, payload)
+            observation, response = await service.dispatcher.run_aside(work, payload.content)
     request.scope["observation"] = observation
     service.drift.record(observation)
     return response
 
 
-def _observed(work: Work, payload: Payload, models: Models) -> tuple[Observation, Response]:
-    prediction, response = work(payload, models)
-    return observe(prediction), response
+def _answer_aside(read: Reader, payload: Payload, models: Models) -> tuple[Observation, Response]:
+    question, write = read(payload, models)
+    prediction = predict(question)
+    return observe(prediction), write(prediction)
 
 
 def served_by(prediction: Prediction) -> dict[str, str]:

@@ -6,14 +6,14 @@ Clients label bodies badly (`curl -d` calls everything a form), so the content d
 import asyncio
 import re
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
 from typing import IO
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 
 from app.api.context import header, service_of
 from app.api.multipart import FormReader
@@ -76,17 +76,16 @@ class Receiving:
         content_type = header(request, b"content-type")
         if content_type.lower().startswith("multipart/form-data") and not spool.only_json:
             form = FormReader(content_type, spool.write)
-            async for chunk in _chunks(request, spool):
-                form.feed(chunk)
+            await _stream(request, spool, form.feed)
             form.finish()
             return Payload(spool.content(), form.has_file, [*fields, *form.fields], form.filename)
         spool.may_be_json = "ndjson" not in content_type and "jsonl" not in content_type
-        async for chunk in _chunks(request, spool):
-            spool.write(chunk)
+        await _stream(request, spool, spool.write)
         content = spool.content()
-        is_json = spool.is_json() and all(name != "format" for name, _ in fields)
-        if is_json or not spool.head.strip():
-            return Payload(content if spool.head.strip() else b"", False, fields)
+        if not spool.head or spool.head.isspace():
+            return Payload(b"", False, fields)
+        if spool.is_json() and "format" not in dict(fields):
+            return Payload(content, False, fields)
         if isinstance(content, bytes) and _FORM.fullmatch(content):
             return Payload(b"", False, [*fields, *url_fields(content.strip())])
         return Payload(content, True, fields)
@@ -156,33 +155,51 @@ def _too_large(what: str, limit_mb: float, setting: str) -> TooLargeError:
     return TooLargeError(f"the {what} is over the limit of {limit_mb:g} MB (SEPARATRIX_{setting})")
 
 
-async def _chunks(request: Request, spool: _Spool) -> AsyncIterator[bytes]:
-    """The decoded body. A declared length is judged before anything is read, and again after."""
-    declared, size = int(header(request, b"content-length") or 0), 0
+async def _stream(request: Request, spool: _Spool, write: Callable[[bytes], None]) -> None:
+    """Write the decoded body. A declared length is judged before anything is read."""
+    declared, size, more = int(header(request, b"content-length") or 0), 0, True
     spool.check_size(declared)
     encoding = header(request, b"content-encoding").lower()
-    plain = encoding in ("", "identity")
-    async for chunk in request.stream() if plain else _inflated(request, encoding):
-        size += len(chunk)
-        yield chunk
-        spool.check_size(max(size, declared))
-
-
-async def _inflated(request: Request, encoding: str) -> AsyncIterator[bytes]:
-    if encoding not in ("gzip", "deflate"):
-        raise InvalidInputError(f"Content-Encoding {quoted(encoding)} is not supported; use gzip")
-    either_header = zlib.MAX_WBITS | 32
-    inflater = zlib.decompressobj(either_header)
-    try:
-        async for chunk in request.stream():
-            while chunk:
-                if inflater.eof:
-                    inflater = zlib.decompressobj(either_header)
-                yield inflater.decompress(chunk, LIGHT_BYTES)
-                chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+    inflater = None if encoding in ("", "identity") else _Inflater(encoding)
+    while more:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        received, more = message.get("body", b""), message.get("more_body", False)
+        for chunk in inflater.feed(received, more) if inflater else (received,):
+            size += len(chunk)
+            write(chunk)
+            spool.check_size(max(size, declared))
+            if inflater:
                 await asyncio.sleep(0)
-        yield inflater.flush()
-    except zlib.error:
-        raise InvalidInputError(f"the body is not valid {encoding}, as its header says") from None
-    if not inflater.eof:
-        raise InvalidInputError(f"the {encoding} body is cut off")
+
+
+class _Inflater:
+    _EITHER_HEADER = zlib.MAX_WBITS | 32
+
+    def __init__(self, encoding: str) -> None:
+        if encoding not in ("gzip", "deflate"):
+            raise InvalidInputError(
+                f"Content-Encoding {quoted(encoding)} is not supported; use gzip"
+            )
+        self._encoding = encoding
+        self._member = zlib.decompressobj(self._EITHER_HEADER)
+
+    def feed(self, data: bytes, more: bool) -> Iterator[bytes]:
+        """Small pieces, however far the data expands."""
+        try:
+            while data:
+                if self._member.eof:
+                    self._member = zlib.decompressobj(self._EITHER_HEADER)
+                yield self._member.decompress(data, LIGHT_BYTES)
+                data = (
+                    self._member.unused_data if self._member.eof else self._member.unconsumed_tail
+                )
+            if not more:
+                yield self._member.flush()
+        except zlib.error:
+            raise InvalidInputError(
+                f"the body is not valid {self._encoding}, as its header says"
+            ) from None
+        if not (more or self._member.eof):
+            raise InvalidInputError(f"the {self._encoding} body is cut off")

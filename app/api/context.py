@@ -19,7 +19,8 @@ def route_path(request: Request) -> str:
 
 def header(request: Request, name: bytes) -> str:
     """Cheaper than `request.headers`, which tells on a route that answers in 100 microseconds."""
-    for key, value in request.scope["headers"]:
-        if key == name:
-            return str(value, "latin-1")
-    return ""
+    scope = request.scope
+    if "header_map" not in scope:
+        scope["header_map"] = dict(reversed(scope["headers"]))
+    value = scope["header_map"].get(name)
+    return str(value, "latin-1") if value else ""

@@ -47,13 +47,12 @@ async def evaluate_model(request: Request, name: ModelName) -> Evaluation:
             source = await asyncio.to_thread(service.store.blobs.fetch, stored.blob, str(stored))
             reading = ReadOptions.model_validate(stored.reading)
         work = partial(_evaluate, name, source, reading, options)
-        return await service.dispatcher.run(work, source)
+        return await service.dispatcher.run_aside(work, source)
 
 
 def _evaluate(
     name: str, source: bytes | Path, reading: ReadOptions, options: EvaluateRequest, models: Models
 ) -> Evaluation:
-    models.leave_event_loop()
     model = models.pick(name, options.version, canary=False)
     table, columns = read_for(model, source, reading, models.settings)
     return evaluate(model, table, columns, options.target, options)

@@ -18,14 +18,14 @@ router = APIRouter(tags=["Monitoring"])
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(request: Request) -> PlainTextResponse:
+async def metrics(request: Request) -> PlainTextResponse:
     """For Prometheus, over all the workers of this host."""
     service, jobs = service_of(request), {}
+    service.metrics.write()
     with suppress(UnavailableError):
-        jobs = service.store.jobs.counts()
-    return PlainTextResponse(
-        service.metrics.exposition(jobs), media_type="text/plain; version=0.0.4"
-    )
+        jobs = await asyncio.to_thread(service.store.jobs.counts)
+    text = await asyncio.to_thread(service.metrics.exposition, jobs)
+    return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 
 @router.get("/models/{name}/drift")

@@ -8,7 +8,7 @@ from pydantic import Field, WithJsonSchema
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.answering import answer, served_by
+from app.api.answering import Writer, answer
 from app.api.body import Payload
 from app.api.context import header
 from app.api.openapi import takes
@@ -19,7 +19,7 @@ from app.serving.batch import Batch
 from app.serving.catalog import Models
 from app.serving.json_rows import batch_of_rows
 from app.serving.model import ServedModel
-from app.serving.predict import Prediction, PredictOptions, predict
+from app.serving.predict import PredictOptions, Question
 from app.serving.table_rows import batch_of_table, read_for
 
 router = APIRouter(tags=["Predict"], responses={200: {"content": {"text/csv": {}}}})
@@ -69,20 +69,16 @@ async def predict_probabilities(request: Request) -> Response:
 async def _respond(request: Request, probabilities: bool) -> Response:
     # Whichever of the two the client lists first.
     wants_csv = "text/csv" in header(request, b"accept").partition("application/json")[0]
-    return await answer(request, partial(_answer, probabilities, wants_csv))
+    return await answer(request, partial(_read, probabilities, wants_csv))
 
 
-def _answer(
+def _read(
     probabilities: bool, wants_csv: bool, payload: Payload, models: Models
-) -> tuple[Prediction, Response]:
+) -> tuple[Question, Writer]:
     read = read_table_request if payload.is_table else _read_json_request
     options, model, batch = read(payload, models)
-    prediction = predict(model, batch, options, probabilities=probabilities)
-    with_errors = options.on_error == "report"
-    if wants_csv:
-        content = as_csv(prediction, with_errors)
-        return prediction, Response(content, headers=served_by(prediction), media_type="text/csv")
-    return prediction, Response(as_json(prediction, with_errors), media_type="application/json")
+    write = partial(as_csv if wants_csv else as_json, options.on_error == "report")
+    return Question(model, batch, options, probabilities), write
 
 
 def read_table_request(

@@ -7,7 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
+from starlette.responses import Response
 
+from app.api.answering import served_by
 from app.serving.predict import Prediction
 from models.card import Notice
 from models.classifier import Floats
@@ -36,7 +38,7 @@ class ProbabilitiesReply(PredictReply):
     probabilities: list[list[float] | None]
 
 
-def as_json(prediction: Prediction, with_errors: bool) -> bytes:
+def as_json(with_errors: bool, prediction: Prediction) -> Response:
     model, batch = prediction.model, prediction.batch
     reply: dict[str, Any] = {"model": model.name, "version": model.version}
     reply["predictions"] = prediction.labels()
@@ -51,10 +53,10 @@ def as_json(prediction: Prediction, with_errors: bool) -> bytes:
     if with_errors:
         reply["errors"] = _errors(prediction)
     reply["warnings"] = prediction.warnings()
-    return to_json(reply, inf_nan_mode="null")
+    return Response(to_json(reply, inf_nan_mode="null"), media_type="application/json")
 
 
-def as_csv(prediction: Prediction, with_errors: bool) -> bytes:
+def as_csv(with_errors: bool, prediction: Prediction) -> Response:
     columns: list[tuple[str, list[Any]]] = [*prediction.batch.ids.items()]
     columns.append(("prediction", prediction.labels()))
     if prediction.probabilities is not None:
@@ -71,7 +73,7 @@ def as_csv(prediction: Prediction, with_errors: bool) -> bytes:
     file = io.StringIO()
     inert = ([_inert(cell) for cell in (name, *cells)] for name, cells in columns)
     csv.writer(file).writerows(zip(*inert, strict=True))
-    return file.getvalue().encode()
+    return Response(file.getvalue(), headers=served_by(prediction), media_type="text/csv")
 
 
 def _listed(prediction: Prediction, values: Floats) -> list[Any]:

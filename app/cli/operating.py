@@ -1,5 +1,6 @@
 """The commands that run the service, or work on its data folder."""
 
+import gc
 import shutil
 import sys
 from collections.abc import Iterator
@@ -32,6 +33,8 @@ def serve(
     data_dir: DataDir = None,
 ) -> None:
     """Run the service."""
+    # Importing makes no garbage worth a tenth of the start-up time; `app.main` turns this back on.
+    gc.disable()
     from app import server
 
     with _one_line_errors():

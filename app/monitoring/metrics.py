@@ -3,6 +3,7 @@
 Every label comes from the route table or from a stored model, never from a request.
 """
 
+import asyncio
 import hashlib
 import os
 import shutil
@@ -22,6 +23,7 @@ from app.errors import StartupError
 from app.serving.observation import Observation
 from app.store.locks import locked
 
+WRITE_SECONDS = 0.02
 BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 
 
@@ -32,6 +34,7 @@ class Metrics:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(self._folder)
         # The library chooses this when it is imported, which is before we know the folder.
         values.ValueClass = values.MultiProcessValue()  # type: ignore[no-untyped-call]
+        self._unwritten: dict[tuple[object, ...], list[tuple[float, Observation | None]]] = {}
         served = ["model", "version"]
         self._requests = _counter("requests", "Requests answered.", ["route", "status", *served])
         self._errors = _counter("errors", "Requests refused or failed.", ["route", "code"])
@@ -48,13 +51,25 @@ class Metrics:
     def count_request(
         self, route: str, status: int, seconds: float, seen: Observation | None
     ) -> None:
-        served = (seen.name, seen.version) if seen else ("", "")
-        _series(self._requests, route, status, *served).inc()
-        _series(self._seconds, route, *served).observe(seconds)
-        if seen:
-            _series(self._rows, *served).inc(sum(seen.predicted.values()))
-            for index, rows in seen.predicted.items():
-                _series(self._predictions, *served, seen.bins.labels[-1][index]).inc(rows)
+        """Noted now and written shortly, when one write to each series serves many requests."""
+        if not self._unwritten:
+            asyncio.get_running_loop().call_later(WRITE_SECONDS, self.write)
+        key = (route, status, seen.name, seen.version) if seen else (route, status, "", "")
+        self._unwritten.setdefault(key, []).append((seconds, seen))
+
+    def write(self) -> None:
+        unwritten, self._unwritten = self._unwritten, {}
+        for (route, status, *served), requests in unwritten.items():
+            _series(self._requests, route, status, *served).inc(len(requests))
+            latency = _series(self._seconds, route, *served)
+            predicted: dict[str, int] = {}
+            for seconds, seen in requests:
+                latency.observe(seconds)
+                for label, rows in seen.predicted.items() if seen else ():
+                    predicted[label] = predicted.get(label, 0) + rows
+            for label, rows in predicted.items():
+                _series(self._predictions, *served, label).inc(rows)
+                _series(self._rows, *served).inc(rows)
 
     def count_error(self, route: str, code: str) -> None:
         _series(self._errors, route, code).inc()
@@ -66,6 +81,7 @@ class Metrics:
         return generate_latest(registry)
 
     def close(self) -> None:
+        self.write()
         self._cleanup.close()
 
 

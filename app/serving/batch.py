@@ -8,7 +8,7 @@ from models.card import Notice
 from models.classifier import Floats
 
 
-@dataclass
+@dataclass(slots=True)
 class Batch:
     """`raw` is as `models.samples` describes it. A row in `faults` holds nothing of use."""
 

@@ -24,17 +24,22 @@ class Dispatcher:
         # Its own threads, so that slow scoring never queues ahead of a reload.
         self._threads = ThreadPoolExecutor(2, "scoring")
 
-    async def run(self, work: Callable[[Models], T], content: bytes | Path = b"") -> T:
-        """Do `work`, which parses `content`. It must be picklable, and safe to start twice."""
+    async def run(self, work: Callable[[Models], T]) -> T:
+        """Do `work` at once, or start it again in a thread if it turns out to be slow."""
+        try:
+            return work(await self._catalog.current())
+        except WouldBlockError:
+            return await self.run_aside(work)
+
+    async def run_aside(self, work: Callable[[Models], T], content: bytes | Path = b"") -> T:
+        """Do `work` in a thread or, if the `content` that it parses is heavy, in a helper."""
         models = await self._catalog.current()
         if is_heavy(content):
             in_helper = partial(_in_helper, work, models.releases, models.settings)
             return await self._helpers.read(content, in_helper)
-        try:
-            return work(models)
-        except WouldBlockError:
-            patient = replace(models, may_block=True)
-            return await asyncio.wrap_future(self._threads.submit(work, patient))
+        return await asyncio.wrap_future(
+            self._threads.submit(work, replace(models, may_block=True))
+        )
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from app.errors import InvalidInputError, count_rows, listed, quoted
 from app.matching import canonical, find_column, label_matcher
 from app.serving.model import ServedModel
-from app.serving.predict import PredictOptions, predict
+from app.serving.predict import PredictOptions, Question, predict
 from app.serving.table_rows import Columns, batch_of_table
 from app.tables import Column, Table
 from models.card import Notice
@@ -33,7 +33,7 @@ def evaluate(
     y, warnings = _true_classes(model, table, columns[name])
     batch = batch_of_table(model, table, columns)
     has_probabilities = model.pipeline.classifier.has_probabilities
-    prediction = predict(model, batch, options, probabilities=has_probabilities)
+    prediction = predict(Question(model, batch, options, has_probabilities))
 
     scored = y >= 0
     for code, what, rows in (

@@ -15,7 +15,6 @@ from app.errors import InvalidInputError, listed
 from app.matching import MissingColumnsError, match_columns
 from app.serving.batch import Batch
 from app.serving.model import ServedModel
-from models.classifier import Floats
 from models.samples import UNSEEN
 
 _NUMBERS = {int, float}
@@ -39,7 +38,8 @@ def batch_of_flat(model: ServedModel, cells: list[Any] | NDArray[Any], source: s
     width = len(model.features)
     numbers = _finite_numbers(cells) if model.all_numbers else None
     if numbers is not None:
-        return Batch(numbers.reshape(-1, width), source)
+        # By column: NumPy is slow along a short axis, and most steps go feature by feature.
+        return Batch(np.array(numbers.reshape(-1, width), np.float64, order="F"), source)
     cells = cells if isinstance(cells, list) else cells.tolist()
     return _cell_by_cell(model, [cells[i : i + width] for i in range(0, len(cells), width)], source)
 
@@ -72,11 +72,11 @@ def _cell_by_cell(model: ServedModel, rows: Sequence[Any], source: str) -> Batch
     return batch
 
 
-def _finite_numbers(cells: list[Any] | NDArray[Any]) -> Floats | None:
+def _finite_numbers(cells: list[Any] | NDArray[Any]) -> NDArray[Any] | None:
     """The common case at the speed of C. None for anything else."""
     if isinstance(cells, np.ndarray):
         usable = cells.dtype.kind != "b" and np.isfinite(cells).all()
-        return cells.astype(np.float64) if usable else None
+        return cells if usable else None
     if _NUMBERS.issuperset(map(type, cells)):
         with suppress(OverflowError):
             if math.isfinite(sum(cells)):

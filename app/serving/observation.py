@@ -17,8 +17,8 @@ class Observation:
     name: str
     version: int
     bins: Bins
-    predicted: dict[int, int]
-    """Rows by class index."""
+    predicted: dict[str, int]
+    """Rows by class."""
     rows: tuple[Floats, Indices] | Indices
     """Raw rows with their classes, or else their counts."""
 
@@ -28,9 +28,10 @@ def observe(prediction: Prediction) -> Observation:
     if prediction.batch.faults:
         good = np.delete(np.arange(len(raw)), list(prediction.batch.faults))
         raw, classes = raw[good], classes[good]
+    labels = model.bins.labels[-1]
     if len(classes) == 1:
-        predicted = {classes.item(): 1}
+        predicted = {labels[classes.item()]: 1}
     else:
-        predicted = {c: n for c, n in enumerate(np.bincount(classes).tolist()) if n}
+        predicted = {labels[c]: n for c, n in enumerate(np.bincount(classes).tolist()) if n}
     rows = model.bins.count(raw, classes) if len(raw) >= COUNTED_AT_ONCE_FROM else (raw, classes)
     return Observation(model.name, model.version, model.bins, predicted, rows)

@@ -35,6 +35,14 @@ class PredictOptions(BaseModel):
     )
 
 
+@dataclass(slots=True)
+class Question:
+    model: ServedModel
+    batch: Batch
+    options: PredictOptions
+    probabilities: bool
+
+
 @dataclass(frozen=True)
 class Remark:
     """A warning about one cause in one column, and the rows that it touches."""
@@ -48,7 +56,7 @@ class Remark:
         return Notice(code=self.code, message=f"{self.brief} in {count_rows(self.rows)}{self.rest}")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Prediction:
     """The values for a row in `batch.faults` mean nothing."""
 
@@ -69,9 +77,9 @@ class Prediction:
         return labels
 
 
-def predict(
-    model: ServedModel, batch: Batch, options: PredictOptions, *, probabilities: bool
-) -> Prediction:
+def predict(question: Question) -> Prediction:
+    model, batch, options = question.model, question.batch, question.options
+    probabilities = question.probabilities
     _check_request(model, options, probabilities)
     raw, remarks = batch.raw, []
     if model.gap_numbers:
@@ -79,7 +87,7 @@ def predict(
         raw[np.isin(raw, model.gap_numbers) & numeric] = np.nan
     # One comparison clears the usual batch of gaps, unseen categories and strange values.
     usual = (raw >= model.usual_low) & (raw <= model.usual_high)
-    if not usual.all():
+    if np.count_nonzero(usual) < usual.size:
         usual[list(batch.faults)] = True
         for column in np.flatnonzero(~usual.all(axis=0)).tolist():
             rows = np.flatnonzero(~usual[:, column])

@@ -34,7 +34,7 @@ Columns = Annotated[list[str | int], BeforeValidator(_one_or_many)]
 class TrainRequest(WithReadOptions):
     """Columns go by name, as `first` or `last`, or by position from 1."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
 
     name: Name | None = Field(
         default=None, description="Default: the data set's name, or on Iris the algorithm."

@@ -8,12 +8,12 @@ from app.training.request import TrainRequest
 from models.card import Notice
 
 
-class Plan(BaseModel):
+class Plan(BaseModel, defer_build=True):
     name: str
     request: TrainRequest
 
 
-class JobSpec(BaseModel):
+class JobSpec(BaseModel, defer_build=True):
     data: Revision
     roles: Roles
     plans: list[Plan]

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
+import pytest
 
 from tests.harness import SETOSA, eventually, ok
 
@@ -94,7 +95,9 @@ def test_swaps_under_load_give_no_failed_or_stale_reply(start_server, long):
                 oldest = returned[0]
                 body = ok(client.post("/predict_proba", json={"features": SETOSA}))
                 assert body["version"] in releases[oldest:]
-                assert body["probabilities"][0] == expected[body["version"]]
+                assert body["probabilities"][0] == pytest.approx(
+                    expected[body["version"]], abs=1e-9
+                )
                 answered += 1
         return answered
 

@@ -19,6 +19,7 @@ from app.serving.model import ServedModel
 from app.serving.predict import Prediction, PredictOptions
 
 VersionText = Annotated[str, Path(openapi_examples={"first": {"value": "1"}})]
+_DEFAULTS = PredictOptions()
 
 
 def version_number(text: str | None) -> int | None:
@@ -35,6 +36,8 @@ async def loaded(request: Request, name: str, version: str | None = None) -> Ser
 def options_among(parameters: Mapping[str, Any] | None, query: Fields) -> PredictOptions:
     """Ours, from the query and a protocol's free-form parameters, which hold others' too."""
     ours = {k: v for k, v in (parameters or {}).items() if k in PredictOptions.model_fields}
+    if not (ours or query):
+        return _DEFAULTS
     options = parse_options(PredictOptions, to_json(ours), query)
     if options.on_error == "report" or options.decision:
         raise InvalidInputError("on_error and decision are options of /predict alone")
@@ -65,7 +68,7 @@ def batch_of_json(models: Models, model: ServedModel, value: Any, source: str) -
     return batch_of_rows(model, value, source)
 
 
-def plain_reply(prediction: Prediction, key: str) -> Response:
+def plain_reply(key: str, prediction: Prediction) -> Response:
     """The labels, or the probabilities if those were asked for, under one key."""
     chances = prediction.probabilities
     reply: dict[str, Any] = {key: prediction.labels() if chances is None else chances.tolist()}

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.answering import answer
+from app.api.answering import Writer, answer
 from app.api.body import Payload
 from app.api.context import service_of
 from app.api.models import ModelName
@@ -24,7 +24,7 @@ from app.api.protocols.common import (
 from app.errors import InvalidInputError
 from app.serving.catalog import Models
 from app.serving.model import ServedModel
-from app.serving.predict import Prediction, predict
+from app.serving.predict import Question
 from models.card import Notice
 
 router = APIRouter(tags=["KServe V1 and TensorFlow Serving"])
@@ -62,14 +62,14 @@ _PREDICT: dict[str, Any] = {
 
 @router.post("/v1/models/{name}:predict", **_PREDICT)
 async def v1_predict(request: Request, name: ModelName) -> Response:
-    return await answer(request, partial(_predict, name, None), only_json=True)
+    return await answer(request, partial(_read, name, None), only_json=True)
 
 
 @router.post("/v1/models/{name}/versions/{version}:predict", **_PREDICT)
 async def v1_predict_with_version(
     request: Request, name: ModelName, version: VersionText
 ) -> Response:
-    return await answer(request, partial(_predict, name, version), only_json=True)
+    return await answer(request, partial(_read, name, version), only_json=True)
 
 
 @router.get("/v1/models/{name}")
@@ -88,9 +88,9 @@ def _status(model: ServedModel) -> V1Status:
     return V1Status(name=model.name, model_version_status=[version])
 
 
-def _predict(
+def _read(
     name: str, version: str | None, payload: Payload, models: Models
-) -> tuple[Prediction, Response]:
+) -> tuple[Question, Writer]:
     request = payload.json(V1Request, models.settings.max_json_depth)
     if (request.instances is None) == (request.inputs is None):
         raise InvalidInputError('send either "instances" (by rows) or "inputs" (by columns)')
@@ -99,5 +99,4 @@ def _predict(
     model = pick(models, name, version, options)
     batch = batch_of_json(models, model, getattr(request, source), source)
     probabilities = request.signature_name == "predict_proba"
-    prediction = predict(model, batch, options, probabilities=probabilities)
-    return prediction, plain_reply(prediction, key)
+    return Question(model, batch, options, probabilities), partial(plain_reply, key)

@@ -1,5 +1,6 @@
 """MLflow's scoring server."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter
@@ -7,7 +8,7 @@ from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.answering import answer
+from app.api.answering import Writer, answer
 from app.api.body import Payload
 from app.api.health import Status, ready
 from app.api.openapi import takes
@@ -15,7 +16,7 @@ from app.api.predict import read_table_request
 from app.api.protocols.common import batch_of_json, options_among, plain_reply
 from app.errors import InvalidInputError
 from app.serving.catalog import Models
-from app.serving.predict import Prediction, predict
+from app.serving.predict import Question
 from models.card import Notice
 
 router = APIRouter(tags=["MLflow"])
@@ -68,10 +69,10 @@ async def ping(request: Request) -> Status:
 )
 async def invocations(request: Request) -> Response:
     """`?model=` or `params.model` chooses the model."""
-    return await answer(request, _invoke)
+    return await answer(request, _read)
 
 
-def _invoke(payload: Payload, models: Models) -> tuple[Prediction, Response]:
+def _read(payload: Payload, models: Models) -> tuple[Question, Writer]:
     if payload.is_table:
         options, model, batch = read_table_request(payload, models)
         probabilities = False
@@ -87,5 +88,4 @@ def _invoke(payload: Payload, models: Models) -> tuple[Prediction, Response]:
         )
         batch = batch_of_json(models, model, rows, *given)
         probabilities = (request.params or {}).get("predict_method") == "predict_proba"
-    prediction = predict(model, batch, options, probabilities=probabilities)
-    return prediction, plain_reply(prediction, "predictions")
+    return Question(model, batch, options, probabilities), partial(plain_reply, "predictions")

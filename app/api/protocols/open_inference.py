@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from app import __version__
-from app.api.answering import answer
+from app.api.answering import Writer, answer
 from app.api.body import Payload
 from app.api.context import header, service_of
 from app.api.health import ready
@@ -27,7 +27,7 @@ from app.serving.batch import Batch
 from app.serving.catalog import Models
 from app.serving.json_rows import batch_of_columns, batch_of_flat
 from app.serving.model import ServedModel
-from app.serving.predict import Prediction, predict
+from app.serving.predict import Prediction, Question
 from app.tables import check_json_depth
 
 router = APIRouter(tags=["Open Inference Protocol"])
@@ -154,18 +154,18 @@ async def _respond(request: Request, name: str, version: str | None) -> Response
     json_length = header(request, b"inference-header-content-length")
     compress = "gzip" in header(request, b"accept-encoding")
     return await answer(
-        request, partial(_infer, name, version, json_length, compress), only_json=True
+        request, partial(_read, name, version, json_length, compress), only_json=True
     )
 
 
-def _infer(
+def _read(
     name: str,
     version: str | None,
     json_length: str,
     compress: bool,
     payload: Payload,
     models: Models,
-) -> tuple[Prediction, Response]:
+) -> tuple[Question, Writer]:
     text, binary = _split(payload.read(), json_length)
     check_json_depth(text, models.settings.max_json_depth)
     request = parse_options(InferRequest, text, ())
@@ -178,8 +178,9 @@ def _infer(
     model = pick(models, name, version, options)
     batch = _batch(models, model, request.inputs, read_tensors(request.inputs, binary))
     probabilities = any(output.name == "predict_proba" for output in wanted)
-    prediction = predict(model, batch, options, probabilities=probabilities)
-    return prediction, _reply(prediction, request, wanted, compress)
+    return Question(model, batch, options, probabilities), partial(
+        _reply, request, wanted, compress
+    )
 
 
 def _split(body: bytes, json_length: str) -> tuple[bytes, memoryview]:
@@ -235,7 +236,7 @@ def _label_type(model: ServedModel) -> Datatype:
 
 
 def _reply(
-    prediction: Prediction, request: InferRequest, wanted: list[RequestedOutput], compress: bool
+    request: InferRequest, wanted: list[RequestedOutput], compress: bool, prediction: Prediction
 ) -> Response:
     model, outputs, chunks = prediction.model, [], []
     all_binary = (request.parameters or {}).get("binary_data_output")
