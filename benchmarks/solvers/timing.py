@@ -24,7 +24,7 @@ class Timing:
     result: Any = None
     times: list[float] = field(default_factory=list)
     mb: float | None = None
-    """The most resident memory that the first run added. Known on Linux only."""
+    """The most resident memory that the first run added, in workers too. Known on Linux only."""
 
     @property
     def seconds(self) -> float:
@@ -53,14 +53,12 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
 
 
 def _first_run(side: Callable[[], Any], timing: Timing) -> None:
-    process = psutil.Process()
-    older, before = set(process.children()), _reset_peak()
+    before = _reset_peaks()
     _wait_for_idle_threads()
     timing.result, seconds = timed(side)
     timing.times.append(seconds)
-    if before is not None:
-        workers = set(process.children()) - older
-        timing.mb = sum(_peak_mb(each.pid) for each in (process, *workers)) - before
+    if before:
+        timing.mb = sum(peak - before.get(pid, 0) for pid, peak in _peaks_mb().items())
 
 
 def _wait_for_idle_threads() -> None:
@@ -72,15 +70,21 @@ def _wait_for_idle_threads() -> None:
             return
 
 
-def _reset_peak() -> float | None:
+def _reset_peaks() -> dict[int, float]:
     """The kernel's own mark misses no spike, and needs no sampling thread to compete for a core."""
     gc.collect()
     with suppress(OSError, AttributeError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)  # Or a run would reuse, unseen, what the last one freed.
-        Path("/proc/self/clear_refs").write_text("5")
-        return _peak_mb("self")
-    return None
+        for pid in _peaks_mb():
+            Path(f"/proc/{pid}/clear_refs").write_text("5")
+        return _peaks_mb()
+    return {}
 
 
-def _peak_mb(pid: int | str) -> float:
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+def _peaks_mb() -> dict[int, float]:
+    peaks, process = {}, psutil.Process()
+    for each in process, *process.children():
+        with suppress(OSError, TypeError):  # An idle worker may have just ended.
+            status = Path(f"/proc/{each.pid}/status").read_text()
+            peaks[each.pid] = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+    return peaks

@@ -18,6 +18,9 @@ from models.svm.problem import Point, Problem, Solution
 from models.svm.solver import in_batches, solve_together
 
 FOLDS = 5
+# The folds only place a line, which their `tol` moves far less than the luck of the split does.
+_FOLD_TOL_FACTOR = 10
+_LOOSEST_FOLD_TOL = 1e-2
 # In log-odds for a standard deviation of the decision values.
 _LEAST_SLOPE = 1e-3
 _ROWS_AT_ONCE = 1_000_000
@@ -72,7 +75,8 @@ def _cross_validate(
         for held in own:
             refits.append(_without(problem, solution, held, params.tol))
             progress(0)
-    results = iter(solve_together(refits, params, progress))
+    tol = max(params.tol, min(_FOLD_TOL_FACTOR * params.tol, _LOOSEST_FOLD_TOL))
+    results = iter(solve_together(refits, params.model_copy(update={"tol": tol}), progress))
     for (problem, solution), own in zip(pairs, held_out, strict=True):
         decisions, converged = solution.decisions, True
         for held, result in zip(own, results, strict=False):
@@ -141,6 +145,7 @@ def _without(problem: Problem, solution: Solution, held: np.ndarray, tol: float)
         costs=problem.costs[kept],
         # An unconverged solution is not near the fold's optimum, and remembers the held-out rows.
         start=_moved(problem, solution, beta, kept, tol) if solution.converged else None,
+        reports_objective=False,
     )
 
 

@@ -240,7 +240,7 @@ class Dual:
         low, high = sorted((self._top, self._bottom))
         clear = self._rising + allowance < low - self._tol
         clear &= self._falling - allowance > high + self._tol
-        if np.count_nonzero(self._beta) <= _FEW_VECTORS:
+        if self._problem.reports_objective and np.count_nonzero(self._beta) <= _FEW_VECTORS:
             clear &= self._beta == 0
         drift = self._recompute(~clear)
         # Errors larger than expected put the other gradients in doubt too.

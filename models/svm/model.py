@@ -18,6 +18,8 @@ from models.threads import share
 _KERNELS: tuple[KernelName, ...] = get_args(KernelName)
 # Up to here, one product with a mostly empty matrix is cheaper than one product for each class.
 _FEW_CLASSES = 6
+# Up to here, one row's distances cost less than making the row ready for a matrix product.
+_FEW_VALUES = 1000
 _CHUNK_ROWS = 256
 _CHUNK_VALUES = 2**20
 
@@ -164,8 +166,7 @@ class SVMModel:
 
     def _pair_decisions(self, X: Floats) -> tuple[Floats, NDArray[np.bool_] | None]:
         """Each pair's decision value, and the rows that overflowed, if any. Those hold zeros."""
-        linear = self.kernel.name == "linear"
-        decisions = X @ self.coef.T if linear else self._kernel_sums(self._gram.left(X))
+        decisions = X @ self.coef.T if self.kernel.name == "linear" else self._kernel_sums(X)
         decisions += self.intercept
         # An overflow can vanish inside exp or tanh, so the rows' own norms are looked at too.
         if math.isfinite(np.vdot(decisions, decisions) + np.vdot(X, X)):
@@ -174,8 +175,13 @@ class SVMModel:
         decisions[~finite] = 0
         return decisions, ~finite
 
-    def _kernel_sums(self, left: Floats) -> Floats:
+    def _kernel_sums(self, X: Floats) -> Floats:
         """Each kernel value is computed once, however many pairs share its support vector."""
+        if len(X) == 1 and self._is_small_rbf:
+            differences = self.support_vectors - X
+            distances = np.vecdot(differences, differences)
+            return np.asarray(np.exp(-self.kernel.gamma * distances).dot(self._coef_by_pair)[None])
+        left = self._gram.left(X)
         if self.n_classes <= _FEW_CLASSES:
             return self._gram.product(left, self._right, self._coef_by_pair)
         sums = np.empty((len(left), len(self._pairs)))
@@ -196,6 +202,11 @@ class SVMModel:
         pairs, stacked = self._pairs, np.stack(parts, axis=1)
         positive = stacked[:, pairs.positive, pairs.positive_row]
         return np.asarray(positive + stacked[:, pairs.negative, pairs.negative_row])
+
+    @cached_property
+    def _is_small_rbf(self) -> bool:
+        small = self.support_vectors.size <= _FEW_VALUES and self.n_classes <= _FEW_CLASSES
+        return small and self.kernel.name == "rbf"
 
     @cached_property
     def _pairs(self) -> Pairs:
@@ -222,7 +233,7 @@ class SVMModel:
 
 
 def _log_odds(decisions: Floats, calibration: Floats) -> Floats:
-    return np.asarray(decisions * calibration[0] + calibration[1])
+    return np.asarray(decisions * calibration[:1] + calibration[1:])
 
 
 def _read(arrays: Arrays, name: str, dtype: type[np.generic], *shape: int | None) -> NDArray[Any]:

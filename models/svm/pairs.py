@@ -1,5 +1,7 @@
 """One against one: the order of the class pairs, and how their verdicts combine."""
 
+import math
+
 import numpy as np
 
 from models.classifier import Floats, Indices
@@ -8,6 +10,8 @@ from models.classifier import Floats, Indices
 _SUREST_LOG_ODDS = 30.0
 _LEAST_PROBABILITY = 1e-30
 _CHUNK_VALUES = 2**18
+# Up to here, one row is coupled faster in Python's own floats than by a dozen array operations.
+_FEW_CLASSES = 5
 
 
 class Pairs:
@@ -24,6 +28,7 @@ class Pairs:
         self._cells = self.positive * n_classes + self.negative
         self._mirrors = self.negative * n_classes + self.positive
         self._ones = np.ones(n_classes)
+        self._classes = list(zip(self.positive.tolist(), self.negative.tolist(), strict=True))
 
     def __len__(self) -> int:
         return len(self.positive)
@@ -45,6 +50,8 @@ class Pairs:
         and Weng (2003). For that form's matrix Q, the answer is proportional to (Q + 1)^-1 1.
         """
         k = self.n_classes
+        if len(log_odds) == 1 and k <= _FEW_CLASSES:
+            return np.array([self._couple_one(log_odds.tolist()[0])])
         chunk = max(1, _CHUNK_VALUES // k**2)
         if len(log_odds) > chunk:
             starts = range(0, len(log_odds), chunk)
@@ -60,6 +67,33 @@ class Pairs:
         system.reshape(-1, k * k)[:, :: k + 1] += np.vecdot(beaten, beaten)
         p = np.maximum(np.linalg.solve(system, self._ones), _LEAST_PROBABILITY)
         return np.asarray(p / (p @ self._ones)[:, None])
+
+    def _couple_one(self, log_odds: list[float]) -> list[float]:
+        k = self.n_classes
+        system = [[1.0] * (k + 1) for _ in range(k)]  # The last column is the right-hand side.
+        for (i, j), value in zip(self._classes, log_odds, strict=True):
+            if abs(value) > _SUREST_LOG_ODDS:
+                value = math.copysign(_SUREST_LOG_ODDS, value)
+            odds = math.exp(value)
+            loses = 1 / (1 + odds)
+            wins = odds * loses
+            if k == 2:
+                return [loses, wins]
+            system[i][i] += loses * loses
+            system[j][j] += wins * wins
+            system[i][j] -= wins * loses
+        # Symmetric and positive definite, so the upper triangle is eliminated without pivoting.
+        for i, j in self._classes:
+            pivot, row = system[i], system[j]
+            factor = pivot[j] / pivot[i]
+            for column in range(j, k + 1):
+                row[column] -= factor * pivot[column]
+        p = [row[k] / row[i] for i, row in enumerate(system)]
+        for i, j in reversed(self._classes):
+            p[i] -= system[i][j] / system[i][i] * p[j]
+        p = [value if value > _LEAST_PROBABILITY else _LEAST_PROBABILITY for value in p]
+        total = sum(p)
+        return [value / total for value in p]
 
     def _by_class(self, for_positive: np.ndarray, for_negative: np.ndarray) -> Floats:
         n, k = len(for_positive), self.n_classes

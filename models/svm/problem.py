@@ -153,6 +153,8 @@ class Problem:
     signs: Floats
     costs: Floats
     start: Point | None = None
+    reports_objective: bool = True
+    """If not, nothing is spent on making the objective exact."""
 
 
 @dataclass(frozen=True)

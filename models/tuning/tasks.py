@@ -89,11 +89,10 @@ def cut_into_tasks(
     together = math.ceil(min(_ROWS_IN_A_TASK, _CELLS_IN_A_TASK / width) / rows)
     groups: dict[tuple[str, float, int], dict[Key, AnyParams]] = {}
     for (index, candidate), params in fits.items():
+        place = candidate.algorithm, 0.0, index // together
         if candidate.algorithm == "svm" and rows >= _ROWS_TO_FIT_ALONE:
             # A narrow kernel is the slowest, and should not be left until last.
             place = candidate.algorithm, -(candidate.gamma or 0), index
-        else:
-            place = candidate.algorithm, 0, index // together
         groups.setdefault(place, {})[index, candidate] = params
     return [
         Task(goal, {index: splits[index] for index, _ in group}, group)

@@ -134,6 +134,37 @@ def test_coupling_recovers_consistent_probabilities(n_classes):
     assert_allclose(coupled, softmax(scores, axis=1), atol=1e-10)
 
 
+@pytest.mark.parametrize("n_classes", [2, 3, 4, 5, 6])
+@pytest.mark.parametrize("spread", [1, 15, 1000])
+def test_one_row_is_coupled_as_in_a_batch(n_classes, spread):
+    pairs = Pairs(n_classes)
+    log_odds = np.random.default_rng(0).normal(0, spread, (200, len(pairs)))
+    alone = np.concatenate([pairs.couple(row[None]) for row in log_odds])
+    assert (alone > 0).all()
+    assert_allclose(alone, pairs.couple(log_odds), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize(("stretch", "offset"), [(1, 0), (1, 1e8), (np.logspace(0, 3, 4), 0)])
+def test_one_row_of_a_small_model_gets_the_probabilities_of_a_batch(stretch, offset):
+    X, y = load_iris(return_X_y=True)
+    X = X * stretch + offset
+    model = fit_svm(X, y, 3, SVMParams(C=1000, gamma=0.3))
+    alone = np.concatenate([model.classify(row[None])[1] for row in X])
+    assert_allclose(alone, model.classify(X)[1], rtol=0, atol=1e-9)
+    assert model.classify(np.full((1, 4), 1.7e308))[0] == [-1]
+
+
+def test_the_folds_tolerance_matters_far_less_than_their_seed(monkeypatch):
+    X, y = make_classification(900, 8, n_informative=5, n_classes=3, random_state=0)
+
+    def probabilities(seed):
+        return fit_svm(X, y, 3, SVMParams(random_state=seed)).classify(X)[1]
+
+    usual, reseeded = probabilities(0), probabilities(1)
+    monkeypatch.setattr("models.svm.calibration._FOLD_TOL_FACTOR", 1)
+    assert np.abs(probabilities(0) - usual).max() < np.abs(reseeded - usual).max() / 10
+
+
 def test_the_seed_decides_the_model(iris_model):
     X, y = load_iris(return_X_y=True)
     same, other = (fit_svm(X, y, 3, SVMParams(random_state=seed)) for seed in (0, 1))
