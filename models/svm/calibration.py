@@ -145,7 +145,7 @@ def _without(problem: Problem, solution: Solution, held: np.ndarray, tol: float)
         costs=problem.costs[kept],
         # An unconverged solution is not near the fold's optimum, and remembers the held-out rows.
         start=_moved(problem, solution, beta, kept, tol) if solution.converged else None,
-        reports_objective=False,
+        exact_vectors=0,
     )
 
 

@@ -33,8 +33,6 @@ _EARLY_GAP = 1.0
 _KEPT_SHARE = 0.25
 _MAX_CHECKS = 30
 _ROUNDING_ALLOWANCE = 4
-# Checking up to this many support vectors costs little, and makes the objective exact.
-_FEW_VECTORS = 1000
 # Classes count as touching when their squared distance is this small beside the kernel's values.
 _TOUCHING = 1e-13
 _DOUBLE_EPSILON = float(np.finfo(np.float64).eps)
@@ -240,7 +238,7 @@ class Dual:
         low, high = sorted((self._top, self._bottom))
         clear = self._rising + allowance < low - self._tol
         clear &= self._falling - allowance > high + self._tol
-        if self._problem.reports_objective and np.count_nonzero(self._beta) <= _FEW_VECTORS:
+        if np.count_nonzero(self._beta) <= self._problem.exact_vectors:
             clear &= self._beta == 0
         drift = self._recompute(~clear)
         # Errors larger than expected put the other gradients in doubt too.

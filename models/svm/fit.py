@@ -25,6 +25,8 @@ _FITS_TO_REPAY_A_MATRIX = 3
 _MATRICES_SHARE = 0.8
 _MOSTLY = 0.8
 _SHARE_BEFORE_CALIBRATION = 0.3
+# Kernel values in float64, for all the pairs together, that cost too little to be worth saving.
+_VALUES_FOR_EXACT_OBJECTIVES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -139,14 +141,14 @@ class _Fitter:
         costs = C * self._weights
         if not (costs[self._weights > 0] > 0).all():
             raise NumericalError("C times a row's weight is too small to represent; raise C")
-        problems = []
+        problems, exact_vectors = [], math.isqrt(_VALUES_FOR_EXACT_OBJECTIVES // len(pairs))
         for pair, positive in enumerate(pairs.positive):
             rows = np.concatenate((self._members[positive], self._members[pairs.negative[pair]]))
             signs = np.where(self.chain.y[rows] == positive, 1.0, -1.0)
             start = None
             if link and math.isfinite(growth := C / self.chain.params[link - 1].C):
                 start = _warm_start(self._solutions[pair], growth, costs[rows])
-            problems.append(Problem(self._data, rows, signs, costs[rows], start))
+            problems.append(Problem(self._data, rows, signs, costs[rows], start, exact_vectors))
         return problems
 
     def accept(

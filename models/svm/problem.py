@@ -153,8 +153,8 @@ class Problem:
     signs: Floats
     costs: Floats
     start: Point | None = None
-    reports_objective: bool = True
-    """If not, nothing is spent on making the objective exact."""
+    exact_vectors: int = 0
+    """With up to this many support vectors, all are checked, which makes the objective exact."""
 
 
 @dataclass(frozen=True)
