@@ -1,16 +1,18 @@
 # Any Debian-like image with Python 3.11 or newer will do.
-ARG BASE_IMAGE=docker.io/library/python:3.13-slim
+ARG BASE_IMAGE=python:3.13-slim
 
 FROM ${BASE_IMAGE} AS build
 ENV PATH=/opt/tools/bin:$PATH UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
 WORKDIR /src
 
 # Dependencies come before the source, so that a change of code reuses their layers.
-COPY requirements/build.txt requirements/serve.txt ./
+# `image` has every extra; `serve` makes a smaller image with none.
+ARG REQUIREMENTS=image
+COPY requirements/build.txt requirements/${REQUIREMENTS}.txt ./
 RUN python3 -m venv /opt/tools \
     && pip install --quiet --no-cache-dir --require-hashes -r build.txt \
     && python3 -m venv --without-pip /opt/separatrix \
-    && uv pip install --quiet --python /opt/separatrix --require-hashes -r serve.txt
+    && uv pip install --quiet --python /opt/separatrix --require-hashes -r ${REQUIREMENTS}.txt
 
 COPY . .
 RUN hatchling build --target wheel \

@@ -28,9 +28,27 @@ class _Json(logging.Formatter):
         return json.dumps({key: value for key, value in entry.items() if value is not None})
 
 
+class _OncePerMinute(logging.Filter):
+    """An outage makes each poll fail in the same words."""
+
+    def __init__(self) -> None:
+        self._minute = 0
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING or record.exc_info:
+            return True
+        if (minute := int(record.created // 60)) != self._minute:
+            self._minute, self._said = minute, set()
+        new = record.getMessage() not in self._said
+        self._said.add(record.getMessage())
+        return new
+
+
 def configure_logging(settings: Settings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if settings.log_format == "json" else _Readable())
+    handler.addFilter(_OncePerMinute())
     # uvicorn's own access log shows the query, which may hold feature values.
     for name, handlers in {"app": [handler], "uvicorn": [handler], "uvicorn.access": []}.items():
         logger = logging.getLogger(name)

@@ -10,6 +10,7 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from app.errors import StartupError
+from app.extras import require_extra
 from app.keys import key_to_enforce
 from app.logs import configure_logging
 from app.settings import PREFIX, Settings, load_settings
@@ -24,6 +25,9 @@ def serve(**overrides: Any) -> None:
     _export(**overrides)
     settings = load_settings()
     configure_logging(settings)
+    settings.require_safe_to_serve()
+    if settings.dask_scheduler and settings.run_jobs:
+        require_extra("dask", "distributed", "DASK_SCHEDULER")
     with _listen(settings) as listener:
         Store(settings).close()
         if key := key_to_enforce(settings):

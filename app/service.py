@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from app.errors import as_service_error
+from app.chores import attempt, every
 from app.helpers import Helpers
 from app.monitoring.drift import DriftCounter
 from app.monitoring.metrics import Metrics
@@ -14,7 +14,7 @@ from app.serving.catalog import Catalog
 from app.serving.dispatch import Dispatcher
 from app.serving.pooling import Pool
 from app.settings import Settings
-from app.store import Store
+from app.store import SWEEP_SECONDS, Store
 from app.store.records import Job
 from app.training.intake import Intake
 from app.training.request import TrainRequest
@@ -23,12 +23,12 @@ from app.training.runner import Runner
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 1
-SWEEP_SECONDS = 60
 FIRST_TRAINING_SECONDS = 60
 
 
 class Service:
     def __init__(self, settings: Settings) -> None:
+        settings.require_safe_to_serve()
         self.settings = settings
         self.store = Store(settings)
         self.catalog = Catalog(self.store, settings)
@@ -46,19 +46,18 @@ class Service:
         async with AsyncExitStack() as stack:
             stack.callback(self.store.close)
             stack.callback(self.metrics.close)
-            stack.callback(_attempt, self.drift.flush)
+            stack.callback(attempt, self.drift.flush)
             stack.callback(self.helpers.close)
             stack.callback(self.dispatcher.close)
-            self.store.sweep()
-            self.runner.start()
-            stack.callback(self.runner.stop)
+            self.store.tidy()
+            if self.settings.run_jobs:
+                stack.enter_context(self.runner.running())
             await self._train_first_models()
             self.catalog.refresh()
-            # The poll covers releases on other hosts, and a crash between commit and stamp.
-            await stack.enter_async_context(_every(POLL_SECONDS, self.catalog.refresh))
-            await stack.enter_async_context(_every(SWEEP_SECONDS, self.store.sweep))
-            await stack.enter_async_context(_every(POLL_SECONDS, self.helpers.retire_idle))
-            await stack.enter_async_context(_every(POLL_SECONDS, self.drift.flush))
+            # Polling the catalog covers releases on other hosts, and a crash before the stamp.
+            for chore in (self.catalog.refresh, self.drift.flush, self.helpers.retire_idle):
+                await stack.enter_async_context(every(POLL_SECONDS, chore))
+            await stack.enter_async_context(every(SWEEP_SECONDS, self.store.sweep))
             yield
 
     async def _train_first_models(self) -> None:
@@ -66,7 +65,8 @@ class Service:
             return
         log.info("first start: training softmax and svm on Iris")
         spec = await self.intake.plan(TrainRequest())
-        if job_id := self.store.jobs.submit_first(spec.model_dump(mode="json")):
+        job_id = self.store.jobs.submit_first(spec.model_dump(mode="json"))
+        if job_id and self.settings.run_jobs:
             await self.wait_for(job_id, FIRST_TRAINING_SECONDS)
 
     async def wait_for(self, job_id: str, seconds: float) -> Job:
@@ -83,31 +83,3 @@ class Service:
             # We may have seen the commit before its worker moved the stamp.
             self.store.stamp.move()
         return job
-
-
-def _attempt(chore: Callable[[], None]) -> None:
-    try:
-        chore()
-    except Exception as error:
-        log.warning("%s: %s", chore.__qualname__, as_service_error(error))
-
-
-@asynccontextmanager
-async def _every(seconds: float, chore: Callable[[], None]) -> AsyncIterator[None]:
-    done = asyncio.Event()
-
-    async def repeat() -> None:
-        while True:
-            try:
-                await asyncio.wait_for(done.wait(), seconds)
-                return
-            except TimeoutError:
-                pass
-            await asyncio.to_thread(_attempt, chore)
-
-    task = asyncio.create_task(repeat())
-    try:
-        yield
-    finally:
-        done.set()
-        await task

@@ -1,7 +1,7 @@
 """Every setting. Each is also an environment variable: `data_dir` is SEPARATRIX_DATA_DIR."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -34,6 +34,11 @@ class Settings(BaseSettings):
     log_format: Literal["text", "json"] = "text"
     model_memory_mb: PositiveFloat = 1024
 
+    database_url: SecretStr | None = None
+    storage_url: SecretStr | None = None
+    dask_scheduler: SecretStr | None = None
+    run_jobs: bool = True
+
     admin_key: SecretStr | None = None
     predict_key: SecretStr | None = None
     open_admin: bool = False
@@ -63,8 +68,21 @@ class Settings(BaseSettings):
     def database_file(self) -> Path:
         return self.data_dir.absolute() / "separatrix.db"
 
+    def embedded(self, data_dir: Path) -> Self:
+        """The same settings, for a store that is wholly in this folder."""
+        return self.model_copy(
+            update={"data_dir": data_dir, "database_url": None, "storage_url": None}
+        )
+
+    def require_safe_to_serve(self) -> None:
+        # A key that each replica made for itself would work on that replica alone.
+        if self.database_url and not (self.admin_key or self.open_admin):
+            raise StartupError(
+                "a shared database needs SEPARATRIX_ADMIN_KEY, or SEPARATRIX_OPEN_ADMIN=true"
+            )
+
     def require_existing_store(self) -> None:
-        if not self.database_file.exists():
+        if not (self.database_url or self.database_file.exists()):
             raise StartupError(f"{self.data_dir} is not a data folder: it has no separatrix.db")
 
 

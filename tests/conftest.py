@@ -9,9 +9,22 @@ pytest.register_assert_rewrite("tests.harness")
 
 from tests.harness import Server  # noqa: E402
 
+pytest_plugins = ["tests.engines"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the endurance tests at full length")
+    parser.addoption("--no-skips", action="store_true", help="count a missing tool as a failure")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    unavoidable = ("SEPARATRIX_TEST_DATA", "SCIPY_ARRAY_API")
+    excused = hasattr(report, "wasxfail") or any(r in str(report.longrepr) for r in unavoidable)
+    if report.skipped and item.config.getoption("--no-skips") and not excused:
+        report.outcome = "failed"
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -63,4 +63,4 @@ def delete_dataset(request: Request, name: str) -> None:
     """Delete all its revisions. Models that were trained on it stay."""
     store = service_of(request).store
     store.datasets.delete(name)
-    store.sweep()
+    store.tidy()

@@ -78,7 +78,7 @@ def delete_model(request: Request, name: str) -> None:
     """Delete every version. Their numbers are never used again."""
     store = service_of(request).store
     store.releases.delete_model(name)
-    store.sweep()
+    store.tidy()
 
 
 @router.delete("/models/{name}/versions/{version}", status_code=204)
@@ -86,7 +86,7 @@ def delete_version(request: Request, name: str, version: VersionNumber) -> None:
     """Delete a version that is neither live nor the canary."""
     store = service_of(request).store
     store.releases.delete_version(name, version)
-    store.sweep()
+    store.tidy()
 
 
 @router.get(

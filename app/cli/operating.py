@@ -4,7 +4,7 @@ import gc
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -31,6 +31,9 @@ def serve(
     port: Annotated[int | None, typer.Option(help="[default: 8000]")] = None,
     workers: Annotated[int | None, typer.Option(help="Serving processes.  [default: 1]")] = None,
     data_dir: DataDir = None,
+    jobs: Annotated[
+        bool | None, typer.Option(help="Run training jobs too.  [default: jobs]")
+    ] = None,
 ) -> None:
     """Run the service."""
     # Importing makes no garbage worth a tenth of the start-up time; `app.main` turns this back on.
@@ -38,7 +41,7 @@ def serve(
     from app import server
 
     with _one_line_errors():
-        server.serve(host=host, port=port, workers=workers, data_dir=data_dir)
+        server.serve(host=host, port=port, workers=workers, data_dir=data_dir, run_jobs=jobs)
 
 
 @commands.command()
@@ -58,19 +61,39 @@ def key(data_dir: DataDir = None) -> None:
 
 
 @commands.command()
+def worker(data_dir: DataDir = None) -> None:
+    """Run training jobs, and serve nothing."""
+    from app.settings import load_settings
+    from app.worker import work
+
+    with _one_line_errors():
+        work(load_settings(data_dir=data_dir))
+
+
+@commands.command()
 def backup(destination: Path, data_dir: DataDir = None) -> None:
     """Copy everything stored into a new data folder, even while the service runs."""
     from app.keys import KEY_FILE, stored_key
     from app.settings import load_settings
-    from app.store import Store
     from app.store.copying import copy_store
 
     with _one_line_errors():
         settings = load_settings(data_dir=data_dir)
-        settings.require_existing_store()
-        folder = load_settings(data_dir=destination)
-        with closing(Store(settings)) as source, closing(Store(folder)) as copy:
-            count = copy_store(source, copy)
+        count = copy_store(settings, settings.embedded(destination))
         if stored_key(settings):
             shutil.copy(settings.data_dir / KEY_FILE, destination)
     print(f"Copied {count} versions to {destination}")
+
+
+@commands.command()
+def copy(data_dir: DataDir = None) -> None:
+    """Copy a data folder into SEPARATRIX_DATABASE_URL and SEPARATRIX_STORAGE_URL."""
+    from app.settings import load_settings
+    from app.store.copying import copy_store
+
+    with _one_line_errors():
+        settings = load_settings(data_dir=data_dir)
+        if not settings.database_url:
+            sys.exit("separatrix: set SEPARATRIX_DATABASE_URL to the database to copy into")
+        count = copy_store(settings.embedded(settings.data_dir), settings)
+    print(f"Copied {count} versions into the shared stores")

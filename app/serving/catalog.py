@@ -106,22 +106,27 @@ class Catalog:
 
     def _adopt(self, snapshot: Snapshot) -> None:
         """The new versions are loaded before the old ones go."""
-        releases = snapshot.releases
-        in_service = {(n, v): r.blobs[v] for n, r in releases.items() for v in r.in_service()}
-        pinned = {blob.key for blob in in_service.values()}
-        self._shelf.pin(pinned)
-        unusable = set()
-        for (name, version), blob in in_service.items():
-            try:
-                self._shelf.load(name, version, blob)
-            except (ServiceError, OSError) as error:
-                unusable.add((name, version))
-                if (name, version) not in self._unusable:
+        releases, unusable = dict(snapshot.releases), set()
+        self._shelf.pin(_keys_in_service(releases))
+        for name, release in snapshot.releases.items():
+            for version in release.in_service():
+                try:
+                    self._shelf.load(name, version, release.blobs[version])
+                except (ServiceError, OSError) as error:
+                    unusable.add((name, version))
                     log.error("%s", error)
+                    if isinstance(error, UnavailableError) and name in self._models.releases:
+                        # The store is away, and the last release serves until it is back.
+                        releases[name] = self._models.releases[name]
         self._models = Models(releases, self._shelf, self._settings, may_block=False)
         self._changes, self._unusable = snapshot.changes, unusable
-        self._shelf.keep_only(pinned, {b.key for r in releases.values() for b in r.blobs.values()})
+        existing = {blob.key for release in releases.values() for blob in release.blobs.values()}
+        self._shelf.keep_only(_keys_in_service(releases), existing)
 
     async def can_predict(self) -> bool:
         releases = (await self.current()).releases
         return any(r.live and (name, r.live) not in self._unusable for name, r in releases.items())
+
+
+def _keys_in_service(releases: dict[str, Release]) -> set[str]:
+    return {r.blobs[version].key for r in releases.values() for version in r.in_service()}

@@ -15,6 +15,8 @@ from app.store.scratch import Scratch
 from app.store.stamp import Stamp
 from app.store.traffic import Traffic
 
+SWEEP_SECONDS = 60
+
 
 class Store:
     def __init__(self, settings: Settings) -> None:
@@ -34,12 +36,17 @@ class Store:
         self.traffic = Traffic(self.database)
         self.jobs = Jobs(self.database, self.registry, settings)
 
-    def sweep(self) -> None:
-        """Remove what deletions and crashes have left behind."""
+    def tidy(self) -> None:
+        """Remove what deletions and crashes have left behind on this host."""
         self.scratch.sweep()
-        self.blobs.sweep(self._referenced_keys)
+        self.blobs.sweep(self.referenced_keys)
 
-    def _referenced_keys(self) -> set[str]:
+    def sweep(self) -> None:
+        """The same, in the bucket too."""
+        self.tidy()
+        self.blobs.sweep_bucket(self.referenced_keys)
+
+    def referenced_keys(self) -> set[str]:
         with self.database.reading() as connection:
             keys = select(versions.c.blob_key).union(select(datasets.c.blob_key))
             return set(connection.scalars(keys))

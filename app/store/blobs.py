@@ -7,12 +7,20 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from app.errors import DamagedError
+from app.extras import require_extra
 from app.settings import Settings
 from app.store.locks import locked
+
+if TYPE_CHECKING:
+    from app.store.bucket import Bucket
+
+# Another host may have uploaded a file, and be about to record it.
+BUCKET_GRACE = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -32,11 +40,13 @@ class Blob:
 class Blobs:
     """Keys start with `owner`, the database's own id, and a sweep touches no others.
 
-    So a database that was lost, or a wrong one, does not cost the files as well.
+    So a database that was lost, or a wrong one, does not cost the files as well. With a bucket,
+    the local folder is a cache of it.
     """
 
     def __init__(self, settings: Settings, owner: str = "") -> None:
-        self._folder = settings.data_dir.absolute() / "blobs"
+        self._bucket = _open_bucket(settings)
+        self._folder = settings.data_dir.absolute() / ("cache" if self._bucket else "blobs")
         self._folder.mkdir(exist_ok=True)
         self._owner = owner
 
@@ -59,6 +69,8 @@ class Blobs:
         self._put(shutil.copyfile(file, scratch / key), key)
 
     def _put(self, file: Path, key: str) -> None:
+        if self._bucket:
+            self._bucket.upload(file, key)
         _sync(file)
         file.rename(self._folder / key)
         _sync(self._folder)
@@ -66,11 +78,27 @@ class Blobs:
     def fetch(self, blob: Blob, what: str) -> Path:
         """The file's path, once its checksum is verified. `what` names it in an error."""
         path = self._folder / blob.key
+        if path.exists() and _sha256(path) == blob.sha256:
+            return path
+        if self._bucket:
+            self._download(self._bucket, blob, path)
         if not path.exists():
             raise DamagedError(f"{what} cannot be used: its file {blob.key} is missing")
         if _sha256(path) != blob.sha256:
             raise DamagedError(f"{what} is damaged: the checksum of {blob.key} does not match")
         return path
+
+    def _download(self, bucket: "Bucket", blob: Blob, path: Path) -> None:
+        # Named like a blob that nothing points to, so that a sweep removes it after a crash.
+        partial = path.with_name(f"{blob.key}.{uuid.uuid4().hex}")
+        with self.kept():
+            try:
+                with partial.open("wb") as file:
+                    found = bucket.download(blob.key, file)
+                if found:
+                    partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
 
     def sweep(self, referenced: Callable[[], set[str]]) -> None:
         """Remove the files that no record points to, unless one is being added right now."""
@@ -80,6 +108,25 @@ class Blobs:
                 for path in self._folder.glob(f"{self._owner}-*"):
                     if path.name not in keep:
                         path.unlink(missing_ok=True)
+
+    def sweep_bucket(
+        self, referenced: Callable[[], set[str]], grace: timedelta = BUCKET_GRACE
+    ) -> None:
+        if self._bucket:
+            old = [
+                key for key in self._bucket.older_than(grace) if key.startswith(f"{self._owner}-")
+            ]
+            for key in set(old) - referenced():
+                self._bucket.delete(key)
+
+
+def _open_bucket(settings: Settings) -> "Bucket | None":
+    if settings.storage_url is None:
+        return None
+    require_extra("s3", "obstore", "STORAGE_URL")
+    from app.store.bucket import Bucket
+
+    return Bucket(settings.storage_url.get_secret_value())
 
 
 def _sha256(path: Path) -> str:

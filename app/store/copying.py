@@ -1,15 +1,24 @@
 """Copying one store into another that is empty: a backup, a restore, or a move."""
 
+from contextlib import closing
+
 from sqlalchemy import delete, exists, insert, select
 
 from app.errors import ConflictError
+from app.settings import Settings
 from app.store import Store
 from app.store.blobs import Blob
 from app.store.schema import datasets, jobs, metadata, models, versions
 
 
-def copy_store(source: Store, destination: Store) -> int:
+def copy_store(source: Settings, destination: Settings) -> int:
     """Copy one consistent state, even of a running service. Returns the number of versions."""
+    source.require_existing_store()
+    with closing(Store(source)) as original, closing(Store(destination)) as copy:
+        return _copy(original, copy)
+
+
+def _copy(source: Store, destination: Store) -> int:
     with destination.database.reading() as connection:
         if any(connection.scalar(select(exists(table))) for table in (models, datasets, jobs)):
             raise ConflictError("the destination already holds data; copy into an empty one")

@@ -1,44 +1,35 @@
 """Connections, transactions and migrations."""
 
-import sqlite3
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect, text
+from sqlalchemy import Connection, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from app.errors import StartupError, StorageFullError, UnavailableError
 from app.settings import Settings
+from app.store.engines import DIALECTS, open_engine
 from app.store.locks import locked
 from app.store.schema import REVISION
-
-LOCK_WAIT_SECONDS = 30
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        path = settings.database_file
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)), connect_args={"timeout": LOCK_WAIT_SECONDS}
-        )
-        event.listen(self._engine, "connect", _configure_sqlite)
-        # Switching a new file to WAL does not wait for other processes as transactions do.
-        with locked(path.parent):
+        self._engine = open_engine(settings)
+        self._dialect = DIALECTS[self._engine.dialect.name]
+        # Switching a new SQLite file to WAL does not wait for other processes as transactions do.
+        with locked(settings.data_dir):
             self._migrate()
 
-    @contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def reading(self) -> AbstractContextManager[Connection]:
         """A transaction that sees one state of the database."""
-        with self._transaction("BEGIN") as connection:
-            yield connection
+        return self._transaction(self._dialect.read)
 
-    @contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self) -> AbstractContextManager[Connection]:
         """A transaction that is the only writer, so that it may read, decide and then write."""
-        with self._transaction("BEGIN IMMEDIATE") as connection:
-            yield connection
+        return self._transaction(self._dialect.write)
 
     @contextmanager
     def _transaction(self, opening: str) -> Iterator[Connection]:
@@ -48,9 +39,11 @@ class Database:
                 yield connection
         except IntegrityError:
             raise
+        except PoolTimeoutError:
+            raise UnavailableError("the database is unavailable: no connection is free") from None
         except DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
-            if "disk is full" in cause:
+            if "disk is full" in cause or "No space left" in cause:
                 raise StorageFullError("the database's disk is full; free some space") from error
             raise UnavailableError(f"the database is unavailable: {cause}") from error
 
@@ -78,13 +71,6 @@ class Database:
         self._engine.dispose()
 
 
-def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    # The driver's own BEGIN comes too late to make a read-then-write safe; we send ours.
-    connection.isolation_level = None
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
-        connection.execute(f"PRAGMA {pragma}")
-
-
 def now(connection: Connection) -> float:
-    """The time by the database's clock, in seconds since 1970."""
-    return time.time()
+    """Seconds since 1970 by the database's clock, the one that all hosts agree on."""
+    return float(connection.exec_driver_sql(DIALECTS[connection.dialect.name].clock).scalar_one())

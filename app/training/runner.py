@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from app.errors import (
     UnavailableError,
     as_service_error,
 )
+from app.extras import require_extra
 from app.processes import Child, ChildDiedError
 from app.settings import MB, Settings
 from app.store import Store
@@ -40,19 +42,23 @@ class Runner:
         self._settings = settings
         self._nudged = threading.Event()
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._loop, name="jobs", daemon=True)
 
-    def start(self) -> None:
-        self._thread.start()
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        if self._settings.dask_scheduler:
+            require_extra("dask", "distributed", "DASK_SCHEDULER")
+        thread = threading.Thread(target=self._loop, name="jobs", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            self.nudge()
+            thread.join()
 
     def nudge(self) -> None:
         """Look at the queue now."""
         self._nudged.set()
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._nudged.set()
-        self._thread.join()
 
     def _loop(self) -> None:
         while not self._stopping.is_set():

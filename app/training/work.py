@@ -1,6 +1,7 @@
 """What the training process does. It writes files and returns; its parent publishes them."""
 
 import time
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from models.card import Card
 from models.errors import ModelError
 from models.origin import Origin
 from models.training import train
+from models.tuning import RunTasks, run_here
 
 REPORT_SECONDS = 0.1
 
@@ -44,7 +46,8 @@ def run_job(spec: JobSpec, folder: Path, settings: Settings) -> list[Trained]:
 
         goal = goal_of(plan.request, prepared.samples, deadline - time.monotonic())
         try:
-            artifact = train(prepared.samples, goal, report)
+            with _task_runner(settings) as run:
+                artifact = train(prepared.samples, goal, report, run)
         except ModelError as error:
             raise InvalidInputError(str(error)) from None
         additions = {
@@ -57,6 +60,14 @@ def run_job(spec: JobSpec, folder: Path, settings: Settings) -> list[Trained]:
             write_artifact(replace(artifact, card=card), file)
         results.append(Trained(card, path))
     return results
+
+
+def _task_runner(settings: Settings) -> AbstractContextManager[RunTasks]:
+    if settings.dask_scheduler is None:
+        return nullcontext(run_here)
+    from app.training.cluster import tasks_on
+
+    return tasks_on(settings.dask_scheduler.get_secret_value())
 
 
 def _read(spec: JobSpec, settings: Settings) -> tuple[Prepared, list[str]]:

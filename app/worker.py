@@ -1,0 +1,27 @@
+"""A process that runs jobs and serves nothing."""
+
+import logging
+import signal
+import threading
+from contextlib import closing
+
+from app.chores import attempt
+from app.logs import configure_logging
+from app.settings import Settings
+from app.store import SWEEP_SECONDS, Store
+from app.training.runner import Runner
+
+log = logging.getLogger(__name__)
+
+
+def work(settings: Settings) -> None:
+    configure_logging(settings)
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    with closing(Store(settings)) as store, Runner(store, settings).running():
+        log.info("Separatrix is waiting for jobs")
+        while True:
+            attempt(store.sweep)
+            if stopping.wait(SWEEP_SECONDS):
+                return

@@ -1,0 +1,195 @@
+"""PostgreSQL, SeaweedFS and Dask as real processes, every address on loopback."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import uuid
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.harness import eventually
+
+PASSWORD = "hunter2-secret"
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
+
+
+class Engine:
+    """A server that can be stopped, and started again at the same address."""
+
+    stop_signal = signal.SIGKILL
+
+    def __init__(self, command, log, is_up, **options):
+        self.command, self.log, self.is_up, self.options = command, log, is_up, options
+
+    def start(self):
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, **self.options)
+
+        def up():
+            assert self.process.poll() is None, self.log.read_text()[-3000:]
+            return self.is_up()
+
+        eventually(up, 120)
+        return self
+
+    def stop(self):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait()
+
+    @contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    psycopg = pytest.importorskip("psycopg")
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    initdb = shutil.which("initdb") or (debian[-1] if debian else None)
+    if initdb is None:
+        pytest.skip("install PostgreSQL to run the tests that need it")
+    (port,) = free_ports(1)
+    url = f"postgresql://tester:{PASSWORD}@127.0.0.1:{port}"
+
+    def execute(statement):
+        with psycopg.connect(f"{url}/postgres", autocommit=True) as connection:
+            return connection.execute(statement)
+
+    def is_up():
+        with suppress(psycopg.OperationalError):
+            return execute("SELECT 1")
+
+    def new_database():
+        execute(f"CREATE DATABASE {(name := f'test_{uuid.uuid4().hex}')}")
+        return f"{url}/{name}"
+
+    # PostgreSQL refuses to run as root, and another user cannot enter pytest's own folders.
+    with tempfile.TemporaryDirectory() as name:
+        folder, user = Path(name), "nobody" if os.geteuid() == 0 else None
+        if user:
+            shutil.chown(folder, user)
+        (folder / "password").write_text(PASSWORD)
+        create = [
+            initdb,
+            "-D",
+            "data",
+            "-U",
+            "tester",
+            "--pwfile",
+            "password",
+            "-A",
+            "password",
+            "-N",
+        ]
+        subprocess.run(
+            [*create, "-E", "UTF8"], cwd=folder, user=user, check=True, capture_output=True
+        )
+        command = [
+            Path(initdb).with_name("postgres"),
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            f"-p{port}",
+            "-k",
+            "",
+        ]
+        engine = Engine(command, folder / "log", is_up, cwd=folder, user=user)
+        engine.stop_signal, engine.new_database = signal.SIGINT, new_database
+        with engine:
+            yield engine
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    pytest.importorskip("obstore")
+    if shutil.which("weed") is None:
+        pytest.skip("install SeaweedFS (`weed`) to run the tests that need S3")
+    from app.errors import UnavailableError
+    from app.store.bucket import Bucket
+
+    folder = tmp_path_factory.mktemp("s3")
+    credentials = [{"accessKey": "tester", "secretKey": PASSWORD}]
+    identity = {
+        "name": "tester",
+        "credentials": credentials,
+        "actions": ["Admin", "Read", "Write", "List"],
+    }
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    flags = [
+        f"{part}.port{kind}"
+        for part in ("master", "volume", "filer", "s3")
+        for kind in ("", ".grpc")
+    ]
+    ports = dict(zip(flags, free_ports(len(flags)), strict=True))
+    command = [
+        "weed",
+        "server",
+        "-dir=.",
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-master.telemetry=false",
+    ]
+    command += ["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=16"]
+    command += ["-master.peers=none", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
+    command += [f"-{flag}={port}" for flag, port in ports.items()]
+
+    def new_prefix():
+        endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+        return f"s3://tester:{PASSWORD}@models/{uuid.uuid4().hex}?endpoint={endpoint}&region=local"
+
+    def is_up():
+        with suppress(httpx.TransportError, UnavailableError):
+            httpx.post(f"http://127.0.0.1:{ports['filer.port']}/buckets/models/", trust_env=False)
+            Bucket(new_prefix()).upload(folder / "s3.json", "probe")
+            return True
+
+    with Engine(command, folder / "log", is_up, cwd=folder) as engine:
+        engine.new_prefix = new_prefix
+        yield engine
+
+
+@pytest.fixture
+def dask(tmp_path):
+    """A client of a scheduler with two workers, whose processes are its `workers`."""
+    distributed = pytest.importorskip("distributed")
+    (port,) = free_ports(1)
+    address, program = f"tcp://127.0.0.1:{port}", Path(sys.executable).with_name("dask")
+    quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+
+        def start(name, ready, *arguments):
+            log = tmp_path / f"{name}.log"
+            command = [program, *arguments, *quiet]
+            return stack.enter_context(
+                Engine(command, log, lambda: ready in log.read_text(), cwd=tmp_path)
+            )
+
+        start("scheduler", "Scheduler at", "scheduler", "--port", str(port))
+        one_thread = ["worker", address, "--nthreads", "1", "--no-nanny"]
+        workers = [start(f"worker-{n}", "Registered to", *one_thread) for n in range(2)]
+        client = stack.enter_context(distributed.Client(address, set_as_default=False))
+        client.workers = workers
+        yield client

@@ -1,0 +1,129 @@
+"""The store by itself, on both back ends."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from app.errors import BusyError, ConflictError, DamagedError, NotFoundError
+from app.settings import Settings
+from app.store import Store
+from app.store.jobs import LeaseLostError
+from app.store.records import Canary, JobProgress, TableSummary
+from app.store.registry import NewVersion
+from app.store.schema import metadata
+from tests.harness import eventually
+
+SPEC = {"plans": [{"name": "m"}], "data": {"name": "table"}}
+
+
+@pytest.fixture(params=["embedded", "shared"])
+def open_store(request, tmp_path):
+    shared = {}
+    if request.param == "shared":
+        shared["database_url"] = request.getfixturevalue("postgres").new_database()
+        shared["storage_url"] = request.getfixturevalue("s3").new_prefix()
+    with ExitStack() as stack:
+
+        def opener(host="a", **settings):
+            folder = tmp_path / (host if shared else "data")
+            return stack.enter_context(
+                closing(Store(Settings(data_dir=folder, **shared, **settings)))
+            )
+
+        yield opener
+
+
+@pytest.fixture(scope="module")
+def card(first_start):
+    with closing(Store(Settings(data_dir=first_start))) as store:
+        return store.registry.version("softmax", 1)
+
+
+def add_blob(store, content=b"content"):
+    with store.scratch.as_file(content) as file, store.blobs.adding([file]) as (blob,):
+        return blob
+
+
+def test_hosts_that_start_together_migrate_to_the_schema_in_the_code(open_store):
+    with ThreadPoolExecutor() as threads:
+        store, *_ = threads.map(open_store, "ab")
+    with store.database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_concurrent_writers_get_distinct_numbers_and_single_claims(open_store, card):
+    stores = [open_store(host) for host in "ab"] * 5
+    new = NewVersion("m", card, add_blob(stores[0]))
+    submitted = [stores[0].jobs.submit(SPEC) for _ in range(4)]
+    with ThreadPoolExecutor(10) as threads:
+        assert sorted(threads.map(lambda store: store.releases.add(new), stores)) == [*range(1, 11)]
+        leases = list(threads.map(lambda store: store.jobs.claim(), stores))
+    assert sorted(lease.job_id for lease in leases if lease) == sorted(submitted)
+
+
+def test_a_worker_that_lost_its_lease_cannot_publish(open_store, card):
+    slow, other = open_store(lease_seconds=0.05), open_store("b")
+    job = slow.jobs.submit(SPEC)
+    lost, won = slow.jobs.claim(), eventually(other.jobs.claim)
+    results = [NewVersion("m", card, add_blob(slow))]
+    with pytest.raises(LeaseLostError):
+        slow.jobs.renew(lost, JobProgress(phase="fitting", fraction=0.5))
+    with pytest.raises(LeaseLostError):
+        slow.jobs.succeed(lost, results)
+    assert slow.registry.snapshot().releases == {}
+    other.jobs.succeed(won, results)
+    assert [version.version for version in slow.jobs.get(job).models] == [1]
+
+
+def test_the_queue_is_bounded_and_old_jobs_are_pruned(open_store):
+    jobs = open_store(max_queued_jobs=1, kept_jobs=1).jobs
+    for _ in range(3):
+        jobs.cancel(jobs.submit(SPEC))
+    jobs.submit(SPEC)
+    with pytest.raises(BusyError):
+        jobs.submit(SPEC)
+    assert [job.status for job in jobs.page(None, 10, 0)[0]] == ["queued", "cancelled"]
+    with pytest.raises(NotFoundError):
+        jobs.get("\0")
+
+
+def test_releases_and_traffic_are_seen_from_another_host(open_store, card):
+    here, there = open_store(), open_store("b")
+    blob = add_blob(here)
+    for _ in range(3):
+        here.releases.add(NewVersion("m", card, blob))
+    before = there.registry.changes()
+    here.releases.roll_back("m")
+    here.releases.release("m", None, Canary(version=3, percent=5))
+    release = there.registry.snapshot().releases["m"]
+    assert (release.in_service(), there.registry.changes()) == ([2, 3], before + 2)
+    assert there.blobs.fetch(release.blobs[2], "it").read_bytes() == b"content"
+
+    for store in (here, there):
+        store.traffic.add({("m", 1): np.array([1, 2]), ("deleted", 1): np.array([9])})
+    assert there.traffic.recent("m", 1, minutes=5).tolist() == [2, 4]
+    here.releases.delete_version("m", 1)
+    assert there.traffic.recent("m", 1, minutes=5) is None
+
+
+def test_a_sweep_removes_only_what_nothing_points_to(open_store):
+    store = open_store()
+    summary = TableSummary(
+        rows=1, columns=[], target=None, target_candidates=[], reading={}, warnings=[]
+    )
+    with store.scratch.as_file(b"a,b") as file:
+        kept = store.datasets.add("table", file, summary).blob
+    orphan = add_blob(store)
+    job = store.jobs.submit(SPEC)
+    with pytest.raises(ConflictError, match=job):
+        store.datasets.delete("table")
+    store.tidy()
+    store.blobs.sweep_bucket(store.referenced_keys, grace=timedelta(minutes=-1))
+    assert open_store("b").blobs.fetch(kept, "it").read_bytes() == b"a,b"
+    with pytest.raises(DamagedError, match="missing"):
+        store.blobs.fetch(orphan, "it")
