@@ -1,18 +1,39 @@
 """The `separatrix` command. Each command imports what it needs, so that `--help` is instant."""
 
+import os
+import sys
+from typing import Annotated
+
 import typer
 
-from app.cli import operating
+from app.cli import managing, operating, predicting, training
+from app.cli.failure import CommandError
+from app.cli.output import note
 
 cli = typer.Typer(
-    help="A table in, a classifier behind an API out.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-cli.add_typer(operating.commands)
+for module in (training, predicting, managing, operating):
+    cli.add_typer(module.commands)
+
+
+@cli.callback()
+def _before(url: Annotated[str | None, typer.Option(help="Where the service is.")] = None) -> None:
+    """A table in, a classifier behind an API out.
+
+    Keys come from SEPARATRIX_ADMIN_KEY and SEPARATRIX_PREDICT_KEY.
+    """
+    if url:
+        os.environ["SEPARATRIX_URL"] = url
 
 
 def main() -> None:
-    cli()
+    try:
+        cli()
+    except (CommandError, OSError) as error:
+        sys.stdout.flush()
+        note(f"separatrix: {error}")
+        sys.exit(1)

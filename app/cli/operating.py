@@ -2,13 +2,14 @@
 
 import gc
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from app.cli.failure import CommandError
 
 commands = typer.Typer()
 
@@ -21,8 +22,8 @@ def _one_line_errors() -> Iterator[None]:
 
     try:
         yield
-    except (ServiceError, OSError) as error:
-        sys.exit(f"separatrix: {error}")
+    except ServiceError as error:
+        raise CommandError(str(error)) from None
 
 
 @commands.command()
@@ -56,7 +57,7 @@ def key(data_dir: DataDir = None) -> None:
             settings.admin_key.get_secret_value() if settings.admin_key else stored_key(settings)
         )
     if not found:
-        sys.exit(f"separatrix: no key is set, and {settings.data_dir} holds none; try --data-dir")
+        raise CommandError(f"no key is set, and {settings.data_dir} holds none; try --data-dir")
     print(found)
 
 
@@ -94,6 +95,6 @@ def copy(data_dir: DataDir = None) -> None:
     with _one_line_errors():
         settings = load_settings(data_dir=data_dir)
         if not settings.database_url:
-            sys.exit("separatrix: set SEPARATRIX_DATABASE_URL to the database to copy into")
+            raise CommandError("set SEPARATRIX_DATABASE_URL to the database to copy into")
         count = copy_store(settings.embedded(settings.data_dir), settings)
     print(f"Copied {count} versions into the shared stores")

@@ -7,7 +7,12 @@ from tests.engines import PASSWORD, free_ports
 from tests.harness import environment
 
 # As the command runs, but with the named modules absent.
-WITHOUT = "import sys; sys.modules.update(dict.fromkeys(sys.argv.pop().split())); from app.cli import main; main()"
+WITHOUT = """
+import sys
+sys.modules.update(dict.fromkeys(sys.argv.pop().split()))
+from app.cli import main
+main()
+"""
 DATABASE = f"postgresql://me:{PASSWORD}@127.0.0.1:{{port}}/db"
 BUCKET = f"s3://me:{PASSWORD}@bucket?endpoint=http://127.0.0.1:{{port}}"
 

@@ -1,0 +1,102 @@
+"""Printing: styled for a terminal, and plain in a pipe."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def plain(value: object) -> str:
+    """A cell's text. A name from a table must not be able to steer the terminal."""
+    if value is None:
+        return ""
+    text = f"{value:.4f}" if isinstance(value, float) else str(value)
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    print(plain(text))
+
+
+def note(text: str) -> None:
+    print(plain(text), file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+
+
+def print_table(heading: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    if not sys.stdout.isatty():
+        for row in (heading, *rows):
+            print(*map(plain, row), sep="\t")
+        return
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = [Column(Text(plain(title)), overflow="fold") for title in heading]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    Console().print(table)
+
+
+def print_warnings(warnings: list[dict[str, str]]) -> None:
+    for warning in warnings:
+        note(f"warning: {warning['message']}")
+
+
+def print_metrics(metrics: dict[str, Any]) -> None:
+    say(
+        f"Accuracy {metrics['accuracy']:.1%}, against {metrics['baseline_accuracy']:.1%} for "
+        f"always answering the commonest class ({metrics['method']}, {metrics['rows']:,} rows)"
+    )
+    others = {
+        "balanced_accuracy": "Balanced accuracy",
+        "f1": "F1",
+        "roc_auc": "ROC AUC",
+        "log_loss": "log loss",
+    }
+    say(
+        ", ".join(
+            f"{title} {metrics[key]:.3f}"
+            for key, title in others.items()
+            if metrics[key] is not None
+        )
+    )
+    say()
+    print_table(
+        ["class", "rows", "precision", "recall", "F1"],
+        (
+            [label, c["support"], c["precision"], c["recall"], c["f1"]]
+            for label, c in metrics["per_class"].items()
+        ),
+    )
+
+
+def print_version(version: dict[str, Any]) -> None:
+    params, state = version["params"], "live" if version["live"] else "not live"
+    chosen = ", ".join(
+        f"{name}={params[name]}" for name in ("kernel", "C", "gamma") if name in params
+    )
+    title = f"{version['name']} version {version['version']}"
+    say(f"{title} is {state}: {version['algorithm']}, {chosen}")
+    say(f"Trained on {version['rows']:,} rows and {len(version['features'])} features")
+    if version["ignored"]:
+        say(
+            "Left out: "
+            + ", ".join(f"{c['name']} ({c['reason']})" for c in version["ignored"][:20])
+        )
+    if telling := [
+        entry["feature"] for entry in version["importance"][:5] if entry["importance"] > 0
+    ]:
+        say("Most important: " + ", ".join(telling))
+    say()
+    print_metrics(version["metrics"])
+    sys.stdout.flush()
+    print_warnings(version["warnings"])

@@ -1,0 +1,131 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from tests.engines import free_ports
+from tests.harness import COMMAND, SETOSA, environment, eventually, ok
+from tests.samples import customers, from_csv, to_csv, to_xlsx
+
+
+@pytest.fixture
+def run(server, tmp_path):
+    def runner(*arguments, status=0, stdin=None, **settings):
+        result = subprocess.run(
+            [*COMMAND, *map(str, arguments)],
+            env=environment(**({"url": server.url} | settings)),
+            cwd=tmp_path,
+            input=stdin,
+            capture_output=True,
+            text=True,
+        )
+        assert result.returncode == status, result.stderr
+        assert "\x1b" not in result.stdout + result.stderr
+        assert "Traceback" not in result.stderr
+        return result.stderr if status else result.stdout
+
+    return runner
+
+
+def test_from_a_file_to_predictions_and_releases(run, server, tmp_path):
+    rows = [row | {"churn": row["churn"].replace("yes", "[red]\x1b[2Jyes")} for row in customers()]
+    (tmp_path / "by-hand.csv").write_bytes(to_csv(rows))
+    report = run("train", "by-hand.csv", "--target", "churn", "--algorithm", "softmax")
+    assert "by-hand version 1 is live" in report
+    assert "customer_id (an identifier)" in report
+    assert "Accuracy" in run("evaluate", "by-hand.csv", "-m", "by-hand")
+
+    run("predict", "by-hand.csv", "-m", "by-hand", "--proba", "-o", "scored.csv")
+    served = server.upload(
+        "/predict_proba", to_csv(rows), model="by-hand", headers={"Accept": "text/csv"}
+    )
+    assert from_csv((tmp_path / "scored.csv").read_text()) == from_csv(served.text)
+
+    assert "min_score" in run("train", "--name", "by-hand", "--min-score", "0.999", status=1)
+    assert "version 2 gets 10%" in run("promote", "by-hand", 2, "--canary", 10)
+    assert "2\tcanary, 10%" in run("models", "by-hand")
+    assert "version 2 is live" in run("promote", "by-hand", 2)
+    assert json.loads(run("rollback", "by-hand", "--json"))["live_version"] == 1
+    assert "by-hand\tsucceeded" in run("jobs")
+
+    run("export", "by-hand")
+    assert "hand-copy version 1 is live" in run("import", "hand-copy", "by-hand-1.zip")
+    assert "hand-copy\t1\t1\tsoftmax" in run("models")
+
+
+def test_one_row_by_position_by_name_or_from_standard_input(run):
+    named = ["petal_width=.2", "petal_length=1.4", "sepal_width=3.5", "sepal_length=5.1"]
+    for inputs in (SETOSA, ["5.1,3.5,1.4,-0.2"], [5.1, 3.5, 1.4, -0.2], named):
+        assert run("predict", *inputs) == "prediction,warnings\nsetosa,\n"
+    assert json.loads(run("predict", "-", "--json", stdin="5.1,3.5,1.4,0.2"))["predictions"] == [
+        "setosa"
+    ]
+
+
+def test_failures_are_one_line_and_a_failing_status(run):
+    assert "expected 4 values" in run("predict", 1, 2, status=1)
+    assert "absent.csv" in run("predict", "absent.csv", status=1)
+    assert "no such option" in run("predict", "--modle", "svm", status=2)
+    nowhere = f"127.0.0.1:{free_ports(1)[0]}"
+    assert "start one with `separatrix serve`" in run("--url", nowhere, "models", status=1)
+
+
+def test_a_large_file_goes_in_parts_with_the_predict_key(run, start_server, tmp_path):
+    keys = {"admin_key": "admin", "predict_key": "predict"}
+    strict = start_server(max_request_rows=40, **keys)
+    strict.headers["X-API-Key"] = "admin"
+    strict.train_on(to_csv(customers()), name="churn", target="churn", algorithm="softmax")
+    rows = customers(100, seed=1)
+    expected = [strict.probabilities(row, model="churn") for row in rows]
+    (tmp_path / "new.xlsx").write_bytes(to_xlsx(rows))
+    (tmp_path / "bad.csv").write_bytes(to_csv([*rows, rows[1] | {"spend": "lots"}]))
+    (tmp_path / "sparse").write_text("0 1:5.1 2:3.5 3:1.4\n" * 100)
+    there = {"url": strict.url, "predict_key": "predict"}
+
+    reply = json.loads(run("predict", "new.xlsx", "-m", "churn", "--proba", "--json", **there))
+    np.testing.assert_allclose(reply["probabilities"], expected, atol=1e-9)
+    written = from_csv(run("predict", "new.xlsx", "-m", "churn", **there))
+    assert [row["customer_id"] for row in written] == [row["customer_id"] for row in rows]
+    assert "row 101: spend" in run("predict", "bad.csv", "-m", "churn", status=1, **there)
+    assert run("predict", "sparse", **there).count("setosa") == 100
+    assert "SEPARATRIX_ADMIN_KEY" in run("models", status=1, url=strict.url)
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_cancels(server):
+    params = '{"solver": "gd", "tol": 0, "max_iter": 1e9, "learning_rate": 1e-6}'
+    command = [
+        *COMMAND,
+        "train",
+        "--name",
+        "interrupted",
+        "--params",
+        params,
+        "--set",
+        "tune=false",
+    ]
+    screen, terminal = pty.openpty()
+    variables = environment(url=server.url) | {"TERM": "xterm"}
+    with subprocess.Popen(command, env=variables, stdout=terminal, stderr=terminal) as process:
+        os.close(terminal)
+        eventually(lambda: b"validating" in os.read(screen, 65536))
+        process.send_signal(signal.SIGINT)
+        with suppress(OSError):
+            while os.read(screen, 65536):
+                pass
+    os.close(screen)
+    job = ok(server.get("/jobs?limit=1"))["jobs"][0]
+    assert (process.returncode, job["names"], job["status"]) == (130, ["interrupted"], "cancelled")
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", *COMMAND, "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not {"numpy", "httpx", "pydantic", "rich"} & imported
