@@ -19,7 +19,7 @@ class Client:
         try:
             self._http = httpx.Client(
                 base_url=url if "://" in url else f"http://{url}",
-                headers={"X-API-Key": key.strip().encode()} if key else {},
+                headers={b"X-API-Key": key.strip().encode()} if key else {},
                 timeout=httpx.Timeout(None, connect=5),
             )
         except httpx.InvalidURL as error:
