@@ -55,7 +55,7 @@ class _Cluster:
 
     def _share(self, samples: Samples) -> Any:
         if self._client is None:
-            self._client = Client(self._scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+            self._client = Client(self._scheduler, timeout=CONNECT_SECONDS)
             self._client.wait_for_workers(1, CONNECT_SECONDS)
         if self._sent is None or self._sent[0] is not samples:
             # As a task's result and not scattered: the scheduler can then restore a lost copy.
