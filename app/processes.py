@@ -41,12 +41,15 @@ class Child:
         self._connection = Connection(ours.detach())
 
     def resident_bytes(self) -> int:
+        """Of the child and any processes of its own."""
         import psutil  # Late: a restart that trains nothing need not pay for it.
 
-        try:
-            return int(psutil.Process(self._process.pid).memory_info().rss)
-        except psutil.NoSuchProcess:
-            return 0
+        total = 0
+        with suppress(psutil.NoSuchProcess):
+            child = psutil.Process(self._process.pid)
+            for process in (child, *child.children()):
+                total += process.memory_info().rss
+        return total
 
     @property
     def alive(self) -> bool:

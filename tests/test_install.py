@@ -45,6 +45,7 @@ def test_locks_cover_what_the_project_declares():
         "build": [pyproject["build-system"]["requires"]],
         "serve": [project["dependencies"]],
         "dev": [project["dependencies"], *extras.values(), groups["test"], groups["lint"]],
+        "image": [project["dependencies"], *extras.values()],
         "all": groups.values(),
     }
     unlocked = [

@@ -112,9 +112,9 @@ class Runner:
                 raise _StoppingError
             if time.monotonic() - started > spec.time_limit:
                 raise _over_time(spec)
-            if child.resident_bytes() > self._settings.job_memory_mb * MB:
-                raise _over_memory(self._settings)
             if time.monotonic() - renewed > RENEW_SECONDS:
+                if child.resident_bytes() > self._settings.job_memory_mb * MB:
+                    raise _over_memory(self._settings)
                 # If the database is away, work on: publishing checks the lease again.
                 with suppress(UnavailableError, StorageFullError):
                     self._store.jobs.renew(lease, progress)

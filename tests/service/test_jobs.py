@@ -36,7 +36,9 @@ def test_a_job_past_its_time_limit_fails_with_the_cause(server):
 
 
 def test_a_job_past_its_memory_limit_fails_with_the_cause(start_server):
-    assert "SEPARATRIX_JOB_MEMORY_MB" in refusal(start_server(job_memory_mb=20).post("/train"))
+    server = start_server(job_memory_mb=20)
+    job = server.job_when(server.start_slow_job(), lambda job: job["finished_at"])
+    assert "SEPARATRIX_JOB_MEMORY_MB" in job["error"]
 
 
 def test_a_job_whose_process_dies_is_retried_and_then_fails(start_server):
