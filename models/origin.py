@@ -19,4 +19,6 @@ class Origin(Record):
     keep: list[str]
     categorical: list[str]
     missing_values: list[str]
+    separator: str | None
+    decimal: Literal[".", ","] | None
     zero_based: bool | None = Field(description="Whether LIBSVM indices started at 0.")

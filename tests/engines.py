@@ -63,8 +63,8 @@ class Engine:
         self.stop()
 
 
-@pytest.fixture(scope="session")
-def postgres():
+@contextmanager
+def running_postgres():
     psycopg = pytest.importorskip("psycopg")
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     initdb = shutil.which("initdb") or (debian[-1] if debian else None)
@@ -120,6 +120,12 @@ def postgres():
         engine.stop_signal, engine.new_database = signal.SIGINT, new_database
         with engine:
             yield engine
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as engine:
+        yield engine
 
 
 @pytest.fixture(scope="session")

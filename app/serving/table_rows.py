@@ -12,6 +12,7 @@ from app.serving.model import ServedModel
 from app.settings import Settings
 from app.tables import Column, ReadOptions, Table, read_table
 from models.card import Notice
+from models.origin import Origin
 from models.samples import UNSEEN
 
 Columns = dict[str, Column]
@@ -21,19 +22,29 @@ def read_for(
     model: ServedModel, source: bytes | Path, reading: ReadOptions, settings: Settings
 ) -> tuple[Table, Columns]:
     """The table, and its columns under the names that the model knows them by."""
-    if reading.missing_values is None and model.origin.missing_values:
-        reading = reading.using(missing_values=model.origin.missing_values)
-    if reading.zero_based is None:
-        # A short file may never use index 0, and would then be read one column off.
-        reading = reading.using(zero_based=model.origin.zero_based)
-    limits = table_limits(settings, predicting=True)
-    table = read_table(source, reading, limits, expected=model.origin.columns)
+    table = _read_as_in_training(model.origin, source, reading, settings)
     names = [column.name for column in table.columns]
     if table.sparse:
         names = _sparse_names(model, table)
     elif not table.named:
         names = _names_by_position(model, len(names))
     return table, dict(zip(names, table.columns, strict=True))
+
+
+def _read_as_in_training(
+    origin: Origin, source: bytes | Path, reading: ReadOptions, settings: Settings
+) -> Table:
+    """A short file shows less of its conventions than the training file did."""
+    if reading.missing_values is None and origin.missing_values:
+        reading = reading.using(missing_values=origin.missing_values)
+    if reading.zero_based is None:
+        reading = reading.using(zero_based=origin.zero_based)
+    limits = table_limits(settings, predicting=True)
+    table = read_table(source, reading, limits, origin.columns)
+    guessed = any(notice.code == "decimal_guessed" for notice in table.notices)
+    if guessed and origin.decimal and table.reading.separator == origin.separator:
+        return read_table(source, reading.using(decimal=origin.decimal), limits, origin.columns)
+    return table
 
 
 def _names_by_position(model: ServedModel, width: int) -> list[str]:

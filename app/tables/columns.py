@@ -174,7 +174,7 @@ def _number_notices(columns: Sequence[Cells], guessed: Sequence[Cells]) -> Itera
         if cells in guessed:
             value = cells.evidence.doubtful or ""
             yield Notice(
-                code="number_format",
+                code="decimal_guessed",
                 message=f"{quoted(value)} in column {quoted(cells.name)} was read as "
                 f"{cells.style.parse(value):.15g}; if that is wrong, set decimal=point or comma",
             )

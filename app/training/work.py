@@ -91,5 +91,7 @@ def _origin(spec: JobSpec, plan: Plan, prepared: Prepared, columns: list[str]) -
         keep=spec.roles.keep,
         categorical=spec.roles.categorical,
         missing_values=spec.data.reading.get("missing_values", []),
+        separator=spec.data.reading.get("separator"),
+        decimal=spec.data.reading.get("decimal"),
         zero_based=spec.data.reading.get("zero_based"),
     )

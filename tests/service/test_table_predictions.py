@@ -150,6 +150,13 @@ def test_a_libsvm_test_file_counts_from_zero_if_the_training_file_did(server):
     assert reply["probabilities"][0] == server.probabilities([0, 1.5], model="from-zero")
 
 
+def test_a_lone_row_is_read_with_the_training_files_decimal_mark(server):
+    lines = [f"{1 + i // 10}.{i:02}0,5;{i // 10}" for i in range(20)]
+    server.train_on("\n".join(["price;label", *lines]), name="commas", algorithm="softmax")
+    reply = ok(server.upload("/predict_proba", "price;label\n2.150;1\n", model="commas"))
+    assert reply["probabilities"][0] == server.probabilities([2150], model="commas")
+
+
 def test_a_stand_in_for_missing_means_the_same_in_serving(server):
     table = columns(x=[-999, *np.arange(1, 20) / 2], y=["a"] * 10 + ["b"] * 10)
     server.train_on(table, name="stand-in", algorithm="softmax", missing_values="-999")
