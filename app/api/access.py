@@ -29,6 +29,7 @@ _TIER_OF_PATH = {
     "/": Tier.HEALTH,
     "/openapi.json": Tier.PAGE,
     "/docs": Tier.PAGE,
+    "/ui": Tier.PAGE,
     "/predict": Tier.PREDICT,
     "/predict_proba": Tier.PREDICT,
     "/invocations": Tier.PREDICT,
@@ -36,7 +37,12 @@ _TIER_OF_PATH = {
     "/v1/models": Tier.PREDICT,
     "/v2": Tier.PREDICT,
 }
-_TIER_OF_PREFIX = {"/v1/models/": Tier.PREDICT, "/v2/models/": Tier.PREDICT, "/docs/": Tier.PAGE}
+_TIER_OF_PREFIX = {
+    "/v1/models/": Tier.PREDICT,
+    "/v2/models/": Tier.PREDICT,
+    "/docs/": Tier.PAGE,
+    "/ui/": Tier.PAGE,
+}
 
 
 def tier_of(path: str) -> Tier:

@@ -26,19 +26,23 @@ async def answer(request: Request, read: Reader, *, only_json: bool = False) -> 
                 raise WouldBlockError
             question, write = read(payload, await service.catalog.current())
             prediction = await service.pool.predict(question)
-            observation, response = observe(prediction), write(prediction)
+            track, observation = question.options.track, observe(prediction)
+            response = write(prediction)
         except WouldBlockError:
             work = partial(_answer_aside, read, payload)
-            observation, response = await service.dispatcher.run_aside(work, payload.content)
+            track, observation, response = await service.dispatcher.run_aside(work, payload.content)
     request.scope["observation"] = observation
-    service.drift.record(observation)
+    if track:
+        service.drift.record(observation)
     return response
 
 
-def _answer_aside(read: Reader, payload: Payload, models: Models) -> tuple[Observation, Response]:
+def _answer_aside(
+    read: Reader, payload: Payload, models: Models
+) -> tuple[bool, Observation, Response]:
     question, write = read(payload, models)
     prediction = predict(question)
-    return observe(prediction), write(prediction)
+    return question.options.track, observe(prediction), write(prediction)
 
 
 def served_by(prediction: Prediction) -> dict[str, str]:

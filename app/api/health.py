@@ -3,8 +3,9 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
 
-from app.api.context import service_of
+from app.api.context import header, service_of
 from app.errors import UnavailableError
 
 router = APIRouter(tags=["Health"])
@@ -14,9 +15,12 @@ class Status(BaseModel):
     status: str
 
 
-@router.get("/")
-async def root() -> Status:
-    """KServe's V1 liveness check."""
+@router.get("/", response_model=Status)
+async def root(request: Request, response: Response) -> Status | Response:
+    """KServe's V1 liveness check. A browser is sent on to the console."""
+    if "text/html" in header(request, b"accept"):
+        return RedirectResponse("ui/", headers={"Vary": "Accept"})
+    response.headers["Vary"] = "Accept"
     return Status(status="alive")
 
 

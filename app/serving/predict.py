@@ -33,6 +33,7 @@ class PredictOptions(BaseModel):
     on_error: Literal["refuse", "report"] = Field(
         default="refuse", description="`report` scores the good rows and gives the others' errors."
     )
+    track: bool = Field(default=True, description="`false` keeps made-up rows out of drift.")
 
 
 @dataclass(slots=True)

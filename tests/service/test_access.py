@@ -23,6 +23,8 @@ OPEN = {
     "/openapi.json",
     "/docs",
     "/docs/{asset}",
+    "/ui",
+    "/ui/{asset:path}",
 }
 PREDICTING = {"/predict", "/predict_proba", "/invocations", "/metrics"}
 ROW = {"features": SETOSA}

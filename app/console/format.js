@@ -1,0 +1,47 @@
+// Values as people read them. The locale is that of the words around them.
+
+const formatter = (options) => {
+  const { format } = new Intl.NumberFormat("en", options);
+  return (value) => (value === null || value === undefined ? "–" : format(value));
+};
+const plain = formatter({ maximumSignificantDigits: 4 });
+
+export const count = formatter({});
+export const percent = formatter({ style: "percent", minimumFractionDigits: 1 });
+export const wholePercent = formatter({ style: "percent" });
+export const score = formatter({ minimumFractionDigits: 3, signDisplay: "negative" });
+export const number = (value) =>
+  value && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e7) ? value.toExponential(1) : plain(value);
+
+export const plural = (n, noun, nouns = `${noun}s`) => `${count(n)} ${n === 1 ? noun : nouns}`;
+export const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const when = (time) =>
+  new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+
+export function duration(from, to) {
+  const seconds = Math.max(0, (new Date(to ?? Date.now()) - new Date(from)) / 1000);
+  if (seconds < 60) return `${seconds.toFixed(1)} s`;
+  return `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
+}
+
+export const ALGORITHMS = { softmax: "Softmax", svm: "SVM" };
+export const METRICS = {
+  accuracy: "Accuracy",
+  balanced_accuracy: "Balanced accuracy",
+  f1: "F1",
+  roc_auc: "ROC AUC",
+  log_loss: "Log loss",
+};
+
+export const metric = (name, value) => (name.endsWith("accuracy") ? percent : score)(value);
+
+export const setting = (value) =>
+  typeof value === "number" ? number(value) : typeof value === "string" ? value : JSON.stringify(value);
+
+/** The few parameters that tell two fits apart. */
+export function recipe({ algorithm, params }) {
+  const names = algorithm === "svm" ? ["kernel", "C", "gamma"] : ["C"];
+  const given = names.filter((name) => (params[name] ?? null) !== null);
+  return given.map((name) => `${name} ${setting(params[name])}`).join(", ") || "defaults";
+}

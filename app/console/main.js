@@ -1,0 +1,55 @@
+// Shows the page that the address names.
+
+import { fill, h } from "./dom.js";
+import { jobPage, jobsPage } from "./pages/jobs.js";
+import { modelPage } from "./pages/model.js";
+import { modelsPage } from "./pages/models.js";
+import { trainPage } from "./pages/train.js";
+import { here, link, refresh } from "./route.js";
+import { empty, heading, loading, problem } from "./widgets.js";
+
+const main = document.querySelector("main");
+let visit = null;
+
+function pageAt([section = "models", id, tab], context) {
+  if (section === "models") return id ? modelPage(id, tab, context) : modelsPage(context);
+  if (section === "jobs") return id ? jobPage(id, context) : jobsPage(context);
+  if (section === "train") return trainPage(context);
+  return [heading("Page not found"), empty("There is nothing at this address", null, allModels())];
+}
+
+const allModels = () => h("a.button", { href: link("models") }, "See all models");
+
+const failure = (error) => [
+  heading(error.status === 404 ? "Not found" : "This page could not be shown"),
+  problem(error),
+  h("div.row", h("button.primary", { onclick: refresh }, "Try again"), allModels()),
+];
+
+async function show() {
+  const isFirst = !visit;
+  visit?.abort();
+  const { signal } = (visit = new AbortController());
+  const { parts, query } = here();
+  for (const item of document.querySelectorAll(".top nav a")) {
+    item.ariaCurrent = item.hash === link(parts[0] ?? "models") ? "page" : null;
+  }
+  // A quick page replaces the last one without a flash of spinner.
+  const slow = setTimeout(() => signal.aborted || fill(main, loading("Loading…")), 250);
+  const page = await Promise.resolve(pageAt(parts, { query, signal })).catch(failure);
+  clearTimeout(slow);
+  if (signal.aborted) return;
+  const focused = document.activeElement.id;
+  fill(main, page);
+  document.title = `${main.querySelector("h1").textContent} · Separatrix`;
+  if (isFirst) return;
+  const again = focused && document.getElementById(focused);
+  (again || main).focus({ preventScroll: true });
+  if (!again) scrollTo(0, 0);
+}
+
+addEventListener("hashchange", show);
+document.querySelector("#skip").addEventListener("click", () => main.focus());
+// A file that misses its target would otherwise replace the console.
+for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
+show();

@@ -1,0 +1,106 @@
+// Training jobs: the list, and one job's progress.
+
+import { get, post } from "../api.js";
+import { fill, h } from "../dom.js";
+import { capital, duration, when, wholePercent } from "../format.js";
+import { link, poll } from "../route.js";
+import { action, badge, empty, heading, pager, problem, table, toast } from "../widgets.js";
+
+const TONES = { queued: "plain", running: "accent", succeeded: "good", failed: "bad", cancelled: "plain" };
+const PHASES = {
+  queued: "Waiting for its turn",
+  checking: "Checking the table",
+  tuning: "Searching for the best settings",
+  validating: "Scoring on held-out rows",
+  fitting: "Fitting on all rows",
+  explaining: "Measuring each feature's importance",
+};
+
+const isActive = (job) => job.status === "queued" || job.status === "running";
+const status = (job) => badge(capital(job.status), TONES[job.status]);
+const phase = ({ progress }) => PHASES[progress.phase] ?? capital(progress.phase);
+const took = (job) => (job.started_at ? duration(job.started_at, job.finished_at) : "–");
+const reportOf = ({ name, version }) => link(`models/${name}`, { version });
+
+export async function jobsPage({ query, signal }) {
+  const load = () => get("jobs", { query: { limit: 20, offset: query.offset ?? 0 }, signal });
+  const page = await load();
+  if (!page.total) {
+    const train = h("a.button.primary", { href: link("train") }, "Train a model");
+    return [heading("Jobs"), empty("No jobs yet", "Each training run will be listed here.", train)];
+  }
+  const [list, failure] = [h("div.card"), h("div")];
+  function show(page) {
+    const focused = list.contains(document.activeElement) && document.activeElement.hash;
+    fill(list, table("Jobs", ["Model", "Status", "Outcome", "Submitted", "#Took"], page.jobs.map(row)), pager(page));
+    [...list.querySelectorAll("a")].find((anchor) => anchor.hash === focused)?.focus();
+    fill(failure);
+    return page.jobs.some(isActive);
+  }
+  if (show(page)) poll(signal, 1000, async () => show(await load()), (error) => fill(failure, problem(error)));
+  return [heading("Jobs", "Training runs, the newest first."), failure, list];
+}
+
+const row = (job) => [
+  h("a", { href: link(`jobs/${job.id}`) }, job.names.join(", ")),
+  status(job),
+  isActive(job)
+    ? `${phase(job)}, ${wholePercent(job.progress.fraction)}`
+    : (job.error ?? h("div.row", job.models.map((model) =>
+        h("a.unbroken", { href: reportOf(model) }, `${model.name} v${model.version}`)))),
+  h("span.unbroken", when(job.created_at)),
+  took(job),
+];
+
+export async function jobPage(id, { signal }) {
+  const path = `jobs/${encodeURIComponent(id)}`;
+  const first = await get(path, { signal });
+  const [state, ending, failure] = [h("div.row", { role: "status" }), h("div.stack"), h("div")];
+  const bar = h("progress", { max: 1, "aria-label": "Training progress" });
+  const clock = h("span.muted");
+  const cancel = h("button", { onclick: action(failure, async () => show(await post(`${path}/cancel`))) }, "Cancel training");
+  const controls = h("div.row.apart", h("span.muted", "You can leave this page; training goes on."), cancel);
+  let said = null;
+
+  function show(job) {
+    const active = isActive(job);
+    const saying = `${job.status} ${job.progress.phase}`;
+    // A screen reader hears each phase once, and not each step of the bar.
+    if (said !== saying) fill(state, status(job), active && h("strong", phase(job)));
+    said = saying;
+    bar.value = job.progress.fraction;
+    bar.hidden = controls.hidden = !active;
+    clock.textContent = active ? wholePercent(job.progress.fraction) : job.started_at ? `After ${took(job)}` : "";
+    if (!active) fill(ending, outcome(job));
+    return active;
+  }
+
+  async function follow() {
+    const job = await get(path, { signal });
+    fill(failure);
+    if (job.models.length === 1) {
+      toast(`Version ${job.models[0].version} of ${job.models[0].name} is trained.`);
+      location.replace(reportOf(job.models[0]));
+    }
+    return show(job);
+  }
+
+  if (show(first)) poll(signal, 300, follow, (error) => fill(failure, problem(error)));
+  return [
+    heading(`Training ${first.names.join(", ")}`, `Submitted ${when(first.created_at)}`),
+    h("div.card", h("div.row.apart", state, clock), bar, controls, ending),
+    failure,
+  ];
+}
+
+function outcome(job) {
+  if (job.status === "succeeded") {
+    if (!job.models.length) return h("p", "The versions that it made have since been deleted.");
+    return h("div.row", job.models.map((model) =>
+      h("a.button.primary", { href: reportOf(model) }, `See ${model.name} v${model.version}`)));
+  }
+  return [
+    job.status === "failed" ? problem({ message: job.error }) : h("p", "No version was made. The table is still stored."),
+    h("div.row", h("a.button.primary", { href: link("train") }, "Train again")),
+  ];
+}

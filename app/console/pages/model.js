@@ -1,0 +1,58 @@
+// The frame around a model's tabs, which settles the version that they show.
+
+import { get, modelPath, versionPath } from "../api.js";
+import { h } from "../dom.js";
+import { ALGORITHMS, plural } from "../format.js";
+import { reportTab } from "../report/report.js";
+import { go, link } from "../route.js";
+import { heading, select } from "../widgets.js";
+import { driftTab } from "./drift.js";
+import { tryTab } from "./try.js";
+import { role, versionsTab } from "./versions.js";
+
+const TABS = new Map([
+  ["report", ["Report", reportTab]],
+  ["try", ["Try it", tryTab]],
+  ["versions", ["Versions", versionsTab]],
+  ["drift", ["Drift", driftTab]],
+]);
+const VERSIONS_A_PAGE = 12;
+
+export async function modelPage(name, tab, { query, signal }) {
+  if (!TABS.has(tab)) tab = "report";
+  const paging = { limit: VERSIONS_A_PAGE, offset: Number(query.offset ?? 0) };
+  const model = await get(modelPath(name), { query: paging, signal });
+  const wanted = query.version ?? model.live_version ?? model.versions.at(-1)?.version;
+  const listed = model.versions.find(({ version }) => version === Number(wanted));
+  const version = listed ?? (await get(versionPath({ name, version: wanted }), { signal }));
+  const { origin } = version;
+
+  const choices = [...(listed ? [] : [version]), ...model.versions].reverse().map(({ version }) => [
+    version,
+    [`Version ${version}`, role(model, version)].filter(Boolean).join(" · "),
+  ]);
+  const picker = select(choices, version.version, {
+    id: "version",
+    "aria-label": "Version",
+    onchange: () => go(link(`models/${name}/${tab}`, { ...query, version: picker.value })),
+  });
+  const lead = [
+    origin && `Predicts ${origin.target}`,
+    ALGORITHMS[version.algorithm],
+    plural(version.rows, "row"),
+    plural(version.features.length, "feature"),
+  ];
+  return [
+    heading(name, lead.filter(Boolean).join(" · "),
+      tab !== "versions" && picker,
+      h("a.button", { href: link("train", { dataset: origin?.dataset, model: name }) }, "Retrain")),
+    h("nav.tabs", { "aria-label": "Model" },
+      [...TABS].map(([key, [title]]) =>
+        h("a", {
+          id: `tab-${key}`,
+          href: link(`models/${name}/${key}`, { version: key !== "versions" && query.version }),
+          "aria-current": key === tab && "page",
+        }, title))),
+    await TABS.get(tab)[1]({ model, version, paging, query, signal }),
+  ];
+}

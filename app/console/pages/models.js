@@ -1,0 +1,36 @@
+// Every model, and what is in service.
+
+import { get } from "../api.js";
+import { meter } from "../charts.js";
+import { h } from "../dom.js";
+import { ALGORITHMS, percent, plural } from "../format.js";
+import { link } from "../route.js";
+import { badge, empty, heading, pager } from "../widgets.js";
+
+export async function modelsPage({ query, signal }) {
+  const page = await get("models", { query: { limit: 48, offset: query.offset ?? 0 }, signal });
+  const train = () => h("a.button.primary", { href: link("train") }, "Train a model");
+  if (!page.total) {
+    return [heading("Models"), empty("No models yet", "Bring a table with a column that you want to predict.", train())];
+  }
+  return [
+    heading("Models", "Each one answers at the API under its name.", train()),
+    h("div.tiles",
+      page.models.map(tile),
+      h("a.tile.invitation", { href: link("train") },
+        h("strong", "Bring your own table"),
+        h("span.muted", "Drop a spreadsheet, pick a column, and get a model."))),
+    pager(page),
+  ];
+}
+
+const tile = (model) =>
+  h("a.tile.card", { href: link(`models/${model.name}`) },
+    h("div.row.apart",
+      h("h2", model.name),
+      h("div.row",
+        model.live_version ? badge(`v${model.live_version} live`, "good") : badge("Not in service"),
+        model.canary && badge(`v${model.canary.version} canary`, "warn"))),
+    h("p", h("strong.figure", percent(model.accuracy)), h("span.muted", " accuracy")),
+    meter(model.accuracy),
+    h("p.muted", `${ALGORITHMS[model.algorithm]} · ${plural(model.version_count, "version")}`));

@@ -1,0 +1,47 @@
+// Results by class.
+
+import { h } from "../dom.js";
+import { count, percent, score } from "../format.js";
+import { card, scroller, table } from "../widgets.js";
+
+const LARGEST_MATRIX = 30;
+const MOST_MISTAKES = 15;
+
+export function confusionCard({ classes, metrics: { confusion_matrix: matrix } }) {
+  if (classes.length > LARGEST_MATRIX) return mistakesCard(classes, matrix);
+  const row = (counts, actual) => {
+    const total = counts.reduce((sum, value) => sum + value, 0) || 1;
+    return h("tr",
+      h("th", { scope: "row" }, classes[actual]),
+      counts.map((value, predicted) =>
+        h(!value ? "td.muted" : predicted === actual ? "td.hit" : "td.miss",
+          { style: { "--share": value / total } }, count(value))));
+  };
+  return card("Confusion matrix", "True classes go down, and predictions across. Mistakes are off the diagonal.",
+    scroller("Counts",
+      h("table.heat.confusion", { style: { "--classes": classes.length } },
+        h("thead", h("tr", h("td"), classes.map((label) => h("th", { scope: "col" }, label)))),
+        h("tbody", matrix.map(row)))));
+}
+
+function mistakesCard(classes, matrix) {
+  const mistakes = matrix
+    .flatMap((counts, actual) =>
+      counts.flatMap((rows, predicted) => (rows && actual !== predicted ? [{ actual, predicted, rows }] : [])))
+    .sort((a, b) => b.rows - a.rows)
+    .slice(0, MOST_MISTAKES);
+  return card("Commonest mistakes", `A confusion matrix of ${count(classes.length)} classes would be too large to read.`,
+    mistakes.length
+      ? table("Mistakes", ["True class", "Predicted", "#Rows"],
+          mistakes.map(({ actual, predicted, rows }) => [classes[actual], classes[predicted], count(rows)]))
+      : h("p", "It made none."));
+}
+
+export function perClassCard({ classes, metrics }) {
+  const rows = classes.map((label) => {
+    const { precision, recall, f1, support } = metrics.per_class[label];
+    return [label, percent(precision), percent(recall), score(f1), count(support)];
+  });
+  return card("Each class", "Precision: how often that answer is right. Recall: how much of the class is found.",
+    table("Scores by class", ["Class", "#Precision", "#Recall", "#F1", "#Rows"], rows));
+}
