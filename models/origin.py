@@ -19,6 +19,7 @@ class Origin(Record):
     keep: list[str]
     categorical: list[str]
     missing_values: list[str]
+    units: dict[str, str] = Field(description="For the columns whose cells had one, such as kg.")
     separator: str | None
     decimal: Literal[".", ","] | None
     zero_based: bool | None = Field(description="Whether LIBSVM indices started at 0.")

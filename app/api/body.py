@@ -27,6 +27,8 @@ from app.tables import check_json_depth
 _JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 # Two objects with no comma between them cannot be part of one JSON document.
 _JSON_LINES = re.compile(rb"\}[ \t]*[\r\n]\s*\{")
+_BARE_ROW = re.compile(rb"\s*\[\s*-?\d[^\[\n]*\]\s*$")
+_NOT_AN_OBJECT = 'send a JSON object, such as {"features": [5.1, 3.5, 1.4, 0.2]}'
 _FORM = re.compile(rb"\w+=[^\r\n]*\s*")
 
 
@@ -87,7 +89,11 @@ class Receiving:
         if spool.is_json() and "format" not in dict(fields):
             return Payload(content, False, fields)
         if isinstance(content, bytes) and _FORM.fullmatch(content):
+            if content.startswith((b"features=", b"instances=")):
+                raise InvalidInputError(_NOT_AN_OBJECT)
             return Payload(b"", False, [*fields, *url_fields(content.strip())])
+        if _BARE_ROW.match(spool.head):
+            raise InvalidInputError(_NOT_AN_OBJECT)
         return Payload(content, True, fields)
 
 

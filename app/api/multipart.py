@@ -21,7 +21,7 @@ class FormReader:
         self._headers, self._value = bytearray(), bytearray()
         self._name = ""
         self._parts = self._field_bytes = 0
-        self._ended = False
+        self._ended = self._file_has_lines = False
         boundary = parse_options_header(content_type)[1].get(b"boundary")
         if not boundary or len(boundary) > 200:
             raise InvalidInputError("the multipart Content-Type has no usable boundary")
@@ -47,6 +47,9 @@ class FormReader:
     def finish(self) -> None:
         if not self._ended:
             raise InvalidInputError("the multipart form is cut off")
+        if self.has_file and self.filename is None and not self._file_has_lines:
+            message = "the field 'file' is one line of text; with curl, write -F file=@PATH"
+            raise InvalidInputError.at(["file"], message)
 
     def _on_header_text(self, data: bytes, start: int, end: int) -> None:
         self._headers += data[start:end]
@@ -72,6 +75,7 @@ class FormReader:
     def _on_part_data(self, data: bytes, start: int, end: int) -> None:
         if self._name == "file":
             self.has_file |= end > start
+            self._file_has_lines = self._file_has_lines or b"\n" in data[start:end]
             self._write_file(data[start:end])
             return
         self._field_bytes += end - start

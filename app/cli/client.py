@@ -39,7 +39,7 @@ class Client:
         try:
             reply = self._http.request(
                 method,
-                "/".join(quote(str(part), safe="") for part in path),
+                "/".join(quote(str(part), safe="").replace(".", "%2E") for part in path),
                 params={k: v for k, v in (options or {}).items() if v is not None},
                 files={"file": file} if file else None,
                 json=json,

@@ -54,6 +54,10 @@ def predict(
 
     if unknown := [text for text in inputs if text.startswith("--")]:
         raise typer.BadParameter(f"no such option: {unknown[0]}")
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+        raise typer.BadParameter("the output is CSV or JSON; name it .csv or .json")
+    if len(inputs) > 1 and all(Path(text[:255]).is_file() for text in inputs):
+        raise typer.BadParameter("give one file at a time")
     as_json = (
         as_json or form == "json" or (not form and output is not None and output.suffix == ".json")
     )
@@ -117,7 +121,7 @@ def _ask(
 
 def _row(inputs: list[str]) -> list[object] | dict[str, object]:
     def typed(text: str) -> object:
-        number = re.sub(r"^(-?)\.(?=\d)", r"\g<1>0.", text.strip())
+        number = re.sub(r"^(-?)\.(?=\d)", r"\g<1>0.", text.strip().removeprefix("+"))
         return (
             json.loads(number)
             if _JSON_NUMBER.fullmatch(number) and abs(float(number)) < 1e308

@@ -12,7 +12,6 @@ from app.serving.model import ServedModel
 from app.settings import Settings
 from app.tables import Column, ReadOptions, Table, read_table
 from models.card import Notice
-from models.origin import Origin
 from models.samples import UNSEEN
 
 Columns = dict[str, Column]
@@ -22,29 +21,49 @@ def read_for(
     model: ServedModel, source: bytes | Path, reading: ReadOptions, settings: Settings
 ) -> tuple[Table, Columns]:
     """The table, and its columns under the names that the model knows them by."""
-    table = _read_as_in_training(model.origin, source, reading, settings)
+    table = _read_as_in_training(model, source, reading, settings)
     names = [column.name for column in table.columns]
     if table.sparse:
         names = _sparse_names(model, table)
     elif not table.named:
         names = _names_by_position(model, len(names))
+        message = f"there is no header, so the columns were taken to be {listed(names)}"
+        by_position = Notice(code="no_header", message=message)
+        table.notices[:] = [by_position if n.code == "no_header" else n for n in table.notices]
     return table, dict(zip(names, table.columns, strict=True))
 
 
 def _read_as_in_training(
-    origin: Origin, source: bytes | Path, reading: ReadOptions, settings: Settings
+    model: ServedModel, source: bytes | Path, reading: ReadOptions, settings: Settings
 ) -> Table:
     """A short file shows less of its conventions than the training file did."""
+    origin, limits = model.origin, table_limits(settings, predicting=True)
     if reading.missing_values is None and origin.missing_values:
         reading = reading.using(missing_values=origin.missing_values)
     if reading.zero_based is None:
         reading = reading.using(zero_based=origin.zero_based)
-    limits = table_limits(settings, predicting=True)
     table = read_table(source, reading, limits, origin.columns)
+
     guessed = any(notice.code == "decimal_guessed" for notice in table.notices)
     if guessed and origin.decimal and table.reading.separator == origin.separator:
-        return read_table(source, reading.using(decimal=origin.decimal), limits, origin.columns)
+        reading = reading.using(decimal=origin.decimal)
+    elif _is_split_at_decimal_commas(model, table, reading):
+        reading = reading.using(separator=";", decimal=",")
+    else:
+        return table
+    table = read_table(source, reading, limits, origin.columns)
+    message = (
+        f"the decimal mark was in doubt, and was taken to be {reading.decimal!r} as in training"
+    )
+    table.notices.append(Notice(code="decimal_guessed", message=message))
     return table
+
+
+def _is_split_at_decimal_commas(model: ServedModel, table: Table, given: ReadOptions) -> bool:
+    """For a model with one feature, the lines `2,75` and `1,25` are two values and not four."""
+    lone = len(model.features) == 1 and not table.named and len(table.columns) == 2
+    commas = (given.decimal or model.origin.decimal) == "," == table.reading.separator
+    return lone and commas and given.separator is None and model.origin.separator != ","
 
 
 def _names_by_position(model: ServedModel, width: int) -> list[str]:
@@ -83,6 +102,9 @@ def batch_of_table(model: ServedModel, table: Table, columns: Columns) -> Batch:
         if feature.type == "category":
             _read_categories(model, batch, index, column)
         elif column:
+            _compare_units(
+                batch, feature.name, model.origin.units.get(feature.name, ""), column.unit
+            )
             _read_numbers(batch, index, feature.name, column)
     known_ids = column_matcher(model.origin.id_columns)
     for name, column in columns.items():
@@ -91,6 +113,20 @@ def batch_of_table(model: ServedModel, table: Table, columns: Columns) -> Batch:
             text = column.text()
             batch.ids[name] = np.array([*text.values, ""], dtype=object)[text.codes].tolist()
     return batch
+
+
+def _compare_units(batch: Batch, name: str, trained: str, given: str) -> None:
+    if trained and given and trained != given:
+        message = (
+            f"{name} is in {quoted(given)}, but was in {quoted(trained)} in training; convert it"
+        )
+        raise InvalidInputError.at(["file", name], message)
+    if trained != given and "%" in (trained, given):
+        message = (
+            f"{name} has a percent sign {'here' if given else 'in training'} only; 50% is read as "
+            "50, while a spreadsheet stores it as 0.5, so check that the scales agree"
+        )
+        batch.notices.append(Notice(code="unit_mismatch", message=message))
 
 
 def _read_numbers(batch: Batch, index: int, name: str, column: Column) -> None:

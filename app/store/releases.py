@@ -1,6 +1,6 @@
 """Changing which versions exist and which are in service."""
 
-from sqlalchemy import delete
+from sqlalchemy import Connection, delete, select
 
 from app.errors import ConflictError, InvalidInputError
 from app.store.records import Canary
@@ -39,6 +39,11 @@ class Releases:
                 if canary.version == version:
                     message = f"version {version} cannot be both live and the canary"
                     raise InvalidInputError.at(["canary", "version"], message)
+                if _inputs(connection, name, version) != _inputs(connection, name, canary.version):
+                    raise ConflictError(
+                        f"versions {version} and {canary.version} take different features, so they "
+                        "cannot share requests"
+                    )
             make_live(connection, model, version, canary)
 
     def roll_back(self, name: str) -> None:
@@ -69,3 +74,8 @@ class Releases:
             require_model(connection, name)
             connection.execute(delete(versions).where(versions.c.name == name))
             change_model(connection, name, live_version=None, previously_live=[], **_NO_CANARY)
+
+
+def _inputs(connection: Connection, name: str, number: int) -> list[tuple[str, str]]:
+    card = connection.execute(select(versions.c.card).where(is_version(name, number))).scalar_one()
+    return [(feature["name"], feature["type"]) for feature in card["features"]]

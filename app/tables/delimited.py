@@ -61,7 +61,9 @@ def split_lines(
     numbered = enumerate(lines, skipped + 1)
     for number, line in numbered:
         # Splitting is several times faster than the csv module, and the same without quotes.
-        if quote == "none" or quote not in line:
+        if line.isspace() and separator not in line:
+            yield number, []
+        elif quote == "none" or quote not in line:
             yield number, line.split() if separator == " " else line.rstrip("\n").split(separator)
         else:
             yield number, _quoted_row(number, line, numbered, separator, quote)

@@ -36,13 +36,17 @@ class Body:
 
     def __call__(self) -> Iterator[Row]:
         given = self.layout.options.skip_footer
+        if given is None and self.width == 1:
+            given = 0
         held = MOST_NOTES if given is None else given
         tail: deque[Row] = deque()
         self.empty, self.repeats = [], []
         for line, row in self.rows():
             if line < self.first_line:
                 continue
-            if not (row and row[0].strip()) and not filled(row):
+            # In a lone column, a cell that is there but empty is a gap, and not an empty row.
+            is_gap = self.width == len(row) == 1
+            if not (is_gap or (row and row[0].strip()) or filled(row)):
                 self.empty.append(line)
                 _check_empty_rows(len(self.empty), self.limits)
                 continue

@@ -107,7 +107,7 @@ class Cells:
         return Text(self.codes, self.values, missing)
 
     def column(self) -> Column:
-        return Column(self.name, self.kind, self.numbers, self.text)
+        return Column(self.name, self.kind, self.numbers, self.text, self.unit)
 
     def first_row(self, value: str) -> int:
         code = next(

@@ -153,7 +153,7 @@ class Layout:
         if not values:
             if self.typed:
                 return bool(self.typed.intersection(words))
-            by_position = expected and 0 <= len(row) - len(expected) <= 1
+            by_position = expected and len(row) <= len(expected) + 1
             return not by_position and 2 * len(recurring) < len(words)
         if not below or recurring:
             return False
@@ -207,8 +207,9 @@ class Layout:
         if REMARK.match(cells[0]) and len(cells) < self.usual and Shape.VALUE not in typed:
             return True
         short, sentence = len(row) < self.width, " " in cells[0]
-        misplaced = Shape.WORD in typed and 2 * len(cells) < self.usual
-        return self._may_be_note(row) and (misplaced or short + sentence + set_apart > 1)
+        prose = sentence or set_apart or row[0].strip()
+        misplaced = prose and Shape.WORD in typed and 2 * len(cells) < self.usual
+        return self._may_be_note(row) and bool(misplaced or short + sentence + set_apart > 1)
 
     def _shapes_under(self, row: list[str]) -> list[Shape]:
         return [shape(cell) for column, cell in enumerate(row) if column in self.typed]

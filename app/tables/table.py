@@ -34,9 +34,12 @@ class Column:
         kind: Kind,
         numbers: Callable[[], tuple[Floats, Indices]],
         text: Callable[[], Text],
+        unit: str = "",
     ) -> None:
         self.name = name
         self.kind = kind
+        self.unit = unit
+        """What every cell had beside its number, such as kg or %."""
         self._numbers = numbers
         self._text = text
 

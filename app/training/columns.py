@@ -46,12 +46,13 @@ def assign_roles(
     guessed = not target
     target = target or obvious_target(table) or _refuse_to_guess(summaries)
     keep = chosen("keep", unless=chosen("ignore", []) if request.ignore else [])
-    ignore = chosen("ignore", unless=[target, *keep])
+    categorical = chosen("categorical", [])
+    ignore = chosen("ignore", unless=[target, *keep, *(categorical if request.categorical else [])])
     for name in ignore:
         if name == target or name in keep:
             other = "the target" if name == target else "in keep"
             raise InvalidInputError.at(["ignore"], f"{quoted(name)} is both in ignore and {other}")
-    return Roles(target, guessed, ignore, keep, chosen("categorical", []))
+    return Roles(target, guessed, ignore, keep, categorical)
 
 
 def obvious_target(table: Table) -> str | None:

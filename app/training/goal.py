@@ -31,6 +31,14 @@ def params_by_algorithm(request: TrainRequest) -> dict[Algorithm, AnyParams]:
 
 
 def goal_of(request: TrainRequest, samples: Samples, time_limit: float) -> Goal:
+    if isinstance(request.class_weight, dict) and "class_weight" not in request.params:
+        matcher = label_matcher(samples.classes)
+        found = {key: matcher.find(key) for key in request.class_weight}
+        weights = {
+            key if index is None else str(samples.classes[index]): request.class_weight[key]
+            for key, index in found.items()
+        }
+        request = request.model_copy(update={"class_weight": weights})
     params, metric = params_by_algorithm(request), request.metric or "accuracy"
     for candidate in params.values():
         try:

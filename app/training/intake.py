@@ -3,6 +3,7 @@
 import asyncio
 import re
 import unicodedata
+import zlib
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
@@ -12,7 +13,7 @@ from app.helpers import Helpers
 from app.settings import Settings
 from app.store import Store
 from app.store.datasets import Revision
-from app.store.records import Dataset, TableSummary
+from app.store.records import Dataset, TableSummary, Version
 from app.tables import ReadOptions
 from app.training.columns import Roles
 from app.training.goal import params_by_algorithm
@@ -20,7 +21,6 @@ from app.training.inspection import iris_csv, rehearse, summarise
 from app.training.request import TrainRequest
 from app.training.spec import JobSpec, Plan
 from models.card import Notice
-from models.origin import Origin
 
 IRIS = "iris"
 BUILT_IN_NAMES = (IRIS, "softmax", "svm")
@@ -37,7 +37,11 @@ class Upload:
         plain = "".join(
             c for c in unicodedata.normalize("NFKD", stem) if not unicodedata.combining(c)
         )
-        name = re.sub(r"[^a-z0-9_]+", "-", plain.lower())[:57].strip("-_") or otherwise or "upload"
+        name = re.sub(r"[^a-z0-9_]+", "-", plain.lower())[:50].strip("-_")
+        if any(letter.isalpha() and not letter.isascii() for letter in plain):
+            # Or all the files that are named in another script would replace each other.
+            name = f"{name or 'upload'}-{zlib.crc32(plain.encode()):08x}"
+        name = name or otherwise or "upload"
         return f"{name}-upload" if name in BUILT_IN_NAMES else name
 
 
@@ -59,12 +63,20 @@ class Intake:
         _check_source(request, upload)
         dataset = upload.default_name(request.name) if upload else request.dataset
         name = request.name or (dataset if dataset != IRIS else None)
-        request, previous = await asyncio.to_thread(self._inherit, request, name)
+        earlier = await asyncio.to_thread(self._store.registry.current_version, name or "")
+        previous = earlier.origin if earlier else None
+        if earlier and previous:
+            defaults = {"algorithm": previous.algorithm, "metric": earlier.metric}
+            request = request.model_copy(
+                update=defaults | request.model_dump(include=set(defaults), exclude_none=True)
+            )
         plans = _plans(request, name)
 
         stored, reading = None, request.reading()
         if upload:
             source = upload.content
+            if previous and previous.missing_values and reading.missing_values is None:
+                reading = reading.using(missing_values=previous.missing_values)
         else:
             inherited = previous.dataset if previous else IRIS
             stored = await self.find(dataset or inherited, None if dataset else name)
@@ -81,6 +93,7 @@ class Intake:
         ).warnings
         if stored.name != IRIS:
             warnings += await asyncio.to_thread(self._warnings, plans[0].name, summary, roles)
+        warnings += _not_inherited(earlier, request) if earlier else []
         time_limit = min(request.time_limit or self._settings.time_limit, self._settings.time_limit)
         return JobSpec(
             data=stored, roles=roles, plans=plans, warnings=warnings, time_limit=time_limit
@@ -96,17 +109,6 @@ class Intake:
         content = await self._helpers.run(iris_csv, retire=True)
         summary = summarise(content, ReadOptions(), Settings.model_construct())
         return await asyncio.to_thread(self._keep, IRIS, content, summary, only_first=True)
-
-    def _inherit(
-        self, request: TrainRequest, name: str | None
-    ) -> tuple[TrainRequest, Origin | None]:
-        earlier = self._store.registry.current_version(name) if name else None
-        if earlier is None or earlier.origin is None:
-            return request, None
-        origin = earlier.origin
-        defaults = {"algorithm": origin.algorithm, "metric": earlier.metric}
-        inherited = {key: value for key, value in defaults.items() if getattr(request, key) is None}
-        return request.model_copy(update=inherited), origin
 
     def _keep(
         self,
@@ -135,6 +137,22 @@ class Intake:
             )
             warnings.append(Notice(code="similar_model", message=message))
         return warnings
+
+
+def _not_inherited(earlier: Version, request: TrainRequest) -> list[Notice]:
+    weights = request.class_weight or request.params.get("class_weight")
+    options = {
+        "class_weight": (earlier.params.get("class_weight"), weights),
+        "threshold": (earlier.threshold, request.threshold),
+    }
+    return [
+        Notice(
+            code="not_inherited",
+            message=f"version {earlier.version} had {name}={before}; send it again to keep it",
+        )
+        for name, (before, now) in options.items()
+        if before is not None and now is None
+    ]
 
 
 def _check_source(request: TrainRequest, upload: Upload | None) -> None:

@@ -52,7 +52,7 @@ def read_labels(column: Column, summary: ColumnSummary, forced: bool, max_classe
         raise InvalidInputError.at(["target"], f"{name} has {has}; a classifier needs two or more")
     index_of = {value: classes.index(label) for value, label in label_of.items()}
     y = np.array([*(index_of.get(value, -1) for value in text.values), -1])[text.codes]
-    return Labels(classes, y, _warnings(column.name, classes, y))
+    return Labels(classes, y, _warnings(column.name, classes, y, text.missing))
 
 
 def is_continuous(column: Column) -> bool:
@@ -69,7 +69,7 @@ def is_continuous(column: Column) -> bool:
     return not (numbered and len(present) >= ROWS_OF_A_NUMBERED_CLASS * len(values))
 
 
-def _warnings(target: str, classes: list[Label], y: Indices) -> list[Notice]:
+def _warnings(target: str, classes: list[Label], y: Indices, gaps: frozenset[str]) -> list[Notice]:
     warnings = [
         Notice(
             code="similar_labels",
@@ -80,5 +80,7 @@ def _warnings(target: str, classes: list[Label], y: Indices) -> list[Notice]:
     ]
     if (y < 0).any():
         message = f"{target} has no label in {count_rows(np.flatnonzero(y < 0))}, left out"
+        if gaps:
+            message += f"; {listed(sorted(gaps))} counted as no label, which missing_values changes"
         warnings.append(Notice(code="unlabelled_rows", message=message))
     return warnings

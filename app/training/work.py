@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from app.errors import InvalidInputError
+from app.matching import is_id_like
 from app.processes import tell_parent
 from app.reading import table_limits
 from app.settings import Settings
@@ -13,7 +14,7 @@ from app.store.blobs import Blobs
 from app.tables import ReadOptions, read_table
 from app.training.goal import goal_of
 from app.training.prepare import Prepared, prepare
-from app.training.spec import JobSpec, Plan
+from app.training.spec import JobSpec
 from app.training.survey import IDENTIFIER, ROW_NUMBER, survey
 from models.artifact import write_artifact
 from models.card import Card
@@ -34,7 +35,7 @@ class Trained:
 def run_job(spec: JobSpec, folder: Path, settings: Settings) -> list[Trained]:
     deadline = time.monotonic() + spec.time_limit
     tell_parent(("reading", 0.0))
-    prepared, columns = _read(spec, settings)
+    prepared, origin = _read(spec, settings)
     results, told = [], 0.0
     for index, plan in enumerate(spec.plans):
 
@@ -53,7 +54,7 @@ def run_job(spec: JobSpec, folder: Path, settings: Settings) -> list[Trained]:
         additions = {
             "ignored": prepared.ignored,
             "warnings": [*spec.warnings, *prepared.warnings, *artifact.card.warnings],
-            "origin": _origin(spec, plan, prepared, columns),
+            "origin": origin.model_copy(update={"algorithm": plan.request.algorithm}),
         }
         card, path = artifact.card.model_copy(update=additions), folder / f"{index}.zip"
         with path.open("wb") as file:
@@ -70,28 +71,33 @@ def _task_runner(settings: Settings) -> AbstractContextManager[RunTasks]:
     return tasks_on(settings.dask_scheduler.get_secret_value())
 
 
-def _read(spec: JobSpec, settings: Settings) -> tuple[Prepared, list[str]]:
+def _read(spec: JobSpec, settings: Settings) -> tuple[Prepared, Origin]:
     """A function of its own, so that the table's memory is free before the first fit."""
     source = Blobs(settings).fetch(spec.data.blob, str(spec.data))
     reading = ReadOptions.model_validate(spec.data.reading)
     table = read_table(source, reading, table_limits(settings))
-    return prepare(table, survey(table), spec.roles, settings), [c.name for c in table.columns]
-
-
-def _origin(spec: JobSpec, plan: Plan, prepared: Prepared, columns: list[str]) -> Origin:
-    return Origin(
+    summaries = survey(table)
+    prepared = prepare(table, summaries, spec.roles, settings)
+    ignored = {column.name for column in prepared.ignored}
+    return prepared, Origin(
         dataset=spec.data.name,
         revision=spec.data.number,
         sha256=spec.data.blob.sha256,
-        algorithm=plan.request.algorithm or "auto",
+        algorithm="auto",
         target=spec.roles.target,
-        columns=columns,
-        id_columns=[c.name for c in prepared.ignored if c.reason in (IDENTIFIER, ROW_NUMBER)],
+        columns=[column.name for column in table.columns],
+        id_columns=[
+            column.name
+            for column in summaries
+            if column.name in ignored
+            and (column.left_out in (IDENTIFIER, ROW_NUMBER) or is_id_like(column.name))
+        ],
         ignore=spec.roles.ignore,
         keep=spec.roles.keep,
         categorical=spec.roles.categorical,
-        missing_values=spec.data.reading.get("missing_values", []),
-        separator=spec.data.reading.get("separator"),
-        decimal=spec.data.reading.get("decimal"),
-        zero_based=spec.data.reading.get("zero_based"),
+        missing_values=reading.missing_values or [],
+        units={column.name: column.unit for column in table.columns if column.unit},
+        separator=reading.separator,
+        decimal=reading.decimal,
+        zero_based=reading.zero_based,
     )

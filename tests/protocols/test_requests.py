@@ -139,3 +139,16 @@ def test_mlflow_takes_csv_and_refuses_with_400(server):
     assert "exactly one" in refusal(server.post("/invocations", json={"data": ROWS}), 400)
     ragged = {"dataframe_split": {"columns": NAMES, "data": [SETOSA, [1]]}}
     assert "row 2" in refusal(server.post("/invocations", json=ragged), 400)
+
+
+def test_near_misses_are_not_answered(server):
+    assert refusal(server.post("/v1/models/softmax/versions/0:predict", json={"inputs": ROWS}), 404)
+    one_column = [
+        server.post("/v1/models/softmax:predict", json={"inputs": {NAMES[0]: SETOSA}}),
+        server.post(INFER, json={"inputs": [tensor(shape=(4,), name=NAMES[0])]}),
+    ]
+    for reply in one_column:
+        assert "petal_width are missing" in refusal(reply, 400)
+    misspelt = {"inputs": ROWS, "params": {"predict_method": "proba"}}
+    assert "predict_method" in refusal(server.post("/invocations", json=misspelt), 400)
+    assert '{"features":' in refusal(server.post("/predict", json=SETOSA))

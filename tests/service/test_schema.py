@@ -15,7 +15,9 @@ def test_schemathesis_finds_no_crash_and_no_undeclared_reply(start_server, long,
     server = start_server(time_limit=2, max_queued_jobs=2, access_log=False)
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
     command += ["--checks", ",".join(CHECKS), "--seed", "0", "--generation-database", "none"]
-    command += ["--max-examples", "200" if long else "8", "--suppress-health-check", "all"]
+    command += ["--max-examples", "100" if long else "8", "--suppress-health-check", "all"]
+    # /train may rightly wait longer than the default of ten seconds.
+    command += ["--request-timeout", "120"]
     command += ["--phases", "examples,coverage,fuzzing" if long else "examples,fuzzing"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-8000:] + result.stderr

@@ -165,3 +165,42 @@ def test_a_stand_in_for_missing_means_the_same_in_serving(server):
     assert ok(server.upload("/predict_proba", "x\n-999\n", model="stand-in"))["probabilities"] == [
         expected
     ]
+
+
+def test_one_feature_keeps_its_gaps_units_and_decimal_commas(server):
+    lines = [f"{i},25 kg;{i // 10}" for i in range(20)]
+    server.train_on("\n".join(["weight;label", *lines]), name="weights", algorithm="softmax")
+
+    def score(text):
+        return server.upload("/predict_proba", text, model="weights")
+
+    expected = [server.probabilities([value], model="weights") for value in (2.75, 15.5)]
+    np.testing.assert_allclose(ok(score("2,75\n15,5\n"))["probabilities"], expected, atol=1e-9)
+    gappy = ok(score('weight\n2.75\n""\n15.5\n""\n\n'))
+    assert (len(gappy["predictions"]), codes(gappy)) == (4, ["missing_filled"])
+    assert "is in 'lb', but was in 'kg'" in refusal(score("weight\n5 lb\n"))
+    assert "unit_mismatch" not in codes(ok(score("weight\n5 kg\n")))
+
+
+def test_a_percent_sign_on_one_side_only_is_warned_of(server):
+    table = columns(share=[f"{i * 4.5}%" for i in range(20)], y=["a"] * 10 + ["b"] * 10)
+    server.train_on(table, name="shares", algorithm="softmax")
+    reply = server.upload("/predict", to_xlsx([{"share": 0.5}]), model="shares")
+    assert codes(ok(reply)) == ["unit_mismatch"]
+
+
+def test_categories_need_no_header_and_an_ignored_id_still_comes_back(server):
+    colours = ["red", "blue"] * 10
+    table = columns(
+        ticket_id=[7, 8] * 10, colour=colours, size=["big"] * 10 + ["small"] * 10, y=colours
+    )
+    server.train_on(table, name="words", algorithm="softmax", ignore="ticket_id")
+    headerless = ok(server.upload("/predict", "red,big\nblue,small\n", model="words"))
+    assert headerless["predictions"] == ["red", "blue"]
+    assert "taken to be colour, size" in headerless["warnings"][0]["message"]
+    assert ok(server.upload("/predict", table, model="words"))["ids"][1] == {"ticket_id": "8"}
+
+
+def test_a_last_row_with_a_stray_word_is_not_taken_for_a_note(score):
+    empty = dict.fromkeys(NEW[0])
+    assert "row 13" in refusal(score(to_csv([*NEW, empty | {"spend": "lots"}])))

@@ -134,3 +134,24 @@ def test_the_hard_margin_experiment_in_the_docs(server):
 def test_what_cannot_train_is_refused_at_once_and_nothing_is_stored(server, table, fields, cause):
     assert cause in refusal(server.upload("/train", table, "refused.csv", wait="0", **fields))
     assert server.get("/datasets/refused").status_code == 404
+
+
+def test_a_new_upload_inherits_stand_ins_and_is_told_what_it_does_not_inherit(server):
+    table = columns(x=[-999, *X[1:]], y=[True] * 20 + [False] * 20)
+    options = {"algorithm": "softmax", "threshold": "0.3", "class_weight": '{"true": 2}'}
+    server.train_on(table, "again.csv", missing_values="-999", **options)
+    second = server.train_on(table, "again.csv")
+    assert second["features"][0]["min"] > 0
+    assert codes(second).count("not_inherited") == 2
+    server.train_on(columns(z=X, y=[True, False] * 20), "again.csv")
+    canary = {"canary": {"version": 3, "percent": 50}}
+    assert "different features" in refusal(server.put("/models/again/live", json=canary), 409)
+
+
+def test_files_named_in_another_script_do_not_replace_each_other(server):
+    names = {
+        ok(server.upload("/datasets", "a,b\n1,2", n))["name"] for n in ("客户.csv", "产品.csv")
+    }
+    assert len(names) == 2
+    forgotten_at = server.post("/train", files={"file": (None, "churn.csv")})
+    assert "file=@PATH" in refusal(forgotten_at)

@@ -12,6 +12,7 @@ from app.api.answering import served_by
 from app.api.context import service_of
 from app.api.options import Fields, parse_options
 from app.errors import InvalidInputError, NotFoundError, quoted
+from app.matching import column_matcher
 from app.serving.batch import Batch
 from app.serving.catalog import Models
 from app.serving.json_rows import batch_of_columns, batch_of_rows
@@ -45,15 +46,19 @@ def options_among(parameters: Mapping[str, Any] | None, query: Fields) -> Predic
 
 
 def pick(models: Models, name: str, version: str | None, options: PredictOptions) -> ServedModel:
-    number = version_number(version) or options.version
+    number = options.version if version is None else version_number(version)
     if options.model not in (None, name) or options.version not in (None, number):
         raise InvalidInputError("the model or version among the options contradicts the path")
     return models.pick(name, number)
 
 
+def is_feature(model: ServedModel, name: str) -> bool:
+    return column_matcher(model.feature_names).find(name) is not None
+
+
 def batch_of_json(models: Models, model: ServedModel, value: Any, source: str) -> Batch:
     """Rows or named columns, in the forms that TensorFlow Serving and MLflow both take."""
-    if isinstance(value, dict) and len(value) == 1 and len(model.features) > 1:
+    if isinstance(value, dict) and len(value) == 1 and not is_feature(model, *value):
         # One named tensor that holds all the features.
         (value,) = value.values()
     if isinstance(value, dict) and value:

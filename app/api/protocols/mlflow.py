@@ -87,5 +87,8 @@ def _read(payload: Payload, models: Models) -> tuple[Question, Writer]:
             request.dataframe_split.rows() if request.dataframe_split else getattr(request, *given)
         )
         batch = batch_of_json(models, model, rows, *given)
-        probabilities = (request.params or {}).get("predict_method") == "predict_proba"
+        method = (request.params or {}).get("predict_method", "predict")
+        if method not in ("predict", "predict_proba"):
+            raise InvalidInputError("params.predict_method must be predict or predict_proba")
+        probabilities = method == "predict_proba"
     return Question(model, batch, options, probabilities), partial(plain_reply, "predictions")

@@ -20,7 +20,7 @@ from app.api.health import ready
 from app.api.models import ModelName
 from app.api.openapi import takes
 from app.api.options import parse_options
-from app.api.protocols.common import VersionText, loaded, options_among, pick
+from app.api.protocols.common import VersionText, is_feature, loaded, options_among, pick
 from app.api.protocols.tensors import Datatype, Tensor, Values, element_bytes, read_tensors
 from app.errors import InvalidInputError, quoted
 from app.serving.batch import Batch
@@ -200,7 +200,7 @@ def _batch(
     width, first = len(model.features), tensors[0]
     if not len(values[0]):
         raise first.refusal("it is empty; send at least one row")
-    if len(tensors) == 1:
+    if len(tensors) == 1 and (first.shape[1:] == [width] or not is_feature(model, first.name)):
         one_column = width == 1 and len(first.shape) == 1
         if not (one_column or first.shape in ([width], [len(values[0]) // width, width])):
             raise first.refusal(f"its shape is {first.shape}, and {model} takes [rows, {width}]")
