@@ -1,11 +1,8 @@
 """The ASGI application: `uvicorn app.main:app`."""
 
 import gc
-import signal
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from types import FrameType
 from typing import Any
 
 from fastapi import FastAPI
@@ -25,6 +22,7 @@ from app.api.protocols import kserve_v1, mlflow, open_inference
 from app.logs import configure_logging
 from app.service import Service
 from app.settings import Settings, load_settings
+from app.stopping import notice_stop_signals, stop_with_supervisor
 
 _OWN = (predict, train, models, evaluate, releases, datasets, monitoring, health, pages)
 _PROTOCOLS = (open_inference, kserve_v1, mlflow)
@@ -75,28 +73,13 @@ class Application(FastAPI):
 @asynccontextmanager
 async def _lifespan(app: Application) -> AsyncIterator[dict[str, Service]]:
     service = Service(app.settings)
-    _notice_stop_signals(service)
+    notice_stop_signals(service)
+    stop_with_supervisor()
     async with service.running():
         # What exists now lasts, so the collector need not walk it during requests.
         gc.freeze()
         gc.enable()
         yield {"service": service}
-
-
-def _notice_stop_signals(service: Service) -> None:
-    """The server drains requests before it tells us to stop, so long waits must learn sooner."""
-    if threading.current_thread() is not threading.main_thread():
-        return
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-
-    def handle(number: int, frame: FrameType | None) -> None:
-        service.stopping = True
-        if callable(servers_own := handlers[signal.Signals(number)]):
-            servers_own(number, frame)
-
-    for number, handler in handlers.items():
-        if callable(handler):
-            signal.signal(number, handle)
 
 
 app = Application(load_settings())

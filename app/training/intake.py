@@ -87,12 +87,7 @@ class Intake:
         if stored is None:
             stored = await asyncio.to_thread(self._keep, str(dataset), source, summary, name)
 
-        # Those of the first reading: reading again with its guesses given has less to say.
-        warnings = (
-            await asyncio.to_thread(self._store.datasets.get, stored.name, stored.number)
-        ).warnings
-        if stored.name != IRIS:
-            warnings += await asyncio.to_thread(self._warnings, plans[0].name, summary, roles)
+        warnings = await asyncio.to_thread(self._warnings, plans[0].name, stored, roles)
         warnings += _not_inherited(earlier, request) if earlier else []
         time_limit = min(request.time_limit or self._settings.time_limit, self._settings.time_limit)
         return JobSpec(
@@ -122,8 +117,12 @@ class Intake:
             datasets = self._store.datasets
             return datasets.add(name, file, summary, for_model=for_model, only_first=only_first)
 
-    def _warnings(self, name: str, summary: TableSummary, roles: Roles) -> list[Notice]:
-        warnings = []
+    def _warnings(self, name: str, stored: Revision, roles: Roles) -> list[Notice]:
+        if stored.name == IRIS:
+            return []
+        # As first read: reading again, with the guesses given as options, has less to say.
+        summary = self._store.datasets.get(stored.name, stored.number)
+        warnings = summary.warnings
         if roles.target_guessed:
             message = f"no target was given, so {roles.target} was taken; target= overrides it"
             warnings.append(Notice(code="target_guessed", message=message))

@@ -2,6 +2,7 @@ import hashlib
 import json
 import resource
 import shutil
+import signal
 import sqlite3
 import subprocess
 import threading
@@ -12,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.harness import COMMAND, SETOSA, Server, eventually, ok, refusal
+from tests.harness import COMMAND, SETOSA, Server, eventually, is_gone, ok, refusal
 from tests.samples import columns
 from tests.service.test_releases import rewritten, with_json
 
@@ -49,11 +50,14 @@ def test_an_unreadable_version_is_refused_by_name_and_left_alone(start_server, c
     assert file.read_bytes() == content
 
 
-def test_workers_that_start_together_migrate_and_train_once(tmp_path):
+def test_workers_start_together_train_once_and_end_with_their_supervisor(tmp_path):
     with Server(tmp_path / "data", workers=3) as server:
         eventually(lambda: server.log.count("startup complete") == 3)
         assert [model["version_count"] for model in ok(server.get("/models"))["models"]] == [1, 1]
         assert ok(server.get("/jobs"))["total"] == ok(server.get("/datasets/iris"))["revision"] == 1
+        workers = psutil.Process(server.pid).children(recursive=True)
+        server.stop(signal.SIGKILL)
+        eventually(lambda: all(map(is_gone, workers)))
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
