@@ -25,7 +25,7 @@ export const bars = (rows) =>
 /** An axis from `low` to `high`, with ticks at round numbers. */
 export function linear(title, low, high, format = number, smallestStep = 0) {
   if (high <= low) high = low + (Math.abs(low) || 1);
-  const rough = (high - low) / 5;
+  const rough = (high - low) / 6;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = Math.max(smallestStep, power * [1, 2, 5, 10].find((m) => m * power >= rough * 0.999));
   const first = Math.ceil(low / step);
@@ -35,9 +35,9 @@ export function linear(title, low, high, format = number, smallestStep = 0) {
 }
 
 /** `marks(x, y)` draws the data, given each axis's function from a value to a pixel. */
-export function plot(description, across, up, marks, height = 250) {
-  const box = h("div.plot", { role: "img", "aria-label": description, style: { height: `${height}px` } });
-  new ResizeObserver(([{ contentRect: { width } }]) => {
+export function plot(description, across, up, marks, leastHeight) {
+  const box = h("div.plot", { role: "img", "aria-label": description, style: { "min-height": `${leastHeight}px` } });
+  new ResizeObserver(([{ contentRect: { width, height } }]) => {
     if (width) fill(box, draw(across, up, marks, width, height));
   }).observe(box);
   return box;

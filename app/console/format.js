@@ -4,14 +4,15 @@ const formatter = (options) => {
   const { format } = new Intl.NumberFormat("en", options);
   return (value) => (value === null || value === undefined ? "–" : format(value));
 };
-const plain = formatter({ maximumSignificantDigits: 4 });
+const plain = formatter({ maximumSignificantDigits: 7, useGrouping: "min2" });
 
 export const count = formatter({});
 export const percent = formatter({ style: "percent", minimumFractionDigits: 1 });
 export const wholePercent = formatter({ style: "percent" });
 export const score = formatter({ minimumFractionDigits: 3, signDisplay: "negative" });
 export const number = (value) =>
-  value && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e7) ? value.toExponential(1) : plain(value);
+  value && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e7) ? Number(value.toPrecision(7)).toExponential() : plain(value);
+export const roughly = (value) => number(Number(value.toPrecision(3)));
 
 export const plural = (n, noun, nouns = `${noun}s`) => `${count(n)} ${n === 1 ? noun : nouns}`;
 export const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
@@ -37,7 +38,7 @@ export const METRICS = {
 export const metric = (name, value) => (name.endsWith("accuracy") ? percent : score)(value);
 
 export const setting = (value) =>
-  typeof value === "number" ? number(value) : typeof value === "string" ? value : JSON.stringify(value);
+  typeof value === "number" ? roughly(value) : typeof value === "string" ? value : JSON.stringify(value);
 
 /** The few parameters that tell two fits apart. */
 export function recipe({ algorithm, params }) {

@@ -20,7 +20,7 @@ export const stat = (label, value, note) =>
   h("div.stat", h("span.muted", label), h("strong", value), note && h("small.muted", note));
 
 export const facts = (pairs) =>
-  h("dl.facts", pairs.filter(Boolean).map(([term, value]) => [h("dt", term), h("dd", value)]));
+  h("dl.facts", pairs.filter(Boolean).map(([term, value]) => h("div", h("dt", term), h("dd", value))));
 
 export function problem({ message, details = [] }) {
   const more = details.filter((detail) => !message.includes(detail.message));

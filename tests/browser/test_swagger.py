@@ -19,6 +19,16 @@ def test_a_prediction_through_swagger_behind_a_prefix(page, server, behind_prefi
     expect(try_it_out(page, "get_version").locator(".response-col_status")).to_have_text("200")
 
 
+def test_authorize_sends_the_key(page, start_server):
+    page.goto(f"{start_server(admin_key='admin-secret').url}/docs")
+    page.get_by_role("button", name="Authorize", exact=True).click()
+    scheme = page.locator(".auth-container").first
+    scheme.get_by_role("textbox").fill("admin-secret")
+    scheme.locator("button.authorize").click()
+    scheme.get_by_role("button", name="Close").click()
+    expect(try_it_out(page, "get_version").locator(".response-col_status")).to_have_text("200")
+
+
 def test_every_example_in_the_schema_succeeds_as_it_stands(start_server):
     server, tried = start_server(), 0
     for path, operations in ok(server.get("/openapi.json"))["paths"].items():

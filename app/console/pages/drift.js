@@ -10,6 +10,7 @@ import { badge, empty, select, table } from "../widgets.js";
 const WINDOWS = [[15, "Last 15 minutes"], [60, "Last hour"], [360, "Last 6 hours"], [1440, "Last day"]];
 const VERDICTS = { ok: ["No drift", "good"], drift: ["Drift", "bad"], insufficient_data: ["Too early to tell", "warn"] };
 const MOST_FEATURES = 60;
+const MOST_BIN_NAMES = 4;
 const [TRAINING, RECENT] = ["var(--neutral)", colour(0)];
 
 export async function driftTab({ version: { name, version }, query, signal }) {
@@ -52,13 +53,15 @@ function tile({ name, drifted, psi, bins, training, recent }, judged) {
   const rows = bins.map((bin, index) => [bin, before[index], after[index]]).filter(([, a, b]) => a || b);
   const tallest = Math.max(...before, ...after);
   const column = (share, tint) => h("span", { style: { height: `${(100 * share) / tallest}%`, "--tint": tint } });
-  const ends = rows.length > 4 ? [rows[0], rows.at(-1)] : rows;
+  const names = rows.map(([bin]) => bin);
+  const last = names.slice(names.at(-1) === "(missing)" ? -2 : -1).join(", ");
+  const ends = names.length > MOST_BIN_NAMES ? [names[0], last] : names;
   return h("section.card", { "aria-label": name },
     h("div.row.apart", h("h2", name), judged && (drifted ? badge("Drifted", "bad") : badge("Steady", "good"))),
     h("div", { "aria-hidden": "true" },
       h("div.histogram", rows.map(([bin, a, b]) =>
         h("div", { title: `${bin}: ${wholePercent(a)} in training, ${wholePercent(b)} now` }, column(a, TRAINING), column(b, RECENT)))),
-      h(ends === rows ? "div.bin-names" : "div.bin-names.ends", ends.map(([bin]) => h("small.muted", bin)))),
+      h(ends === names ? "div.bin-names" : "div.bin-names.ends", ends.map((bin) => h("small.muted", bin)))),
     h("details", h("summary", `Shift (PSI) ${score(psi)}`),
       table(`Shares of ${name}`, ["Values", "#Training", "#Recent"],
         rows.map(([bin, a, b]) => [bin, wholePercent(a), wholePercent(b)]))));

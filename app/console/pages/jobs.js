@@ -22,6 +22,9 @@ const phase = ({ progress }) => PHASES[progress.phase] ?? capital(progress.phase
 const took = (job) => (job.started_at ? duration(job.started_at, job.finished_at) : "–");
 const reportOf = ({ name, version }) => link(`models/${name}`, { version });
 
+// Polling meets one failure many times, and a screen reader should hear it once.
+const reportIn = (outlet) => (error) => outlet.hasChildNodes() || fill(outlet, problem(error));
+
 export async function jobsPage({ query, signal }) {
   const load = () => get("jobs", { query: { limit: 20, offset: query.offset ?? 0 }, signal });
   const page = await load();
@@ -29,7 +32,7 @@ export async function jobsPage({ query, signal }) {
     const train = h("a.button.primary", { href: link("train") }, "Train a model");
     return [heading("Jobs"), empty("No jobs yet", "Each training run will be listed here.", train)];
   }
-  const [list, failure] = [h("div.card"), h("div")];
+  const [list, failure] = [h("div.card.brief"), h("div")];
   function show(page) {
     const focused = list.contains(document.activeElement) && document.activeElement.hash;
     fill(list, table("Jobs", ["Model", "Status", "Outcome", "Submitted", "#Took"], page.jobs.map(row)), pager(page));
@@ -37,7 +40,7 @@ export async function jobsPage({ query, signal }) {
     fill(failure);
     return page.jobs.some(isActive);
   }
-  if (show(page)) poll(signal, 1000, async () => show(await load()), (error) => fill(failure, problem(error)));
+  if (show(page)) poll(signal, 1000, async () => show(await load()), reportIn(failure));
   return [heading("Jobs", "Training runs, the newest first."), failure, list];
 }
 
@@ -85,7 +88,7 @@ export async function jobPage(id, { signal }) {
     return show(job);
   }
 
-  if (show(first)) poll(signal, 300, follow, (error) => fill(failure, problem(error)));
+  if (show(first)) poll(signal, 300, follow, reportIn(failure));
   return [
     heading(`Training ${first.names.join(", ")}`, `Submitted ${when(first.created_at)}`),
     h("div.card", h("div.row.apart", state, clock), bar, controls, ending),

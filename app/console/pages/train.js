@@ -53,19 +53,23 @@ async function choose(context) {
   return [
     heading(query.model ? `Retrain ${query.model}` : "Train a model",
       "Start with a table: a row for each example, and a column with the answer."),
+    query.dataset && h("p.notice.warn", `The table ${query.dataset} is not stored here. Drop it again, or use another.`),
     dropZone("Drop a table here", "CSV, Excel, JSON, Parquet, ARFF or LIBSVM", read),
     outcome,
     page.total > 0 && card("Or use a stored table", null,
-      table("Stored tables", ["Name", "#Rows", "#Revision", "Uploaded"], rows), pager(page)),
+      h("div.brief", table("Stored tables", ["Name", "#Rows", "#Revision", "Uploaded"], rows)), pager(page)),
   ];
 }
 
 async function review(context) {
   const { query, signal } = context;
-  const dataset = await get(`datasets/${encodeURIComponent(query.dataset)}`, { signal });
+  const dataset = await get(`datasets/${encodeURIComponent(query.dataset)}`, { signal }).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+  if (!dataset) return choose(context);
   const { format, encoding, separator, sheet } = dataset.reading;
   const summary = [
-    dataset.name,
+    dataset.revision > 1 ? `${dataset.name}, revision ${dataset.revision}` : dataset.name,
     plural(dataset.rows, "row"),
     plural(dataset.columns.length, "column"),
     format?.toUpperCase(),

@@ -3,15 +3,13 @@
 import { formWith, post, send, urlOf } from "../api.js";
 import { bars, colour } from "../charts.js";
 import { fill, h, save } from "../dom.js";
+import { typical } from "../features.js";
 import { number, percent, plural } from "../format.js";
 import { currentKey } from "../key.js";
 import { card, dropZone, field, latest, loading, select, toast, warnings } from "../widgets.js";
 
 const MOST_BARS = 10;
 const TYPING_PAUSE = 250;
-
-export const typical = ({ type, median, categories, histogram }) =>
-  (type === "number" ? median : categories[histogram.indexOf(histogram.reduce((a, b) => Math.max(a, b), 0))]) ?? null;
 
 const routeOf = ({ params }) => (params.probability === false ? "predict" : "predict_proba");
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;

@@ -103,8 +103,10 @@ function comparison(model, actions) {
   const row = (title, cell) => h("tr", h("th", { scope: "row" }, title), versions.map((version) => h("td", cell(version))));
   const scores = Object.entries(METRICS).map(([name, title]) => {
     const values = versions.map(({ metrics }) => metrics[name]).filter((value) => value !== null);
-    const best = new Set(values).size > 1 ? Math[name === "log_loss" ? "min" : "max"](...values) : NaN;
-    return row(title, ({ metrics }) => h(metrics[name] === best ? "strong" : "span", metric(name, metrics[name])));
+    const text = (value) => metric(name, value);
+    const differ = new Set(values.map(text)).size > 1;
+    const best = differ && text(name === "log_loss" ? Math.min(...values) : Math.max(...values));
+    return row(title, ({ metrics }) => h(text(metrics[name]) === best ? "strong" : "span", text(metrics[name])));
   });
   const head = ({ version, live }) =>
     h("th", { scope: "col" },

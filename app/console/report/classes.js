@@ -17,7 +17,7 @@ export function confusionCard({ classes, metrics: { confusion_matrix: matrix } }
         h(!value ? "td.muted" : predicted === actual ? "td.hit" : "td.miss",
           { style: { "--share": value / total } }, count(value))));
   };
-  return card("Confusion matrix", "True classes go down, and predictions across. Mistakes are off the diagonal.",
+  return card("Confusion matrix", "True classes go down, and predictions across.",
     scroller("Counts",
       h("table.heat.confusion", { style: { "--classes": classes.length } },
         h("thead", h("tr", h("td"), classes.map((label) => h("th", { scope: "col" }, label)))),

@@ -2,7 +2,7 @@
 
 import { colour, dot, legend, line, linear, plot } from "../charts.js";
 import { fill, h, svg } from "../dom.js";
-import { count, number, percent, plural, wholePercent } from "../format.js";
+import { count, percent, plural, roughly, wholePercent } from "../format.js";
 import { card, field, stat } from "../widgets.js";
 
 const shareAxis = (title) => linear(title, 0, 1, wholePercent);
@@ -59,7 +59,7 @@ export function calibrationCard({ positive, metrics: { calibration: bins } }) {
   const most = Math.max(...bins.map(({ rows }) => rows));
   return card("Calibration", "Near the diagonal, probabilities mean what they say. Larger dots have more rows.",
     plot(`Calibration: ${bins.map(say).join("; ")}.`,
-      shareAxis(positive === null ? "Probability of the likeliest class" : `Probability of “${positive}”`),
+      shareAxis(positive === null ? "Highest probability" : `Probability of “${positive}”`),
       shareAxis("How often it was so"),
       (x, y) => [
         svg("line.guide", { x1: x(0), y1: y(0), x2: x(1), y2: y(1) }),
@@ -71,7 +71,7 @@ export function calibrationCard({ positive, metrics: { calibration: bins } }) {
 export function lossCard({ algorithm, loss_curve: losses, converged }) {
   if (algorithm !== "softmax" || losses.length < 2) return null;
   const highest = losses.reduce((a, b) => Math.max(a, b));
-  const summary = `It went from ${number(losses[0])} to ${number(losses.at(-1))}, and ${converged ? "converged" : "did not converge"}.`;
+  const summary = `It went from ${roughly(losses[0])} to ${roughly(losses.at(-1))}, and ${converged ? "converged" : "did not converge"}.`;
   return card("Training loss", summary,
     plot(`The loss at each step. ${summary}`,
       linear("Step", 0, losses.length - 1, count, 1), linear("Loss", 0, highest * 1.05),

@@ -3,8 +3,8 @@
 import { get, post, versionPath } from "../api.js";
 import { colour, dot, legend, linear, plot } from "../charts.js";
 import { h, svg } from "../dom.js";
+import { commonest, typical } from "../features.js";
 import { count, plural, wholePercent } from "../format.js";
-import { typical } from "../pages/try.js";
 import { card, field, latest, loading, select } from "../widgets.js";
 
 const MOST_STEPS = 96;
@@ -26,7 +26,7 @@ export function regionsCard(version) {
   const [across, up] = ranked.slice(0, 2).map((feature) => select(choices, features.indexOf(feature)));
   const isSvm = version.algorithm === "svm";
   const marked = h("input", { type: "checkbox", checked: isSvm && version.rows * features.length <= MOST_VALUES_UNASKED });
-  const picture = h("div.stack", loading("Drawing…"));
+  const picture = h("div.stack.growing", loading("Drawing…"));
   let parameters = null;
 
   const redraw = latest(picture, async (signal) => {
@@ -41,7 +41,7 @@ export function regionsCard(version) {
   redraw();
   return card("Decision regions",
     `The predicted class over two features${features.length > 2 ? ", with the others at typical values" : ""}.`,
-    h("div.stack", { onchange: () => redraw() },
+    h("div.stack.growing", { onchange: () => redraw() },
       h("div.fields.pair", field("Across", across), field("Up", up)),
       picture,
       isSvm && h("label.check", marked, "Mark the support vectors")));
@@ -49,7 +49,7 @@ export function regionsCard(version) {
 
 /** An axis in equal cells: `values` has the input for each, and `locator` places support vectors. */
 function axisOf(feature, steps) {
-  const { name, min, max, categories, histogram } = feature;
+  const { name, min, max } = feature;
   if (feature.type === "number") {
     const margin = (max - min) * 0.04 || 0.5;
     const axis = linear(name, min - margin, max + margin);
@@ -60,8 +60,7 @@ function axisOf(feature, steps) {
     };
     return { ...axis, feature, values, locator };
   }
-  const commonest = [...categories.keys()].sort((a, b) => histogram[b] - histogram[a]);
-  const values = commonest.slice(0, MOST_CATEGORIES).map((index) => categories[index]);
+  const values = commonest(feature).slice(0, MOST_CATEGORIES);
   const locator = (columns) => {
     const indicators = values.map((value) => columns.lastIndexOf(`${name}=${value}`));
     return (vector) => {

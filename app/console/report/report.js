@@ -19,15 +19,14 @@ export const reportTab = ({ version }) => [
   scoreCard(version),
   warnings(version.warnings),
   h("div.columns",
-    confusionCard(version),
+    h("div.stack", confusionCard(version), perClassCard(version)),
     regionsCard(version),
-    perClassCard(version),
     importanceCard(version),
     thresholdCard(version),
     calibrationCard(version),
     lossCard(version),
-    tuningCard(version),
     originCard(version)),
+  tuningCard(version),
 ];
 
 function scoreCard({ metrics }) {

@@ -28,7 +28,7 @@ export function tuningCard({ leaderboard, metric: name }) {
   const columns = [...new Set(leaderboard.map(columnOf))].sort((a, b) => a - b);
   const find = (row, column) => leaderboard.find((entry) => rowOf(entry) === row && columnOf(entry) === column);
 
-  const section = card("Tuning",
+  return card("Tuning",
     `${METRICS[name]} of each setting tried, with the winner outlined. Scores in italics are from smaller samples. ` +
       "The best are optimistic, so quote the score at the top.",
     scroller("Tuning grid",
@@ -40,6 +40,4 @@ export function tuningCard({ leaderboard, metric: name }) {
       table("Candidates", ["Algorithm", "Settings", "#Score", "#Rows", "Note"],
         leaderboard.map((entry) =>
           [ALGORITHMS[entry.algorithm], recipe(entry), metric(name, entry.score), count(entry.rows), entry.note]))));
-  section.classList.add("full");
-  return section;
 }
