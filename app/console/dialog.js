@@ -2,6 +2,9 @@
 
 import { h } from "./dom.js";
 
+// A question about one page must not be answered on the next.
+addEventListener("hashchange", () => document.querySelector("dialog")?.close());
+
 /** Resolves to whether the user went ahead. */
 export function ask(title, content, verb, { danger = false } = {}) {
   const onsubmit = (event) => {

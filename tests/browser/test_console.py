@@ -170,7 +170,7 @@ def test_markup_stays_text_on_every_page_of_a_phone(page, server):
     shows_it(card(page, "Decision regions").locator(".legend"))
 
     follow(page, "Try it")
-    page.get_by_label("__proto__").select_option(awkward)
+    page.get_by_label("__proto__", exact=True).select_option(awkward)
     page.get_by_label(MARKUP, exact=True).fill("1000")
     expect(card(page, "Prediction")).to_contain_text("An unusual value")
     shows_it(card(page, "Prediction").locator(".figure"))
@@ -204,6 +204,11 @@ def test_canary_promotion_and_deletion(page, server):
     page.keyboard.press("Enter")
     button(page, "Delete").click()
     expect(page.get_by_role("columnheader")).to_have_text(["Version 1 live"])
+
+    button(page, "Delete this model").click()
+    page.goto(f"{server.url}/ui/#/jobs")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert ok(server.get("/models/released"))
 
 
 def test_a_job_shows_its_progress_and_can_be_cancelled(page, server):

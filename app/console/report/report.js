@@ -11,6 +11,7 @@ import { regionsCard } from "./regions.js";
 import { tuningCard } from "./tuning.js";
 
 const MOST_IMPORTANT = 12;
+const MOST_CLASSES_STACKED = 5;
 
 export const reportTab = ({ version }) => [
   !version.live &&
@@ -19,7 +20,7 @@ export const reportTab = ({ version }) => [
   scoreCard(version),
   warnings(version.warnings),
   h("div.columns",
-    h("div.stack", confusionCard(version), perClassCard(version)),
+    classCards(version),
     regionsCard(version),
     importanceCard(version),
     thresholdCard(version),
@@ -28,6 +29,11 @@ export const reportTab = ({ version }) => [
     originCard(version)),
   tuningCard(version),
 ];
+
+function classCards(version) {
+  const cards = [confusionCard(version), perClassCard(version)];
+  return version.classes.length > MOST_CLASSES_STACKED ? cards : h("div.stack", cards);
+}
 
 function scoreCard({ metrics }) {
   const bar = (label, share, tint) => ({ label, share, tint, text: percent(share) });
