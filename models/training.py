@@ -24,7 +24,7 @@ _ROWS_AT_ONCE = 2000
 
 
 def train(samples: Samples, goal: Goal, report: Report, run: RunTasks = run_here) -> Artifact:
-    """`run` carries out the search's tasks, and by default does so in this process."""
+    """`run` carries out the search's tasks, and by default does so on this machine."""
     validation = choose_validation(samples.y, goal.seed, goal.test_size)
     searches = goal.tune or len(goal.params) > 1
     costs = {"checking": 0.3, "tuning": 4.0 * searches, "validating": 0.7 * len(validation.splits)}
