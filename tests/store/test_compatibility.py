@@ -1,0 +1,32 @@
+"""What a release stored must open in every later one. Never change a fixture: add another."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.harness import Server, ok
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.mark.parametrize("stored", ["format-1"])
+def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
+    recorded = json.loads((FIXTURES / f"{stored}.json").read_text("utf-8"))
+    with Server(shutil.copytree(FIXTURES / stored, tmp_path / "data")) as server:
+        for request, before in recorded["predictions"]:
+            now = ok(server.post("/predict_proba", json=request))
+            np.testing.assert_allclose(
+                now["probabilities"], before["probabilities"], rtol=0, atol=1e-9
+            )
+            for same in ("version", "classes", "predictions"):
+                assert now[same] == before[same]
+        for path, before in recorded["records"].items():
+            assert before.items() <= ok(server.get(path)).items()
+
+        artifact = server.get("/models/churn/versions/1/artifact").content
+        assert ok(server.post("/models/imported/versions", content=artifact))["live"]
+        assert ok(server.post("/models/svm/rollback"))["live_version"] == 1
+        assert server.train(name="churn")["version"] == 2
