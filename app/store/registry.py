@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
 
-from app.errors import NotFoundError, listed
+from app.errors import DamagedError, NotFoundError, listed
 from app.store.blobs import Blob
 from app.store.database import Database, now
 from app.store.records import Canary, ModelDetail, ModelSummary, Version
@@ -227,15 +228,19 @@ def find_versions(
     """Newest first."""
     query = select(versions, models.c.live_version).join(models).where(where)
     rows = connection.execute(query.order_by(versions.c.version.desc()).limit(limit).offset(offset))
-    return [
-        Version.model_validate(
-            row.card
-            | row._asdict()
-            | {"live": row.version == row.live_version}
-            | {"warnings": row.card["warnings"] + ([row.held_back] if row.held_back else [])}
-        )
-        for row in rows
-    ]
+    return [_version(row) for row in rows]
+
+
+def _version(row: Row[Any]) -> Version:
+    warnings = row.card["warnings"] + ([row.held_back] if row.held_back else [])
+    state = {"live": row.version == row.live_version, "warnings": warnings}
+    try:
+        return Version.model_validate(row.card | row._asdict() | state)
+    except ValidationError:
+        raise DamagedError(
+            f"this release cannot read the record of {row.name} version {row.version}; "
+            "if a newer one wrote it, upgrade Separatrix"
+        ) from None
 
 
 def _changes(connection: Connection) -> int:
