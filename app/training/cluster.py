@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import cycle
 from typing import Any
 
 from distributed import Client, KilledWorker, get_worker, wait
@@ -41,7 +43,12 @@ class _Cluster:
         waiting = set()
         try:
             shared = self._share(samples)
-            waiting = {self._client.submit(_run, shared, _Opaque(t), pure=False) for t in tasks}
+            submit = partial(self._client.submit, _run, shared, pure=False)
+            # Left to itself, Dask queues them all on the one worker that holds the table.
+            waiting = {
+                submit(_Opaque(task), workers=[worker], allow_other_workers=True)
+                for task, worker in zip(tasks, cycle(self._seats()))
+            }
             while waiting:
                 progress(1 - len(waiting) / len(tasks))
                 with suppress(TimeoutError):
@@ -56,11 +63,17 @@ class _Cluster:
     def _share(self, samples: Samples) -> Any:
         if self._client is None:
             self._client = Client(self._scheduler, timeout=CONNECT_SECONDS)
-            self._client.wait_for_workers(1, CONNECT_SECONDS)
         if self._sent is None or self._sent[0] is not samples:
             # As a task's result and not scattered: the scheduler can then restore a lost copy.
             self._sent = samples, self._client.submit(_Opaque.open, _Opaque(samples), pure=False)
         return self._sent[1]
+
+    def _seats(self) -> list[str]:
+        """Each worker's address, once for each of its threads, the workers taking turns."""
+        while not (threads := self._client.nthreads()):
+            self._client.wait_for_workers(1, CONNECT_SECONDS)
+        turns = range(max(threads.values()))
+        return [worker for turn in turns for worker, count in threads.items() if turn < count]
 
     def close(self) -> None:
         if self._client is not None:
