@@ -156,7 +156,7 @@ def test_rows_are_located_past_line_breaks_in_quotes():
         (PLAIN.replace("tea", "t\0"), "line 3 holds a NUL"),
         (b"a,b\n1,\x81\n", "line 2 is not UTF-8"),
         (b"%PDF-1.7", "a PDF"),
-        (gzip.compress(PLAIN.encode())[:-9], "cut short"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-9], "cut short"),
     ],
 )
 def test_broken_files_are_refused_with_the_cause(content, cause):
