@@ -9,6 +9,7 @@ from typing import Any
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
+from app.connection import Connection
 from app.errors import StartupError
 from app.extras import require_extra
 from app.keys import key_to_enforce
@@ -39,6 +40,8 @@ def serve(**overrides: Any) -> None:
         log.info("Separatrix is starting at http://%s:%d", host, listener.getsockname()[1])
         config = uvicorn.Config(
             "app.main:app",
+            http=Connection,
+            ws="none",
             workers=settings.workers,
             access_log=False,
             log_config=None,

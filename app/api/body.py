@@ -178,6 +178,16 @@ async def _stream(request: Request, spool: _Spool, write: Callable[[bytes], None
             spool.check_size(max(size, declared))
             if inflater:
                 await asyncio.sleep(0)
+    # Or /train would take the lost body for none, and retrain the Iris models.
+    if not size and header(request, b"upgrade") and _has_body(request):
+        raise InvalidInputError(
+            "the server dropped the body because of the Upgrade header; send plain HTTP/1.1"
+        )
+
+
+def _has_body(request: Request) -> bool:
+    length = int(header(request, b"content-length") or 0)
+    return bool(length or header(request, b"transfer-encoding"))
 
 
 class _Inflater:

@@ -1,10 +1,15 @@
 import json
+import shutil
 import subprocess
 import sys
 
+import httpx
 import pytest
 
-from tests.harness import COMMAND, SETOSA, Server, environment, ok
+from tests.harness import COMMAND, SETOSA, Server, environment, ok, refusal
+
+# As from Java's HttpClient, or `curl --http2`.
+OFFERS_HTTP2 = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAQ"}
 
 
 def test_a_restart_loads_what_was_trained_and_trains_nothing(start_server):
@@ -26,9 +31,19 @@ def test_a_restart_loads_what_was_trained_and_trains_nothing(start_server):
 
 
 def test_plain_uvicorn_serves_too(first_start, tmp_path):
+    shutil.copytree(first_start, tmp_path / "data")
     command = [sys.executable, "-m", "uvicorn", "app.main:app", "--port", "0"]
     with Server(tmp_path / "data", command) as server:
         assert ok(server.post("/predict", json={"features": SETOSA}))["predictions"] == ["setosa"]
+        lost = server.post("/train", json={"name": "other"}, headers=OFFERS_HTTP2)
+        assert "Upgrade header" in refusal(lost)
+
+
+def test_an_offer_of_http2_is_declined_and_the_body_kept(server):
+    with httpx.Client(base_url=server.url, headers=OFFERS_HTTP2, trust_env=False) as client:
+        for rows in (1, 30_000, 2):
+            reply = client.post("/predict", json={"instances": [SETOSA] * rows})
+            assert ok(reply)["predictions"] == ["setosa"] * rows
 
 
 @pytest.mark.parametrize(
