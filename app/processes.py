@@ -1,5 +1,6 @@
 """A child process that runs our functions on request, can be killed, and never outlives us."""
 
+import gc
 import os
 import signal
 import socket
@@ -101,8 +102,15 @@ def _serve() -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     _parent = Connection(int(sys.argv[1]))
     with suppress(EOFError, ConnectionError):
+        # The first function brings the imports, which make no garbage worth looking for.
+        gc.disable()
+        function = _parent.recv()
+        gc.freeze()
+        gc.enable()
         while True:
-            _parent.send(_outcome(_parent.recv()))
+            _parent.send(_outcome(function))
+            del function  # It may hold a whole request.
+            function = _parent.recv()
 
 
 def _outcome(function: Callable[[], object]) -> tuple[str, object]:

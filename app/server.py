@@ -15,7 +15,7 @@ from app.extras import require_extra
 from app.keys import key_to_enforce
 from app.logs import configure_logging
 from app.settings import PREFIX, Settings, load_settings
-from app.store import Store
+from app.store.store import Store
 
 log = logging.getLogger(__name__)
 

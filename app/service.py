@@ -14,8 +14,8 @@ from app.serving.catalog import Catalog
 from app.serving.dispatch import Dispatcher
 from app.serving.pooling import Pool
 from app.settings import Settings
-from app.store import SWEEP_SECONDS, Store
 from app.store.records import Job
+from app.store.store import SWEEP_SECONDS, Store
 from app.training.intake import Intake
 from app.training.request import TrainRequest
 from app.training.runner import Runner

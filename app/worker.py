@@ -8,7 +8,7 @@ from contextlib import closing
 from app.chores import attempt
 from app.logs import configure_logging
 from app.settings import Settings
-from app.store import SWEEP_SECONDS, Store
+from app.store.store import SWEEP_SECONDS, Store
 from app.training.runner import Runner
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from app.settings import Settings
-from app.store import Store
+from app.store.store import Store
 from benchmarks.measuring import print_heading, print_row
 from tests.engines import running_postgres
 from tests.harness import SETOSA, Server, eventually, ok

@@ -1,5 +1,6 @@
 """The OpenAPI schema of routes that read their own bodies, and of the one error shape."""
 
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import FastAPI
@@ -12,11 +13,13 @@ from app.errors import Problem
 from models.pipeline import PARAMS
 
 _REFERENCE = "#/components/schemas/{model}"
+_DESCRIBER = "x-describer"
 _KEYS = {
     "bearer": {"type": "http", "scheme": "bearer"},
     "X-API-Key": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
 }
 _components: set[type[BaseModel]] = {*PARAMS.values()}
+_describers: list[Callable[[dict[str, Any]], None]] = []
 
 
 def reference(schema: type[BaseModel]) -> dict[str, str]:
@@ -37,21 +40,38 @@ def takes(
 
     `body` is its JSON, `form` the fields beside an uploaded file, and `table` an example CSV.
     """
-    content = dict(raw or {})
-    if body:
-        named = {title: {"value": value} for title, value in examples.items()}
-        content["application/json"] = {"schema": reference(body), "examples": named}
-    if form:
-        # With no example of its own, Swagger would fill each field with the word "string".
-        fields = {
-            field["name"]: {"type": "string", "description": field["description"], "example": ""}
-            for field in _parameters(form)
-        }
-        properties = {"file": {"type": "string", "format": "binary"}} | fields
-        content["multipart/form-data"] = {"schema": {"type": "object", "properties": properties}}
-    if table:
-        content["text/csv"] = {"schema": {"type": "string"}, "examples": {"CSV": {"value": table}}}
-    return {"requestBody": {"content": content}, "parameters": _parameters(query) if query else []}
+
+    def describe(operation: dict[str, Any]) -> None:
+        content = dict(raw or {})
+        if body:
+            named = {title: {"value": value} for title, value in examples.items()}
+            content["application/json"] = {"schema": reference(body), "examples": named}
+        if form:
+            # With no example of its own, Swagger would fill each field with the word "string".
+            fields = {
+                field["name"]: {
+                    "type": "string",
+                    "description": field["description"],
+                    "example": "",
+                }
+                for field in _parameters(form)
+            }
+            properties = {"file": {"type": "string", "format": "binary"}} | fields
+            content["multipart/form-data"] = {
+                "schema": {"type": "object", "properties": properties}
+            }
+        if table:
+            content["text/csv"] = {
+                "schema": {"type": "string"},
+                "examples": {"CSV": {"value": table}},
+            }
+        operation["requestBody"] = {"content": content}
+        if query:
+            operation.setdefault("parameters", []).extend(_parameters(query))
+
+    # Left until the schema is asked for, since making JSON schemas would slow every start.
+    _describers.append(describe)
+    return {_DESCRIBER: len(_describers) - 1}
 
 
 def _parameters(schema: type[BaseModel]) -> list[dict[str, Any]]:
@@ -72,14 +92,10 @@ def build_schema(app: FastAPI) -> dict[str, Any]:
         title=app.title, version=app.version, description=app.description, routes=app.routes
     )
     problem = {"application/json": {"schema": reference(Problem)}}
-    _, ours = models_json_schema([(c, "validation") for c in _components], ref_template=_REFERENCE)
-    components = schema["components"]["schemas"] | ours["$defs"]
-    for unused in ("HTTPValidationError", "ValidationError"):
-        components.pop(unused, None)
-    schema["components"]["schemas"] = dict(sorted(components.items()))
-    schema["components"]["securitySchemes"] = _KEYS
     for path, operations in schema["paths"].items():
         for operation in operations.values():
+            if _DESCRIBER in operation:
+                _describers[operation.pop(_DESCRIBER)](operation)
             if tier_of(path) in (Tier.PREDICT, Tier.ADMIN):
                 # The empty choice: a service may have no keys.
                 operation["security"] = [*({name: []} for name in _KEYS), {}]
@@ -89,4 +105,10 @@ def build_schema(app: FastAPI) -> dict[str, Any]:
                 "503": {"description": "A model or the store is unavailable.", "content": problem},
                 "507": {"description": "The disk is full.", "content": problem},
             }
+    _, ours = models_json_schema([(c, "validation") for c in _components], ref_template=_REFERENCE)
+    components = schema["components"]["schemas"] | ours["$defs"]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        components.pop(unused, None)
+    schema["components"]["schemas"] = dict(sorted(components.items()))
+    schema["components"]["securitySchemes"] = _KEYS
     return schema

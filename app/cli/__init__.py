@@ -1,5 +1,6 @@
 """The `separatrix` command. Each command imports what it needs, so that `--help` is instant."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -21,13 +22,19 @@ for module in (training, predicting, managing, operating):
 
 
 @cli.callback()
-def _before(url: Annotated[str | None, typer.Option(help="Where the service is.")] = None) -> None:
+def _before(
+    context: typer.Context,
+    url: Annotated[str | None, typer.Option(help="Where the service is.")] = None,
+) -> None:
     """A table in, a classifier behind an API out.
 
     Keys come from SEPARATRIX_ADMIN_KEY and SEPARATRIX_PREDICT_KEY.
     """
     if url:
         os.environ["SEPARATRIX_URL"] = url
+    if context.invoked_subcommand == "serve":
+        # Importing makes no garbage worth a tenth of the start; `app.main` turns this back on.
+        gc.disable()
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """The commands that run the service, or work on its data folder."""
 
-import gc
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,8 +36,6 @@ def serve(
     ] = None,
 ) -> None:
     """Run the service."""
-    # Importing makes no garbage worth a tenth of the start-up time; `app.main` turns this back on.
-    gc.disable()
     from app import server
 
     with _one_line_errors():

@@ -10,8 +10,8 @@ from app.errors import ConflictError, NotFoundError, ServiceError, TooLargeError
 from app.serving.model import ServedModel
 from app.serving.shelf import Shelf
 from app.settings import Settings
-from app.store import Store
 from app.store.registry import Release, Snapshot, unknown_version
+from app.store.store import Store
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from sqlalchemy import delete, exists, insert, select
 
 from app.errors import ConflictError
 from app.settings import Settings
-from app.store import Store
 from app.store.blobs import Blob
 from app.store.schema import datasets, jobs, metadata, models, versions
+from app.store.store import Store
 
 
 def copy_store(source: Settings, destination: Settings) -> int:

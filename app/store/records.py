@@ -1,10 +1,12 @@
-"""What the store hands out. The API returns these as they are."""
+"""What the store hands out. The API returns the Pydantic models as they are."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from app.store.blobs import Blob
 from models.card import Card, Notice
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
@@ -76,6 +78,19 @@ class DatasetId(BaseModel):
 
 class Dataset(TableSummary, DatasetId):
     """One revision of an uploaded table."""
+
+
+@dataclass(frozen=True)
+class Revision:
+    """Enough to read a revision again."""
+
+    name: str
+    number: int
+    blob: Blob
+    reading: dict[str, Any]
+
+    def __str__(self) -> str:
+        return f"revision {self.number} of the data set {self.name}"
 
 
 class JobProgress(BaseModel):

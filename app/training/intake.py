@@ -11,9 +11,8 @@ from pathlib import Path, PureWindowsPath
 from app.errors import InvalidInputError, NotFoundError, listed
 from app.helpers import Helpers
 from app.settings import Settings
-from app.store import Store
-from app.store.datasets import Revision
-from app.store.records import Dataset, TableSummary, Version
+from app.store.records import Dataset, Revision, TableSummary, Version
+from app.store.store import Store
 from app.tables import ReadOptions
 from app.training.columns import Roles
 from app.training.goal import params_by_algorithm

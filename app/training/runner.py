@@ -17,10 +17,10 @@ from app.errors import (
 from app.extras import require_extra
 from app.processes import Child, ChildDiedError
 from app.settings import MB, Settings
-from app.store import Store
 from app.store.jobs import Lease, LeaseLostError
 from app.store.records import JobProgress
 from app.store.registry import NewVersion
+from app.store.store import Store
 from app.training.spec import JobSpec, Plan
 from app.training.work import Trained, run_job
 from models.card import Card, Notice

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from app.store.datasets import Revision
+from app.store.records import Revision
 from app.training.columns import Roles
 from app.training.request import TrainRequest
 from models.card import Notice

@@ -88,3 +88,10 @@ def test_a_serving_process_never_imports_the_heavy_libraries(tmp_path):
     modules = set(json.loads(server.log.splitlines()[-1]))
     assert "app.main" in modules
     assert not {"sklearn", "scipy", "pandas"} & modules
+
+
+def test_a_training_process_starts_without_the_database_or_web_libraries():
+    script = "import sys, app.training.work; print(*sys.modules)"
+    modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "models.training" in modules
+    assert not {"sqlalchemy", "fastapi", "sklearn"} & modules

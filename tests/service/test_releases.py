@@ -9,7 +9,7 @@ import pytest
 
 from app.serving.shelf import BYTES_IN_MEMORY_PER_BYTE, Shelf
 from app.settings import MB, Settings
-from app.store import Store
+from app.store.store import Store
 from tests.harness import SETOSA, codes, ok, refusal
 
 

@@ -11,11 +11,11 @@ from alembic.migration import MigrationContext
 
 from app.errors import BusyError, ConflictError, DamagedError, NotFoundError
 from app.settings import Settings
-from app.store import Store
 from app.store.jobs import LeaseLostError
 from app.store.records import Canary, JobProgress, TableSummary
 from app.store.registry import NewVersion
 from app.store.schema import metadata
+from app.store.store import Store
 from tests.harness import eventually
 
 SPEC = {"plans": [{"name": "m"}], "data": {"name": "table"}}
