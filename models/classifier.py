@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Classified = tuple[Indices, Floats | None]
 Arrays = Mapping[str, NDArray[Any]]
 
 Progress = Callable[[float], None]
@@ -38,7 +39,7 @@ class Classifier(Protocol):
     @property
     def has_probabilities(self) -> bool: ...
 
-    def classify(self, X: Floats) -> tuple[Indices, Floats | None]:
+    def classify(self, X: Floats) -> Classified:
         """Each row's class, with the probabilities if the model has them.
 
         A row whose result overflows gets the class -1, and does not disturb the other rows.

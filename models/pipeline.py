@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from models.classifier import Floats, Indices, Progress, no_progress
+from models.classifier import Classified, Floats, Progress, no_progress
 from models.errors import NumericalError
 from models.metrics import Outcome
 from models.params import row_weights
@@ -29,6 +29,16 @@ class Cutoff:
     positive: int
     threshold: float | None = None
 
+    def apply(self, classified: Classified, threshold: float | None = None) -> Classified:
+        predicted, probabilities = classified
+        threshold = self.threshold if threshold is None else threshold
+        if probabilities is None or threshold is None:
+            return classified
+        chosen = np.where(
+            probabilities[:, self.positive] >= threshold, self.positive, 1 - self.positive
+        )
+        return np.where(predicted < 0, predicted, chosen), probabilities
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -47,18 +57,10 @@ class Pipeline:
     classifier: AnyClassifier
     cutoff: Cutoff | None = None
 
-    def classify(
-        self, raw: Floats, threshold: float | None = None
-    ) -> tuple[Indices, Floats | None]:
+    def classify(self, raw: Floats, threshold: float | None = None) -> Classified:
         """As `Classifier.classify`, for raw rows. `threshold` overrides the model's own."""
-        predicted, probabilities = self.classifier.classify(self.preprocessor.transform(raw))
-        if self.cutoff and probabilities is not None:
-            threshold = self.cutoff.threshold if threshold is None else threshold
-            if threshold is not None:
-                positive = self.cutoff.positive
-                chosen = np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
-                predicted = np.where(predicted < 0, predicted, chosen)
-        return predicted, probabilities
+        classified = self.classifier.classify(self.preprocessor.transform(raw))
+        return self.cutoff.apply(classified, threshold) if self.cutoff else classified
 
     def decision(self, raw: Floats) -> Floats:
         return self.classifier.decision(self.preprocessor.transform(raw))
@@ -77,8 +79,14 @@ def fit_pipeline(samples: Samples, recipe: Recipe, progress: Progress = no_progr
 
 
 def outcome_of(pipeline: Pipeline, samples: Samples) -> Outcome:
-    predicted, probabilities = pipeline.classify(samples.raw)
+    X = pipeline.preprocessor.transform(samples.raw)
+    return judge(pipeline.classifier.classify(X), samples, pipeline.cutoff)
+
+
+def judge(classified: Classified, samples: Samples, cutoff: Cutoff | None) -> Outcome:
+    """A classifier's answers for `samples`, beside their labels."""
+    predicted, probabilities = cutoff.apply(classified) if cutoff else classified
     if (predicted < 0).any():
         raise NumericalError("a row is so far from the others that its result overflows")
-    positive = pipeline.cutoff.positive if pipeline.cutoff else None
+    positive = cutoff.positive if cutoff else None
     return Outcome(samples.y, predicted, probabilities, len(samples.classes), positive)

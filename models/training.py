@@ -17,8 +17,6 @@ from models.samples import Samples
 from models.splits import Validation, choose_validation
 from models.tuning import Choice, RunTasks, choose, run_here
 
-__all__ = ["Goal", "Report", "outcome_of", "train"]
-
 LOSS_CURVE_POINTS = 500
 _ROWS_AT_ONCE = 2000
 

@@ -6,11 +6,11 @@ from app.errors import InvalidInputError, listed, quoted
 from app.matching import label_matcher
 from app.training.request import TrainRequest
 from models.errors import ModelError
+from models.goal import Goal
 from models.params import row_weights
 from models.pipeline import PARAMS, Algorithm, AnyParams, Cutoff
 from models.samples import Samples
 from models.svm import SVMParams
-from models.training import Goal
 
 
 def params_by_algorithm(request: TrainRequest) -> dict[Algorithm, AnyParams]:

@@ -1,6 +1,7 @@
 """A fitted SVM: prediction, and its form as arrays."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, get_args
@@ -8,7 +9,7 @@ from typing import Any, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from models.classifier import Arrays, Floats, Indices
+from models.classifier import Arrays, Classified, Floats, Indices
 from models.errors import ArtifactError
 from models.svm.kernels import MAX_DEGREE, Gram, Kernel, KernelName, even_slices
 from models.svm.pairs import Pairs
@@ -64,8 +65,32 @@ class SVMModel:
         return np.ascontiguousarray(self._join_classes(parts).T)
 
     @np.errstate(all="ignore")
-    def classify(self, X: Floats) -> tuple[Indices, Floats | None]:
-        decisions, overflowed = self._pair_decisions(X)
+    def classify(self, X: Floats) -> Classified:
+        return self._classify(X, self._sums(X))
+
+    @staticmethod
+    @np.errstate(all="ignore")
+    def classify_chain(models: Sequence["SVMModel"], X: Floats) -> list[Classified]:
+        """Each model's `classify`, for fits to the same rows that differ only in C.
+
+        They share most support vectors, whose kernel values are computed once.
+        """
+        kernel = models[0].kernel
+        if kernel.name == "linear" or models[0].n_classes > _FEW_CLASSES:
+            return [model.classify(X) for model in models]
+        support = np.unique(np.concatenate([model.support for model in models]))
+        vectors = np.empty((len(support), X.shape[1]))
+        coef = np.zeros((len(support), len(models), len(models[0].intercept)))
+        for index, model in enumerate(models):
+            own = support.searchsorted(model.support)
+            vectors[own], coef[own, index] = model.support_vectors, model._coef_by_pair
+        gram = Gram(kernel, vectors)
+        sums = gram.product(gram.left(X), gram.right(vectors), coef.reshape(len(support), -1))
+        parts = np.hsplit(sums, len(models))
+        return [model._classify(X, part) for model, part in zip(models, parts, strict=True)]
+
+    def _classify(self, X: Floats, sums: Floats) -> Classified:
+        decisions, overflowed = self._pair_decisions(X, sums)
         probabilities = None
         if self.calibration is None:
             classes = self._pairs.votes(decisions).argmax(axis=1)
@@ -78,7 +103,7 @@ class SVMModel:
 
     @np.errstate(all="ignore")
     def decision(self, X: Floats) -> Floats:
-        values, overflowed = self._pair_decisions(X)
+        values, overflowed = self._pair_decisions(X, self._sums(X))
         if self.n_classes == 2:
             if self.calibration is not None:
                 values = _log_odds(values, self.calibration)
@@ -164,10 +189,9 @@ class SVMModel:
             converged=bool(_read(arrays, "converged", np.bool_)),
         )
 
-    def _pair_decisions(self, X: Floats) -> tuple[Floats, NDArray[np.bool_] | None]:
+    def _pair_decisions(self, X: Floats, sums: Floats) -> tuple[Floats, NDArray[np.bool_] | None]:
         """Each pair's decision value, and the rows that overflowed, if any. Those hold zeros."""
-        decisions = X @ self.coef.T if self.kernel.name == "linear" else self._kernel_sums(X)
-        decisions += self.intercept
+        decisions = sums + self.intercept
         # An overflow can vanish inside exp or tanh, so the rows' own norms are looked at too.
         if math.isfinite(np.vdot(decisions, decisions) + np.vdot(X, X)):
             return decisions, None
@@ -175,8 +199,10 @@ class SVMModel:
         decisions[~finite] = 0
         return decisions, ~finite
 
-    def _kernel_sums(self, X: Floats) -> Floats:
-        """Each kernel value is computed once, however many pairs share its support vector."""
+    def _sums(self, X: Floats) -> Floats:
+        """Decision values before the intercept. A kernel value serves every pair that needs it."""
+        if self.kernel.name == "linear":
+            return X @ self.coef.T
         if len(X) == 1 and self._is_small_rbf:
             differences = self.support_vectors - X
             distances = np.vecdot(differences, differences)

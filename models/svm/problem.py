@@ -59,9 +59,19 @@ class TrainingSet:
         return np.float32 if fine else np.float64
 
     def hold_matrix(self) -> None:
-        """Compute the whole kernel matrix in float32, for rows that many fits will use."""
-        if self._single_error < np.inf:
-            self._matrix = self.square(np.arange(len(self.left)), np.float32)
+        """Keep the whole kernel matrix in float32, for many fits. Half of it mirrors the rest."""
+        if self._single_error == np.inf:
+            return
+        left, right = self._single
+        matrix = np.empty((len(left), len(left)), np.float32)
+
+        def fill(part: slice) -> None:
+            strip = self.gram.matrix(left[: part.stop], right[part])
+            matrix[: part.stop, part], matrix[part, : part.stop] = strip, strip.T
+            self._heartbeat()
+
+        share(fill, even_slices(len(left), _ROWS_PER_STRIP))
+        self._matrix = matrix
 
     def square(self, rows: Indices, precision: Precision) -> Matrix:
         """`K[rows, rows]`."""

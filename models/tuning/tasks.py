@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from models.classifier import Progress, no_progress
+from models.classifier import Classified, Floats, Progress, no_progress
 from models.errors import ModelError
 from models.goal import Goal
 from models.metrics import Outcome
 from models.params import row_weights
-from models.pipeline import AnyClassifier, AnyParams, Pipeline, outcome_of
+from models.pipeline import AnyClassifier, AnyParams, judge
 from models.preprocessing import Preprocessor
 from models.progress import portion
 from models.samples import Samples
@@ -111,10 +111,11 @@ class _Fold:
 
     def __init__(self, samples: Samples, split: Split, goal: Goal) -> None:
         training = samples.take(split.train)
-        self.preprocessor = Preprocessor.fit(training, goal.scaling)
-        self.X, self.y = self.preprocessor.transform(training.raw), training.y
+        preprocessor = Preprocessor.fit(training, goal.scaling)
+        self.X, self.y = preprocessor.transform(training.raw), training.y
         self.classes = samples.classes
         self.test = samples.take(split.test)
+        self.X_test = preprocessor.transform(self.test.raw)
 
 
 def _run_together(samples: Samples, task: Task, progress: Progress) -> dict[Key, Result]:
@@ -128,44 +129,52 @@ def _run_together(samples: Samples, task: Task, progress: Progress) -> dict[Key,
 
     started = time.monotonic()
     fit = _fit_svms if next(iter(task.fits))[1].algorithm == "svm" else _fit_softmaxes
-    models = dict(fit(task, folds, list(chains.values()), progress))
-    seconds = (time.monotonic() - started) / len(models)
+    fitted = list(fit(task, folds, list(chains.values()), progress))
+    seconds = (time.monotonic() - started) / len(task.fits)
 
     results = {}
-    for key, model in models.items():
+    for keys, models in zip(chains.values(), fitted, strict=True):
         progress(1)
-        fold, params = folds[key[0]], task.fits[key]
-        given = params == task.goal.params[key[1].algorithm]
-        if model.converged or given or "max_iter" in params.model_fields_set:
-            pipeline = Pipeline(fold.preprocessor, model, task.goal.cutoff)
-            results[key] = Result(outcome_of(pipeline, fold.test), seconds)
-        else:
-            results[key] = Result(None, failure="it converges too slowly")
+        fold = folds[keys[0][0]]
+        for key, model, answers in zip(keys, models, _classify(models, fold.X_test), strict=True):
+            params = task.fits[key]
+            given = params == task.goal.params[key[1].algorithm]
+            if model.converged or given or "max_iter" in params.model_fields_set:
+                results[key] = Result(judge(answers, fold.test, task.goal.cutoff), seconds)
+            else:
+                results[key] = Result(None, failure="it converges too slowly")
     return results
+
+
+def _classify(chain: Sequence[AnyClassifier], X: Floats) -> list[Classified]:
+    if svms := [model for model in chain if isinstance(model, SVMModel)]:
+        return SVMModel.classify_chain(svms, X)
+    return [model.classify(X) for model in chain]
 
 
 def _fit_softmaxes(
     task: Task, folds: dict[int, _Fold], chains: list[list[Key]], progress: Progress
-) -> Iterator[tuple[Key, AnyClassifier]]:
+) -> Iterator[Sequence[AnyClassifier]]:
     for done, keys in enumerate(chains):
         fold = folds[keys[0][0]]
-        model: SoftmaxModel | None = None
+        models: list[SoftmaxModel] = []
         turn = portion(progress, done / len(chains), done / len(chains))
         for key in keys:
             params = task.fits[key]
             assert isinstance(params, SoftmaxParams)
             weights = row_weights(fold.y, fold.classes, params.class_weight)
             # Gradient descent seldom ends at the optimum, so a head start would flatter it.
-            start = None if params.solver == "gd" else model
+            start = models[-1] if models and params.solver != "gd" else None
             model = fit_softmax(
                 fold.X, fold.y, len(fold.classes), params, weights, start=start, progress=turn
             )
-            yield key, model
+            models.append(model)
+        yield models
 
 
 def _fit_svms(
     task: Task, folds: dict[int, _Fold], chains: list[list[Key]], progress: Progress
-) -> Iterator[tuple[Key, AnyClassifier]]:
+) -> Iterator[Sequence[AnyClassifier]]:
     goal, given = task.goal, task.goal.params["svm"]
     assert isinstance(given, SVMParams)
     steps = max(_LEAST_STEPS, _STEPS_PER_ROW * max(len(fold.y) for fold in folds.values()))
@@ -181,8 +190,8 @@ def _fit_svms(
         posed.append(Chain(fold.X, fold.y, params, weights))
     fitted = fit_chains(posed, len(fold.classes), progress)
     ranked_only = goal.metric == "roc_auc" and given.probability and not calibrates(goal)
-    for keys, models in zip(chains, fitted, strict=True):
-        yield from zip(keys, map(_ranking, models) if ranked_only else models, strict=True)
+    for models in fitted:
+        yield list(map(_ranking, models)) if ranked_only else models
 
 
 def _ranking(model: SVMModel) -> SVMModel:

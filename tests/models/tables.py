@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from models.goal import Goal
 from models.pipeline import PARAMS, Cutoff
 from models.samples import Feature, Samples
-from models.training import Goal, train
+from models.training import train
 
 
 def numbers(X, y):

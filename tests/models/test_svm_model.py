@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 
 from models.errors import ArtifactError
 from models.params import row_weights
-from models.svm import SVMModel, SVMParams, fit_svm
+from models.svm import Chain, SVMModel, SVMParams, fit_chains, fit_svm
 from models.svm.calibration import fit_line
 from models.svm.pairs import Pairs
 
@@ -163,6 +163,20 @@ def test_the_folds_tolerance_matters_far_less_than_their_seed(monkeypatch):
     usual, reseeded = probabilities(0), probabilities(1)
     monkeypatch.setattr("models.svm.calibration._FOLD_TOL_FACTOR", 1)
     assert np.abs(probabilities(0) - usual).max() < np.abs(reseeded - usual).max() / 10
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
+@pytest.mark.parametrize("n_classes", [2, 3, 7])
+def test_a_chain_is_classified_as_its_models_are_alone(n_classes, kernel):
+    X, y = make_blobs(210, centers=n_classes, cluster_std=4, random_state=0)
+    params = [SVMParams(kernel=kernel, C=C) for C in (0.01, 1, 10)]
+    (models,) = fit_chains([Chain(X / 5, y, params)], n_classes)
+    rows = np.vstack((X / 4, [1e200, 1e200]))
+    together = SVMModel.classify_chain(models, rows)
+    for model, (classes, chances) in zip(models, together, strict=True):
+        assert classes[-1] == -1
+        assert_array_equal(classes, model.classify(rows)[0])
+        assert_allclose(chances, model.classify(rows)[1], atol=1e-9)
 
 
 def test_the_seed_decides_the_model(iris_model):
