@@ -29,7 +29,7 @@ def per_second(work: Callable[[], object]) -> float:
 
 def measure_queries(name: str, settings: Settings) -> None:
     with closing(Store(settings)) as store:
-        counts = {("softmax", 1): np.ones(51, np.intp)}
+        counts = {("svm", 1): np.ones(45, np.intp)}  # No request goes to this model.
         rates = map(per_second, (store.registry.changes, partial(store.traffic.add, counts)))
         print_row(name, *(f"{rate:,.0f}" for rate in rates))
 
