@@ -94,6 +94,12 @@ def match_columns(wanted: Sequence[str], given: Sequence[str]) -> list[int]:
     raise error
 
 
+def are_positions(given: Iterable[object], trained: Sequence[str]) -> bool:
+    """Whether these are only the 0, 1, 2 that pandas gives unnamed columns, and not real names."""
+    names = [str(name) for name in given]
+    return names == [str(n) for n in range(len(names))] and set(names).isdisjoint(trained)
+
+
 def find_column(names: Sequence[str], reference: str | int, option: str) -> int:
     """A column by its name, as `first` or `last`, or by its position from 1."""
     text = str(reference).strip()

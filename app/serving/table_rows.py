@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from app.errors import InvalidInputError, listed, quoted
-from app.matching import column_matcher, is_id_like, match_columns
+from app.matching import are_positions, column_matcher, is_id_like, match_columns
 from app.reading import table_limits
 from app.serving.batch import Batch
 from app.serving.model import ServedModel
@@ -30,6 +30,10 @@ def read_for(
         message = f"there is no header, so the columns were taken to be {listed(names)}"
         by_position = Notice(code="no_header", message=message)
         table.notices[:] = [by_position if n.code == "no_header" else n for n in table.notices]
+    elif are_positions(names, model.origin.columns):
+        names = _names_by_position(model, len(names))
+        message = f"the header only numbers the columns, so they were taken to be {listed(names)}"
+        table.notices.append(Notice(code="no_header", message=message))
     return table, dict(zip(names, table.columns, strict=True))
 
 

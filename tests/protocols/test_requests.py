@@ -129,6 +129,15 @@ def test_mlflow_takes_each_json_form(server, body):
     assert reply.headers["x-model"] == ("svm" if "params" in body else "softmax")
 
 
+def test_mlflow_takes_a_frame_that_pandas_has_only_numbered(server):
+    table = "\n".join(",".join(map(str, row)) for row in [range(4), *ROWS])
+    reply = ok(server.post("/invocations", content=table, headers={"Content-Type": "text/csv"}))
+    assert reply["predictions"] == LABELS
+    assert "taken to be sepal_length" in reply["warnings"][0]["message"]
+    records = {"dataframe_records": [dict(enumerate(row)) for row in ROWS]}
+    assert ok(server.post("/invocations", json=records)) == {"predictions": LABELS}
+
+
 def test_mlflow_takes_csv_and_refuses_with_400(server):
     table = "\n".join(",".join(map(str, row)) for row in [NAMES, *ROWS])
     reply = server.post(

@@ -15,6 +15,7 @@ from app.api.openapi import takes
 from app.api.predict import read_table_request
 from app.api.protocols.common import batch_of_json, options_among, plain_reply
 from app.errors import InvalidInputError
+from app.matching import are_positions
 from app.serving.catalog import Models
 from app.serving.predict import Question
 from models.card import Notice
@@ -28,9 +29,8 @@ class SplitFrame(BaseModel):
     columns: list[str | int] | None = None
     data: list[Any]
 
-    def rows(self) -> list[Any]:
-        """By name, unless the frame has only the numbers that pandas gives unnamed columns."""
-        if self.columns is None or self.columns == list(range(len(self.columns))):
+    def rows(self, trained: list[str]) -> list[Any]:
+        if self.columns is None or are_positions(self.columns, trained):
             return self.data
         names = [str(name) for name in self.columns]
         for index, row in enumerate(self.data):
@@ -48,6 +48,14 @@ class Invocation(BaseModel):
     params: dict[str, Any] | None = Field(
         default=None, description='Options of /predict, and `"predict_method": "predict_proba"`.'
     )
+
+    def rows(self, trained: list[str]) -> Any:
+        if self.dataframe_split:
+            return self.dataframe_split.rows(trained)
+        records = self.dataframe_records
+        if records and all(isinstance(r, dict) and are_positions(r, trained) for r in records):
+            return [list(record.values()) for record in records]
+        return next(form for form in (records, self.instances, self.inputs) if form is not None)
 
 
 class InvocationReply(BaseModel):
@@ -83,10 +91,7 @@ def _read(payload: Payload, models: Models) -> tuple[Question, Writer]:
             raise InvalidInputError(f"send exactly one of {', '.join(FORMS)}; or CSV")
         options = options_among(request.params, payload.fields)
         model = models.pick(options.model, options.version)
-        rows = (
-            request.dataframe_split.rows() if request.dataframe_split else getattr(request, *given)
-        )
-        batch = batch_of_json(models, model, rows, *given)
+        batch = batch_of_json(models, model, request.rows(model.origin.columns), *given)
         method = (request.params or {}).get("predict_method", "predict")
         if method not in ("predict", "predict_proba"):
             raise InvalidInputError("params.predict_method must be predict or predict_proba")
