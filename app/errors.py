@@ -35,6 +35,13 @@ class ServiceError(Exception):
         super().__init__(message)
         self.details = list(details[:MOST_DETAILS])
 
+    def adding(self, hint: str) -> Self:
+        return type(self)(f"{self}; {hint}", self.details)
+
+    def is_at(self, *fields: str) -> bool:
+        """Whether it is about one of these fields of the request."""
+        return any(detail.loc and detail.loc[0] in fields for detail in self.details)
+
     @property
     def problem(self) -> Problem:
         return Problem(error=str(self), code=self.code, details=self.details)
@@ -134,6 +141,11 @@ def describe_invalid(entry: Any, known: Sequence[str] = (), within: Sequence[str
         message = f"unknown {kind} {quoted(loc[-1])}{hint}"
     elif entry["type"] == "missing":
         message = f"{field} is required"
+    elif entry["type"] == "string_pattern_mismatch":  # Only names have a pattern.
+        message = (
+            f"{field} must be up to 64 letters, digits, dots, dashes and underscores, "
+            "and start with a letter or a digit"
+        )
     elif message.startswith("Input should"):
         message = (field or "the body") + message.removeprefix("Input")
     elif field:

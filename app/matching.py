@@ -6,13 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 from app.errors import InvalidInputError, listed, quoted, suggestion
 
-_WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:\.0*)?")
+_WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:\.0*|,00?)?")
+_AS_NUMPY_SAVES = re.compile(r"-?[0-9]\.[0-9]+e\+(?:0[0-9]|1[0-4])")
+_DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]{1,2}")
 _ID_NAMES = {"index", "idx", "row", "rowid", "rowname", "rownames", "rownum", "serial", "pk"}
 _ID_OF = r"(customer|client|user|patient|passenger|order|record|sample|account|employee|item)id"
 
 
 def whole_number(text: str) -> int | None:
-    """The integer that `1`, `+1` and `1.0` all are. `007` is a code, and not one."""
+    """The integer that `1`, `+1`, `1.0` and `1,0` all are. `007` is a code, and not one."""
+    if _AS_NUMPY_SAVES.fullmatch(text) and float(text).is_integer():
+        return int(float(text))
     match = _WHOLE_NUMBER.fullmatch(text)
     return int(match[1]) if match else None
 
@@ -35,6 +39,8 @@ def _without_dot(text: str) -> str:
 
 
 def _as_number(text: str) -> str:
+    if _DECIMAL_COMMA.fullmatch(text):
+        text = text.replace(",", ".")
     try:
         return repr(float(text)) if len(text) < 17 else text
     except ValueError:

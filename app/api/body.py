@@ -28,7 +28,9 @@ _JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 # Two objects with no comma between them cannot be part of one JSON document.
 _JSON_LINES = re.compile(rb"\}[ \t]*[\r\n]\s*\{")
 _BARE_ROW = re.compile(rb"\s*\[\s*-?\d[^\[\n]*\]\s*$")
+_LINE_BREAK = re.compile(rb"[\r\n]")
 _NOT_AN_OBJECT = 'send a JSON object, such as {"features": [5.1, 3.5, 1.4, 0.2]}'
+_MULTIPART = re.compile(r"^multipart/form-data|;\s*boundary=", re.IGNORECASE)
 _FORM = re.compile(rb"\w+=[^\r\n]*\s*")
 
 
@@ -58,6 +60,7 @@ class Receiving:
 
     def __init__(self, request: Request, *, only_json: bool = False) -> None:
         self._request = request
+        self._lost_line_breaks = False
         self._spool = _Spool(service_of(request), only_json)
 
     async def __aenter__(self) -> Payload:
@@ -71,12 +74,16 @@ class Receiving:
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
     ) -> None:
         self._spool.close()
+        if self._lost_line_breaks and isinstance(error, InvalidInputError | TooLargeError):
+            hint = "the body has no line breaks: `curl -d` strips them, so use `-F file=@...`"
+            raise error.adding(hint) from None
 
     async def _receive(self) -> Payload:
         request, spool = self._request, self._spool
         fields = url_fields(request.scope["query_string"])
         content_type = header(request, b"content-type")
-        if content_type.lower().startswith("multipart/form-data") and not spool.only_json:
+        # `curl -F` adds its boundary to whatever type it is told to send.
+        if _MULTIPART.search(content_type) and not spool.only_json:
             form = FormReader(content_type, spool.write)
             await _stream(request, spool, form.feed)
             form.finish()
@@ -94,6 +101,7 @@ class Receiving:
             return Payload(b"", False, [*fields, *url_fields(content.strip())])
         if _BARE_ROW.match(spool.head):
             raise InvalidInputError(_NOT_AN_OBJECT)
+        self._lost_line_breaks = "urlencoded" in content_type and not _LINE_BREAK.search(spool.head)
         return Payload(content, True, fields)
 
 

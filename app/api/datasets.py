@@ -8,7 +8,7 @@ from starlette.requests import Request
 
 from app.api.body import Receiving, small_options
 from app.api.context import service_of
-from app.api.openapi import takes
+from app.api.openapi import TABLE_EXAMPLE, takes
 from app.api.paging import Limit, Offset, Page
 from app.errors import InvalidInputError
 from app.reading import WithReadOptions
@@ -28,7 +28,7 @@ class DatasetPage(Page):
 
 @router.post(
     "/datasets",
-    openapi_extra=takes(None, {}, form=UploadRequest, table="size,label\n1.5,a\n2.5,b\n"),
+    openapi_extra=takes(None, {}, form=UploadRequest, table=TABLE_EXAMPLE),
 )
 async def upload_dataset(request: Request) -> Dataset:
     """Store a table, and say how it was read."""
@@ -53,9 +53,16 @@ def get_dataset(
     request: Request,
     name: Annotated[str, Path(openapi_examples={"iris": {"value": "iris"}})],
     revision: Annotated[int | None, Query(ge=1, description="Default: the newest.")] = None,
+    for_model: Annotated[
+        Name | None, Query(description="Instead, the revision that retraining this model takes.")
+    ] = None,
 ) -> Dataset:
     """How it was read: each column's type and gaps, and what training would leave out."""
-    return service_of(request).store.datasets.get(name, revision)
+    store = service_of(request).store
+    earlier = store.registry.current_version(for_model) if for_model and not revision else None
+    if earlier and earlier.origin and earlier.origin.dataset == name:
+        revision = store.datasets.latest_for(earlier.name, earlier.origin).number
+    return store.datasets.get(name, revision)
 
 
 @router.delete("/datasets/{name}", status_code=204)

@@ -12,6 +12,8 @@ from app.api.access import Tier, tier_of
 from app.errors import Problem
 from models.pipeline import PARAMS
 
+TABLE_EXAMPLE = "size,label\n1.5,small\n2.1,small\n1.8,small\n7.2,large\n8.4,large\n6.9,large\n"
+
 _REFERENCE = "#/components/schemas/{model}"
 _DESCRIBER = "x-describer"
 _KEYS = {
@@ -46,6 +48,12 @@ def takes(
         if body:
             named = {title: {"value": value} for title, value in examples.items()}
             content["application/json"] = {"schema": reference(body), "examples": named}
+        # Before the form: on leaving a form that came first, Swagger garbles the example.
+        if table:
+            content["text/csv"] = {
+                "schema": {"type": "string", "example": table},
+                "examples": {"CSV": {"value": table}},
+            }
         if form:
             # With no example of its own, Swagger would fill each field with the word "string".
             fields = {
@@ -59,11 +67,6 @@ def takes(
             properties = {"file": {"type": "string", "format": "binary"}} | fields
             content["multipart/form-data"] = {
                 "schema": {"type": "object", "properties": properties}
-            }
-        if table:
-            content["text/csv"] = {
-                "schema": {"type": "string"},
-                "examples": {"CSV": {"value": table}},
             }
         operation["requestBody"] = {"content": content}
         if query:

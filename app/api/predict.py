@@ -14,6 +14,7 @@ from app.api.context import header
 from app.api.openapi import takes
 from app.api.replies import PredictReply, ProbabilitiesReply, as_csv, as_json
 from app.errors import InvalidInputError
+from app.matching import MissingColumnsError
 from app.reading import WithReadOptions
 from app.serving.batch import Batch
 from app.serving.catalog import Models
@@ -88,7 +89,12 @@ def read_table_request(
     request = payload.options(TableRequest, models.settings.max_json_depth)
     model = models.pick(request.model, request.version)
     table, columns = read_for(model, payload.content, request.reading(), models.settings)
-    return request, model, batch_of_table(model, table, columns)
+    try:
+        return request, model, batch_of_table(model, table, columns)
+    except MissingColumnsError as error:
+        if request.model:
+            raise
+        raise error.adding(f"no model was named, so this went to {model.name}") from None
 
 
 def _read_json_request(

@@ -6,15 +6,16 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.body import Receiving, small_options
+from app.api.body import Payload, Receiving, small_options
 from app.api.context import service_of
 from app.api.errors import problem_response
-from app.api.openapi import takes
+from app.api.openapi import TABLE_EXAMPLE, takes
 from app.api.paging import Limit, Offset, Page
-from app.errors import ConflictError, Problem
+from app.errors import ConflictError, InvalidInputError, Problem
 from app.store.records import Job, JobStatus
 from app.training.intake import Upload
 from app.training.request import TrainRequest
+from models.pipeline import PARAMS
 
 router = APIRouter(tags=["Train"])
 
@@ -32,6 +33,7 @@ WAIT_SECONDS = 60
             "A linear SVM": {"algorithm": "svm", "params": {"kernel": "linear", "C": 0.5}},
         },
         form=TrainRequest,
+        table=TABLE_EXAMPLE,
     ),
 )
 async def train(request: Request) -> Response:
@@ -40,7 +42,7 @@ async def train(request: Request) -> Response:
     # Before the upload is received and stored.
     await asyncio.to_thread(service.store.jobs.require_room)
     async with Receiving(request) as payload:
-        options = small_options(request, payload, TrainRequest)
+        options = _options(request, payload)
         upload = Upload(payload.content, payload.filename) if payload.is_table else None
         spec = await service.intake.plan(options, upload)
     job_id = await asyncio.to_thread(service.store.jobs.submit, spec.model_dump(mode="json"))
@@ -55,6 +57,21 @@ async def train(request: Request) -> Response:
         )
     status = 200 if job.finished else 202
     return Response(job.model_dump_json(), status, location, "application/json")
+
+
+def _options(request: Request, payload: Payload) -> TrainRequest:
+    try:
+        return small_options(request, payload, TrainRequest)
+    except InvalidInputError as error:
+        parameters = {name for schema in PARAMS.values() for name in schema.model_fields}
+        for name in sorted(parameters - TrainRequest.model_fields.keys()):
+            if error.is_at(name):
+                message = f'{name} belongs in params, as in "params": {{"{name}": ...}}'
+                raise InvalidInputError.at([name], message) from None
+        if error.is_at("file"):
+            message = "a file is uploaded and not named, as in curl -F file=@table.csv"
+            raise InvalidInputError.at(["file"], message) from None
+        raise
 
 
 class JobPage(Page):

@@ -2,49 +2,54 @@
 
 import csv
 import io
-import math
 import re
 import sys
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from httpx import Response
-from numpy.typing import NDArray
 
 from app.cli.client import Client
 from app.cli.failure import CommandError
 from app.cli.output import print_warnings
 from app.errors import ServiceError
-from app.tables import Column, Limits, ReadOptions, Table, read_table
+from app.tables import Limits, ReadOptions, Table, read_table
 
 FIRST_PART_ROWS = 50_000
 _NO_LIMITS = Limits(sys.maxsize, sys.maxsize, 1_000_000, 2_000_000_000, 100)
+_ABOUT_CELLS = ("missing_values", "thousands", "zero_based")
+_SAID_OF_EACH_PART = ("number_format", "decimal_guessed")
 _ROW_NUMBERS = re.compile(r"(?<=^row )\d+|(?<=\(row )\d+|(?<=\(rows )\d+(, \d+)*")
 
 
 def send_in_parts(
     client: Client, route: str, file: Path, options: dict[str, Any], accept: str
 ) -> list[Response]:
-    """The file is read whole, by the service's own readers, so that every part is read alike."""
+    """The service's own readers find the table. Its cells go as typed, for the model to read."""
     reading = {name: value for name, value in options.items() if name in ReadOptions.model_fields}
     try:
         table = read_table(file, ReadOptions.model_validate(reading, strict=False), _NO_LIMITS)
     except (ServiceError, ValueError) as error:
         raise CommandError(str(error)) from None
-    print_warnings([notice.model_dump() for notice in table.notices])
-    options = {name: value for name, value in options.items() if name not in reading}
-    if table.sparse:
-        options |= {"format": "libsvm", "zero_based": False}
-    else:
-        options |= {"separator": ",", "decimal": ".", "header": table.named, "units_row": False}
-    cells = [_cells(column) for column in table.columns]
+    print_warnings([n.model_dump() for n in table.notices if n.code not in _SAID_OF_EACH_PART])
+    options = {k: v for k, v in options.items() if k not in reading or k in _ABOUT_CELLS}
+    options |= _reading_of_parts(table)
+    rows = table.typed_rows() if table.typed_rows else _sparse_rows(table)
+    heading = [[column.name for column in table.columns]] if options.get("header") else []
 
     replies, start, size = [], 0, FIRST_PART_ROWS
+    waiting: list[list[str]] = []
     while start < table.n_rows:
-        part = _written(table, [column[start : start + size].tolist() for column in cells])
+        waiting += islice(rows, max(0, size - len(waiting)))
+        text = io.StringIO()
+        csv.writer(text, delimiter=options.get("separator", " ")).writerows(
+            heading + waiting[:size]
+        )
+        part = "part", text.getvalue().encode()
         try:
-            reply = client.send("POST", route, options=options, file=("part", part), accept=accept)
+            reply = client.send("POST", route, options=options, file=part, accept=accept)
         except CommandError as error:
             if error.status != 413 or size == 1:
                 raise CommandError(_renumbered(str(error), start), error.status) from None
@@ -54,39 +59,32 @@ def send_in_parts(
         options["version"] = reply.headers.get("x-model-version") or reply.json()["version"]
         replies.append(_counted_from(start, reply) if accept == "application/json" else reply)
         start += size
+        del waiting[:size]
     return replies
 
 
-def _cells(column: Column) -> NDArray[Any]:
-    if column.kind == "number":
-        numbers = column.numbers()[0]
-        # Beyond this a float loses digits, and the column may be an ID.
-        if not (np.abs(numbers) >= 2**53).any():
-            return numbers
-    text = column.text()
-    return np.array([*text.values, ""], dtype=object)[text.codes]
-
-
-def _written(table: Table, columns: list[list[Any]]) -> bytes:
-    rows = ([_text(cell) for cell in row] for row in zip(*columns, strict=True))
-    file = io.StringIO()
+def _reading_of_parts(table: Table) -> dict[str, Any]:
+    """What the whole file showed, so that every part is read alike."""
     if table.sparse:
-        indices = [
-            column.name[1:] + ":" if column.name != table.target else "" for column in table.columns
-        ]
-        for row in rows:
-            entries = sorted(zip(indices, row, strict=True), key=lambda entry: bool(entry[0]))
-            print(*(index + cell for index, cell in entries if cell != "0" or not index), file=file)
-    else:
-        heading = [[column.name for column in table.columns]] if table.named else []
-        csv.writer(file).writerows([*heading, *rows])
-    return file.getvalue().encode()
+        return {"format": "libsvm"} | ({"zero_based": True} if table.reading.zero_based else {})
+    separator = table.reading.separator or ","
+    guessed = any(notice.code == "decimal_guessed" for notice in table.notices)
+    return {
+        "separator": "\t" if separator == " " else separator,
+        "decimal": None if guessed else table.reading.decimal,
+        "header": table.named,
+        "units_row": False,
+        "skip_rows": 0,
+        "skip_footer": 0,
+    }
 
 
-def _text(cell: str | float) -> str:
-    return (
-        cell if isinstance(cell, str) else "" if math.isnan(cell) else repr(cell).removesuffix(".0")
-    )
+def _sparse_rows(table: Table) -> Iterator[list[str]]:
+    """LIBSVM's entries. Prediction needs no label, but without one a row of zeros is lost."""
+    features = [column for column in table.columns if column.name != table.target]
+    indices = [int(column.name[1:]) - bool(table.reading.zero_based) for column in features]
+    for row in zip(*(column.numbers()[0] for column in features), strict=True):
+        yield ["0", *(f"{i}:{value}" for i, value in zip(indices, row, strict=True) if value)]
 
 
 def _counted_from(start: int, reply: Response) -> Response:

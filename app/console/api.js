@@ -14,7 +14,7 @@ export class ApiError extends Error {
 /** The successful Response. `body` is a FormData, or a value to send as JSON. */
 export async function send(method, path, { query = {}, body, accept, signal } = {}) {
   const url = urlOf(path);
-  for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
+  for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, value);
   const headers = { Accept: accept ?? "application/json" };
   if (body && !(body instanceof FormData)) {
     headers["Content-Type"] = "application/json";

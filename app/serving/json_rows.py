@@ -85,6 +85,8 @@ def _finite_numbers(cells: list[Any] | NDArray[Any]) -> NDArray[Any] | None:
 
 
 def _in_order(names: list[str], row: Any) -> list[Any]:
+    if isinstance(row, str):
+        raise _BadRowError("is text; send each row as an array or an object, in a JSON body")
     if not isinstance(row, list):
         raise _BadRowError('must be an array or an object; send a single row as "features"')
     if len(row) != len(names):

@@ -1,12 +1,11 @@
 """A version in memory, with the look-ups that every request needs made in advance."""
 
 import math
-from contextlib import suppress
 
 import numpy as np
 
 from app.matching import category_matcher
-from app.tables import is_missing_spelling
+from app.tables import is_missing_spelling, numbers_among
 from models.artifact import Artifact
 from models.classifier import Floats
 from models.drift import Bins
@@ -31,7 +30,7 @@ class ServedModel:
         ranges = np.array([_usual_range(feature) for feature in self.features])
         self.usual_low: Floats = ranges[:, 0].copy()
         self.usual_high: Floats = ranges[:, 1].copy()
-        self.gap_numbers = _numbers_among(self.origin.missing_values)
+        self.gap_numbers = numbers_among(self.origin.missing_values)
         self.bins = Bins(self.card)
         arrays = self.pipeline.classifier.to_arrays().values()
         self.work_per_row = sum(array.size for array in arrays if array.ndim == 2)
@@ -56,11 +55,3 @@ def _usual_range(feature: FeatureProfile) -> tuple[float, float]:
         return (0 if feature.type == "category" else -np.inf), np.inf
     width = feature.max - feature.min
     return feature.min - width, feature.max + width
-
-
-def _numbers_among(texts: list[str]) -> list[float]:
-    numbers = []
-    for text in texts:
-        with suppress(ValueError):
-            numbers.append(float(text))
-    return numbers

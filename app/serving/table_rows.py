@@ -1,12 +1,13 @@
 """From a table to a batch: finding the model's columns, and reading each as the model needs."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from app.errors import InvalidInputError, listed, quoted
 from app.matching import are_positions, column_matcher, is_id_like, match_columns
-from app.reading import table_limits
+from app.reading import mark_as_in_training, read_like, table_limits
 from app.serving.batch import Batch
 from app.serving.model import ServedModel
 from app.settings import Settings
@@ -40,26 +41,14 @@ def read_for(
 def _read_as_in_training(
     model: ServedModel, source: bytes | Path, reading: ReadOptions, settings: Settings
 ) -> Table:
-    """A short file shows less of its conventions than the training file did."""
     origin, limits = model.origin, table_limits(settings, predicting=True)
-    if reading.missing_values is None and origin.missing_values:
-        reading = reading.using(missing_values=origin.missing_values)
     if reading.zero_based is None:
         reading = reading.using(zero_based=origin.zero_based)
-    table = read_table(source, reading, limits, origin.columns)
-
-    guessed = any(notice.code == "decimal_guessed" for notice in table.notices)
-    if guessed and origin.decimal and table.reading.separator == origin.separator:
-        reading = reading.using(decimal=origin.decimal)
-    elif _is_split_at_decimal_commas(model, table, reading):
-        reading = reading.using(separator=";", decimal=",")
-    else:
-        return table
-    table = read_table(source, reading, limits, origin.columns)
-    message = (
-        f"the decimal mark was in doubt, and was taken to be {reading.decimal!r} as in training"
-    )
-    table.notices.append(Notice(code="decimal_guessed", message=message))
+    read = partial(read_table, source, limits=limits, expected=origin.columns)
+    table = read_like(origin, read, reading)
+    if _is_split_at_decimal_commas(model, table, reading):
+        table = read_like(origin, read, reading.using(separator=";", decimal=","))
+        table.notices.append(mark_as_in_training(","))
     return table
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, func, insert, select
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from app.errors import ConflictError, NotFoundError
 from app.store.blobs import Blob, Blobs
@@ -11,6 +11,7 @@ from app.store.database import Database, now
 from app.store.jobs import UNFINISHED
 from app.store.records import Dataset, DatasetId, Revision, TableSummary
 from app.store.schema import datasets, jobs
+from models.origin import Origin
 
 
 class Datasets:
@@ -45,19 +46,31 @@ class Datasets:
                 )
             return _revision(_revisions(connection, name)[-1])
 
-    def latest(self, name: str, for_model: str | None = None) -> Revision:
-        """With `for_model`, passing over namesakes that were uploaded to train other models."""
+    def revision(self, name: str, number: int | None = None) -> Revision:
         with self._database.reading() as connection:
-            rows = _revisions(connection, name)
-        own = [row for row in rows if row.uploaded_for in (None, for_model)]
-        return _revision((own if for_model and own else rows)[-1])
+            return _revision(_numbered(connection, name, number))
+
+    def latest_for(self, model: str, origin: Origin) -> Revision:
+        """Passes over namesakes that are meant for other models: two files may share a name."""
+        with self._database.reading() as connection:
+            rows = _revisions(connection, origin.dataset)
+        own = [r for r in rows if r.uploaded_for in (None, model) or r.sha256 == origin.sha256]
+        if not own:
+            raise NotFoundError(
+                f"the table that {model} was trained on is not stored here, and the data set "
+                f"{origin.dataset} is another model's; send a file, or name a dataset"
+            )
+        return _revision(own[-1])
+
+    def reserve(self, revision: Revision, model: str) -> None:
+        """Note that a revision is meant for this model, unless it is already another's."""
+        free = {"name": revision.name, "revision": revision.number, "uploaded_for": None}
+        with self._database.writing() as connection:
+            connection.execute(update(datasets).filter_by(**free).values(uploaded_for=model))
 
     def get(self, name: str, revision: int | None = None) -> Dataset:
         with self._database.reading() as connection:
-            rows = _revisions(connection, name)
-        if revision is not None and revision > len(rows):
-            raise NotFoundError(f"{name} has no revision {revision}; its newest is {len(rows)}")
-        row = rows[(revision or len(rows)) - 1]
+            row = _numbered(connection, name, revision)
         return Dataset.model_validate(row.summary | row._asdict())
 
     def page(self, limit: int, offset: int) -> tuple[list[DatasetId], int]:
@@ -82,6 +95,13 @@ def _revisions(connection: Connection, name: str) -> list[Row[Any]]:
         raise NotFoundError.among("data set", name, names)
     query = select(datasets).where(datasets.c.name == name).order_by(datasets.c.revision)
     return list(connection.execute(query))
+
+
+def _numbered(connection: Connection, name: str, number: int | None) -> Row[Any]:
+    rows = _revisions(connection, name)
+    if number is not None and number > len(rows):
+        raise NotFoundError(f"{name} has no revision {number}; its newest is {len(rows)}")
+    return rows[(number or len(rows)) - 1]
 
 
 def _revision(row: Row[Any]) -> Revision:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 
 ALWAYS_MISSING = frozenset(
     {"?", "n/a", "n.a.", "#n/a", "#na", "<na>", "null", "(null)", "\\n"}
@@ -34,6 +35,14 @@ def tidy(cell: str) -> str:
 def is_missing_spelling(text: str) -> bool:
     """Whether this would be a gap in a column of numbers."""
     return text.strip().lower() in MISSING
+
+
+def numbers_among(missing_values: Collection[str]) -> list[float]:
+    numbers = []
+    for text in missing_values:
+        with suppress(ValueError):
+            numbers.append(float(text))
+    return numbers
 
 
 def missing_among_words(values: Collection[str]) -> frozenset[str]:

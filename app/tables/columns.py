@@ -10,9 +10,9 @@ import numpy as np
 
 from app.errors import InvalidInputError, listed, quoted
 from app.tables.cells import MISSING, tidy
-from app.tables.inference import Cells, are_codes, settle_styles
+from app.tables.inference import Cells, settle_styles
 from app.tables.limits import Limits
-from app.tables.numerals import Style
+from app.tables.numerals import LEADING_ZERO, Style
 from app.tables.options import ReadOptions
 from app.tables.table import NO_ROWS, Column, Table, Text
 from models.card import Notice
@@ -59,7 +59,7 @@ class NumberBuilder:
         if numbers is None:
             numbers = np.array([self._parse(tidy(cell)) for cell in cells])
         whole = np.flatnonzero(numbers == np.floor(numbers)).tolist()
-        self.failed |= are_codes([cells[row] for row in whole])
+        self.failed |= bool(LEADING_ZERO.search("\n".join([cells[row] for row in whole])))
         self.numbers.frombytes(numbers.tobytes())
 
     def _parse(self, cell: str) -> float:
@@ -133,7 +133,7 @@ def build_table(
     notices += _number_notices([c for c in cells.values() if c.kind == "number"], guessed)
     marks = {each.style.decimal for each in cells.values()}
     reading = options.using(decimal=marks.pop()) if len(marks) == 1 else options
-    return Table(columns, len(places), reading, notices, locate)
+    return Table(columns, len(places), reading, notices, locate, lambda: (row for _, row in rows()))
 
 
 def _chunks(rows: Iterator[Row], width: int) -> Iterator[tuple[list[int], list[list[str]]]]:
@@ -192,6 +192,8 @@ def _unusual_forms(cells: Cells) -> Iterator[str]:
         yield f"numbers were read without their {quoted(cells.unit)}"
     if "(" in joined or "-\n" in joined:
         yield "brackets or a trailing minus were read as negative"
+    if "-" in cells.gaps and cells.options.missing_values is None and 0 not in cells.parsed:
+        yield "a dash was read as a gap, and not as the zero of Excel's Accounting format,"
     if cells.options.decimal is None:
         if cells.style.decimal == "," and "," in joined:
             yield "commas were read as decimal marks (option decimal)"

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
 
 from app.errors import InvalidInputError, listed, quoted
 from app.tables.columns import Row, Rows, build_table
@@ -32,6 +32,8 @@ class Body:
         """Set if a row like this can only be the header again, as in files joined end to end."""
         self.repeats: list[int] = []
         self.empty: list[int] = []
+        self.last_with_cells = 0
+        """The last empty row that has separators, and so is more than a blank line."""
         self.footer: list[Row] = []
 
     def __call__(self) -> Iterator[Row]:
@@ -48,6 +50,7 @@ class Body:
             is_gap = self.width == len(row) == 1
             if not (is_gap or (row and row[0].strip()) or filled(row)):
                 self.empty.append(line)
+                self.last_with_cells = line if len(row) > 1 else self.last_with_cells
                 _check_empty_rows(len(self.empty), self.limits)
                 continue
             if row == self.header:
@@ -113,7 +116,9 @@ def read_grid(
     table = build_table(names, body, unit, options, limits)
     notices += table.notices
     last = int(table.locate(table.n_rows - 1).split()[-1])
-    if empty := [line for line in body.empty if line < last]:
+    if expected:  # Excel pads exports with such rows, but here each could be a prediction.
+        last = max(last, body.last_with_cells)
+    if empty := [line for line in body.empty if line <= last]:
         message = f"skipped empty rows: {unit} {listed(empty, 10)}"
         notices.append(Notice(code="skipped_rows", message=message))
     if body.repeats:
@@ -188,8 +193,10 @@ def _without_padding(table: Table, names: Sequence[str], n_expected: int) -> Tab
     if not padding:
         return table
     message = f"skipped empty columns without a name: {listed([i + 1 for i in sorted(padding)])}"
+    kept, rows = [index not in padding for index in range(len(names))], table.typed_rows
     return replace(
         table,
-        columns=[column for index, column in enumerate(table.columns) if index not in padding],
+        columns=list(compress(table.columns, kept)),
+        typed_rows=rows and (lambda: (list(compress(row, kept)) for row in rows())),
         notices=[*table.notices, Notice(code="skipped_columns", message=message)],
     )

@@ -19,12 +19,14 @@ from app.tables.numerals import (
     is_number,
     shared_unit,
     split_unit,
+    without_unit,
 )
 from app.tables.options import Mark, ReadOptions
 from app.tables.table import NO_ROWS, Column, Kind, Text
 from models.classifier import Floats, Indices
 
 POINT_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+SHARE_OF_CODES = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ class Cells:
             self.gaps = frozenset(options.missing_values).intersection(values)
         self.present = [value for value in values if value not in self.gaps]
         self.unit = shared_unit(self.present)
-        self.bare = [split_unit(value)[0] for value in self.present] if self.unit else self.present
+        self.bare = self.present
+        if self.unit:
+            self.bare = [without_unit(value, self.unit) for value in self.present]
         self.style = POINT
 
     @cached_property
@@ -117,8 +121,10 @@ class Cells:
 
 
 def are_codes(numerals: Sequence[str]) -> bool:
-    """Postcodes and the like, whose leading zeros would be lost as numbers."""
-    return bool(LEADING_ZERO.search("\n".join(numerals)))
+    """Postcodes and the like, whose leading zeros would be lost as numbers; not a stray 05."""
+    padded = len(LEADING_ZERO.findall("\n".join(numerals)))
+    one_width = padded > 0 and len(set(map(len, numerals))) == 1
+    return one_width or padded >= SHARE_OF_CODES * len(numerals)
 
 
 def given_mark(options: ReadOptions) -> Mark | None:
@@ -139,7 +145,11 @@ def settle_styles(
         mark = given or _shown_mark(cells.evidence, shown, options)
         if mark is None:
             mark = _customary_mark(cells, shown, options, locate)
-            if options.separator == ";" or "," in shown or "," in (cells.evidence.doubtful or ""):
+            if (
+                options.separator not in (None, ",")
+                or "," in shown
+                or "," in (cells.evidence.doubtful or "")
+            ):
                 guessed.append(cells)
         cells.style = Style(mark, options.thousands)
     return guessed

@@ -161,9 +161,10 @@ class Layout:
         if len(values) > 2 and values == [str(n) for n in range(len(values))]:
             return not all(cell.isdecimal() for other in below for cell in other[: len(values)])
         numbers = [POINT.parse(value) for value in values]
-        rising = all(a < b for a, b in pairwise(numbers))
+        steps = [b - a for a, b in pairwise(numbers)]
+        ordered = all(step > 0 for step in steps) or (set(steps) == {-1} and numbers[0] > 1900)
         if self.typed.intersection(words):
-            if (rising and len(values) > 1) or len(self.typed.intersection(words)) > len(values):
+            if (ordered and len(values) > 1) or len(self.typed.intersection(words)) > len(values):
                 return True
             raise InvalidInputError.at(
                 ["header"],
@@ -174,7 +175,7 @@ class Layout:
         above_classes = any(
             4 * len({tuple(r[c : c + 1]) for r in below}) <= len(below) for c in words
         )
-        return rising and len(values) > 1 and above_classes
+        return ordered and len(values) > 1 and above_classes
 
     def is_units(self, index: int) -> bool:
         """Whether this row, just below the header, gives units such as kg."""

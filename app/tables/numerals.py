@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated
@@ -15,10 +16,18 @@ from app.tables.options import Mark
 from models.classifier import Floats
 
 LEADING_ZERO = re.compile(r"^ *0\d+ *$", re.MULTILINE)
+_CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR"
+CURRENCY = re.compile(rf"[$€£¥₹]|[A-Z]{{1,2}}\$|(?:{_CODES}|kr\.?|Rs\.?)(?= )")
+# Without a space, only these count as units: 12B and 4th are not amounts.
+_ATTACHED = "mg|kg|g|lbs?|oz|mm|cm|km|m|mi|ft|m[lL]|ms|min|[kKMGT]B|kWh?|hp|cc|mph"
 WITH_UNIT = re.compile(
-    r"(?P<sign>[-+(]?)(?P<before>[$€£¥₹] ?)?(?P<digits>[-+]?[\d.,' ]{0,40}\d)"
-    r"(?P<after> ?[%$€£¥₹]| ?°[CF]?| [^\W\d_]{1,8}(?:/[^\W\d_]{1,3})?[23]?)?(?P<close>\)?)"
+    rf"(?P<sign>[-+(]?)(?P<before>(?:{CURRENCY.pattern}) *)?"
+    r"(?P<digits>[-+(]?[\d.,' ]{0,40}\d|-)"
+    rf"(?P<after> *[%$€£¥₹]| ?°[CF]?|{_ATTACHED}| kr\.| [^\W\d_]{{1,8}}(?:/[^\W\d_]{{1,3}})?[23]?)?"
+    r"(?P<close>\)?)"
 )
+ZERO = re.compile(r"0(?:[.,]0*)?")
+UNIT_SAMPLE = 50
 TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 LONGEST = 400
 # Pydantic rounds exactly as float() does, and is several times faster on long decimals.
@@ -93,23 +102,26 @@ def split_unit(text: str) -> tuple[str, str]:
     if not found:
         return text, ""
     unit = (found["before"] or "") + (found["after"] or "")
+    if found["digits"] == "-":  # Excel's Accounting format writes zero as $-.
+        return ("0", unit.strip()) if CURRENCY.match(unit.strip()) else (text, "")
     return found["sign"] + found["digits"] + found["close"], unit.strip()
 
 
-def shared_unit(values: Iterable[str]) -> str:
-    """The unit that all the values have. Mixed units are not comparable, so they are text."""
-    shared = ""
-    for value in values:
-        unit = split_unit(value)[1]
-        if not unit or (shared and unit != shared):
-            return ""
-        shared = unit
-    return shared
+def shared_unit(values: Sequence[str]) -> str:
+    """The unit that most of the first values have. A zero needs none."""
+    units = Counter(split_unit(v)[1] for v in values[:UNIT_SAMPLE] if not ZERO.fullmatch(v))
+    return next((unit for unit, count in units.items() if 2 * count > units.total()), "")
+
+
+def without_unit(text: str, unit: str) -> str:
+    """The bare number, or nothing if it has another unit or none, and so is not comparable."""
+    number, own = split_unit(text)
+    return number if own == unit or ZERO.fullmatch(text) else ""
 
 
 def is_number(text: str) -> bool:
     """Whether this is a number in any style."""
-    if text[:1].isalpha():
+    if text[:1].isalpha() and not CURRENCY.match(text):
         return text.lower() in ("inf", "infinity")
     if not math.isnan(POINT.parse(text)):
         return True

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from app.errors import InvalidInputError, clipped
+from app.extras import how_to_install
 from app.tables.columns import Row, build_table
 from app.tables.limits import Limits
 from app.tables.options import ReadOptions
@@ -46,7 +47,7 @@ def _opened(source: Source) -> Iterator[Any]:
     try:
         import pyarrow.parquet
     except ImportError:
-        raise InvalidInputError('reading Parquet needs: pip install ".[parquet]"') from None
+        raise InvalidInputError(f"Parquet needs an extra; {how_to_install('parquet')}") from None
     with source.open() as file:
         try:
             yield pyarrow.parquet.ParquetFile(file, pre_buffer=False)

@@ -1,10 +1,12 @@
 """Recognises a file's format by its content and hands it to that format's reader."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from app.errors import InvalidInputError
 from app.tables.arff import looks_like_arff, read_arff
+from app.tables.cells import numbers_among
 from app.tables.delimited import read_delimited
 from app.tables.inference import given_mark
 from app.tables.libsvm import looks_like_libsvm, read_libsvm
@@ -61,7 +63,15 @@ def read_table(
     # A request that inherits the options has fields that `Table.reading` must not repeat.
     options = ReadOptions(**{name: getattr(options, name) for name in ReadOptions.model_fields})
     given_mark(options)
-    file = Source(source, limits)
+    table = _read(Source(source, limits), options, limits, expected)
+    if stand_ins := numbers_among(options.missing_values or ()):
+        return replace(table, columns=[column.with_gaps_at(stand_ins) for column in table.columns])
+    return table
+
+
+def _read(
+    file: Source, options: ReadOptions, limits: Limits, expected: Sequence[str] | None
+) -> Table:
     found = options.format or _binary_format(file)
     if found is not None and found in SIGNATURES.values():
         if file.packed:

@@ -1,6 +1,6 @@
 """What every reader returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,13 +39,22 @@ class Column:
         self.name = name
         self.kind = kind
         self.unit = unit
-        """What every cell had beside its number, such as kg or %."""
+        """What the cells had beside their numbers, such as kg or %."""
         self._numbers = numbers
         self._text = text
 
     def numbers(self) -> tuple[Floats, Indices]:
         """Each cell as a number or NaN, and the rows that hold neither a number nor a gap."""
         return self._numbers()
+
+    def with_gaps_at(self, stand_ins: list[float]) -> "Column":
+        """So that -999 means a gap however it is spelt, as it does in a JSON row."""
+
+        def numbers() -> tuple[Floats, Indices]:
+            values, strays = self.numbers()
+            return np.where(np.isin(values, stand_ins), np.nan, values), strays
+
+        return Column(self.name, self.kind, numbers, self.text, self.unit)
 
     def text(self) -> Text:
         """The cells as typed. A long column of numbers is read from the file again for this."""
@@ -63,6 +72,8 @@ class Table:
     notices: list[Notice]
     locate: Callable[[int], str]
     """Where the row with this index is in the file, such as "line 12"."""
+    typed_rows: Callable[[], Iterator[list[str]]] | None = None
+    """Reads the rows again, with their cells as typed. A sparse table has no such rows."""
     named: bool = True
     """False if the file has no header, so that the columns are x1, x2 and so on."""
     sparse: bool = False

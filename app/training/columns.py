@@ -40,7 +40,7 @@ def assign_roles(
         return [name for reference in references for name in _several(names, reference, option)]
 
     if request.target is not None:
-        target = names[find_column(names, request.target, "target")]
+        target = names[_find_target(table, names, request.target)]
     else:
         target = next(iter(inherited([previous.target] if previous else [])), "")
     guessed = not target
@@ -53,6 +53,15 @@ def assign_roles(
             other = "the target" if name == target else "in keep"
             raise InvalidInputError.at(["ignore"], f"{quoted(name)} is both in ignore and {other}")
     return Roles(target, guessed, ignore, keep, categorical)
+
+
+def _find_target(table: Table, names: list[str], reference: str | int) -> int:
+    try:
+        return find_column(names, reference, "target")
+    except InvalidInputError as error:
+        if table.named:
+            raise
+        raise error.adding("if the first row holds the names, upload with header=true") from None
 
 
 def obvious_target(table: Table) -> str | None:

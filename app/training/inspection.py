@@ -2,9 +2,11 @@
 
 import csv
 import io
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from app.reading import table_limits
+from app.reading import read_like, table_limits
 from app.settings import Settings
 from app.store.records import TableSummary
 from app.tables import ReadOptions, Table, read_table
@@ -14,10 +16,18 @@ from app.training.prepare import prepare
 from app.training.request import TrainRequest
 from app.training.survey import survey
 from models.origin import Origin
+from models.samples import Label
 
 
 def summarise(source: bytes | Path, reading: ReadOptions, settings: Settings) -> TableSummary:
     return _summary(read_table(source, reading, table_limits(settings)))
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    summary: TableSummary
+    roles: Roles
+    positive: Label | None
 
 
 def rehearse(
@@ -26,13 +36,16 @@ def rehearse(
     request: TrainRequest,
     previous: Origin | None,
     settings: Settings,
-) -> tuple[TableSummary, Roles]:
+    is_upload: bool,
+) -> Rehearsal:
     """Take the job's steps up to the first fit, so that what it would refuse is refused now."""
-    table = read_table(source, reading, table_limits(settings))
+    read = partial(read_table, source, limits=table_limits(settings))
+    table = read_like(previous, read, reading) if previous and is_upload else read(reading)
     summary = _summary(table)
     roles = assign_roles(table, summary.columns, request, previous)
-    goal_of(request, prepare(table, summary.columns, roles, settings).samples, settings.time_limit)
-    return summary, roles
+    samples = prepare(table, summary.columns, roles, settings).samples
+    cutoff = goal_of(request, samples, settings.time_limit).cutoff
+    return Rehearsal(summary, roles, samples.classes[cutoff.positive] if cutoff else None)
 
 
 def _summary(table: Table) -> TableSummary:

@@ -20,6 +20,8 @@ from app.training.inspection import iris_csv, rehearse, summarise
 from app.training.request import TrainRequest
 from app.training.spec import JobSpec, Plan
 from models.card import Notice
+from models.origin import Origin
+from models.samples import Label
 
 IRIS = "iris"
 BUILT_IN_NAMES = (IRIS, "softmax", "svm")
@@ -64,45 +66,70 @@ class Intake:
         name = request.name or (dataset if dataset != IRIS else None)
         earlier = await asyncio.to_thread(self._store.registry.current_version, name or "")
         previous = earlier.origin if earlier else None
-        if earlier and previous:
-            defaults = {"algorithm": previous.algorithm, "metric": earlier.metric}
-            request = request.model_copy(
-                update=defaults | request.model_dump(include=set(defaults), exclude_none=True)
-            )
-        plans = _plans(request, name)
+        plans = _plans(request, name, earlier)
 
         stored, reading = None, request.reading()
+        warnings: list[Notice] = []
         if upload:
             source = upload.content
-            if previous and previous.missing_values and reading.missing_values is None:
-                reading = reading.using(missing_values=previous.missing_values)
         else:
-            inherited = previous.dataset if previous else IRIS
-            stored = await self.find(dataset or inherited, None if dataset else name)
+            if dataset or not (name and previous):
+                stored = await self.find(dataset or IRIS, request.revision)
+            else:
+                stored, warnings = await self._inherited(name, previous)
             source = await asyncio.to_thread(self._store.blobs.fetch, stored.blob, str(stored))
             reading = ReadOptions.model_validate(stored.reading)
-        work = partial(rehearse, source, reading, request, previous, self._settings)
-        summary, roles = await self._helpers.read(source, work)
+        work = partial(
+            rehearse,
+            source,
+            reading,
+            plans[0].request if earlier else request,
+            previous,
+            self._settings,
+            bool(upload),
+        )
+        try:
+            rehearsal = await self._helpers.read(source, work)
+        except InvalidInputError as error:
+            if dataset or previous or not error.is_at("target"):
+                raise
+            raise error.adding("no file or dataset was sent, so the table is Iris") from None
         if stored is None:
-            stored = await asyncio.to_thread(self._keep, str(dataset), source, summary, name)
+            stored = await asyncio.to_thread(
+                self._keep, str(dataset), source, rehearsal.summary, name
+            )
+        elif name and dataset not in (None, IRIS):
+            await asyncio.to_thread(self._store.datasets.reserve, stored, name)
 
-        warnings = await asyncio.to_thread(self._warnings, plans[0].name, stored, roles)
-        warnings += _not_inherited(earlier, request) if earlier else []
+        roles = rehearsal.roles
+        warnings += await asyncio.to_thread(self._warnings, plans[0].name, stored, roles)
+        warnings += _not_inherited(earlier, request, rehearsal.positive) if earlier else []
         time_limit = min(request.time_limit or self._settings.time_limit, self._settings.time_limit)
         return JobSpec(
             data=stored, roles=roles, plans=plans, warnings=warnings, time_limit=time_limit
         )
 
-    async def find(self, dataset: str, for_model: str | None = None) -> Revision:
+    async def find(self, dataset: str, revision: int | None = None) -> Revision:
         """A stored data set. Iris is always there: it is stored when it is first missed."""
         try:
-            return await asyncio.to_thread(self._store.datasets.latest, dataset, for_model)
+            return await asyncio.to_thread(self._store.datasets.revision, dataset, revision)
         except NotFoundError:
-            if dataset != IRIS:
+            if dataset != IRIS or revision:
                 raise
         content = await self._helpers.run(iris_csv, retire=True)
         summary = summarise(content, ReadOptions(), Settings.model_construct())
         return await asyncio.to_thread(self._keep, IRIS, content, summary, only_first=True)
+
+    async def _inherited(self, name: str, previous: Origin) -> tuple[Revision, list[Notice]]:
+        newest = await self.find(previous.dataset)
+        own = await asyncio.to_thread(self._store.datasets.latest_for, name, previous)
+        if own.blob.sha256 == newest.blob.sha256:
+            return own, []
+        message = (
+            f"{newest} is another model's, so revision {own.number} was used; "
+            f"dataset={own.name} takes the newest"
+        )
+        return own, [Notice(code="older_revision", message=message)]
 
     def _keep(
         self,
@@ -137,12 +164,14 @@ class Intake:
         return warnings
 
 
-def _not_inherited(earlier: Version, request: TrainRequest) -> list[Notice]:
+def _not_inherited(earlier: Version, request: TrainRequest, positive: Label | None) -> list[Notice]:
     weights = request.class_weight or request.params.get("class_weight")
     options = {
         "class_weight": (earlier.params.get("class_weight"), weights),
         "threshold": (earlier.threshold, request.threshold),
     }
+    if positive != earlier.positive and positive in earlier.classes:
+        options["positive"] = earlier.positive, request.positive
     return [
         Notice(
             code="not_inherited",
@@ -156,15 +185,30 @@ def _not_inherited(earlier: Version, request: TrainRequest) -> list[Notice]:
 def _check_source(request: TrainRequest, upload: Upload | None) -> None:
     if upload and request.dataset:
         raise InvalidInputError.at(["dataset"], "send either a file or dataset, not both")
+    if request.revision and not request.dataset:
+        raise InvalidInputError.at(["revision"], "revision needs dataset")
     reading = list(request.reading().model_dump(exclude_none=True))
     if reading and not upload:
         message = f"{reading[0]} says how to read an upload; send it together with the file"
         raise InvalidInputError.at([reading[0]], message)
 
 
-def _plans(request: TrainRequest, name: str | None) -> list[Plan]:
+def _plans(request: TrainRequest, name: str | None, earlier: Version | None) -> list[Plan]:
     """With no name, this is Iris, where each algorithm has a model of its own name."""
-    algorithms = list(params_by_algorithm(request))
+    asked = request.algorithm
+    if earlier and earlier.origin:
+        defaults = {"algorithm": earlier.origin.algorithm, "metric": earlier.metric}
+        request = request.model_copy(
+            update=defaults | request.model_dump(include=set(defaults), exclude_none=True)
+        )
+    try:
+        algorithms = list(params_by_algorithm(request))
+    except InvalidInputError as error:
+        if request.algorithm in (asked, "auto"):
+            raise
+        raise error.adding(
+            f"algorithm={request.algorithm} was inherited, and can be changed"
+        ) from None
     if name or request.algorithm:
         chosen = {name or str(request.algorithm): request.algorithm or "auto"}
     else:

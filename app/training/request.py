@@ -40,6 +40,9 @@ class TrainRequest(WithReadOptions):
         default=None, description="Default: the data set's name, or on Iris the algorithm."
     )
     dataset: Name | None = Field(default=None, description="A stored data set. Default: iris.")
+    revision: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
+        default=None, description="Of `dataset`. Default: the newest."
+    )
     target: str | int | None = Field(default=None, description="The column to predict.")
     ignore: Columns | None = Field(default=None, description="Columns to leave out.")
     keep: Columns | None = Field(default=None, description="Columns not to leave out.")

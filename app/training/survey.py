@@ -8,7 +8,7 @@ from app.errors import quoted
 from app.matching import is_id_like
 from app.store.records import ColumnSummary
 from app.tables import Column, Table
-from models.classifier import Floats
+from models.classifier import Floats, Indices
 
 IDENTIFIER = "an identifier"
 ROW_NUMBER = "a row number or identifier"
@@ -24,13 +24,13 @@ FEWEST_MEASUREMENTS = 6
 
 def survey(table: Table) -> list[ColumnSummary]:
     return [
-        _of_numbers(column) if column.kind == "number" else _of_text(table, column)
+        (_of_numbers if column.kind == "number" else _of_text)(table, column)
         for column in table.columns
     ]
 
 
-def _of_numbers(column: Column) -> ColumnSummary:
-    numbers, _ = column.numbers()
+def _of_numbers(table: Table, column: Column) -> ColumnSummary:
+    numbers, infinite = column.numbers()
     present = numbers[~np.isnan(numbers)]
     values = np.unique(present)
     missing = len(numbers) - len(present)
@@ -48,6 +48,7 @@ def _of_numbers(column: Column) -> ColumnSummary:
         distinct=len(values),
         examples=[f"{value:.15g}" for value in dict.fromkeys(present[:50].tolist())][:EXAMPLES],
         left_out=left_out,
+        problem=_problem(table, column, infinite, "not finite") if len(infinite) else None,
     )
 
 
@@ -95,10 +96,16 @@ def _stray_text(table: Table, column: Column) -> tuple[str | None, bool]:
     text = column.text()
     if len(np.unique(present)) < max(FEWEST_MEASUREMENTS, 2 * len(np.unique(text.codes[strays]))):
         return None, True
-    value, name = text.values[text.codes[strays[0]]], column.name
-    others = f" (as are {len(strays) - 1:,} more cells)" if len(strays) > 1 else ""
+    among = f"not in {quoted(column.unit)}" if column.unit else "text among numbers"
+    return _problem(table, column, strays, among), True
+
+
+def _problem(table: Table, column: Column, rows: Indices, what: str) -> str:
+    text = column.text()
+    value = text.values[text.codes[rows[0]]]
+    others = f" (as are {len(rows) - 1:,} more cells)" if len(rows) > 1 else ""
     return (
-        f"{table.locate(int(strays[0]))}, column {quoted(name)}: {quoted(value)} is text among "
-        f"numbers{others}; correct it, list it in missing_values if it means a gap, or name the "
+        f"{table.locate(int(rows[0]))}, column {quoted(column.name)}: {quoted(value)} is "
+        f"{what}{others}; correct it, list it in missing_values if it means a gap, or name the "
         "column in categorical or ignore"
-    ), True
+    )

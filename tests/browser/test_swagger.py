@@ -3,10 +3,12 @@ from playwright.sync_api import expect
 from tests.harness import ok
 
 
-def try_it_out(page, operation):
+def try_it_out(page, operation, media_type=None):
     block = page.locator(f".opblock[id$='-{operation}']")
     block.locator(".opblock-summary-control").click()
     block.get_by_role("button", name="Try it out").click()
+    if media_type:
+        block.get_by_label("Request content type").select_option(media_type)
     block.get_by_role("button", name="Execute").click()
     return block.locator(".live-responses-table .response")
 
@@ -17,6 +19,13 @@ def test_a_prediction_through_swagger_behind_a_prefix(page, server, behind_prefi
     expect(response.locator(".response-col_status")).to_have_text("200")
     expect(response).to_contain_text("setosa")
     expect(try_it_out(page, "get_version").locator(".response-col_status")).to_have_text("200")
+
+
+def test_the_csv_examples_work_in_swagger(page, start_server):
+    page.goto(f"{start_server().url}/docs")
+    for operation in ("predict_classes", "upload_dataset", "train"):
+        status = try_it_out(page, operation, "text/csv").locator(".response-col_status")
+        expect(status).to_have_text("200", timeout=60_000)
 
 
 def test_authorize_sends_the_key(page, start_server):

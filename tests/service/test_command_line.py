@@ -97,6 +97,21 @@ def test_a_large_file_goes_in_parts_with_the_predict_key(run, start_server, tmp_
     assert "SEPARATRIX_ADMIN_KEY" in run("models", status=1, url=strict.url)
 
 
+def test_parts_are_read_as_the_whole_file_would_be(run, start_server, tmp_path):
+    strict = start_server(max_request_rows=40)
+    rows = [f"{n}.10;{['3.1', '3.10', 'old'][n % 3]};{n * 50};{n % 3}" for n in range(60)]
+    table = "\n".join(["id;release;price;class", *rows]).encode()
+    strict.train_on(table, name="parts", algorithm="softmax", decimal="comma")
+    (tmp_path / "new.csv").write_text("id;release;price\n" + "1.10;3.10;1.500\n" * 30)
+    (tmp_path / "more.csv").write_text("id;release;price\n" + "1.10;3.10;1.500\n" * 90)
+    whole, parts = (
+        json.loads(run("predict", file, "-m", "parts", "--proba", "--json", url=strict.url))
+        for file in ("new.csv", "more.csv")
+    )
+    assert (parts["predictions"], parts["ids"]) == ([1] * 90, [{"id": "1.10"}] * 90)
+    np.testing.assert_allclose(parts["probabilities"], whole["probabilities"] * 3, atol=1e-9)
+
+
 def test_a_terminal_shows_progress_and_ctrl_c_cancels(server):
     params = '{"solver": "gd", "tol": 0, "max_iter": 1e9, "learning_rate": 1e-6}'
     command = [

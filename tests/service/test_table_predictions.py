@@ -204,3 +204,16 @@ def test_categories_need_no_header_and_an_ignored_id_still_comes_back(server):
 def test_a_last_row_with_a_stray_word_is_not_taken_for_a_note(score):
     empty = dict.fromkeys(NEW[0])
     assert "row 13" in refusal(score(to_csv([*NEW, empty | {"spend": "lots"}])))
+
+
+def test_a_form_counts_as_one_under_a_leftover_json_type(server, churn):
+    as_curl_sends_it = {"Content-Type": "application/json; boundary=cut"}
+    form = server.build_request(
+        "POST",
+        "/predict",
+        data={"model": "churn-q3"},
+        files={"file": ("new.csv", to_csv(NEW))},
+        headers={"Content-Type": "multipart/form-data; boundary=cut"},
+    )
+    reply = ok(server.post("/predict", content=form.read(), headers=as_curl_sends_it))
+    assert (reply["model"], len(reply["predictions"])) == ("churn-q3", len(NEW))

@@ -59,9 +59,76 @@ def test_training_a_name_again_inherits_and_guards_its_callers(server):
     assert server.train_on(narrower, name="heir", promote="true")["live"]
 
 
+def test_retraining_never_takes_another_models_table_of_the_same_name(server):
+    options = {"dataset": "sales", "target": "churn", "algorithm": "softmax"}
+    ok(server.upload("/datasets", to_csv(CUSTOMERS), "sales.csv"))
+    ok(server.upload("/datasets", to_csv(CUSTOMERS[:100]), "sales.csv"))
+    assert server.train(name="north", revision=1, **options)["rows"] == 240
+    assert server.train(name="south", **options)["rows"] == 100
+    again = server.train(name="north")
+    assert (again["rows"], codes(again)[0]) == (240, "older_revision")
+    assert ok(server.get("/datasets/sales?for_model=north"))["revision"] == 1
+
+    ok(server.upload("/datasets", to_csv(CUSTOMERS[:150]), "sales.csv"))
+    assert server.train(name="north")["rows"] == 150
+
+    artifact = server.get("/models/north/versions/1/artifact").content
+    server.delete("/datasets/sales")
+    server.train_on(to_csv(CUSTOMERS[:100]), "sales.csv", name="south")
+    ok(server.upload("/models/imported-north/versions", artifact))
+    assert "not stored here" in refusal(server.post("/train", json={"name": "imported-north"}), 404)
+
+
+def test_a_new_upload_keeps_the_decimal_mark_and_is_told_of_another_positive(server):
+    rows = [f"{n * 60:,}\t{'high' if n > 25 else 'low'}".replace(",", ".") for n in range(40)]
+    table = "\n".join(["balance\tlevel", *rows]).encode()
+    options = {"target": "level", "algorithm": "softmax", "decimal": "comma", "positive": "low"}
+    first = server.train_on(table, name="german", **options)
+    again = server.train_on(table, name="german")
+    assert again["features"] == first["features"]
+    assert "had positive=low" in again["warnings"][-1]["message"]
+    for short in (b"balance\tx\n2.100\t1\n", b"balance;x\n2.100;1\n"):
+        reply = ok(server.upload("/predict", short, model="german"))
+        assert (reply["predictions"], codes(reply)) == (["high"], ["decimal_guessed"])
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ([*X[1:], "inf"], "line 41, column 'x': 'inf' is not finite"),
+        ([*(f"{x}%" for x in X[1:]), "unknown"], "line 41, column 'x': 'unknown' is not in '%'"),
+        ([*(f"{x} kg" for x in X[1:]), "3 lb"], "'3 lb' is not in 'kg'"),
+    ],
+)
+def test_an_odd_cell_among_measurements_is_refused_and_not_filled(server, values, cause):
+    assert cause in refusal(server.upload("/train", columns(x=values, label=["a", "b"] * 20)))
+
+
+def test_common_slips_are_told_their_fix(server):
+    def said(**request):
+        return refusal(server.post("/train", json=request))
+
+    assert "belongs in params" in said(algorithm="svm", C=10)
+    assert "-F file=@" in said(file="churn.csv")
+    assert "the table is Iris" in said(target="Churn")
+    assert "letters, digits" in said(name="My Model")
+    assert "algorithm=softmax was inherited" in said(name="softmax", params={"kernel": "linear"})
+    words = columns(channel=["web", "mail"] * 10, spam=["spam", "ham"] * 10)
+    assert "header=true" in refusal(server.upload("/train", words, target="spam"))
+    as_curl_d = {"Content-Type": "application/x-www-form-urlencoded"}
+    one_line = to_csv(CUSTOMERS[:5]).replace(b"\r\n", b"")
+    assert "no line breaks" in refusal(server.post("/train", content=one_line, headers=as_curl_d))
+    assert "this went to softmax" in refusal(server.upload("/predict", to_csv(CUSTOMERS[:5])))
+
+
 @pytest.mark.parametrize(
     ("labels", "classes"),
-    [(["+1", "-1"], [-1, 1]), (["10.0", "2.0"], [2, 10]), (["007", "7"], ["007", "7"])],
+    [
+        (["+1", "-1"], [-1, 1]),
+        (["10.0", "2.0"], [2, 10]),
+        (["007", "7"], ["007", "7"]),
+        (["0.000000000000000000e+00", "1.200000000000000000e+01"], [0, 12]),
+    ],
 )
 def test_labels_return_as_they_were_trained(server, labels, classes):
     table = columns(x=X, label=np.repeat(labels, 20))

@@ -24,6 +24,11 @@ def column(values, separator="\t", **options):
         (["\u22125", "(6)", "7-", "\uff18"], [-5, -6, -7, 8]),
         (["$1,200.50", "-$3"], [1200.5, -3]),
         (["40 kg", "2.5 kg"], [40, 2.5]),
+        (["70kg", "0", "8kg"], [70, 0, 8]),
+        ([" $1,234.00 ", " $-   ", " $(12.00)", " $  5.00"], [1234, 0, -12, 5]),
+        (["R$ 1.234,56", "R$ 7,00"], [1234.56, 7]),
+        (["CHF 12.50", "CHF 1'000.00"], [12.5, 1000]),
+        (["12,50 kr.", "3 kr."], [12.5, 3]),
         (["1", "NA", "", "?", "-", "#DIV/0!", "None"], [1, *[None] * 6]),
     ],
 )
@@ -38,6 +43,10 @@ def test_numbers_as_people_write_them(values, numbers):
         (["1_000", "2"], "text"),
         (["1 kg", "2 lb"], "text"),
         (["3G", "4G"], "text"),
+        (["4th", "5th"], "text"),
+        (["INV 12", "INV 13"], "text"),
+        ([*map(str, range(10_000, 10_050)), "02134"], "text"),
+        ([*map(str, range(200)), "05"], "number"),
         (["1.2.3", "1.2.4"], "text"),
         (["TRUE", "false", "NA"], "boolean"),
         (["2024-01-05T10:00:00Z", "5/1/2024", "05.01.2024", "5 Jan 2024"], "date"),
@@ -67,6 +76,15 @@ def test_missing_values_replace_the_usual_spellings():
     assert cells(column(["male", "NA"], missing_values=[])) == ["male", "NA"]
 
 
+def test_a_number_that_means_missing_does_so_in_any_spelling():
+    assert cells(column(["-999.0", "4.5"], missing_values=["-999"])) == [None, 4.5]
+
+
+def test_a_dash_that_may_be_a_zero_is_reported():
+    assert "Accounting" in messages(read(column_file(["12.50", " -   "])))
+    assert "Accounting" not in messages(read(column_file(["12.50", "0", "-"])))
+
+
 def test_cells_that_are_not_numbers_are_named():
     numbers, strays = column(["1", "oops", "NA", "inf", "2"]).numbers()
     np.testing.assert_array_equal(numbers, [1, np.nan, np.nan, np.nan, 2])
@@ -93,6 +111,7 @@ def test_a_doubtful_mark_is_refused_reported_or_settled_by_other_columns():
     assert cells(column(values, thousands=",")) == [7, 1234]
     assert "read as 1234;" in messages(read(column_file(values, ",")))
     assert "read as 1.234;" in messages(read(column_file(values, ";")))
+    assert "read as 1.234;" in messages(read(column_file(["7", "1.234"])))
     assert contents(read("a;b\n1.234;0,5\n"))["a"] == [1234]
 
 
@@ -103,7 +122,7 @@ def test_a_doubtful_mark_is_refused_reported_or_settled_by_other_columns():
         ("NA", "number", None),
         ("1,234.5", "number", 1234.5),
         ("oops", "text", "oops"),
-        ("007", "text", "007"),
+        ("007", "number", 7),
         ("1_0", "text", "1_0"),
     ],
 )

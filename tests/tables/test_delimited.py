@@ -177,3 +177,18 @@ def test_options_can_be_given_as_text():
 def test_impossible_options_are_rejected(given):
     with pytest.raises(ValidationError):
         ReadOptions(**given)
+
+
+def test_years_that_count_down_are_a_header():
+    rows = "".join(f"{n}.5,{n}.1,{n}.7,{'ab'[n % 2]}\n" for n in range(20))
+    assert list(contents(read("2021,2020,2019,class\n" + rows))) == [
+        "2021",
+        "2020",
+        "2019",
+        "class",
+    ]
+
+
+def test_an_empty_last_row_is_reported_where_it_would_have_been_predicted():
+    assert "line 3" in messages(read("a,b\n1,1\n,\n", expected=["a", "b"]))
+    assert not read("a,b\n1,1\n\n", expected=["a", "b"]).notices

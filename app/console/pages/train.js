@@ -30,9 +30,9 @@ let lastUpload = null;
 export const trainPage = (context) => (context.query.dataset ? review(context) : choose(context));
 
 async function upload(file, options, { query, signal }) {
-  const { name, sha256 } = await post("datasets", formWith(file, options), { signal });
+  const { name, revision, sha256 } = await post("datasets", formWith(file, options), { signal });
   lastUpload = { file, options, sha256 };
-  go(link("train", { dataset: name, model: query.model }));
+  go(link("train", { dataset: name, revision, model: query.model }));
 }
 
 async function choose(context) {
@@ -47,7 +47,7 @@ async function choose(context) {
     ]);
   });
   const rows = page.datasets.map(({ name, rows, revision, created_at }) => [
-    h("a", { href: link("train", { dataset: name, model: query.model }) }, name),
+    h("a", { href: link("train", { dataset: name, revision, model: query.model }) }, name),
     count(rows), revision, h("span.unbroken", when(created_at)),
   ]);
   return [
@@ -63,7 +63,8 @@ async function choose(context) {
 
 async function review(context) {
   const { query, signal } = context;
-  const dataset = await get(`datasets/${encodeURIComponent(query.dataset)}`, { signal }).catch((error) => {
+  const which = { revision: query.revision, for_model: query.model };
+  const dataset = await get(`datasets/${encodeURIComponent(query.dataset)}`, { query: which, signal }).catch((error) => {
     if (error.status !== 404) throw error;
   });
   if (!dataset) return choose(context);

@@ -47,6 +47,7 @@ export async function trainingForm(dataset, modelName, signal) {
     if (origin.categorical?.includes(target.value) || asClasses.checked) lists.categorical.push(target.value);
     return {
       dataset: dataset.name,
+      revision: dataset.revision,
       name: name.value,
       target: target.value,
       ...lists,
