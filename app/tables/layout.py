@@ -181,6 +181,9 @@ class Layout:
         """Whether this row, just below the header, gives units such as kg."""
         if index + 1 >= len(self.rows) or Shape.VALUE in self.shapes[index]:
             return False
+        cells = filled(self.rows[index])
+        if len(cells) > 1 and not "".join(cells).strip("-"):  # A rule, or "no unit" throughout.
+            return True
         words = [c for c, found in enumerate(self.shapes[index]) if found is Shape.WORD]
         bare = [column for column in words if self.rows[index][column][0] not in "(["]
         if bare and self.width == 1:

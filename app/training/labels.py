@@ -49,6 +49,8 @@ def read_labels(column: Column, summary: ColumnSummary, forced: bool, max_classe
     classes = sorted(set(label_of.values()))
     if len(classes) < 2:
         has = f"only the class {quoted(classes[0])}" if classes else "no values"
+        if text.missing:
+            has += f" ({_as_no_label(text.missing)})"
         raise InvalidInputError.at(["target"], f"{name} has {has}; a classifier needs two or more")
     index_of = {value: classes.index(label) for value, label in label_of.items()}
     y = np.array([*(index_of.get(value, -1) for value in text.values), -1])[text.codes]
@@ -81,6 +83,10 @@ def _warnings(target: str, classes: list[Label], y: Indices, gaps: frozenset[str
     if (y < 0).any():
         message = f"{target} has no label in {count_rows(np.flatnonzero(y < 0))}, left out"
         if gaps:
-            message += f"; {listed(sorted(gaps))} counted as no label, which missing_values changes"
+            message += f"; {_as_no_label(gaps)}"
         warnings.append(Notice(code="unlabelled_rows", message=message))
     return warnings
+
+
+def _as_no_label(gaps: frozenset[str]) -> str:
+    return f"{listed(sorted(gaps))} counted as no label, which missing_values changes"

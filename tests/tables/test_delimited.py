@@ -34,6 +34,7 @@ SAME_WITH_A_NOTICE = {
     "export details": ("Exported,2024-01-05\nRows,3\n\n" + PLAIN, "lines 1 to 2 above"),
     "comments": ("# a, b, c, d\n# e\n" + PLAIN, "lines 1 to 2 above"),
     "group names": ("measured,,label\n" + PLAIN, "line 1 above"),
+    "dashes as units": ("size,age,kind\n-,-,\n" + BODY, "line 2 as units"),
     "units": ("size,age,kind\nm,years,\n" + BODY, "line 2 as units"),
     "empty row": (PLAIN.replace("café\n", "café\n\n"), "empty rows: line 3"),
     "joined files": (PLAIN.replace("café\n", "café\nsize,age,kind\n"), "header: line 3"),
