@@ -2,11 +2,13 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx
 import pytest
 
-from tests.harness import COMMAND, SETOSA, Server, environment, ok, refusal
+from tests.harness import COMMAND, SETOSA, Server, environment, ok
 
 # As from Java's HttpClient, or `curl --http2`.
 OFFERS_HTTP2 = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAQ"}
@@ -35,8 +37,11 @@ def test_plain_uvicorn_serves_too(first_start, tmp_path):
     command = [sys.executable, "-m", "uvicorn", "app.main:app", "--port", "0"]
     with Server(tmp_path / "data", command) as server:
         assert ok(server.post("/predict", json={"features": SETOSA}))["predictions"] == ["setosa"]
-        lost = server.post("/train", json={"name": "other"}, headers=OFFERS_HTTP2)
-        assert "Upgrade header" in refusal(lost)
+        # Only the head: if the body came first, uvicorn would refuse it as a second request.
+        with closing(HTTPConnection(server.url.removeprefix("http://"))) as connection:
+            connection.request("POST", "/train", headers=OFFERS_HTTP2 | {"Content-Length": "2"})
+            lost = connection.getresponse()
+            assert (lost.status, b"Upgrade header" in lost.read()) == (422, True)
 
 
 def test_an_offer_of_http2_is_declined_and_the_body_kept(server):
