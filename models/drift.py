@@ -56,7 +56,7 @@ class _FeatureBins:
         self.labels.append("(missing)")
         # NaN sorts last, so the final two cuts set the gaps apart.
         self._cuts = np.array([-np.inf, *cuts, np.inf, np.nan])
-        self.training = self._pooled(np.append(histogram, max(0, rows - histogram.sum())))
+        self.training = self._pooled(np.append(histogram, max(0, rows - int(histogram.sum()))))
 
     def count(self, ordered: Floats) -> Indices:
         ends = ordered.searchsorted(self._cuts, "right")

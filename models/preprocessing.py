@@ -51,7 +51,7 @@ class NumberStep(Record):
             scale = np.where((low == high) | (scale == 0), 1.0, scale)
         fitted = np.column_stack((fill, center, scale))
         if not (finite := np.isfinite(fitted).all(axis=1)).all():
-            name = names[finite.argmin()]
+            name = names[int(finite.argmin())]
             raise NumericalError(f"the values of {name} are too large to compute with; rescale it")
         return [cls(fill=f, center=c, scale=s) for f, c, s in fitted.tolist()]
 
