@@ -28,7 +28,7 @@ def test_metrics_equal_scikit_learns(n_classes):
     assert ours.confusion_matrix == reference.confusion_matrix(y, predicted).tolist()
     np.testing.assert_allclose(
         [[c.precision, c.recall, c.f1, c.support] for c in ours.per_class.values()],
-        np.transpose(reference.precision_recall_fscore_support(y, predicted)),
+        np.transpose(reference.precision_recall_fscore_support(y, predicted, average=None)),
     )
     assert ours.per_class["1"].accuracy == pytest.approx(np.mean((y == 1) == (predicted == 1)))
     assert sum(part.rows for part in ours.calibration) == 400

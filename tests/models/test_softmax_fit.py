@@ -27,7 +27,9 @@ def noisy(n_rows, n_features, n_classes):
 
 
 def reference(X, y, weights=None, C=1.0):
-    peer = LogisticRegression(C=C, solver="newton-cg", tol=1e-10, max_iter=1000)
+    peer = LogisticRegression(solver="newton-cg", tol=1e-10, max_iter=1000)
+    # scikit-learn 1.10, which needs Python 3.12, replaces C with its inverse.
+    peer.set_params(**{"alpha": 1 / C} if "alpha" in peer.get_params() else {"C": C})
     return peer.fit(X, y, sample_weight=weights)
 
 

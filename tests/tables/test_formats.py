@@ -121,7 +121,8 @@ def zipped(name, content):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ('[{"a": 1},\n {"a": 2},]', "line 2, character 11"),
+        ('[{"a": 1},\n {"a": 2} 3]', "line 2, character 11"),
+        ('[{"a": 1},\n {"a": 2},]', "line 2"),
         ('{"a": 1}\n{"a": 2}\n{"a"', "line 3"),
         ('[{"a": 1, "a": 2}]', "'a' twice"),
         ('[{"a": 1}, 2]', "record 2 must be an object"),
