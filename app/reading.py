@@ -40,8 +40,7 @@ def read_like(origin: Origin, read: Callable[[ReadOptions], Table], given: ReadO
         if not _shares_mark(origin, table):
             raise
     else:
-        guessed = any(notice.code == "decimal_guessed" for notice in table.notices)
-        if not (guessed and _shares_mark(origin, table)):
+        if not (table.decimal_guessed and _shares_mark(origin, table)):
             return table
         table = read(given.using(decimal=origin.decimal))
     table.notices.append(mark_as_in_training(origin.decimal))

@@ -68,10 +68,9 @@ def _reading_of_parts(table: Table) -> dict[str, Any]:
     if table.sparse:
         return {"format": "libsvm"} | ({"zero_based": True} if table.reading.zero_based else {})
     separator = table.reading.separator or ","
-    guessed = any(notice.code == "decimal_guessed" for notice in table.notices)
     return {
         "separator": "\t" if separator == " " else separator,
-        "decimal": None if guessed else table.reading.decimal,
+        "decimal": None if table.decimal_guessed else table.reading.decimal,
         "header": table.named,
         "units_row": False,
         "skip_rows": 0,

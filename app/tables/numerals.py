@@ -109,7 +109,10 @@ def split_unit(text: str) -> tuple[str, str]:
 
 def shared_unit(values: Sequence[str]) -> str:
     """The unit that most of the first values have. A zero needs none."""
-    units = Counter(split_unit(v)[1] for v in values[:UNIT_SAMPLE] if not ZERO.fullmatch(v))
+    sample = values[:UNIT_SAMPLE]
+    if POINT.parse_plain(sample) is not None:  # The usual column, of which there may be thousands.
+        return ""
+    units = Counter(split_unit(value)[1] for value in sample if not ZERO.fullmatch(value))
     return next((unit for unit, count in units.items() if 2 * count > units.total()), "")
 
 

@@ -80,3 +80,7 @@ class Table:
     """Whether a column that is absent holds zeros."""
     target: str | None = None
     """The column that the format itself marks as the label."""
+
+    @property
+    def decimal_guessed(self) -> bool:
+        return any(notice.code == "decimal_guessed" for notice in self.notices)

@@ -20,6 +20,7 @@ from app.training.inspection import iris_csv, rehearse, summarise
 from app.training.request import TrainRequest
 from app.training.spec import JobSpec, Plan
 from models.card import Notice
+from models.metrics import Metric
 from models.origin import Origin
 from models.samples import Label
 
@@ -66,7 +67,9 @@ class Intake:
         name = request.name or (dataset if dataset != IRIS else None)
         earlier = await asyncio.to_thread(self._store.registry.current_version, name or "")
         previous = earlier.origin if earlier else None
-        plans = _plans(request, name, earlier)
+        if earlier and previous:
+            request = _inheriting(request, previous, earlier.metric)
+        plans = _plans(request, name)
 
         stored, reading = None, request.reading()
         warnings: list[Notice] = []
@@ -79,15 +82,7 @@ class Intake:
                 stored, warnings = await self._inherited(name, previous)
             source = await asyncio.to_thread(self._store.blobs.fetch, stored.blob, str(stored))
             reading = ReadOptions.model_validate(stored.reading)
-        work = partial(
-            rehearse,
-            source,
-            reading,
-            plans[0].request if earlier else request,
-            previous,
-            self._settings,
-            bool(upload),
-        )
+        work = partial(rehearse, source, reading, request, previous, self._settings, bool(upload))
         try:
             rehearsal = await self._helpers.read(source, work)
         except InvalidInputError as error:
@@ -193,22 +188,24 @@ def _check_source(request: TrainRequest, upload: Upload | None) -> None:
         raise InvalidInputError.at([reading[0]], message)
 
 
-def _plans(request: TrainRequest, name: str | None, earlier: Version | None) -> list[Plan]:
+def _inheriting(request: TrainRequest, previous: Origin, metric: Metric) -> TrainRequest:
+    update = {
+        "algorithm": request.algorithm or previous.algorithm,
+        "metric": request.metric or metric,
+    }
+    settled = request.model_copy(update=update)
+    if settled.algorithm not in (request.algorithm, "auto"):
+        try:
+            params_by_algorithm(settled)
+        except InvalidInputError as error:
+            hint = f"algorithm={settled.algorithm} was inherited, and can be changed"
+            raise error.adding(hint) from None
+    return settled
+
+
+def _plans(request: TrainRequest, name: str | None) -> list[Plan]:
     """With no name, this is Iris, where each algorithm has a model of its own name."""
-    asked = request.algorithm
-    if earlier and earlier.origin:
-        defaults = {"algorithm": earlier.origin.algorithm, "metric": earlier.metric}
-        request = request.model_copy(
-            update=defaults | request.model_dump(include=set(defaults), exclude_none=True)
-        )
-    try:
-        algorithms = list(params_by_algorithm(request))
-    except InvalidInputError as error:
-        if request.algorithm in (asked, "auto"):
-            raise
-        raise error.adding(
-            f"algorithm={request.algorithm} was inherited, and can be changed"
-        ) from None
+    algorithms = list(params_by_algorithm(request))
     if name or request.algorithm:
         chosen = {name or str(request.algorithm): request.algorithm or "auto"}
     else:

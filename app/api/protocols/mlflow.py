@@ -49,13 +49,13 @@ class Invocation(BaseModel):
         default=None, description='Options of /predict, and `"predict_method": "predict_proba"`.'
     )
 
-    def rows(self, trained: list[str]) -> Any:
+    def rows(self, form: str, trained: list[str]) -> Any:
         if self.dataframe_split:
             return self.dataframe_split.rows(trained)
         records = self.dataframe_records
         if records and all(isinstance(r, dict) and are_positions(r, trained) for r in records):
             return [list(record.values()) for record in records]
-        return next(form for form in (records, self.instances, self.inputs) if form is not None)
+        return getattr(self, form)
 
 
 class InvocationReply(BaseModel):
@@ -89,9 +89,10 @@ def _read(payload: Payload, models: Models) -> tuple[Question, Writer]:
         given = [form for form in FORMS if getattr(request, form) is not None]
         if len(given) != 1:
             raise InvalidInputError(f"send exactly one of {', '.join(FORMS)}; or CSV")
+        (form,) = given
         options = options_among(request.params, payload.fields)
         model = models.pick(options.model, options.version)
-        batch = batch_of_json(models, model, request.rows(model.origin.columns), *given)
+        batch = batch_of_json(models, model, request.rows(form, model.origin.columns), form)
         method = (request.params or {}).get("predict_method", "predict")
         if method not in ("predict", "predict_proba"):
             raise InvalidInputError("params.predict_method must be predict or predict_proba")
