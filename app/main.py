@@ -14,15 +14,25 @@ from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.types import ASGIApp
 
 from app import __version__
-from app.api import datasets, evaluate, health, models, monitoring, pages, predict, releases, train
 from app.api.errors import error_response
-from app.api.gateway import Gateway
+from app.api.middleware import Gateway
 from app.api.openapi import build_schema
 from app.api.protocols import kserve_v1, mlflow, open_inference
-from app.logs import configure_logging
-from app.service import Service
+from app.api.routes import (
+    datasets,
+    evaluate,
+    health,
+    models,
+    monitoring,
+    pages,
+    predict,
+    releases,
+    train,
+)
+from app.runtime.logs import configure_logging
+from app.runtime.service import Service
+from app.runtime.signals import notice_stop_signals, stop_with_supervisor
 from app.settings import Settings, load_settings
-from app.stopping import notice_stop_signals, stop_with_supervisor
 
 _OWN = (predict, train, models, evaluate, releases, datasets, monitoring, health, pages)
 _PROTOCOLS = (open_inference, kserve_v1, mlflow)

@@ -21,7 +21,7 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 ROOT = Path(__file__).parent.parent
-PACKAGES = ["app", "models"]
+PACKAGES = ["app", "models", "separatrix"]
 LOCKS = sorted(path.stem for path in (ROOT / "requirements").glob("*.txt"))
 
 
@@ -119,7 +119,7 @@ def installed_command(wheel, tmp_path):
 def client(installed_command, tmp_path):
     """A client of the installed server, started in a project with packages of the same names."""
     project = tmp_path / "another project"
-    for package in PACKAGES:
+    for package in ["app", "models"]:
         (project / package).mkdir(parents=True)
         (project / package / "__init__.py").write_text("raise SystemExit('the wrong package')")
     with socket.create_server(("127.0.0.1", 0)) as probe:

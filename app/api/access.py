@@ -8,9 +8,10 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 
 from app.api.context import header
-from app.errors import ForbiddenError, UnauthorizedError, quoted
-from app.keys import is_loopback
+from app.errors import ForbiddenError, UnauthorizedError
+from app.runtime.keys import is_loopback
 from app.settings import Settings
+from models.base.messages import quoted
 
 
 class Tier(Enum):

@@ -8,10 +8,10 @@ from starlette.responses import Response
 
 from app.api.body import Payload, Receiving
 from app.api.context import service_of
-from app.helpers import is_heavy
-from app.serving.catalog import Models, WouldBlockError
-from app.serving.observation import Observation, observe
-from app.serving.predict import Prediction, Question, predict
+from app.inference.catalog import Models, WouldBlockError
+from app.inference.observation import Observation, observe
+from app.inference.predict import Prediction, Question, predict
+from app.runtime.process_pool import is_heavy
 
 Writer = Callable[[Prediction], Response]
 Reader = Callable[[Payload, Models], tuple[Question, Writer]]

@@ -18,11 +18,12 @@ from starlette.requests import ClientDisconnect, Request
 from app.api.context import header, service_of
 from app.api.multipart import FormReader
 from app.api.options import Fields, Options, parse_options, url_fields
-from app.errors import InvalidInputError, TooLargeError, quoted
-from app.helpers import LIGHT_BYTES, is_heavy
-from app.service import Service
+from app.runtime.process_pool import LIGHT_BYTES, is_heavy
+from app.runtime.service import Service
 from app.settings import MB
-from app.tables import check_json_depth
+from models.base.messages import quoted
+from models.errors import InvalidInputError, TooLargeError
+from models.tables import check_json_depth
 
 _JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 # Two objects with no comma between them cannot be part of one JSON document.

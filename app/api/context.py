@@ -2,7 +2,7 @@
 
 from starlette.requests import Request
 
-from app.service import Service
+from app.runtime.service import Service
 
 
 def service_of(request: Request) -> Service:

@@ -9,7 +9,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from app.api.context import route_path
-from app.errors import InvalidInputError, Problem, as_service_error, describe_invalid, quoted
+from app.errors import Problem
+from models.base.messages import describe_invalid, quoted
+from models.errors import InvalidInputError
 
 STATUS_OF_CODE = {
     "unauthorized": 401,
@@ -53,7 +55,7 @@ async def error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         entries = [entry | {"loc": entry["loc"][1:]} for entry in error.errors()]
         error = InvalidInputError.of([describe_invalid(entry) for entry in entries])
-    return problem_response(request, as_service_error(error).problem)
+    return problem_response(request, Problem.of(error))
 
 
 def _routing_error(request: Request, error: HTTPException) -> Response:

@@ -6,7 +6,8 @@ from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
-from app.errors import InvalidInputError, TooLargeError, quoted
+from models.base.messages import quoted
+from models.errors import InvalidInputError, TooLargeError
 
 MOST_FIELDS = 1000
 MOST_FIELD_BYTES = 1024 * 1024

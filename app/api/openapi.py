@@ -10,7 +10,7 @@ from pydantic.json_schema import models_json_schema
 
 from app.api.access import Tier, tier_of
 from app.errors import Problem
-from models.pipeline import PARAMS
+from models.pipeline.pipeline import PARAMS
 
 TABLE_EXAMPLE = "size,label\n1.5,small\n2.1,small\n1.8,small\n7.2,large\n8.4,large\n6.9,large\n"
 

@@ -6,7 +6,8 @@ from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ValidationError
 
-from app.errors import InvalidInputError, clipped
+from models.base.messages import clipped, invalid_options
+from models.errors import InvalidInputError
 
 Options = TypeVar("Options", bound=BaseModel)
 Fields = Sequence[tuple[str, str]]
@@ -26,7 +27,7 @@ def parse_options(schema: type[Options], json_body: bytes, fields: Fields) -> Op
             return options
         values = _typed(schema, fields)
     except ValidationError as error:
-        raise InvalidInputError.from_pydantic(error, schema.model_fields) from None
+        raise invalid_options(error, schema.model_fields) from None
     for name in options.model_fields_set & values.keys():
         _require_same(name, getattr(options, name), values[name])
     return options.model_copy(update=values)

@@ -10,10 +10,9 @@ from pydantic_core import to_json
 from starlette.responses import Response
 
 from app.api.answering import served_by
-from app.serving.predict import Prediction
-from models.card import Notice
-from models.classifier import Floats
-from models.samples import Label
+from app.inference.predict import Prediction
+from models.base.arrays import Floats
+from models.base.records import Label, Notice
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")

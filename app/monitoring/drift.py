@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from app.errors import listed
-from app.serving.model import ServedModel
-from app.serving.observation import Observation
+from app.inference.model import ServedModel
+from app.inference.observation import Observation
 from app.store.traffic import Traffic
-from models.classifier import Indices
-from models.drift import compare
+from models.base.arrays import Indices
+from models.base.messages import listed
+from models.evaluation.drift import compare
 
 FEWEST_ROWS = 100
 # Should flushing ever stall, the oldest observations are lost and memory stays bounded.

@@ -20,7 +20,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from app.errors import StartupError
-from app.serving.observation import Observation
+from app.inference.observation import Observation
 from app.store.locks import locked
 
 WRITE_SECONDS = 0.02

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from app.errors import DamagedError
-from app.extras import require_extra
+from app.runtime.extras import require_extra
 from app.settings import Settings
 from app.store.locks import locked
 

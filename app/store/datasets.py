@@ -11,7 +11,7 @@ from app.store.database import Database, now
 from app.store.jobs import UNFINISHED
 from app.store.records import Dataset, DatasetId, Revision, TableSummary
 from app.store.schema import datasets, jobs
-from models.origin import Origin
+from models.features.origin import Origin
 
 
 class Datasets:

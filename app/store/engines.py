@@ -8,7 +8,7 @@ from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.exc import ArgumentError
 
 from app.errors import StartupError
-from app.extras import require_extra
+from app.runtime.extras import require_extra
 from app.settings import Settings
 
 LOCK_WAIT_SECONDS = 30

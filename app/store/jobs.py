@@ -18,17 +18,19 @@ from sqlalchemy import (
     update,
 )
 
-from app.errors import BusyError, ConflictError, NotFoundError, Problem, ServiceError, quoted
+from app.errors import BusyError, ConflictError, NotFoundError, Problem
 from app.settings import Settings
 from app.store.database import Database, now
 from app.store.records import Job, JobProgress, JobStatus
 from app.store.registry import NewVersion, Registry, add_version, find_versions, is_version
 from app.store.schema import jobs, models
+from models.base.messages import quoted
+from models.errors import SeparatrixError
 
 UNFINISHED = jobs.c.status.in_(["queued", "running"])
 
 
-class LeaseLostError(ServiceError):
+class LeaseLostError(SeparatrixError):
     """The job was cancelled, or given to another worker."""
 
 

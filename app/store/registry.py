@@ -10,14 +10,16 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
 
-from app.errors import DamagedError, NotFoundError, listed
+from app.errors import DamagedError, NotFoundError
 from app.store.blobs import Blob
 from app.store.database import Database, now
 from app.store.records import Canary, ModelDetail, ModelSummary, Version
 from app.store.schema import models, versions
 from app.store.stamp import Stamp
-from models.card import Card, Notice
-from models.origin import Origin
+from models.artifact.card import Card
+from models.base.messages import listed
+from models.base.records import Notice
+from models.features.origin import Origin
 
 REMEMBERED_RELEASES = 100
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, delete, select
 
-from app.errors import ConflictError, InvalidInputError
+from app.errors import ConflictError
 from app.store.records import Canary
 from app.store.registry import (
     NewVersion,
@@ -15,6 +15,7 @@ from app.store.registry import (
     require_version,
 )
 from app.store.schema import versions
+from models.errors import InvalidInputError
 
 _NO_CANARY = {"canary_version": None, "canary_percent": None}
 

@@ -9,7 +9,7 @@ from sqlalchemy import delete, exists, insert, select
 from app.store.database import Database, now
 from app.store.registry import is_version
 from app.store.schema import traffic
-from models.classifier import Indices
+from models.base.arrays import Indices
 
 PERIOD_SECONDS = 60
 KEPT_MINUTES = 24 * 60

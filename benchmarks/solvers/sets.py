@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.preprocessing import scale
 
-from app.tables import Limits, ReadOptions, read_table
-from models.classifier import Floats, Indices
+from models.base.arrays import Floats, Indices
+from models.tables import Limits, ReadOptions, read_table
 
 # Each one's file and target. Without a name, the target is the format's own or the last column.
 PUBLIC = {

@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 from benchmarks.solvers.report import Row
 from benchmarks.solvers.sets import DataSet
 from benchmarks.solvers.timing import race, timed
-from models.classifier import Floats
+from models.base.arrays import Floats
 from models.softmax import SoftmaxParams, fit_softmax
 
 SAME_OPTIMUM = 1e-6

@@ -17,11 +17,11 @@ from sklearn.svm import SVC
 from benchmarks.solvers.report import Row
 from benchmarks.solvers.sets import DataSet
 from benchmarks.solvers.timing import Timing, race
-from models.classifier import no_progress
-from models.goal import Goal
-from models.samples import Feature, Samples
-from models.splits import Split
+from models.base.progress import no_progress
+from models.base.splits import Split
+from models.features.samples import Feature, Samples
 from models.svm import SVMModel, SVMParams, fit_svm
+from models.tuning.goal import Goal
 from models.tuning.space import Candidate
 from models.tuning.tasks import cut_into_tasks, run_here
 

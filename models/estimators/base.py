@@ -14,9 +14,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from models.classifier import Classifier, Floats, Indices
-from models.errors import ModelError, NumericalError
-from models.params import Params, row_weights
+from ..base.arrays import Floats, Indices
+from ..base.classifier import Classifier
+from ..base.params import Params, row_weights
+from ..errors import ModelError, NumericalError
 
 P = TypeVar("P", bound=Params)
 M = TypeVar("M", bound=Classifier)

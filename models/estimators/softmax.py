@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from models.classifier import Floats, Indices
-from models.estimators.base import Estimator
-from models.softmax import SoftmaxModel, SoftmaxParams, fit_softmax
+from ..base.arrays import Floats, Indices
+from ..softmax import SoftmaxModel, SoftmaxParams, fit_softmax
+from .base import Estimator
 
 _DEFAULT = SoftmaxParams()
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from models.classifier import Floats, Indices
-from models.estimators.base import Estimator
-from models.svm import SVMModel, SVMParams, fit_svm
+from ..base.arrays import Floats, Indices
+from ..svm import SVMModel, SVMParams, fit_svm
+from .base import Estimator
 
 
 class SVMClassifier(Estimator[SVMParams, SVMModel]):

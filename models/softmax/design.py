@@ -12,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from models.classifier import Floats, Indices
-from models.errors import NumericalError
+from ..base.arrays import Floats, Indices
+from ..errors import NumericalError
 
 Rows = slice | Indices
 

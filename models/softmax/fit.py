@@ -7,16 +7,17 @@ from itertools import islice
 
 import numpy as np
 
-from models.classifier import Floats, Indices, Progress, no_progress
-from models.errors import ModelError, NumericalError
-from models.softmax.design import Design
-from models.softmax.gradient_descent import gradient_descent
-from models.softmax.model import SoftmaxModel
-from models.softmax.newton import newton
-from models.softmax.newton_cg import newton_cg
-from models.softmax.objective import Objective, Point
-from models.softmax.params import SoftmaxParams
-from models.threads import one_blas_thread
+from ..base.arrays import Floats, Indices
+from ..base.progress import Progress, no_progress
+from ..errors import ModelError, NumericalError
+from ..parallel.threads import one_blas_thread
+from .design import Design
+from .gradient_descent import gradient_descent
+from .model import SoftmaxModel
+from .newton import newton
+from .newton_cg import newton_cg
+from .objective import Objective, Point
+from .params import SoftmaxParams
 
 # Counts of unknowns. A dense Hessian takes their square in memory and their cube in time.
 ALWAYS_DENSE = 250

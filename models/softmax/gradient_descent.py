@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from models.errors import NumericalError
-from models.softmax.objective import Objective, Point
-from models.softmax.params import SoftmaxParams
+from ..errors import NumericalError
+from .objective import Objective, Point
+from .params import SoftmaxParams
 
 
 def gradient_descent(

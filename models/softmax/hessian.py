@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from models.classifier import Floats, Indices
-from models.softmax.design import tiles
-from models.softmax.objective import TILES_AT_ONCE, Objective, Point
+from ..base.arrays import Floats, Indices
+from .design import tiles
+from .objective import TILES_AT_ONCE, Objective, Point
 
 # Each tile yields a whole matrix, so with more unknowns than this few are held at once.
 LARGE = 1000

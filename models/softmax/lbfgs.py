@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from models.classifier import Floats
-from models.softmax.hessian import flushed
-from models.softmax.objective import Objective, Point, cross_entropy
+from ..base.arrays import Floats
+from .hessian import flushed
+from .objective import Objective, Point, cross_entropy
 
 # With many unknowns, a longer memory costs more than the steps that it saves.
 MEMORY = 6

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from models.classifier import Floats
-from models.softmax.objective import Objective, Point
+from ..base.arrays import Floats
+from .objective import Objective, Point
 
 SUFFICIENT_DECREASE = 1e-4
 MAX_TRIALS = 30

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from models.classifier import Arrays, Floats, Indices
-from models.errors import ArtifactError
+from ..base.arrays import Arrays, Floats, Indices
+from ..errors import ArtifactError
 
 
 @dataclass(frozen=True, eq=False)

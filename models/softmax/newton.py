@@ -8,11 +8,11 @@ from itertools import count
 
 import numpy as np
 
-from models.classifier import Floats
-from models.softmax.hessian import dense_hessian, rounding_error, sample_rows
-from models.softmax.lbfgs import History
-from models.softmax.line_search import backtrack, predicted_gain
-from models.softmax.objective import Objective, Point
+from ..base.arrays import Floats
+from .hessian import dense_hessian, rounding_error, sample_rows
+from .lbfgs import History
+from .line_search import backtrack, predicted_gain
+from .objective import Objective, Point
 
 MEMORY = 20
 ROWS_PER_UNKNOWN = 8

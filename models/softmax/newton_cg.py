@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from models.classifier import Floats
-from models.softmax.hessian import HessianOperator, rounding_error
-from models.softmax.lbfgs import descend
-from models.softmax.line_search import backtrack, extend, predicted_gain
-from models.softmax.objective import Objective, Point
+from ..base.arrays import Floats
+from .hessian import HessianOperator, rounding_error
+from .lbfgs import descend
+from .line_search import backtrack, extend, predicted_gain
+from .objective import Objective, Point
 
 MAX_PRODUCTS = 500
 MAX_BLOCK = 1000

@@ -16,9 +16,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from models.classifier import Floats, Indices
-from models.softmax.design import Design, Rows, tiles
-from models.threads import share
+from ..base.arrays import Floats, Indices
+from ..parallel.threads import share
+from .design import Design, Rows, tiles
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")

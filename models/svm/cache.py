@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from models.classifier import Floats, Indices
-from models.svm.kernels import Gram, Matrix, even_slices
-from models.threads import share
+from ..base.arrays import Floats, Indices
+from ..parallel.threads import share
+from .kernels import Gram, Matrix, even_slices
 
 _CHUNK_BYTES = 2**19
 _MIN_CHUNK_ROWS = 8

@@ -10,12 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from models.classifier import Floats, Indices, Progress
-from models.progress import portion
-from models.svm.kernels import even_slices
-from models.svm.params import SVMParams
-from models.svm.problem import Point, Problem, Solution
-from models.svm.solver import in_batches, solve_together
+from ..base.arrays import Floats, Indices
+from ..base.progress import Progress, portion
+from .kernels import even_slices
+from .params import SVMParams
+from .problem import Point, Problem, Solution
+from .solver import in_batches, solve_together
 
 FOLDS = 5
 # The folds only place a line, which their `tol` moves far less than the luck of the split does.

@@ -13,12 +13,12 @@ import math
 
 import numpy as np
 
-from models.classifier import Floats, Indices
-from models.errors import NotSeparableError, NumericalError
-from models.svm.cache import KernelCache
-from models.svm.newton import polish
-from models.svm.problem import Point, Problem, Solution, overflow
-from models.svm.smo import Block, barrier
+from ..base.arrays import Floats, Indices
+from ..errors import NotSeparableError, NumericalError
+from .cache import KernelCache
+from .newton import polish
+from .problem import Point, Problem, Solution, overflow
+from .smo import Block, barrier
 
 _BLOCK_SIZE = 384
 _SMALL_BLOCK_SIZE = 128

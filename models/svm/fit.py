@@ -8,17 +8,17 @@ from itertools import islice
 
 import numpy as np
 
-from models.classifier import Floats, Indices, Progress, no_progress
-from models.errors import ModelError, NumericalError
-from models.progress import portion
-from models.svm.calibration import calibrate
-from models.svm.kernels import Kernel
-from models.svm.model import SVMModel
-from models.svm.pairs import Pairs
-from models.svm.params import SVMParams
-from models.svm.problem import RECALL_GAIN, Point, Problem, Solution, TrainingSet
-from models.svm.solver import solve
-from models.threads import one_blas_thread
+from ..base.arrays import Floats, Indices
+from ..base.progress import Progress, no_progress, portion
+from ..errors import ModelError, NumericalError
+from ..parallel.threads import one_blas_thread
+from .calibration import calibrate
+from .kernels import Kernel
+from .model import SVMModel
+from .pairs import Pairs
+from .params import SVMParams
+from .problem import RECALL_GAIN, Point, Problem, Solution, TrainingSet
+from .solver import solve
 
 _CURVE_POINTS = 1000
 _FITS_TO_REPAY_A_MATRIX = 3

@@ -12,8 +12,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from models.classifier import Floats
-from models.threads import share
+from ..base.arrays import Floats
+from ..parallel.threads import share
 
 KernelName = Literal["linear", "poly", "rbf", "sigmoid"]
 Matrix = NDArray[np.floating[Any]]

@@ -9,11 +9,12 @@ from typing import Any, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from models.classifier import Arrays, Classified, Floats, Indices
-from models.errors import ArtifactError
-from models.svm.kernels import MAX_DEGREE, Gram, Kernel, KernelName, even_slices
-from models.svm.pairs import Pairs
-from models.threads import share
+from ..base.arrays import Arrays, Floats, Indices
+from ..base.classifier import Classified
+from ..errors import ArtifactError
+from ..parallel.threads import share
+from .kernels import MAX_DEGREE, Gram, Kernel, KernelName, even_slices
+from .pairs import Pairs
 
 # Stored models name their kernel by position here, so new ones go at the end.
 _KERNELS: tuple[KernelName, ...] = get_args(KernelName)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from models.classifier import Floats, Indices
+from ..base.arrays import Floats, Indices
 
 # Keeps the coupling's equations regular, and every log-probability finite.
 _SUREST_LOG_ODDS = 30.0

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field, StrictBool, ValidatorFunctionWrapHandler, WrapValidator
 from pydantic_core import PydanticCustomError
 
-from models.params import Finite, NonNegativeInt, Params, Positive, PositiveInt
-from models.svm.kernels import MAX_DEGREE, KernelName
+from ..base.params import Finite, NonNegativeInt, Params, Positive, PositiveInt
+from .kernels import MAX_DEGREE, KernelName
 
 
 def _one_message(expected: str) -> WrapValidator:

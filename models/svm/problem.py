@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from models.classifier import Floats, Indices
-from models.errors import NumericalError
-from models.svm.kernels import Gram, Kernel, Matrix, even_slices
-from models.threads import share
+from ..base.arrays import Floats, Indices
+from ..errors import NumericalError
+from ..parallel.threads import share
+from .kernels import Gram, Kernel, Matrix, even_slices
 
 Precision = type[np.float32] | type[np.float64]
 

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from models.classifier import Floats
-from models.svm.kernels import Matrix
+from ..base.arrays import Floats
+from .kernels import Matrix
 
 _MIN_LOCKSTEP = 8
 _SMALL = 64

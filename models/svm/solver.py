@@ -8,14 +8,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from models.classifier import Progress
-from models.svm.dual import Dual
-from models.svm.kernels import even_slices
-from models.svm.params import SVMParams
-from models.svm.problem import Problem, Solution
-from models.svm.smo import solve_blocks
-from models.threads import MOST_CORES, one_blas_thread, share
-from models.workers import gather
+from ..base.progress import Progress
+from ..parallel.threads import MOST_CORES, one_blas_thread, share
+from ..parallel.workers import gather
+from .dual import Dual
+from .kernels import even_slices
+from .params import SVMParams
+from .problem import Problem, Solution
+from .smo import solve_blocks
 
 Result = TypeVar("Result")
 

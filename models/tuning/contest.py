@@ -4,21 +4,30 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from models.card import LeaderboardEntry
-from models.goal import Goal
-from models.metrics import pooled, shortfall
-from models.params import row_weights
-from models.pipeline import Algorithm
-from models.samples import Label
-from models.tuning.layout import View
-from models.tuning.space import Candidate, Space
-from models.tuning.tasks import Key, Result
+from pydantic import Field, JsonValue
+
+from ..base.params import row_weights
+from ..base.records import Label, Record
+from ..evaluation.metrics import pooled, shortfall
+from ..pipeline.pipeline import Algorithm
+from .goal import Goal
+from .layout import View
+from .space import Candidate, Space
+from .tasks import Key, Result
 
 # One in this many goes on to the next round.
 CULL = 4
 # An SVM is slower to fit and to serve, so it must remove this share of softmax's shortfall,
 # and more than one row's worth.
 TIE = 0.03
+
+
+class LeaderboardEntry(Record):
+    algorithm: Algorithm
+    params: dict[str, JsonValue]
+    score: float | None = Field(description="By `metric`, in the search; the best are optimistic.")
+    rows: int = Field(description="In each of its last fits. Scores compare at equal rows.")
+    note: str | None = Field(default=None, description="Why it was dropped.")
 
 
 @dataclass(frozen=True)

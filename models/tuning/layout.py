@@ -12,8 +12,8 @@ from itertools import combinations
 
 import numpy as np
 
-from models.classifier import Indices
-from models.splits import FOLDS, Split, Validation, stratified_folds, stratified_sample
+from ..base.arrays import Indices
+from ..base.splits import FOLDS, Split, Validation, stratified_folds, stratified_sample
 
 # Longer tables have enough rows to score on with fewer fits.
 EVERY_PAIR_BELOW_ROWS = 800

@@ -8,20 +8,19 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from models.card import LeaderboardEntry, Notice
-from models.classifier import Progress
-from models.goal import Goal
-from models.params import row_weights
-from models.pipeline import Algorithm, Recipe
-from models.preprocessing import MOST_CATEGORIES
-from models.progress import portion
-from models.samples import Samples
-from models.splits import Split, Validation, stratified_sample
-from models.svm import SVMParams
-from models.tuning.contest import Contest, Standing
-from models.tuning.layout import Layout, lay_out
-from models.tuning.space import Space
-from models.tuning.tasks import Key, Result, RunTasks, Task, calibrates, cut_into_tasks
+from ..base.params import row_weights
+from ..base.progress import Progress, portion
+from ..base.records import Notice
+from ..base.splits import Split, Validation, stratified_sample
+from ..features.preprocessor import MOST_CATEGORIES
+from ..features.samples import Samples
+from ..pipeline.pipeline import Algorithm, Recipe
+from ..svm import SVMParams
+from .contest import Contest, LeaderboardEntry, Standing
+from .goal import Goal
+from .layout import Layout, lay_out
+from .space import Space
+from .tasks import Key, Result, RunTasks, Task, calibrates, cut_into_tasks
 
 ROUNDS = 3
 GROWTH = 3

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from models.errors import ModelError
-from models.goal import Goal
-from models.pipeline import Algorithm, AnyParams
-from models.preprocessing import Preprocessor
-from models.samples import Samples
-from models.splits import stratified_sample
-from models.svm import SVMParams, gamma_of
+from ..base.splits import stratified_sample
+from ..errors import ModelError
+from ..features.preprocessor import Preprocessor
+from ..features.samples import Samples
+from ..pipeline.pipeline import Algorithm, AnyParams
+from ..svm import SVMParams, gamma_of
+from .goal import Goal
 
 COARSE_C: dict[Algorithm, list[float]] = {
     "softmax": [4.0**power for power in range(-3, 4)],

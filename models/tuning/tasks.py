@@ -8,21 +8,23 @@ from functools import partial
 
 import numpy as np
 
-from models.classifier import Classified, Floats, Progress, no_progress
-from models.errors import ModelError
-from models.goal import Goal
-from models.metrics import Outcome
-from models.params import row_weights
-from models.pipeline import AnyClassifier, AnyParams, judge
-from models.preprocessing import Preprocessor
-from models.progress import portion
-from models.samples import Samples
-from models.softmax import SoftmaxModel, SoftmaxParams, fit_softmax
-from models.splits import Split
-from models.svm import Chain, SVMModel, SVMParams, fit_chains
-from models.threads import one_blas_thread
-from models.tuning.space import Candidate
-from models.workers import spread
+from ..base.arrays import Floats
+from ..base.classifier import Classified
+from ..base.params import row_weights
+from ..base.progress import Progress, no_progress, portion
+from ..base.splits import Split
+from ..errors import ModelError
+from ..evaluation.metrics import Outcome
+from ..evaluation.scoring import judge
+from ..features.preprocessor import Preprocessor
+from ..features.samples import Samples
+from ..parallel.threads import one_blas_thread
+from ..parallel.workers import spread
+from ..pipeline.pipeline import AnyClassifier, AnyParams
+from ..softmax import SoftmaxModel, SoftmaxParams, fit_softmax
+from ..svm import Chain, SVMModel, SVMParams, fit_chains
+from .goal import Goal
+from .space import Candidate
 
 # Steps, not seconds, cut off a slow SVM, so that every machine drops the same ones.
 _STEPS_PER_ROW = 30

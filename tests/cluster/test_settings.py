@@ -10,7 +10,7 @@ from tests.harness import environment
 WITHOUT = """
 import sys
 sys.modules.update(dict.fromkeys(sys.argv.pop().split()))
-from app.cli import main
+from separatrix.cli import main
 main()
 """
 DATABASE = f"postgresql://me:{PASSWORD}@127.0.0.1:{{port}}/db"

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from models.goal import Goal
-from models.pipeline import PARAMS, Cutoff
-from models.samples import Feature, Samples
-from models.training import train
+from models.features.samples import Feature, Samples
+from models.pipeline.pipeline import PARAMS, Cutoff
+from models.training.fit import train
+from models.tuning.goal import Goal
 
 
 def numbers(X, y):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from models.classifier import no_progress
-from models.diagnostics import check_table
-from models.samples import Feature
+from models.base.progress import no_progress
+from models.evaluation.diagnostics import check_table
+from models.features.samples import Feature
 from tests.models.tables import blobs, numbers, trained, warnings_of
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from models.metrics import Outcome, measure
-from models.splits import choose_validation
+from models.base.splits import choose_validation
+from models.evaluation.metrics import Outcome, measure
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

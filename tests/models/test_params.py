@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from models.base.params import Params, row_weights
 from models.errors import ModelError
-from models.params import Params, row_weights
 from models.softmax import SoftmaxParams
 
 Y = np.array([0, 0, 0, 1])

@@ -5,8 +5,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 
 from models.errors import NumericalError
-from models.preprocessing import Preprocessor
-from models.samples import UNSEEN, Feature, Samples
+from models.features.preprocessor import Preprocessor
+from models.features.samples import UNSEEN, Feature, Samples
 from tests.models.tables import blobs, numbers
 
 

@@ -231,7 +231,7 @@ def test_the_model_is_the_same_on_any_number_of_threads(solver, monkeypatch):
     monkeypatch.setattr("models.softmax.design.TILE_VALUES", 1)
     X, y = noisy(3000, 10, 4)
     with threadpool_limits(1), monkeypatch.context() as patch:
-        patch.setattr("models.threads.thread_count", lambda: 1)
+        patch.setattr("models.parallel.threads.thread_count", lambda: 1)
         alone = fit(X, y, solver=solver)
     with threadpool_limits(2):
         shared = fit(X, y, solver=solver)

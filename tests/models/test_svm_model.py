@@ -13,8 +13,8 @@ from sklearn.datasets import load_iris, make_blobs, make_classification
 from sklearn.metrics import hinge_loss, log_loss
 from sklearn.svm import SVC
 
+from models.base.params import row_weights
 from models.errors import ArtifactError
-from models.params import row_weights
 from models.svm import Chain, SVMModel, SVMParams, fit_chains, fit_svm
 from models.svm.calibration import fit_line
 from models.svm.pairs import Pairs

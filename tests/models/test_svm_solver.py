@@ -289,7 +289,7 @@ def test_the_number_of_cores_leaves_the_model_alone(monkeypatch):
     X, y = make_classification(3000, 20, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
     results = []
     for cores in 1, 3:
-        monkeypatch.setattr("models.threads.thread_count", lambda cores=cores: cores)
+        monkeypatch.setattr("models.parallel.threads.thread_count", lambda cores=cores: cores)
         model = fit(X, y, C=10, probability=True)
         results.append(model.to_arrays() | {"probabilities": model.classify(X)[1]})
     for name, array in results[0].items():

@@ -11,9 +11,9 @@ import psutil
 import pytest
 from numpy.testing import assert_array_equal
 
-from models import workers
+from models.parallel import workers
+from models.parallel.workers import gather
 from models.svm import SVMParams, fit_svm
-from models.workers import gather
 from tests.models.tables import blobs, rings, trained
 
 PATIENCE = 60
@@ -21,7 +21,7 @@ PATIENCE = 60
 SCRIPT = """
 import os, sys
 import numpy as np
-from models import threads, workers
+from models.parallel import threads, workers
 from models.svm import SVMParams, fit_svm
 
 print("started", flush=True)
@@ -43,7 +43,7 @@ for _ in range(100):
 @pytest.fixture(autouse=True)
 def two_cores(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr("models.threads.thread_count", lambda: 2)
+    monkeypatch.setattr("models.parallel.threads.thread_count", lambda: 2)
     monkeypatch.setattr(workers, "START_SECONDS", 0)
     monkeypatch.setattr(workers, "IDLE_SECONDS", 1)
     monkeypatch.setattr(workers, "_crews", {})

@@ -7,11 +7,11 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from models.importance import MOST_FEATURES
-from models.pipeline import Cutoff
-from models.samples import Feature
-from models.splits import choose_validation, stratified_sample
-from models.training import train
+from models.base.splits import choose_validation, stratified_sample
+from models.evaluation.importance import MOST_FEATURES
+from models.features.samples import Feature
+from models.pipeline.pipeline import Cutoff
+from models.training.fit import train
 from tests.models.tables import blobs, goal_for, rings, trained, warnings_of
 
 SOFTMAX = {"softmax": {}}

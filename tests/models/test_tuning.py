@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from models.artifact import write_artifact
-from models.pipeline import Cutoff
-from models.splits import choose_validation
+from models.artifact.format import write_artifact
+from models.base.splits import choose_validation
+from models.pipeline.pipeline import Cutoff
 from models.svm import Chain, SVMParams, fit_chains, fit_svm
-from models.training import train
+from models.training.fit import train
 from models.tuning import choose, run_here
 from models.tuning.layout import lay_out
 from models.tuning.tasks import run_task

@@ -7,8 +7,8 @@ from starlette.requests import Request
 
 from app.api.access import Guard
 from app.errors import ForbiddenError
-from app.keys import key_to_enforce
 from app.main import Application
+from app.runtime.keys import key_to_enforce
 from app.settings import Settings
 from tests.harness import COMMAND, SETOSA, ok, refusal
 

@@ -78,7 +78,7 @@ REPORT_MODULES = """
 import atexit, json, signal, sys
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 atexit.register(lambda: print(json.dumps(sorted(sys.modules))))
-from app.server import serve
+from app.runtime.server import serve
 serve()
 """
 
@@ -96,7 +96,7 @@ def test_a_serving_process_never_imports_the_heavy_libraries(tmp_path):
 
 
 def test_a_training_process_starts_without_the_database_or_web_libraries():
-    script = "import sys, app.training.work; print(*sys.modules)"
+    script = "import sys, app.jobs.training; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert "models.training" in modules
+    assert "models.training.fit" in modules
     assert not {"sqlalchemy", "fastapi", "sklearn"} & modules

@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from app.serving.shelf import BYTES_IN_MEMORY_PER_BYTE, Shelf
+from app.inference.cache import BYTES_IN_MEMORY_PER_BYTE, Shelf
 from app.settings import MB, Settings
 from app.store.store import Store
 from tests.harness import SETOSA, codes, ok, refusal

@@ -8,8 +8,8 @@ import openpyxl
 import pytest
 import xlwt
 
-from app.errors import InvalidInputError
-from app.tables import Limits, ReadOptions, read_table
+from models.errors import InvalidInputError
+from models.tables import Limits, ReadOptions, read_table
 
 LIMITS = Limits(
     max_unpacked_mb=20, max_rows=200_000, max_columns=500, max_cells=5_000_000, max_json_depth=16

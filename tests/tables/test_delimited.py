@@ -3,7 +3,7 @@ import gzip
 import pytest
 from pydantic import ValidationError
 
-from app.tables import ReadOptions
+from models.tables import ReadOptions
 from tests.tables.reading import contents, messages, read, refusal
 
 PLAIN = "size,age,kind\n1.5,30,café\n2.25,41,tea\n3,52,tea\n"

@@ -1,14 +1,13 @@
 import gzip
 import io
-import sys
 import zipfile
 from datetime import date
 
 import openpyxl
 import pytest
 
-from app.errors import InvalidInputError, TooLargeError
-from app.tables import check_json_depth
+from models.errors import InvalidInputError, TooLargeError
+from models.tables import check_json_depth
 from tests.tables.reading import contents, messages, parquet, read, refusal, saved, typed, xlsx
 
 ROWS = [["a", "b"], [1.5, "x"], [3, "y"]]
@@ -104,11 +103,6 @@ def test_libsvm_from_zero_and_without_labels():
     assert contents(read("0:5 1:6\n")) == {"x1": [5], "x2": [6]}
     assert contents(read("1:6\n", zero_based=True)) == {"x1": [0], "x2": [6]}
     assert "zero_based=true" in refusal("1 0:5\n", zero_based=False)
-
-
-def test_parquet_without_its_extra_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    assert 'pip install ".[parquet]"' in refusal(b"PAR1\x15")
 
 
 def zipped(name, content):

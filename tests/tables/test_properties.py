@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from app.errors import InvalidInputError, TooLargeError
+from models.errors import InvalidInputError, TooLargeError
 from tests.tables.reading import contents, parquet, read, xls, xlsx
 
 WORDS = ["tea", "café", "a,b", "a;b", 'say "hi"', "it's", "two\nlines", "50% off", "{x}", "a\\b"]

@@ -11,13 +11,15 @@ from starlette.responses import Response
 from app.api.answering import served_by
 from app.api.context import service_of
 from app.api.options import Fields, parse_options
-from app.errors import InvalidInputError, NotFoundError, quoted
-from app.matching import column_matcher
-from app.serving.batch import Batch
-from app.serving.catalog import Models
-from app.serving.json_rows import batch_of_columns, batch_of_rows
-from app.serving.model import ServedModel
-from app.serving.predict import Prediction, PredictOptions
+from app.errors import NotFoundError
+from app.inference.batch import Batch
+from app.inference.catalog import Models
+from app.inference.json_rows import batch_of_columns, batch_of_rows
+from app.inference.model import ServedModel
+from app.inference.predict import Prediction, PredictOptions
+from models.base.messages import quoted
+from models.errors import InvalidInputError
+from models.features.matching import column_matcher
 
 VersionText = Annotated[str, Path(openapi_examples={"first": {"value": "1"}})]
 _DEFAULTS = PredictOptions()

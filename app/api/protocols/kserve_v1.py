@@ -11,7 +11,6 @@ from starlette.responses import Response
 from app.api.answering import Writer, answer
 from app.api.body import Payload
 from app.api.context import service_of
-from app.api.models import ModelName
 from app.api.openapi import takes
 from app.api.protocols.common import (
     VersionText,
@@ -21,11 +20,12 @@ from app.api.protocols.common import (
     pick,
     plain_reply,
 )
-from app.errors import InvalidInputError
-from app.serving.catalog import Models
-from app.serving.model import ServedModel
-from app.serving.predict import Question
-from models.card import Notice
+from app.api.routes.models import ModelName
+from app.inference.catalog import Models
+from app.inference.model import ServedModel
+from app.inference.predict import Question
+from models.base.records import Notice
+from models.errors import InvalidInputError
 
 router = APIRouter(tags=["KServe V1 and TensorFlow Serving"])
 

@@ -10,15 +10,15 @@ from starlette.responses import Response
 
 from app.api.answering import Writer, answer
 from app.api.body import Payload
-from app.api.health import Status, ready
 from app.api.openapi import takes
-from app.api.predict import read_table_request
 from app.api.protocols.common import batch_of_json, options_among, plain_reply
-from app.errors import InvalidInputError
-from app.matching import are_positions
-from app.serving.catalog import Models
-from app.serving.predict import Question
-from models.card import Notice
+from app.api.routes.health import Status, ready
+from app.api.routes.predict import read_table_request
+from app.inference.catalog import Models
+from app.inference.predict import Question
+from models.base.records import Notice
+from models.errors import InvalidInputError
+from models.features.matching import are_positions
 
 router = APIRouter(tags=["MLflow"])
 

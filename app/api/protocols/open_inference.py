@@ -16,19 +16,20 @@ from app import __version__
 from app.api.answering import Writer, answer
 from app.api.body import Payload
 from app.api.context import header, service_of
-from app.api.health import ready
-from app.api.models import ModelName
 from app.api.openapi import takes
 from app.api.options import parse_options
 from app.api.protocols.common import VersionText, is_feature, loaded, options_among, pick
 from app.api.protocols.tensors import Datatype, Tensor, Values, element_bytes, read_tensors
-from app.errors import InvalidInputError, quoted
-from app.serving.batch import Batch
-from app.serving.catalog import Models
-from app.serving.json_rows import batch_of_columns, batch_of_flat
-from app.serving.model import ServedModel
-from app.serving.predict import Prediction, Question
-from app.tables import check_json_depth
+from app.api.routes.health import ready
+from app.api.routes.models import ModelName
+from app.inference.batch import Batch
+from app.inference.catalog import Models
+from app.inference.json_rows import batch_of_columns, batch_of_flat
+from app.inference.model import ServedModel
+from app.inference.predict import Prediction, Question
+from models.base.messages import quoted
+from models.errors import InvalidInputError
+from models.tables import check_json_depth
 
 router = APIRouter(tags=["Open Inference Protocol"])
 

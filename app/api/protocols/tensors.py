@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.errors import InvalidInputError, quoted
+from models.base.messages import quoted
+from models.errors import InvalidInputError
 
 Datatype = Literal[
     "BOOL", "BYTES", "FP16", "FP32", "FP64",

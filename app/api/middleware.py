@@ -1,0 +1,96 @@
+"""The layer that every request passes through, written as plain ASGI because it is hot.
+
+It gives the request an ID, checks access, turns any failure into the error shape, and counts and
+logs the result. It also calls the predict routes itself, as FastAPI's router would but sooner.
+"""
+
+import logging
+import random
+import re
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from urllib.parse import quote
+
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.api.access import Guard
+from app.api.context import header, route_path, service_of
+from app.api.errors import error_response
+from app.inference.observation import Observation
+from app.runtime.logs import request_id
+from app.settings import Settings
+
+log = logging.getLogger("app.access")
+
+_USABLE_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
+_CLIENT_LEFT = 499
+
+
+class Gateway:
+    """The endpoints of `lean` routes take the request and their path parameters, as text."""
+
+    def __init__(self, app: ASGIApp, settings: Settings, lean: Iterable[APIRoute]) -> None:
+        self._app = app
+        self._guard = Guard(settings)
+        self._access_log = settings.access_log
+        self._lean = list(lean)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, status = time.perf_counter(), _CLIENT_LEFT
+        request = Request(scope, receive)
+        identifier = header(request, b"x-request-id")
+        if not (identifier and _USABLE_ID.fullmatch(identifier)):
+            identifier = f"{random.getrandbits(64):016x}"
+        request_id.set(identifier)
+
+        def send_with_id(message: Message) -> Awaitable[None]:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", identifier.encode())]
+            return send(message)
+
+        try:
+            app = await self._handler(request)
+            await app(scope, receive, send_with_id)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            if status != _CLIENT_LEFT:
+                raise
+            response = await error_response(request, error)
+            await response(scope, receive, send_with_id)
+        finally:
+            self._record(request, status, time.perf_counter() - started)
+
+    async def _handler(self, request: Request) -> ASGIApp:
+        path = route_path(request)
+        self._guard.check(request, path)
+        if request.scope["method"] == "POST":
+            for route in self._lean:
+                if match := route.path_regex.fullmatch(path):
+                    request.scope["route"] = route
+                    endpoint: Callable[..., Awaitable[Response]] = route.endpoint
+                    return await endpoint(request, **match.groupdict())
+        return self._app
+
+    def _record(self, request: Request, status: int, seconds: float) -> None:
+        scope, metrics = request.scope, service_of(request).metrics
+        route = scope["route"].path if "route" in scope else "unmatched"
+        seen: Observation | None = scope.get("observation")
+        metrics.count_request(route, status, seconds, seen)
+        if "error_code" in scope:
+            metrics.count_error(route, scope["error_code"])
+        if self._access_log:
+            path, ms = quote(scope["path"][:200], safe="/:", errors="replace"), seconds * 1000
+            fields = {"method": scope["method"], "path": path, "status": status, "ms": round(ms, 3)}
+            if seen:
+                fields |= {"model": seen.name, "version": seen.version}
+            log.info(
+                "%s %s %d %.1f ms", scope["method"], path, status, ms, extra={"fields": fields}
+            )

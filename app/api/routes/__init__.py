@@ -1,0 +1,1 @@
+"""The service's own routes, one file for each resource."""

@@ -1,0 +1,73 @@
+"""/datasets."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query
+from pydantic import Field
+from starlette.requests import Request
+
+from app.api.body import Receiving, small_options
+from app.api.context import service_of
+from app.api.openapi import TABLE_EXAMPLE, takes
+from app.api.paging import Limit, Offset, Page
+from app.jobs.reading import WithReadOptions
+from app.jobs.submit import Upload
+from app.store.records import Dataset, DatasetId, Name
+from models.errors import InvalidInputError
+
+router = APIRouter(tags=["Data sets"])
+
+
+class UploadRequest(WithReadOptions):
+    name: Name | None = Field(default=None, description="Default: from the file's name.")
+
+
+class DatasetPage(Page):
+    datasets: list[DatasetId]
+
+
+@router.post(
+    "/datasets",
+    openapi_extra=takes(None, {}, form=UploadRequest, table=TABLE_EXAMPLE),
+)
+async def upload_dataset(request: Request) -> Dataset:
+    """Store a table, and say how it was read."""
+    async with Receiving(request) as payload:
+        if not payload.is_table:
+            message = "send a table: as the multipart field 'file', or as the body"
+            raise InvalidInputError.at(["file"], message)
+        options = small_options(request, payload, UploadRequest)
+        upload = Upload(payload.content, payload.filename)
+        return await service_of(request).intake.add_dataset(upload, options.name, options.reading())
+
+
+@router.get("/datasets")
+def list_datasets(request: Request, limit: Limit = 100, offset: Offset = 0) -> DatasetPage:
+    """The newest revision of every data set, by name."""
+    datasets, total = service_of(request).store.datasets.page(limit, offset)
+    return DatasetPage(datasets=datasets, total=total, limit=limit, offset=offset)
+
+
+@router.get("/datasets/{name}")
+def get_dataset(
+    request: Request,
+    name: Annotated[str, Path(openapi_examples={"iris": {"value": "iris"}})],
+    revision: Annotated[int | None, Query(ge=1, description="Default: the newest.")] = None,
+    for_model: Annotated[
+        Name | None, Query(description="Instead, the revision that retraining this model takes.")
+    ] = None,
+) -> Dataset:
+    """How it was read: each column's type and gaps, and what training would leave out."""
+    store = service_of(request).store
+    earlier = store.registry.current_version(for_model) if for_model and not revision else None
+    if earlier and earlier.origin and earlier.origin.dataset == name:
+        revision = store.datasets.latest_for(earlier.name, earlier.origin).number
+    return store.datasets.get(name, revision)
+
+
+@router.delete("/datasets/{name}", status_code=204)
+def delete_dataset(request: Request, name: str) -> None:
+    """Delete all its revisions. Models that were trained on it stay."""
+    store = service_of(request).store
+    store.datasets.delete(name)
+    store.tidy()

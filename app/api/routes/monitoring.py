@@ -1,0 +1,41 @@
+"""/metrics and /models/{name}/drift."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
+
+from app.api.context import service_of
+from app.api.routes.models import ModelName
+from app.errors import UnavailableError
+from app.monitoring.drift import DriftReport
+from app.store.traffic import KEPT_MINUTES
+
+router = APIRouter(tags=["Monitoring"])
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(request: Request) -> PlainTextResponse:
+    """For Prometheus, over all the workers of this host."""
+    service, jobs = service_of(request), {}
+    service.metrics.write()
+    with suppress(UnavailableError):
+        jobs = await asyncio.to_thread(service.store.jobs.counts)
+    text = await asyncio.to_thread(service.metrics.exposition, jobs)
+    return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
+
+
+@router.get("/models/{name}/drift")
+async def drift(
+    request: Request,
+    name: ModelName,
+    version: Annotated[int | None, Query(ge=1, description="Default: the live one.")] = None,
+    minutes: Annotated[int, Query(ge=1, le=KEPT_MINUTES, description="How far back.")] = 60,
+) -> DriftReport:
+    """Recent input and predicted classes against the training data, feature by feature."""
+    service = service_of(request)
+    model = await service.dispatcher.run(lambda models: models.pick(name, version, canary=False))
+    return await asyncio.to_thread(service.drift.report, model, minutes)

@@ -1,0 +1,124 @@
+"""Releasing, rolling back, deleting, exporting and importing versions."""
+
+import asyncio
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Path
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.requests import Request
+from starlette.responses import FileResponse
+
+from app.api.body import Receiving, small_options
+from app.api.context import service_of
+from app.api.openapi import takes
+from app.api.routes.models import ModelName, VersionNumber
+from app.inference.catalog import Models
+from app.inference.importing import vet
+from app.runtime.service import Service
+from app.store.records import NAME_PATTERN, Canary, ModelDetail, Version
+from app.store.registry import NewVersion
+from models.errors import InvalidInputError
+
+router = APIRouter(tags=["Releases"])
+
+_ZIP = {"application/zip": {"schema": {"type": "string", "format": "binary"}}}
+
+
+class ReleaseRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
+        default=None, description="Default: the live one stays."
+    )
+    canary: Canary | None = Field(default=None, description="Left out, any canary ends.")
+
+
+class ImportRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    promote: bool | None = Field(default=None, description="As in /train.")
+
+
+@router.put("/models/{name}/live", openapi_extra=takes(ReleaseRequest, {"First": {"version": 1}}))
+async def release(request: Request, name: ModelName) -> ModelDetail:
+    """Put a version in service, and optionally send a share of requests to a canary."""
+    service = service_of(request)
+    async with Receiving(request) as payload:
+        wanted = small_options(request, payload, ReleaseRequest)
+    if not wanted.model_fields_set:
+        raise InvalidInputError.at(["version"], 'send JSON with "version", "canary" or both')
+    canary = wanted.canary.version if wanted.canary else None
+    await _require_loadable(service, name, wanted.version, canary)
+    await asyncio.to_thread(service.store.releases.release, name, wanted.version, wanted.canary)
+    return await asyncio.to_thread(service.store.registry.detail, name)
+
+
+@router.post("/models/{name}/rollback")
+async def roll_back(request: Request, name: str) -> ModelDetail:
+    """Undo the last release. Each call goes one further back."""
+    service = service_of(request)
+    before = await asyncio.to_thread(service.store.registry.detail, name, 1)
+    await _require_loadable(service, name, before.rollback_version)
+    await asyncio.to_thread(service.store.releases.roll_back, name)
+    return await asyncio.to_thread(service.store.registry.detail, name)
+
+
+async def _require_loadable(service: Service, name: str, *numbers: int | None) -> None:
+    def load(models: Models) -> None:
+        for number in filter(None, numbers):
+            models.pick(name, number)
+
+    await asyncio.to_thread(service.catalog.refresh)
+    await service.dispatcher.run(load)
+
+
+@router.delete("/models/{name}", status_code=204)
+def delete_model(request: Request, name: str) -> None:
+    """Delete every version. Their numbers are never used again."""
+    store = service_of(request).store
+    store.releases.delete_model(name)
+    store.tidy()
+
+
+@router.delete("/models/{name}/versions/{version}", status_code=204)
+def delete_version(request: Request, name: str, version: VersionNumber) -> None:
+    """Delete a version that is neither live nor the canary."""
+    store = service_of(request).store
+    store.releases.delete_version(name, version)
+    store.tidy()
+
+
+@router.get(
+    "/models/{name}/versions/{version}/artifact",
+    response_class=FileResponse,
+    responses={200: {"content": _ZIP}},
+)
+def export_version(request: Request, name: ModelName, version: VersionNumber) -> FileResponse:
+    """The version as one file, which any instance can import."""
+    store = service_of(request).store
+    path = store.blobs.fetch(store.registry.blob(name, version), f"{name} version {version}")
+    return FileResponse(path, media_type="application/zip", filename=f"{name}-{version}.zip")
+
+
+@router.post("/models/{name}/versions", openapi_extra=takes(None, {}, form=ImportRequest, raw=_ZIP))
+async def import_version(
+    request: Request, name: Annotated[str, Path(pattern=NAME_PATTERN)]
+) -> Version:
+    """Add an exported version under this name."""
+    service = service_of(request)
+    store = service.store
+    async with Receiving(request) as payload:
+        if not payload.is_table:
+            message = "send an exported version: as the multipart field 'file', or as the body"
+            raise InvalidInputError.at(["file"], message)
+        promote = small_options(request, payload, ImportRequest).promote
+        with store.scratch.as_file(payload.content) as file:
+            card = await service.helpers.read(file, partial(vet, file, service.settings))
+
+            def add() -> Version:
+                with store.blobs.adding([file]) as (blob,):
+                    number = store.releases.add(NewVersion(name, card, blob, promote))
+                return store.registry.version(name, number)
+
+            return await asyncio.to_thread(add)

@@ -1,0 +1,100 @@
+"""/train and /jobs."""
+
+import asyncio
+
+from fastapi import APIRouter
+from starlette.requests import Request
+from starlette.responses import Response
+
+from app.api.body import Payload, Receiving, small_options
+from app.api.context import service_of
+from app.api.errors import problem_response
+from app.api.openapi import TABLE_EXAMPLE, takes
+from app.api.paging import Limit, Offset, Page
+from app.errors import ConflictError, Problem
+from app.jobs.request import TrainRequest
+from app.jobs.submit import Upload
+from app.store.records import Job, JobStatus
+from models.errors import InvalidInputError
+from models.pipeline.pipeline import PARAMS
+
+router = APIRouter(tags=["Train"])
+
+WAIT_SECONDS = 60
+
+
+@router.post(
+    "/train",
+    response_model=Job,
+    responses={202: {"model": Job, "description": "Still running; follow `Location`."}},
+    openapi_extra=takes(
+        TrainRequest,
+        {
+            "Both models on Iris": {},
+            "A linear SVM": {"algorithm": "svm", "params": {"kernel": "linear", "C": 0.5}},
+        },
+        form=TrainRequest,
+        table=TABLE_EXAMPLE,
+    ),
+)
+async def train(request: Request) -> Response:
+    """Train a new version of a model, and put it in service."""
+    service = service_of(request)
+    # Before the upload is received and stored.
+    await asyncio.to_thread(service.store.jobs.require_room)
+    async with Receiving(request) as payload:
+        options = _options(request, payload)
+        upload = Upload(payload.content, payload.filename) if payload.is_table else None
+        spec = await service.intake.plan(options, upload)
+    job_id = await asyncio.to_thread(service.store.jobs.submit, spec.model_dump(mode="json"))
+    wait = options.tune_seconds + WAIT_SECONDS if options.wait is None else options.wait
+    job = await service.wait_for(job_id, wait)
+    location = {"Location": f"{request.scope['root_path']}/jobs/{job.id}"}
+    if job.error and job.code:
+        return problem_response(request, Problem(error=job.error, code=job.code), headers=location)
+    if job.status == "cancelled":
+        return problem_response(
+            request, Problem.of(ConflictError("the job was cancelled")), headers=location
+        )
+    status = 200 if job.finished else 202
+    return Response(job.model_dump_json(), status, location, "application/json")
+
+
+def _options(request: Request, payload: Payload) -> TrainRequest:
+    try:
+        return small_options(request, payload, TrainRequest)
+    except InvalidInputError as error:
+        parameters = {name for schema in PARAMS.values() for name in schema.model_fields}
+        for name in sorted(parameters - TrainRequest.model_fields.keys()):
+            if error.is_at(name):
+                message = f'{name} belongs in params, as in "params": {{"{name}": ...}}'
+                raise InvalidInputError.at([name], message) from None
+        if error.is_at("file"):
+            message = "a file is uploaded and not named, as in curl -F file=@table.csv"
+            raise InvalidInputError.at(["file"], message) from None
+        raise
+
+
+class JobPage(Page):
+    jobs: list[Job]
+
+
+@router.get("/jobs")
+def list_jobs(
+    request: Request, status: JobStatus | None = None, limit: Limit = 20, offset: Offset = 0
+) -> JobPage:
+    """Newest first."""
+    jobs, total = service_of(request).store.jobs.page(status, limit, offset)
+    return JobPage(jobs=jobs, total=total, limit=limit, offset=offset)
+
+
+@router.post("/jobs/{id}/cancel")
+def cancel_job(request: Request, id: str) -> Job:
+    """Stop a job that has not finished. It publishes nothing."""
+    return service_of(request).store.jobs.cancel(id)
+
+
+@router.get("/jobs/{id}")
+def get_job(request: Request, id: str) -> Job:
+    """A job's progress, and its versions once it has succeeded."""
+    return service_of(request).store.jobs.get(id)

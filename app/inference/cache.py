@@ -1,0 +1,75 @@
+"""The versions that this process has in memory, within a budget."""
+
+import threading
+import time
+from dataclasses import dataclass
+
+from app.errors import DamagedError
+from app.inference.model import ServedModel
+from app.settings import MB, Settings
+from app.store.blobs import Blob, Blobs
+from models.artifact.format import read_artifact
+from models.errors import ArtifactError
+
+# A loaded model holds its arrays, and a second form of them made for fast scoring.
+BYTES_IN_MEMORY_PER_BYTE = 3
+
+
+@dataclass
+class _Entry:
+    model: ServedModel
+    size: int
+    used: float
+
+
+class Shelf:
+    """Over the budget, the least recently used version goes, unless it is in `pinned`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._blobs = Blobs(settings)
+        self._budget = settings.model_memory_mb * MB
+        self._entries: dict[str, _Entry] = {}
+        self._pinned: set[str] = set()
+        self._changing = threading.Lock()
+
+    def peek(self, blob: Blob) -> ServedModel | None:
+        entry = self._entries.get(blob.key)
+        if entry is None:
+            return None
+        entry.used = time.monotonic()
+        return entry.model
+
+    def load(self, name: str, version: int, blob: Blob) -> ServedModel:
+        if model := self.peek(blob):
+            return model
+        model = self._read(name, version, blob)
+        size = blob.size * BYTES_IN_MEMORY_PER_BYTE
+        with self._changing:
+            self._entries[blob.key] = _Entry(model, size, time.monotonic())
+            self._trim()
+        return model
+
+    def pin(self, keys: set[str]) -> None:
+        with self._changing:
+            self._pinned |= keys
+
+    def keep_only(self, pinned: set[str], existing: set[str]) -> None:
+        with self._changing:
+            self._pinned = pinned
+            self._entries = {key: entry for key, entry in self._entries.items() if key in existing}
+            self._trim()
+
+    def _trim(self) -> None:
+        excess = sum(entry.size for entry in self._entries.values()) - self._budget
+        for key in sorted(self._entries.keys() - self._pinned, key=lambda k: self._entries[k].used):
+            if excess <= 0:
+                break
+            excess -= self._entries.pop(key).size
+
+    def _read(self, name: str, version: int, blob: Blob) -> ServedModel:
+        what = f"{name} version {version}"
+        with self._blobs.fetch(blob, what).open("rb") as file:
+            try:
+                return ServedModel(name, version, read_artifact(file))
+            except ArtifactError as error:
+                raise DamagedError(f"{what} cannot be loaded: {error}") from None

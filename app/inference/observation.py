@@ -1,0 +1,37 @@
+"""What monitoring learns of a prediction. It may have to travel back from a helper process."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.inference.predict import Prediction
+from models.base.arrays import Floats, Indices
+from models.evaluation.drift import Bins
+
+# Counting has a fixed cost for each feature, so small batches wait and are counted together.
+COUNTED_AT_ONCE_FROM = 256
+
+
+@dataclass(slots=True)
+class Observation:
+    name: str
+    version: int
+    bins: Bins
+    predicted: dict[str, int]
+    """Rows by class."""
+    rows: tuple[Floats, Indices] | Indices
+    """Raw rows with their classes, or else their counts."""
+
+
+def observe(prediction: Prediction) -> Observation:
+    model, raw, classes = prediction.model, prediction.batch.raw, prediction.classes
+    if prediction.batch.faults:
+        good = np.delete(np.arange(len(raw)), list(prediction.batch.faults))
+        raw, classes = raw[good], classes[good]
+    labels = model.bins.labels[-1]
+    if len(classes) == 1:
+        predicted = {labels[classes.item()]: 1}
+    else:
+        predicted = {labels[c]: n for c, n in enumerate(np.bincount(classes).tolist()) if n}
+    rows = model.bins.count(raw, classes) if len(raw) >= COUNTED_AT_ONCE_FROM else (raw, classes)
+    return Observation(model.name, model.version, model.bins, predicted, rows)

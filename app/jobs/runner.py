@@ -1,0 +1,166 @@
+"""Takes jobs from the queue, one at a time, and runs each in a child process."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from app.errors import Problem, StorageFullError, TrainingError, UnavailableError, as_service_error
+from app.jobs.spec import JobSpec, Plan
+from app.jobs.training import Trained, run_job
+from app.runtime.extras import require_extra
+from app.settings import MB, Settings
+from app.store.jobs import Lease, LeaseLostError
+from app.store.records import JobProgress
+from app.store.registry import NewVersion
+from app.store.store import Store
+from models.artifact.card import Card
+from models.base.records import Notice
+from models.parallel.processes import Child, ChildDiedError
+
+log = logging.getLogger(__name__)
+
+IDLE_SECONDS = 0.5
+RENEW_SECONDS = 0.4
+NICENESS = 10
+
+
+class _StoppingError(Exception):
+    pass
+
+
+class Runner:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._settings = settings
+        self._nudged = threading.Event()
+        self._stopping = threading.Event()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        if self._settings.dask_scheduler:
+            require_extra("dask", "distributed", "DASK_SCHEDULER")
+        thread = threading.Thread(target=self._loop, name="jobs", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            self.nudge()
+            thread.join()
+
+    def nudge(self) -> None:
+        """Look at the queue now."""
+        self._nudged.set()
+
+    def _loop(self) -> None:
+        while not self._stopping.is_set():
+            self._nudged.clear()
+            try:
+                if lease := self._store.jobs.claim():
+                    self._run(lease)
+                    continue
+            except LeaseLostError as error:
+                log.info("%s", error)
+            except Exception as error:
+                # If a job was in hand, its lease runs out and it is claimed again.
+                log.warning("cannot run jobs: %s", as_service_error(error))
+            self._nudged.wait(IDLE_SECONDS)
+
+    def _run(self, lease: Lease) -> None:
+        jobs, most_attempts = self._store.jobs, self._settings.max_attempts
+        try:
+            if lease.attempt > most_attempts:
+                raise _gave_up(most_attempts, "the service that was running it died")
+            spec = JobSpec.model_validate(lease.spec)
+            with self._store.scratch.subfolder() as folder:
+                self._publish(lease, spec, self._train(lease, spec, folder))
+            log.info("job %s succeeded", lease.job_id)
+        except _StoppingError:
+            jobs.hand_back(lease, attempt_counts=False)
+        except LeaseLostError:
+            raise
+        except (ChildDiedError, UnavailableError) as error:
+            log.warning("job %s, attempt %d: %s", lease.job_id, lease.attempt, error)
+            if lease.attempt < most_attempts:
+                jobs.hand_back(lease, attempt_counts=True)
+                self._stopping.wait(lease.attempt * IDLE_SECONDS)
+            else:
+                jobs.fail(lease, Problem.of(_gave_up(most_attempts, str(error))))
+        except Exception as error:
+            cause = _over_memory(self._settings) if isinstance(error, MemoryError) else error
+            problem = Problem.of(cause)
+            log.warning("job %s failed: %s", lease.job_id, problem.code)
+            jobs.fail(lease, problem)
+
+    def _train(self, lease: Lease, spec: JobSpec, folder: Path) -> list[Trained]:
+        started = renewed = time.monotonic()
+        progress = JobProgress(phase="starting", fraction=0)
+
+        def watch(note: tuple[str, float] | None) -> None:
+            nonlocal progress, renewed
+            if note:
+                progress = JobProgress(phase=note[0], fraction=note[1])
+            if self._stopping.is_set():
+                raise _StoppingError
+            if time.monotonic() - started > spec.time_limit:
+                raise _over_time(spec)
+            if time.monotonic() - renewed > RENEW_SECONDS:
+                if child.resident_bytes() > self._settings.job_memory_mb * MB:
+                    raise _over_memory(self._settings)
+                # If the database is away, work on: publishing checks the lease again.
+                with suppress(UnavailableError, StorageFullError):
+                    self._store.jobs.renew(lease, progress)
+                renewed = time.monotonic()
+
+        with closing(Child(NICENESS)) as child:
+            return child.call(partial(run_job, spec, folder, self._settings), watch)
+
+    def _publish(self, lease: Lease, spec: JobSpec, results: list[Trained]) -> None:
+        with self._store.blobs.adding([result.file for result in results]) as blobs:
+            versions = [
+                NewVersion(
+                    plan.name,
+                    result.card,
+                    blob,
+                    plan.request.promote,
+                    _shortfall(plan, result.card),
+                )
+                for plan, result, blob in zip(spec.plans, results, blobs, strict=True)
+            ]
+            self._store.jobs.succeed(lease, versions)
+
+
+def _gave_up(attempts: int, cause: str) -> TrainingError:
+    return TrainingError(f"training was tried {attempts} times; the last time, {cause}")
+
+
+def _over_time(spec: JobSpec) -> TrainingError:
+    return TrainingError(
+        f"training passed its time limit of {spec.time_limit:g} s; raise time_limit "
+        "(at most SEPARATRIX_TIME_LIMIT), or use algorithm=softmax or fewer rows"
+    )
+
+
+def _over_memory(settings: Settings) -> TrainingError:
+    return TrainingError(
+        f"training ran out of memory; its limit is {settings.job_memory_mb:g} MB "
+        "(SEPARATRIX_JOB_MEMORY_MB); raise that, or use fewer rows or columns"
+    )
+
+
+def _shortfall(plan: Plan, card: Card) -> Notice | None:
+    bar, score = plan.request.min_score, getattr(card.metrics, card.metric)
+    if bar is None or (
+        score is not None and (score <= bar if card.metric == "log_loss" else score >= bar)
+    ):
+        return None
+    result = (
+        "could not be measured" if score is None else f"of {score:.4f} misses min_score={bar:g}"
+    )
+    return Notice(
+        code="below_min_score", message=f"kept out of service: its {card.metric} {result}"
+    )

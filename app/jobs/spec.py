@@ -1,0 +1,21 @@
+"""A job as the queue stores it: requests with every default and inheritance settled."""
+
+from pydantic import BaseModel
+
+from app.jobs.columns import Roles
+from app.jobs.request import TrainRequest
+from app.store.records import Revision
+from models.base.records import Notice
+
+
+class Plan(BaseModel, defer_build=True):
+    name: str
+    request: TrainRequest
+
+
+class JobSpec(BaseModel, defer_build=True):
+    data: Revision
+    roles: Roles
+    plans: list[Plan]
+    warnings: list[Notice]
+    time_limit: float

@@ -1,0 +1,217 @@
+"""Taking in data sets and training requests: naming, inheriting, checking, storing, queueing."""
+
+import asyncio
+import re
+import unicodedata
+import zlib
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PureWindowsPath
+
+from app.errors import NotFoundError
+from app.jobs.columns import Roles
+from app.jobs.dry_run import iris_csv, rehearse, summarise
+from app.jobs.goal import params_by_algorithm
+from app.jobs.request import TrainRequest
+from app.jobs.spec import JobSpec, Plan
+from app.runtime.process_pool import Helpers
+from app.settings import Settings
+from app.store.records import Dataset, Revision, TableSummary, Version
+from app.store.store import Store
+from models.base.messages import listed
+from models.base.records import Label, Notice
+from models.errors import InvalidInputError
+from models.evaluation.metrics import Metric
+from models.features.origin import Origin
+from models.tables import ReadOptions
+
+IRIS = "iris"
+BUILT_IN_NAMES = (IRIS, "softmax", "svm")
+
+
+@dataclass(frozen=True)
+class Upload:
+    content: bytes | Path
+    filename: str | None
+
+    def default_name(self, otherwise: str | None = None) -> str:
+        # A Windows path object splits on both kinds of slash.
+        stem = PureWindowsPath(re.sub(r"(?i)\.gz$", "", self.filename or "")).stem
+        plain = "".join(
+            c for c in unicodedata.normalize("NFKD", stem) if not unicodedata.combining(c)
+        )
+        name = re.sub(r"[^a-z0-9_]+", "-", plain.lower())[:50].strip("-_")
+        if any(letter.isalpha() and not letter.isascii() for letter in plain):
+            # Or all the files that are named in another script would replace each other.
+            name = f"{name or 'upload'}-{zlib.crc32(plain.encode()):08x}"
+        name = name or otherwise or "upload"
+        return f"{name}-upload" if name in BUILT_IN_NAMES else name
+
+
+class Intake:
+    def __init__(self, store: Store, helpers: Helpers, settings: Settings) -> None:
+        self._store = store
+        self._helpers = helpers
+        self._settings = settings
+
+    async def add_dataset(self, upload: Upload, name: str | None, reading: ReadOptions) -> Dataset:
+        work = partial(summarise, upload.content, reading, self._settings)
+        summary = await self._helpers.read(upload.content, work)
+        name = name or upload.default_name()
+        added = await asyncio.to_thread(self._keep, name, upload.content, summary)
+        return await asyncio.to_thread(self._store.datasets.get, name, added.number)
+
+    async def plan(self, request: TrainRequest, upload: Upload | None = None) -> JobSpec:
+        """Settle and check a request. An upload is stored only once it has passed."""
+        _check_source(request, upload)
+        dataset = upload.default_name(request.name) if upload else request.dataset
+        name = request.name or (dataset if dataset != IRIS else None)
+        earlier = await asyncio.to_thread(self._store.registry.current_version, name or "")
+        previous = earlier.origin if earlier else None
+        if earlier and previous:
+            request = _inheriting(request, previous, earlier.metric)
+        plans = _plans(request, name)
+
+        stored, reading = None, request.reading()
+        warnings: list[Notice] = []
+        if upload:
+            source = upload.content
+        else:
+            if dataset or not (name and previous):
+                stored = await self.find(dataset or IRIS, request.revision)
+            else:
+                stored, warnings = await self._inherited(name, previous)
+            source = await asyncio.to_thread(self._store.blobs.fetch, stored.blob, str(stored))
+            reading = ReadOptions.model_validate(stored.reading)
+        work = partial(rehearse, source, reading, request, previous, self._settings, bool(upload))
+        try:
+            rehearsal = await self._helpers.read(source, work)
+        except InvalidInputError as error:
+            if dataset or previous or not error.is_at("target"):
+                raise
+            raise error.adding("no file or dataset was sent, so the table is Iris") from None
+        if stored is None:
+            stored = await asyncio.to_thread(
+                self._keep, str(dataset), source, rehearsal.summary, name
+            )
+        elif name and dataset not in (None, IRIS):
+            await asyncio.to_thread(self._store.datasets.reserve, stored, name)
+
+        roles = rehearsal.roles
+        warnings += await asyncio.to_thread(self._warnings, plans[0].name, stored, roles)
+        warnings += _not_inherited(earlier, request, rehearsal.positive) if earlier else []
+        time_limit = min(request.time_limit or self._settings.time_limit, self._settings.time_limit)
+        return JobSpec(
+            data=stored, roles=roles, plans=plans, warnings=warnings, time_limit=time_limit
+        )
+
+    async def find(self, dataset: str, revision: int | None = None) -> Revision:
+        """A stored data set. Iris is always there: it is stored when it is first missed."""
+        try:
+            return await asyncio.to_thread(self._store.datasets.revision, dataset, revision)
+        except NotFoundError:
+            if dataset != IRIS or revision:
+                raise
+        content = await self._helpers.run(iris_csv, retire=True)
+        summary = summarise(content, ReadOptions(), Settings.model_construct())
+        return await asyncio.to_thread(self._keep, IRIS, content, summary, only_first=True)
+
+    async def _inherited(self, name: str, previous: Origin) -> tuple[Revision, list[Notice]]:
+        newest = await self.find(previous.dataset)
+        own = await asyncio.to_thread(self._store.datasets.latest_for, name, previous)
+        if own.blob.sha256 == newest.blob.sha256:
+            return own, []
+        message = (
+            f"{newest} is another model's, so revision {own.number} was used; "
+            f"dataset={own.name} takes the newest"
+        )
+        return own, [Notice(code="older_revision", message=message)]
+
+    def _keep(
+        self,
+        name: str,
+        content: bytes | Path,
+        summary: TableSummary,
+        for_model: str | None = None,
+        only_first: bool = False,
+    ) -> Revision:
+        with self._store.scratch.as_file(content) as file:
+            datasets = self._store.datasets
+            return datasets.add(name, file, summary, for_model=for_model, only_first=only_first)
+
+    def _warnings(self, name: str, stored: Revision, roles: Roles) -> list[Notice]:
+        if stored.name == IRIS:
+            return []
+        # As first read: reading again, with the guesses given as options, has less to say.
+        summary = self._store.datasets.get(stored.name, stored.number)
+        warnings = summary.warnings
+        if roles.target_guessed:
+            message = f"no target was given, so {roles.target} was taken; target= overrides it"
+            warnings.append(Notice(code="target_guessed", message=message))
+        origins = self._store.registry.live_origins()
+        ours = (roles.target, {column.name for column in summary.columns})
+        twins = [other for other, o in origins.items() if (o.target, set(o.columns)) == ours]
+        if twins and name not in origins:
+            message = (
+                f"this new model has the same columns and target as {listed(twins, 3)}; "
+                f"to make a new version of that instead, send name={twins[0]}"
+            )
+            warnings.append(Notice(code="similar_model", message=message))
+        return warnings
+
+
+def _not_inherited(earlier: Version, request: TrainRequest, positive: Label | None) -> list[Notice]:
+    weights = request.class_weight or request.params.get("class_weight")
+    options = {
+        "class_weight": (earlier.params.get("class_weight"), weights),
+        "threshold": (earlier.threshold, request.threshold),
+    }
+    if positive != earlier.positive and positive in earlier.classes:
+        options["positive"] = earlier.positive, request.positive
+    return [
+        Notice(
+            code="not_inherited",
+            message=f"version {earlier.version} had {name}={before}; send it again to keep it",
+        )
+        for name, (before, now) in options.items()
+        if before is not None and now is None
+    ]
+
+
+def _check_source(request: TrainRequest, upload: Upload | None) -> None:
+    if upload and request.dataset:
+        raise InvalidInputError.at(["dataset"], "send either a file or dataset, not both")
+    if request.revision and not request.dataset:
+        raise InvalidInputError.at(["revision"], "revision needs dataset")
+    reading = list(request.reading().model_dump(exclude_none=True))
+    if reading and not upload:
+        message = f"{reading[0]} says how to read an upload; send it together with the file"
+        raise InvalidInputError.at([reading[0]], message)
+
+
+def _inheriting(request: TrainRequest, previous: Origin, metric: Metric) -> TrainRequest:
+    update = {
+        "algorithm": request.algorithm or previous.algorithm,
+        "metric": request.metric or metric,
+    }
+    settled = request.model_copy(update=update)
+    if settled.algorithm not in (request.algorithm, "auto"):
+        try:
+            params_by_algorithm(settled)
+        except InvalidInputError as error:
+            hint = f"algorithm={settled.algorithm} was inherited, and can be changed"
+            raise error.adding(hint) from None
+    return settled
+
+
+def _plans(request: TrainRequest, name: str | None) -> list[Plan]:
+    """With no name, this is Iris, where each algorithm has a model of its own name."""
+    algorithms = list(params_by_algorithm(request))
+    if name or request.algorithm:
+        chosen = {name or str(request.algorithm): request.algorithm or "auto"}
+    else:
+        chosen = {algorithm: algorithm for algorithm in algorithms}
+    return [
+        Plan(name=model, request=request.model_copy(update={"algorithm": algorithm}))
+        for model, algorithm in chosen.items()
+    ]

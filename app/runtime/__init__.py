@@ -1,0 +1,1 @@
+"""Start-up, shutdown, logging and the pool of child processes."""

@@ -1,0 +1,74 @@
+"""Starting the HTTP server, with whatever can go wrong checked first and said in one line."""
+
+import gc
+import logging
+import os
+import socket
+from typing import Any
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from app.errors import StartupError
+from app.runtime.connection import Connection
+from app.runtime.extras import require_extra
+from app.runtime.keys import key_to_enforce
+from app.runtime.logs import configure_logging
+from app.settings import PREFIX, Settings, load_settings
+from app.store.store import Store
+
+log = logging.getLogger(__name__)
+
+DRAIN_SECONDS = 25
+
+
+def serve(**overrides: Any) -> None:
+    _export(**overrides)
+    settings = load_settings()
+    configure_logging(settings)
+    settings.require_safe_to_serve()
+    if settings.dask_scheduler and settings.run_jobs:
+        require_extra("dask", "distributed", "DASK_SCHEDULER")
+    with _listen(settings) as listener:
+        Store(settings).close()
+        if key := key_to_enforce(settings):
+            _export(admin_key=key)
+            log.info(
+                "open to the network, so admin calls need the key that `separatrix key` prints"
+            )
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        log.info("Separatrix is starting at http://%s:%d", host, listener.getsockname()[1])
+        config = uvicorn.Config(
+            "app.main:app",
+            http=Connection,
+            ws="none",
+            workers=settings.workers,
+            access_log=False,
+            log_config=None,
+            proxy_headers=False,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+            server_header=False,
+            lifespan="on",
+        )
+        if settings.workers > 1:
+            gc.enable()
+            Multiprocess(config, sockets=[listener]).run()
+        else:
+            uvicorn.Server(config).run([listener])
+
+
+def _export(**settings: object) -> None:
+    """Through the environment, because each worker process builds its own settings."""
+    os.environ.update({PREFIX + k.upper(): str(v) for k, v in settings.items() if v is not None})
+
+
+def _listen(settings: Settings) -> socket.socket:
+    """Listening at once lets a caller who comes early wait for an answer, not be turned away."""
+    try:
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        cause = error.strerror.partition(" (while")[0] if error.strerror else error
+        raise StartupError(f"cannot listen on {settings.host}:{settings.port}: {cause}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,85 @@
+"""One running service: the store, the models in memory and the job runner, started together."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from app.inference.batching import Pool
+from app.inference.catalog import Catalog
+from app.inference.executor import Dispatcher
+from app.jobs.request import TrainRequest
+from app.jobs.runner import Runner
+from app.jobs.submit import Intake
+from app.monitoring.drift import DriftCounter
+from app.monitoring.metrics import Metrics
+from app.runtime.periodic import attempt, every
+from app.runtime.process_pool import Helpers
+from app.settings import Settings
+from app.store.records import Job
+from app.store.store import SWEEP_SECONDS, Store
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 1
+FIRST_TRAINING_SECONDS = 60
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        settings.require_safe_to_serve()
+        self.settings = settings
+        self.store = Store(settings)
+        self.catalog = Catalog(self.store, settings)
+        self.helpers = Helpers(settings)
+        self.dispatcher = Dispatcher(self.catalog, self.helpers)
+        self.pool = Pool()
+        self.intake = Intake(self.store, self.helpers, settings)
+        self.runner = Runner(self.store, settings)
+        self.metrics = Metrics(settings.data_dir)
+        self.drift = DriftCounter(self.store.traffic)
+        self.stopping = False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            stack.callback(self.store.close)
+            stack.callback(self.metrics.close)
+            stack.callback(attempt, self.drift.flush)
+            stack.callback(self.helpers.close)
+            stack.callback(self.dispatcher.close)
+            self.store.tidy()
+            if self.settings.run_jobs:
+                stack.enter_context(self.runner.running())
+            await self._train_first_models()
+            self.catalog.refresh()
+            # Polling the catalog covers releases on other hosts, and a crash before the stamp.
+            for chore in (self.catalog.refresh, self.drift.flush, self.helpers.retire_idle):
+                await stack.enter_async_context(every(POLL_SECONDS, chore))
+            await stack.enter_async_context(every(SWEEP_SECONDS, self.store.sweep))
+            yield
+
+    async def _train_first_models(self) -> None:
+        if not self.store.jobs.first_is_needed():
+            return
+        log.info("first start: training softmax and svm on Iris")
+        spec = await self.intake.plan(TrainRequest())
+        job_id = self.store.jobs.submit_first(spec.model_dump(mode="json"))
+        if job_id and self.settings.run_jobs:
+            await self.wait_for(job_id, FIRST_TRAINING_SECONDS)
+
+    async def wait_for(self, job_id: str, seconds: float) -> Job:
+        """The job once it has finished, or as it stands when time is up or the service stops."""
+        self.runner.nudge()
+        started = time.monotonic()
+        while True:
+            job = await asyncio.to_thread(self.store.jobs.get, job_id)
+            waited = time.monotonic() - started
+            if job.finished or self.stopping or waited >= seconds:
+                break
+            await asyncio.sleep(min(0.02 + waited / 20, 0.25, seconds - waited))
+        if job.status == "succeeded":
+            # We may have seen the commit before its worker moved the stamp.
+            self.store.stamp.move()
+        return job

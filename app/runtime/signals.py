@@ -1,0 +1,38 @@
+"""How a serving process learns that it is to stop."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from types import FrameType
+
+from app.runtime.service import Service
+
+
+def notice_stop_signals(service: Service) -> None:
+    """The server drains requests before it tells us to stop, so long waits must learn sooner."""
+    if threading.current_thread() is not threading.main_thread():
+        return
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        service.stopping = True
+        if callable(servers_own := handlers[signal.Signals(number)]):
+            servers_own(number, frame)
+
+    for number, handler in handlers.items():
+        if callable(handler):
+            signal.signal(number, handle)
+
+
+def stop_with_supervisor() -> None:
+    """Or the workers of a killed supervisor would keep its port, and go on taking jobs."""
+    supervisor = multiprocessing.parent_process()
+    if supervisor is None:
+        return
+
+    def watch() -> None:
+        supervisor.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()

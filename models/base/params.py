@@ -1,0 +1,130 @@
+"""The parameters that every algorithm takes, and the number types they are declared with."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+)
+from pydantic_core import PydanticCustomError
+
+from ..errors import ModelError
+from .arrays import Floats, Indices
+
+
+def _number(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise PydanticCustomError("number_type", "Input should be a number")
+    try:
+        number = float(value)
+    except OverflowError:
+        raise PydanticCustomError("finite_number", "Input should be a finite number") from None
+    if math.isnan(number):
+        raise PydanticCustomError("number_type", "Input should be a number, not NaN")
+    return number
+
+
+def _number_or_inf(value: object) -> float:
+    return math.inf if isinstance(value, str) and value == "inf" else _number(value)
+
+
+def _integer(value: object) -> int:
+    # JSON has one number type, so 1e5 is a fair way to write a count.
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise PydanticCustomError("int_type", "Input should be a whole number")
+    return int(value)
+
+
+# Bounds stand before the validator, or Pydantic leaves them out of the JSON schema.
+Finite = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number)]
+PositiveInt = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_integer)]
+NonNegativeInt = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_integer)]
+Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_integer)]
+PositiveOrInf = Annotated[
+    float,
+    Field(gt=0),
+    BeforeValidator(_number_or_inf),
+    PlainSerializer(lambda value: "inf" if value == math.inf else value, when_used="json"),
+    WithJsonSchema(
+        {"anyOf": [{"type": "number", "exclusiveMinimum": 0}, {"type": "string", "const": "inf"}]}
+    ),
+]
+
+
+def _class_weight(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
+    if isinstance(value, Mapping):
+        value = {str(label): weight for label, weight in value.items()}
+    try:
+        return validate(value)
+    except ValueError:
+        # One message in place of one for each branch of the union.
+        raise PydanticCustomError(
+            "class_weight", 'Input should be "balanced" or a positive number for each class label'
+        ) from None
+
+
+ClassWeight = Annotated[
+    Literal["balanced"] | dict[str, Positive] | None, WrapValidator(_class_weight)
+]
+
+
+class Params(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    C: PositiveOrInf = Field(
+        default=1.0,
+        description='Inverse strength of the L2 penalty. "inf" is no penalty, or a hard margin.',
+    )
+    class_weight: ClassWeight = Field(
+        default=None,
+        description='"balanced" gives every class the same total weight. '
+        "An object gives weights by class label; classes left out weigh 1.",
+    )
+    random_state: Seed = Field(default=0, description="Seed of every random choice in the fit.")
+
+
+def row_weights(
+    y: Indices,
+    classes: Sequence[Any] | NDArray[Any],
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None,
+    sample_weight: Floats | None = None,
+) -> Floats | None:
+    """Each row's own weight times its class's, or None if neither is given."""
+    if class_weight is None:
+        return sample_weight
+    if isinstance(class_weight, str):
+        totals = np.bincount(y, sample_weight, minlength=len(classes))
+        weights = totals.sum() / (np.count_nonzero(totals) * totals[y])
+    else:
+        by_class = np.ones(len(classes))
+        for key, weight in class_weight.items():
+            by_class[_class_index(str(key), classes)] = weight
+        weights = by_class[y]
+    return np.asarray(weights if sample_weight is None else weights * sample_weight, np.float64)
+
+
+def _class_index(key: str, classes: Sequence[Any] | NDArray[Any]) -> int:
+    """Find a class by the text of its label, since JSON has no other kind of key."""
+    names = [str(label) for label in classes]
+    if key in names:
+        return names.index(key)
+    for index, label in enumerate(classes):
+        if not isinstance(label, str) and key in (str(float(label)), str(int(label))):
+            return index
+    listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+    raise ModelError(f"class_weight names the unknown class {key[:80]!r}; the classes are {listed}")

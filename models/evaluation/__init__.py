@@ -1,0 +1,1 @@
+"""How good a model is, what it relies on, and whether its input has changed."""

@@ -1,0 +1,150 @@
+"""Warnings about a table, and about a model that has learned nothing from it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..base.arrays import Floats, Indices
+from ..base.progress import Progress
+from ..base.records import Notice
+from ..base.splits import FOLDS, Split, stratified_folds, stratified_sample
+from ..features.samples import Feature, Samples
+from .metrics import Metrics
+
+LEAK_ACCURACY = 0.99
+LEAK_ERRORS_REMOVED = 0.95
+MANY_REPEATS = 0.05
+# A lead over the baseline of fewer standard errors than this may be luck.
+CLEAR_LEAD = 2
+
+_LEAST_LEAK_ROWS = 10
+_LEAK_ROWS = (1000, 20_000)
+_LEAK_CELLS = 2_000_000
+_MOST_LEAKS = 20
+_MOST_NAMED = 10
+_CELLS_AT_ONCE = 2**17
+
+
+def check_table(samples: Samples, seed: int, progress: Progress) -> list[Notice]:
+    return [*_leaks(samples, seed, progress), *_small_classes(samples), *_repeats(samples)]
+
+
+def check_score(metrics: Metrics, *, favours_rare: bool) -> list[Notice]:
+    """A model that `favours_rare` classes gives up accuracy on purpose, so recall judges it."""
+    support = {label: own.support for label, own in metrics.per_class.items() if own.support}
+    if favours_rare:
+        name, score, baseline = "balanced accuracy", metrics.balanced_accuracy, 1 / len(support)
+        rows = len(support) ** 2 / sum(1 / count for count in support.values())
+    else:
+        name, score, baseline = "accuracy", metrics.accuracy, metrics.baseline_accuracy
+        rows = metrics.rows
+    if score > baseline + CLEAR_LEAD * math.sqrt(score * (1 - score) / rows):
+        return []
+    message = (
+        f"its {name} of {score:.3f} is not clearly better than the {baseline:.3f} of always "
+        f"answering {max(support, key=support.__getitem__)}"
+    )
+    return [Notice(code="no_better_than_baseline", message=message)]
+
+
+def _small_classes(samples: Samples) -> list[Notice]:
+    small = [
+        f"{label} ({count} row{'s' * (count != 1)})"
+        for label, count in zip(samples.classes, samples.class_counts().tolist(), strict=True)
+        if count < FOLDS
+    ]
+    if not small:
+        return []
+    more = f" and {len(small) - _MOST_NAMED} more" if len(small) > _MOST_NAMED else ""
+    message = (
+        f"classes of under {FOLDS} rows are trained on, but are too small to validate: "
+        f"{', '.join(small[:_MOST_NAMED])}{more}"
+    )
+    return [Notice(code="small_classes", message=message)]
+
+
+def _repeats(samples: Samples) -> list[Notice]:
+    hashes = np.sort(_row_hashes(samples))
+    repeats = np.count_nonzero(hashes[1:] == hashes[:-1])
+    if repeats < MANY_REPEATS * len(samples):
+        return []
+    message = (
+        f"{repeats:,} of the {len(samples):,} rows repeat another in every feature and the label; "
+        "if they are copies rather than separate cases, the score is too high"
+    )
+    return [Notice(code="repeated_rows", message=message)]
+
+
+def _row_hashes(samples: Samples) -> np.ndarray:
+    """64 bits a row, which sort in a fraction of the time and memory that the rows would."""
+    width = len(samples.features) + 1
+    odd = np.random.default_rng(0).integers(2**64, size=(2, width), dtype=np.uint64) | 1
+    hashes, step = [], max(1, _CELLS_AT_ONCE // width)
+    for start in range(0, len(samples), step):
+        cells = np.column_stack(
+            (samples.raw[start : start + step], samples.y[start : start + step])
+        )
+        # Every gap gets one bit pattern, and so do 0 and -0.
+        bits = np.where(np.isnan(cells), np.nan, cells + 0.0).view(np.uint64)
+        for multipliers in odd:
+            bits ^= bits >> 32
+            bits *= multipliers
+        hashes.append((bits ^ (bits >> 32)).sum(axis=1))
+    return np.concatenate(hashes)
+
+
+def _leaks(samples: Samples, seed: int, progress: Progress) -> list[Notice]:
+    size = int(np.clip(_LEAK_CELLS // len(samples.features), *_LEAK_ROWS))
+    sample = samples.take(stratified_sample(samples.y, np.arange(len(samples)), size, seed))
+    folds = stratified_folds(sample.y, FOLDS, seed)
+    held = sum(len(fold.test) for fold in folds)
+    if held < _LEAST_LEAK_ROWS:
+        return []
+    baseline_errors = held - sample.class_counts().max()
+    allowed = min((1 - LEAK_ACCURACY) * held, (1 - LEAK_ERRORS_REMOVED) * baseline_errors)
+    notices: list[Notice] = []
+    for index, feature in enumerate(sample.features):
+        progress(index / len(sample.features))
+        errors = _errors_alone(feature, sample.raw[:, index], sample.y, folds, allowed)
+        if errors <= allowed and baseline_errors and len(notices) < _MOST_LEAKS:
+            message = (
+                f"{feature.name} alone predicts {1 - errors / held:.1%} of held-out rows, so it "
+                "may give the target away; ignore it if it is not known at the time of prediction"
+            )
+            notices.append(Notice(code="possible_leak", message=message))
+    return notices
+
+
+def _errors_alone(
+    feature: Feature, column: Floats, y: Indices, folds: Sequence[Split], allowed: float
+) -> int:
+    """The held-out errors of a model of one column, counted until they pass `allowed`."""
+    column = np.where(np.isnan(column), np.inf, column)
+    errors = 0
+    for fold in folds:
+        values, labels, counts = _commonest_labels(column[fold.train], y[fold.train])
+        asked = column[fold.test]
+        if feature.type == "number":
+            # A lone row between two that agree with each other is noise.
+            lone = 1 + np.flatnonzero((labels[:-2] == labels[2:]) & (counts[1:-1] == 1))
+            labels[lone] = labels[lone - 1]
+            finite = np.minimum(values, np.finfo(np.float64).max)
+            guesses = labels[np.searchsorted(finite[:-1] / 2 + finite[1:] / 2, asked)]
+        else:
+            nearest = np.minimum(np.searchsorted(values, asked), len(values) - 1)
+            guesses = np.where(values[nearest] == asked, labels[nearest], np.bincount(y).argmax())
+        errors += int(np.count_nonzero(guesses != y[fold.test]))
+        if errors > allowed:
+            break
+    return errors
+
+
+def _commonest_labels(column: Floats, y: Indices) -> tuple[Floats, Indices, Indices]:
+    """The distinct values in order, the commonest label of each, and the rows that have both."""
+    values, codes = np.unique(column, return_inverse=True)
+    n_classes = y.max() + 1
+    cells, counts = np.unique(codes * n_classes + y, return_counts=True)
+    codes, labels = np.divmod(cells, n_classes)
+    best = np.lexsort((-counts, codes))[np.searchsorted(codes, np.arange(len(values)))]
+    return values, labels[best], counts[best]

@@ -1,0 +1,97 @@
+"""Whether recent rows differ from the training rows, judged from counts alone."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..base.arrays import Floats, Indices
+from ..base.records import Label
+from ..features.profile import FeatureProfile
+from .metrics import Metrics
+
+NAMED_CATEGORIES = 20
+FALSE_ALARM_RATE = 0.01
+NOTABLE_PSI = 0.1
+
+
+class Bins:
+    """One vector of counts holds every feature's bins, then the predicted classes.
+
+    A feature's last bin is its gaps. A category's last but one is all the values without a bin.
+    """
+
+    def __init__(
+        self, features: list[FeatureProfile], rows: int, classes: list[Label], metrics: Metrics
+    ) -> None:
+        self._n_classes = len(classes)
+        self._features = [_FeatureBins(feature, rows) for feature in features]
+        # What the model predicted on held-out rows, which is not how often each class is true.
+        predicted = np.sum(metrics.confusion_matrix, axis=0)
+        self.training = [*(feature.training for feature in self._features), predicted]
+        self.labels = [*(f.labels for f in self._features), [str(c) for c in classes]]
+
+    def count(self, raw: Floats, classes: Indices) -> Indices:
+        # Sorting and then finding ten edges is several times faster than placing every value.
+        columns = np.sort(raw.T, axis=1)
+        counts = [f.count(column) for f, column in zip(self._features, columns, strict=True)]
+        return np.concatenate([*counts, np.bincount(classes, minlength=self._n_classes)])
+
+    def split(self, counts: Indices) -> list[Indices]:
+        return np.split(counts, np.cumsum([len(part) for part in self.training])[:-1])
+
+
+class _FeatureBins:
+    def __init__(self, feature: FeatureProfile, rows: int) -> None:
+        histogram = np.array(feature.histogram, dtype=np.intp)
+        self._bin_of: Indices | None = None
+        if feature.type == "number":
+            cuts, edges = feature.edges, [f"{edge:g}" for edge in feature.edges]
+            self.labels = [*(f"≤ {e}" for e in edges), f"> {edges[-1]}" if edges else "any"]
+        else:
+            named = np.argsort(-histogram, kind="stable")[:NAMED_CATEGORIES]
+            # Codes run from UNSEEN, which is -1.
+            cuts = list(map(float, range(-1, len(histogram) - 1)))
+            self._bin_of = np.full(len(histogram) + 1, len(named))
+            self._bin_of[named + 1] = np.arange(len(named))
+            self.labels = [*(feature.categories[code] for code in named), "(other)"]
+            histogram = np.append(0, histogram)
+        self.labels.append("(missing)")
+        # NaN sorts last, so the final two cuts set the gaps apart.
+        self._cuts = np.array([-np.inf, *cuts, np.inf, np.nan])
+        self.training = self._pooled(np.append(histogram, max(0, rows - int(histogram.sum()))))
+
+    def count(self, ordered: Floats) -> Indices:
+        ends = ordered.searchsorted(self._cuts, "right")
+        return self._pooled(ends[1:] - ends[:-1])
+
+    def _pooled(self, counts: Indices) -> Indices:
+        if self._bin_of is None:
+            return counts
+        return np.append(np.bincount(self._bin_of, counts[:-1]).astype(np.intp), counts[-1])
+
+
+@dataclass(frozen=True)
+class Shift:
+    psi: float
+    p_value: float
+
+    def is_drift(self, comparisons: int) -> bool:
+        """Both too large to be chance, among this many comparisons, and large enough to matter."""
+        return self.p_value < FALSE_ALARM_RATE / comparisons and self.psi > NOTABLE_PSI
+
+
+def compare(training: Indices, recent: Indices) -> Shift:
+    """The population stability index, and a two-sample chi-squared test of the same counts."""
+    counts = np.array([training, recent], dtype=np.float64)
+    counts = counts[:, counts.any(axis=0)]
+    freedom = counts.shape[1] - 1
+    if freedom < 1 or not counts.any(axis=1).all():
+        return Shift(0.0, 1.0)
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    statistic = ((counts - expected) ** 2 / expected).sum()
+    # Wilson and Hilferty: the cube root of chi-squared is close to normal.
+    variance = 2 / (9 * freedom)
+    z = ((statistic / freedom) ** (1 / 3) - 1 + variance) / math.sqrt(variance)
+    before, after = (counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)
+    return Shift(float((after - before) @ np.log(after / before)), math.erfc(z / math.sqrt(2)) / 2)

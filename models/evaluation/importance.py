@@ -1,0 +1,98 @@
+"""Permutation importance: how much worse held-out rows score once a feature is shuffled."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from pydantic import Field
+
+from ..base.arrays import Floats, Indices
+from ..base.progress import Progress
+from ..base.records import Record
+from ..base.splits import stratified_sample
+from ..features.samples import Samples
+from ..pipeline.pipeline import Pipeline
+from ..svm import SVMModel
+from .metrics import Metric, pooled, shortfall
+from .scoring import outcome_of
+
+MOST_ROWS = 1000
+LEAST_ROWS = 200
+MOST_FEATURES = 200
+LEAST_FEATURES = 10
+MOST_SHUFFLES = 5
+# In multiplications, about. Counting work and not seconds keeps the result repeatable.
+_WORK = 3e10
+_WORK_PER_VALUE = 50
+_SCREENING_BINS = 8
+
+
+class Importance(Record):
+    feature: str
+    importance: float = Field(description="How much worse `metric` gets when it is shuffled.")
+
+
+def permutation_importance(
+    samples: Samples,
+    held_out: Sequence[tuple[Pipeline, Indices]],
+    metric: Metric,
+    seed: int,
+    progress: Progress,
+) -> list[Importance]:
+    """`held_out` has each validation model with the rows that it was not fitted on."""
+    affordable = int(_WORK / max(_work_per_row(pipeline) for pipeline, _ in held_out))
+    n_features = min(len(samples.features), MOST_FEATURES)
+    size = int(np.clip(affordable // n_features, LEAST_ROWS, MOST_ROWS))
+    n_features = min(n_features, max(LEAST_FEATURES, affordable // size))
+
+    rows = np.concatenate([rows for _, rows in held_out])
+    rows = stratified_sample(samples.y, rows, size, seed)[:size]
+    # A short table is shuffled several times over, to steady the figures.
+    rows = np.tile(rows, min(MOST_SHUFFLES, size // len(rows)))
+    sample = samples.take(rows)
+    parts = [(pipeline, np.flatnonzero(np.isin(rows, own))) for pipeline, own in held_out]
+
+    def loss(raw: Floats) -> float:
+        shown = replace(sample, raw=raw)
+        outcome = pooled([outcome_of(model, shown.take(own)) for model, own in parts if len(own)])
+        score = outcome.score(metric)
+        return np.nan if score is None else shortfall(score, metric)
+
+    raw = sample.raw.copy()
+    if np.isnan(intact := loss(raw)):
+        return []
+    shuffle = np.random.default_rng(seed).permutation(len(rows))
+    found = []
+    for done, index in enumerate(_most_promising(sample, n_features)):
+        progress(done / n_features)
+        raw[:, index] = sample.raw[shuffle, index]
+        found.append(Importance(feature=sample.features[index].name, importance=loss(raw) - intact))
+        raw[:, index] = sample.raw[:, index]
+    return sorted(found, key=lambda entry: -entry.importance)
+
+
+def _work_per_row(pipeline: Pipeline) -> int:
+    model = pipeline.classifier
+    units = len(model.support) + model.n_classes**2 if isinstance(model, SVMModel) else 0
+    preparing = 4 * _WORK_PER_VALUE * model.n_features
+    return preparing + (units + model.n_classes) * (model.n_features + _WORK_PER_VALUE)
+
+
+def _most_promising(sample: Samples, count: int) -> list[int]:
+    """All the features if there are few enough, or else those most tied to the label."""
+    if count == len(sample.features):
+        return list(range(count))
+    association = np.array([_chi_squared(column, sample.y) for column in sample.raw.T])
+    return [int(index) for index in np.argsort(-association, kind="stable")[:count]]
+
+
+def _chi_squared(column: Floats, y: Indices) -> float:
+    """Between the label and the column's bins, less what chance would give."""
+    edges = np.sort(column)[len(y) * np.arange(_SCREENING_BINS) // _SCREENING_BINS]
+    n_classes = y.max() + 1
+    cells = np.searchsorted(edges, column) * n_classes + y
+    seen = np.bincount(cells, minlength=(_SCREENING_BINS + 1) * n_classes).reshape(-1, n_classes)
+    seen = seen[seen.any(axis=1)][:, seen.any(axis=0)]
+    expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / len(y)
+    freedom = (seen.shape[0] - 1) * (seen.shape[1] - 1)
+    return float(((seen - expected) ** 2 / expected).sum() - freedom)

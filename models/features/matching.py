@@ -1,0 +1,148 @@
+"""Finding the name or value that a user meant, however they spelt it this time."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+
+from ..base.messages import listed, quoted, suggestion
+from ..errors import InvalidInputError
+
+_WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:\.0*|,00?)?")
+_AS_NUMPY_SAVES = re.compile(r"-?[0-9]\.[0-9]+e\+(?:0[0-9]|1[0-4])")
+_DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]{1,2}")
+_ID_NAMES = {"index", "idx", "row", "rowid", "rowname", "rownames", "rownum", "serial", "pk"}
+_ID_OF = r"(customer|client|user|patient|passenger|order|record|sample|account|employee|item)id"
+
+
+def whole_number(text: str) -> int | None:
+    """The integer that `1`, `+1`, `1.0` and `1,0` all are. `007` is a code, and not one."""
+    if _AS_NUMPY_SAVES.fullmatch(text) and float(text).is_integer():
+        return int(float(text))
+    match = _WHOLE_NUMBER.fullmatch(text)
+    return int(match[1]) if match else None
+
+
+def canonical(text: str) -> str:
+    number = whole_number(text)
+    return text if number is None else str(number)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def _letters_and_digits(text: str) -> str:
+    return re.sub(r"[\s_.-]+", "", _folded(text))
+
+
+def _without_dot(text: str) -> str:
+    return _folded(canonical(text.strip())).removesuffix(".")
+
+
+def _as_number(text: str) -> str:
+    if _DECIMAL_COMMA.fullmatch(text):
+        text = text.replace(",", ".")
+    try:
+        return repr(float(text)) if len(text) < 17 else text
+    except ValueError:
+        return text
+
+
+class Matcher:
+    """Looks a text up exactly, then in each looser form. A form that two share finds neither."""
+
+    def __init__(self, known: Iterable[str], forms: Sequence[Callable[[str], str]]) -> None:
+        self._exact = {text: index for index, text in enumerate(known)}
+        self._forms = forms
+        self._by_form: dict[Callable[[str], str], dict[str, int | None]] = {}
+
+    def find(self, text: str) -> int | None:
+        if text in self._exact:
+            return self._exact[text]
+        for form in self._forms:
+            index = self._index(form).get(form(text))
+            if index is not None:
+                return index
+        return None
+
+    def _index(self, form: Callable[[str], str]) -> dict[str, int | None]:
+        if form not in self._by_form:
+            index: dict[str, int | None] = {}
+            for text, position in self._exact.items():
+                index[form(text)] = None if form(text) in index else position
+            self._by_form[form] = index
+        return self._by_form[form]
+
+
+def column_matcher(names: Iterable[str]) -> Matcher:
+    return Matcher(names, [_folded, _letters_and_digits])
+
+
+class MissingColumnsError(InvalidInputError):
+    first: str
+
+
+def match_columns(wanted: Sequence[str], given: Sequence[str]) -> list[int]:
+    """Where each wanted name is among those given. Others may stand between them."""
+    matcher, exact = column_matcher(given), set(wanted)
+    found = {name: matcher.find(name) for name in wanted}
+    # A column that has one feature's very name cannot stand in for another's too.
+    missing = [n for n, i in found.items() if i is None or (given[i] != n and given[i] in exact)]
+    if not missing:
+        return [index for index in found.values() if index is not None]
+    message = f"{listed(missing)} {'is' if len(missing) == 1 else 'are'} missing"
+    used = set(found.values())
+    for name in [name for index, name in enumerate(given) if index not in used][:10]:
+        if near := suggestion(name, missing[:50]):
+            message += f", and {quoted(name)} is not a feature{near}"
+            break
+    error = MissingColumnsError.at(["file", missing[0]], message)
+    error.first = missing[0]
+    raise error
+
+
+def are_positions(given: Iterable[object], trained: Sequence[str]) -> bool:
+    """Whether these are only the 0, 1, 2 that pandas gives unnamed columns, and not real names."""
+    names = [str(name) for name in given]
+    return names == [str(n) for n in range(len(names))] and set(names).isdisjoint(trained)
+
+
+def find_column(names: Sequence[str], reference: str | int, option: str) -> int:
+    """A column by its name, as `first` or `last`, or by its position from 1."""
+    text = str(reference).strip()
+    index = column_matcher(names).find(text) if isinstance(reference, str) else None
+    if index is not None:
+        return index
+    position = {"first": 1, "last": len(names)}.get(text) or whole_number(text)
+    if position is not None and 1 <= position <= len(names):
+        return position - 1
+    raise InvalidInputError.at(
+        [option],
+        f"{option}: there is no column {quoted(text)}{suggestion(text, names)}; "
+        f"the columns are {listed(names)}",
+    )
+
+
+def category_matcher(values: Iterable[str]) -> Matcher:
+    return Matcher(values, [str.strip, _folded, _as_number])
+
+
+def label_matcher(classes: Iterable[object]) -> Matcher:
+    return Matcher(map(str, classes), [canonical, _without_dot])
+
+
+def similar_labels(labels: Iterable[str]) -> list[list[str]]:
+    """The groups of labels that differ only in case or a trailing dot."""
+    groups: dict[str, list[str]] = {}
+    for label in labels:
+        groups.setdefault(_without_dot(label), []).append(label)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def is_id_like(name: str) -> bool:
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    if not words or words[0] in ("id", "unnamed"):
+        return True
+    if words[-1] in ("id", "uuid", "guid", "key", "no", "nr", "number", "code"):
+        return True
+    return "".join(words) in _ID_NAMES or re.fullmatch(_ID_OF, "".join(words)) is not None

@@ -1,0 +1,25 @@
+"""Where a model came from: enough to read new tables the same way, and to train it again."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ..base.records import Record
+
+
+class Origin(Record):
+    dataset: str
+    revision: int
+    sha256: str = Field(description="Of that revision, as it was uploaded.")
+    algorithm: Literal["softmax", "svm", "auto"] = Field(description="As requested.")
+    target: str
+    columns: list[str] = Field(description="All of the table's, in order.")
+    id_columns: list[str]
+    ignore: list[str]
+    keep: list[str]
+    categorical: list[str]
+    missing_values: list[str]
+    units: dict[str, str] = Field(description="For the columns whose cells had one, such as kg.")
+    separator: str | None
+    decimal: Literal[".", ","] | None
+    zero_based: bool | None = Field(description="Whether LIBSVM indices started at 0.")

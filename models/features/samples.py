@@ -1,0 +1,38 @@
+"""Labelled rows, in the raw form that both training and serving start from.
+
+Raw rows are one float matrix with a column for each feature. A number stands as itself, a
+category as its position in `Feature.categories` (or `UNSEEN`), and a gap as NaN.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from ..base.arrays import Floats, Indices
+from ..base.records import Label, Record
+
+UNSEEN = -1
+
+
+class Feature(Record):
+    name: str
+    type: Literal["number", "category"]
+    categories: list[str] = []
+
+
+@dataclass(frozen=True)
+class Samples:
+    features: list[Feature]
+    classes: list[Label]
+    raw: Floats
+    y: Indices
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: Indices) -> Self:
+        return replace(self, raw=self.raw[rows], y=self.y[rows])
+
+    def class_counts(self) -> Indices:
+        return np.bincount(self.y, minlength=len(self.classes))

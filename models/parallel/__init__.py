@@ -1,0 +1,1 @@
+"""Running work on several cores: in threads, and in child processes."""

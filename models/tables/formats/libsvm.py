@@ -1,0 +1,114 @@
+"""LIBSVM's sparse format: a label, then index:value for each value that is not zero."""
+
+import math
+import re
+from array import array
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from ...base.arrays import Floats, Indices
+from ...base.messages import quoted
+from ...base.records import Notice
+from ...errors import InvalidInputError
+from ..columns import TextBuilder
+from ..limits import Limits
+from ..options import ReadOptions
+from ..source import Source
+from ..table import NO_ROWS, Column, Table, Text
+
+LABEL = "label"
+LINE_START = re.compile(r"(?:[^\s:,;]++\s++)?(?:qid:\d+\s+)?\d+:[-+.\deE]++(?:\s|$)")
+
+
+def looks_like_libsvm(start: str) -> bool:
+    lines = [text for line in start.split("\n", 50)[:50] if (text := line.split("#")[0].strip())]
+    # A row of zeros is a label alone, but a word alone above times of day is a header.
+    lines = [line for line in lines if not re.fullmatch(r"[-+.\d]+", line)]
+    return bool(lines) and bool(LINE_START.match(lines[0])) and ":" in lines[0].split()[-1]
+
+
+def read_libsvm(
+    source: Source, options: ReadOptions, limits: Limits, expected: Sequence[str] | None
+) -> Table:
+    def entries() -> Iterator[tuple[int, str, list[str]]]:
+        for number, line in enumerate(source.lines(options.encoding or "utf-8"), 1):
+            if number > (options.skip_rows or 0) and (pairs := line.split("#")[0].split()):
+                label = "" if ":" in pairs[0] else pairs.pop(0)
+                yield number, label, pairs[1:] if pairs and pairs[0].startswith("qid:") else pairs
+
+    lines, counts, indices, values = array("q"), array("q"), array("q"), array("d")
+    labels = []
+    highest, line_with_zero = 0, None
+    for number, label, pairs in entries():
+        row = _parse(number, pairs)
+        highest = max(highest, max(row, default=0))
+        limits.check_shape(len(lines) + 1, highest + 1)
+        if 0 in row:
+            line_with_zero = line_with_zero or number
+        lines.append(number)
+        labels.append(label)
+        counts.append(len(row))
+        indices.extend(row)
+        values.extend(row.values())
+    if not lines:
+        raise InvalidInputError("the file has no rows")
+    if line_with_zero and options.zero_based is False:
+        raise InvalidInputError.at(
+            ["zero_based"], f"line {line_with_zero} has index 0; pass zero_based=true"
+        )
+    zero_based = bool(options.zero_based or line_with_zero)
+    first = 0 if zero_based else 1
+    matrix = np.zeros((highest + 1 - first, len(lines)))
+    matrix[np.array(indices) - first, np.repeat(np.arange(len(lines)), counts)] = values
+
+    def numbers(column: int) -> tuple[Floats, Indices]:
+        return matrix[column], NO_ROWS
+
+    def text(column: int) -> Text:
+        builder = TextBuilder()
+        rows = ({int(i): v for i, v in (p.split(":") for p in pairs)} for *_, pairs in entries())
+        builder.add([row.get(column + first, "0") for row in rows])
+        return builder.cells("", options).text()
+
+    columns = [
+        Column(f"x{column + 1}", "number", partial(numbers, column), partial(text, column))
+        for column in range(len(matrix))
+    ]
+    if any(labels):
+        builder = TextBuilder()
+        builder.add(labels)
+        columns.append(builder.cells(LABEL, options).column())
+    notices = []
+    if zero_based and options.zero_based is None:
+        message = f"line {line_with_zero} has index 0, so that is column x1 (option zero_based)"
+        notices.append(Notice(code="zero_based", message=message))
+    return Table(
+        columns,
+        len(lines),
+        options.using(zero_based=zero_based),
+        notices,
+        lambda row: f"line {lines[row]}",
+        sparse=True,
+        target=LABEL if any(labels) else None,
+    )
+
+
+def _parse(number: int, pairs: list[str]) -> dict[int, float]:
+    row = {}
+    for pair in pairs:
+        left, _, right = pair.partition(":")
+        try:
+            index, value = int(left), float(right)
+        except ValueError:
+            index, value = -1, 0
+        if index < 0 or math.isinf(value) or "_" in pair:
+            raise InvalidInputError(
+                f"line {number}: {quoted(pair)} is not index:number; "
+                "if this is not a LIBSVM file, set format"
+            )
+        if index in row:
+            raise InvalidInputError(f"line {number} gives index {index} twice")
+        row[index] = value
+    return row

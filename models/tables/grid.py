@@ -1,0 +1,203 @@
+"""Turns the rows of a delimited file or a sheet into a table."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress, islice
+
+from ..base.messages import listed, quoted
+from ..base.records import Notice
+from ..errors import InvalidInputError
+from .columns import Row, Rows, build_table
+from .layout import Layout, Shape, filled, usual_width
+from .limits import Limits, too_large
+from .numerals import is_number
+from .options import ReadOptions
+from .table import Table
+
+SAMPLE_ROWS = 60
+MOST_NOTES = 20
+ROW_NAMES = "row"
+
+
+class Body:
+    """The data rows, all of one width. Each pass over them records what it left out."""
+
+    def __init__(
+        self, rows: Rows, first_line: int, width: int, unit: str, layout: Layout, limits: Limits
+    ) -> None:
+        self.rows, self.first_line, self.width = rows, first_line, width
+        self.unit, self.layout, self.limits = unit, layout, limits
+        self.least_width = width
+        self.header: list[str] | None = None
+        """Set if a row like this can only be the header again, as in files joined end to end."""
+        self.repeats: list[int] = []
+        self.empty: list[int] = []
+        self.last_with_cells = 0
+        """The last empty row that has separators, and so is more than a blank line."""
+        self.footer: list[Row] = []
+
+    def __call__(self) -> Iterator[Row]:
+        given = self.layout.options.skip_footer
+        if given is None and self.width == 1:
+            given = 0
+        held = MOST_NOTES if given is None else given
+        tail: deque[Row] = deque()
+        self.empty, self.repeats = [], []
+        for line, row in self.rows():
+            if line < self.first_line:
+                continue
+            # In a lone column, a cell that is there but empty is a gap, and not an empty row.
+            is_gap = self.width == len(row) == 1
+            if not (is_gap or (row and row[0].strip()) or filled(row)):
+                self.empty.append(line)
+                self.last_with_cells = line if len(row) > 1 else self.last_with_cells
+                _check_empty_rows(len(self.empty), self.limits)
+                continue
+            if row == self.header:
+                self.repeats.append(line)
+                self.limits.check_shape(len(self.repeats), 0)
+                continue
+            tail.append((line, row))
+            if len(tail) > held:
+                yield self._fitted(tail.popleft())
+        rest = list(tail)
+        kept = len(rest) - self.layout.count_footer(rest) if given is None else 0
+        self.footer = rest[kept:]
+        yield from map(self._fitted, rest[:kept])
+
+    def _fitted(self, numbered: Row) -> Row:
+        line, row = numbered
+        if len(row) == self.width:
+            return numbered
+        if len(row) >= self.least_width and not filled(row[self.width :]):
+            return line, (row + [""] * self.width)[: self.width]
+        raise InvalidInputError(
+            f"{self.unit} {line} has {len(row):,} field{'s' * (len(row) != 1)} where the table has "
+            f"{self.width:,}; give it one for each column, quoting any that holds the separator, "
+            "or set separator, skip_rows or skip_footer"
+        )
+
+
+def read_grid(
+    rows: Rows, unit: str, options: ReadOptions, limits: Limits, expected: Sequence[str] | None
+) -> Table:
+    sample = list(islice(_occupied(rows(), options.skip_rows or 0, limits), SAMPLE_ROWS))
+    if not sample:
+        below = f" below {unit} {options.skip_rows}" if options.skip_rows else ""
+        raise InvalidInputError(f"the file has no rows{below}")
+    layout = Layout(sample, options)
+    start, named = layout.find_start(expected, unit)
+    units = named and (
+        layout.is_units(start + 1) if options.units_row is None else options.units_row
+    )
+    first = start + named + units
+    if first >= len(sample):
+        raise InvalidInputError(
+            f"the table has column names but no rows; if {unit} {sample[start][0]} is data, "
+            "pass header=false"
+        )
+    notices = _skipped(sample[:start], unit, "above the table", "skip_rows")
+    notices += _skipped(sample[start + 1 : first], unit, "as units", "units_row")
+    if named:
+        names = _header_names(layout.rows[start], layout.rows[first:], notices)
+    else:
+        names = [""] * usual_width(layout.rows[first:])
+        if options.header is None:
+            message = "there is no header, so the columns are x1, x2 and so on (option header)"
+            notices.append(Notice(code="no_header", message=message))
+
+    body = Body(
+        rows, sample[first - 1][0] + 1 if first else sample[0][0], len(names), unit, layout, limits
+    )
+    if named:
+        body.least_width = max((i for i, name in enumerate(names, 1) if name), default=len(names))
+        if len(names) > 1 and Shape.VALUE not in layout.shapes[start]:
+            body.header = sample[start][1]
+    table = build_table(names, body, unit, options, limits)
+    notices += table.notices
+    last = int(table.locate(table.n_rows - 1).split()[-1])
+    if expected:  # Excel pads exports with such rows, but here each could be a prediction.
+        last = max(last, body.last_with_cells)
+    if empty := [line for line in body.empty if line <= last]:
+        message = f"skipped empty rows: {unit} {listed(empty, 10)}"
+        notices.append(Notice(code="skipped_rows", message=message))
+    if body.repeats:
+        message = f"skipped repeats of the header: {unit} {listed(body.repeats, 10)}"
+        notices.append(Notice(code="skipped_rows", message=message))
+    notices += _skipped(body.footer, unit, "below the table", "skip_footer")
+    reading = table.reading.using(
+        header=named, skip_rows=sample[start][0] - 1, units_row=units, skip_footer=len(body.footer)
+    )
+    table = replace(table, reading=reading, notices=notices, named=named)
+    return _without_padding(table, names, len(expected or ()))
+
+
+def _occupied(rows: Iterator[Row], skipped: int, limits: Limits) -> Iterator[Row]:
+    empty = 0
+    for line, row in rows:
+        if line > skipped and filled(row):
+            limits.check_shape(0, len(row))
+            yield line, row
+        else:
+            empty += 1
+            _check_empty_rows(empty, limits)
+
+
+def _check_empty_rows(count: int, limits: Limits) -> None:
+    # Excel can pad an export to its full 1,048,576 rows.
+    if count > limits.max_rows + 2**20:
+        raise too_large(f"the file has over {count - 1:,} empty rows", limits.rows_setting)
+
+
+def _header_names(header: list[str], below: list[list[str]], notices: list[Notice]) -> list[str]:
+    if len(header) > 1 and _has_row_names(len(header), below):
+        message = f"the header is one field short, so the first column is named {ROW_NAMES!r}"
+        notices.append(Notice(code="row_names", message=message))
+        return [ROW_NAMES, *header]
+    return header
+
+
+def _has_row_names(n_names: int, rows: list[list[str]]) -> bool:
+    """R writes each row's name, and no heading for that column."""
+    if any(len(row) != n_names + 1 for row in rows) or not any(row[-1] for row in rows):
+        return False
+    first = [row[0] for row in rows]
+    if len(set(first)) < len(first):
+        return False
+    # A few distinct numbers could as well be data with unquoted decimal commas.
+    if all(name.isdecimal() for name in first):
+        return len(first) > 10 or first == [str(n + 1) for n in range(len(first))]
+    return len(first) > 2 and not any(map(is_number, first))
+
+
+def _skipped(rows: Sequence[Row], unit: str, where: str, option: str) -> list[Notice]:
+    if not rows:
+        return []
+    span = f"{unit} {rows[0][0]}" if len(rows) == 1 else f"{unit}s {rows[0][0]} to {rows[-1][0]}"
+    text = quoted(" ".join(filled(rows[0][1])))
+    return [
+        Notice(code="skipped_rows", message=f"skipped {span} {where}: {text} (option {option})")
+    ]
+
+
+def _without_padding(table: Table, names: Sequence[str], n_expected: int) -> Table:
+    """Drops columns with neither a name nor a cell, unless their position matters."""
+    padding = {
+        index
+        for index, column in enumerate(table.columns)
+        if not names[index] and column.kind == "empty" and not column.text().values
+    }
+    if not table.named:
+        last = max(set(range(len(names))) - padding, default=0)
+        padding = {index for index in padding if index > last and index >= n_expected}
+    if not padding:
+        return table
+    message = f"skipped empty columns without a name: {listed([i + 1 for i in sorted(padding)])}"
+    kept, rows = [index not in padding for index in range(len(names))], table.typed_rows
+    return replace(
+        table,
+        columns=list(compress(table.columns, kept)),
+        typed_rows=rows and (lambda: (list(compress(row, kept)) for row in rows())),
+        notices=[*table.notices, Notice(code="skipped_columns", message=message)],
+    )

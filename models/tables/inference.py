@@ -1,0 +1,183 @@
+"""Works out each column's kind, gaps and way of writing numbers from its distinct values."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..base.arrays import Floats, Indices
+from ..base.messages import quoted
+from ..errors import InvalidInputError
+from .cells import BOOLEANS, DATE, MISSING, missing_among_words
+from .numerals import (
+    COMMA,
+    LEADING_ZERO,
+    POINT,
+    Style,
+    is_number,
+    shared_unit,
+    split_unit,
+    without_unit,
+)
+from .options import Mark, ReadOptions
+from .table import NO_ROWS, Column, Kind, Text
+
+POINT_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+SHARE_OF_CODES = 0.1
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a column says about the decimal mark."""
+
+    mark: Mark | None = None
+    doubtful: str | None = None
+    """A value such as 1,234, which is another number under each mark."""
+
+
+class Cells:
+    """One column, as codes into its distinct values."""
+
+    def __init__(
+        self, name: str, codes: NDArray[np.int32], values: list[str], options: ReadOptions
+    ) -> None:
+        self.name, self.codes, self.values, self.options = name, codes, values, options
+        if options.missing_values is None:
+            self.gaps = frozenset(value for value in values if value.lower() in MISSING)
+        else:
+            self.gaps = frozenset(options.missing_values).intersection(values)
+        self.present = [value for value in values if value not in self.gaps]
+        self.unit = shared_unit(self.present)
+        self.bare = self.present
+        if self.unit:
+            self.bare = [without_unit(value, self.unit) for value in self.present]
+        self.style = POINT
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        if POINT.parse_plain(self.bare) is not None:
+            pointed = [value for value in self.bare if "." in value]
+            doubtful = next(filter(POINT_OR_THOUSANDS.fullmatch, pointed), None)
+            sure = not all(map(POINT_OR_THOUSANDS.fullmatch, pointed))
+            return Evidence("." if sure else None, doubtful)
+        votes = {".": 0, ",": 0}
+        doubtful = None
+        words = 0
+        for value in self.bare:
+            if not is_number(value):
+                words += 1
+                if 2 * words > len(self.bare):
+                    return Evidence()
+            elif "." in value or "," in value:
+                as_point, as_comma = POINT.parse(value), COMMA.parse(value)
+                if math.isnan(as_point) != math.isnan(as_comma):
+                    votes["," if math.isnan(as_point) else "."] += 1
+                elif not math.isnan(as_point) and (doubtful is None or "." in value):
+                    doubtful = value
+        if not any(votes.values()):
+            return Evidence(None, doubtful)
+        return Evidence("," if votes[","] > votes["."] else ".", doubtful)
+
+    @cached_property
+    def parsed(self) -> list[float]:
+        return [self.style.parse(value) for value in self.bare]
+
+    @cached_property
+    def kind(self) -> Kind:
+        if not self.present:
+            return "empty"
+        if is_number(self.bare[0]) and not any(map(math.isnan, self.parsed)):
+            return "text" if are_codes(self.present) else "number"
+        if all(value.lower() in BOOLEANS for value in self.present):
+            return "boolean"
+        return "date" if all(map(DATE.fullmatch, self.present)) else "text"
+
+    def numbers(self) -> tuple[Floats, Indices]:
+        parsed = iter(self.parsed)
+        gap = [value in self.gaps for value in self.values]
+        # The extra last entry is what code -1 picks.
+        by_code = np.array([*(math.nan if is_gap else next(parsed) for is_gap in gap), math.nan])
+        stray = ~(np.isfinite(by_code) | [*gap, True])
+        by_code[stray] = math.nan
+        return by_code[self.codes], np.flatnonzero(stray[self.codes]) if stray.any() else NO_ROWS
+
+    def text(self) -> Text:
+        missing = self.gaps
+        if missing and self.kind in ("text", "empty") and self.options.missing_values is None:
+            missing = missing_among_words(self.values)
+        return Text(self.codes, self.values, missing)
+
+    def column(self) -> Column:
+        return Column(self.name, self.kind, self.numbers, self.text, self.unit)
+
+    def first_row(self, value: str) -> int:
+        code = next(
+            i for i, known in enumerate(self.values) if value in (known, split_unit(known)[0])
+        )
+        return int(np.argmax(self.codes == code))
+
+
+def are_codes(numerals: Sequence[str]) -> bool:
+    """Postcodes and the like, whose leading zeros would be lost as numbers; not a stray 05."""
+    padded = len(LEADING_ZERO.findall("\n".join(numerals)))
+    one_width = padded > 0 and len(set(map(len, numerals))) == 1
+    return one_width or padded >= SHARE_OF_CODES * len(numerals)
+
+
+def given_mark(options: ReadOptions) -> Mark | None:
+    if options.decimal and options.decimal == options.thousands:
+        raise InvalidInputError.at(["thousands"], "decimal and thousands must be different marks")
+    implied: dict[str | None, Mark] = {",": ".", ".": ","}
+    return options.decimal or implied.get(options.thousands)
+
+
+def settle_styles(
+    columns: Sequence[Cells], options: ReadOptions, locate: Callable[[int], str]
+) -> list[Cells]:
+    """Gives each column its style. Returns those where it is a guess with nothing to go on."""
+    given = given_mark(options)
+    shown = set() if given else {cells.evidence.mark for cells in columns} - {None}
+    guessed = []
+    for cells in columns:
+        mark = given or _shown_mark(cells.evidence, shown, options)
+        if mark is None:
+            mark = _customary_mark(cells, shown, options, locate)
+            if (
+                options.separator not in (None, ",")
+                or "," in shown
+                or "," in (cells.evidence.doubtful or "")
+            ):
+                guessed.append(cells)
+        cells.style = Style(mark, options.thousands)
+    return guessed
+
+
+def _shown_mark(evidence: Evidence, shown: set[Mark | None], options: ReadOptions) -> Mark | None:
+    """The mark that the column's own values show, or else that all other columns agree on."""
+    if evidence.doubtful is None:
+        return evidence.mark or ("," if shown == {","} else ".")
+    mark = evidence.mark or (next(iter(shown)) if len(shown) == 1 else None)
+    # In a workbook, JSON or comma-separated text, 1.234 may well be plain, whatever is beside it.
+    if mark == "," and "." in evidence.doubtful and options.separator in (None, ","):
+        return None
+    return mark
+
+
+def _customary_mark(
+    cells: Cells, shown: set[Mark | None], options: ReadOptions, locate: Callable[[int], str]
+) -> Mark:
+    value = cells.evidence.doubtful or ""
+    if cells.evidence.mark is None and shown != {","}:
+        if "." in value or options.separator == ",":
+            return "."
+        if options.separator == ";":
+            return ","
+    raise InvalidInputError.at(
+        ["decimal"],
+        f"{locate(cells.first_row(value))}, column {quoted(cells.name)}: {quoted(value)} could "
+        "have decimals or thousands; say which mark is decimal with decimal=point or decimal=comma",
+    )

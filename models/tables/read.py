@@ -1,0 +1,105 @@
+"""Recognises a file's format by its content and hands it to that format's reader."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..base.records import Notice
+from ..errors import InvalidInputError
+from .cells import numbers_among
+from .formats.arff import looks_like_arff, read_arff
+from .formats.delimited import read_delimited
+from .formats.libsvm import looks_like_libsvm, read_libsvm
+from .formats.parquet import read_parquet
+from .formats.records import json_format, read_json
+from .formats.workbook import read_workbook
+from .inference import given_mark
+from .limits import Limits
+from .options import Format, ReadOptions
+from .source import Source
+from .table import Table
+
+Reader = Callable[[Source, ReadOptions, Limits, Sequence[str] | None], Table]
+
+READERS: dict[Format, Reader] = {
+    "csv": read_delimited,
+    "xlsx": read_workbook,
+    "xls": read_workbook,
+    "json": read_json,
+    "jsonl": read_json,
+    "arff": read_arff,
+    "libsvm": read_libsvm,
+    "parquet": read_parquet,
+}
+SIGNATURES: dict[bytes, Format] = {
+    b"PK\x03\x04": "xlsx",
+    b"\xd0\xcf\x11\xe0": "xls",
+    b"PAR1\x15": "parquet",
+}
+NOT_TABLES = {
+    b"%pdf-": "a PDF",
+    b"\x89png": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"<!doctype": "a web page",
+    b"<html": "a web page",
+    b"<?xml": "XML",
+    b"\xfd7zxz": "an xz archive",
+    b"bzh91ay": "a bzip2 archive",
+    b"sqlite format": "a database",
+}
+SNIFFED_CHARACTERS = 1 << 18
+
+
+def read_table(
+    source: bytes | Path,
+    options: ReadOptions,
+    limits: Limits,
+    expected: Sequence[str] | None = None,
+) -> Table:
+    """Raises `InvalidInputError` or `TooLargeError`. A file must outlive its table.
+
+    `expected` holds a model's column names, by which a header is told from data.
+    """
+    # A request that inherits the options has fields that `Table.reading` must not repeat.
+    options = ReadOptions(**{name: getattr(options, name) for name in ReadOptions.model_fields})
+    given_mark(options)
+    table = _read(Source(source, limits), options, limits, expected)
+    if stand_ins := numbers_among(options.missing_values or ()):
+        return replace(table, columns=[column.with_gaps_at(stand_ins) for column in table.columns])
+    return table
+
+
+def _read(
+    file: Source, options: ReadOptions, limits: Limits, expected: Sequence[str] | None
+) -> Table:
+    found = options.format or _binary_format(file)
+    if found is not None and found in SIGNATURES.values():
+        if file.packed:
+            raise InvalidInputError(f"gzip is read only around text; unpack this {found} file")
+        return READERS[found](file, options.using(format=found), limits, expected)
+
+    encoding = file.find_encoding(options.encoding)
+    found = found or _text_format(file.start(encoding, SNIFFED_CHARACTERS), options)
+    table = READERS[found](file, options.using(format=found, encoding=encoding), limits, expected)
+    if encoding == "cp1252" and not options.encoding:
+        message = (
+            "the file is not UTF-8 and was read as cp1252; if letters look wrong, set encoding"
+        )
+        table.notices.insert(0, Notice(code="encoding", message=message))
+    return table
+
+
+def _binary_format(file: Source) -> Format | None:
+    head = file.head(64)
+    for signature, kind in NOT_TABLES.items():
+        if head.lstrip().lower().startswith(signature):
+            raise InvalidInputError(f"the file is {kind}, not a table; export it as CSV or xlsx")
+    return next((name for start, name in SIGNATURES.items() if head.startswith(start)), None)
+
+
+def _text_format(start: str, options: ReadOptions) -> Format:
+    if options.separator:
+        return "csv"
+    if looks_like_arff(start):
+        return "arff"
+    return json_format(start) or ("libsvm" if looks_like_libsvm(start) else "csv")

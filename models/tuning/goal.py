@@ -1,0 +1,28 @@
+"""What is asked of a training."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..evaluation.metrics import Metric
+from ..features.preprocessor import Scaling
+from ..pipeline.pipeline import Algorithm, AnyParams, Cutoff
+
+
+@dataclass(frozen=True)
+class Goal:
+    params: Mapping[Algorithm, AnyParams]
+    """The algorithms to consider. Fields in `model_fields_set` are fixed; others may be tuned."""
+    tune: bool = False
+    """Without it, two algorithms are compared just as they are given."""
+    metric: Metric = "accuracy"
+    tune_seconds: float = 20
+    time_limit: float = 3600
+    """Seconds left for the whole training. The search plans for it, and the caller enforces it."""
+    scaling: Scaling = "standard"
+    cutoff: Cutoff | None = None
+    test_size: float | None = None
+    seed: int = 0
+
+    @property
+    def moves_threshold(self) -> bool:
+        return self.cutoff is not None and self.cutoff.threshold not in (None, 0.5)

@@ -1,0 +1,46 @@
+"""The `separatrix` command. Each command imports what it needs, so that `--help` is instant."""
+
+import gc
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from separatrix.cli import managing, operating, predicting, training
+from separatrix.cli.failure import CommandError
+from separatrix.cli.output import note
+
+cli = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for module in (training, predicting, managing, operating):
+    cli.add_typer(module.commands)
+
+
+@cli.callback()
+def _before(
+    context: typer.Context,
+    url: Annotated[str | None, typer.Option(help="Where the service is.")] = None,
+) -> None:
+    """A table in, a classifier behind an API out.
+
+    Keys come from SEPARATRIX_ADMIN_KEY and SEPARATRIX_PREDICT_KEY.
+    """
+    if url:
+        os.environ["SEPARATRIX_URL"] = url
+    if context.invoked_subcommand == "serve":
+        # Importing makes no garbage worth a tenth of the start; `app.main` turns this back on.
+        gc.disable()
+
+
+def main() -> None:
+    try:
+        cli()
+    except (CommandError, OSError) as error:
+        sys.stdout.flush()
+        note(f"separatrix: {error}")
+        sys.exit(1)

@@ -1,0 +1,153 @@
+"""The commands that list, release, export and import versions."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from separatrix.cli.options import DEFAULT_URL, AsJson, Url
+from separatrix.cli.output import print_json, print_table, print_version, say
+
+commands = typer.Typer()
+
+PAGE = 200
+
+
+@commands.command()
+def models(
+    name: Annotated[str | None, typer.Argument()] = None,
+    version: Annotated[int | None, typer.Argument()] = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """List the models, a model's versions, or one version's report."""
+    from separatrix.cli.client import Client
+
+    client = Client(url)
+    if name and version:
+        reply = client.call("GET", "models", name, "versions", version)
+        return print_json(reply) if as_json else print_version(reply)
+    if name:
+        reply = client.call("GET", "models", name, options={"limit": PAGE})
+        return print_json(reply) if as_json else _print_versions(reply)
+    reply = client.call("GET", "models", options={"limit": PAGE})
+    for offset in range(PAGE, reply["total"], PAGE):
+        reply["models"] += client.call("GET", "models", options={"limit": PAGE, "offset": offset})[
+            "models"
+        ]
+    if as_json:
+        return print_json(reply)
+    keys = ("name", "live_version", "version_count", "algorithm", "accuracy")
+    rows = ([*(model[key] for key in keys), _canary(model)] for model in reply["models"])
+    return print_table(["model", "live", "versions", "algorithm", "accuracy", "canary"], rows)
+
+
+def _print_versions(model: dict[str, Any]) -> None:
+    states = {model["live_version"]: "live"}
+    if canary := model["canary"]:
+        states[canary["version"]] = f"canary, {canary['percent']:g}%"
+    print_table(
+        ["version", "state", "algorithm", "accuracy", "rows", "created (UTC)"],
+        (
+            [
+                version["version"],
+                states.get(version["version"]),
+                version["algorithm"],
+                version["metrics"]["accuracy"],
+                version["rows"],
+                version["created_at"][:16].replace("T", " "),
+            ]
+            for version in model["versions"]
+        ),
+    )
+
+
+def _canary(model: dict[str, Any]) -> str | None:
+    canary = model["canary"]
+    return f"version {canary['version']} gets {canary['percent']:g}%" if canary else None
+
+
+def _print_release(model: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        return print_json(model)
+    return say(
+        ", and ".join(
+            filter(
+                None, [f"{model['name']} version {model['live_version']} is live", _canary(model)]
+            )
+        )
+    )
+
+
+@commands.command()
+def promote(
+    name: str,
+    version: int,
+    canary: Annotated[float | None, typer.Option(help="Only for this percentage.")] = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Put a version in service."""
+    from separatrix.cli.client import Client
+
+    release = (
+        {"version": version}
+        if canary is None
+        else {"canary": {"version": version, "percent": canary}}
+    )
+    _print_release(Client(url).call("PUT", "models", name, "live", json=release), as_json)
+
+
+@commands.command()
+def rollback(name: str, url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
+    """Undo a model's last release."""
+    from separatrix.cli.client import Client
+
+    _print_release(Client(url).call("POST", "models", name, "rollback"), as_json)
+
+
+@commands.command()
+def export(
+    name: str,
+    version: Annotated[int | None, typer.Argument(help="[default: the live one]")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="- for standard output. [default: NAME-VERSION.zip]"),
+    ] = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Save a version as one file."""
+    from separatrix.cli.client import Client
+
+    client = Client(url)
+    if version is None:
+        model = client.call("GET", "models", name, options={"limit": 1})
+        version = model["live_version"] or model["versions"][-1]["version"]
+    content = client.send("GET", "models", name, "versions", version, "artifact").content
+    if output == Path("-"):
+        sys.stdout.buffer.write(content)
+        return None
+    output = output or Path(f"{name}-{version}.zip")
+    output.write_bytes(content)
+    if as_json:
+        return print_json({"name": name, "version": version, "file": str(output)})
+    return say(f"Saved {name} version {version} as {output}")
+
+
+@commands.command("import")
+def import_version(
+    name: str,
+    file: Path,
+    promote: Annotated[bool | None, typer.Option(help="Go live.")] = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Add an exported version to a model."""
+    from separatrix.cli.client import Client
+
+    with file.open("rb") as content:
+        upload, options = (file.name, content), {"promote": promote}
+        reply = Client(url).call("POST", "models", name, "versions", options=options, file=upload)
+    return print_json(reply) if as_json else print_version(reply)

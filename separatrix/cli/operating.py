@@ -1,0 +1,97 @@
+"""The commands that run the service, or work on its data folder."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from separatrix.cli.failure import CommandError
+
+commands = typer.Typer()
+
+DataDir = Annotated[Path | None, typer.Option(help="The data folder.  [default: ./data]")]
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
+    from models.errors import SeparatrixError
+
+    try:
+        yield
+    except SeparatrixError as error:
+        raise CommandError(str(error)) from None
+
+
+@commands.command()
+def serve(
+    host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
+    port: Annotated[int | None, typer.Option(help="[default: 8000]")] = None,
+    workers: Annotated[int | None, typer.Option(help="Serving processes.  [default: 1]")] = None,
+    data_dir: DataDir = None,
+    jobs: Annotated[
+        bool | None, typer.Option(help="Run training jobs too.  [default: jobs]")
+    ] = None,
+) -> None:
+    """Run the service."""
+    from app.runtime import server
+
+    with _one_line_errors():
+        server.serve(host=host, port=port, workers=workers, data_dir=data_dir, run_jobs=jobs)
+
+
+@commands.command()
+def key(data_dir: DataDir = None) -> None:
+    """Print the admin key."""
+    from app.runtime.keys import stored_key
+    from app.settings import load_settings
+
+    with _one_line_errors():
+        settings = load_settings(data_dir=data_dir)
+        found = (
+            settings.admin_key.get_secret_value() if settings.admin_key else stored_key(settings)
+        )
+    if not found:
+        raise CommandError(f"no key is set, and {settings.data_dir} holds none; try --data-dir")
+    print(found)
+
+
+@commands.command()
+def worker(data_dir: DataDir = None) -> None:
+    """Run training jobs, and serve nothing."""
+    from app.runtime.worker import work
+    from app.settings import load_settings
+
+    with _one_line_errors():
+        work(load_settings(data_dir=data_dir))
+
+
+@commands.command()
+def backup(destination: Path, data_dir: DataDir = None) -> None:
+    """Copy everything stored into a new data folder, even while the service runs."""
+    from app.runtime.keys import KEY_FILE, stored_key
+    from app.settings import load_settings
+    from app.store.copying import copy_store
+
+    with _one_line_errors():
+        settings = load_settings(data_dir=data_dir)
+        count = copy_store(settings, settings.embedded(destination))
+        if stored_key(settings):
+            shutil.copy(settings.data_dir / KEY_FILE, destination)
+    print(f"Copied {count} versions to {destination}")
+
+
+@commands.command()
+def copy(data_dir: DataDir = None) -> None:
+    """Copy a data folder into SEPARATRIX_DATABASE_URL and SEPARATRIX_STORAGE_URL."""
+    from app.settings import load_settings
+    from app.store.copying import copy_store
+
+    with _one_line_errors():
+        settings = load_settings(data_dir=data_dir)
+        if not settings.database_url:
+            raise CommandError("set SEPARATRIX_DATABASE_URL to the database to copy into")
+        count = copy_store(settings.embedded(settings.data_dir), settings)
+    print(f"Copied {count} versions into the shared stores")

@@ -1,0 +1,103 @@
+"""Sending a table that is too large for one request."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from httpx import Response
+
+from models.errors import SeparatrixError
+from models.tables import Limits, ReadOptions, Table, read_table
+from separatrix.cli.client import Client
+from separatrix.cli.failure import CommandError
+from separatrix.cli.output import print_warnings
+
+FIRST_PART_ROWS = 50_000
+_NO_LIMITS = Limits(sys.maxsize, sys.maxsize, 1_000_000, 2_000_000_000, 100)
+_ABOUT_CELLS = ("missing_values", "thousands", "zero_based")
+_SAID_OF_EACH_PART = ("number_format", "decimal_guessed")
+_ROW_NUMBERS = re.compile(r"(?<=^row )\d+|(?<=\(row )\d+|(?<=\(rows )\d+(, \d+)*")
+
+
+def send_in_parts(
+    client: Client, route: str, file: Path, options: dict[str, Any], accept: str
+) -> list[Response]:
+    """The service's own readers find the table. Its cells go as typed, for the model to read."""
+    reading = {name: value for name, value in options.items() if name in ReadOptions.model_fields}
+    try:
+        table = read_table(file, ReadOptions.model_validate(reading, strict=False), _NO_LIMITS)
+    except (SeparatrixError, ValueError) as error:
+        raise CommandError(str(error)) from None
+    print_warnings([n.model_dump() for n in table.notices if n.code not in _SAID_OF_EACH_PART])
+    options = {k: v for k, v in options.items() if k not in reading or k in _ABOUT_CELLS}
+    options |= _reading_of_parts(table)
+    rows = table.typed_rows() if table.typed_rows else _sparse_rows(table)
+    heading = [[column.name for column in table.columns]] if options.get("header") else []
+
+    replies, start, size = [], 0, FIRST_PART_ROWS
+    waiting: list[list[str]] = []
+    while start < table.n_rows:
+        waiting += islice(rows, max(0, size - len(waiting)))
+        text = io.StringIO()
+        csv.writer(text, delimiter=options.get("separator", " ")).writerows(
+            heading + waiting[:size]
+        )
+        part = "part", text.getvalue().encode()
+        try:
+            reply = client.send("POST", route, options=options, file=part, accept=accept)
+        except CommandError as error:
+            if error.status != 413 or size == 1:
+                raise CommandError(_renumbered(str(error), start), error.status) from None
+            size //= 2
+            continue
+        # The first part settles the version, should a release or a canary come between.
+        options["version"] = reply.headers.get("x-model-version") or reply.json()["version"]
+        replies.append(_counted_from(start, reply) if accept == "application/json" else reply)
+        start += size
+        del waiting[:size]
+    return replies
+
+
+def _reading_of_parts(table: Table) -> dict[str, Any]:
+    """What the whole file showed, so that every part is read alike."""
+    if table.sparse:
+        return {"format": "libsvm"} | ({"zero_based": True} if table.reading.zero_based else {})
+    separator = table.reading.separator or ","
+    return {
+        "separator": "\t" if separator == " " else separator,
+        "decimal": None if table.decimal_guessed else table.reading.decimal,
+        "header": table.named,
+        "units_row": False,
+        "skip_rows": 0,
+        "skip_footer": 0,
+    }
+
+
+def _sparse_rows(table: Table) -> Iterator[list[str]]:
+    """LIBSVM's entries. Prediction needs no label, but without one a row of zeros is lost."""
+    features = [column for column in table.columns if column.name != table.target]
+    indices = [int(column.name[1:]) - bool(table.reading.zero_based) for column in features]
+    for row in zip(*(column.numbers()[0] for column in features), strict=True):
+        yield ["0", *(f"{i}:{value}" for i, value in zip(indices, row, strict=True) if value)]
+
+
+def _counted_from(start: int, reply: Response) -> Response:
+    body = reply.json()
+    for warning in body["warnings"]:
+        warning["message"] = _renumbered(warning["message"], start)
+    if "errors" in body:
+        body["errors"] = [error and _renumbered(error, start) for error in body["errors"]]
+    return Response(reply.status_code, json=body)
+
+
+def _renumbered(message: str, start: int) -> str:
+    """The service counts rows within the part, and the user within the file."""
+    message = re.sub(r" \(line \d+\)", "", message)
+    return _ROW_NUMBERS.sub(
+        lambda m: ", ".join(str(int(n) + start) for n in m[0].split(", ")), message
+    )

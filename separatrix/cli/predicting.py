@@ -1,0 +1,179 @@
+"""`predict` and `evaluate`."""
+
+import csv
+import io
+import json
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from separatrix.cli.failure import CommandError
+from separatrix.cli.options import DEFAULT_URL, AsJson, Model, Others, Url, VersionOption, pairs
+from separatrix.cli.output import print_json, print_metrics, print_table, print_warnings, say
+
+if TYPE_CHECKING:
+    from httpx import Response
+
+    from separatrix.cli.client import Client
+
+commands = typer.Typer()
+
+_JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
+
+
+# Negative numbers look like options.
+@commands.command(context_settings={"ignore_unknown_options": True})
+def predict(
+    inputs: Annotated[
+        list[str],
+        typer.Argument(
+            help="A table, - for standard input, or one row: 5.1 3.5 ... or NAME=VALUE ..."
+        ),
+    ],
+    model: Model = None,
+    version: VersionOption = None,
+    proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    form: Annotated[
+        Literal["table", "csv", "json"] | None,
+        typer.Option("--format", help="[default: a table in a terminal, otherwise CSV]"),
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write to a file.")] = None,
+    others: Others = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Predict the class of each row."""
+    from separatrix.cli.client import Client
+
+    if unknown := [text for text in inputs if text.startswith("--")]:
+        raise typer.BadParameter(f"no such option: {unknown[0]}")
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+        raise typer.BadParameter("the output is CSV or JSON; name it .csv or .json")
+    if len(inputs) > 1 and all(Path(text[:255]).is_file() for text in inputs):
+        raise typer.BadParameter("give one file at a time")
+    as_json = (
+        as_json or form == "json" or (not form and output is not None and output.suffix == ".json")
+    )
+    as_table = form == "table" or (not form and not output and sys.stdout.isatty())
+    route, accept = (
+        "predict_proba" if proba else "predict",
+        "application/json" if as_json else "text/csv",
+    )
+    options = {"model": model, "version": version, **pairs(others)}
+    replies = _ask(Client(url, predicting=True), route, inputs, options, accept)
+
+    # Written only once every part has succeeded, so that a failure leaves no half of a file.
+    with _writing(output):
+        if as_json:
+            print_json(_merged([reply.json() for reply in replies]))
+            return
+        parts = [list(csv.reader(io.StringIO(reply.text, newline=""))) for reply in replies]
+        heading, rows = parts[0][0], [row for part in parts for row in part[1:]]
+        if not as_table:
+            csv.writer(sys.stdout, lineterminator="\n").writerows([heading, *rows])
+            return
+        shown = [i for i, title in enumerate(heading) if any(row[i] for row in rows)]
+        print_table(
+            [heading[i] for i in shown],
+            ([_brief(heading[i], row[i]) for i in shown] for row in rows),
+        )
+
+
+def _ask(
+    client: "Client", route: str, inputs: list[str], options: dict[str, Any], accept: str
+) -> list["Response"]:
+    if inputs == ["-"]:
+        with NamedTemporaryFile() as copy:
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+            copy.flush()
+            return _ask(client, route, [copy.name], options, accept)
+    looks_like_a_file = re.search(r"/|\.[A-Za-z]\w*$", inputs[0]) and not re.search(
+        "[=,]", inputs[0]
+    )
+    if len(inputs) > 1 or not (looks_like_a_file or Path(inputs[0][:255]).is_file()):
+        return [
+            client.send(
+                "POST", route, options=options, json={"features": _row(inputs)}, accept=accept
+            )
+        ]
+    file = Path(inputs[0])
+    try:
+        with file.open("rb") as content:
+            return [
+                client.send(
+                    "POST", route, options=options, file=(file.name, content), accept=accept
+                )
+            ]
+    except CommandError as error:
+        if error.status != 413:
+            raise
+    from separatrix.cli.parts import send_in_parts
+
+    return send_in_parts(client, route, file, options, accept)
+
+
+def _row(inputs: list[str]) -> list[object] | dict[str, object]:
+    def typed(text: str) -> object:
+        number = re.sub(r"^(-?)\.(?=\d)", r"\g<1>0.", text.strip().removeprefix("+"))
+        return (
+            json.loads(number)
+            if _JSON_NUMBER.fullmatch(number) and abs(float(number)) < 1e308
+            else text or None
+        )
+
+    if all(re.match(r"[^<>=]+=", text) for text in inputs):
+        return {name: typed(text) for name, text in pairs(inputs).items()}
+    return [typed(text) for text in (inputs[0].split(",") if len(inputs) == 1 else inputs)]
+
+
+def _merged(replies: list[dict[str, Any]]) -> dict[str, Any]:
+    merged = replies[0]
+    for reply in replies[1:]:
+        for key in merged.keys() - {"model", "version", "classes"}:
+            merged[key] += reply[key]
+    return merged
+
+
+def _brief(title: str, cell: str) -> object:
+    return float(cell) if cell and title.startswith("probability_") else cell
+
+
+@contextmanager
+def _writing(path: Path | None) -> Iterator[None]:
+    if path is None:
+        yield
+        return
+    with path.open("w", encoding="utf-8", newline="") as file, redirect_stdout(file):
+        yield
+
+
+@commands.command()
+def evaluate(
+    file: Annotated[Path, typer.Argument(help="A labelled table.")],
+    model: Annotated[str, typer.Option("--model", "-m")],
+    version: VersionOption = None,
+    target: Annotated[str | None, typer.Option(help="[default: as in training]")] = None,
+    others: Others = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model on a labelled table."""
+    from separatrix.cli.client import Client
+
+    options = {"version": version, "target": target, **pairs(others)}
+    with file.open("rb") as content:
+        reply = Client(url).call(
+            "POST", "models", model, "evaluate", options=options, file=(file.name, content)
+        )
+    if as_json:
+        return print_json(reply)
+    say(f"{reply['model']} version {reply['version']}")
+    print_metrics(reply["metrics"])
+    return print_warnings(reply["warnings"])
