@@ -49,7 +49,7 @@ class Payload:
 
     def json(self, schema: type[Options], max_depth: int, fields: Fields = ()) -> Options:
         body = b"" if self.is_table else self.read()
-        check_json_depth(body, max_depth)
+        check_json_depth(body, max_depth, "SEPARATRIX_MAX_JSON_DEPTH")
         return parse_options(schema, body, fields)
 
     def options(self, schema: type[Options], max_depth: int) -> Options:

@@ -1,6 +1,7 @@
 """How requests and settings meet the table readers."""
 
 from collections.abc import Callable
+from dataclasses import fields
 
 from app.settings import Settings
 from models.base.records import Notice
@@ -17,13 +18,12 @@ class WithReadOptions(ReadOptions, defer_build=True):
 
 
 def table_limits(settings: Settings, *, predicting: bool = False) -> Limits:
+    names = {limit.name: limit.name for limit in fields(Limits) if limit.name != "settings"}
+    if predicting:
+        names["max_rows"] = "max_request_rows"
     return Limits(
-        max_unpacked_mb=settings.max_unpacked_mb,
-        max_rows=settings.max_request_rows if predicting else settings.max_rows,
-        rows_setting="MAX_REQUEST_ROWS" if predicting else "MAX_ROWS",
-        max_columns=settings.max_columns,
-        max_cells=settings.max_cells,
-        max_json_depth=settings.max_json_depth,
+        **{limit: getattr(settings, name) for limit, name in names.items()},
+        settings={limit: f"SEPARATRIX_{name.upper()}" for limit, name in names.items()},
     )
 
 

@@ -2,6 +2,7 @@
 
 from .cells import is_missing_spelling, numbers_among
 from .limits import Limits, check_json_depth
+from .numerals import parse_number
 from .options import ReadOptions
 from .read import read_table
 from .table import Column, Kind, Table, Text
@@ -16,5 +17,6 @@ __all__ = [
     "check_json_depth",
     "is_missing_spelling",
     "numbers_among",
+    "parse_number",
     "read_table",
 ]

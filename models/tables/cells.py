@@ -1,9 +1,11 @@
 """What the text of a cell means, numbers aside."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Collection
-from contextlib import suppress
+
+from .numerals import parse_number
 
 ALWAYS_MISSING = frozenset(
     {"?", "n/a", "n.a.", "#n/a", "#na", "<na>", "null", "(null)", "\\n"}
@@ -38,11 +40,8 @@ def is_missing_spelling(text: str) -> bool:
 
 
 def numbers_among(missing_values: Collection[str]) -> list[float]:
-    numbers = []
-    for text in missing_values:
-        with suppress(ValueError):
-            numbers.append(float(text))
-    return numbers
+    """The numbers that these spellings of a gap stand for: -999 for `["-999", "?"]`."""
+    return [number for number in map(parse_number, missing_values) if not math.isnan(number)]
 
 
 def missing_among_words(values: Collection[str]) -> frozenset[str]:

@@ -10,7 +10,7 @@ from ..base.records import Notice
 from ..errors import InvalidInputError
 from .columns import Row, Rows, build_table
 from .layout import Layout, Shape, filled, usual_width
-from .limits import Limits, too_large
+from .limits import Limits
 from .numerals import is_number
 from .options import ReadOptions
 from .table import Table
@@ -147,7 +147,7 @@ def _occupied(rows: Iterator[Row], skipped: int, limits: Limits) -> Iterator[Row
 def _check_empty_rows(count: int, limits: Limits) -> None:
     # Excel can pad an export to its full 1,048,576 rows.
     if count > limits.max_rows + 2**20:
-        raise too_large(f"the file has over {count - 1:,} empty rows", limits.rows_setting)
+        raise limits.error(f"the file has over {count - 1:,} empty rows", "max_rows")
 
 
 def _header_names(header: list[str], below: list[list[str]], notices: list[Notice]) -> list[str]:

@@ -1,7 +1,8 @@
 """The sizes past which a table is refused."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,33 +18,53 @@ BLOCK = 1 << 20
 
 @dataclass(frozen=True)
 class Limits:
-    max_unpacked_mb: float
-    max_rows: int
-    max_columns: int
-    max_cells: int
-    max_json_depth: int
-    rows_setting: str = "MAX_ROWS"
+    """The sizes past which `read_table` raises an error instead of reading on.
+
+    Attributes:
+        max_unpacked_mb: The size of a gzip, xlsx or Parquet file once it is unpacked.
+        max_rows: Rows of data.
+        max_columns: Columns.
+        max_cells: Rows times columns.
+        max_json_depth: How deep JSON's lists and objects may be nested.
+        settings: What a message calls each limit above, for a program that has its own names.
+    """
+
+    max_unpacked_mb: float = 2048
+    max_rows: int = 10_000_000
+    max_columns: int = 20_000
+    max_cells: int = 200_000_000
+    max_json_depth: int = 32
+    settings: Mapping[str, str] = field(default_factory=dict)
 
     def check_unpacked(self, n_bytes: int) -> None:
+        """Raises `TooLargeError` if a file may not unpack to this size."""
         if n_bytes > self.max_unpacked_mb * 2**20:
             problem = f"the file unpacks to more than {self.max_unpacked_mb:g} MB"
-            raise too_large(problem, "MAX_UNPACKED_MB")
+            raise self.error(problem, "max_unpacked_mb")
 
     def check_shape(self, rows: int, columns: int, cells: int = 0) -> None:
+        """Raises `TooLargeError` if a table may not have this many rows, columns or cells."""
         if columns > self.max_columns:
-            raise too_large(f"the table has more than {self.max_columns:,} columns", "MAX_COLUMNS")
+            raise self.error(f"the table has more than {self.max_columns:,} columns", "max_columns")
         if rows > self.max_rows:
-            raise too_large(f"the table has more than {self.max_rows:,} rows", self.rows_setting)
+            raise self.error(f"the table has more than {self.max_rows:,} rows", "max_rows")
         if max(rows * columns, cells) > self.max_cells:
-            raise too_large(f"the table has more than {self.max_cells:,} cells", "MAX_CELLS")
+            raise self.error(f"the table has more than {self.max_cells:,} cells", "max_cells")
+
+    def setting(self, limit: str) -> str:
+        """What the user must change to raise a limit, such as "max_rows"."""
+        return self.settings.get(limit, f"Limits.{limit}")
+
+    def error(self, problem: str, limit: str) -> TooLargeError:
+        """The error for input that is past a limit."""
+        return TooLargeError(f"{problem}; the limit is set by {self.setting(limit)}")
 
 
-def too_large(problem: str, setting: str) -> TooLargeError:
-    return TooLargeError(f"{problem}; the limit is set by SEPARATRIX_{setting}")
+def check_json_depth(data: bytes, max_depth: int, setting: str) -> None:
+    """Raises `InvalidInputError`, naming `setting`, if the JSON is nested deeper than `max_depth`.
 
-
-def check_json_depth(data: bytes, max_depth: int) -> None:
-    """Refuses deep nesting before a recursive parser meets it. Brackets in strings don't count."""
+    Call it before a recursive parser sees the data. Brackets in strings do not count.
+    """
     if data.count(b"[") + data.count(b"{") <= max_depth:
         return
     marks = np.frombuffer(ESCAPE.sub(b"", data).translate(None, NOT_STRUCTURE), np.uint8)
@@ -54,7 +75,6 @@ def check_json_depth(data: bytes, max_depth: int) -> None:
         depths = depth + np.cumsum(DEPTH_STEP[marks[block]] * outside[block])
         if depths.max() > max_depth:
             raise InvalidInputError(
-                f"the JSON is nested more than {max_depth} deep; "
-                "the limit is set by SEPARATRIX_MAX_JSON_DEPTH"
+                f"the JSON is nested more than {max_depth} deep; the limit is set by {setting}"
             )
         depth = depths[-1]

@@ -34,6 +34,18 @@ LONGEST = 400
 FLOATS = TypeAdapter[list[float]](Annotated[list[float], Field(fail_fast=True)])
 
 
+def parse_number(text: str) -> float:
+    """The number that `text` spells in plain notation, such as `-1.5` or `2e3`, or else NaN.
+
+    Outer spaces are allowed, and `inf` and `1e999` give infinity. Thousands marks, decimal commas
+    and units are not plain notation, and neither is Python's `1_000`.
+    """
+    try:
+        return math.nan if "_" in text else float(text)
+    except ValueError:
+        return math.nan
+
+
 @dataclass(frozen=True)
 class Style:
     decimal: Mark = "."
@@ -43,12 +55,9 @@ class Style:
     def parse(self, text: str) -> float:
         """NaN unless the text is a number."""
         if self.decimal == "." or "." not in text:
-            try:
-                number = float(text if self.decimal == "." else text.replace(",", "."))
-            except ValueError:
-                pass
-            else:
-                return math.nan if "_" in text else number
+            number = parse_number(text if self.decimal == "." else text.replace(",", "."))
+            if not math.isnan(number):
+                return number
         if len(text) > LONGEST or text[:1].isalpha():
             return math.nan
         text = _plain(text)

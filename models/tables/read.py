@@ -52,14 +52,28 @@ SNIFFED_CHARACTERS = 1 << 18
 
 def read_table(
     source: bytes | Path,
-    options: ReadOptions,
-    limits: Limits,
+    options: ReadOptions | None = None,
+    limits: Limits | None = None,
     expected: Sequence[str] | None = None,
 ) -> Table:
-    """Raises `InvalidInputError` or `TooLargeError`. A file must outlive its table.
+    """Reads a table in any of the supported formats, which is recognised by its content.
 
-    `expected` holds a model's column names, by which a header is told from data.
+    Args:
+        source: The file's bytes, or its path. A file must outlive `Table.typed_rows`.
+        options: What to use instead of the reader's guesses.
+        limits: The sizes past which the file is refused.
+        expected: A model's column names, which help to tell a header from data.
+
+    Raises:
+        InvalidInputError: The file is broken or ambiguous. The message gives the line and the fix.
+        TooLargeError: The file is past one of the limits.
+
+    Example:
+        >>> table = read_table(b"size;kind\\n1,5;tea\\n2;coffee\\n")
+        >>> [(column.name, column.kind) for column in table.columns]
+        [('size', 'number'), ('kind', 'text')]
     """
+    options, limits = options or ReadOptions(), limits or Limits()
     # A request that inherits the options has fields that `Table.reading` must not repeat.
     options = ReadOptions(**{name: getattr(options, name) for name in ReadOptions.model_fields})
     given_mark(options)

@@ -153,7 +153,7 @@ def test_every_format_reads_up_to_each_limit_and_no_further(make, limit, size):
     content = make()
     assert read(content, limits={limit: size}).n_rows == 2
     message = refusal(content, TooLargeError, limits={limit: size - 1})
-    assert f"SEPARATRIX_{limit.upper()}" in message
+    assert f"Limits.{limit}" in message
 
 
 def sheet_with_a_far_cell():
@@ -172,12 +172,12 @@ def sheet_with_a_far_cell():
     ],
 )
 def test_small_files_that_would_take_much_memory_are_refused(make, setting):
-    assert setting in refusal(make(), TooLargeError, limits={"max_unpacked_mb": 1})
+    assert setting in refusal(make(), TooLargeError, limits={"max_unpacked_mb": 1}).upper()
 
 
 def test_json_depth_ignores_brackets_in_strings():
     document = rb'[["[[[\"[[", "\\"], [1], {"a": "{{{{"}]'
-    check_json_depth(document, 2)
+    check_json_depth(document, 2, "depth")
     with pytest.raises(InvalidInputError):
-        check_json_depth(document, 1)
-    assert "SEPARATRIX_MAX_JSON_DEPTH" in refusal("[" * 100_000)
+        check_json_depth(document, 1, "depth")
+    assert "Limits.max_json_depth" in refusal("[" * 100_000)

@@ -168,7 +168,7 @@ def _read(
     models: Models,
 ) -> tuple[Question, Writer]:
     text, binary = _split(payload.read(), json_length)
-    check_json_depth(text, models.settings.max_json_depth)
+    check_json_depth(text, models.settings.max_json_depth, "SEPARATRIX_MAX_JSON_DEPTH")
     request = parse_options(InferRequest, text, ())
     wanted = request.outputs or [RequestedOutput(name="predict")]
     for output in wanted:

@@ -14,11 +14,13 @@ from ...base.records import Notice
 from ...errors import InvalidInputError
 from ..columns import TextBuilder
 from ..limits import Limits
+from ..numerals import parse_number
 from ..options import ReadOptions
 from ..source import Source
 from ..table import NO_ROWS, Column, Table, Text
 
 LABEL = "label"
+INDEX = re.compile(r"[-+]?\d{1,4000}")  # int() refuses more digits
 LINE_START = re.compile(r"(?:[^\s:,;]++\s++)?(?:qid:\d+\s+)?\d+:[-+.\deE]++(?:\s|$)")
 
 
@@ -99,11 +101,8 @@ def _parse(number: int, pairs: list[str]) -> dict[int, float]:
     row = {}
     for pair in pairs:
         left, _, right = pair.partition(":")
-        try:
-            index, value = int(left), float(right)
-        except ValueError:
-            index, value = -1, 0
-        if index < 0 or math.isinf(value) or "_" in pair:
+        index, value = int(left) if INDEX.fullmatch(left) else -1, parse_number(right)
+        if index < 0 or not (math.isfinite(value) or right.lower() in ("nan", "+nan", "-nan")):
             raise InvalidInputError(
                 f"line {number}: {quoted(pair)} is not index:number; "
                 "if this is not a LIBSVM file, set format"

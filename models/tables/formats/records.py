@@ -45,7 +45,7 @@ def read_json(
     )
 
     def parse(text: str, line: int = 1) -> Any:
-        check_json_depth(text.encode(), limits.max_json_depth)
+        check_json_depth(text.encode(), limits.max_json_depth, limits.setting("max_json_depth"))
         try:
             value = decoder.decode(text)
             if SURROGATE.search(text):
