@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from app.inference.cache import Shelf
 from app.inference.catalog import Catalog, Models, WouldBlockError
-from app.runtime.process_pool import Helpers, is_heavy
+from app.runtime.process_pool import ProcessPool, is_heavy
 from app.settings import Settings
 from app.store.registry import Release
 
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class Dispatcher:
-    def __init__(self, catalog: Catalog, helpers: Helpers) -> None:
+    def __init__(self, catalog: Catalog, helpers: ProcessPool) -> None:
         self._catalog = catalog
         self._helpers = helpers
         # Its own threads, so that slow scoring never queues ahead of a reload.

@@ -4,16 +4,15 @@ from pydantic import ValidationError
 
 from app.jobs.request import TrainRequest
 from models.base.messages import invalid_options, listed, quoted
-from models.base.params import row_weights
+from models.base.params import Params, row_weights
 from models.errors import InvalidInputError, ModelError
 from models.features.matching import label_matcher
 from models.features.samples import Samples
-from models.pipeline.pipeline import PARAMS, Algorithm, AnyParams, Cutoff
-from models.svm import SVMParams
+from models.pipeline.pipeline import PARAMS, Algorithm, Cutoff
 from models.tuning.goal import Goal
 
 
-def params_by_algorithm(request: TrainRequest) -> dict[Algorithm, AnyParams]:
+def params_by_algorithm(request: TrainRequest) -> dict[Algorithm, Params]:
     """Where the algorithm is open, a parameter that only one of them has settles it."""
     given = {"random_state": request.seed} | request.params
     weights = request.class_weight
@@ -45,7 +44,7 @@ def goal_of(request: TrainRequest, samples: Samples, time_limit: float) -> Goal:
             row_weights(samples.y, samples.classes, candidate.class_weight)
         except ModelError as error:
             raise InvalidInputError.at(["class_weight"], str(error)) from None
-        votes_only = isinstance(candidate, SVMParams) and not candidate.probability
+        votes_only = not candidate.gives_probabilities
         if votes_only and (request.threshold is not None or metric in ("roc_auc", "log_loss")):
             needer = f"metric={metric}" if request.threshold is None else "threshold"
             message = f"{needer} needs probabilities; leave params.probability on"

@@ -14,7 +14,7 @@ from app.jobs.dry_run import iris_csv, rehearse, summarise
 from app.jobs.goal import params_by_algorithm
 from app.jobs.request import TrainRequest
 from app.jobs.spec import JobSpec, Plan
-from app.runtime.process_pool import Helpers
+from app.runtime.process_pool import ProcessPool
 from app.settings import Settings
 from app.store.records import Dataset, Revision, TableSummary, Version
 from app.store.store import Store
@@ -49,7 +49,7 @@ class Upload:
 
 
 class Intake:
-    def __init__(self, store: Store, helpers: Helpers, settings: Settings) -> None:
+    def __init__(self, store: Store, helpers: ProcessPool, settings: Settings) -> None:
         self._store = store
         self._helpers = helpers
         self._settings = settings

@@ -14,6 +14,7 @@ from app.settings import Settings
 from app.store.blobs import Blobs
 from models.artifact.card import Card
 from models.artifact.format import write_artifact
+from models.base.progress import Progress
 from models.errors import InvalidInputError, ModelError
 from models.features.matching import is_id_like
 from models.features.origin import Origin
@@ -21,8 +22,6 @@ from models.parallel.processes import tell_parent
 from models.tables import ReadOptions, read_table
 from models.training.fit import train
 from models.tuning import RunTasks, run_here
-
-REPORT_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -35,19 +34,12 @@ def run_job(spec: JobSpec, folder: Path, settings: Settings) -> list[Trained]:
     deadline = time.monotonic() + spec.time_limit
     tell_parent(("reading", 0.0))
     prepared, origin = _read(spec, settings)
-    results, told = [], 0.0
+    results, progress = [], Progress(lambda *note: tell_parent(note))
     for index, plan in enumerate(spec.plans):
-
-        def report(phase: str, fraction: float, done: int = index) -> None:
-            nonlocal told
-            if time.monotonic() - told > REPORT_SECONDS:
-                tell_parent((phase, (done + fraction) / len(spec.plans)))
-                told = time.monotonic()
-
         goal = goal_of(plan.request, prepared.samples, deadline - time.monotonic())
         try:
             with _task_runner(settings) as run:
-                artifact = train(prepared.samples, goal, report, run)
+                artifact = train(prepared.samples, goal, progress.step(index, len(spec.plans)), run)
         except ModelError as error:
             raise InvalidInputError(str(error)) from None
         additions = {

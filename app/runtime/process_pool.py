@@ -35,7 +35,7 @@ def is_heavy(content: bytes | Path) -> bool:
     return (content if isinstance(content, bytes) else content.read_bytes()).startswith(_PACKED)
 
 
-class Helpers:
+class ProcessPool:
     def __init__(self, settings: Settings) -> None:
         self._most_admitted = settings.max_heavy_requests
         self._admitted = 0

@@ -15,7 +15,7 @@ from app.jobs.submit import Intake
 from app.monitoring.drift import DriftCounter
 from app.monitoring.metrics import Metrics
 from app.runtime.periodic import attempt, every
-from app.runtime.process_pool import Helpers
+from app.runtime.process_pool import ProcessPool
 from app.settings import Settings
 from app.store.records import Job
 from app.store.store import SWEEP_SECONDS, Store
@@ -32,7 +32,7 @@ class Service:
         self.settings = settings
         self.store = Store(settings)
         self.catalog = Catalog(self.store, settings)
-        self.helpers = Helpers(settings)
+        self.helpers = ProcessPool(settings)
         self.dispatcher = Dispatcher(self.catalog, self.helpers)
         self.pool = Pool()
         self.intake = Intake(self.store, self.helpers, settings)

@@ -23,7 +23,7 @@ from models.features.samples import Feature, Samples
 from models.svm import SVMModel, SVMParams, fit_svm
 from models.tuning.goal import Goal
 from models.tuning.space import Candidate
-from models.tuning.tasks import cut_into_tasks, run_here
+from models.tuning.tasks import make_tasks, run_here
 
 HAS_INTELEX = find_spec("sklearnex") is not None
 SAME_OPTIMUM = 1e-4
@@ -87,7 +87,7 @@ def grid(data: DataSet) -> Iterator[Row]:
             for index in splits
             for each in candidates
         }
-        tasks = cut_into_tasks(Goal({"svm": given}, scaling="none"), splits, fits, X.shape[1])
+        tasks = make_tasks(Goal({"svm": given}, scaling="none"), splits, fits, X.shape[1])
         results = ChainMap(*run_here(samples, tasks, no_progress))
         return max(
             np.mean([results[index, each].outcome.score("accuracy") for index in splits])

@@ -9,7 +9,7 @@ from ..features.origin import Origin
 from ..features.preprocessor import Scaling
 from ..features.profile import FeatureProfile
 from ..pipeline.pipeline import Algorithm
-from ..tuning.contest import LeaderboardEntry
+from ..tuning.halving import LeaderboardEntry
 
 
 class IgnoredColumn(Record):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ from pydantic_core import PydanticCustomError
 
 from ..errors import ModelError
 from .arrays import Floats, Indices
+
+Algorithm = Literal["softmax", "svm"]
 
 
 def _number(value: object) -> float:
@@ -66,24 +68,33 @@ PositiveOrInf = Annotated[
 ]
 
 
-def _class_weight(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
-    if isinstance(value, Mapping):
-        value = {str(label): weight for label, weight in value.items()}
-    try:
-        return validate(value)
-    except ValueError:
-        # One message in place of one for each branch of the union.
-        raise PydanticCustomError(
-            "class_weight", 'Input should be "balanced" or a positive number for each class label'
-        ) from None
+def one_message(code: str, expected: str) -> WrapValidator:
+    """Report a union's failure once, rather than once for each branch."""
+
+    def check(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValueError:
+            raise PydanticCustomError(code, f"Input should be {expected}") from None
+
+    return WrapValidator(check)
+
+
+def _text_keys(value: object) -> object:
+    return {str(key): item for key, item in value.items()} if isinstance(value, Mapping) else value
 
 
 ClassWeight = Annotated[
-    Literal["balanced"] | dict[str, Positive] | None, WrapValidator(_class_weight)
+    Literal["balanced"] | dict[str, Positive] | None,
+    BeforeValidator(_text_keys),
+    one_message("class_weight", '"balanced" or a positive number for each class label'),
 ]
 
 
 class Params(BaseModel):
+    """The parameters that every algorithm takes. Instances are validated and immutable."""
+
+    algorithm: ClassVar[Algorithm]
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     C: PositiveOrInf = Field(
@@ -96,6 +107,11 @@ class Params(BaseModel):
         "An object gives weights by class label; classes left out weigh 1.",
     )
     random_state: Seed = Field(default=0, description="Seed of every random choice in the fit.")
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """Whether a model fitted with these parameters has probabilities."""
+        return True
 
 
 def row_weights(

@@ -35,16 +35,21 @@ def choose_validation(y: Indices, seed: int, test_size: float | None = None) -> 
     return Validation(f"stratified {len(folds)}-fold cross-validation", folds)
 
 
-def stratified_folds(y: Indices, n_folds: int, seed: int) -> list[Split]:
-    """Deal each class's rows out to the folds. A class's only row is never held out."""
-    order = np.random.default_rng(seed).permutation(len(y))
-    order = order[np.argsort(y[order], kind="stable")]
-    order = order[np.bincount(y)[y[order]] > 1]
+def fold_numbers(y: Indices, n_folds: int, seed: int, min_class_rows: int = 1) -> Indices:
+    """Each row's fold, with every class spread evenly. Rows of smaller classes get -1."""
+    order = _shuffled_by_class(y, np.arange(len(y)), seed)
+    order = order[np.bincount(y)[y[order]] >= min_class_rows]
     fold_of = np.full(len(y), -1)
     fold_of[order] = np.arange(len(order)) % n_folds
+    return fold_of
+
+
+def stratified_folds(y: Indices, n_folds: int, seed: int) -> list[Split]:
+    """Up to `n_folds` splits. A class's only row is never held out."""
+    fold_of = fold_numbers(y, n_folds, seed, min_class_rows=2)
     return [
         Split(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
-        for fold in range(min(n_folds, len(order)))
+        for fold in range(fold_of.max(initial=-1) + 1)
     ]
 
 
@@ -52,16 +57,20 @@ def stratified_sample(y: Indices, rows: Indices, size: int, seed: int) -> Indice
     """`size` of `rows`, each class in proportion but none left out. Larger samples nest."""
     if size >= len(rows):
         return rows
-    rows = np.random.default_rng(seed).permutation(rows)
-    rows = rows[np.argsort(y[rows], kind="stable")]
+    rows = _shuffled_by_class(y, rows, seed)
     labels, counts = y[rows], np.bincount(y[rows])
     place_in_class = np.arange(len(rows)) - (np.cumsum(counts) - counts)[labels]
     order = np.argsort(place_in_class / counts[labels], kind="stable")
     return np.sort(rows[order[: max(size, np.count_nonzero(counts))]])
 
 
+def _shuffled_by_class(y: Indices, rows: Indices, seed: int) -> Indices:
+    rows = np.random.default_rng(seed).permutation(rows)
+    return rows[np.argsort(y[rows], kind="stable")]
+
+
 def _random_holdout(y: Indices, test_size: float, seed: int) -> Split:
-    # The very split that users get from scikit-learn, so that they can compare figures.
+    # The same split that users get from scikit-learn, so that they can compare figures.
     from sklearn.model_selection import train_test_split
 
     refusal = ModelError(f"test_size={test_size} leaves too few of the {len(y)} rows; change it")

@@ -12,8 +12,7 @@ from ..base.records import Record
 from ..base.splits import stratified_sample
 from ..features.samples import Samples
 from ..pipeline.pipeline import Pipeline
-from ..svm import SVMModel
-from .metrics import Metric, pooled, shortfall
+from .metrics import Metric, as_loss, pooled
 from .scoring import outcome_of
 
 MOST_ROWS = 1000
@@ -23,7 +22,6 @@ LEAST_FEATURES = 10
 MOST_SHUFFLES = 5
 # In multiplications, about. Counting work and not seconds keeps the result repeatable.
 _WORK = 3e10
-_WORK_PER_VALUE = 50
 _SCREENING_BINS = 8
 
 
@@ -40,7 +38,7 @@ def permutation_importance(
     progress: Progress,
 ) -> list[Importance]:
     """`held_out` has each validation model with the rows that it was not fitted on."""
-    affordable = int(_WORK / max(_work_per_row(pipeline) for pipeline, _ in held_out))
+    affordable = int(_WORK / max(pipeline.work_per_row for pipeline, _ in held_out))
     n_features = min(len(samples.features), MOST_FEATURES)
     size = int(np.clip(affordable // n_features, LEAST_ROWS, MOST_ROWS))
     n_features = min(n_features, max(LEAST_FEATURES, affordable // size))
@@ -56,7 +54,7 @@ def permutation_importance(
         shown = replace(sample, raw=raw)
         outcome = pooled([outcome_of(model, shown.take(own)) for model, own in parts if len(own)])
         score = outcome.score(metric)
-        return np.nan if score is None else shortfall(score, metric)
+        return np.nan if score is None else as_loss(score, metric)
 
     raw = sample.raw.copy()
     if np.isnan(intact := loss(raw)):
@@ -69,13 +67,6 @@ def permutation_importance(
         found.append(Importance(feature=sample.features[index].name, importance=loss(raw) - intact))
         raw[:, index] = sample.raw[:, index]
     return sorted(found, key=lambda entry: -entry.importance)
-
-
-def _work_per_row(pipeline: Pipeline) -> int:
-    model = pipeline.classifier
-    units = len(model.support) + model.n_classes**2 if isinstance(model, SVMModel) else 0
-    preparing = 4 * _WORK_PER_VALUE * model.n_features
-    return preparing + (units + model.n_classes) * (model.n_features + _WORK_PER_VALUE)
 
 
 def _most_promising(sample: Samples, count: int) -> list[int]:

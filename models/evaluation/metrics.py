@@ -109,7 +109,7 @@ def pooled(outcomes: Sequence[Outcome]) -> Outcome:
     )
 
 
-def shortfall(score: float, metric: Metric) -> float:
+def as_loss(score: float, metric: Metric) -> float:
     """How far a score is from perfect, so that less is better by every metric."""
     return score if metric == "log_loss" else 1 - score
 

@@ -9,10 +9,10 @@ from .metrics import Outcome
 
 def outcome_of(pipeline: Pipeline, samples: Samples) -> Outcome:
     X = pipeline.preprocessor.transform(samples.raw)
-    return judge(pipeline.classifier.classify(X), samples, pipeline.cutoff)
+    return to_outcome(pipeline.classifier.classify(X), samples, pipeline.cutoff)
 
 
-def judge(classified: Classified, samples: Samples, cutoff: Cutoff | None) -> Outcome:
+def to_outcome(classified: Classified, samples: Samples, cutoff: Cutoff | None) -> Outcome:
     """A classifier's answers for `samples`, beside their labels."""
     predicted, probabilities = cutoff.apply(classified) if cutoff else classified
     if (predicted < 0).any():

@@ -17,7 +17,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
-from ..base.progress import Progress, no_progress
+from ..base.progress import Progress
 from . import threads
 
 Item = TypeVar("Item")
@@ -28,9 +28,7 @@ START_SECONDS = 0.4
 IDLE_SECONDS = 30.0
 _POLL_SECONDS = 0.05
 # Unlike `multiprocessing`, this neither forks our threads nor runs the user's script again.
-_BOOTSTRAP = (
-    f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import _work; _work()"
-)
+_BOOTSTRAP = f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import _work; _work()"
 
 _inside = threading.local()
 
@@ -54,7 +52,7 @@ def spread(
         while done < len(items):
             report(0)
             if job.finished.empty() and (index := job.take()) is not None:
-                finished = index, _work_here(job, index, report)
+                finished = index, _work_here(job, index, Progress.of(report, throttle=False))
             else:
                 try:
                     finished = job.finished.get(timeout=_POLL_SECONDS)
@@ -199,7 +197,7 @@ def _work() -> None:
             work = connection.recv()
             connection.send("ready")
             while item := connection.recv():
-                connection.send(work(*item, no_progress))
+                connection.send(work(*item, Progress()))
             del work
 
 

@@ -1,25 +1,27 @@
 """A recipe for a model, and the fitted result: preprocessing, a classifier, a decision rule."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
 from ..base.arrays import Floats
-from ..base.classifier import Classified
-from ..base.params import row_weights
-from ..base.progress import Progress, no_progress
+from ..base.classifier import WORK_PER_VALUE, Classified, Classifier
+from ..base.learner import Learner
+from ..base.params import Algorithm as Algorithm
+from ..base.params import Params, row_weights
+from ..base.progress import Progress
 from ..features.preprocessor import Preprocessor, Scaling
 from ..features.samples import Samples
-from ..softmax import SoftmaxModel, SoftmaxParams, fit_softmax
-from ..svm import SVMModel, SVMParams, fit_svm
+from ..softmax.learner import SoftmaxLearner
+from ..svm.learner import SVMLearner
 
-Algorithm = Literal["softmax", "svm"]
-AnyParams = SoftmaxParams | SVMParams
-AnyClassifier = SoftmaxModel | SVMModel
-
-PARAMS: dict[Algorithm, type[AnyParams]] = {"softmax": SoftmaxParams, "svm": SVMParams}
-CLASSIFIERS: dict[Algorithm, type[AnyClassifier]] = {"softmax": SoftmaxModel, "svm": SVMModel}
+# Simplest first: in a search, the earlier one wins a tie.
+LEARNERS: dict[Algorithm, Learner[Any, Any]] = {"softmax": SoftmaxLearner(), "svm": SVMLearner()}
+PARAMS: dict[Algorithm, type[Params]] = {name: it.params_type for name, it in LEARNERS.items()}
+CLASSIFIERS: dict[Algorithm, type[Classifier]] = {
+    name: it.model_type for name, it in LEARNERS.items()
+}
 
 
 @dataclass(frozen=True)
@@ -42,20 +44,29 @@ class Cutoff:
 
 @dataclass(frozen=True)
 class Recipe:
-    params: AnyParams
+    """Everything that `fit_pipeline` needs besides the rows."""
+
+    params: Params
     scaling: Scaling = "standard"
     cutoff: Cutoff | None = None
 
     @property
     def algorithm(self) -> Algorithm:
-        return "svm" if isinstance(self.params, SVMParams) else "softmax"
+        return self.params.algorithm
 
 
 @dataclass(frozen=True)
 class Pipeline:
+    """A fitted preprocessor and classifier, which together classify raw rows."""
+
     preprocessor: Preprocessor
-    classifier: AnyClassifier
+    classifier: Classifier
     cutoff: Cutoff | None = None
+
+    @property
+    def work_per_row(self) -> int:
+        """As `Classifier.work_per_row`, with the preprocessing."""
+        return self.classifier.work_per_row + 4 * WORK_PER_VALUE * self.classifier.n_features
 
     def classify(self, raw: Floats, threshold: float | None = None) -> Classified:
         """As `Classifier.classify`, for raw rows. `threshold` overrides the model's own."""
@@ -66,13 +77,11 @@ class Pipeline:
         return self.classifier.decision(self.preprocessor.transform(raw))
 
 
-def fit_pipeline(samples: Samples, recipe: Recipe, progress: Progress = no_progress) -> Pipeline:
+def fit_pipeline(samples: Samples, recipe: Recipe, progress: Progress) -> Pipeline:
+    progress(0)
     preprocessor = Preprocessor.fit(samples, recipe.scaling)
     X, y, params = preprocessor.transform(samples.raw), samples.y, recipe.params
     weights = row_weights(y, samples.classes, params.class_weight)
-    classifier: AnyClassifier
-    if isinstance(params, SVMParams):
-        classifier = fit_svm(X, y, len(samples.classes), params, weights, progress=progress)
-    else:
-        classifier = fit_softmax(X, y, len(samples.classes), params, weights, progress=progress)
+    learner = LEARNERS[recipe.algorithm]
+    classifier = learner.fit(X, y, len(samples.classes), params, weights, progress=progress)
     return Pipeline(preprocessor, classifier, recipe.cutoff)

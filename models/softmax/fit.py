@@ -1,14 +1,13 @@
 """From data to a model: set up the objective, choose a solver, and decide when to stop."""
 
 import math
-import time
 from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
 from ..base.arrays import Floats, Indices
-from ..base.progress import Progress, no_progress
+from ..base.progress import Progress, ProgressCallback, no_progress
 from ..errors import ModelError, NumericalError
 from ..parallel.threads import one_blas_thread
 from .design import Design
@@ -25,7 +24,6 @@ SOMETIMES_DENSE = 1000
 MAX_DENSE = 4000
 # On separable classes with no penalty the loss tends to 0, so no relative accuracy is ever reached.
 LOSS_FLOOR = 1e-3
-REPORT_SECONDS = 0.1
 ROUGH_STRIDE = 16
 MIN_ROUGH_ROWS = 2000
 ROUGH_ROWS_PER_UNKNOWN = 25
@@ -40,24 +38,24 @@ def fit_softmax(
     weights: Floats | None = None,
     *,
     start: SoftmaxModel | None = None,
-    progress: Progress = no_progress,
+    progress: ProgressCallback = no_progress,
 ) -> SoftmaxModel:
     """Minimise the penalised cross-entropy, from `start` if there is one.
 
     `weights` has one weight a row, class weights included: `params.class_weight` is not read.
     """
-    meter = _Meter(progress)
+    progress = Progress.of(progress)
     with one_blas_thread():
-        objective = _objective(X, y, n_classes, params, weights, meter)
+        objective = _objective(X, y, n_classes, params, weights, progress)
         if start is None and params.solver != "gd":
-            start = _rough_fit(objective, params, weights)
-        model = _minimise(objective, params, start, meter)
+            start = _rough_fit(objective, params, weights, progress.part(0, 0))
+        model = _minimise(objective, params, start, progress)
     progress(1.0)
     return model
 
 
 def _minimise(
-    objective: Objective, params: SoftmaxParams, start: SoftmaxModel | None, meter: "_Meter"
+    objective: Objective, params: SoftmaxParams, start: SoftmaxModel | None, progress: Progress
 ) -> SoftmaxModel:
     point = _first_point(objective, params, start)
     first_steepness = point.steepness
@@ -68,32 +66,16 @@ def _minimise(
         if point.steepness <= params.tol and gain <= params.tol * (point.loss + LOSS_FLOOR):
             converged = True
             break
-        meter.advance(len(losses) / (params.max_iter + 1))
+        done = len(losses) / (params.max_iter + 1)
         if 0 < params.tol < point.steepness < first_steepness:
             digits_won = math.log(first_steepness / point.steepness)
-            meter.advance(digits_won / math.log(first_steepness / params.tol))
+            done = max(done, digits_won / math.log(first_steepness / params.tol))
+        progress(done)
 
     coef, intercept = objective.design.to_raw(point.theta)
     if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
         raise NumericalError("the coefficients overflow; rescale the features or lower C")
     return SoftmaxModel(coef, intercept, converged, np.array(losses))
-
-
-class _Meter:
-    """Passes on the best estimate of progress so far, at a steady pace."""
-
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
-        self._fraction = 0.0
-        self._due = -math.inf
-
-    def advance(self, fraction: float) -> None:
-        self._fraction = max(self._fraction, fraction)
-
-    def report(self) -> None:
-        if (now := time.monotonic()) >= self._due:
-            self._due = now + REPORT_SECONDS
-            self._progress(self._fraction)
 
 
 def _objective(
@@ -102,7 +84,7 @@ def _objective(
     n_classes: int,
     params: SoftmaxParams,
     weights: Floats | None,
-    meter: _Meter,
+    progress: Progress,
 ) -> Objective:
     if n_classes < 2:
         raise ModelError("training needs two classes or more")
@@ -114,11 +96,11 @@ def _objective(
         raise NumericalError(f"C={params.C:g} is so small that the penalty overflows; raise it")
     shares = np.full(len(y), 1 / total) if weights is None else weights / total
     design = Design.raw(X) if params.solver == "gd" else Design.standardised(X, shares, penalty)
-    return Objective(design, y, n_classes, shares, penalty, meter.report)
+    return Objective(design, y, n_classes, shares, penalty, progress)
 
 
 def _rough_fit(
-    objective: Objective, params: SoftmaxParams, weights: Floats | None
+    objective: Objective, params: SoftmaxParams, weights: Floats | None, progress: Progress
 ) -> SoftmaxModel | None:
     """A start from a sample of a long table, where the early steps cost a fraction as much."""
     X, y, n_classes = objective.design.X, objective.y, objective.n_classes
@@ -131,9 +113,7 @@ def _rough_fit(
     if not np.bincount(y[rows], weights, n_classes).all():
         return None
     loose = params.model_copy(update={"tol": 1e-3, "max_iter": 15})
-    return fit_softmax(
-        X[rows], y[rows], n_classes, loose, weights, progress=lambda _: objective.heartbeat()
-    )
+    return fit_softmax(X[rows], y[rows], n_classes, loose, weights, progress=progress)
 
 
 def _first_point(objective: Objective, params: SoftmaxParams, start: SoftmaxModel | None) -> Point:

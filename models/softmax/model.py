@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..base.arrays import Arrays, Floats, Indices
+from ..base.classifier import WORK_PER_VALUE
 from ..errors import ArtifactError
 
 
@@ -34,6 +35,10 @@ class SoftmaxModel:
     @property
     def has_probabilities(self) -> bool:
         return True
+
+    @property
+    def work_per_row(self) -> int:
+        return self.n_classes * (self.n_features + WORK_PER_VALUE)
 
     @np.errstate(all="ignore")
     def classify(self, X: Floats) -> tuple[Indices, Floats]:

@@ -8,6 +8,10 @@ from ..base.params import NonNegative, Params, Positive, PositiveInt
 
 
 class SoftmaxParams(Params):
+    """The parameters of `fit_softmax`. Each field has its own description."""
+
+    algorithm = "softmax"
+
     solver: Literal["auto", "newton", "newton-cg", "gd"] = Field(
         default="auto",
         description='"auto" is "newton", or the matrix-free "newton-cg" when features times '

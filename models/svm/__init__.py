@@ -1,6 +1,7 @@
 """Support vector machines, trained by sequential minimal optimisation."""
 
-from .fit import Chain, fit_chains, fit_svm, gamma_of
+from ..base.learner import Chain
+from .fit import fit_chains, fit_svm, gamma_of
 from .model import SVMModel
 from .params import SVMParams
 

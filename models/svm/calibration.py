@@ -11,13 +11,13 @@ from functools import partial
 import numpy as np
 
 from ..base.arrays import Floats, Indices
-from ..base.progress import Progress, portion
+from ..base.progress import Progress
+from ..base.splits import FOLDS, fold_numbers
 from .kernels import even_slices
 from .params import SVMParams
 from .problem import Point, Problem, Solution
 from .solver import in_batches, solve_together
 
-FOLDS = 5
 # The folds only place a line, which their `tol` moves far less than the luck of the split does.
 _FOLD_TOL_FACTOR = 10
 _LOOSEST_FOLD_TOL = 1e-2
@@ -35,7 +35,7 @@ def calibrate(
     progress: Progress,
 ) -> tuple[Floats, bool]:
     """Each pair's slope and offset, as two rows, and whether every fold converged."""
-    folds = _stratified_folds(y, params.random_state)
+    folds = fold_numbers(y, FOLDS, params.random_state)
     work = partial(_calibrate_batch, problems, solutions, folds, weights)
     lines, converged = zip(*in_batches(work, problems, FOLDS, params, progress), strict=True)
     return np.array(lines).T, all(converged)
@@ -53,7 +53,7 @@ def _calibrate_batch(
     pairs, lines = list(zip(problems[batch], solutions[batch], strict=True)), []
     most = max(1, _ROWS_AT_ONCE // (FOLDS * max(len(problem.rows) for problem, _ in pairs)))
     for part in even_slices(len(pairs), most):
-        turn = portion(progress, part.start / len(pairs), part.stop / len(pairs))
+        turn = progress.part(part.start / len(pairs), part.stop / len(pairs))
         for problem, decisions, converged in _cross_validate(pairs[part], folds, params, turn):
             lines.append((fit_line(decisions, problem.signs, weights[problem.rows]), converged))
     return lines
@@ -120,13 +120,6 @@ def fit_line(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, 
         line, current = line - step, lower
     slope, offset = line if line[0] > _LEAST_SLOPE else flat
     return slope / spread, offset - slope * centre / spread
-
-
-def _stratified_folds(y: Indices, seed: int) -> Indices:
-    shuffled = np.random.default_rng(seed).permutation(len(y))
-    folds = np.empty(len(y), np.intp)
-    folds[shuffled[np.argsort(y[shuffled], kind="stable")]] = np.arange(len(y)) % FOLDS
-    return folds
 
 
 def _without(problem: Problem, solution: Solution, held: np.ndarray, tol: float) -> Problem:

@@ -3,13 +3,13 @@
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
 from ..base.arrays import Floats, Indices
-from ..base.progress import Progress, no_progress, portion
+from ..base.learner import Chain
+from ..base.progress import Progress, ProgressCallback, no_progress
 from ..errors import ModelError, NumericalError
 from ..parallel.threads import one_blas_thread
 from .calibration import calibrate
@@ -29,16 +29,6 @@ _SHARE_BEFORE_CALIBRATION = 0.3
 _VALUES_FOR_EXACT_OBJECTIVES = 1_000_000
 
 
-@dataclass(frozen=True)
-class Chain:
-    """Fits to the same rows that differ only in C, which should rise from one to the next."""
-
-    X: Floats
-    y: Indices
-    params: Sequence[SVMParams]
-    weights: Floats | None = None
-
-
 def fit_svm(
     X: Floats,
     y: Indices,
@@ -46,20 +36,20 @@ def fit_svm(
     params: SVMParams,
     weights: Floats | None = None,
     *,
-    progress: Progress = no_progress,
+    progress: ProgressCallback = no_progress,
 ) -> SVMModel:
     """Fit an SVM. A row's weight multiplies its C, and already includes its class's weight."""
     return fit_chains([Chain(X, y, [params], weights)], n_classes, progress)[0][0]
 
 
 def fit_chains(
-    chains: Sequence[Chain], n_classes: int, progress: Progress = no_progress
+    chains: Sequence[Chain[SVMParams]], n_classes: int, progress: ProgressCallback = no_progress
 ) -> list[list[SVMModel]]:
     """Each chain's models. A fit starts from the one before, and the chains advance in lockstep.
 
     Chains may differ in rows, kernel and length, but share `tol`, `max_iter` and `cache_size`.
     """
-    report, caller = _never_backwards(progress), threading.get_ident()
+    report, caller = Progress.of(progress), threading.get_ident()
 
     def heartbeat() -> None:
         if threading.get_ident() == caller:
@@ -70,14 +60,12 @@ def fit_chains(
     # Tiles are too small to share among BLAS's threads, whose number would change the rounding.
     with np.errstate(all="ignore"), one_blas_thread():
         for group in _groups(chains, n_classes):
-            turn = portion(
-                report, len(models) / len(chains), (len(models) + len(group)) / len(chains)
-            )
+            turn = report.part(len(models) / len(chains), (len(models) + len(group)) / len(chains))
             models += _fit_together([_Fitter(c, n_classes, heartbeat) for c in group], turn)
     return models
 
 
-def _matrix_megabytes(chain: Chain, n_classes: int) -> float:
+def _matrix_megabytes(chain: Chain[SVMParams], n_classes: int) -> float:
     """The size of the chain's whole kernel matrix if that is worth holding, and otherwise zero."""
     size, first = 4 * len(chain.y) ** 2 / 2**20, chain.params[0]
     pays = len(chain.params) >= _FITS_TO_REPAY_A_MATRIX and n_classes <= RECALL_GAIN
@@ -85,9 +73,9 @@ def _matrix_megabytes(chain: Chain, n_classes: int) -> float:
     return size if pays and fits and first.kernel != "linear" else 0
 
 
-def _groups(chains: Sequence[Chain], n_classes: int) -> Iterator[list[Chain]]:
+def _groups(chains: Sequence[Chain[SVMParams]], n_classes: int) -> Iterator[list[Chain[SVMParams]]]:
     """Runs of chains whose kernel matrices fit in the cache together."""
-    group: list[Chain] = []
+    group: list[Chain[SVMParams]] = []
     for chain in chains:
         size = sum(_matrix_megabytes(member, n_classes) for member in (*group, chain))
         if size > _MATRICES_SHARE * chain.params[0].cache_size:
@@ -104,14 +92,14 @@ def _fit_together(fitters: Sequence["_Fitter"], progress: Progress) -> list[list
     length = max(len(fitter.chain.params) for fitter in fitters)
     share = _SHARE_BEFORE_CALIBRATION if settings.probability else 1.0
     for link in range(length):
-        at_link = portion(progress, link / length, (link + 1) / length)
+        at_link = progress.step(link, length)
         running = [fitter for fitter in fitters if link < len(fitter.chain.params)]
         problems = [fitter.next_problems() for fitter in running]
         together = [problem for own in problems for problem in own]
-        solutions = iter(solve(together, settings, portion(at_link, 0, share)))
-        calibrating = portion(at_link, share, 1)
+        solutions = iter(solve(together, settings, at_link.part(0, share)))
+        calibrating = at_link.part(share, 1)
         for done, (fitter, own) in enumerate(zip(running, problems, strict=True)):
-            turn = portion(calibrating, done / len(running), (done + 1) / len(running))
+            turn = calibrating.step(done, len(running))
             fitter.accept(own, list(islice(solutions, len(own))), spare, turn)
     return [fitter.models for fitter in fitters]
 
@@ -119,7 +107,9 @@ def _fit_together(fitters: Sequence["_Fitter"], progress: Progress) -> list[list
 class _Fitter:
     """Poses the dual problems of a chain's next fit, and makes a model of their solutions."""
 
-    def __init__(self, chain: Chain, n_classes: int, heartbeat: Callable[[], None]) -> None:
+    def __init__(
+        self, chain: Chain[SVMParams], n_classes: int, heartbeat: Callable[[], None]
+    ) -> None:
         self.chain = chain
         self.models: list[SVMModel] = []
         y, params = chain.y, chain.params[0]
@@ -232,14 +222,3 @@ def _summed_curve(solutions: Sequence[Solution]) -> Floats:
     length = max(len(solution.objectives) for solution in solutions)
     rounds = np.linspace(0, length - 1, min(length, _CURVE_POINTS)).round().astype(np.intp)
     return np.asarray(sum(s.objectives.take(rounds, mode="clip") for s in solutions))
-
-
-def _never_backwards(progress: Progress) -> Progress:
-    furthest = 0.0
-
-    def report(fraction: float) -> None:
-        nonlocal furthest
-        furthest = min(1.0, max(furthest, fraction))
-        progress(furthest)
-
-    return report

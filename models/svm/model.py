@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.arrays import Arrays, Floats, Indices
-from ..base.classifier import Classified
+from ..base.classifier import WORK_PER_VALUE, Classified
 from ..errors import ArtifactError
 from ..parallel.threads import share
 from .kernels import MAX_DEGREE, Gram, Kernel, KernelName, even_slices
@@ -56,6 +56,11 @@ class SVMModel:
     @property
     def has_probabilities(self) -> bool:
         return self.calibration is not None
+
+    @property
+    def work_per_row(self) -> int:
+        values = len(self.support) + self.n_classes**2 + self.n_classes
+        return values * (self.n_features + WORK_PER_VALUE)
 
     @cached_property
     def coef(self) -> Floats:

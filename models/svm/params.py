@@ -1,35 +1,28 @@
 """What a user may choose about an SVM."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field, StrictBool, ValidatorFunctionWrapHandler, WrapValidator
-from pydantic_core import PydanticCustomError
+from pydantic import BeforeValidator, Field, StrictBool
 
-from ..base.params import Finite, NonNegativeInt, Params, Positive, PositiveInt
+from ..base.params import Finite, NonNegativeInt, Params, Positive, PositiveInt, one_message
 from .kernels import MAX_DEGREE, KernelName
 
-
-def _one_message(expected: str) -> WrapValidator:
-    """Report a union's failure once, rather than once for each branch."""
-
-    def check(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
-        try:
-            return validate(value)
-        except ValueError:
-            raise PydanticCustomError("invalid_choice", f"Input should be {expected}") from None
-
-    return WrapValidator(check)
-
-
 Gamma = Annotated[
-    Literal["scale", "auto"] | Positive, _one_message('"scale", "auto" or a positive number')
+    Literal["scale", "auto"] | Positive,
+    one_message("invalid_choice", '"scale", "auto" or a positive number'),
 ]
-StepLimit = Annotated[Literal[-1] | PositiveInt, _one_message("-1 or a positive whole number")]
+StepLimit = Annotated[
+    Literal[-1] | PositiveInt, one_message("invalid_choice", "-1 or a positive whole number")
+]
 Flag = Annotated[StrictBool, BeforeValidator(lambda v: v.item() if isinstance(v, np.bool_) else v)]
 
 
 class SVMParams(Params):
+    """The parameters of `fit_svm`. Each field has its own description."""
+
+    algorithm = "svm"
+
     kernel: KernelName = Field(default="rbf", description="The similarity of two rows.")
     gamma: Gamma = Field(
         default="scale",
@@ -60,3 +53,7 @@ class SVMParams(Params):
     decision_function_shape: Literal["ovr", "ovo"] = Field(
         default="ovr", description="One decision value a class (ovr), or one a pair (ovo)."
     )
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.probability

@@ -1,4 +1,4 @@
-"""From labelled rows and a goal to a served model with an honest score."""
+"""From labelled rows and a goal to a fitted model and its held-out score."""
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 from ..artifact.card import Card
 from ..artifact.format import Artifact
 from ..base.arrays import Floats
-from ..base.progress import Phases, Progress, Report, portion
+from ..base.progress import Progress
 from ..base.records import Notice
 from ..base.splits import Validation, choose_validation
 from ..evaluation.diagnostics import check_score, check_table
@@ -23,22 +23,27 @@ LOSS_CURVE_POINTS = 500
 _ROWS_AT_ONCE = 2000
 
 
-def train(samples: Samples, goal: Goal, report: Report, run: RunTasks = run_here) -> Artifact:
-    """`run` carries out the search's tasks, and by default does so on this machine."""
+def train(
+    samples: Samples, goal: Goal, progress: Progress | None = None, run: RunTasks = run_here
+) -> Artifact:
+    """Search for the best model, score it on held-out rows, and fit it on all the rows.
+
+    `run` carries out the search's tasks, and by default does so on this machine.
+    """
     validation = choose_validation(samples.y, goal.seed, goal.test_size)
     searches = goal.tune or len(goal.params) > 1
     costs = {"checking": 0.3, "tuning": 4.0 * searches, "validating": 0.7 * len(validation.splits)}
-    phases = Phases(report, costs | {"fitting": 1, "explaining": 0.3})
+    phases = (progress or Progress()).phases(costs | {"fitting": 1, "explaining": 0.3})
 
-    warnings = check_table(samples, goal.seed, phases.begin("checking"))
-    tuning = phases.begin("tuning") if searches else lambda _: None
-    choice = choose(samples, goal, validation, tuning, run)
-    metrics, validated = _validate(samples, choice, validation, phases.begin("validating"))
+    phases["checking"](0)
+    warnings = check_table(samples, goal.seed, phases["checking"])
+    choice = choose(samples, goal, validation, phases["tuning"], run)
+    metrics, validated = _validate(samples, choice, validation, phases["validating"])
     recipe, cutoff = choice.recipe, goal.cutoff
-    pipeline = fit_pipeline(samples, recipe, phases.begin("fitting"))
+    pipeline = fit_pipeline(samples, recipe, phases["fitting"])
 
     held_out = [(p, split.test) for p, split in zip(validated, validation.splits, strict=True)]
-    explaining = phases.begin("explaining")
+    explaining = phases["explaining"]
     # On a busy machine, BLAS's threads only slow down so many small products.
     with threadpool_limits(limits=1, user_api="blas"):
         importance = permutation_importance(samples, held_out, goal.metric, goal.seed, explaining)
@@ -58,14 +63,14 @@ def train(samples: Samples, goal: Goal, report: Report, run: RunTasks = run_here
         class_counts=samples.class_counts().tolist(),
         seed=goal.seed,
         converged=pipeline.classifier.converged,
-        loss_curve=_thinned(pipeline.classifier.loss_curve),
+        loss_curve=_downsampled(pipeline.classifier.loss_curve),
         metric=goal.metric,
         metrics=metrics,
         leaderboard=choice.leaderboard,
         importance=importance,
         warnings=warnings,
     )
-    report("explaining", 1.0)
+    explaining(1)
     return Artifact(card, pipeline)
 
 
@@ -76,11 +81,11 @@ def _validate(
     pipelines, outcomes, train_accuracy = [], [], None
     for done, (split, recipe) in enumerate(zip(splits, choice.blind_recipes, strict=True)):
         training = samples.take(split.train)
-        turn = portion(progress, done / len(splits), (done + 1) / len(splits))
-        pipelines.append(pipeline := fit_pipeline(training, recipe, turn))
-        outcomes.append(_outcome_in_parts(pipeline, samples.take(split.test), turn))
+        step = progress.step(done, len(splits))
+        pipelines.append(pipeline := fit_pipeline(training, recipe, step))
+        outcomes.append(_outcome_in_parts(pipeline, samples.take(split.test), step))
         if len(splits) == 1:
-            train_accuracy = _outcome_in_parts(pipeline, training, turn).score("accuracy")
+            train_accuracy = _outcome_in_parts(pipeline, training, step).score("accuracy")
     if choice.leaderboard and len(splits) > 1:
         method = f"nested {method}"
     metrics = measure(pooled(outcomes), samples.classes, method)
@@ -107,6 +112,6 @@ def _check_convergence(served: Pipeline, validated: list[Pipeline]) -> list[Noti
     return [Notice(code="not_converged", message=message)]
 
 
-def _thinned(curve: Floats) -> list[float]:
+def _downsampled(curve: Floats) -> list[float]:
     points = np.linspace(0, len(curve) - 1, min(len(curve), LOSS_CURVE_POINTS)).round()
     return [float(loss) for loss in curve[points.astype(np.intp)]]

@@ -3,14 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ..base.learner import Output
+from ..base.params import Params
 from ..evaluation.metrics import Metric
 from ..features.preprocessor import Scaling
-from ..pipeline.pipeline import Algorithm, AnyParams, Cutoff
+from ..pipeline.pipeline import Algorithm, Cutoff
 
 
 @dataclass(frozen=True)
 class Goal:
-    params: Mapping[Algorithm, AnyParams]
+    """The algorithms to try, how to choose among them, and the time allowed."""
+
+    params: Mapping[Algorithm, Params]
     """The algorithms to consider. Fields in `model_fields_set` are fixed; others may be tuned."""
     tune: bool = False
     """Without it, two algorithms are compared just as they are given."""
@@ -26,3 +30,12 @@ class Goal:
     @property
     def moves_threshold(self) -> bool:
         return self.cutoff is not None and self.cutoff.threshold not in (None, 0.5)
+
+    @property
+    def output(self) -> Output:
+        """What the search needs of a candidate in order to score it."""
+        if self.metric == "log_loss" or self.moves_threshold:
+            return "probabilities"
+        if self.metric == "roc_auc":  # Only two classes have a cutoff.
+            return "ranking" if self.cutoff else "probabilities"
+        return "classes"

@@ -1,22 +1,18 @@
-"""The candidates: a coarse grid of C and gamma, and the finer steps around any point."""
+"""The candidates: a coarse grid of C and gamma, and the finer steps neighbours any point."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..base.params import Params
 from ..base.splits import stratified_sample
 from ..errors import ModelError
 from ..features.preprocessor import Preprocessor
 from ..features.samples import Samples
-from ..pipeline.pipeline import Algorithm, AnyParams
-from ..svm import SVMParams, gamma_of
+from ..pipeline.pipeline import LEARNERS, Algorithm
 from .goal import Goal
 
-COARSE_C: dict[Algorithm, list[float]] = {
-    "softmax": [4.0**power for power in range(-3, 4)],
-    "svm": [4.0**power for power in range(-1, 4)],
-}
 # As multiples of the power of two nearest to gamma="scale".
 COARSE_GAMMA = [4.0**power for power in range(-2, 2)]
 FINE_STEP = 2.0
@@ -31,16 +27,16 @@ class Candidate:
     """None leaves it as the goal has it."""
 
 
-class Space:
+class SearchSpace:
     def __init__(self, samples: Samples, goal: Goal) -> None:
         self._goal = goal
         self.defaults = [Candidate(name, goal.params[name].C) for name in sorted(goal.params)]
-        svm = goal.params.get("svm")
-        self._central_gamma = None
-        if isinstance(svm, SVMParams) and svm.kernel != "linear" and self._is_open("svm", "gamma"):
-            self._central_gamma = _central_gamma(samples, goal, svm)
+        self._central_gamma = {
+            name: _central_gamma(samples, goal, params) if self._is_tuned(name, "gamma") else None
+            for name, params in goal.params.items()
+        }
 
-    def params(self, candidate: Candidate) -> AnyParams:
+    def params(self, candidate: Candidate) -> Params:
         gamma = {} if candidate.gamma is None else {"gamma": candidate.gamma}
         return self._goal.params[candidate.algorithm].model_copy(update={"C": candidate.C, **gamma})
 
@@ -49,39 +45,43 @@ class Space:
         for default in self.defaults:
             name = default.algorithm
             gammas: list[float | None] = [None]
-            if name == "svm" and self._central_gamma:
-                gammas = [self._central_gamma * multiple for multiple in COARSE_GAMMA]
-            costs = COARSE_C[name] if self._is_open(name, "C") else [default.C]
+            if central := self._central_gamma[name]:
+                gammas = [central * multiple for multiple in COARSE_GAMMA]
+            costs = LEARNERS[name].coarse_C if self._is_tuned(name, "C") else [default.C]
             grid += [Candidate(name, C, gamma) for gamma in gammas for C in costs]
         return list(dict.fromkeys(self.defaults + grid))
 
-    def around(self, centre: Candidate) -> list[Candidate]:
+    def neighbours(self, centre: Candidate) -> list[Candidate]:
         """A fine step each way, which may lead off the coarse grid."""
         steps, near = (1 / FINE_STEP, FINE_STEP), []
-        if self._is_open(centre.algorithm, "C"):
+        if self._is_tuned(centre.algorithm, "C"):
             near += [replace(centre, C=centre.C * step) for step in steps]
-        if centre.algorithm == "svm" and self._central_gamma:
-            gamma = centre.gamma or self._central_gamma
+        if central := self._central_gamma[centre.algorithm]:
+            gamma = centre.gamma or central
             near += [replace(centre, gamma=gamma * step) for step in steps]
         return near
 
-    def oddness(self, candidate: Candidate) -> float:
-        """Doublings away from the defaults. It settles equal scores."""
-        distance = abs(math.log2(candidate.C)) if self._is_open(candidate.algorithm, "C") else 0
-        if candidate.gamma and self._central_gamma:
-            distance += 0.5 + abs(math.log2(candidate.gamma / self._central_gamma))
+    def distance_from_default(self, candidate: Candidate) -> float:
+        """In doublings of C and gamma. It breaks ties between equal scores."""
+        distance = abs(math.log2(candidate.C)) if self._is_tuned(candidate.algorithm, "C") else 0
+        if candidate.gamma and (central := self._central_gamma[candidate.algorithm]):
+            distance += 0.5 + abs(math.log2(candidate.gamma / central))
         return distance
 
-    def _is_open(self, algorithm: Algorithm, field: str) -> bool:
-        return self._goal.tune and field not in self._goal.params[algorithm].model_fields_set
+    def _is_tuned(self, algorithm: Algorithm, field: str) -> bool:
+        params = self._goal.params[algorithm]
+        return (
+            self._goal.tune and field in type(params).model_fields.keys() - params.model_fields_set
+        )
 
 
-def _central_gamma(samples: Samples, goal: Goal, params: SVMParams) -> float | None:
+def _central_gamma(samples: Samples, goal: Goal, params: Params) -> float | None:
     rows = stratified_sample(samples.y, np.arange(len(samples)), _ROWS_FOR_GAMMA, goal.seed)
     sample = samples.take(rows)
     try:
         with np.errstate(all="ignore"):
-            gamma = gamma_of(Preprocessor.fit(sample, goal.scaling).transform(sample.raw), params)
+            X = Preprocessor.fit(sample, goal.scaling).transform(sample.raw)
+            gamma = LEARNERS[params.algorithm].gamma(X, params)
     except ModelError:
-        return None  # The default candidate meets the same error, and the leaderboard tells of it.
-    return math.ldexp(1, min(round(math.log2(gamma)), 1000))
+        return None  # The default candidate fails in the same way, and the leaderboard says so.
+    return gamma and math.ldexp(1, min(round(math.log2(gamma)), 1000))

@@ -36,7 +36,7 @@ def goal_for(samples, params=None, **options):
 
 
 def trained(samples, params=None, **options):
-    return train(samples, goal_for(samples, params, **options), lambda phase, fraction: None)
+    return train(samples, goal_for(samples, params, **options))
 
 
 def warnings_of(card):

@@ -201,7 +201,7 @@ def test_overflow_names_its_cause():
 
 
 def test_progress_rises_to_one_and_can_abandon_the_fit(monkeypatch):
-    monkeypatch.setattr("models.softmax.fit.REPORT_SECONDS", 0)
+    monkeypatch.setattr("models.base.progress.REPORT_SECONDS", 0)
     seen = []
     fit_softmax(IRIS, SPECIES, 3, SoftmaxParams(), progress=seen.append)
     assert seen == sorted(seen)

@@ -237,7 +237,8 @@ def test_the_loss_curve_falls_to_the_objective():
     assert model.loss_curve[-1] == model.dual_objective.sum()
 
 
-def test_progress_rises_to_one_and_can_abandon_the_fit():
+def test_progress_rises_to_one_and_can_abandon_the_fit(monkeypatch):
+    monkeypatch.setattr("models.base.progress.REPORT_SECONDS", 0)
     X, y = noisy(600)
     seen = []
     fit_svm(X, y, 2, SVMParams(), progress=seen.append)

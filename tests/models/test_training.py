@@ -7,6 +7,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from models.base.progress import Progress
 from models.base.splits import choose_validation, stratified_sample
 from models.evaluation.importance import MOST_FEATURES
 from models.features.samples import Feature
@@ -30,7 +31,7 @@ def test_an_untuned_score_is_scikit_learns_with_scaling_inside_the_folds():
 
 def test_progress_covers_the_whole_training_and_never_goes_back():
     heard = []
-    train(rings(), goal_for(rings()), lambda *note: heard.append(note))
+    train(rings(), goal_for(rings()), Progress(lambda *note: heard.append(note)))
     phases, fractions = zip(*heard, strict=True)
     assert list(dict.fromkeys(phases)) == [
         "checking",
@@ -49,7 +50,7 @@ def test_the_report_can_abandon_the_search():
             raise InterruptedError
 
     with pytest.raises(InterruptedError):
-        train(rings(), goal_for(rings(), tune=True), cancel)
+        train(rings(), goal_for(rings(), tune=True), Progress(cancel))
 
 
 def test_a_holdout_also_gives_training_accuracy():

@@ -11,7 +11,7 @@ from models.pipeline.pipeline import Cutoff
 from models.svm import Chain, SVMParams, fit_chains, fit_svm
 from models.training.fit import train
 from models.tuning import choose, run_here
-from models.tuning.layout import lay_out
+from models.tuning.inner_splits import inner_splits
 from models.tuning.tasks import run_task
 from tests.models.tables import blobs, goal_for, numbers, rings, trained, warnings_of
 
@@ -53,7 +53,7 @@ def test_tasks_give_the_same_model_when_pickled_and_run_in_another_order(tuned):
         for task in reversed(tasks):
             yield pickle.loads(pickle.dumps(run_task(samples, pickle.loads(pickle.dumps(task)))))
 
-    again = train(rings(), goal_for(rings(), tune=True), lambda *_: None, elsewhere)
+    again = train(rings(), goal_for(rings(), tune=True), None, elsewhere)
     assert as_bytes(again) == as_bytes(tuned)
 
 
@@ -96,14 +96,14 @@ def test_on_random_labels_the_reported_score_is_chance_though_the_winners_is_not
 @pytest.mark.parametrize(
     ("rows", "test_size"), [(90, None), (3000, None), (12_000, None), (90, 0.3)]
 )
-def test_no_contest_fits_or_scores_on_the_rows_that_report_on_it(rows, test_size):
+def test_no_search_fits_or_scores_on_the_rows_that_report_on_it(rows, test_size):
     y = np.arange(rows) % 3
     validation = choose_validation(y, 0, test_size)
-    layout = lay_out(y, validation, 0)
-    for reported, view in zip(validation.splits, layout.views, strict=False):
+    inner = inner_splits(y, validation, 0)
+    for reported, view in zip(validation.splits, inner.views, strict=False):
         assert view.visible
         for index, visible in view.visible.items():
-            split = layout.splits[index]
+            split = inner.splits[index]
             assert not np.isin(split.test, split.train).any()
             assert not np.isin(reported.test, [*split.train, *split.test[visible]]).any()
 
@@ -160,7 +160,7 @@ def test_the_budget_interrupts_a_task_and_keeps_what_was_scored(monkeypatch):
             yield finished[-1]
 
     goal = goal_for(rings(), tune=True, tune_seconds=20)
-    card = train(rings(), goal, lambda *_: None, slow_svms).card
+    card = train(rings(), goal, None, slow_svms).card
     assert len(finished) == 1
     assert {e.algorithm for e in card.leaderboard if e.score is not None} == {"softmax"}
     assert "search_cut_short" in warnings_of(card)
@@ -174,7 +174,7 @@ def test_a_candidate_too_slow_for_the_time_limit_is_dropped_with_a_note():
                 for key, result in results.items()
             }
 
-    card = train(rings(), goal_for(rings()), lambda *_: None, slow_svms).card
+    card = train(rings(), goal_for(rings()), None, slow_svms).card
     assert card.algorithm == "softmax"
     assert "time limit" in card.leaderboard[1].note
     assert "time_limit" in warnings_of(card)["search_cut_short"]

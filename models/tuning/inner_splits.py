@@ -1,9 +1,9 @@
 """Which rows the search fits and scores on, so that no reported row helps to pick its model.
 
-Each validation fold has a contest of its own, blind to that fold's rows: nested
+Each validation fold has a search of its own, which never sees that fold's rows: nested
 cross-validation. The inner folds are the other outer folds, so one fit without folds i and j
-serves twice, scored on j for contest i and on i for contest j. Ten fits do the work of twenty.
-A last contest sees all the scores, and picks the model to serve.
+serves twice, scored on j for search i and on i for search j. Ten fits do the work of twenty.
+A last search sees all the scores, and picks the model to serve.
 """
 
 import math
@@ -25,7 +25,7 @@ ENOUGH_SCORED_ROWS = 4000
 
 @dataclass(frozen=True)
 class View:
-    """What a contest may see."""
+    """The scores that one search may use."""
 
     visible: dict[int, Indices]
     """For some of the splits, positions among their test rows."""
@@ -33,28 +33,28 @@ class View:
 
 
 @dataclass(frozen=True)
-class Layout:
+class InnerSplits:
     splits: list[Split]
     views: list[View]
     """One for each validation split. The last, which may be the only one, picks what is served."""
 
 
-def lay_out(y: Indices, validation: Validation, seed: int) -> Layout:
+def inner_splits(y: Indices, validation: Validation, seed: int) -> InnerSplits:
     if len(validation.splits) == 1:
-        return _within(y, validation.splits[0].train, seed)
+        return _single(y, validation.splits[0].train, seed)
     return _nested(y, validation.splits, seed)
 
 
-def _within(y: Indices, rows: Indices, seed: int) -> Layout:
+def _single(y: Indices, rows: Indices, seed: int) -> InnerSplits:
     folds = stratified_folds(y[rows], FOLDS, seed)[: math.ceil(ONE_FOLD_FROM_ROWS / len(rows))]
     splits = [
         Split(rows[fold.train], stratified_sample(y, rows[fold.test], ENOUGH_SCORED_ROWS, seed))
         for fold in folds
     ]
-    return Layout(splits, [_view(splits)])
+    return InnerSplits(splits, [_view(splits)])
 
 
-def _nested(y: Indices, folds: list[Split], seed: int) -> Layout:
+def _nested(y: Indices, folds: list[Split], seed: int) -> InnerSplits:
     fold_of = np.full(len(y), -1)
     for index, fold in enumerate(folds):
         fold_of[fold.test] = index
@@ -72,11 +72,11 @@ def _nested(y: Indices, folds: list[Split], seed: int) -> Layout:
         test = stratified_sample(y, np.flatnonzero(held), ENOUGH_SCORED_ROWS, seed)
         if not len(test):
             continue
-        for blind_to in pair:
-            if len(visible := np.flatnonzero(fold_of[test] != blind_to)):
-                views[blind_to][len(splits)] = visible
+        for hidden_fold in pair:
+            if len(visible := np.flatnonzero(fold_of[test] != hidden_fold)):
+                views[hidden_fold][len(splits)] = visible
         splits.append(Split(np.flatnonzero(~held), test))
-    return Layout(splits, [*(_view(splits, visible) for visible in views), _view(splits)])
+    return InnerSplits(splits, [*(_view(splits, visible) for visible in views), _view(splits)])
 
 
 def _view(splits: list[Split], visible: dict[int, Indices] | None = None) -> View:

@@ -1,0 +1,55 @@
+"""The interface of a learning algorithm. Training and the search use nothing else of one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from .arrays import Floats, Indices
+from .classifier import Classified, Classifier
+from .params import Params
+from .progress import Progress
+
+P = TypeVar("P", bound=Params)
+M = TypeVar("M", bound=Classifier)
+
+Output = Literal["classes", "ranking", "probabilities"]
+"""The least that a model must give for the search to score it."""
+
+
+@dataclass(frozen=True)
+class Chain(Generic[P]):
+    """A regularisation path: fits to the same rows whose `params` differ only in a rising C."""
+
+    X: Floats
+    y: Indices
+    params: Sequence[P]
+    weights: Floats | None = None
+
+
+class Learner(ABC, Generic[P, M]):
+    params_type: type[P]
+    model_type: type[M]
+    fit: Callable[..., M]
+    """Takes `(X, y, n_classes, params, weights, *, progress)`."""
+    cost_exponent: int
+    """A fit's time grows about as this power of its rows."""
+    calibration_cost = 1
+    """How many times longer a fit takes when it must give probabilities."""
+    max_search_rows: int
+    """The most rows of a fit in a search that has only one split."""
+    coarse_C: Sequence[float]
+
+    @abstractmethod
+    def fit_paths(
+        self, chains: Sequence[Chain[P]], n_classes: int, output: Output, progress: Progress
+    ) -> list[list[M]]:
+        """Each chain's models, fitted only as precisely as comparing them needs."""
+
+    def classify_path(self, models: Sequence[M], X: Floats) -> list[Classified]:
+        """`classify` of each of one chain's models."""
+        return [model.classify(X) for model in models]
+
+    def gamma(self, X: Floats, params: P) -> float | None:
+        """The kernel's gamma on these rows, or None if the model does not depend on one."""
+        return None

@@ -1,0 +1,55 @@
+"""The SVM behind the `Learner` interface."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..base.arrays import Floats
+from ..base.classifier import Classified
+from ..base.learner import Chain, Learner, Output
+from ..base.progress import Progress
+from .fit import fit_chains, fit_svm, gamma_of
+from .model import SVMModel
+from .params import SVMParams
+
+# A slow candidate is cut off by steps and not by seconds, so every machine drops the same ones.
+_SEARCH_STEPS_PER_ROW = 30
+_MIN_SEARCH_STEPS = 5000
+_SEARCH_TOL = 1e-2
+
+
+class SVMLearner(Learner[SVMParams, SVMModel]):
+    params_type, model_type = SVMParams, SVMModel
+    fit = staticmethod(fit_svm)
+    cost_exponent = 2
+    calibration_cost = 4
+    max_search_rows = 6000
+    coarse_C = tuple(4.0**power for power in range(-1, 4))
+
+    def fit_paths(
+        self, chains: Sequence[Chain[SVMParams]], n_classes: int, output: Output, progress: Progress
+    ) -> list[list[SVMModel]]:
+        given, rows = chains[0].params[0], max(len(chain.y) for chain in chains)
+        limits = {
+            "max_iter": max(_MIN_SEARCH_STEPS, _SEARCH_STEPS_PER_ROW * rows),
+            "tol": _SEARCH_TOL,
+        }
+        cheaper = {name: limits[name] for name in limits.keys() - given.model_fields_set}
+        cheaper["probability"] = given.probability and output == "probabilities"
+        chains = [
+            replace(chain, params=[params.model_copy(update=cheaper) for params in chain.params])
+            for chain in chains
+        ]
+        paths = fit_chains(chains, n_classes, progress)
+        if output == "ranking" and given.probability:
+            # Calibration keeps the order of two classes' rows, so any rising line ranks as well.
+            identity = np.array([[1.0], [0.0]])
+            return [[replace(model, calibration=identity) for model in path] for path in paths]
+        return paths
+
+    def classify_path(self, models: Sequence[SVMModel], X: Floats) -> list[Classified]:
+        return SVMModel.classify_chain(models, X)
+
+    def gamma(self, X: Floats, params: SVMParams) -> float | None:
+        return None if params.kernel == "linear" else gamma_of(X, params)
