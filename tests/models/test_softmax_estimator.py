@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -10,6 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from models import SoftmaxClassifier
 from models.errors import ModelError, NumericalError
+from tests.models.reference import LogisticRegression
 
 X, Y = load_iris(return_X_y=True)
 NAMES = np.array(["setosa", "versicolor", "virginica"])[Y]

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer, load_iris
-from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from models.errors import ModelError, NumericalError
 from models.softmax import SoftmaxParams, fit_softmax
+from tests.models.reference import LogisticRegression
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 second_order = pytest.mark.parametrize("solver", ["newton", "newton-cg"])

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -13,6 +12,7 @@ from models.evaluation.importance import MOST_FEATURES
 from models.features.samples import Feature
 from models.pipeline.pipeline import Cutoff
 from models.training.fit import train
+from tests.models.reference import LogisticRegression
 from tests.models.tables import blobs, goal_for, rings, trained, warnings_of
 
 SOFTMAX = {"softmax": {}}
