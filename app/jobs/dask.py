@@ -42,12 +42,12 @@ class _Cluster:
     ) -> Iterator[dict[Key, Result]]:
         waiting = set()
         try:
-            shared = self._share(samples)
-            submit = partial(self._client.submit, _run, shared, pure=False)
-            # Left to itself, Dask queues them all on the one worker that holds the table.
+            table = self._upload(samples)
+            submit = partial(self._client.submit, _run, table, pure=False)
+            # By default, Dask queues every task on the one worker that holds the table.
             waiting = {
                 submit(_Opaque(task), workers=[worker], allow_other_workers=True)
-                for task, worker in zip(tasks, cycle(self._seats()))
+                for task, worker in zip(tasks, cycle(self._worker_slots()))
             }
             while waiting:
                 progress(1 - len(waiting) / len(tasks))
@@ -60,15 +60,15 @@ class _Cluster:
             for future in waiting:
                 future.release()
 
-    def _share(self, samples: Samples) -> Any:
+    def _upload(self, samples: Samples) -> Any:
         if self._client is None:
             self._client = Client(self._scheduler, timeout=CONNECT_SECONDS)
         if self._sent is None or self._sent[0] is not samples:
-            # As a task's result and not scattered: the scheduler can then restore a lost copy.
+            # The scheduler can recompute a task's lost result, but not scattered data.
             self._sent = samples, self._client.submit(_Opaque.open, _Opaque(samples), pure=False)
         return self._sent[1]
 
-    def _seats(self) -> list[str]:
+    def _worker_slots(self) -> list[str]:
         """Each worker's address, once for each of its threads, the workers taking turns."""
         while not (threads := self._client.nthreads()):
             self._client.wait_for_workers(1, CONNECT_SECONDS)

@@ -53,7 +53,7 @@ class Runner:
             thread.join()
 
     def nudge(self) -> None:
-        """Look at the queue now."""
+        """Check the queue now, without waiting for the next poll."""
         self._nudged.set()
 
     def _loop(self) -> None:
@@ -66,15 +66,15 @@ class Runner:
             except LeaseLostError as error:
                 log.info("%s", error)
             except Exception as error:
-                # If a job was in hand, its lease runs out and it is claimed again.
+                # If a job was running, its lease expires and it is claimed again.
                 log.warning("cannot run jobs: %s", as_service_error(error))
             self._nudged.wait(IDLE_SECONDS)
 
     def _run(self, lease: Lease) -> None:
-        jobs, most_attempts = self._store.jobs, self._settings.max_attempts
+        jobs, max_attempts = self._store.jobs, self._settings.max_attempts
         try:
-            if lease.attempt > most_attempts:
-                raise _gave_up(most_attempts, "the service that was running it died")
+            if lease.attempt > max_attempts:
+                raise _gave_up(max_attempts, "the service that was running it died")
             spec = JobSpec.model_validate(lease.spec)
             with self._store.scratch.subfolder() as folder:
                 self._publish(lease, spec, self._train(lease, spec, folder))
@@ -85,11 +85,11 @@ class Runner:
             raise
         except (ChildDiedError, UnavailableError) as error:
             log.warning("job %s, attempt %d: %s", lease.job_id, lease.attempt, error)
-            if lease.attempt < most_attempts:
+            if lease.attempt < max_attempts:
                 jobs.hand_back(lease, attempt_counts=True)
                 self._stopping.wait(lease.attempt * IDLE_SECONDS)
             else:
-                jobs.fail(lease, Problem.of(_gave_up(most_attempts, str(error))))
+                jobs.fail(lease, Problem.of(_gave_up(max_attempts, str(error))))
         except Exception as error:
             cause = _over_memory(self._settings) if isinstance(error, MemoryError) else error
             problem = Problem.of(cause)
@@ -111,7 +111,7 @@ class Runner:
             if time.monotonic() - renewed > RENEW_SECONDS:
                 if child.resident_bytes() > self._settings.job_memory_mb * MB:
                     raise _over_memory(self._settings)
-                # If the database is away, work on: publishing checks the lease again.
+                # Keep training while the database is down. Publishing checks the lease again.
                 with suppress(UnavailableError, StorageFullError):
                     self._store.jobs.renew(lease, progress)
                 renewed = time.monotonic()
@@ -127,7 +127,7 @@ class Runner:
                     result.card,
                     blob,
                     plan.request.promote,
-                    _shortfall(plan, result.card),
+                    _below_min_score(plan, result.card),
                 )
                 for plan, result, blob in zip(spec.plans, results, blobs, strict=True)
             ]
@@ -152,14 +152,14 @@ def _over_memory(settings: Settings) -> TrainingError:
     )
 
 
-def _shortfall(plan: Plan, card: Card) -> Notice | None:
-    bar, score = plan.request.min_score, getattr(card.metrics, card.metric)
-    if bar is None or (
-        score is not None and (score <= bar if card.metric == "log_loss" else score >= bar)
+def _below_min_score(plan: Plan, card: Card) -> Notice | None:
+    minimum, score = plan.request.min_score, getattr(card.metrics, card.metric)
+    if minimum is None or (
+        score is not None and (score <= minimum if card.metric == "log_loss" else score >= minimum)
     ):
         return None
     result = (
-        "could not be measured" if score is None else f"of {score:.4f} misses min_score={bar:g}"
+        "could not be measured" if score is None else f"of {score:.4f} misses min_score={minimum:g}"
     )
     return Notice(
         code="below_min_score", message=f"kept out of service: its {card.metric} {result}"

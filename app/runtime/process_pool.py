@@ -19,7 +19,7 @@ T = TypeVar("T")
 LIGHT_BYTES = 256 * 1024
 IDLE_SECONDS = 60
 NICENESS = 5
-# After a file this large, a helper holds more memory than starting another is worth.
+# After a file this large, a helper keeps so much memory that it is better replaced.
 RETIRE_AFTER_BYTES = 32 * MB
 # gzip, zip (xlsx), OLE (xls) and Parquet: a small one may unpack to anything.
 _PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")
@@ -36,6 +36,8 @@ def is_heavy(content: bytes | Path) -> bool:
 
 
 class ProcessPool:
+    """At most `settings.helpers` child processes, each running one call at a time."""
+
     def __init__(self, settings: Settings) -> None:
         self._most_admitted = settings.max_heavy_requests
         self._admitted = 0
@@ -46,7 +48,7 @@ class ProcessPool:
 
     @contextmanager
     def admission(self) -> Iterator[None]:
-        """A place among the heavy requests, taken before their bodies are received."""
+        """Count a heavy request against the limit. Enter this before receiving its body."""
         if self._admitted >= self._most_admitted:
             raise BusyError(
                 f"{self._admitted} large requests are under way, which is the limit "
@@ -88,7 +90,7 @@ class ProcessPool:
 
     def _take(self) -> Child | None:
         try:
-            while not (child := self._idle.get_nowait()).alive:
+            while (child := self._idle.get_nowait()).exit_code is not None:
                 child.close()
         except Empty:
             return None

@@ -1,30 +1,41 @@
-"""A child process that runs our functions on request, can be killed, and never outlives us."""
+"""A child process that runs functions on request, can be killed, and ends with its parent.
 
-import gc
+Unlike `multiprocessing`, it neither forks our threads nor imports the user's script again.
+"""
+
+import json
 import os
+import pickle
 import signal
-import socket
 import subprocess
 import sys
 import threading
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from types import ModuleType
+from typing import IO, Any, TypeVar, cast
 
 from ..errors import SeparatrixError
+from . import child
+from .child import tell_parent as tell_parent
 
 T = TypeVar("T")
 
-POLL_SECONDS = 0.1
-# The child takes our import path as it is. `-P` keeps the working folder off it until then,
-# since that may have an `app` or `models` of its own.
-_BOOTSTRAP = (
-    f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import _serve; _serve()"
-)
-
-_parent: Connection | None = None
+_LIBRARY = __name__.rsplit(".", 2)[0]
+# Our modules are loaded from the parent's files under the parent's names. An ordinary import
+# could find another package of the same name. `child` comes last.
+_BOOTSTRAP = """
+import importlib.util, json, sys
+sys.path[:], files, arguments = json.loads(sys.argv[1])
+for name, file in files:
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, file)
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+sys.modules[name].serve(*arguments)
+"""
 
 
 class ChildDiedError(SeparatrixError):
@@ -32,99 +43,98 @@ class ChildDiedError(SeparatrixError):
 
 
 class Child:
-    def __init__(self, niceness: int) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            arguments = [str(theirs.fileno()), str(niceness), *map(os.path.abspath, sys.path)]
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
-                stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
-            )
-        self._connection = Connection(ours.detach())
+    """Starts a Python process. `close` it when done.
+
+    Args:
+        niceness: How much to lower its priority.
+        env: Environment variables to add.
+        quiet: Discard what it prints.
+        preload: Modules to load without their packages, whose imports may be slow.
+    """
+
+    def __init__(
+        self,
+        niceness: int = 0,
+        *,
+        env: Mapping[str, str] | None = None,
+        quiet: bool = False,
+        preload: Sequence[ModuleType] = (),
+    ) -> None:
+        top, library = sys.modules[_LIBRARY.partition(".")[0]], sys.modules[_LIBRARY]
+        files = [(m.__name__, m.__file__) for m in (top, library, *preload, child) if m.__file__]
+        # The working folder stays off the path (see also -P), unless we were imported from it.
+        home = Path(files[0][1]).parents[1].resolve()
+        folders = map(Path, sys.path)
+        path = [str(p.absolute()) for p in folders if p.is_absolute() or p.resolve() == home]
+        setup = json.dumps([path, files, [os.getpid(), niceness]])
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _BOOTSTRAP, setup],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL if quiet else None,
+            env={**os.environ, **(env or {})},
+        )
+        self._requests = cast(IO[bytes], self._process.stdin)
+        self._replies: SimpleQueue[tuple[str, Any]] = SimpleQueue()
+        threading.Thread(target=self._receive, name="child", daemon=True).start()
+
+    @property
+    def exit_code(self) -> int | None:
+        """None while it runs, and negative if a signal ended it."""
+        return self._process.poll()
 
     def resident_bytes(self) -> int:
-        """Of the child and any processes of its own."""
-        import psutil  # Late: a restart that trains nothing need not pay for it.
+        """The memory of the child and of its own children."""
+        import psutil  # Late, so that a service that trains nothing starts sooner.
 
         total = 0
         with suppress(psutil.NoSuchProcess):
-            child = psutil.Process(self._process.pid)
-            for process in (child, *child.children()):
+            own = psutil.Process(self._process.pid)
+            for process in (own, *own.children()):
                 total += process.memory_info().rss
         return total
 
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
-
-    def call(self, function: Callable[[], T], watch: Callable[[Any], None] | None = None) -> T:
-        """Run `function` in the child.
+    def call(self, function: Callable[[], T], watch: Callable[[Any], None] = lambda _: None) -> T:
+        """Run a picklable `function` in the child, or raise `ChildDiedError`.
 
         Meanwhile `watch` gets whatever the function passes to `tell_parent`, and None at short
-        intervals. It may raise to stop waiting.
+        intervals. It may raise to stop waiting, after which the child can only be closed.
         """
-        self._talk(lambda: self._connection.send(function))
+        request = pickle.dumps(function, pickle.HIGHEST_PROTOCOL)
+        with suppress(OSError):  # The child has died, which `_receive` reports.
+            self._requests.write(request)
+            self._requests.flush()
+        del request
         while True:
-            kind, value = "note", None
-            if self._connection.poll(POLL_SECONDS):
-                kind, value = self._talk(self._connection.recv)
+            kind, value = "note", cast(Any, None)
+            with suppress(Empty):
+                kind, value = self._replies.get(timeout=child.POLL_SECONDS)
             if kind == "result":
-                return value  # type: ignore[return-value]
+                return cast(T, value)
             if kind == "error":
-                raise value  # type: ignore[misc]
-            if watch:
-                watch(value)
-
-    def _talk(self, action: Callable[[], T]) -> T:
-        try:
-            return action()
-        except (EOFError, OSError):
-            code = self._process.wait()
-            how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited ({code})"
-            raise ChildDiedError(f"the process {how}") from None
+                raise value
+            if kind == "closed":
+                self._replies.put((kind, value))  # For any later call.
+                code = self._process.wait()
+                how = f"exited ({code})"
+                if code < 0:
+                    how = f"was killed by {signal.Signals(-code).name}"
+                raise ChildDiedError(f"the process {how}")
+            watch(value)
 
     def close(self) -> None:
-        with self._process:
-            self._process.kill()
-        self._connection.close()
+        self._process.kill()
+        self._process.wait()
+        with suppress(OSError):
+            self._requests.close()
 
-
-def tell_parent(note: object) -> None:
-    if _parent is not None:
-        _parent.send(("note", note))
-
-
-def _serve() -> None:
-    global _parent
-    # A signal sent to the whole process group is for the service, which winds its children down.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    os.nice(int(sys.argv[2]))
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    _parent = Connection(int(sys.argv[1]))
-    with suppress(EOFError, ConnectionError):
-        # The first function brings the imports, which make no garbage worth looking for.
-        gc.disable()
-        function = _parent.recv()
-        gc.freeze()
-        gc.enable()
-        while True:
-            _parent.send(_outcome(function))
-            del function  # It may hold a whole request.
-            function = _parent.recv()
-
-
-def _outcome(function: Callable[[], object]) -> tuple[str, object]:
-    try:
-        return "result", function()
-    except (SeparatrixError, OSError, MemoryError) as error:
-        return "error", error
-    except Exception:
-        return "error", RuntimeError(traceback.format_exc())
-
-
-def _exit_with_parent() -> None:
-    # Nothing is ever written to our stdin, so this returns when the parent is gone.
-    os.read(0, 1)
-    os._exit(1)
+    def _receive(self) -> None:
+        with cast(IO[bytes], self._process.stdout) as stream:
+            try:
+                while True:
+                    self._replies.put(pickle.load(stream))
+            except EOFError:
+                pass
+            except Exception:  # A reply is cut short or unreadable, so no later one can be read.
+                self._process.kill()
+        self._replies.put(("closed", None))

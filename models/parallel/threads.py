@@ -1,4 +1,4 @@
-"""Shares array work among the cores. How the work is cut up never depends on their number."""
+"""Array work on several threads. Callers split it the same way on any number of cores."""
 
 import os
 import threading
@@ -15,13 +15,13 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Each thread needs the interpreter between array operations, so more would only queue for it.
+# Each thread needs the GIL between array operations, so more threads would only wait for it.
 MOST_CORES = 4
 _cores_taken: ContextVar[Callable[[], bool]] = ContextVar("cores_taken", default=lambda: False)
 
 
-def share(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`work` of each item, in order. The calling thread takes part, and nested calls stay put."""
+def thread_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` of each item, in order. The caller takes part, and nested calls use no threads."""
     if len(items) < 2 or _cores_taken.get()():
         return [work(item) for item in items]
     waiting = deque(enumerate(items))
@@ -54,8 +54,8 @@ def share(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]
 
 
 @contextmanager
-def alone_while(cores_taken: Callable[[], bool]) -> Iterator[None]:
-    """Within this, `share` keeps to the calling thread whenever the other cores have work."""
+def single_threaded_while(cores_taken: Callable[[], bool]) -> Iterator[None]:
+    """Within this, `thread_map` uses only the calling thread while `cores_taken()` is true."""
     outer = _cores_taken.get()
     token = _cores_taken.set(lambda: cores_taken() or outer())
     try:
@@ -70,7 +70,7 @@ def thread_count() -> int:
 
 
 class _BlasLimit:
-    """The limit is the whole process's, so only the last of its holders may lift it."""
+    """Holds BLAS to one thread. The limit is process-wide, so the last holder to leave lifts it."""
 
     def __init__(self) -> None:
         self._lock, self._holders, self._limit = threading.Lock(), 0, ExitStack()

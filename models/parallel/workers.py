@@ -1,43 +1,42 @@
-"""Spreads work that needs the interpreter over processes, as `models.parallel.threads` cannot.
+"""Python-heavy work on several processes, where threads would wait for the GIL.
 
-The caller always works through the items itself, and workers take what they can from the same
-queue. So nothing waits for a worker to start, and whatever one fails at is simply done here.
+The caller works through the items itself, and workers take what they can from the same queue.
+So nothing waits for a worker to start, and the caller redoes any item that a worker fails at.
 """
 
 import os
-import subprocess
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe
-from pathlib import Path
+from contextlib import closing, suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
-from ..base.progress import Progress
+from ..base.progress import Progress, ProgressCallback
 from . import threads
+from .child import POLL_SECONDS
+from .processes import Child
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# About what a start costs. It is paid once the lack of workers has cost as much.
+# About what starting a worker costs. Workers start once this much time has gone by without them.
 START_SECONDS = 0.4
 IDLE_SECONDS = 30.0
-_POLL_SECONDS = 0.05
-# Unlike `multiprocessing`, this neither forks our threads nor runs the user's script again.
-_BOOTSTRAP = f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import _work; _work()"
 
 _inside = threading.local()
+# In a worker: the function of its current job, which is sent once and not with every item.
+_work: Any = None
 
 
-def spread(
-    work: Callable[[Item, Progress], Result], items: Sequence[Item], progress: Progress
+def process_map_unordered(
+    work: Callable[[Item, Progress], Result], items: Sequence[Item], progress: ProgressCallback
 ) -> Iterator[tuple[int, Result]]:
-    """Each item's position and result, in any order. The work, items and results must pickle."""
-    job, crew = _Job(work, items), _crew()
+    """As `process_map`, but yields each item's position and result as soon as it is ready."""
+    job, pool = _Job(work, items), _worker_pool()
     wanted = 0 if getattr(_inside, "item", False) else min(len(items) - 1, _spare_cores())
     done, offered, since = 0, False, time.monotonic()
 
@@ -45,7 +44,7 @@ def spread(
         nonlocal offered, since
         if wanted and job.waiting and not offered:
             now = time.monotonic()
-            offered, since = crew.offer(job, wanted, now - since), now
+            offered, since = pool.offer(job, wanted, now - since), now
         progress((done + fraction) / len(items))
 
     try:
@@ -55,7 +54,7 @@ def spread(
                 finished = index, _work_here(job, index, Progress.of(report, throttle=False))
             else:
                 try:
-                    finished = job.finished.get(timeout=_POLL_SECONDS)
+                    finished = job.finished.get(timeout=POLL_SECONDS)
                 except Empty:
                     continue
             done += 1
@@ -65,11 +64,11 @@ def spread(
     progress(1)
 
 
-def gather(
-    work: Callable[[Item, Progress], Result], items: Sequence[Item], progress: Progress
+def process_map(
+    work: Callable[[Item, Progress], Result], items: Sequence[Item], progress: ProgressCallback
 ) -> list[Result]:
-    """`spread`'s results, in the order of the items."""
-    results = dict(spread(work, items, progress))
+    """`work(item, progress)` of each item, in order. The work, items and results must pickle."""
+    results = dict(process_map_unordered(work, items, progress))
     return [results[index] for index in range(len(items))]
 
 
@@ -90,24 +89,25 @@ class _Job(Generic[Item, Result]):
         self.closed = True
         self.waiting.clear()
 
-    def delegate(self, connection: Connection) -> None:
+    def delegate(self, child: Child) -> None:
         """Keep one worker busy until no item is left."""
         if not self.waiting:
             return
-        connection.send(self.work)
-        connection.recv()  # Unpickling may import for a while, and no item should wait on that.
+        # The worker may spend a while on imports, so it takes no item until this returns.
+        child.call(partial(_set_work, self.work))
         self.helped = True
         while (index := self.take()) is not None:
             try:
-                connection.send((self.items[index],))
-                while not connection.poll(_POLL_SECONDS):
-                    if self.closed:
-                        raise ConnectionAbortedError
-                self.finished.put((index, connection.recv()))
+                result = child.call(partial(_work_on, self.items[index]), self._stop_if_closed)
             except Exception:
                 self.waiting.append(index)
                 raise
-        connection.send(None)
+            self.finished.put((index, result))
+        child.call(partial(_set_work, None))
+
+    def _stop_if_closed(self, _note: object) -> None:
+        if self.closed:
+            raise ConnectionAbortedError
 
 
 def _work_here(job: _Job[Any, Result], index: int, progress: Progress) -> Result:
@@ -115,54 +115,48 @@ def _work_here(job: _Job[Any, Result], index: int, progress: Progress) -> Result
         return job.work(job.items[index], progress)
     outer, _inside.item = getattr(_inside, "item", False), True
     try:
-        with threads.alone_while(lambda: job.helped):
+        with threads.single_threaded_while(lambda: job.helped):
             return job.work(job.items[index], progress)
     finally:
         _inside.item = outer
 
 
-class _Crew:
-    """Each worker belongs to a thread, which ends it when it is idle, fails, or is abandoned."""
+class _WorkerPool:
+    """A thread manages each worker, and ends it when it is idle, fails, or its job is cancelled."""
 
     def __init__(self) -> None:
         self._offers: SimpleQueue[_Job[Any, Any]] = SimpleQueue()
-        self._keepers: list[threading.Thread] = []
-        self._lock, self._seconds_short = threading.Lock(), 0.0
+        self._threads: list[threading.Thread] = []
+        self._lock, self._seconds_without = threading.Lock(), 0.0
 
     def offer(self, job: _Job[Any, Any], wanted: int, seconds_alone: float) -> bool:
         with self._lock:
-            self._keepers = [keeper for keeper in self._keepers if keeper.is_alive()]
-            if not self._keepers:
-                self._seconds_short += seconds_alone
-                if self._seconds_short < START_SECONDS:
+            self._threads = [thread for thread in self._threads if thread.is_alive()]
+            if not self._threads:
+                self._seconds_without += seconds_alone
+                if self._seconds_without < START_SECONDS:
                     return False
-                self._seconds_short, self._offers = 0.0, SimpleQueue()
-            while len(self._keepers) < wanted:
-                self._keepers.append(threading.Thread(target=self._keep, daemon=True))
-                self._keepers[-1].start()
+                self._seconds_without, self._offers = 0.0, SimpleQueue()
+            while len(self._threads) < wanted:
+                self._threads.append(threading.Thread(target=self._manage_worker, daemon=True))
+                self._threads[-1].start()
             for _ in range(wanted):
                 self._offers.put(job)
             return True
 
-    def _keep(self) -> None:
+    def _manage_worker(self) -> None:
         # An error in the work comes up again when the caller takes the item over.
-        with suppress(Exception):
-            ours, theirs = Pipe()
-            with ours, theirs, _start(theirs) as process:
-                try:
-                    theirs.close()
-                    while True:
-                        self._offers.get(timeout=IDLE_SECONDS).delegate(ours)
-                finally:
-                    process.kill()
+        with suppress(Exception), closing(Child(env={"OMP_NUM_THREADS": "1"}, quiet=True)) as child:
+            while True:
+                self._offers.get(timeout=IDLE_SECONDS).delegate(child)
 
 
-_crews: dict[int, _Crew] = {}
+_worker_pools: dict[int, _WorkerPool] = {}
 
 
-def _crew() -> _Crew:
+def _worker_pool() -> _WorkerPool:
     """One for each process id, since a forked child has none of its parent's threads."""
-    return _crews.setdefault(os.getpid(), _Crew())
+    return _worker_pools.setdefault(os.getpid(), _WorkerPool())
 
 
 def _spare_cores() -> int:
@@ -174,34 +168,11 @@ def _spare_cores() -> int:
     return (min(cores, max(1, int(limit))) if limit.isdecimal() else cores) - 1
 
 
-def _start(connection: Connection) -> subprocess.Popen[bytes]:
-    # The working folder stays off the path, as it may hold another package named `models`.
-    path = [*filter(os.path.isabs, sys.path), str(Path(__file__).parents[2])]
-    arguments = [str(connection.fileno()), str(os.getpid()), *path]
-    return subprocess.Popen(
-        [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        pass_fds=[connection.fileno()],
-        env=os.environ | {"OMP_NUM_THREADS": "1"},
-    )
+def _set_work(work: object) -> None:
+    global _work
+    _work = work
 
 
-def _work() -> None:
-    """A worker's life. Each job is a function, its items in tuples of one, and then None."""
-    connection, parent = Connection(int(sys.argv[1])), int(sys.argv[2])
-    threading.Thread(target=_exit_when_orphaned, args=[parent], daemon=True).start()
-    with threads.alone_while(lambda: True):
-        while True:
-            work = connection.recv()
-            connection.send("ready")
-            while item := connection.recv():
-                connection.send(work(*item, Progress()))
-            del work
-
-
-def _exit_when_orphaned(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(_POLL_SECONDS)
-    os._exit(1)
+def _work_on(item: object) -> Any:
+    with threads.single_threaded_while(lambda: True):
+        return _work(item, Progress())

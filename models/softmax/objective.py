@@ -17,7 +17,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..base.arrays import Floats, Indices
-from ..parallel.threads import share
+from ..parallel import thread_map
 from .design import Design, Rows, tiles
 
 Part = TypeVar("Part")
@@ -67,7 +67,9 @@ class Objective:
         """The results in order, from all cores. Added in that order, they always round alike."""
         for first in range(0, len(parts), at_once):
             batch = parts[first : first + at_once]
-            yield from share(work, batch) if len(parts) >= MIN_SHARED_TILES else map(work, batch)
+            yield from (
+                thread_map(work, batch) if len(parts) >= MIN_SHARED_TILES else map(work, batch)
+            )
             self.heartbeat()
 
     def at(self, theta: Floats) -> Point:

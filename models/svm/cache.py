@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..base.arrays import Floats, Indices
-from ..parallel.threads import share
+from ..parallel import thread_map
 from .kernels import Gram, Matrix, even_slices
 
 _CHUNK_BYTES = 2**19
@@ -56,7 +56,9 @@ class KernelCache:
         stored = ~missed
         stored[fresh] = False
         for work, which in (compute, fresh), (recall, stored.nonzero()[0]):
-            for sums in share(work, [which[part] for part in even_slices(len(which), self._chunk)]):
+            for sums in thread_map(
+                work, [which[part] for part in even_slices(len(which), self._chunk)]
+            ):
                 result += sums
         return result
 

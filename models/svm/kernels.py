@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.arrays import Floats
-from ..parallel.threads import share
+from ..parallel import thread_map
 
 KernelName = Literal["linear", "poly", "rbf", "sigmoid"]
 Matrix = NDArray[np.floating[Any]]
@@ -101,7 +101,7 @@ class Gram:
             for columns in even_slices(len(right), width):
                 result[rows] += self.matrix(left[rows], right[columns]) @ weights[columns]
 
-        share(add_strip, even_slices(len(left), entries // width))
+        thread_map(add_strip, even_slices(len(left), entries // width))
         return result
 
     def _finish(self, products: Matrix) -> Matrix:

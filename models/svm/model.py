@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..base.arrays import Arrays, Floats, Indices
 from ..base.classifier import WORK_PER_VALUE, Classified
 from ..errors import ArtifactError
-from ..parallel.threads import share
+from ..parallel import thread_map
 from .kernels import MAX_DEGREE, Gram, Kernel, KernelName, even_slices
 from .pairs import Pairs
 
@@ -226,7 +226,7 @@ class SVMModel:
             ]
             sums[rows] = self._join_classes(parts)
 
-        share(fill, even_slices(len(left), chunk))
+        thread_map(fill, even_slices(len(left), chunk))
         return sums
 
     def _join_classes(self, parts: list[Floats]) -> Floats:

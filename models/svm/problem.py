@@ -8,7 +8,7 @@ import numpy as np
 
 from ..base.arrays import Floats, Indices
 from ..errors import NumericalError
-from ..parallel.threads import share
+from ..parallel import thread_map
 from .kernels import Gram, Kernel, Matrix, even_slices
 
 Precision = type[np.float32] | type[np.float64]
@@ -70,7 +70,7 @@ class TrainingSet:
             matrix[: part.stop, part], matrix[part, : part.stop] = strip, strip.T
             self._heartbeat()
 
-        share(fill, even_slices(len(left), _ROWS_PER_STRIP))
+        thread_map(fill, even_slices(len(left), _ROWS_PER_STRIP))
         self._matrix = matrix
 
     def square(self, rows: Indices, precision: Precision) -> Matrix:
@@ -88,7 +88,7 @@ class TrainingSet:
                 square[part] = held.take(rows[part], axis=0).take(rows, axis=1)
             self._heartbeat()
 
-        share(fill, even_slices(len(rows), _ROWS_PER_STRIP))
+        thread_map(fill, even_slices(len(rows), _ROWS_PER_STRIP))
         return square
 
     def recalls(self, n_rows: int, precision: Precision) -> bool:

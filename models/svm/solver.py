@@ -9,8 +9,8 @@ from typing import TypeVar
 import numpy as np
 
 from ..base.progress import Progress
-from ..parallel.threads import MOST_CORES, one_blas_thread, share
-from ..parallel.workers import gather
+from ..parallel import process_map, thread_map
+from ..parallel.threads import MOST_CORES, one_blas_thread
 from .dual import Dual
 from .kernels import even_slices
 from .params import SVMParams
@@ -53,7 +53,7 @@ def in_batches(
     batches = even_slices(len(problems), math.ceil(len(problems) / count))
     cache_size = params.cache_size / min(len(batches), MOST_CORES)
     each = partial(_run_batch, work, params.model_copy(update={"cache_size": cache_size}))
-    return [result for results in gather(each, batches, progress) for result in results]
+    return [result for results in process_map(each, batches, progress) for result in results]
 
 
 def _run_batch(
@@ -92,11 +92,11 @@ def solve_together(
             if not dual.choose():
                 solutions[index] = running.pop(index).solution()
         duals = list(running.values())
-        blocks = share(Dual.block, duals)
+        blocks = thread_map(Dual.block, duals)
         solve_blocks(blocks)
         for dual, block in zip(duals, blocks, strict=True):
             dual.accept(block)
-        share(Dual.update_gradient, duals)
+        thread_map(Dual.update_gradient, duals)
         done = len(solutions) + sum(dual.fraction_done for dual in running.values())
         progress(done / len(problems))
     return [solutions[index] for index in range(len(problems))]

@@ -15,8 +15,8 @@ from ..evaluation.metrics import Outcome
 from ..evaluation.scoring import to_outcome
 from ..features.preprocessor import Preprocessor
 from ..features.samples import Samples
+from ..parallel import process_map_unordered
 from ..parallel.threads import one_blas_thread
-from ..parallel.workers import spread
 from ..pipeline.pipeline import LEARNERS
 from .goal import Goal
 from .space import Candidate
@@ -54,7 +54,9 @@ def run_here(
     samples: Samples, tasks: Sequence[Task], progress: ProgressCallback
 ) -> Iterator[dict[Key, Result]]:
     """Run a search's tasks in this process and, if they take long, in one for each spare core."""
-    for _, results in spread(partial(run_task, samples), tasks, Progress.of(progress)):
+    for _, results in process_map_unordered(
+        partial(run_task, samples), tasks, Progress.of(progress)
+    ):
         yield results
 
 

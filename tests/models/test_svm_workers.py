@@ -11,8 +11,7 @@ import psutil
 import pytest
 from numpy.testing import assert_array_equal
 
-from models.parallel import workers
-from models.parallel.workers import gather
+from models.parallel import process_map, workers
 from models.svm import SVMParams, fit_svm
 from tests.models.tables import blobs, rings, trained
 
@@ -29,8 +28,8 @@ os.chdir(sys.argv[1])
 sys.path.insert(0, "")
 threads.thread_count = lambda: 2
 delegate = workers._Job.delegate
-def announce(job, connection):
-    delegate(job, connection)
+def announce(job, child):
+    delegate(job, child)
     if job.helped:
         print("helped", flush=True)
 workers._Job.delegate = announce
@@ -46,7 +45,7 @@ def two_cores(monkeypatch):
     monkeypatch.setattr("models.parallel.threads.thread_count", lambda: 2)
     monkeypatch.setattr(workers, "START_SECONDS", 0)
     monkeypatch.setattr(workers, "IDLE_SECONDS", 1)
-    monkeypatch.setattr(workers, "_crews", {})
+    monkeypatch.setattr(workers, "_worker_pools", {})
 
 
 def wait_until(condition):
@@ -105,7 +104,7 @@ def workers_take_part(monkeypatch):
 
 @pytest.mark.parametrize("fate", ["dies", "raises"])
 def test_the_caller_takes_over_from_a_worker_that_fails(meeting, fate):
-    results = gather(partial(meeting, fate), "ab", lambda _: None)
+    results = process_map(partial(meeting, fate), "ab", lambda _: None)
     assert results == [("a", os.getpid()), ("b", os.getpid())]
 
 
@@ -118,13 +117,13 @@ def test_progress_goes_on_while_waiting_and_can_end_a_busy_worker(meeting, tmp_p
             raise TimeoutError
 
     with pytest.raises(TimeoutError):
-        gather(partial(meeting, "hangs"), "ab", progress)
+        process_map(partial(meeting, "hangs"), "ab", progress)
     wait_until(partial(has_ended, int((tmp_path / "note").read_text())))
 
 
 def test_an_idle_worker_ends(meeting, monkeypatch):
     monkeypatch.setattr(workers, "IDLE_SECONDS", 0.1)
-    (_, here), (_, there) = gather(partial(meeting, "lives"), "ab", lambda _: None)
+    (_, here), (_, there) = process_map(partial(meeting, "lives"), "ab", lambda _: None)
     assert here == os.getpid() != there
     wait_until(partial(has_ended, there))
 
@@ -133,8 +132,8 @@ def test_an_idle_worker_ends(meeting, monkeypatch):
 def test_no_worker_starts_for_short_work_or_under_a_limit(start_seconds, limit, monkeypatch):
     monkeypatch.setattr(workers, "START_SECONDS", start_seconds)
     monkeypatch.setenv("OMP_NUM_THREADS", limit)
-    assert gather(own_id, range(3), lambda _: None) == [os.getpid()] * 3
-    assert not workers._crew()._keepers
+    assert process_map(own_id, range(3), lambda _: None) == [os.getpid()] * 3
+    assert not workers._worker_pool()._threads
 
 
 def test_workers_leave_a_model_alone(workers_take_part, monkeypatch):

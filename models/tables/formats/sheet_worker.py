@@ -1,12 +1,13 @@
-"""Prints one sheet of the workbook on standard input as JSON lines: a summary, then the rows.
+"""Reads one sheet of a workbook, in a child process with capped memory.
 
-This runs as a script in a process of its own. calamine allocates a sheet's whole rectangle, and
-aborts if it cannot, so a few kilobytes with one far-away cell would otherwise end the server.
+calamine allocates a sheet's whole rectangle, and aborts if it cannot, so a few kilobytes with one
+far-away cell would otherwise end the server. Importing NumPy here would use up the cap.
 """
 
 import io
 import json
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 SAMPLE_ROWS = 200
+CHUNK_BYTES = 1 << 20
 
 
 def cell_text(value: object, decimal: str) -> str:
@@ -27,7 +29,7 @@ def cell_text(value: object, decimal: str) -> str:
     return str(value)
 
 
-def merit(sheet: CalamineSheet, expected: set[str]) -> tuple[int, bool, int]:
+def rank(sheet: CalamineSheet, expected: set[str]) -> tuple[int, bool, int]:
     """Sheets rank by the model's columns that they hold, then by being a table, then by size."""
     rows = sheet.to_python(nrows=SAMPLE_ROWS)
     named = expected.intersection(str(cell).strip().casefold() for row in rows for cell in row)
@@ -35,7 +37,7 @@ def merit(sheet: CalamineSheet, expected: set[str]) -> tuple[int, bool, int]:
     return len(named), full > 1, sheet.height * sheet.width
 
 
-def choose(book: CalamineWorkbook, request: dict[str, Any]) -> tuple[str | None, list[str]]:
+def choose_sheet(book: CalamineWorkbook, request: dict[str, Any]) -> tuple[str | None, list[str]]:
     """The sheet to read, and the others that could be meant."""
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
@@ -47,37 +49,45 @@ def choose(book: CalamineWorkbook, request: dict[str, Any]) -> tuple[str | None,
     if len(visible) == 1:
         return visible[0], visible
     expected = {name.casefold() for name in request["expected"]}
-    merits = {name: merit(book.get_sheet_by_name(name), expected) for name in visible}
-    used = [name for name in visible if merits[name][2]]
-    return max(visible, key=merits.__getitem__), used
+    ranks = {name: rank(book.get_sheet_by_name(name), expected) for name in visible}
+    used = [name for name in visible if ranks[name][2]]
+    return max(visible, key=ranks.__getitem__), used
 
 
-def main() -> None:
-    request = json.loads(sys.stdin.buffer.readline())
+def read_sheet(
+    content: bytes, request: dict[str, Any], send: Callable[[bytes], None]
+) -> dict[str, Any] | None:
+    """Send the rows as JSON lines, and return a summary, or None if the workbook is damaged."""
     if sys.platform != "win32":
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(ValueError, OSError):  # A lower limit is in force, or macOS has none.
             resource.setrlimit(resource.RLIMIT_AS, (request["memory"],) * 2)
-    book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
-    name, others = choose(book, request)
+    try:
+        return _send_rows(CalamineWorkbook.from_filelike(io.BytesIO(content)), request, send)
+    except Exception as error:
+        if isinstance(error, MemoryError) or "Cell limit exceeded" in str(error):
+            raise MemoryError from None
+        return None
+
+
+def _send_rows(
+    book: CalamineWorkbook, request: dict[str, Any], send: Callable[[bytes], None]
+) -> dict[str, Any]:
+    name, others = choose_sheet(book, request)
     if name is None:
-        print(json.dumps({"sheet": None, "sheets": others}))
-        return
+        return {"sheet": None, "sheets": others}
     sheet = book.get_sheet_by_name(name)
-    summary = {"sheet": name, "sheets": others, "height": sheet.height, "width": sheet.width}
-    print(json.dumps(summary))
-    if not sheet.height or (sheet.height - request["spare_rows"]) * sheet.width > request["cells"]:
-        return
-    size = 0
-    for row in sheet.iter_rows():  # from the sheet's first row, and its first used column
-        line = json.dumps([cell_text(value, request["decimal"]) for value in row])
-        size += len(line)
-        if size > request["memory"]:
-            raise MemoryError
-        sys.stdout.write(line + "\n")
-
-
-if __name__ == "__main__":
-    main()
+    if sheet.height and (sheet.height - request["spare_rows"]) * sheet.width <= request["cells"]:
+        chunk, sent = bytearray(), 0
+        for row in sheet.iter_rows():  # from the sheet's first row, and its first used column
+            chunk += json.dumps([cell_text(value, request["decimal"]) for value in row]).encode()
+            chunk += b"\n"
+            if sent + len(chunk) > request["memory"]:
+                raise MemoryError
+            if len(chunk) > CHUNK_BYTES:
+                send(bytes(chunk))
+                chunk, sent = bytearray(), sent + len(chunk)
+        send(bytes(chunk))
+    return {"sheet": name, "sheets": others, "height": sheet.height, "width": sheet.width}

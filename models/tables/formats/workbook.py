@@ -2,17 +2,19 @@
 
 import io
 import json
-import subprocess
-import sys
+import signal
+import time
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 from ...base.messages import listed, quoted, suggestion
 from ...base.records import Notice
 from ...errors import InvalidInputError, TooLargeError
+from ...parallel.processes import Child, ChildDiedError, tell_parent
 from ..columns import Row
 from ..grid import MOST_NOTES, read_grid
 from ..inference import given_mark
@@ -21,13 +23,16 @@ from ..limits import Limits
 from ..options import ReadOptions
 from ..source import Source
 from ..table import Table
+from . import sheet_worker
 
-WORKER = Path(__file__).with_name("sheet_worker.py")
 WORKER_SECONDS = 600
 WORKER_MEMORY = 256 << 20
 MEMORY_PER_FILE_BYTE = 20
 SPARE_ROWS = MOST_TITLES + MOST_NOTES
-OUT_OF_MEMORY = (b"memory allocation", b"MemoryError", b"Cell limit exceeded")
+TOO_SPARSE = (
+    "a sheet spans far more cells than it holds (see SEPARATRIX_MAX_CELLS); "
+    "delete stray cells far from the table, or save it as CSV"
+)
 DAMAGED = "the workbook is damaged, cut short or password-protected; save it again as xlsx or CSV"
 
 
@@ -44,8 +49,7 @@ def read_workbook(
         "spare_rows": SPARE_ROWS,
         "memory": WORKER_MEMORY + MEMORY_PER_FILE_BYTE * size,
     }
-    output = _run_worker(request, content)
-    about = json.loads(io.BytesIO(output).readline())
+    about, output = _read_in_child(content, request)
     name, sheets = about["sheet"], about["sheets"]
     if name is None:
         hint = suggestion(options.sheet or "", sheets)
@@ -54,9 +58,7 @@ def read_workbook(
     limits.check_shape(about["height"] - SPARE_ROWS, about["width"])
 
     def rows() -> Iterator[Row]:
-        lines = io.BytesIO(output)
-        lines.readline()
-        return enumerate(map(json.loads, lines), 1)
+        return enumerate(map(json.loads, io.BytesIO(output)), 1)
 
     try:
         table = read_grid(rows, "row", options.using(sheet=name), limits, expected)
@@ -75,7 +77,7 @@ def _unpacked_size(content: bytes, limits: Limits) -> int:
             limits.check_unpacked(size)
             if not any(n.startswith(("xl/", "xl\\", "content.xml")) for n in archive.namelist()):
                 raise InvalidInputError("the file is a zip archive, not a workbook; unzip it first")
-            # The sizes above are only claims until the members have been unpacked against them.
+            # The sizes come from the archive's directory. Unpacking the members verifies them.
             methods = {member.compress_type for member in archive.infolist()}
             if methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED} and not archive.testzip():
                 return size
@@ -84,21 +86,27 @@ def _unpacked_size(content: bytes, limits: Limits) -> int:
     raise InvalidInputError(DAMAGED)
 
 
-def _run_worker(request: dict[str, Any], content: bytes) -> bytes:
-    try:
-        done = subprocess.run(
-            [sys.executable, "-P", WORKER],
-            input=json.dumps(request).encode() + b"\n" + content,
-            capture_output=True,
-            timeout=WORKER_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise InvalidInputError("the workbook takes too long to open; save it as CSV") from None
-    if done.returncode == 0:
-        return done.stdout
-    if any(sign in done.stderr for sign in OUT_OF_MEMORY):
-        raise TooLargeError(
-            "a sheet spans far more cells than it holds (see SEPARATRIX_MAX_CELLS); "
-            "delete stray cells far from the table, or save it as CSV"
-        )
-    raise InvalidInputError(DAMAGED)
+def _read_in_child(content: bytes, request: dict[str, Any]) -> tuple[dict[str, Any], bytes]:
+    """A summary of the sheet, and its rows as JSON lines."""
+    output, deadline = io.BytesIO(), time.monotonic() + WORKER_SECONDS
+
+    def collect(lines: bytes | None) -> None:
+        output.write(lines or b"")
+        if time.monotonic() > deadline:
+            raise InvalidInputError("the workbook takes too long to open; save it as CSV")
+
+    # glibc would reserve 64 MB of the capped address space for the child's second thread.
+    with closing(Child(env={"MALLOC_ARENA_MAX": "1"}, quiet=True, preload=[sheet_worker])) as child:
+        try:
+            about = child.call(
+                partial(sheet_worker.read_sheet, content, request, tell_parent), collect
+            )
+        except MemoryError:
+            raise TooLargeError(TOO_SPARSE) from None
+        except ChildDiedError:
+            if child.exit_code == -signal.SIGABRT:  # calamine could not allocate.
+                raise TooLargeError(TOO_SPARSE) from None
+            about = None
+    if about is None:
+        raise InvalidInputError(DAMAGED)
+    return about, output.getvalue()
