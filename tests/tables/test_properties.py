@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import random
-from contextlib import suppress
 
 import pytest
 
@@ -107,12 +106,15 @@ def test_generated_sparse_matrices_come_back():
         assert rows_of(found)[1:] == matrix, seed
 
 
+def intact(name, rng):
+    if name == "libsvm":
+        return write_libsvm([[1.5, 0, 2], [0, 3, 0]], 1)
+    return WRITERS[name](generate(rng), rng)
+
+
 def damaged(name, seed):
     rng = random.Random(seed)
-    if name == "libsvm":
-        content = bytearray(write_libsvm([[1.5, 0, 2], [0, 3, 0]], 1))
-    else:
-        content = bytearray(WRITERS[name](generate(rng), rng))
+    content = bytearray(intact(name, rng))
     for _ in range(rng.randint(1, 6)):
         at = rng.randrange(len(content) + 1)
         piece = rng.choice([*DAMAGE, b"", rng.randbytes(1), content[at // 2 : at]])
@@ -120,16 +122,23 @@ def damaged(name, seed):
     return bytes(content)
 
 
-def check_whole_or_refused(content):
-    with suppress(InvalidInputError, TooLargeError):
+def gives_a_table(content):
+    """False for a refusal. A table that is not whole fails the test."""
+    try:
         table = read(content)
-        assert table.columns
-        assert len({column.name.casefold() for column in table.columns}) == len(table.columns)
-        for column in table.columns:
-            assert len(column.numbers()[0]) == len(column.text().codes) == table.n_rows > 0
+    except (InvalidInputError, TooLargeError):
+        return False
+    assert table.columns
+    assert len({column.name.casefold() for column in table.columns}) == len(table.columns)
+    for column in table.columns:
+        assert len(column.numbers()[0]) == len(column.text().codes) == table.n_rows > 0
+    return True
 
 
 @pytest.mark.parametrize("name", [*WRITERS, "libsvm"])
 def test_a_damaged_file_gives_a_whole_table_or_a_refusal(name):
-    for seed in repeats(name, 150):
-        check_whole_or_refused(damaged(name, seed))
+    assert gives_a_table(intact(name, random.Random(0)))
+    outcomes = [gives_a_table(damaged(name, seed)) for seed in repeats(name, 150)]
+    assert not all(outcomes)
+    # An xlsx file is compressed and checksummed, so hardly any damage leaves it readable.
+    assert any(outcomes) or name == "xlsx"
