@@ -4,9 +4,17 @@ import threading
 
 import httpx
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 PREFIX = "/ml/classify"
+# In milliseconds. A busy machine can use up Playwright's own 5 seconds, and only a failure waits.
+TIMEOUT = 120_000
+expect.set_options(timeout=TIMEOUT)
+
+
+class Proxy(http.server.ThreadingHTTPServer):
+    # The default of 5 is fewer connections than a browser opens at once.
+    request_queue_size = 128
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +32,7 @@ def browser():
 def page(browser):
     """A page that fails its test on a script error, or a request to any other host."""
     with browser.new_context() as context:
+        context.set_default_timeout(TIMEOUT)
         page, faults = context.new_page(), []
 
         def guard(route):
@@ -65,7 +74,7 @@ def behind_prefix():
 
             do_GET = do_POST = do_PUT = do_DELETE = forward
 
-        proxy = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        proxy = Proxy(("127.0.0.1", 0), Handler)
         threading.Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
         proxies.append(proxy)
         return f"http://127.0.0.1:{proxy.server_port}{PREFIX}"

@@ -9,7 +9,6 @@ from tests.harness import SETOSA, ok
 from tests.samples import customers, from_csv, to_csv
 
 MARKUP = "<img src=x onerror=alert(1)>"
-TRAINING = 60_000
 
 
 def button(page, name):
@@ -31,8 +30,10 @@ def choose(page, label, content, name):
 def train(page, version, algorithm="auto"):
     page.get_by_text("More options").click()
     page.get_by_label("Algorithm").select_option(algorithm)
+    # More than the search needs, so that the clock does not decide what it finds.
+    page.get_by_label("Seconds to search for settings").fill("600")
     button(page, "Train").click()
-    expect(page.get_by_label("Version", exact=True)).to_have_value(str(version), timeout=TRAINING)
+    expect(page.get_by_label("Version", exact=True)).to_have_value(str(version))
 
 
 def refusals(page):
@@ -100,6 +101,22 @@ def test_from_a_file_to_a_rollback_behind_a_prefix(page, server, behind_prefix, 
     button(page, "Roll back to version 1").click()
     expect(card(page, "In service")).to_contain_text("Version 1 answers every request")
     assert ok(server.get(f"/models/{name}"))["live_version"] == 1
+
+
+def test_a_job_that_ends_before_its_page_loads_leads_to_the_report(page, server):
+    def once_finished(route):
+        server.job_when(route.request.url, lambda job: job["finished_at"])
+        route.continue_()
+
+    page.route(f"{server.url}/jobs/*", once_finished)
+    page.goto(f"{server.url}/ui/#/train")
+    choose(page, "Drop a table here", to_csv(customers()), "quick.csv")
+    page.get_by_label("Target column").select_option("churn")
+    train(page, 1, "softmax")
+
+    follow(page, "Jobs")
+    follow(page, "quick")
+    expect(page.get_by_role("link", name="See quick v1")).to_be_visible()
 
 
 def test_corrections_reach_the_model_and_outlast_a_retraining(page, server):
@@ -216,9 +233,7 @@ def test_a_job_shows_its_progress_and_can_be_cancelled(page, server):
     try:
         page.goto(f"{server.url}/ui/#/jobs")
         follow(page, "console-slow")
-        expect(page.get_by_text("Scoring on held-out rows", exact=True)).to_be_visible(
-            timeout=TRAINING
-        )
+        expect(page.get_by_text("Scoring on held-out rows", exact=True)).to_be_visible()
         button(page, "Cancel training").click()
         expect(page.get_by_text("No version was made")).to_be_visible()
         assert ok(server.get(job))["status"] == "cancelled"

@@ -25,7 +25,7 @@ def test_the_csv_examples_work_in_swagger(page, start_server):
     page.goto(f"{start_server().url}/docs")
     for operation in ("predict_classes", "upload_dataset", "train"):
         status = try_it_out(page, operation, "text/csv").locator(".response-col_status")
-        expect(status).to_have_text("200", timeout=60_000)
+        expect(status).to_have_text("200")
 
 
 def test_authorize_sends_the_key(page, start_server):

@@ -55,7 +55,7 @@ const row = (job) => [
   took(job),
 ];
 
-export async function jobPage(id, { signal }) {
+export async function jobPage(id, { query, signal }) {
   const path = `jobs/${encodeURIComponent(id)}`;
   const first = await get(path, { signal });
   const [state, ending, failure] = [h("div.row", { role: "status" }), h("div.stack"), h("div")];
@@ -81,19 +81,24 @@ export async function jobPage(id, { signal }) {
   async function follow() {
     const job = await get(path, { signal });
     fill(failure);
-    if (job.models.length === 1) {
-      toast(`Version ${job.models[0].version} of ${job.models[0].name} is trained.`);
-      location.replace(reportOf(job.models[0]));
-    }
+    openReport(job);
     return show(job);
   }
 
   if (show(first)) poll(signal, 300, follow, reportIn(failure));
+  // A job that was just submitted can finish before this page first asks about it.
+  else if (query.then === "report") openReport(first);
   return [
     heading(`Training ${first.names.join(", ")}`, `Submitted ${when(first.created_at)}`),
     h("div.card", h("div.row.apart", state, clock), bar, controls, ending),
     failure,
   ];
+}
+
+function openReport({ models }) {
+  if (models.length !== 1) return;
+  toast(`Version ${models[0].version} of ${models[0].name} is trained.`);
+  location.replace(reportOf(models[0]));
 }
 
 function outcome(job) {

@@ -63,7 +63,7 @@ export async function trainingForm(dataset, modelName, signal) {
 
   const asClasses = h("input", { type: "checkbox" });
   const failure = h("div");
-  const onsubmit = action(failure, async () => go(link(`jobs/${(await post("train", request())).id}`)));
+  const onsubmit = action(failure, async () => go(link(`jobs/${(await post("train", request())).id}`, { then: "report" })));
   return h("form.stack", { onsubmit },
     card("What to predict", null,
       h("div.fields.wide",
