@@ -47,7 +47,11 @@ class Server:
             )
         try:
             self.url = eventually(self._announced_url)
-            self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+            # The server closes a connection after five idle seconds, perhaps just as it is reused.
+            limits = httpx.Limits(keepalive_expiry=2)
+            self.client = httpx.Client(
+                base_url=self.url, timeout=120, limits=limits, trust_env=False
+            )
             self.get("/health").raise_for_status()
         except BaseException:
             with self.process:
@@ -89,7 +93,15 @@ class Server:
 
     def train(self, **fields):
         """The version that a successful /train made."""
-        (version,) = ok(self.post("/train", json=fields))["models"]
+        return self._version_from(self.post("/train", json=fields))
+
+    def _version_from(self, reply):
+        if reply.status_code == 202:  # On a busy machine a job can outlast the wait.
+            job = self.job_when(reply.headers["location"], lambda job: job["finished_at"], 600)
+        else:
+            job = ok(reply)
+        assert job["status"] == "succeeded", job["error"]
+        (version,) = job["models"]
         return version
 
     def start_slow_job(self, name="slow", **fields):
@@ -98,8 +110,8 @@ class Server:
         request = {"name": name, "algorithm": "softmax", "params": params, "wait": 0, **fields}
         return f"/jobs/{ok(self.post('/train', json=request), 202)['id']}"
 
-    def job_when(self, url, condition):
-        return eventually(lambda: condition(job := ok(self.get(url))) and job)
+    def job_when(self, url, condition, seconds=60):
+        return eventually(lambda: condition(job := ok(self.get(url))) and job, seconds)
 
     def trainer(self, url):
         """The process of a job, once that is hard at work."""
@@ -113,8 +125,7 @@ class Server:
         return self.post(path, files={"file": (filename, content)}, data=fields, headers=headers)
 
     def train_on(self, content, filename="table.csv", **fields):
-        (version,) = ok(self.upload("/train", content, filename, **fields))["models"]
-        return version
+        return self._version_from(self.upload("/train", content, filename, **fields))
 
     def probabilities(self, row=SETOSA, **options):
         return ok(self.post("/predict_proba", json={"features": row, **options}))["probabilities"][

@@ -90,7 +90,8 @@ def test_swaps_under_load_give_no_failed_or_stale_reply(start_server, long):
     def load():
         answered = 0
         # A new connection each time, so that both workers are reached.
-        with httpx.Client(base_url=server.url, headers={"Connection": "close"}) as client:
+        options = {"headers": {"Connection": "close"}, "timeout": 120, "trust_env": False}
+        with httpx.Client(base_url=server.url, **options) as client:
             while not done.is_set():
                 oldest = returned[0]
                 body = ok(client.post("/predict_proba", json={"features": SETOSA}))

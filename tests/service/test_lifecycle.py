@@ -45,7 +45,9 @@ def test_plain_uvicorn_serves_too(first_start, tmp_path):
 
 
 def test_an_offer_of_http2_is_declined_and_the_body_kept(server):
-    with httpx.Client(base_url=server.url, headers=OFFERS_HTTP2, trust_env=False) as client:
+    with httpx.Client(
+        base_url=server.url, headers=OFFERS_HTTP2, timeout=120, trust_env=False
+    ) as client:
         for rows in (1, 30_000, 2):
             reply = client.post("/predict", json={"instances": [SETOSA] * rows})
             assert ok(reply)["predictions"] == ["setosa"] * rows

@@ -37,7 +37,7 @@ def test_metrics_and_drift_add_up_over_workers(start_server):
     assert total(server, "request_seconds_count", **svm) == 61
     assert total(server, "rows_total", **svm) == 20_180
     assert total(server, "predictions_total", **svm, **{"class": "setosa"}) == 120
-    assert total(server, "errors_total", code="not_found") == 120
+    eventually(lambda: total(server, "errors_total", code="not_found") == 120)
     assert total(server, "errors_total", route="/v1/models/{name}:predict") == 60
     assert total(server, "jobs", status="succeeded") == 1
     assert "made-up" not in server.get("/metrics").text

@@ -24,7 +24,8 @@ def about(version, code):
 def test_auto_matches_scikit_learn_on_a_cleaned_file(
     server, shared_data, path, target, rows, accuracy
 ):
-    version = server.train_on(shared_data / path, target=target)
+    # More time than the search needs, so that the clock does not decide what it finds.
+    version = server.train_on(shared_data / path, target=target, tune_seconds=600, wait=60)
     assert (version["rows"], version["live"]) == (rows, True)
     assert version["metrics"]["accuracy"] >= accuracy - 0.02
     assert bool(about(version, "repeated_rows")) == ("winequality" in path)
@@ -82,7 +83,7 @@ def test_a_ragged_file_is_refused_at_its_first_short_line(server, shared_data):
     ],
 )
 def test_defaults_do_well_on_the_test_file(server, shared_data, train, test, target, accuracy):
-    name = server.train_on(shared_data / train, target=target, wait="110")["name"]
+    name = server.train_on(shared_data / train, target=target)["name"]
     evaluation = ok(server.upload(f"/models/{name}/evaluate", shared_data / test))
     assert evaluation["metrics"]["accuracy"] >= accuracy
 

@@ -13,7 +13,7 @@ X = (np.arange(40) * 0.37).round(2).tolist()
 
 def test_a_file_and_a_target_give_a_tuned_model_in_service(server):
     file = b"Customers as exported\n\n" + to_csv(CUSTOMERS)
-    version = server.train_on(file, "tuned.csv", target="last")
+    version = server.train_on(file, "tuned.csv", target="last", tune_seconds=600, wait=60)
     assert "Customers as exported" in version["warnings"][0]["message"]
     assert version["live"]
     assert {entry["algorithm"] for entry in version["leaderboard"]} == {"softmax", "svm"}

@@ -47,8 +47,10 @@ def test_learned_values_in_original_units_reproduce_the_decisions(server):
 
 def test_a_job_that_outlasts_the_wait_is_followed_by_its_location(server):
     request = {"name": "slow", "algorithm": "softmax", "params": {"max_iter": 1}, "wait": 0}
+    ahead = server.start_slow_job()  # So that the quick one cannot finish before the reply.
     reply = server.post("/train", json=request)
-    assert ok(reply, 202)["status"] in ("queued", "running")
+    ok(server.post(f"{ahead}/cancel"))
+    assert ok(reply, 202)["status"] == "queued"
     job = eventually(lambda: (job := ok(server.get(reply.headers["location"])))["models"] and job)
     assert job["status"] == "succeeded"
     assert not job["models"][0]["converged"]
