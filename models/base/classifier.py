@@ -1,7 +1,11 @@
-"""What the rest of the project knows about a fitted softmax or SVM."""
+"""The interface of a fitted model."""
 
 from typing import Any, Protocol, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ArtifactError
 from .arrays import Arrays, Floats, Indices
 
 Classified = tuple[Indices, Floats | None]
@@ -48,3 +52,19 @@ class Classifier(Protocol):
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         """The inverse of `to_arrays`. Raises `ArtifactError` if the arrays do not fit together."""
+
+
+def stored(arrays: Arrays, name: str, dtype: type[np.generic], *shape: int | None) -> NDArray[Any]:
+    """One of a stored model's arrays, checked. None in the shape allows any length but zero."""
+    if name not in arrays:
+        raise ArtifactError(f"the model has no array named {name}")
+    array = np.asarray(arrays[name])
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+    )
+    if not fits or not array.size or array.dtype.kind != np.dtype(dtype).kind:
+        raise ArtifactError(f"{name} has the wrong shape or type: {array.shape} of {array.dtype}")
+    array = np.asarray(array, dtype, order="C")
+    if not np.isfinite(array).all() or (dtype is np.intp and (array < 0).any()):
+        raise ArtifactError(f"{name} has a value that is out of range")
+    return array

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,29 +15,23 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..base.arrays import Floats, Indices
-from ..base.classifier import Classifier
-from ..base.params import Params, row_weights
+from ..base.learner import Learner, M, P
+from ..base.params import row_weights
 from ..errors import ModelError, NumericalError
-
-P = TypeVar("P", bound=Params)
-M = TypeVar("M", bound=Classifier)
 
 
 class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ignore[misc]
-    """A subclass names its `Params`, takes their fields in `__init__`, and implements `_fit`."""
+    """A subclass is a dataclass with the fields of its learner's parameters."""
 
-    _params_type: ClassVar[type[Params]]
+    _learner: ClassVar[Learner[Any, Any]]
     _convergence_advice: ClassVar[str] = "Raise max_iter or tol, lower C, or scale the features."
 
     model_: M
     classes_: NDArray[Any]
 
     @abstractmethod
-    def _fit(self, X: Floats, y: Indices, params: P, weights: Floats | None, rows: Indices) -> M:
-        """Fit the core model and set the algorithm's own fitted attributes.
-
-        Rows of weight zero are already gone; `rows` has the others' positions in the caller's X.
-        """
+    def _set_attributes(self, model: M, rows: Indices) -> None:
+        """Set the algorithm's own attributes. `rows` are those of X with a positive weight."""
 
     def _gives_probabilities(self) -> bool:
         """Whether `predict_proba` exists. May raise `AttributeError` to say why it does not."""
@@ -60,7 +54,8 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
         weights = row_weights(indices, classes, params.class_weight, weights)
 
         self.classes_ = classes
-        self.model_ = self._fit(features, indices, params, weights, rows)
+        self.model_ = self._learner.fit(features, indices, len(classes), params, weights)
+        self._set_attributes(self.model_, rows)
         self.converged_ = self.model_.converged
         self.loss_curve_ = self.model_.loss_curve
         if not self.converged_:
@@ -97,6 +92,18 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """`model_` is pickled as plain arrays, so that a pickle names none of our inner modules."""
+        state = dict(super().__getstate__())
+        if "model_" in state:
+            state["model_"] = dict(self.model_.to_arrays())
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(state.get("model_"), dict):  # Older pickles hold the model itself.
+            state = state | {"model_": self._learner.model_type.from_arrays(state["model_"])}
+        super().__setstate__(state)
+
     def _classify(self, X: ArrayLike) -> tuple[Indices, Floats | None]:
         features = self._checked_rows(X)
         indices, probabilities = self.model_.classify(features)
@@ -113,7 +120,7 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
         if seed is None or isinstance(seed, np.random.RandomState):
             values["random_state"] = check_random_state(seed).randint(2**31 - 1)
         try:
-            return self._params_type.model_validate(values)
+            return self._learner.params_type.model_validate(values)
         except ValidationError as error:
             causes = (": ".join([*map(str, e["loc"][:1]), e["msg"]]) for e in error.errors())
             raise ModelError("; ".join(causes)) from None

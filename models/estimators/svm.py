@@ -1,54 +1,64 @@
 """The SVM as a scikit-learn estimator."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from ..base.arrays import Floats, Indices
-from ..svm import SVMModel, SVMParams, fit_svm
+from ..svm import SVMModel, SVMParams
+from ..svm.learner import SVMLearner
 from .base import Estimator
 
 
+@dataclass(eq=False, repr=False)
 class SVMClassifier(Estimator[SVMParams, SVMModel]):
     """A support vector classifier, one against one. It does not scale its input.
 
-    `SVMParams` describes the parameters. They and the fitted attributes mean what they mean in
-    scikit-learn's `SVC`. With probabilities on, `predict` is their argmax and `decision_function`
-    agrees with it, giving log-odds for two classes and log-probabilities for more.
+    With probabilities on, `predict` is their argmax, and `decision_function` agrees with it: it
+    gives log-odds for two classes, and log-probabilities for more.
 
-    Attributes beyond `SVC`'s: `converged_`, `loss_curve_` and, with a value for each pair of
-    classes, `dual_objective_`, `hinge_loss_` and (linear kernel) `margin_width_`.
+    Parameters:
+        C: The cost of a margin violation, or infinity for a hard margin.
+        kernel: "linear", "poly", "rbf" or "sigmoid".
+        gamma: The kernel's coefficient: a number, "scale" or "auto", as in scikit-learn's `SVC`.
+        degree: The degree of the polynomial kernel.
+        coef0: The constant term of the polynomial and sigmoid kernels.
+        tol: The largest violation of the optimality conditions to accept.
+        probability: Calibrate probabilities, at the cost of five more fits.
+        class_weight: "balanced", or a multiplier of C by label.
+        max_iter: The most SMO steps for a pair of classes. -1 allows 10,000 plus 200 a row.
+        cache_size: Megabytes in which to keep kernel rows.
+        decision_function_shape: "ovr" for one value a class, or "ovo" for one a pair.
+        random_state: Seed of the calibration folds.
+
+    Attributes:
+        classes_, support_, support_vectors_, n_support_, dual_coef_, intercept_, n_iter_: As in
+            `SVC`. So is `coef_`, which only the linear kernel has.
+        dual_objective_, hinge_loss_: One for each pair of classes.
+        converged_: Whether `tol` was met. If not, `fit` gives a `ConvergenceWarning`.
+        loss_curve_: The dual objective, summed over the pairs, after each working set.
+
+    Example:
+        >>> model = SVMClassifier(kernel="linear").fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.support_.tolist(), model.margin_width_.round(1).tolist()
+        ([1, 2], [3.0])
     """
 
-    _params_type = SVMParams
+    C: float = 1.0
+    _: KW_ONLY
+    kernel: str = "rbf"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    tol: float = 1e-3
+    probability: bool = True
+    class_weight: str | Mapping[Any, float] | None = None
+    max_iter: int = -1
+    cache_size: float = 200.0
+    decision_function_shape: str = "ovr"
+    random_state: Any = 0
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        kernel: str = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        probability: bool = True,
-        class_weight: str | Mapping[Any, float] | None = None,
-        max_iter: int = -1,
-        cache_size: float = 200.0,
-        decision_function_shape: str = "ovr",
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.tol = tol
-        self.probability = probability
-        self.class_weight = class_weight
-        self.max_iter = max_iter
-        self.cache_size = cache_size
-        self.decision_function_shape = decision_function_shape
-        self.random_state = random_state
+    _learner = SVMLearner()
 
     @property
     def coef_(self) -> Floats:
@@ -60,10 +70,7 @@ class SVMClassifier(Estimator[SVMParams, SVMModel]):
         """Each pair's 2 / |w|."""
         return self._linear_only("margin_width")
 
-    def _fit(
-        self, X: Floats, y: Indices, params: SVMParams, weights: Floats | None, rows: Indices
-    ) -> SVMModel:
-        model = fit_svm(X, y, len(self.classes_), params, weights)
+    def _set_attributes(self, model: SVMModel, rows: Indices) -> None:
         self.support_ = rows[model.support]
         self.support_vectors_ = model.support_vectors
         self.n_support_ = model.n_support
@@ -72,7 +79,6 @@ class SVMClassifier(Estimator[SVMParams, SVMModel]):
         self.n_iter_ = model.n_iter
         self.dual_objective_ = model.dual_objective
         self.hinge_loss_ = model.hinge_loss
-        return model
 
     def _gives_probabilities(self) -> bool:
         if not self.probability:

@@ -16,13 +16,13 @@ LEAK_ACCURACY = 0.99
 LEAK_ERRORS_REMOVED = 0.95
 MANY_REPEATS = 0.05
 # A lead over the baseline of fewer standard errors than this may be luck.
-CLEAR_LEAD = 2
+MIN_STANDARD_ERRORS = 2
 
-_LEAST_LEAK_ROWS = 10
+_MIN_LEAK_ROWS = 10
 _LEAK_ROWS = (1000, 20_000)
 _LEAK_CELLS = 2_000_000
-_MOST_LEAKS = 20
-_MOST_NAMED = 10
+_MAX_LEAKS = 20
+_MAX_NAMED = 10
 _CELLS_AT_ONCE = 2**17
 
 
@@ -31,7 +31,7 @@ def check_table(samples: Samples, seed: int, progress: Progress) -> list[Notice]
 
 
 def check_score(metrics: Metrics, *, favours_rare: bool) -> list[Notice]:
-    """A model that `favours_rare` classes gives up accuracy on purpose, so recall judges it."""
+    """Warn of a model no better than the baseline: by balanced accuracy, if it `favours_rare`."""
     support = {label: own.support for label, own in metrics.per_class.items() if own.support}
     if favours_rare:
         name, score, baseline = "balanced accuracy", metrics.balanced_accuracy, 1 / len(support)
@@ -39,7 +39,7 @@ def check_score(metrics: Metrics, *, favours_rare: bool) -> list[Notice]:
     else:
         name, score, baseline = "accuracy", metrics.accuracy, metrics.baseline_accuracy
         rows = metrics.rows
-    if score > baseline + CLEAR_LEAD * math.sqrt(score * (1 - score) / rows):
+    if score > baseline + MIN_STANDARD_ERRORS * math.sqrt(score * (1 - score) / rows):
         return []
     message = (
         f"its {name} of {score:.3f} is not clearly better than the {baseline:.3f} of always "
@@ -56,10 +56,10 @@ def _small_classes(samples: Samples) -> list[Notice]:
     ]
     if not small:
         return []
-    more = f" and {len(small) - _MOST_NAMED} more" if len(small) > _MOST_NAMED else ""
+    more = f" and {len(small) - _MAX_NAMED} more" if len(small) > _MAX_NAMED else ""
     message = (
         f"classes of under {FOLDS} rows are trained on, but are too small to validate: "
-        f"{', '.join(small[:_MOST_NAMED])}{more}"
+        f"{', '.join(small[:_MAX_NAMED])}{more}"
     )
     return [Notice(code="small_classes", message=message)]
 
@@ -99,15 +99,15 @@ def _leaks(samples: Samples, seed: int, progress: Progress) -> list[Notice]:
     sample = samples.take(stratified_sample(samples.y, np.arange(len(samples)), size, seed))
     folds = stratified_folds(sample.y, FOLDS, seed)
     held = sum(len(fold.test) for fold in folds)
-    if held < _LEAST_LEAK_ROWS:
+    if held < _MIN_LEAK_ROWS:
         return []
     baseline_errors = held - sample.class_counts().max()
     allowed = min((1 - LEAK_ACCURACY) * held, (1 - LEAK_ERRORS_REMOVED) * baseline_errors)
     notices: list[Notice] = []
     for index, feature in enumerate(sample.features):
         progress(index / len(sample.features))
-        errors = _errors_alone(feature, sample.raw[:, index], sample.y, folds, allowed)
-        if errors <= allowed and baseline_errors and len(notices) < _MOST_LEAKS:
+        errors = _single_feature_errors(feature, sample.raw[:, index], sample.y, folds, allowed)
+        if errors <= allowed and baseline_errors and len(notices) < _MAX_LEAKS:
             message = (
                 f"{feature.name} alone predicts {1 - errors / held:.1%} of held-out rows, so it "
                 "may give the target away; ignore it if it is not known at the time of prediction"
@@ -116,31 +116,33 @@ def _leaks(samples: Samples, seed: int, progress: Progress) -> list[Notice]:
     return notices
 
 
-def _errors_alone(
+def _single_feature_errors(
     feature: Feature, column: Floats, y: Indices, folds: Sequence[Split], allowed: float
 ) -> int:
     """The held-out errors of a model of one column, counted until they pass `allowed`."""
     column = np.where(np.isnan(column), np.inf, column)
     errors = 0
     for fold in folds:
-        values, labels, counts = _commonest_labels(column[fold.train], y[fold.train])
-        asked = column[fold.test]
+        values, labels, counts = _majority_labels(column[fold.train], y[fold.train])
+        held_out = column[fold.test]
         if feature.type == "number":
-            # A lone row between two that agree with each other is noise.
+            # Treat a single row as noise if the values on both sides of it have the same label.
             lone = 1 + np.flatnonzero((labels[:-2] == labels[2:]) & (counts[1:-1] == 1))
             labels[lone] = labels[lone - 1]
             finite = np.minimum(values, np.finfo(np.float64).max)
-            guesses = labels[np.searchsorted(finite[:-1] / 2 + finite[1:] / 2, asked)]
+            predicted = labels[np.searchsorted(finite[:-1] / 2 + finite[1:] / 2, held_out)]
         else:
-            nearest = np.minimum(np.searchsorted(values, asked), len(values) - 1)
-            guesses = np.where(values[nearest] == asked, labels[nearest], np.bincount(y).argmax())
-        errors += int(np.count_nonzero(guesses != y[fold.test]))
+            nearest = np.minimum(np.searchsorted(values, held_out), len(values) - 1)
+            predicted = np.where(
+                values[nearest] == held_out, labels[nearest], np.bincount(y).argmax()
+            )
+        errors += int(np.count_nonzero(predicted != y[fold.test]))
         if errors > allowed:
             break
     return errors
 
 
-def _commonest_labels(column: Floats, y: Indices) -> tuple[Floats, Indices, Indices]:
+def _majority_labels(column: Floats, y: Indices) -> tuple[Floats, Indices, Indices]:
     """The distinct values in order, the commonest label of each, and the rows that have both."""
     values, codes = np.unique(column, return_inverse=True)
     n_classes = y.max() + 1

@@ -18,7 +18,7 @@ NOTABLE_PSI = 0.1
 class Bins:
     """One vector of counts holds every feature's bins, then the predicted classes.
 
-    A feature's last bin is its gaps. A category's last but one is all the values without a bin.
+    A feature's last bin counts missing values. Before it, a category has a bin for other values.
     """
 
     def __init__(
@@ -57,7 +57,7 @@ class _FeatureBins:
             self.labels = [*(feature.categories[code] for code in named), "(other)"]
             histogram = np.append(0, histogram)
         self.labels.append("(missing)")
-        # NaN sorts last, so the final two cuts set the gaps apart.
+        # NaN sorts last, so the final two cuts enclose the missing values.
         self._cuts = np.array([-np.inf, *cuts, np.inf, np.nan])
         self.training = self._pooled(np.append(histogram, max(0, rows - int(histogram.sum()))))
 
@@ -85,13 +85,13 @@ def compare(training: Indices, recent: Indices) -> Shift:
     """The population stability index, and a two-sample chi-squared test of the same counts."""
     counts = np.array([training, recent], dtype=np.float64)
     counts = counts[:, counts.any(axis=0)]
-    freedom = counts.shape[1] - 1
-    if freedom < 1 or not counts.any(axis=1).all():
+    degrees = counts.shape[1] - 1
+    if degrees < 1 or not counts.any(axis=1).all():
         return Shift(0.0, 1.0)
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     statistic = ((counts - expected) ** 2 / expected).sum()
     # Wilson and Hilferty: the cube root of chi-squared is close to normal.
-    variance = 2 / (9 * freedom)
-    z = ((statistic / freedom) ** (1 / 3) - 1 + variance) / math.sqrt(variance)
+    variance = 2 / (9 * degrees)
+    z = ((statistic / degrees) ** (1 / 3) - 1 + variance) / math.sqrt(variance)
     before, after = (counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)
     return Shift(float((after - before) @ np.log(after / before)), math.erfc(z / math.sqrt(2)) / 2)

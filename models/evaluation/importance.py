@@ -15,13 +15,13 @@ from ..pipeline.pipeline import Pipeline
 from .metrics import Metric, as_loss, pooled
 from .scoring import outcome_of
 
-MOST_ROWS = 1000
-LEAST_ROWS = 200
-MOST_FEATURES = 200
-LEAST_FEATURES = 10
-MOST_SHUFFLES = 5
-# In multiplications, about. Counting work and not seconds keeps the result repeatable.
-_WORK = 3e10
+MAX_ROWS = 1000
+MIN_ROWS = 200
+MAX_FEATURES = 200
+MIN_FEATURES = 10
+MAX_SHUFFLES = 5
+# In multiplications. A budget in seconds would make the result depend on the machine.
+_WORK_BUDGET = 3e10
 _SCREENING_BINS = 8
 
 
@@ -38,15 +38,15 @@ def permutation_importance(
     progress: Progress,
 ) -> list[Importance]:
     """`held_out` has each validation model with the rows that it was not fitted on."""
-    affordable = int(_WORK / max(pipeline.work_per_row for pipeline, _ in held_out))
-    n_features = min(len(samples.features), MOST_FEATURES)
-    size = int(np.clip(affordable // n_features, LEAST_ROWS, MOST_ROWS))
-    n_features = min(n_features, max(LEAST_FEATURES, affordable // size))
+    affordable = int(_WORK_BUDGET / max(pipeline.work_per_row for pipeline, _ in held_out))
+    n_features = min(len(samples.features), MAX_FEATURES)
+    size = int(np.clip(affordable // n_features, MIN_ROWS, MAX_ROWS))
+    n_features = min(n_features, max(MIN_FEATURES, affordable // size))
 
     rows = np.concatenate([rows for _, rows in held_out])
     rows = stratified_sample(samples.y, rows, size, seed)[:size]
     # A short table is shuffled several times over, to steady the figures.
-    rows = np.tile(rows, min(MOST_SHUFFLES, size // len(rows)))
+    rows = np.tile(rows, min(MAX_SHUFFLES, size // len(rows)))
     sample = samples.take(rows)
     parts = [(pipeline, np.flatnonzero(np.isin(rows, own))) for pipeline, own in held_out]
 
@@ -57,20 +57,22 @@ def permutation_importance(
         return np.nan if score is None else as_loss(score, metric)
 
     raw = sample.raw.copy()
-    if np.isnan(intact := loss(raw)):
+    if np.isnan(baseline := loss(raw)):
         return []
     shuffle = np.random.default_rng(seed).permutation(len(rows))
     found = []
-    for done, index in enumerate(_most_promising(sample, n_features)):
+    for done, index in enumerate(_screen_features(sample, n_features)):
         progress(done / n_features)
         raw[:, index] = sample.raw[shuffle, index]
-        found.append(Importance(feature=sample.features[index].name, importance=loss(raw) - intact))
+        found.append(
+            Importance(feature=sample.features[index].name, importance=loss(raw) - baseline)
+        )
         raw[:, index] = sample.raw[:, index]
     return sorted(found, key=lambda entry: -entry.importance)
 
 
-def _most_promising(sample: Samples, count: int) -> list[int]:
-    """All the features if there are few enough, or else those most tied to the label."""
+def _screen_features(sample: Samples, count: int) -> list[int]:
+    """All the features if there are few enough, or else those most associated with the label."""
     if count == len(sample.features):
         return list(range(count))
     association = np.array([_chi_squared(column, sample.y) for column in sample.raw.T])
@@ -85,5 +87,5 @@ def _chi_squared(column: Floats, y: Indices) -> float:
     seen = np.bincount(cells, minlength=(_SCREENING_BINS + 1) * n_classes).reshape(-1, n_classes)
     seen = seen[seen.any(axis=1)][:, seen.any(axis=0)]
     expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / len(y)
-    freedom = (seen.shape[0] - 1) * (seen.shape[1] - 1)
-    return float(((seen - expected) ** 2 / expected).sum() - freedom)
+    degrees = (seen.shape[0] - 1) * (seen.shape[1] - 1)
+    return float(((seen - expected) ** 2 / expected).sum() - degrees)

@@ -190,13 +190,13 @@ def _calibration(outcome: Outcome) -> list[CalibrationBin]:
     """Of the positive class's probability, or with more classes of the likeliest one's."""
     if outcome.probabilities is None:
         return []
-    claimed = outcome.probabilities.argmax(axis=1) if outcome.positive is None else outcome.positive
-    confidence = outcome.probabilities[np.arange(len(outcome.y)), claimed]
+    chosen = outcome.probabilities.argmax(axis=1) if outcome.positive is None else outcome.positive
+    confidence = outcome.probabilities[np.arange(len(outcome.y)), chosen]
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
     totals = zip(
         np.bincount(bins),
         np.bincount(bins, confidence),
-        np.bincount(bins, outcome.y == claimed),
+        np.bincount(bins, outcome.y == chosen),
         strict=True,
     )
     return [

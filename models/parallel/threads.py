@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Each thread needs the GIL between array operations, so more threads would only wait for it.
-MOST_CORES = 4
+MAX_CORES = 4
 _cores_taken: ContextVar[Callable[[], bool]] = ContextVar("cores_taken", default=lambda: False)
 
 
@@ -66,7 +66,7 @@ def single_threaded_while(cores_taken: Callable[[], bool]) -> Iterator[None]:
 
 def thread_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_CORES)
+    return min(cores or 1, MAX_CORES)
 
 
 class _BlasLimit:
@@ -100,7 +100,7 @@ def _libraries() -> ThreadpoolController:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MOST_CORES - 1, "tiles")
+    return ThreadPoolExecutor(MAX_CORES - 1, "tiles")
 
 
 if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.

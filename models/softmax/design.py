@@ -40,15 +40,15 @@ class Design:
         return cls(X, np.zeros(X.shape[1]), np.ones(X.shape[1]))
 
     @classmethod
-    def standardised(cls, X: Floats, shares: Floats, penalty: float) -> Self:
+    def standardised(cls, X: Floats, weights: Floats, penalty: float) -> Self:
         """Scale each column so that its variance and its penalty add up to 1."""
         # Measured from one of the rows, a constant column has a variance of exactly zero.
-        origin = X[shares.argmax()]
+        origin = X[weights.argmax()]
         mean, square = np.zeros((2, X.shape[1]))
         for rows in tiles(*X.shape):
             offsets = X[rows] - origin
-            mean += shares[rows] @ offsets
-            square += shares[rows] @ np.square(offsets, out=offsets)
+            mean += weights[rows] @ offsets
+            square += weights[rows] @ np.square(offsets, out=offsets)
         if not np.isfinite(square).all():
             feature = np.isfinite(square).argmin() + 1
             raise NumericalError(f"feature {feature} is so large that it overflows; rescale it")

@@ -24,9 +24,9 @@ SOMETIMES_DENSE = 1000
 MAX_DENSE = 4000
 # On separable classes with no penalty the loss tends to 0, so no relative accuracy is ever reached.
 LOSS_FLOOR = 1e-3
-ROUGH_STRIDE = 16
-MIN_ROUGH_ROWS = 2000
-ROUGH_ROWS_PER_UNKNOWN = 25
+SUBSAMPLE_STRIDE = 16
+MIN_SUBSAMPLE_ROWS = 2000
+SUBSAMPLE_ROWS_PER_UNKNOWN = 25
 
 
 @np.errstate(all="ignore")  # A trial step may overflow; every result that is kept is checked.
@@ -42,13 +42,15 @@ def fit_softmax(
 ) -> SoftmaxModel:
     """Minimise the penalised cross-entropy, from `start` if there is one.
 
-    `weights` has one weight a row, class weights included: `params.class_weight` is not read.
+    `y` holds class indices below `n_classes`. `weights` has one weight a row, class weights
+    included: `params.class_weight` is not read. `progress` receives the fraction done, and may
+    raise to cancel. Raises `ModelError` if the data or the parameters allow no model.
     """
     progress = Progress.of(progress)
     with one_blas_thread():
         objective = _objective(X, y, n_classes, params, weights, progress)
         if start is None and params.solver != "gd":
-            start = _rough_fit(objective, params, weights, progress.part(0, 0))
+            start = _fit_subsample(objective, params, weights, progress.part(0, 0))
         model = _minimise(objective, params, start, progress)
     progress(1.0)
     return model
@@ -57,19 +59,19 @@ def fit_softmax(
 def _minimise(
     objective: Objective, params: SoftmaxParams, start: SoftmaxModel | None, progress: Progress
 ) -> SoftmaxModel:
-    point = _first_point(objective, params, start)
-    first_steepness = point.steepness
+    point = _initial_point(objective, params, start)
+    first_norm = point.gradient_norm
     losses, converged = [point.loss], False
     for reached, gain in islice(_solver(objective, point, params), params.max_iter):
         point = reached
         losses.append(point.loss)
-        if point.steepness <= params.tol and gain <= params.tol * (point.loss + LOSS_FLOOR):
+        if point.gradient_norm <= params.tol and gain <= params.tol * (point.loss + LOSS_FLOOR):
             converged = True
             break
         done = len(losses) / (params.max_iter + 1)
-        if 0 < params.tol < point.steepness < first_steepness:
-            digits_won = math.log(first_steepness / point.steepness)
-            done = max(done, digits_won / math.log(first_steepness / params.tol))
+        if 0 < params.tol < point.gradient_norm < first_norm:
+            reduction = math.log(first_norm / point.gradient_norm)
+            done = max(done, reduction / math.log(first_norm / params.tol))
         progress(done)
 
     coef, intercept = objective.design.to_raw(point.theta)
@@ -94,21 +96,21 @@ def _objective(
     penalty = 1 / params.C / total
     if penalty == math.inf:
         raise NumericalError(f"C={params.C:g} is so small that the penalty overflows; raise it")
-    shares = np.full(len(y), 1 / total) if weights is None else weights / total
-    design = Design.raw(X) if params.solver == "gd" else Design.standardised(X, shares, penalty)
-    return Objective(design, y, n_classes, shares, penalty, progress)
+    weights = np.full(len(y), 1 / total) if weights is None else weights / total
+    design = Design.raw(X) if params.solver == "gd" else Design.standardised(X, weights, penalty)
+    return Objective(design, y, n_classes, weights, penalty, progress)
 
 
-def _rough_fit(
+def _fit_subsample(
     objective: Objective, params: SoftmaxParams, weights: Floats | None, progress: Progress
 ) -> SoftmaxModel | None:
-    """A start from a sample of a long table, where the early steps cost a fraction as much."""
+    """A warm start for a long table, fitted on a sample, where the early steps are cheap."""
     X, y, n_classes = objective.design.X, objective.y, objective.n_classes
-    size = len(y) // ROUGH_STRIDE
-    if size < max(MIN_ROUGH_ROWS, ROUGH_ROWS_PER_UNKNOWN * n_classes * X.shape[1]):
+    size = len(y) // SUBSAMPLE_STRIDE
+    if size < max(MIN_SUBSAMPLE_ROWS, SUBSAMPLE_ROWS_PER_UNKNOWN * n_classes * X.shape[1]):
         return None
     rng = np.random.default_rng(params.random_state)
-    rows = ROUGH_STRIDE * np.arange(size) + rng.integers(ROUGH_STRIDE, size=size)
+    rows = SUBSAMPLE_STRIDE * np.arange(size) + rng.integers(SUBSAMPLE_STRIDE, size=size)
     weights = None if weights is None else weights[rows]
     if not np.bincount(y[rows], weights, n_classes).all():
         return None
@@ -116,12 +118,14 @@ def _rough_fit(
     return fit_softmax(X[rows], y[rows], n_classes, loose, weights, progress=progress)
 
 
-def _first_point(objective: Objective, params: SoftmaxParams, start: SoftmaxModel | None) -> Point:
+def _initial_point(
+    objective: Objective, params: SoftmaxParams, start: SoftmaxModel | None
+) -> Point:
     n_classes, n_features = objective.n_classes, objective.design.X.shape[1]
     theta = np.zeros((1 if n_classes == 2 else n_classes, n_features + 1))
     if params.solver != "gd":
         # The best model that ignores the features.
-        priors = np.log(np.maximum(np.bincount(objective.y, objective.shares, n_classes), 1e-12))
+        priors = np.log(np.maximum(np.bincount(objective.y, objective.weights, n_classes), 1e-12))
         theta[:, -1] = priors[1] - priors[0] if n_classes == 2 else priors - priors.mean()
     cold = objective.at(theta)
     if start is None:
@@ -145,8 +149,8 @@ def _solver(
             f'solver="newton" takes up to {MAX_DENSE} coefficients, but this model has '
             f'{unknowns}; use solver="auto"'
         )
-    # Inverting a large Hessian pays only if the passes that it saves are over many rows.
-    dense_pays = unknowns <= max(ALWAYS_DENSE, min(SOMETIMES_DENSE, len(objective.y) / 20))
-    if params.solver == "newton" or (params.solver == "auto" and dense_pays):
+    # A dense Hessian saves passes over the data, so a large one is worth it only with many rows.
+    use_dense = unknowns <= max(ALWAYS_DENSE, min(SOMETIMES_DENSE, len(objective.y) / 20))
+    if params.solver == "newton" or (params.solver == "auto" and use_dense):
         return newton(objective, point, rng)
     return newton_cg(objective, point)

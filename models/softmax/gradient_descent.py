@@ -17,7 +17,7 @@ def gradient_descent(
     n_rows, rate = len(objective.y), params.learning_rate
     batch_size = params.batch_size or n_rows
     # The gradient of cross-entropy is bounded, so too large a rate seldom overflows: it ends
-    # far above where it began. Early epochs may overshoot and recover, so only the last is judged.
+    # far above where it began. Early epochs may overshoot and recover, so only the last is checked.
     ceiling = 2 * max(point.loss, math.log(objective.n_classes))
     for epoch in range(1, params.max_iter + 1):
         if batch_size >= n_rows:
@@ -26,7 +26,7 @@ def gradient_descent(
             theta, order = point.theta, rng.permutation(n_rows)
             for first in range(0, n_rows, batch_size):
                 batch = order[first : first + batch_size]
-                # Scaled by its size, a short last batch gives its rows no extra pull.
+                # A short last batch takes a shorter step, so that every row has the same weight.
                 step = rate * len(batch) / batch_size
                 theta = theta - step * objective.estimate(theta, batch).gradient
         point = objective.at(theta)

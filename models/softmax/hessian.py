@@ -1,9 +1,9 @@
 """The objective's second derivative, as a matrix or as an operator.
 
-    H = sum_i share_i * (diag(p_i) - p_i p_i^T) (x) z_i z_i^T  +  diag(ridge)
+    H = sum_i weight_i * (diag(p_i) - p_i p_i^T) (x) z_i z_i^T  +  diag(ridge)
 
-It only steers the steps. Loss and gradient always come from every row in float64, so a sampled or
-float32 Hessian can cost steps, but cannot move the optimum.
+It only gives the steps their direction. Loss and gradient always come from every row in float64,
+so a sampled or float32 Hessian can cost steps, but cannot move the optimum.
 """
 
 from typing import Any
@@ -15,29 +15,29 @@ from ..base.arrays import Floats, Indices
 from .design import tiles
 from .objective import TILES_AT_ONCE, Objective, Point
 
-# Each tile yields a whole matrix, so with more unknowns than this few are held at once.
-LARGE = 1000
+# Each tile yields a whole matrix, so above this many unknowns only two run at once.
+LARGE_HESSIAN = 1000
 
 
 def sample_rows(
     objective: Objective, point: Point, size: int, rng: np.random.Generator
 ) -> tuple[Indices, Floats]:
-    """About `size` rows, and shares with which they estimate the Hessian without bias.
+    """About `size` rows, and weights with which they estimate the Hessian without bias.
 
-    A row's chance follows a bound on the trace of its term. A uniform sample would waste itself
-    on rows that are classified with certainty, and miss the few that have a rare feature.
+    A row's probability is proportional to a bound on the trace of its term. A uniform sample would
+    mostly take rows that are classified with certainty, and miss the few with a rare feature.
     """
     if size >= len(objective.y):
-        return np.arange(len(objective.y)), objective.shares
-    doubt = np.concatenate(point.row_losses).clip(1e-16, 0.5)
-    chances = objective.shares * objective.design.squared_norms * doubt
-    chances *= size / chances.sum()
-    chosen = np.flatnonzero(rng.random(len(chances)) < chances)
-    return chosen, objective.shares[chosen] / np.minimum(chances[chosen], 1)
+        return np.arange(len(objective.y)), objective.weights
+    uncertainty = np.concatenate(point.row_losses).clip(1e-16, 0.5)
+    inclusion = objective.weights * objective.design.squared_norms * uncertainty
+    inclusion *= size / inclusion.sum()
+    chosen = np.flatnonzero(rng.random(len(inclusion)) < inclusion)
+    return chosen, objective.weights[chosen] / np.minimum(inclusion[chosen], 1)
 
 
 def dense_hessian(
-    objective: Objective, theta: Floats, rows: Indices, shares: Floats, dtype: DTypeLike
+    objective: Objective, theta: Floats, rows: Indices, weights: Floats, dtype: DTypeLike
 ) -> Floats:
     """The Hessian with respect to the flattened theta, from the given rows."""
     n_free, width = theta.shape
@@ -46,19 +46,19 @@ def dense_hessian(
         p = objective.probabilities(theta, rows[part])
         Z = objective.design.take(rows[part], dtype)
         if n_free == 1:
-            Z *= flushed(np.sqrt(shares[part] * p * (1 - p)), dtype).T
+            Z *= flush_subnormals(np.sqrt(weights[part] * p * (1 - p)), dtype).T
             return 0.0, Z.T @ Z
         Zt = np.ascontiguousarray(Z.T)
-        spread = flushed(np.sqrt(shares[part]) * p, dtype)[:, None] * Zt
-        spread = spread.reshape(theta.size, -1)
+        outer = flush_subnormals(np.sqrt(weights[part]) * p, dtype)[:, None] * Zt
+        outer = outer.reshape(theta.size, -1)
         # A class's own block is found directly, since p - p^2 cancels when p is near 1.
-        own = flushed(shares[part] * p * (1 - p), dtype)[:, None] * Zt
-        return spread @ spread.T, own.reshape(theta.size, -1) @ Z
+        own = flush_subnormals(weights[part] * p * (1 - p), dtype)[:, None] * Zt
+        return outer @ outer.T, own.reshape(theta.size, -1) @ Z
 
     hessian = np.zeros((theta.size, theta.size))
     own_blocks = np.zeros((n_free, width, width))
-    at_once = TILES_AT_ONCE if theta.size <= LARGE else 2
-    for between, within in objective.each(terms, list(tiles(len(rows), theta.size)), at_once):
+    at_once = TILES_AT_ONCE if theta.size <= LARGE_HESSIAN else 2
+    for between, within in objective.map_tiles(terms, list(tiles(len(rows), theta.size)), at_once):
         hessian -= between
         own_blocks += within.reshape(own_blocks.shape)
     each = np.arange(n_free)
@@ -77,11 +77,13 @@ class HessianOperator:
         self._variances = []
         for rows, tile in zip(objective.tiles, Z, strict=True):
             p = objective.probabilities(theta, rows)
-            shares = objective.shares[rows]
-            variances = shares * p * (1 - p)
-            weighted = variances if len(p) == 1 else shares * p
-            self._tiles.append((tile, flushed(p, tile.dtype), flushed(weighted, tile.dtype)))
-            self._variances.append(flushed(variances.mean(axis=0), tile.dtype))
+            weights = objective.weights[rows]
+            variances = weights * p * (1 - p)
+            weighted = variances if len(p) == 1 else weights * p
+            self._tiles.append(
+                (tile, flush_subnormals(p, tile.dtype), flush_subnormals(weighted, tile.dtype))
+            )
+            self._variances.append(flush_subnormals(variances.mean(axis=0), tile.dtype))
             objective.heartbeat()
 
     def mean_diagonal(self) -> Floats:
@@ -111,7 +113,7 @@ class HessianOperator:
             change *= weighted
             return np.asarray(change @ tile)
 
-        return sum(self._objective.each(term, self._tiles), self._objective.ridge * direction)
+        return sum(self._objective.map_tiles(term, self._tiles), self._objective.ridge * direction)
 
 
 def rounding_error(dtype: DTypeLike) -> float:
@@ -119,7 +121,7 @@ def rounding_error(dtype: DTypeLike) -> float:
     return 1e-6 if dtype == np.float32 else 1e-12
 
 
-def flushed(values: Floats, dtype: DTypeLike) -> NDArray[Any]:
+def flush_subnormals(values: Floats, dtype: DTypeLike) -> NDArray[Any]:
     """Cast, dropping values whose products would be subnormal: those are many times slower."""
     cast = values.astype(dtype)
     cast *= np.abs(cast) > 10 * np.sqrt(np.finfo(cast.dtype).tiny)

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.arrays import Floats
-from .hessian import flushed
+from .hessian import flush_subnormals
 from .objective import Objective, Point, cross_entropy
 
 # With many unknowns, a longer memory costs more than the steps that it saves.
 MEMORY = 6
 MAX_STEPS = 50
 MAX_TRIALS = 10
-FLAT_ENOUGH = 0.3
-# The descent ends when its last few steps together take this fraction off the loss.
-STALLED = 1e-6
-LAST_FEW = 3
+WOLFE_CURVATURE = 0.3
+# The descent ends when its last few steps together lower the loss by less than this fraction.
+STALL_TOL = 1e-6
+STALL_STEPS = 3
 
 
 class History:
@@ -41,7 +41,7 @@ class History:
         vector = inverse(vector)
         if self._pairs:
             _, change, curvature = self._pairs[-1]
-            vector *= curvature / (change @ inverse(change))  # To fit the latest step.
+            vector *= curvature / (change @ inverse(change))  # Scaled to the latest curvature.
         for step, change, curvature in self._pairs:
             vector += (projections.pop() - change @ vector / curvature) * step
         direction = vector.reshape(gradient.shape)
@@ -50,49 +50,51 @@ class History:
         return direction
 
 
-def descend(objective: Objective, point: Point, Z: list[NDArray[Any]]) -> tuple[Point, float]:
-    """Where L-BFGS gets to with products in Z's type, and what its last few steps gained.
+def lbfgs(objective: Objective, point: Point, Z: list[NDArray[Any]]) -> tuple[Point, float]:
+    """Run L-BFGS with products in Z's type. Returns the last point, and the last steps' gain.
 
-    With many features the products are all of the cost. The scores are kept, so that a step takes
-    two products however closely it searches its line.
+    With many features, products with Z dominate the cost. The scores are therefore updated along
+    with theta, so a step takes two products however many lengths its line search tries.
     """
 
     def scores_of(theta: Floats) -> Floats:
         cast = theta.astype(Z[0].dtype).T
-        parts = list(objective.each(lambda tile: tile @ cast, Z))
+        parts = list(objective.map_tiles(lambda tile: tile @ cast, Z))
         return np.concatenate(parts).T.astype(np.float64, order="C")
 
     def gradient_of(theta: Floats, residuals: Floats) -> Floats:
-        cast = flushed(residuals, Z[0].dtype)
-        parts = objective.each(lambda i: cast[:, objective.tiles[i]] @ Z[i], range(len(Z)))
+        cast = flush_subnormals(residuals, Z[0].dtype)
+        parts = objective.map_tiles(lambda i: cast[:, objective.tiles[i]] @ Z[i], range(len(Z)))
         return sum(parts, objective.ridge * theta)
 
     theta, gradient, losses = point.theta, point.gradient, [point.loss]
     scores, history = scores_of(theta), History(MEMORY)
     for _ in range(MAX_STEPS):
         direction = history.direction(gradient, np.copy)
-        drift = scores_of(direction)
+        score_change = scores_of(direction)
         slope = float(np.vdot(gradient, direction))
-        length, loss, residuals = _search(objective, theta, direction, scores, drift, slope)
+        length, loss, residuals = _line_search(
+            objective, theta, direction, scores, score_change, slope
+        )
         if not loss < losses[-1]:
             break
-        theta, scores = theta + length * direction, scores + length * drift
+        theta, scores = theta + length * direction, scores + length * score_change
         losses.append(loss)
-        if losses[-1 - LAST_FEW :][0] - loss <= STALLED * loss:
+        if losses[-1 - STALL_STEPS :][0] - loss <= STALL_TOL * loss:
             break
         before, gradient = gradient, gradient_of(theta, residuals)
         history.add(length * direction, gradient - before)
     reached = objective.at(theta)
-    gain = losses[-1 - LAST_FEW] - losses[-1] if len(losses) > LAST_FEW else np.inf
+    gain = losses[-1 - STALL_STEPS] - losses[-1] if len(losses) > STALL_STEPS else np.inf
     return (reached, gain) if reached.loss < point.loss else (point, np.inf)
 
 
-def _search(
+def _line_search(
     objective: Objective,
     theta: Floats,
     direction: Floats,
     scores: Floats,
-    drift: Floats,
+    score_change: Floats,
     first_slope: float,
 ) -> tuple[float, float, Floats]:
     """A length at which the loss is nearly flat, with the loss and the residuals there."""
@@ -100,11 +102,13 @@ def _search(
     for _ in range(MAX_TRIALS):
         length = guess
         moved = theta + length * direction
-        shrinkage = objective.ridge * moved
-        losses, residuals = cross_entropy(scores + length * drift, objective.y, objective.shares)
-        slope = float(np.vdot(residuals, drift) + np.vdot(shrinkage, direction))
+        penalty_gradient = objective.ridge * moved
+        losses, residuals = cross_entropy(
+            scores + length * score_change, objective.y, objective.weights
+        )
+        slope = float(np.vdot(residuals, score_change) + np.vdot(penalty_gradient, direction))
         objective.heartbeat()
-        if abs(slope) <= FLAT_ENOUGH * abs(first_slope):
+        if abs(slope) <= WOLFE_CURVATURE * abs(first_slope):
             break
         if slope < 0:
             short, short_slope = length, slope
@@ -115,4 +119,8 @@ def _search(
         else:
             root = np.divide(short_slope, short_slope - long_slope)
             guess = short + (long - short) * float(np.clip(root, 0.1, 0.9))
-    return length, float(objective.shares @ losses + np.vdot(shrinkage, moved) / 2), residuals
+    return (
+        length,
+        float(objective.weights @ losses + np.vdot(penalty_gradient, moved) / 2),
+        residuals,
+    )

@@ -8,7 +8,7 @@ from .objective import Objective, Point
 SUFFICIENT_DECREASE = 1e-4
 MAX_TRIALS = 30
 ROUNDING = 1e-14
-STILL_STEEP = 0.25
+MIN_SLOPE_RATIO = 0.25
 MAX_DOUBLINGS = 3
 
 
@@ -18,7 +18,7 @@ def predicted_gain(point: Point, direction: Floats) -> float:
 
 
 def backtrack(objective: Objective, point: Point, direction: Floats) -> Point | None:
-    """The first ever shorter step that meets Armijo's condition, or None if none helps."""
+    """Shorten the step until it meets Armijo's condition. None if no step lowers the loss."""
     slope = float(np.vdot(point.gradient, direction))
     if not slope < 0:
         return None
@@ -28,7 +28,7 @@ def backtrack(objective: Objective, point: Point, direction: Floats) -> Point | 
         change = trial.loss - point.loss
         if abs(change) <= ROUNDING * max(point.loss, 0.01):
             # The loss can no longer tell the points apart, but the gradient still can.
-            return trial if trial.steepness < 0.9 * point.steepness else None
+            return trial if trial.gradient_norm < 0.9 * point.gradient_norm else None
         if change <= SUFFICIENT_DECREASE * length * slope:
             return trial
         parabola_minimum = -slope * length / (2 * (change - slope * length))
@@ -43,7 +43,7 @@ def extend(objective: Objective, start: Point, end: Point) -> Point:
     """
     for _ in range(MAX_DOUBLINGS):
         step = end.theta - start.theta
-        if np.vdot(end.gradient, step) > STILL_STEEP * np.vdot(start.gradient, step):
+        if np.vdot(end.gradient, step) > MIN_SLOPE_RATIO * np.vdot(start.gradient, step):
             break
         trial = objective.at(end.theta + step)
         if not trial.loss < end.loss:

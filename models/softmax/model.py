@@ -1,18 +1,21 @@
 """A fitted softmax regression."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 
 from ..base.arrays import Arrays, Floats, Indices
-from ..base.classifier import WORK_PER_VALUE
+from ..base.classifier import WORK_PER_VALUE, stored
 from ..errors import ArtifactError
 
 
 @dataclass(frozen=True, eq=False)
 class SoftmaxModel:
-    """`coef` has a row for each class. Two classes have one row, the log-odds of class 1."""
+    """A fitted softmax regression, as `fit_softmax` returns it.
+
+    `coef` has a row for each class, but two classes have one row: the log-odds of class 1.
+    """
 
     coef: Floats
     intercept: Floats
@@ -59,11 +62,12 @@ class SoftmaxModel:
 
     @np.errstate(all="ignore")
     def decision(self, X: Floats) -> Floats:
+        """Each row's score for each class, or with two classes its log-odds of class 1."""
         scores = self._scores(X)
         return np.ascontiguousarray(scores[0] if len(scores) == 1 else scores.T)
 
     def _scores(self, X: Floats) -> Floats:
-        # Classes by rows: NumPy reduces across long rows far faster than along short ones.
+        # The shape is (classes, rows), since NumPy reduces a short first axis faster than a last.
         scores: Floats = self.coef @ X.T
         scores += self.intercept[:, None]
         return scores
@@ -73,35 +77,15 @@ class SoftmaxModel:
         return {"coef": self.coef.tolist(), "intercept": self.intercept.tolist()}
 
     def to_arrays(self) -> Arrays:
-        return {
-            "coef": self.coef,
-            "intercept": self.intercept,
-            "converged": np.array(self.converged),
-            "loss_curve": self.loss_curve,
-        }
+        """Everything needed to rebuild the model, as numeric arrays."""
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        coef = _stored(arrays, "coef", np.float64, ndim=2)
-        intercept = _stored(arrays, "intercept", np.float64, ndim=1)
-        converged = _stored(arrays, "converged", np.bool_, ndim=0)
-        loss_curve = _stored(arrays, "loss_curve", np.float64, ndim=1)
+        """The inverse of `to_arrays`. Raises `ArtifactError` if the arrays do not fit together."""
+        coef = stored(arrays, "coef", np.float64, None, None)
         if len(coef) == 2:
             raise ArtifactError("coef has two rows, but a two-class softmax model has one")
-        if len(intercept) != len(coef):
-            raise ArtifactError(f"coef has {len(coef)} rows, but intercept has {len(intercept)}")
-        return cls(coef, intercept, bool(converged), loss_curve)
-
-
-def _stored(arrays: Arrays, name: str, dtype: type[np.generic], ndim: int) -> Any:
-    if name not in arrays:
-        raise ArtifactError(f"the softmax model lacks the array {name}")
-    array = arrays[name]
-    if array.dtype.type is not dtype or array.ndim != ndim or array.size == 0:
-        raise ArtifactError(
-            f"{name} must be a non-empty {ndim}-dimensional array of {np.dtype(dtype)}, "
-            f"not {array.dtype} of shape {array.shape}"
-        )
-    if not np.isfinite(array).all():
-        raise ArtifactError(f"{name} holds a value that is not finite")
-    return np.asarray(array, dtype, order="C")
+        intercept = stored(arrays, "intercept", np.float64, len(coef))
+        converged = bool(stored(arrays, "converged", np.bool_))
+        return cls(coef, intercept, converged, stored(arrays, "loss_curve", np.float64, None))

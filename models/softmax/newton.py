@@ -19,11 +19,11 @@ ROWS_PER_UNKNOWN = 8
 MIN_SAMPLE = 2000
 SAMPLE_BUDGET = 25
 # A problem that needs more Hessians than this is ill-conditioned, and gets exact ones.
-ROUGH_HESSIANS = 12
+MAX_SAMPLED_HESSIANS = 12
 # Keep a Hessian for as long as each step shrinks the predicted gain to this fraction.
 GOOD_RATE = 0.25
-# A fresh Hessian whose step wins less than this share of its promise came from too few rows.
-KEPT_PROMISE = 0.75
+# If a fresh Hessian's step achieves less than this fraction of its predicted gain, sample more.
+MIN_GAIN_RATIO = 0.75
 SAMPLE_GROWTH = 4
 
 
@@ -40,9 +40,9 @@ def newton(
     exact = n_rows * size**2 < 10**6
     for hessians in count(1):
         if exact:
-            inverse = _Inverse(objective, point, n_rows, np.float64, rng)
+            inverse = _InverseHessian(objective, point, n_rows, np.float64, rng)
         else:
-            inverse = _Inverse(objective, point, sample, np.float32, rng)
+            inverse = _InverseHessian(objective, point, sample, np.float32, rng)
         direction = inverse.direction(point)
         for age in count(1):
             gain = predicted_gain(point, direction)
@@ -53,7 +53,7 @@ def newton(
                     return
                 exact = True
                 break
-            if age == 1 and hessians > 1 and point.loss - moved.loss < KEPT_PROMISE * gain:
+            if age == 1 and hessians > 1 and point.loss - moved.loss < MIN_GAIN_RATIO * gain:
                 sample = min(n_rows, SAMPLE_GROWTH * sample)
             inverse.update(point, moved)
             point, direction = moved, inverse.direction(moved)
@@ -61,10 +61,10 @@ def newton(
             yield point, remaining
             if age >= patience and remaining > GOOD_RATE * gain:
                 break
-        exact = exact or hessians >= ROUGH_HESSIANS
+        exact = exact or hessians >= MAX_SAMPLED_HESSIANS
 
 
-class _Inverse:
+class _InverseHessian:
     """An inverse Hessian, and the steps taken since it was computed."""
 
     def __init__(
@@ -75,8 +75,8 @@ class _Inverse:
         dtype: type[np.float32 | np.float64],
         rng: np.random.Generator,
     ) -> None:
-        rows, shares = sample_rows(objective, point, n_rows, rng)
-        hessian = dense_hessian(objective, point.theta, rows, shares, dtype)
+        rows, weights = sample_rows(objective, point, n_rows, rng)
+        hessian = dense_hessian(objective, point.theta, rows, weights, dtype)
         n_free, width = point.theta.shape
         diagonal = hessian.diagonal().copy()
         if n_free > 1:
@@ -86,7 +86,7 @@ class _Inverse:
             typical = diagonal.reshape(n_free, width).min(axis=0) / n_free
             hessian.reshape(point.theta.shape * 2)[:, each, :, each] += typical[:, None, None]
         # Damping outweighs rounding error, and bounds the step along collinear or constant columns.
-        damping = rounding_error(dtype) * (diagonal + 1e3 * point.steepness) + 1e-30
+        damping = rounding_error(dtype) * (diagonal + 1e3 * point.gradient_norm) + 1e-30
         hessian[np.diag_indices_from(hessian)] += damping
         self._matrix = np.linalg.inv(hessian)
         self._history = History(MEMORY)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base.arrays import Floats
 from .hessian import HessianOperator, rounding_error
-from .lbfgs import descend
+from .lbfgs import lbfgs
 from .line_search import backtrack, extend, predicted_gain
 from .objective import Objective, Point
 
@@ -22,10 +22,10 @@ def newton_cg(objective: Objective, point: Point) -> Iterator[tuple[Point, float
     """Yield each iterate with the gain predicted for its step, until no step lowers the loss."""
     steps = 0
     for dtype in (np.float32, np.float64):
-        Z = list(objective.each(partial(objective.design.take, dtype=dtype), objective.tiles))
+        Z = list(objective.map_tiles(partial(objective.design.take, dtype=dtype), objective.tiles))
         if dtype is np.float32 and point.theta.shape[1] > MAX_BLOCK:
             # Too wide to precondition well, so nothing is gained by starting with Newton's steps.
-            point, gain = descend(objective, point, Z)
+            point, gain = lbfgs(objective, point, Z)
             yield point, gain
         while dtype is np.float64 or steps < FLOAT32_STEPS:
             direction = _solve(HessianOperator(objective, point.theta, Z), point, len(objective.y))
@@ -41,10 +41,10 @@ def newton_cg(objective: Objective, point: Point) -> Iterator[tuple[Point, float
 def _solve(hessian: HessianOperator, point: Point, n_rows: int) -> Floats:
     """Solve H d = -g roughly, by preconditioned conjugate gradients."""
     # Damping bounds the step where the Hessian is singular, and fades near the optimum.
-    damping = 1e3 * rounding_error(hessian.dtype) * point.steepness + 1e-30
+    damping = 1e3 * rounding_error(hessian.dtype) * point.gradient_norm + 1e-30
     precondition = _preconditioner(hessian, damping, n_rows, *point.theta.shape)
     # At unit scale, a tiny gradient cannot underflow in float32.
-    residual = -point.gradient / (point.steepness or 1.0)
+    residual = -point.gradient / (point.gradient_norm or 1.0)
     direction, search = np.zeros((2, *residual.shape))
     previous, target = np.inf, FORCING**2 * np.vdot(residual, precondition(residual))
     for _ in range(MAX_PRODUCTS):
@@ -62,13 +62,13 @@ def _solve(hessian: HessianOperator, point: Point, n_rows: int) -> Floats:
         direction += size / curvature * search
         residual -= size / curvature * product
         previous = size
-    return np.asarray(direction * point.steepness)
+    return np.asarray(direction * point.gradient_norm)
 
 
 def _preconditioner(
     hessian: HessianOperator, damping: float, n_rows: int, n_free: int, width: int
 ) -> Callable[[Floats], Floats]:
-    """Undo the features' correlations if that costs just a few products, or else their scales."""
+    """A block preconditioner if it costs only a few Hessian products, or else a diagonal one."""
     if width <= min(100 * n_free, MAX_BLOCK) and width**2 <= max(10 * n_rows * n_free, 10_000):
         block = hessian.mean_block()
         block += np.diag(rounding_error(hessian.dtype) * block.diagonal() + damping)

@@ -1,8 +1,8 @@
 """Mean cross-entropy with an L2 penalty, and its gradient.
 
-    f(W, b) = sum_i share_i * -log softmax(W x_i + b)[y_i]  +  penalty / 2 * |W|^2
+    f(W, b) = sum_i weight_i * -log softmax(W x_i + b)[y_i]  +  penalty / 2 * |W|^2
 
-The shares are the row weights over their sum m, and the penalty is 1 / (C m).
+The weights are the caller's, divided by their sum m, and the penalty is 1 / (C m).
 
 The variable `theta` holds W and b in the design's coordinates: (free classes, features + 1).
 Every class is free, except that of two classes the first keeps the score 0.
@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 
 TILES_AT_ONCE = 8
 # Fewer tiles than this are done sooner by one thread.
-MIN_SHARED_TILES = 4
+MIN_THREADED_TILES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,8 @@ class Point:
     """Each row's cross-entropy, tile by tile."""
 
     @cached_property
-    def steepness(self) -> float:
+    def gradient_norm(self) -> float:
+        """The maximum norm."""
         return float(np.abs(self.gradient).max())
 
 
@@ -46,10 +47,10 @@ class Objective:
     design: Design
     y: Indices
     n_classes: int
-    shares: Floats
+    weights: Floats
     penalty: float
     heartbeat: Callable[[], None] = lambda: None
-    """Called every few tiles, so that a long step can be watched and abandoned."""
+    """Called every few tiles, so that a long step can be cancelled."""
 
     @cached_property
     def ridge(self) -> Floats:
@@ -61,14 +62,14 @@ class Objective:
         n_rows, n_features = self.design.X.shape
         return list(tiles(n_rows, n_features + 2 * self.n_classes))
 
-    def each(
+    def map_tiles(
         self, work: Callable[[Part], Result], parts: Sequence[Part], at_once: int = TILES_AT_ONCE
     ) -> Iterator[Result]:
-        """The results in order, from all cores. Added in that order, they always round alike."""
+        """Runs on all cores, but yields in order, so that a sum always rounds the same way."""
         for first in range(0, len(parts), at_once):
             batch = parts[first : first + at_once]
             yield from (
-                thread_map(work, batch) if len(parts) >= MIN_SHARED_TILES else map(work, batch)
+                thread_map(work, batch) if len(parts) >= MIN_THREADED_TILES else map(work, batch)
             )
             self.heartbeat()
 
@@ -95,23 +96,23 @@ class Objective:
         coef, intercept = self._affine(theta)
 
         def terms(rows: Rows) -> tuple[Floats, float, Floats, Floats]:
-            block, shares = self.design.block(rows), self.shares[rows]
+            block, weights = self.design.block(rows), self.weights[rows]
             scores = coef @ block.T
             scores += intercept
-            losses, residuals = cross_entropy(scores, self.y[rows], shares)
-            return losses, float(shares @ losses), residuals @ block, residuals.sum(axis=1)
+            losses, residuals = cross_entropy(scores, self.y[rows], weights)
+            return losses, float(weights @ losses), residuals @ block, residuals.sum(axis=1)
 
         loss, gradient, row_losses = 0.0, np.zeros(theta.shape), []
-        for losses, subtotal, by_coef, by_intercept in self.each(terms, parts):
+        for losses, subtotal, by_coef, by_intercept in self.map_tiles(terms, parts):
             row_losses.append(losses)
             loss += subtotal
             gradient[:, :-1] += by_coef
             gradient[:, -1] += by_intercept
         gradient[:, :-1] -= gradient[:, -1:] * self.design.block_centre
         gradient[:, :-1] *= self.design.gain
-        shrinkage = self.ridge * theta
-        loss = scale * loss + float(np.vdot(shrinkage, theta)) / 2
-        return Point(theta, loss, scale * gradient + shrinkage, row_losses)
+        penalty_gradient = self.ridge * theta
+        loss = scale * loss + float(np.vdot(penalty_gradient, theta)) / 2
+        return Point(theta, loss, scale * gradient + penalty_gradient, row_losses)
 
     def _affine(self, theta: Floats) -> tuple[Floats, Floats]:
         """Coefficients and a column of intercepts for the design's blocks."""
@@ -119,27 +120,27 @@ class Objective:
         return coef, (theta[:, -1] - coef @ self.design.block_centre)[:, None]
 
 
-def cross_entropy(scores: Floats, y: Indices, shares: Floats) -> tuple[Floats, Floats]:
-    """Each row's cross-entropy, and (P - Y) * shares. Overwrites the scores."""
-    return (_logistic_loss if len(scores) == 1 else _softmax_loss)(scores, y, shares)
+def cross_entropy(scores: Floats, y: Indices, weights: Floats) -> tuple[Floats, Floats]:
+    """Each row's cross-entropy, and (P - Y) * weights. Overwrites the scores."""
+    return (_logistic_loss if len(scores) == 1 else _softmax_loss)(scores, y, weights)
 
 
-def _softmax_loss(scores: Floats, y: Indices, shares: Floats) -> tuple[Floats, Floats]:
+def _softmax_loss(scores: Floats, y: Indices, weights: Floats) -> tuple[Floats, Floats]:
     scores -= scores.max(axis=0)  # So that exp cannot overflow.
     own = y * len(y) + np.arange(len(y))
     own_scores = scores.take(own)
     residuals = np.exp(scores, out=scores)
     totals = residuals.sum(axis=0)
-    residuals *= shares / totals
-    residuals.put(own, residuals.take(own) - shares)
+    residuals *= weights / totals
+    residuals.put(own, residuals.take(own) - weights)
     return np.log(totals) - own_scores, residuals
 
 
-def _logistic_loss(scores: Floats, y: Indices, shares: Floats) -> tuple[Floats, Floats]:
+def _logistic_loss(scores: Floats, y: Indices, weights: Floats) -> tuple[Floats, Floats]:
     """`_softmax_loss` for two classes, the first with the score 0, in half the work."""
     signs = 1.0 - 2.0 * y
     errors = signs * scores[0]  # Positive where the wrong class leads.
     odds = np.exp(-np.abs(errors))
     totals = 1 + odds
     wrong_class = np.maximum(odds, errors > 0) / totals
-    return np.log(totals) + np.maximum(errors, 0), (wrong_class * signs * shares)[None]
+    return np.log(totals) + np.maximum(errors, 0), (wrong_class * signs * weights)[None]

@@ -9,7 +9,7 @@ from .kernels import Gram, Matrix, even_slices
 _CHUNK_BYTES = 2**19
 _MIN_CHUNK_ROWS = 8
 _USES_BEFORE_STORING = 2
-# A problem that ends sooner than this would never earn back the bookkeeping.
+# For a problem that ends in fewer rounds, caching costs more than it saves.
 _ROUNDS_BEFORE_STORING = 8
 
 
@@ -50,12 +50,12 @@ class KernelCache:
             self._rows[slots[part]] = rows
             return factors[part] @ rows
 
-        def recall(part: Indices) -> Matrix:
+        def look_up(part: Indices) -> Matrix:
             return factors[part] @ self._rows.take(slots[part], axis=0)
 
         stored = ~missed
         stored[fresh] = False
-        for work, which in (compute, fresh), (recall, stored.nonzero()[0]):
+        for work, which in (compute, fresh), (look_up, stored.nonzero()[0]):
             for sums in thread_map(
                 work, [which[part] for part in even_slices(len(which), self._chunk)]
             ):

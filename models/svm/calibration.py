@@ -18,11 +18,11 @@ from .params import SVMParams
 from .problem import Point, Problem, Solution
 from .solver import in_batches, solve_together
 
-# The folds only place a line, which their `tol` moves far less than the luck of the split does.
+# The folds can be solved loosely: `tol` affects the line far less than the random split does.
 _FOLD_TOL_FACTOR = 10
 _LOOSEST_FOLD_TOL = 1e-2
-# In log-odds for a standard deviation of the decision values.
-_LEAST_SLOPE = 1e-3
+# In log-odds per standard deviation of the decision values.
+_MIN_SLOPE = 1e-3
 _ROWS_AT_ONCE = 1_000_000
 
 
@@ -53,8 +53,8 @@ def _calibrate_batch(
     pairs, lines = list(zip(problems[batch], solutions[batch], strict=True)), []
     most = max(1, _ROWS_AT_ONCE // (FOLDS * max(len(problem.rows) for problem, _ in pairs)))
     for part in even_slices(len(pairs), most):
-        turn = progress.part(part.start / len(pairs), part.stop / len(pairs))
-        for problem, decisions, converged in _cross_validate(pairs[part], folds, params, turn):
+        step = progress.part(part.start / len(pairs), part.stop / len(pairs))
+        for problem, decisions, converged in _cross_validate(pairs[part], folds, params, step):
             lines.append((fit_line(decisions, problem.signs, weights[problem.rows]), converged))
     return lines
 
@@ -73,7 +73,7 @@ def _cross_validate(
     refits = []
     for (problem, solution), own in zip(pairs, held_out, strict=True):
         for held in own:
-            refits.append(_without(problem, solution, held, params.tol))
+            refits.append(_fold_problem(problem, solution, held, params.tol))
             progress(0)
     tol = max(params.tol, min(_FOLD_TOL_FACTOR * params.tol, _LOOSEST_FOLD_TOL))
     results = iter(solve_together(refits, params.model_copy(update={"tol": tol}), progress))
@@ -82,7 +82,7 @@ def _cross_validate(
         for held, result in zip(own, results, strict=False):
             beta = np.zeros(len(held))
             beta[~held] = result.beta
-            sums = _moved(problem, solution, beta, held, params.tol).sums
+            sums = _update_point(problem, solution, beta, held, params.tol).sums
             decisions[held] = sums + result.intercept
             converged &= result.converged
             progress(1)
@@ -93,23 +93,23 @@ def fit_line(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, 
     """The slope and offset of the log-odds. The slope is positive, so order is never reversed."""
     positive = signs > 0
     targets = np.where(positive, 1 - 1 / (positive.sum() + 2), 1 / ((~positive).sum() + 2))
-    shares = weights / weights.sum()
-    centre = float(shares @ decisions)
-    # Decision values are in units of the margin, so a far smaller spread is only rounding.
-    spread = max(float(np.sqrt(shares @ (decisions - centre) ** 2)), 1e-9)
-    design = np.stack(((decisions - centre) / spread, np.ones(len(signs))))
+    weights = weights / weights.sum()
+    centre = float(weights @ decisions)
+    # Decision values are in units of the margin, so a far smaller deviation is only rounding.
+    deviation = max(float(np.sqrt(weights @ (decisions - centre) ** 2)), 1e-9)
+    design = np.stack(((decisions - centre) / deviation, np.ones(len(signs))))
 
     def loss(line: Floats) -> float:
         log_odds = line @ design
-        return float(shares @ (np.logaddexp(0, log_odds) - targets * log_odds))
+        return float(weights @ (np.logaddexp(0, log_odds) - targets * log_odds))
 
-    base_rate = shares @ targets
-    flat = np.array([_LEAST_SLOPE, np.log(base_rate / (1 - base_rate))])
+    base_rate = weights @ targets
+    flat = np.array([_MIN_SLOPE, np.log(base_rate / (1 - base_rate))])
     line, current = flat, loss(flat)
     for _ in range(100):
         p = (1 + np.tanh(line @ design / 2)) / 2
-        gradient = design @ (shares * (p - targets))
-        hessian = (design * (shares * p * (1 - p))) @ design.T + 1e-12 * np.eye(2)
+        gradient = design @ (weights * (p - targets))
+        hessian = (design * (weights * p * (1 - p))) @ design.T + 1e-12 * np.eye(2)
         step = np.linalg.solve(hessian, gradient)
         while (gain := gradient @ step) > 1e-14 and (
             (lower := loss(line - step)) > current - 1e-4 * gain
@@ -118,11 +118,11 @@ def fit_line(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, 
         if not gain > 1e-14:
             break
         line, current = line - step, lower
-    slope, offset = line if line[0] > _LEAST_SLOPE else flat
-    return slope / spread, offset - slope * centre / spread
+    slope, offset = line if line[0] > _MIN_SLOPE else flat
+    return slope / deviation, offset - slope * centre / deviation
 
 
-def _without(problem: Problem, solution: Solution, held: np.ndarray, tol: float) -> Problem:
+def _fold_problem(problem: Problem, solution: Solution, held: np.ndarray, tol: float) -> Problem:
     """The problem on the other rows, starting from what is left of the solution."""
     kept = ~held
     beta = np.where(held, 0, solution.beta)
@@ -136,14 +136,16 @@ def _without(problem: Problem, solution: Solution, held: np.ndarray, tol: float)
         rows=problem.rows[kept],
         signs=problem.signs[kept],
         costs=problem.costs[kept],
-        # An unconverged solution is not near the fold's optimum, and remembers the held-out rows.
-        start=_moved(problem, solution, beta, kept, tol) if solution.converged else None,
+        # An unconverged solution is not near the fold's optimum, so the held-out rows would leak.
+        start=_update_point(problem, solution, beta, kept, tol) if solution.converged else None,
         exact_vectors=0,
     )
 
 
-def _moved(problem: Problem, old: Point, beta: Floats, wanted: np.ndarray, tol: float) -> Point:
-    """The wanted rows' part of a point near `old`, at the cost of the variables that differ."""
+def _update_point(
+    problem: Problem, old: Point, beta: Floats, wanted: np.ndarray, tol: float
+) -> Point:
+    """The point `beta` on the wanted rows, updated from `old` by the variables that differ."""
     data, rows, change = problem.data, problem.rows, beta - old.beta
     precision = data.precision(problem.costs, tol)
     sums = old.sums[wanted] + data.product(rows[wanted], rows, change, precision)

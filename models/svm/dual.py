@@ -16,7 +16,7 @@ import numpy as np
 from ..base.arrays import Floats, Indices
 from ..errors import NotSeparableError, NumericalError
 from .cache import KernelCache
-from .newton import polish
+from .newton import newton_steps
 from .problem import Point, Problem, Solution, overflow
 from .smo import Block, barrier
 
@@ -24,14 +24,14 @@ _BLOCK_SIZE = 384
 _SMALL_BLOCK_SIZE = 128
 _SMALL_PROBLEM = 4000
 _STEPS_PER_VARIABLE = 2
-# A block is solved only until the gap is this much smaller, since its neighbours will move too.
+# A block is solved only to this fraction of the gap, since later blocks change its gradients.
 _BLOCK_REDUCTION = 0.35
 _GROW_EVERY = 8
 _SHRINK_EVERY = 2
 _SHRINK_BELOW = 0.7
 _EARLY_GAP = 1.0
-_KEPT_SHARE = 0.25
-_MAX_CHECKS = 30
+_KEPT_FRACTION = 0.25
+_MAX_VERIFICATIONS = 30
 _ROUNDING_ALLOWANCE = 4
 # Classes count as touching when their squared distance is this small beside the kernel's values.
 _TOUCHING = 1e-13
@@ -39,10 +39,10 @@ _DOUBLE_EPSILON = float(np.finfo(np.float64).eps)
 
 
 class Dual:
-    """Hands out working sets through `choose` and `block`, and takes them back through `accept`.
+    """A round is `select_working_set`, `block`, then `accept` and `update_gradient`.
 
-    Between checks it follows only the active variables, perhaps in float32. It stops only on
-    the word of a check, which computes afresh in float64 every gradient that is in doubt.
+    It updates the gradients of only the active variables, perhaps in float32. Before it stops, it
+    recomputes in float64 every gradient whose rounding error could hide a violation.
     """
 
     def __init__(
@@ -63,37 +63,39 @@ class Dual:
         self._upper = np.where(problem.signs > 0, problem.costs, 0)
         start = problem.start or Point(np.zeros(n), np.zeros(n), 0)
         self._beta, self._rounding = start.beta.copy(), start.rounding
-        # Variables that were set aside together, with their gradients and all of beta at the time.
-        self._aside: list[tuple[Indices, Floats, Floats]] = []
+        # For each shrinking: the variables removed, their gradients, and all of beta at the time.
+        self._shrunk: list[tuple[Indices, Floats, Floats]] = []
         self._cache: KernelCache | None = None
-        self._steps = self._checks = 0
+        self._steps = self._verifications = 0
         self._stalled = False
         self._activate(np.arange(n), problem.signs - start.sums, np.empty(0, np.intp))
         self._objectives = [self._objective()]
-        self._gap = self._least_gap = 2.0
+        self._gap = self._min_gap = 2.0
 
     @property
     def fraction_done(self) -> float:
         """The gap falls about geometrically, from 2 to the tolerance."""
-        return math.log(2 / max(self._least_gap, self._tol)) / math.log(2 / self._tol)
+        return math.log(2 / max(self._min_gap, self._tol)) / math.log(2 / self._tol)
 
-    def choose(self) -> bool:
-        """Choose the next working set, or say that there is no more to do."""
-        self._measure()
-        if self._at_rest:
-            self._restore()
-            if self._at_rest:
-                self._check()
-                exhausted = self._steps >= self._max_steps or self._checks >= _MAX_CHECKS
+    def select_working_set(self) -> bool:
+        """Select the next working set. Returns False if the solver has finished."""
+        self._update_gap()
+        if self._should_stop:
+            self._reconstruct_gradient()
+            if self._should_stop:
+                self._verify_optimality()
+                exhausted = (
+                    self._steps >= self._max_steps or self._verifications >= _MAX_VERIFICATIONS
+                )
                 if self._gap <= self._tol or exhausted:
                     return False
-            self._shrink()
+            self._do_shrinking()
         elif len(self._objectives) % _SHRINK_EVERY == 0:
-            self._shrink()
-        self._least_gap = min(self._least_gap, self._gap)
+            self._do_shrinking()
+        self._min_gap = min(self._min_gap, self._gap)
         if len(self._objectives) % _GROW_EVERY == 0:
-            self._grow()
-        self._working = self._choose_working_set()
+            self._grow_working_set()
+        self._working = self._most_violating()
         return True
 
     def block(self) -> Block:
@@ -105,7 +107,7 @@ class Dual:
             self._gradient[self._working],
             self._lower[chosen],
             self._upper[chosen],
-            # The margin under `tol` leaves room for rounding, so that the check seldom fails.
+            # The margin under `tol` leaves room for rounding, so that verification seldom fails.
             tol=max(0.8 * self._tol, 0 if whole else _BLOCK_REDUCTION * self._gap),
             max_steps=min(_STEPS_PER_VARIABLE * len(chosen) + 20, self._max_steps - self._steps),
         )
@@ -115,7 +117,7 @@ class Dual:
         self._steps += block.steps
         if block.steps == block.max_steps and self._steps < self._max_steps:
             if self._block_precision is np.float64:
-                polish(block)
+                newton_steps(block)
             self._block_precision = np.float64  # Newton steps need an accurate kernel.
         working, chosen = self._working, self._active[self._working]
         change = block.beta - self._beta[chosen]
@@ -129,14 +131,14 @@ class Dual:
         self._can_fall[working] = barrier(block.beta > block.lower)
         self._moves = working[moved], change[moved], block.gradient
         if self._hard_margin:
-            self._refuse_touching_classes()
+            self._check_separable()
         elif self._precision is np.float64:
-            self._refuse_lost_precision()
+            self._check_precision()
 
     def update_gradient(self) -> None:
-        """Nearly all of this is spent outside the interpreter, so threads can share it."""
+        """This mostly releases the GIL, so several problems can run it in threads."""
         variables, changes, working_gradient = self._moves
-        if self._data.recalls(len(self._active), self._precision):
+        if self._data.uses_matrix(len(self._active), self._precision):
             rows = self._problem.rows[self._active]
             self._gradient -= self._data.product(rows, rows[variables], changes, self._precision)
         elif len(self._working) < len(self._active):
@@ -144,10 +146,10 @@ class Dual:
         self._gradient[self._working] = working_gradient
 
     def solution(self) -> Solution:
-        """The result, once `choose` has returned False."""
+        """The result, once `select_working_set` has returned False."""
         signs, converged = self._problem.signs, self._gap <= self._tol
         free = (self._lower < self._beta) & (self._beta < self._upper)
-        middle = (self._top + self._bottom) / 2
+        middle = (self._max_rising + self._min_falling) / 2
         intercept = float(self._gradient[free].mean() if free.any() else middle)
         sums = signs - self._gradient
         decisions = sums + intercept
@@ -164,27 +166,27 @@ class Dual:
         )
 
     @property
-    def _at_rest(self) -> bool:
+    def _should_stop(self) -> bool:
         return self._gap <= self._tol or self._stalled or self._steps >= self._max_steps
 
-    def _measure(self) -> None:
+    def _update_gap(self) -> None:
         """Find the active gradients of the variables that can rise and fall, and their gap."""
         self._rising = self._gradient + self._can_rise
         self._falling = self._gradient - self._can_fall
-        self._top, self._bottom = float(self._rising.max()), float(self._falling.min())
-        self._gap = self._top - self._bottom
+        self._max_rising, self._min_falling = float(self._rising.max()), float(self._falling.min())
+        self._gap = self._max_rising - self._min_falling
         if not self._gap < math.inf:
             raise overflow(self._data.gram.kernel)
 
-    def _choose_working_set(self) -> Indices:
+    def _most_violating(self) -> Indices:
         """The worst violators each way, with free variables kept from the last set."""
         if self._fits_one_block or len(self._active) <= self._block_size:
             return np.arange(len(self._active))
         rising, falling, last = self._rising, self._falling, self._working
-        kept = last[rising[last] == falling[last]][: int(self._block_size * _KEPT_SHARE)]
+        kept = last[rising[last] == falling[last]][: int(self._block_size * _KEPT_FRACTION)]
         rising[kept], falling[kept] = -np.inf, np.inf
         count = (self._block_size - len(kept)) // 2
-        middle = (self._top + self._bottom) / 2
+        middle = (self._max_rising + self._min_falling) / 2
         up = self._violators(rising - middle, count)
         falling[up] = np.inf
         down = self._violators(middle - falling, count)
@@ -192,7 +194,7 @@ class Dual:
         return np.concatenate((up, down, kept))
 
     def _violators(self, violations: Floats, count: int) -> Indices:
-        """The worst, or at first a sample: the worst are alike, so a few steps cure them all."""
+        """The worst violators, or early on a sample, since the worst are then similar rows."""
         if self._gap > _EARLY_GAP and len(pool := (violations > 0).nonzero()[0]) >= 2 * count:
             offset = len(self._objectives) % (len(pool) // count)
             sample = pool[np.arange(count) * len(pool) // count + offset]
@@ -202,61 +204,61 @@ class Dual:
         worst = (-violations).argpartition(count)[:count]
         return worst[violations[worst] > -np.inf]
 
-    def _grow(self) -> None:
-        """Free variables outside the block undo its work, so many of them call for a larger one."""
+    def _grow_working_set(self) -> None:
+        """Double the block if the free variables do not fit, which would slow convergence."""
         if np.count_nonzero(self._rising == self._falling) > self._block_size:
             self._block_size = max(self._block_size, min(2 * self._block_size, self._largest_block))
 
-    def _shrink(self) -> None:
-        """Set aside the variables at a bound that are part of no violating pair."""
-        keep = (self._rising >= self._bottom) | (self._falling <= self._top)
+    def _do_shrinking(self) -> None:
+        """Deactivate the variables at a bound that are part of no violating pair."""
+        keep = (self._rising >= self._min_falling) | (self._falling <= self._max_rising)
         if self._fits_one_block or np.count_nonzero(keep) >= _SHRINK_BELOW * len(keep):
             return
         kept, dropped = keep.nonzero()[0], (~keep).nonzero()[0]
-        self._aside.append((self._active[dropped], self._gradient[dropped], self._beta.copy()))
+        self._shrunk.append((self._active[dropped], self._gradient[dropped], self._beta.copy()))
         working = kept.searchsorted(self._working[keep[self._working]])
         self._activate(self._active[kept], self._gradient[kept], working)
-        self._measure()
+        self._update_gap()
 
-    def _restore(self) -> None:
-        """Make every variable active, adding what has changed since it was set aside."""
-        if not self._aside:
+    def _reconstruct_gradient(self) -> None:
+        """Make every variable active, adding what has changed since it was shrunk."""
+        if not self._shrunk:
             return
         rows = self._problem.rows
         gradient = np.empty(len(rows))
         gradient[self._active] = self._gradient
-        while self._aside:
-            variables, stale, beta = self._aside.pop()
+        while self._shrunk:
+            variables, stale, beta = self._shrunk.pop()
             missed = self._data.product(rows[variables], rows, self._beta - beta, self._precision)
             gradient[variables] = stale - missed
         self._activate(np.arange(len(rows)), gradient, self._active[self._working])
-        self._measure()
+        self._update_gap()
 
-    def _check(self) -> None:
+    def _verify_optimality(self) -> None:
         """Recompute the gradients that rounding could have carried across the threshold."""
         allowance = _ROUNDING_ALLOWANCE * self._rounding * self._data.sizes[self._problem.rows]
-        low, high = sorted((self._top, self._bottom))
+        low, high = sorted((self._max_rising, self._min_falling))
         clear = self._rising + allowance < low - self._tol
         clear &= self._falling - allowance > high + self._tol
         if np.count_nonzero(self._beta) <= self._problem.exact_vectors:
             clear &= self._beta == 0
-        drift = self._recompute(~clear)
-        # Errors larger than expected put the other gradients in doubt too.
-        if drift.max(initial=0) > self._tol or (drift > allowance[~clear]).any():
+        error = self._recompute(~clear)
+        # Errors larger than expected mean that the other gradients may be wrong too.
+        if error.max(initial=0) > self._tol or (error > allowance[~clear]).any():
             self._recompute(clear)
             self._precision = self._block_precision = np.float64
             self._cache = None
-        self._checks += 1
+        self._verifications += 1
         self._stalled = False
-        self._measure()
+        self._update_gap()
 
     def _recompute(self, which: np.ndarray) -> Floats:
-        """Put some gradients right, in float64, and return how wrong they were."""
+        """Recompute some gradients in float64, and return their errors."""
         rows, signs = self._problem.rows, self._problem.signs
         exact = signs[which] - self._data.product(rows[which], rows, self._beta, np.float64)
-        drift: Floats = np.abs(exact - self._gradient[which])
+        error: Floats = np.abs(exact - self._gradient[which])
         self._gradient[which] = exact
-        return drift
+        return error
 
     def _activate(self, active: Indices, gradient: Floats, working: Indices) -> None:
         """`gradient` is that of the active variables, and `working` has positions among them."""
@@ -277,7 +279,7 @@ class Dual:
         """Valid while every variable is active."""
         return float(-self._beta @ (self._problem.signs + self._gradient) / 2)
 
-    def _refuse_lost_precision(self) -> None:
+    def _check_precision(self) -> None:
         # A decision value is a sum of terms this large, which must cancel to about 1.
         terms = np.abs(self._beta) @ self._data.diagonal[self._problem.rows]
         if terms * _DOUBLE_EPSILON > 1:
@@ -286,7 +288,7 @@ class Dual:
                 "rounding errors are wider than the margin; scale the features, or lower C"
             )
 
-    def _refuse_touching_classes(self) -> None:
+    def _check_separable(self) -> None:
         # Any feasible beta names a point in each class's convex hull, 2 |w| / sum(alpha) apart.
         alpha = np.abs(self._beta)
         total = alpha.sum()

@@ -17,15 +17,15 @@ from .kernels import Kernel
 from .model import SVMModel
 from .pairs import Pairs
 from .params import SVMParams
-from .problem import RECALL_GAIN, Point, Problem, Solution, TrainingSet
+from .problem import LOOKUP_SPEEDUP, Point, Problem, Solution, TrainingSet
 from .solver import solve
 
 _CURVE_POINTS = 1000
-_FITS_TO_REPAY_A_MATRIX = 3
-_MATRICES_SHARE = 0.8
-_MOSTLY = 0.8
-_SHARE_BEFORE_CALIBRATION = 0.3
-# Kernel values in float64, for all the pairs together, that cost too little to be worth saving.
+_MIN_FITS_FOR_MATRIX = 3
+_MATRIX_CACHE_FRACTION = 0.8
+_BOUNDED_FRACTION = 0.8
+_PROGRESS_BEFORE_CALIBRATION = 0.3
+# Up to this many float64 kernel values, over all the pairs, are spent on exact objectives.
 _VALUES_FOR_EXACT_OBJECTIVES = 1_000_000
 
 
@@ -38,7 +38,12 @@ def fit_svm(
     *,
     progress: ProgressCallback = no_progress,
 ) -> SVMModel:
-    """Fit an SVM. A row's weight multiplies its C, and already includes its class's weight."""
+    """Fit an SVM for each pair of classes, and calibrate them if `params.probability` is on.
+
+    `y` holds class indices below `n_classes`. A row's weight multiplies its C, and includes its
+    class's weight: `params.class_weight` is not read. `progress` receives the fraction done, and
+    may raise to cancel. Raises `ModelError` if the data or the parameters allow no model.
+    """
     return fit_chains([Chain(X, y, [params], weights)], n_classes, progress)[0][0]
 
 
@@ -47,7 +52,7 @@ def fit_chains(
 ) -> list[list[SVMModel]]:
     """Each chain's models. A fit starts from the one before, and the chains advance in lockstep.
 
-    Chains may differ in rows, kernel and length, but share `tol`, `max_iter` and `cache_size`.
+    Chains may differ in rows, kernel and length, but solving `tol`, `max_iter` and `cache_size`.
     """
     report, caller = Progress.of(progress), threading.get_ident()
 
@@ -56,21 +61,21 @@ def fit_chains(
             report(0)
 
     models: list[list[SVMModel]] = []
-    # Overflow is found in the results and named, which says more than NumPy's warnings would.
-    # Tiles are too small to share among BLAS's threads, whose number would change the rounding.
+    # The results are checked for overflow, with a clearer error than NumPy's warnings.
+    # Tiles are too small to solving among BLAS's threads, whose number would change the rounding.
     with np.errstate(all="ignore"), one_blas_thread():
         for group in _groups(chains, n_classes):
-            turn = report.part(len(models) / len(chains), (len(models) + len(group)) / len(chains))
-            models += _fit_together([_Fitter(c, n_classes, heartbeat) for c in group], turn)
+            step = report.part(len(models) / len(chains), (len(models) + len(group)) / len(chains))
+            models += _fit_together([_Fitter(c, n_classes, heartbeat) for c in group], step)
     return models
 
 
 def _matrix_megabytes(chain: Chain[SVMParams], n_classes: int) -> float:
     """The size of the chain's whole kernel matrix if that is worth holding, and otherwise zero."""
     size, first = 4 * len(chain.y) ** 2 / 2**20, chain.params[0]
-    pays = len(chain.params) >= _FITS_TO_REPAY_A_MATRIX and n_classes <= RECALL_GAIN
-    fits = size <= _MATRICES_SHARE * first.cache_size
-    return size if pays and fits and first.kernel != "linear" else 0
+    worthwhile = len(chain.params) >= _MIN_FITS_FOR_MATRIX and n_classes <= LOOKUP_SPEEDUP
+    fits = size <= _MATRIX_CACHE_FRACTION * first.cache_size
+    return size if worthwhile and fits and first.kernel != "linear" else 0
 
 
 def _groups(chains: Sequence[Chain[SVMParams]], n_classes: int) -> Iterator[list[Chain[SVMParams]]]:
@@ -78,7 +83,7 @@ def _groups(chains: Sequence[Chain[SVMParams]], n_classes: int) -> Iterator[list
     group: list[Chain[SVMParams]] = []
     for chain in chains:
         size = sum(_matrix_megabytes(member, n_classes) for member in (*group, chain))
-        if size > _MATRICES_SHARE * chain.params[0].cache_size:
+        if size > _MATRIX_CACHE_FRACTION * chain.params[0].cache_size:
             yield group
             group = []
         group.append(chain)
@@ -87,25 +92,25 @@ def _groups(chains: Sequence[Chain[SVMParams]], n_classes: int) -> Iterator[list
 
 def _fit_together(fitters: Sequence["_Fitter"], progress: Progress) -> list[list[SVMModel]]:
     settings = fitters[0].chain.params[0]
-    spare = settings.cache_size - sum(fitter.held_megabytes for fitter in fitters)
+    spare = settings.cache_size - sum(fitter.matrix_megabytes for fitter in fitters)
     settings = settings.model_copy(update={"cache_size": spare})
     length = max(len(fitter.chain.params) for fitter in fitters)
-    share = _SHARE_BEFORE_CALIBRATION if settings.probability else 1.0
-    for link in range(length):
-        at_link = progress.step(link, length)
-        running = [fitter for fitter in fitters if link < len(fitter.chain.params)]
+    solving = _PROGRESS_BEFORE_CALIBRATION if settings.probability else 1.0
+    for index in range(length):
+        at_index = progress.step(index, length)
+        running = [fitter for fitter in fitters if index < len(fitter.chain.params)]
         problems = [fitter.next_problems() for fitter in running]
         together = [problem for own in problems for problem in own]
-        solutions = iter(solve(together, settings, at_link.part(0, share)))
-        calibrating = at_link.part(share, 1)
+        solutions = iter(solve(together, settings, at_index.part(0, solving)))
+        calibrating = at_index.part(solving, 1)
         for done, (fitter, own) in enumerate(zip(running, problems, strict=True)):
-            turn = calibrating.step(done, len(running))
-            fitter.accept(own, list(islice(solutions, len(own))), spare, turn)
+            step = calibrating.step(done, len(running))
+            fitter.accept(own, list(islice(solutions, len(own))), spare, step)
     return [fitter.models for fitter in fitters]
 
 
 class _Fitter:
-    """Poses the dual problems of a chain's next fit, and makes a model of their solutions."""
+    """Builds the dual problems of a chain's next fit, and makes a model of their solutions."""
 
     def __init__(
         self, chain: Chain[SVMParams], n_classes: int, heartbeat: Callable[[], None]
@@ -120,14 +125,14 @@ class _Fitter:
         self._pairs = Pairs(n_classes)
         self._kernel = Kernel(params.kernel, gamma_of(chain.X, params), params.degree, params.coef0)
         self._data = TrainingSet(self._kernel, chain.X, heartbeat)
-        self.held_megabytes = _matrix_megabytes(chain, n_classes)
-        if self.held_megabytes:
-            self._data.hold_matrix()
+        self.matrix_megabytes = _matrix_megabytes(chain, n_classes)
+        if self.matrix_megabytes:
+            self._data.precompute_matrix()
         self._solutions: list[Solution] = []
 
     def next_problems(self) -> list[Problem]:
-        link, pairs = len(self.models), self._pairs
-        C = self.chain.params[link].C
+        index, pairs = len(self.models), self._pairs
+        C = self.chain.params[index].C
         costs = C * self._weights
         if not (costs[self._weights > 0] > 0).all():
             raise NumericalError("C times a row's weight is too small to represent; raise C")
@@ -136,7 +141,7 @@ class _Fitter:
             rows = np.concatenate((self._members[positive], self._members[pairs.negative[pair]]))
             signs = np.where(self.chain.y[rows] == positive, 1.0, -1.0)
             start = None
-            if link and math.isfinite(growth := C / self.chain.params[link - 1].C):
+            if index and math.isfinite(growth := C / self.chain.params[index - 1].C):
                 start = _warm_start(self._solutions[pair], growth, costs[rows])
             problems.append(Problem(self._data, rows, signs, costs[rows], start, exact_vectors))
         return problems
@@ -171,7 +176,7 @@ class _Fitter:
             losses = np.maximum(0, 1 - signs * solution.decisions)
             hinge_loss[pair] = np.average(losses, weights=weights[rows])
             intercept[pair] = solution.intercept
-            if self._kernel.name == "linear":  # The solver measured from the mean of the rows.
+            if self._kernel.name == "linear":  # The solver's rows were centred.
                 intercept[pair] -= solution.beta @ data.left[rows] @ data.gram.origin
 
         by_class = [rows[dual_coef[:, rows].any(axis=0)] for rows in self._members]
@@ -196,9 +201,9 @@ class _Fitter:
 
 
 def _warm_start(previous: Solution, growth: float, costs: Floats) -> Point:
-    """The solution at the last C, grown with C if C held back nearly all its support vectors."""
+    """The solution at the last C, scaled with C if nearly all its support vectors were at C."""
     at_bound = np.abs(previous.beta) * growth > costs * (1 - 1e-14)
-    if growth >= 1 and at_bound.sum() < _MOSTLY * np.count_nonzero(previous.beta):
+    if growth >= 1 and at_bound.sum() < _BOUNDED_FRACTION * np.count_nonzero(previous.beta):
         return previous
     beta = np.where(at_bound, np.copysign(costs, previous.beta), previous.beta * growth)
     return Point(beta, previous.sums * growth, previous.rounding * growth)

@@ -3,7 +3,7 @@
     linear    x.z                      rbf       exp(-gamma |x - z|^2)
     poly      (gamma x.z + coef0)^d    sigmoid   tanh(gamma x.z + coef0)
 
-Constants and squared norms ride along as extra columns, so that K = f(left(X) @ right(Z).T).
+Constants and squared norms are added as extra columns, so that K = f(left(X) @ right(Z).T).
 """
 
 from dataclasses import dataclass
@@ -41,9 +41,10 @@ class Gram:
 
     def __init__(self, kernel: Kernel, reference: Floats) -> None:
         self.kernel = kernel
-        # Moving the origin leaves the RBF kernel alone, and the linear SVM but for its intercept.
+        # Moving the origin does not change the RBF kernel, and only the intercept of a linear SVM.
         movable = kernel.name in ("linear", "rbf") and len(reference) > 0
         self.origin = reference.mean(axis=0) if movable else np.zeros(reference.shape[1])
+        # The largest gamma |x - origin|^2, which bounds the cancellation error.
         self.reach = kernel.gamma * float(_squared_norms(reference - self.origin).max(initial=0))
         self._by_differences = kernel.name == "rbf" and self.reach > _EXPANSION_LIMIT
 

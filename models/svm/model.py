@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self, get_args
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.arrays import Arrays, Floats, Indices
-from ..base.classifier import WORK_PER_VALUE, Classified
+from ..base.classifier import WORK_PER_VALUE, Classified, stored
 from ..errors import ArtifactError
 from ..parallel import thread_map
 from .kernels import MAX_DEGREE, Gram, Kernel, KernelName, even_slices
@@ -18,9 +18,9 @@ from .pairs import Pairs
 
 # Stored models name their kernel by position here, so new ones go at the end.
 _KERNELS: tuple[KernelName, ...] = get_args(KernelName)
-# Up to here, one product with a mostly empty matrix is cheaper than one product for each class.
+# With this few classes, one product with a mostly zero matrix is cheaper than one for each class.
 _FEW_CLASSES = 6
-# Up to here, one row's distances cost less than making the row ready for a matrix product.
+# With this few support vector values, one row's direct distances beat a matrix product.
 _FEW_VALUES = 1000
 _CHUNK_ROWS = 256
 _CHUNK_VALUES = 2**20
@@ -28,7 +28,7 @@ _CHUNK_VALUES = 2**20
 
 @dataclass(frozen=True, eq=False)
 class SVMModel:
-    """The arrays are laid out as in scikit-learn's `SVC`, with support vectors in class order."""
+    """A fitted SVM, as `fit_svm` returns it. The arrays are laid out as in scikit-learn's `SVC`."""
 
     kernel: Kernel
     support: Indices
@@ -65,13 +65,14 @@ class SVMModel:
     @cached_property
     def coef(self) -> Floats:
         """Each pair's weight vector, which means something only for the linear kernel."""
-        # A pair's coefficients sum to zero, so moving the origin only saves digits.
+        # A pair's coefficients sum to zero, so centring changes only the rounding error.
         moved = self.support_vectors - self._gram.origin
         parts = [moved[own].T @ self.dual_coef[:, own].T for own in self._class_slices]
         return np.ascontiguousarray(self._join_classes(parts).T)
 
     @np.errstate(all="ignore")
     def classify(self, X: Floats) -> Classified:
+        """Each row's class (-1 if it overflows), and its probabilities if the model has them."""
         return self._classify(X, self._sums(X))
 
     @staticmethod
@@ -109,6 +110,7 @@ class SVMModel:
 
     @np.errstate(all="ignore")
     def decision(self, X: Floats) -> Floats:
+        """Decision values, as `SVMClassifier.decision_function` gives them. NaN on overflow."""
         values, overflowed = self._pair_decisions(X, self._sums(X))
         if self.n_classes == 2:
             if self.calibration is not None:
@@ -125,16 +127,10 @@ class SVMModel:
 
     def parameters(self) -> dict[str, Any]:
         """The learned values. Intercepts, losses, objectives and margins are one for each pair."""
-        values: dict[str, Any] = {
-            "support": self.support,
-            "support_vectors": self.support_vectors,
-            "n_support": self.n_support,
-            "dual_coef": self.dual_coef,
-            "intercept": self.intercept,
-            "hinge_loss": self.hinge_loss,
-            "dual_objective": self.dual_objective,
-            "gamma": self.kernel.gamma,
-        }
+        vectors = "support", "support_vectors", "n_support", "dual_coef"
+        by_pair = "intercept", "hinge_loss", "dual_objective"
+        values = {name: getattr(self, name) for name in (*vectors, *by_pair)}
+        values["gamma"] = self.kernel.gamma
         if self.kernel.name == "linear":
             with np.errstate(divide="ignore", over="ignore"):
                 width = 2 / np.linalg.norm(self.coef, axis=1)
@@ -142,57 +138,44 @@ class SVMModel:
         return values
 
     def to_arrays(self) -> Arrays:
-        values = {
-            "kernel": _KERNELS.index(self.kernel.name),
-            "gamma": self.kernel.gamma,
-            "degree": self.kernel.degree,
-            "coef0": self.kernel.coef0,
-            "support": self.support,
-            "support_vectors": self.support_vectors,
-            "n_support": self.n_support,
-            "dual_coef": self.dual_coef,
-            "intercept": self.intercept,
-            "calibration": self.calibration,
-            "one_against_one": self.one_against_one,
-            "hinge_loss": self.hinge_loss,
-            "dual_objective": self.dual_objective,
-            "n_iter": self.n_iter,
-            "loss_curve": self.loss_curve,
-            "converged": self.converged,
-        }
+        """Everything needed to rebuild the model, as numeric arrays."""
+        values = {"kernel": _KERNELS.index(self.kernel.name)}
+        values |= {name: getattr(self.kernel, name) for name in ("gamma", "degree", "coef0")}
+        values |= {f.name: getattr(self, f.name) for f in fields(self) if f.name != "kernel"}
         return {name: np.asarray(value) for name, value in values.items() if value is not None}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        n_support = _read(arrays, "n_support", np.intp, None)
-        vectors = _read(arrays, "support_vectors", np.float64, None, None)
+        """The inverse of `to_arrays`. Raises `ArtifactError` if the arrays do not fit together."""
+        n_support = stored(arrays, "n_support", np.intp, None)
+        vectors = stored(arrays, "support_vectors", np.float64, None, None)
         n_classes, n_vectors = len(n_support), len(vectors)
         n_pairs = n_classes * (n_classes - 1) // 2
-        if n_classes < 2 or not vectors.size or sum(n_support.tolist()) != n_vectors:
+        if n_classes < 2 or sum(n_support.tolist()) != n_vectors:
             raise ArtifactError("the SVM's n_support does not match its support_vectors")
-        code, degree = (int(_read(arrays, name, np.intp)) for name in ("kernel", "degree"))
-        gamma, coef0 = (float(_read(arrays, name, np.float64)) for name in ("gamma", "coef0"))
+        code, degree = (int(stored(arrays, name, np.intp)) for name in ("kernel", "degree"))
+        gamma, coef0 = (float(stored(arrays, name, np.float64)) for name in ("gamma", "coef0"))
         if code >= len(_KERNELS) or degree > MAX_DEGREE or gamma <= 0:
             raise ArtifactError("the SVM's kernel, degree or gamma is out of range")
         calibration = None
         if "calibration" in arrays:
-            calibration = _read(arrays, "calibration", np.float64, 2, n_pairs)
+            calibration = stored(arrays, "calibration", np.float64, 2, n_pairs)
             if (calibration[0] <= 0).any():
                 raise ArtifactError("the SVM's calibration has a slope that is not positive")
         return cls(
             kernel=Kernel(_KERNELS[code], gamma, degree, coef0),
-            support=_read(arrays, "support", np.intp, n_vectors),
+            support=stored(arrays, "support", np.intp, n_vectors),
             support_vectors=vectors,
             n_support=n_support,
-            dual_coef=_read(arrays, "dual_coef", np.float64, n_classes - 1, n_vectors),
-            intercept=_read(arrays, "intercept", np.float64, n_pairs),
+            dual_coef=stored(arrays, "dual_coef", np.float64, n_classes - 1, n_vectors),
+            intercept=stored(arrays, "intercept", np.float64, n_pairs),
             calibration=calibration,
-            one_against_one=bool(_read(arrays, "one_against_one", np.bool_)),
-            hinge_loss=_read(arrays, "hinge_loss", np.float64, n_pairs),
-            dual_objective=_read(arrays, "dual_objective", np.float64, n_pairs),
-            n_iter=_read(arrays, "n_iter", np.intp, n_pairs),
-            loss_curve=_read(arrays, "loss_curve", np.float64, None),
-            converged=bool(_read(arrays, "converged", np.bool_)),
+            one_against_one=bool(stored(arrays, "one_against_one", np.bool_)),
+            hinge_loss=stored(arrays, "hinge_loss", np.float64, n_pairs),
+            dual_objective=stored(arrays, "dual_objective", np.float64, n_pairs),
+            n_iter=stored(arrays, "n_iter", np.intp, n_pairs),
+            loss_curve=stored(arrays, "loss_curve", np.float64, None),
+            converged=bool(stored(arrays, "converged", np.bool_)),
         )
 
     def _pair_decisions(self, X: Floats, sums: Floats) -> tuple[Floats, NDArray[np.bool_] | None]:
@@ -235,6 +218,7 @@ class SVMModel:
         positive = stacked[:, pairs.positive, pairs.positive_row]
         return np.asarray(positive + stacked[:, pairs.negative, pairs.negative_row])
 
+    # Old pickles hold the cached values below, and the attributes of `Gram` and `Pairs`, by name.
     @cached_property
     def _is_small_rbf(self) -> bool:
         small = self.support_vectors.size <= _FEW_VALUES and self.n_classes <= _FEW_CLASSES
@@ -266,18 +250,3 @@ class SVMModel:
 
 def _log_odds(decisions: Floats, calibration: Floats) -> Floats:
     return np.asarray(decisions * calibration[:1] + calibration[1:])
-
-
-def _read(arrays: Arrays, name: str, dtype: type[np.generic], *shape: int | None) -> NDArray[Any]:
-    """One stored array, checked. None in the shape allows any length."""
-    if name not in arrays:
-        raise ArtifactError(f"the SVM has no array named {name}")
-    array = np.asarray(arrays[name])
-    fits = array.ndim == len(shape) and all(
-        wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
-    )
-    if not fits or array.dtype.kind != np.dtype(dtype).kind:
-        raise ArtifactError(f"the SVM's {name} has the wrong shape or type")
-    if not np.isfinite(array).all() or (dtype is np.intp and (array < 0).any()):
-        raise ArtifactError(f"the SVM's {name} has a value that is out of range")
-    return np.asarray(array, dtype, order="C")

@@ -12,7 +12,7 @@ from .smo import Block
 _RIDGE = 1e-11
 
 
-def polish(block: Block) -> None:
+def newton_steps(block: Block) -> None:
     """Move towards the optimum over the free variables, fixing each one that meets a bound."""
     free = np.flatnonzero((block.lower < block.beta) & (block.beta < block.upper))
     if len(free) < 3:
@@ -20,7 +20,7 @@ def polish(block: Block) -> None:
     kernel = block.kernel[np.ix_(free, free)]
     lower, upper = block.lower[free], block.upper[free]
     beta, gradient = block.beta[free], block.gradient[free]
-    ridged = kernel + np.diag(_RIDGE * np.abs(kernel.diagonal()) + block.least_curvature)
+    ridged = kernel + np.diag(_RIDGE * np.abs(kernel.diagonal()) + block.min_curvature)
     try:
         # The inverse is root @ root.T. Projecting the root keeps that product positive
         # semidefinite as constraints are added, which subtracting from the inverse would not.

@@ -1,4 +1,4 @@
-"""What the solver is given and what it gives back. `models.svm.dual` states the problem."""
+"""What the solver is given and what it gives back. `dual.py` states the problem."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,20 +13,20 @@ from .kernels import Gram, Kernel, Matrix, even_slices
 
 Precision = type[np.float32] | type[np.float64]
 
-# Reading a held kernel value is about this many times faster than computing it.
-RECALL_GAIN = 8
+# Reading a precomputed kernel value is about this many times faster than computing it.
+LOOKUP_SPEEDUP = 8
 
 _VALUES_PER_CHUNK = 2**17
 _ROWS_PER_STRIP = 96
 _VALUES_PER_HEARTBEAT = 2**25
 # Float32 resolves a gradient of about 1 no better than this, with room to spare.
-_LEAST_SINGLE_TOL = 1e-5
+_MIN_SINGLE_TOL = 1e-5
 
 
 class TrainingSet:
-    """Rows made ready for a kernel, shared by every problem that draws on them.
+    """Rows prepared for a kernel, shared by every problem on them.
 
-    `heartbeat` is called throughout a long product, and may raise to abandon it.
+    `heartbeat` is called throughout a long product, and may raise to cancel it.
     """
 
     def __init__(self, kernel: Kernel, X: Floats, heartbeat: Callable[[], None]) -> None:
@@ -44,7 +44,7 @@ class TrainingSet:
         """Rounding moves K[i, j] by about `sizes[i] * sizes[j]` times the precision's epsilon."""
 
     def __getstate__(self) -> dict[str, object]:
-        """The heartbeat stays with the caller, and what is quickly derived is left behind."""
+        """Leave out the heartbeat, which cannot be pickled, and the float32 copies."""
         state = vars(self) | {"_heartbeat": _no_heartbeat}
         state.pop("_single", None)
         return state
@@ -54,12 +54,12 @@ class TrainingSet:
         return 2 * self.left.nbytes + (0 if self._matrix is None else self._matrix.nbytes)
 
     def precision(self, costs: Floats, tol: float) -> Precision:
-        """Float32, if what it loses in one row's term of a gradient is under `tol`."""
-        fine = tol >= _LEAST_SINGLE_TOL and self._single_error * costs.max() < tol
+        """Float32, if the rounding error of one row's term in a gradient is under `tol`."""
+        fine = tol >= _MIN_SINGLE_TOL and self._single_error * costs.max() < tol
         return np.float32 if fine else np.float64
 
-    def hold_matrix(self) -> None:
-        """Keep the whole kernel matrix in float32, for many fits. Half of it mirrors the rest."""
+    def precompute_matrix(self) -> None:
+        """Keep the whole kernel matrix in float32, for many fits. It is symmetric."""
         if self._single_error == np.inf:
             return
         left, right = self._single
@@ -78,7 +78,7 @@ class TrainingSet:
         left, right = self.lefts(rows, precision), self.rights(rows, precision)
         if len(rows) ** 2 <= _VALUES_PER_CHUNK // 2:
             return self.gram.matrix(left, right)
-        held = self._matrix if self.recalls(len(rows), precision) else None
+        held = self._matrix if self.uses_matrix(len(rows), precision) else None
         square = np.empty((len(rows), len(rows)), left.dtype)
 
         def fill(part: slice) -> None:
@@ -91,10 +91,10 @@ class TrainingSet:
         thread_map(fill, even_slices(len(rows), _ROWS_PER_STRIP))
         return square
 
-    def recalls(self, n_rows: int, precision: Precision) -> bool:
-        """Whether to read the held matrix, which can only be done by whole rows."""
+    def uses_matrix(self, n_rows: int, precision: Precision) -> bool:
+        """Whether to read the precomputed matrix, which can only be done by whole rows."""
         held = self._matrix is not None and precision is np.float32
-        return held and n_rows * RECALL_GAIN > len(self.left)
+        return held and n_rows * LOOKUP_SPEEDUP > len(self.left)
 
     def lefts(self, rows: Indices, precision: Precision) -> Matrix:
         return (self._single[0] if precision is np.float32 else self.left).take(rows, axis=0)
@@ -109,8 +109,8 @@ class TrainingSet:
         used = np.flatnonzero(weights != 0)
         if not len(used):
             return np.zeros(len(rows))
-        if self.recalls(len(rows), precision):
-            return self._recall(columns[used], weights[used].astype(np.float32))[rows]
+        if self.uses_matrix(len(rows), precision):
+            return self._matrix_product(columns[used], weights[used].astype(np.float32))[rows]
         right = self.rights(columns[used], precision)
         factors = weights[used].astype(right.dtype)
         height = max(1, _VALUES_PER_HEARTBEAT // len(used))
@@ -126,7 +126,7 @@ class TrainingSet:
         """Times a row's size, the error of `product` if every term were rounded the same way."""
         return float(np.finfo(precision).eps) * float(np.abs(weights) @ self.sizes[columns])
 
-    def _recall(self, columns: Indices, weights: Matrix) -> Floats:
+    def _matrix_product(self, columns: Indices, weights: Matrix) -> Floats:
         assert self._matrix is not None
         sums = np.zeros(len(self._matrix))
         for part in even_slices(len(columns), max(1, _VALUES_PER_CHUNK // len(sums))):

@@ -1,4 +1,4 @@
-"""SMO on small dense blocks of the dual problem that `models.svm.dual` states.
+"""SMO on small dense blocks of the dual problem that `dual.py` states.
 
 A step takes the variable i that can rise with the largest gradient, and the variable j whose
 fall would gain the most by the second-order model, and moves the pair just past its best point.
@@ -22,9 +22,9 @@ from .kernels import Matrix
 
 _MIN_LOCKSTEP = 8
 _SMALL = 64
-_STEPS_BETWEEN_LOOKS = 4
-# Going past a pair's best point still gains, and spares steps that would only zigzag after it.
-_OVERSHOOT = 1.3
+_STEPS_BETWEEN_CHECKS = 4
+# Stepping past a pair's optimum still improves the objective, and reduces zigzagging.
+_OVER_RELAXATION = 1.3
 _BARRIERS = np.array([-np.inf, 0.0])
 
 
@@ -42,8 +42,8 @@ class Block:
     steps: int = 0
 
     @property
-    def least_curvature(self) -> float:
-        """Stands in where the kernel is flat or, like the sigmoid, bends the wrong way."""
+    def min_curvature(self) -> float:
+        """Replaces a curvature that is zero or negative, as the sigmoid kernel's can be."""
         least = 1e-15 if self.kernel.dtype == np.float32 else 1e-150
         return max(1e-15 * float(np.abs(self.kernel.diagonal()).max()), least)
 
@@ -78,9 +78,9 @@ def _step_alone(block: Block) -> None:
     falling = (block.gradient - barrier(block.beta > block.lower)).astype(kernel.dtype)
     beta, lower, upper = block.beta.tolist(), block.lower.tolist(), block.upper.tolist()
     half_diagonal = kernel.diagonal() / 2
-    floor = np.full_like(half_diagonal, block.least_curvature)
+    floor = np.full_like(half_diagonal, block.min_curvature)
     ready: dict[int, Matrix] = {}
-    # Each call costs more than its arithmetic, and more again if it must allocate or convert.
+    # NumPy's overhead per call dominates here, so the loop avoids allocations and conversions.
     scratch, scalar = np.empty_like(rising), np.empty((), kernel.dtype)
     subtract, multiply = np.subtract, np.multiply
     steps = block.steps
@@ -97,7 +97,7 @@ def _step_alone(block: Block) -> None:
             break
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
         root = scale.item(j)
-        scalar[()] = step = min(_OVERSHOOT * slope / (2 * root * root), room_i, room_j)
+        scalar[()] = step = min(_OVER_RELAXATION * slope / (2 * root * root), room_i, room_j)
         falling[i], rising[j] = top, falling.item(j)
         multiply(subtract(kernel[i], kernel[j], scratch), scalar, scratch)
         subtract(rising, scratch, rising)
@@ -126,7 +126,7 @@ def _step_together(blocks: Sequence[Block]) -> list[Block]:
     rising = (state[1] + barrier(state[0] < state[3])).astype(precision)
     falling = (state[1] - barrier(state[0] > state[2])).astype(precision)
     half_diagonal = kernels.diagonal(axis1=1, axis2=2) / 2
-    floor = np.array([[block.least_curvature] for block in blocks], precision).repeat(size, axis=1)
+    floor = np.array([[block.min_curvature] for block in blocks], precision).repeat(size, axis=1)
     tol = np.array([block.tol for block in blocks])
     steps = np.array([block.steps for block in blocks])
     max_steps = np.array([block.max_steps for block in blocks])
@@ -140,7 +140,7 @@ def _step_together(blocks: Sequence[Block]) -> list[Block]:
         i = rising.argmax(axis=1) + offsets
         top = flat_rising[i]
         running &= steps < max_steps
-        if turn % _STEPS_BETWEEN_LOOKS == 0:
+        if turn % _STEPS_BETWEEN_CHECKS == 0:
             running &= top - flat_falling[falling.argmin(axis=1) + offsets] > tol
             if np.count_nonzero(running) <= count // 2:
                 break
@@ -154,7 +154,7 @@ def _step_together(blocks: Sequence[Block]) -> list[Block]:
         j = gains.argmax(axis=1) + offsets
         bottom = flat_falling[j]
         running &= top > bottom
-        best = _OVERSHOOT * (top - bottom) / (2 * half_curvature.take(j))
+        best = _OVER_RELAXATION * (top - bottom) / (2 * half_curvature.take(j))
         live = running.nonzero()[0]
         row_i -= kernel_rows.take(j, axis=0)
         i, j = i[live], j[live]

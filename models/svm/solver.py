@@ -10,7 +10,7 @@ import numpy as np
 
 from ..base.progress import Progress
 from ..parallel import process_map, thread_map
-from ..parallel.threads import MOST_CORES, one_blas_thread
+from ..parallel.threads import MAX_CORES, one_blas_thread
 from .dual import Dual
 from .kernels import even_slices
 from .params import SVMParams
@@ -24,9 +24,9 @@ _MAX_TOGETHER = 128
 # A running problem holds copies of its rows, so large problems take turns.
 _MAX_VALUES_TOGETHER = 4_000_000
 _ROWS_IN_A_BATCH = 60_000
-# Larger problems keep threads busy, and larger data is not worth a copy in each worker.
-_MOST_ROWS_TO_SEND = 10_000
-_MOST_BYTES_TO_SEND = 2**25
+# Past these sizes, threads already use the cores, and copying the data to workers costs too much.
+_MAX_ROWS_TO_SEND = 10_000
+_MAX_BYTES_TO_SEND = 2**25
 
 BatchWork = Callable[[slice, SVMParams, Progress], list[Result]]
 
@@ -46,12 +46,12 @@ def in_batches(
     """A result for each problem. Many small problems are cut into batches for worker processes."""
     rows = sum(len(problem.rows) for problem in problems)
     size = sum(data.nbytes for data in {problem.data for problem in problems})
-    portable = rows <= _MOST_ROWS_TO_SEND * len(problems) and size <= _MOST_BYTES_TO_SEND
+    portable = rows <= _MAX_ROWS_TO_SEND * len(problems) and size <= _MAX_BYTES_TO_SEND
     if not portable or 2 * fits_each * rows < _ROWS_IN_A_BATCH:
         return work(slice(0, len(problems)), params, progress)
-    count = 2 * math.ceil(fits_each * rows / _ROWS_IN_A_BATCH / 2)  # Two cores finish together.
+    count = 2 * math.ceil(fits_each * rows / _ROWS_IN_A_BATCH / 2)  # Even, to balance two cores.
     batches = even_slices(len(problems), math.ceil(len(problems) / count))
-    cache_size = params.cache_size / min(len(batches), MOST_CORES)
+    cache_size = params.cache_size / min(len(batches), MAX_CORES)
     each = partial(_run_batch, work, params.model_copy(update={"cache_size": cache_size}))
     return [result for results in process_map(each, batches, progress) for result in results]
 
@@ -59,7 +59,7 @@ def in_batches(
 def _run_batch(
     work: BatchWork[Result], params: SVMParams, batch: slice, progress: Progress
 ) -> list[Result]:
-    with np.errstate(all="ignore"), one_blas_thread():  # A worker has neither from `fit_chains`.
+    with np.errstate(all="ignore"), one_blas_thread():  # As in `fit_chains`, for a worker.
         return work(batch, params, progress)
 
 
@@ -89,7 +89,7 @@ def solve_together(
             limit = params.max_iter if params.max_iter > 0 else 10_000 + 200 * len(problem.rows)
             running[index] = Dual(problem, params.tol, limit, cache_bytes, largest_block)
         for index, dual in list(running.items()):
-            if not dual.choose():
+            if not dual.select_working_set():
                 solutions[index] = running.pop(index).solution()
         duals = list(running.values())
         blocks = thread_map(Dual.block, duals)

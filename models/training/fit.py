@@ -1,7 +1,6 @@
 """From labelled rows and a goal to a fitted model and its held-out score."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ..artifact.card import Card
 from ..artifact.format import Artifact
@@ -15,6 +14,7 @@ from ..evaluation.metrics import Metrics, Outcome, measure, pooled
 from ..evaluation.scoring import outcome_of
 from ..features.profile import profile_features
 from ..features.samples import Samples
+from ..parallel.threads import one_blas_thread
 from ..pipeline.pipeline import Pipeline, fit_pipeline
 from ..tuning import Choice, RunTasks, choose, run_here
 from ..tuning.goal import Goal
@@ -44,8 +44,8 @@ def train(
 
     held_out = [(p, split.test) for p, split in zip(validated, validation.splits, strict=True)]
     explaining = phases["explaining"]
-    # On a busy machine, BLAS's threads only slow down so many small products.
-    with threadpool_limits(limits=1, user_api="blas"):
+    # These products are small, so on a busy machine BLAS's threads would slow them down.
+    with one_blas_thread():
         importance = permutation_importance(samples, held_out, goal.metric, goal.seed, explaining)
     favours_rare = recipe.params.class_weight is not None or goal.moves_threshold
     warnings += choice.warnings

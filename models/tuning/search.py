@@ -23,9 +23,9 @@ from .tasks import Key, Result, RunTasks, Task, make_tasks
 
 ROUNDS = 3
 GROWTH = 3
-LEAST_ROWS = 250
-LEAST_ROWS_PER_CLASS = 10
-MOST_CELLS = 4_000_000
+MIN_ROWS = 250
+MIN_ROWS_PER_CLASS = 10
+MAX_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -145,8 +145,8 @@ class _Rounds:
         if self.goal.output == "probabilities":
             repeats *= slowest.calibration_cost
         affordable = slowest.max_search_rows / repeats ** (1 / slowest.cost_exponent)
-        least = max(LEAST_ROWS, LEAST_ROWS_PER_CLASS * len(self.samples.classes))
-        most = max(least, int(min(affordable, MOST_CELLS / self._width)))
+        least = max(MIN_ROWS, MIN_ROWS_PER_CLASS * len(self.samples.classes))
+        most = max(least, int(min(affordable, MAX_CELLS / self._width)))
         last = min(most, max(len(split.train) for split in splits))
         rounds = ROUNDS if self.goal.tune else 1
         return [min(last, max(least, last // GROWTH**left)) for left in reversed(range(rounds))]

@@ -42,7 +42,7 @@ class Task:
 class Result:
     outcome: Outcome | None
     seconds: float = 0
-    """Its share of the task's time."""
+    """The task's time, divided by its number of fits."""
     failure: str | None = None
 
 
@@ -82,7 +82,7 @@ def run_task(
 def make_tasks(
     goal: Goal, splits: Mapping[int, Split], fits: Mapping[Key, Params], width: int
 ) -> list[Task]:
-    """Small fits go together, to share their steps, and large ones apart, to share the cores."""
+    """Group small fits, which then advance in lockstep. Large ones get tasks of their own."""
     rows = max(len(split.train) for split in splits.values())
     together = math.ceil(min(_ROWS_IN_A_TASK, _CELLS_IN_A_TASK / width) / rows)
     groups: dict[tuple[str, float, int], dict[Key, Params]] = {}

@@ -17,9 +17,9 @@ def problem(request, monkeypatch):
     n_classes, offset = request.param
     rng = np.random.default_rng(0)
     X = rng.normal(size=(ROWS, 3)) * [1, 10, 0.1] + offset
-    shares = rng.dirichlet(np.ones(ROWS))
-    design = Design.standardised(X, shares, penalty=0.01)
-    objective = Objective(design, rng.integers(n_classes, size=ROWS), n_classes, shares, 0.01)
+    weights = rng.dirichlet(np.ones(ROWS))
+    design = Design.standardised(X, weights, penalty=0.01)
+    objective = Objective(design, rng.integers(n_classes, size=ROWS), n_classes, weights, 0.01)
     return objective, rng.normal(size=(1 if n_classes == 2 else n_classes, 4))
 
 
@@ -36,7 +36,7 @@ def test_loss_is_penalised_cross_entropy_of_the_raw_features(problem, size):
     if objective.n_classes == 2:
         scores = np.column_stack((np.zeros(ROWS), scores))
     losses = -log_softmax(scores, axis=1)[np.arange(ROWS), objective.y]
-    expected = objective.shares @ losses + 0.01 / 2 * np.sum(coef**2)
+    expected = objective.weights @ losses + 0.01 / 2 * np.sum(coef**2)
     assert objective.at(size * theta).loss == pytest.approx(expected, rel=1e-9)
 
 
@@ -57,7 +57,7 @@ def test_batch_gradients_average_to_the_full_gradient(problem):
 def test_hessian_as_matrix_and_as_operator(problem, dtype, error):
     objective, theta = problem
     expected = differences(lambda t: objective.at(t).gradient, theta)
-    dense = dense_hessian(objective, theta, np.arange(ROWS), objective.shares, dtype)
+    dense = dense_hessian(objective, theta, np.arange(ROWS), objective.weights, dtype)
     np.testing.assert_allclose(dense, expected, atol=error)
 
     Z = [objective.design.take(rows, dtype) for rows in objective.tiles]
@@ -74,5 +74,5 @@ def test_sampled_hessians_average_to_the_exact_one(problem):
     samples = [sample_rows(objective, point, 150, rng) for _ in range(100)]
     assert max(len(rows) for rows, _ in samples) < 200
     mean = np.mean([dense_hessian(objective, theta, *s, np.float64) for s in samples], axis=0)
-    exact = dense_hessian(objective, theta, np.arange(ROWS), objective.shares, np.float64)
+    exact = dense_hessian(objective, theta, np.arange(ROWS), objective.weights, np.float64)
     assert np.linalg.norm(mean - exact) < 0.03 * np.linalg.norm(exact)

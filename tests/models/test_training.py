@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from models.base.progress import Progress
 from models.base.splits import choose_validation, stratified_sample
-from models.evaluation.importance import MOST_FEATURES
+from models.evaluation.importance import MAX_FEATURES
 from models.features.samples import Feature
 from models.pipeline.pipeline import Cutoff
 from models.training.fit import train
@@ -91,10 +91,10 @@ def test_a_category_has_one_importance():
 
 
 def test_a_wide_table_has_its_most_promising_features_measured():
-    samples = blobs(distance=6, width=MOST_FEATURES + 50)
+    samples = blobs(distance=6, width=MAX_FEATURES + 50)
     samples = replace(samples, raw=samples.raw[:, ::-1])
     importance = trained(samples, SOFTMAX).card.importance
-    assert len(importance) == MOST_FEATURES
+    assert len(importance) == MAX_FEATURES
     assert importance[0].feature == samples.features[-1].name
 
 
