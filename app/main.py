@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 
 from app import __version__
 from app.api.errors import error_response
-from app.api.middleware import Gateway
+from app.api.middleware import Gateway, PredictRouter
 from app.api.openapi import build_schema
 from app.api.protocols import kserve_v1, mlflow, open_inference
 from app.api.routes import (
@@ -33,6 +33,7 @@ from app.runtime.logs import configure_logging
 from app.runtime.service import Service
 from app.runtime.signals import notice_stop_signals, stop_with_supervisor
 from app.settings import Settings, load_settings
+from models.errors import SeparatrixError
 
 _OWN = (predict, train, models, evaluate, releases, datasets, monitoring, health, pages)
 _PROTOCOLS = (open_inference, kserve_v1, mlflow)
@@ -53,21 +54,24 @@ class Application(FastAPI):
             telemetry={"tracing": False, "metrics": False, "logs": False},
             exception_handlers={
                 HTTPException: error_response,
+                SeparatrixError: error_response,
                 RequestValidationError: error_response,
             },
             generate_unique_id_function=lambda route: route.name,
         )
         for module in (*_OWN, *_PROTOCOLS):
             self.include_router(module.router)
+        # Added first, so that any middleware added later runs before it.
+        routes = [route for module in (predict, *_PROTOCOLS) for route in module.router.routes]
+        posts = [r for r in routes if isinstance(r, APIRoute) and r.methods == {"POST"}]
+        self.add_middleware(PredictRouter, routes=posts)
 
     def build_middleware_stack(self) -> ASGIApp:
-        """The gateway stands outside FastAPI's own layers, and answers every failure itself."""
+        """The gateway replaces FastAPI's outer layer, and answers any unexpected failure itself."""
         inner = super().build_middleware_stack()
         if isinstance(inner, ServerErrorMiddleware):
             inner = inner.app
-        routes = [route for module in (predict, *_PROTOCOLS) for route in module.router.routes]
-        lean = [r for r in routes if isinstance(r, APIRoute) and r.methods == {"POST"}]
-        gateway = Gateway(inner, self.settings, lean)
+        gateway = Gateway(inner, self.settings)
         if not self.settings.cors_origins:
             return gateway
         every = ["*"]

@@ -1,5 +1,6 @@
 """Every setting. Each is also an environment variable: `data_dir` is SEPARATRIX_DATA_DIR."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -7,6 +8,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretS
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.errors import StartupError
+from models.tables import Limits
 
 PREFIX = "SEPARATRIX_"
 MB = 1024 * 1024
@@ -67,6 +69,16 @@ class Settings(BaseSettings):
     @property
     def database_file(self) -> Path:
         return self.data_dir.absolute() / "separatrix.db"
+
+    def table_limits(self, *, predicting: bool = False) -> Limits:
+        """The library's limits, with the names that messages are to give them."""
+        names = {limit.name: limit.name for limit in fields(Limits) if limit.name != "settings"}
+        if predicting:
+            names["max_rows"] = "max_request_rows"
+        return Limits(
+            **{limit: getattr(self, name) for limit, name in names.items()},
+            settings={limit: PREFIX + name.upper() for limit, name in names.items()},
+        )
 
     def embedded(self, data_dir: Path) -> Self:
         """The same settings, for a store that is wholly in this folder."""

@@ -1,17 +1,39 @@
-"""The mathematics of Separatrix, in NumPy."""
+"""The library: a table in, predictions out. `import separatrix` is the usual way in.
 
+Its modules import each other relatively, since in a project that has a `models` of its own it is
+loaded under another name.
+"""
+
+import sys
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from .estimators import SoftmaxClassifier, SVMClassifier
+from .base.moved import MovedModules
 
-__all__ = ["SVMClassifier", "SoftmaxClassifier"]
+if TYPE_CHECKING:
+    from .artifact import Prediction, Predictor
+    from .errors import InvalidInputError, SeparatrixError, TooLargeError
+    from .estimators import SoftmaxClassifier, SVMClassifier
+    from .training import train_model
+
+__all__ = [
+    "InvalidInputError",
+    "Prediction",
+    "Predictor",
+    "SVMClassifier",
+    "SeparatrixError",
+    "SoftmaxClassifier",
+    "TooLargeError",
+    "train_model",
+]
+
+if __name__ == "models":
+    sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:
-    # The estimators import scikit-learn, which costs a serving process a second and 90 MB.
-    if name in __all__:
-        from . import estimators
-
-        return getattr(estimators, name)
+    # Imported on first use. The estimators come last, as scikit-learn costs a second and 90 MB.
+    for part in ("errors", "artifact", "training", "estimators") if name in __all__ else ():
+        if hasattr(module := import_module(f".{part}", __name__), name):
+            return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

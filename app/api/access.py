@@ -52,7 +52,7 @@ def tier_of(path: str) -> Tier:
     return next((t for prefix, t in _TIER_OF_PREFIX.items() if path.startswith(prefix)), Tier.ADMIN)
 
 
-class Guard:
+class AccessControl:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._admin_key, self._predict_key = (

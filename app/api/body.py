@@ -1,4 +1,4 @@
-"""Receiving a body within the limits, and telling JSON, a form and a table apart.
+"""RequestBody a body within the limits, and telling JSON, a form and a table apart.
 
 Clients label bodies badly (`curl -d` calls everything a form), so the content decides.
 """
@@ -6,9 +6,10 @@ Clients label bodies badly (`curl -d` calls everything a form), so the content d
 import asyncio
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import IO
@@ -16,7 +17,7 @@ from typing import IO
 from starlette.requests import ClientDisconnect, Request
 
 from app.api.context import header, service_of
-from app.api.multipart import FormReader
+from app.api.multipart import parse_form
 from app.api.options import Fields, Options, parse_options, url_fields
 from app.runtime.process_pool import LIGHT_BYTES, is_heavy
 from app.runtime.service import Service
@@ -42,22 +43,30 @@ class Payload:
     content: bytes | Path
     is_table: bool
     fields: Fields
+    max_json_depth: int
     filename: str | None = None
 
     def read(self) -> bytes:
         return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
 
-    def json(self, schema: type[Options], max_depth: int, fields: Fields = ()) -> Options:
-        body = b"" if self.is_table else self.read()
-        check_json_depth(body, max_depth, "SEPARATRIX_MAX_JSON_DEPTH")
-        return parse_options(schema, body, fields)
+    def parse(self, schema: type[Options], text: bytes, fields: Fields = ()) -> Options:
+        check_json_depth(text, self.max_json_depth, "SEPARATRIX_MAX_JSON_DEPTH")
+        return parse_options(schema, text, fields)
 
-    def options(self, schema: type[Options], max_depth: int) -> Options:
-        return self.json(schema, max_depth, self.fields)
+    def options(self, schema: type[Options]) -> Options:
+        """The JSON body, merged with the query and the form's fields."""
+        return self.parse(schema, b"" if self.is_table else self.read(), self.fields)
+
+    def small_options(self, schema: type[Options]) -> Options:
+        """For the routes whose JSON is only options, and so is parsed on the event loop."""
+        if not self.is_table and isinstance(self.content, Path):
+            limit = f"{LIGHT_BYTES // 1024} KB"
+            raise TooLargeError(f"this route takes at most {limit} of JSON options")
+        return self.options(schema)
 
 
-class Receiving:
-    """`async with Receiving(request) as payload`: any scratch file lasts as long as the block."""
+class RequestBody:
+    """`async with RequestBody(request) as payload`: any scratch file lasts as long as the block."""
 
     def __init__(self, request: Request, *, only_json: bool = False) -> None:
         self._request = request
@@ -80,37 +89,32 @@ class Receiving:
             raise error.adding(hint) from None
 
     async def _receive(self) -> Payload:
-        request, spool = self._request, self._spool
-        fields = url_fields(request.scope["query_string"])
+        request, spool, service = self._request, self._spool, service_of(self._request)
+        fields, depth = url_fields(request.scope["query_string"]), service.settings.max_json_depth
         content_type = header(request, b"content-type")
         # `curl -F` adds its boundary to whatever type it is told to send.
-        if _MULTIPART.search(content_type) and not spool.only_json:
-            form = FormReader(content_type, spool.write)
-            await _stream(request, spool, form.feed)
-            form.finish()
-            return Payload(spool.content(), form.has_file, [*fields, *form.fields], form.filename)
-        spool.may_be_json = "ndjson" not in content_type and "jsonl" not in content_type
-        await _stream(request, spool, spool.write)
+        is_form = _MULTIPART.search(content_type) and not spool.only_json
+        spool.may_be_json = not (is_form or "ndjson" in content_type or "jsonl" in content_type)
+        await _stream(request, spool)
         content = spool.content()
+        if is_form:
+            parse = partial(parse_form, content_type, content)
+            form = parse() if isinstance(content, bytes) else await service.helpers.run(parse)
+            spool.admit_if_heavy(form.file)
+            return Payload(form.file, form.has_file, [*fields, *form.fields], depth, form.filename)
+        spool.admit_if_heavy(content)
         if not spool.head or spool.head.isspace():
-            return Payload(b"", False, fields)
+            return Payload(b"", False, fields, depth)
         if spool.is_json() and "format" not in dict(fields):
-            return Payload(content, False, fields)
+            return Payload(content, False, fields, depth)
         if isinstance(content, bytes) and _FORM.fullmatch(content):
             if content.startswith((b"features=", b"instances=")):
                 raise InvalidInputError(_NOT_AN_OBJECT)
-            return Payload(b"", False, [*fields, *url_fields(content.strip())])
+            return Payload(b"", False, [*fields, *url_fields(content.strip())], depth)
         if _BARE_ROW.match(spool.head):
             raise InvalidInputError(_NOT_AN_OBJECT)
         self._lost_line_breaks = "urlencoded" in content_type and not _LINE_BREAK.search(spool.head)
-        return Payload(content, True, fields)
-
-
-def small_options(request: Request, payload: Payload, schema: type[Options]) -> Options:
-    """For the routes whose JSON is only options, and so is parsed on the event loop."""
-    if not payload.is_table and isinstance(payload.content, Path):
-        raise TooLargeError(f"this route takes at most {LIGHT_BYTES // 1024} KB of JSON options")
-    return payload.options(schema, service_of(request).settings.max_json_depth)
+        return Payload(content, True, fields, depth)
 
 
 class _Spool:
@@ -140,6 +144,11 @@ class _Spool:
         self._cleanup.enter_context(self._service.helpers.admission())
         return self._cleanup
 
+    def admit_if_heavy(self, content: bytes | Path) -> None:
+        """A small file that is compressed counts among the heavy requests too."""
+        if self._cleanup is None and is_heavy(content):
+            self._admit()
+
     def is_json(self) -> bool:
         if self.only_json:
             return True
@@ -155,8 +164,6 @@ class _Spool:
 
     def content(self) -> bytes | Path:
         if self._file is None:
-            if is_heavy(self.head):
-                self._admit()
             return self.head
         self._file.flush()
         return Path(self._file.name)
@@ -170,7 +177,7 @@ def _too_large(what: str, limit_mb: float, setting: str) -> TooLargeError:
     return TooLargeError(f"the {what} is over the limit of {limit_mb:g} MB (SEPARATRIX_{setting})")
 
 
-async def _stream(request: Request, spool: _Spool, write: Callable[[bytes], None]) -> None:
+async def _stream(request: Request, spool: _Spool) -> None:
     """Write the decoded body. A declared length is judged before anything is read."""
     declared, size, more = int(header(request, b"content-length") or 0), 0, True
     spool.check_size(declared)
@@ -183,11 +190,11 @@ async def _stream(request: Request, spool: _Spool, write: Callable[[bytes], None
         received, more = message.get("body", b""), message.get("more_body", False)
         for chunk in inflater.feed(received, more) if inflater else (received,):
             size += len(chunk)
-            write(chunk)
+            spool.write(chunk)
             spool.check_size(max(size, declared))
             if inflater:
                 await asyncio.sleep(0)
-    # Or /train would take the lost body for none, and retrain the Iris models.
+    # Otherwise /train would see an empty body, and retrain the Iris models.
     if not size and header(request, b"upgrade") and _has_body(request):
         raise InvalidInputError(
             "the server dropped the body because of the Upgrade header; send plain HTTP/1.1"

@@ -1,27 +1,26 @@
-"""The layer that every request passes through, written as plain ASGI because it is hot.
+"""The two layers that every request passes through, written as plain ASGI for speed.
 
-It gives the request an ID, checks access, turns any failure into the error shape, and counts and
-logs the result. It also calls the predict routes itself, as FastAPI's router would but sooner.
+Middleware that is added with `app.add_middleware` runs between them, and so sees every route.
 """
 
 import logging
 import random
 import re
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Iterable
 from urllib.parse import quote
 
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.access import Guard
+from app.api.access import AccessControl
 from app.api.context import header, route_path, service_of
 from app.api.errors import error_response
 from app.inference.observation import Observation
 from app.runtime.logs import request_id
 from app.settings import Settings
+from models.errors import SeparatrixError
 
 log = logging.getLogger("app.access")
 
@@ -30,13 +29,12 @@ _CLIENT_LEFT = 499
 
 
 class Gateway:
-    """The endpoints of `lean` routes take the request and their path parameters, as text."""
+    """The outer layer: gives a request its ID, checks access, and counts and logs the result."""
 
-    def __init__(self, app: ASGIApp, settings: Settings, lean: Iterable[APIRoute]) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
-        self._guard = Guard(settings)
+        self._access = AccessControl(settings)
         self._access_log = settings.access_log
-        self._lean = list(lean)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -56,8 +54,8 @@ class Gateway:
             return send(message)
 
         try:
-            app = await self._handler(request)
-            await app(scope, receive, send_with_id)
+            self._access.check(request, route_path(request))
+            await self._app(scope, receive, send_with_id)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -67,17 +65,6 @@ class Gateway:
             await response(scope, receive, send_with_id)
         finally:
             self._record(request, status, time.perf_counter() - started)
-
-    async def _handler(self, request: Request) -> ASGIApp:
-        path = route_path(request)
-        self._guard.check(request, path)
-        if request.scope["method"] == "POST":
-            for route in self._lean:
-                if match := route.path_regex.fullmatch(path):
-                    request.scope["route"] = route
-                    endpoint: Callable[..., Awaitable[Response]] = route.endpoint
-                    return await endpoint(request, **match.groupdict())
-        return self._app
 
     def _record(self, request: Request, status: int, seconds: float) -> None:
         scope, metrics = request.scope, service_of(request).metrics
@@ -94,3 +81,28 @@ class Gateway:
             log.info(
                 "%s %s %d %.1f ms", scope["method"], path, status, ms, extra={"fields": fields}
             )
+
+
+class PredictRouter:
+    """The inner layer: calls the predict routes, since FastAPI's router costs more than they do.
+
+    Their endpoints take the request and their path parameters, as text.
+    """
+
+    def __init__(self, app: ASGIApp, routes: Iterable[APIRoute]) -> None:
+        self._app, self._routes = app, list(routes)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        handler = self._app
+        if scope.get("method") == "POST":
+            request = Request(scope, receive)
+            path = route_path(request)
+            for route in self._routes:
+                if match := route.path_regex.fullmatch(path):
+                    scope["route"] = route
+                    try:
+                        handler = await route.endpoint(request, **match.groupdict())
+                    except SeparatrixError as error:
+                        handler = await error_response(request, error)
+                    break
+        await handler(scope, receive, send)

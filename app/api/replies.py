@@ -2,20 +2,20 @@
 
 import csv
 import io
-import re
+import math
 from typing import Any
 
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 from starlette.responses import Response
 
-from app.api.answering import served_by
-from app.inference.predict import Prediction
+from app.inference.model import ServedModel
+from models.artifact import Prediction
 from models.base.arrays import Floats
 from models.base.records import Label, Notice
+from models.tables import parse_number
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 class PredictReply(BaseModel):
@@ -37,69 +37,71 @@ class ProbabilitiesReply(PredictReply):
     probabilities: list[list[float] | None]
 
 
-def as_json(with_errors: bool, prediction: Prediction) -> Response:
-    model, batch = prediction.model, prediction.batch
+def as_json(
+    with_probabilities: bool, with_errors: bool, model: ServedModel, prediction: Prediction
+) -> Response:
     reply: dict[str, Any] = {"model": model.name, "version": model.version}
-    reply["predictions"] = prediction.labels()
-    if prediction.probabilities is not None:
-        reply["classes"] = model.card.classes
+    reply["predictions"] = prediction.labels
+    if with_probabilities and prediction.probabilities is not None:
+        reply["classes"] = prediction.classes
         reply["probabilities"] = _listed(prediction, prediction.probabilities)
     if prediction.decision is not None:
         reply["decision"] = _listed(prediction, prediction.decision)
-    if batch.is_table:
-        rows = zip(*batch.ids.values(), strict=True)
-        reply["ids"] = [dict(zip(batch.ids, row, strict=True)) for row in rows]
+    if prediction.batch.is_table:
+        ids = prediction.batch.ids
+        reply["ids"] = [dict(zip(ids, row, strict=True)) for row in zip(*ids.values(), strict=True)]
     if with_errors:
-        reply["errors"] = _errors(prediction)
-    reply["warnings"] = prediction.warnings()
+        reply["errors"] = prediction.errors
+    reply["warnings"] = prediction.warnings
     return Response(to_json(reply, inf_nan_mode="null"), media_type="application/json")
 
 
-def as_csv(with_errors: bool, prediction: Prediction) -> Response:
+def as_csv(
+    with_probabilities: bool, with_errors: bool, model: ServedModel, prediction: Prediction
+) -> Response:
     columns: list[tuple[str, list[Any]]] = [*prediction.batch.ids.items()]
-    columns.append(("prediction", prediction.labels()))
-    if prediction.probabilities is not None:
-        for label, values in zip(prediction.model.labels, prediction.probabilities.T, strict=True):
+    columns.append(("prediction", prediction.labels))
+    if with_probabilities and prediction.probabilities is not None:
+        for label, values in zip(prediction.classes, prediction.probabilities.T, strict=True):
             columns.append((f"probability_{label}", _listed(prediction, values)))
     if prediction.decision is not None:
-        decisions = prediction.decision.reshape(len(prediction.classes), -1).T
+        decisions = prediction.decision.reshape(len(prediction.indices), -1).T
         for index, values in enumerate(decisions, 1):
             name = "decision" if len(decisions) == 1 else f"decision_{index}"
             columns.append((name, _listed(prediction, values)))
     columns.append(("warnings", _warnings_by_row(prediction)))
     if with_errors:
-        columns.append(("error", _errors(prediction)))
+        columns.append(("error", prediction.errors))
     file = io.StringIO()
-    inert = ([_inert(cell) for cell in (name, *cells)] for name, cells in columns)
-    csv.writer(file).writerows(zip(*inert, strict=True))
-    return Response(file.getvalue(), headers=served_by(prediction), media_type="text/csv")
+    escaped = ([_escape_formula(cell) for cell in (name, *cells)] for name, cells in columns)
+    csv.writer(file).writerows(zip(*escaped, strict=True))
+    return Response(file.getvalue(), headers=served_by(model), media_type="text/csv")
+
+
+def served_by(model: ServedModel) -> dict[str, str]:
+    """Headers for the replies whose body has no place to say who answered."""
+    return {"X-Model": model.name, "X-Model-Version": str(model.version)}
 
 
 def _listed(prediction: Prediction, values: Floats) -> list[Any]:
     rows: list[Any] = values.tolist()
-    for row in prediction.batch.faults:
+    for row in prediction.batch.errors:
         rows[row] = None
     return rows
-
-
-def _errors(prediction: Prediction) -> list[str | None]:
-    faults = prediction.batch.faults
-    return [
-        faults[row].message if row in faults else None for row in range(len(prediction.classes))
-    ]
 
 
 def _warnings_by_row(prediction: Prediction) -> list[str]:
     """What concerns the whole file stands in the first row."""
     by_row = {0: [notice.message for notice in prediction.batch.notices]}
-    for remark in prediction.remarks:
-        for row in remark.rows.tolist():
-            by_row.setdefault(row, []).append(remark.brief)
-    return ["; ".join(by_row.get(row, ())) for row in range(len(prediction.classes))]
+    for warning in prediction.row_warnings:
+        for row in warning.rows.tolist():
+            by_row.setdefault(row, []).append(warning.cause)
+    return ["; ".join(by_row.get(row, ())) for row in range(len(prediction.indices))]
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(cell):
-        return "'" + cell
+    if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS):
+        is_number = cell == cell.strip() and math.isfinite(parse_number(cell))
+        return cell if is_number else "'" + cell
     return cell

@@ -1,69 +1,70 @@
-"""Scoring together the small requests that arrive in one turn of the event loop.
+"""Scoring in one call the small requests that arrive in one turn of the event loop.
 
-NumPy takes about as long over thirty rows as over one. Nobody waits for company: a request that
-comes alone is scored in the next turn.
+NumPy takes about as long over thirty rows as over one. No request waits for others to arrive:
+whatever is there is scored in the loop's next turn.
 """
 
 import asyncio
 
 import numpy as np
 
-from app.inference.batch import Batch
-from app.inference.predict import Prediction, Question, predict
+from app.inference.model import ServedModel
+from models.artifact.prediction import Prediction, ScoringOptions
 from models.errors import InvalidInputError
+from models.features.batch import Batch
 
 MOST_ROWS = 16
 
-_Waiting = tuple[Question, asyncio.Future[Prediction | None]]
+_Waiting = tuple[Batch, ScoringOptions, asyncio.Future[Prediction | None]]
 
 
-class Pool:
+class Batcher:
     def __init__(self) -> None:
-        self._waiting: dict[object, list[_Waiting]] = {}
+        self._waiting: dict[tuple[ServedModel, float | None, bool], list[_Waiting]] = {}
 
-    async def predict(self, question: Question) -> Prediction:
-        batch, options = question.batch, question.options
-        prediction = None
-        if len(batch.raw) <= MOST_ROWS and not batch.faults:
-            loop = asyncio.get_running_loop()
-            if not self._waiting:
-                loop.call_soon(self._flush)
-            alike = (question.model, question.probabilities, options.threshold, options.decision)
-            future: asyncio.Future[Prediction | None] = loop.create_future()
-            self._waiting.setdefault(alike, []).append((question, future))
-            prediction = await future
-        return prediction or predict(question)
+    async def score(
+        self, model: ServedModel, batch: Batch, options: ScoringOptions
+    ) -> Prediction | None:
+        """None if the caller is to score its rows alone."""
+        if len(batch.raw) > MOST_ROWS or batch.errors:
+            return None
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._flush)
+        future: asyncio.Future[Prediction | None] = loop.create_future()
+        key = (model, options.threshold, options.decision)
+        self._waiting.setdefault(key, []).append((batch, options, future))
+        return await future
 
     def _flush(self) -> None:
-        groups, self._waiting = self._waiting.values(), {}
+        groups, self._waiting = self._waiting, {}
         try:
-            for group in groups:
+            for (model, _, _), group in groups.items():
                 if len(group) > 1:
-                    _answer_together(group)
+                    _score_together(model, group)
         finally:
-            for group in groups:
-                for _, future in group:
+            for group in groups.values():
+                for _, _, future in group:
                     if not future.done():
                         future.set_result(None)
 
 
-def _answer_together(group: list[_Waiting]) -> None:
-    """If any row draws an error or a warning, answers nobody, and each request is scored alone."""
-    first = group[0][0]
-    batch = Batch(np.concatenate([question.batch.raw for question, _ in group]), "instances")
+def _score_together(model: ServedModel, group: list[_Waiting]) -> None:
+    """Errors and warnings name rows, so if there are any, each request is left to score alone."""
+    joined = Batch(np.concatenate([batch.raw for batch, _, _ in group]), "instances")
     try:
-        whole = predict(Question(first.model, batch, first.options, first.probabilities))
+        whole = model.score(joined, group[0][1])
     except InvalidInputError:
         return
-    if whole.remarks or batch.faults:
+    if whole.row_warnings or joined.errors:
         return
     end = 0
-    for question, future in group:
-        rows = slice(end, end := end + len(question.batch.raw))
-        chances = None if whole.probabilities is None else whole.probabilities[rows]
+    for batch, _, future in group:
+        rows = slice(end, end := end + len(batch.raw))
+        probabilities = None if whole.probabilities is None else whole.probabilities[rows]
         decision = None if whole.decision is None else whole.decision[rows]
         if not future.done():
             part = Prediction(
-                whole.model, question.batch, whole.classes[rows], chances, decision, []
+                whole.classes, whole.indices[rows], probabilities, decision, batch, []
             )
             future.set_result(part)

@@ -3,11 +3,12 @@
 import threading
 import time
 from dataclasses import dataclass
+from functools import cache
 
 from app.errors import DamagedError
-from app.inference.model import ServedModel
+from app.inference.model import ServedModel, StoredVersion
 from app.settings import MB, Settings
-from app.store.blobs import Blob, Blobs
+from app.store.blobs import Blobs
 from models.artifact.format import read_artifact
 from models.errors import ArtifactError
 
@@ -22,30 +23,31 @@ class _Entry:
     used: float
 
 
-class Shelf:
-    """Over the budget, the least recently used version goes, unless it is in `pinned`."""
+class ModelCache:
+    """Over the budget, the least recently used version goes, unless it is pinned."""
 
     def __init__(self, settings: Settings) -> None:
-        self._blobs = Blobs(settings)
+        self._settings, self._blobs = settings, Blobs(settings)
         self._budget = settings.model_memory_mb * MB
         self._entries: dict[str, _Entry] = {}
         self._pinned: set[str] = set()
         self._changing = threading.Lock()
 
-    def peek(self, blob: Blob) -> ServedModel | None:
-        entry = self._entries.get(blob.key)
+    def get(self, stored: StoredVersion) -> ServedModel | None:
+        """The version, if it is already in memory."""
+        entry = self._entries.get(stored.blob.key)
         if entry is None:
             return None
         entry.used = time.monotonic()
         return entry.model
 
-    def load(self, name: str, version: int, blob: Blob) -> ServedModel:
-        if model := self.peek(blob):
+    def load(self, stored: StoredVersion) -> ServedModel:
+        if model := self.get(stored):
             return model
-        model = self._read(name, version, blob)
-        size = blob.size * BYTES_IN_MEMORY_PER_BYTE
+        model = self._read(stored)
+        size = stored.blob.size * BYTES_IN_MEMORY_PER_BYTE
         with self._changing:
-            self._entries[blob.key] = _Entry(model, size, time.monotonic())
+            self._entries[stored.blob.key] = _Entry(model, size, time.monotonic())
             self._trim()
         return model
 
@@ -66,10 +68,16 @@ class Shelf:
                 break
             excess -= self._entries.pop(key).size
 
-    def _read(self, name: str, version: int, blob: Blob) -> ServedModel:
-        what = f"{name} version {version}"
-        with self._blobs.fetch(blob, what).open("rb") as file:
+    def _read(self, stored: StoredVersion) -> ServedModel:
+        what = f"{stored.name} version {stored.version}"
+        with self._blobs.fetch(stored.blob, what).open("rb") as file:
             try:
-                return ServedModel(name, version, read_artifact(file))
+                return ServedModel(stored.name, stored.version, read_artifact(file), self._settings)
             except ArtifactError as error:
                 raise DamagedError(f"{what} cannot be loaded: {error}") from None
+
+
+@cache
+def model_cache(settings: Settings) -> ModelCache:
+    """The one cache of this process."""
+    return ModelCache(settings)

@@ -1,54 +1,34 @@
-"""Where a request's work runs: on the event loop, in a thread, or in a helper process."""
+"""Where each step of a request runs: on the event loop if it is quick, or else in a thread."""
 
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import cache, partial
-from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
-from app.inference.cache import Shelf
-from app.inference.catalog import Catalog, Models, WouldBlockError
-from app.runtime.process_pool import ProcessPool, is_heavy
+from app.inference.batching import Batcher
+from app.inference.cache import model_cache
+from app.inference.model import ServedModel, StoredVersion
 from app.settings import Settings
-from app.store.registry import Release
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+# In multiplications: a few milliseconds.
+INLINE_WORK = 10_000_000
 
 
-class Dispatcher:
-    def __init__(self, catalog: Catalog, helpers: ProcessPool) -> None:
-        self._catalog = catalog
-        self._helpers = helpers
+class Executor:
+    def __init__(self, settings: Settings) -> None:
+        self.batcher = Batcher()
+        self._cache = model_cache(settings)
         # Its own threads, so that slow scoring never queues ahead of a reload.
         self._threads = ThreadPoolExecutor(2, "scoring")
 
-    async def run(self, work: Callable[[Models], T]) -> T:
-        """Do `work` at once, or start it again in a thread if it turns out to be slow."""
-        try:
-            return work(await self._catalog.current())
-        except WouldBlockError:
-            return await self.run_aside(work)
+    async def load(self, stored: StoredVersion) -> ServedModel:
+        return self._cache.get(stored) or await self.in_thread(self._cache.load, stored)
 
-    async def run_aside(self, work: Callable[[Models], T], content: bytes | Path = b"") -> T:
-        """Do `work` in a thread or, if the `content` that it parses is heavy, in a helper."""
-        models = await self._catalog.current()
-        if is_heavy(content):
-            in_helper = partial(_in_helper, work, models.releases, models.settings)
-            return await self._helpers.read(content, in_helper)
-        return await asyncio.wrap_future(
-            self._threads.submit(work, replace(models, may_block=True))
-        )
+    def in_thread(self, work: Callable[[*Arguments], T], *given: *Arguments) -> asyncio.Future[T]:
+        return asyncio.wrap_future(self._threads.submit(work, *given))
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
-
-
-def _in_helper(work: Callable[[Models], T], releases: dict[str, Release], settings: Settings) -> T:
-    return work(Models(releases, _helpers_shelf(settings), settings, may_block=True))
-
-
-@cache
-def _helpers_shelf(settings: Settings) -> Shelf:
-    return Shelf(settings)

@@ -9,11 +9,11 @@ from models.artifact.format import read_artifact
 from models.errors import ArtifactError, InvalidInputError
 
 
-def vet(file: Path, settings: Settings) -> Card:
+def check_import(file: Path, settings: Settings) -> Card:
     """The file's card, if it loads just as it would for serving."""
     try:
         with file.open("rb") as opened:
             artifact = read_artifact(opened, int(settings.max_unpacked_mb * MB))
-        return ServedModel("import", 0, artifact).card
+        return ServedModel("import", 0, artifact, settings).card
     except ArtifactError as error:
         raise InvalidInputError.at(["file"], f"the file cannot be imported: {error}") from None

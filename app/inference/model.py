@@ -1,57 +1,34 @@
-"""A version in memory, with the look-ups that every request needs made in advance."""
+"""A stored version in memory."""
 
-import math
+from dataclasses import dataclass
 
-import numpy as np
-
-from models.artifact.format import Artifact
-from models.base.arrays import Floats
-from models.errors import ArtifactError
+from app.settings import Settings
+from app.store.blobs import Blob
+from models.artifact import Artifact, Predictor
+from models.errors import TooLargeError
 from models.evaluation.drift import Bins
-from models.features.matching import category_matcher
-from models.features.profile import FeatureProfile
-from models.features.samples import UNSEEN
-from models.tables import is_missing_spelling, numbers_among
 
 
-class ServedModel:
-    def __init__(self, name: str, version: int, artifact: Artifact) -> None:
-        self.name = name
-        self.version = version
-        self.card = artifact.card
-        self.pipeline = artifact.pipeline
-        if self.card.origin is None:
-            raise ArtifactError("it does not say which table it was trained on")
-        self.origin = self.card.origin
-        self.features = self.card.features
-        self.feature_names = [feature.name for feature in self.features]
-        self.all_numbers = all(feature.type == "number" for feature in self.features)
-        self.labels = np.array(self.card.classes, dtype=object)
-        ranges = np.array([_usual_range(feature) for feature in self.features])
-        self.usual_low: Floats = ranges[:, 0].copy()
-        self.usual_high: Floats = ranges[:, 1].copy()
-        self.gap_numbers = numbers_among(self.origin.missing_values)
-        self.bins = Bins(self.features, self.card.rows, self.card.classes, self.card.metrics)
-        arrays = self.pipeline.classifier.to_arrays().values()
-        self.work_per_row = sum(array.size for array in arrays if array.ndim == 2)
-        self._categories = [category_matcher(feature.categories) for feature in self.features]
+@dataclass(frozen=True, slots=True)
+class StoredVersion:
+    """Enough for any process to load a version."""
 
-    def __str__(self) -> str:
-        return f"{self.name} version {self.version}"
-
-    def category_code(self, column: int, text: str) -> float:
-        """Decided by the text alone, so that a row means the same in any batch or format."""
-        if text.strip() in self.origin.missing_values:
-            return math.nan
-        code = self._categories[column].find(text)
-        if code is not None:
-            return code
-        return math.nan if not text.strip() or is_missing_spelling(text.strip()) else UNSEEN
+    name: str
+    version: int
+    blob: Blob
 
 
-def _usual_range(feature: FeatureProfile) -> tuple[float, float]:
-    """The training range, with its own width again on either side."""
-    if feature.min is None or feature.max is None:
-        return (0 if feature.type == "category" else -np.inf), np.inf
-    width = feature.max - feature.min
-    return feature.min - width, feature.max + width
+class ServedModel(Predictor):
+    def __init__(self, name: str, version: int, artifact: Artifact, settings: Settings) -> None:
+        super().__init__(artifact, f"{name} version {version}")
+        self.name, self.version, card = name, version, artifact.card
+        self.limits = settings.table_limits(predicting=True)
+        self.work_per_row = artifact.pipeline.classifier.work_per_row
+        self.bins = Bins(card.features, card.rows, card.classes, card.metrics)
+
+    def check_row_count(self, rows: int) -> None:
+        if rows > self.limits.max_rows:
+            raise TooLargeError(
+                f"{rows:,} rows are more than the limit of {self.limits.max_rows:,} "
+                f"({self.limits.setting('max_rows')}); send them in parts"
+            )

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.inference.predict import Prediction
+from app.inference.model import ServedModel
+from models.artifact import Prediction
 from models.base.arrays import Floats, Indices
 from models.evaluation.drift import Bins
 
@@ -21,12 +22,18 @@ class Observation:
     """Rows by class."""
     rows: tuple[Floats, Indices] | Indices
     """Raw rows with their classes, or else their counts."""
+    tracked: bool
+    """Whether the rows count towards drift."""
+    batched: bool
+    """Whether they were scored in one call with another request's."""
 
 
-def observe(prediction: Prediction) -> Observation:
-    model, raw, classes = prediction.model, prediction.batch.raw, prediction.classes
-    if prediction.batch.faults:
-        good = np.delete(np.arange(len(raw)), list(prediction.batch.faults))
+def observe(
+    model: ServedModel, prediction: Prediction, tracked: bool, batched: bool
+) -> Observation:
+    raw, classes = prediction.batch.raw, prediction.indices
+    if prediction.batch.errors:
+        good = np.delete(np.arange(len(raw)), list(prediction.batch.errors))
         raw, classes = raw[good], classes[good]
     labels = model.bins.labels[-1]
     if len(classes) == 1:
@@ -34,4 +41,4 @@ def observe(prediction: Prediction) -> Observation:
     else:
         predicted = {labels[c]: n for c, n in enumerate(np.bincount(classes).tolist()) if n}
     rows = model.bins.count(raw, classes) if len(raw) >= COUNTED_AT_ONCE_FROM else (raw, classes)
-    return Observation(model.name, model.version, model.bins, predicted, rows)
+    return Observation(model.name, model.version, model.bins, predicted, rows, tracked, batched)

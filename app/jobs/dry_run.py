@@ -6,46 +6,52 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from app.jobs.columns import Roles, assign_roles, obvious_target, target_candidates
-from app.jobs.goal import goal_of
-from app.jobs.prepare import prepare
-from app.jobs.reading import read_like, table_limits
 from app.jobs.request import TrainRequest
-from app.jobs.survey import survey
 from app.settings import Settings
 from app.store.records import TableSummary
 from models.base.records import Label
 from models.features.origin import Origin
+from models.features.reading import read_like
+from models.features.roles import Roles, assign_roles, obvious_target, target_candidates
+from models.features.survey import survey
 from models.tables import ReadOptions, Table, read_table
+from models.training.data import prepare
+from models.training.options import goal_of
 
 
 def summarise(source: bytes | Path, reading: ReadOptions, settings: Settings) -> TableSummary:
-    return _summary(read_table(source, reading, table_limits(settings)))
+    return _summary(read_table(source, reading, settings.table_limits()))
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class DryRun:
     summary: TableSummary
     roles: Roles
     positive: Label | None
 
 
-def rehearse(
+def dry_run(
     source: bytes | Path,
     reading: ReadOptions,
     request: TrainRequest,
     previous: Origin | None,
     settings: Settings,
     is_upload: bool,
-) -> Rehearsal:
+    save_as: Path,
+) -> DryRun:
     """Take the job's steps up to the first fit, so that what it would refuse is refused now."""
-    read = partial(read_table, source, limits=table_limits(settings))
+    read = partial(read_table, source, limits=settings.table_limits())
     table = read_like(previous, read, reading) if previous and is_upload else read(reading)
     summary = _summary(table)
     roles = assign_roles(table, summary.columns, request, previous)
-    samples = prepare(table, summary.columns, roles, settings).samples
-    cutoff = goal_of(request, samples, settings.time_limit).cutoff
-    return Rehearsal(summary, roles, samples.classes[cutoff.positive] if cutoff else None)
+    data = prepare(table, summary.columns, roles, settings.table_limits())
+    cutoff = goal_of(request, data.samples, settings.time_limit).cutoff
+    try:
+        with save_as.open("wb") as file:
+            data.save(file)
+    except OSError:
+        save_as.unlink(missing_ok=True)  # With no room for it, the job reads the table again.
+    return DryRun(summary, roles, data.samples.classes[cutoff.positive] if cutoff else None)
 
 
 def _summary(table: Table) -> TableSummary:

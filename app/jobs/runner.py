@@ -36,7 +36,7 @@ class Runner:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
-        self._nudged = threading.Event()
+        self._woken = threading.Event()
         self._stopping = threading.Event()
 
     @contextmanager
@@ -49,16 +49,16 @@ class Runner:
             yield
         finally:
             self._stopping.set()
-            self.nudge()
+            self.wake()
             thread.join()
 
-    def nudge(self) -> None:
+    def wake(self) -> None:
         """Check the queue now, without waiting for the next poll."""
-        self._nudged.set()
+        self._woken.set()
 
     def _loop(self) -> None:
         while not self._stopping.is_set():
-            self._nudged.clear()
+            self._woken.clear()
             try:
                 if lease := self._store.jobs.claim():
                     self._run(lease)
@@ -68,7 +68,7 @@ class Runner:
             except Exception as error:
                 # If a job was running, its lease expires and it is claimed again.
                 log.warning("cannot run jobs: %s", as_service_error(error))
-            self._nudged.wait(IDLE_SECONDS)
+            self._woken.wait(IDLE_SECONDS)
 
     def _run(self, lease: Lease) -> None:
         jobs, max_attempts = self._store.jobs, self._settings.max_attempts

@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel
 
-from app.jobs.columns import Roles
 from app.jobs.request import TrainRequest
 from app.store.records import Revision
 from models.base.records import Notice
+from models.features.roles import Roles
 
 
 class Plan(BaseModel, defer_build=True):
@@ -19,3 +19,5 @@ class JobSpec(BaseModel, defer_build=True):
     plans: list[Plan]
     warnings: list[Notice]
     time_limit: float
+    parsed: str | None = None
+    """Where the dry run saved its `TrainingData`, within the scratch folder."""

@@ -1,4 +1,4 @@
-"""Taking in data sets and training requests: naming, inheriting, checking, storing, queueing."""
+"""From a request to a job that can be queued: naming, inheriting, checking and storing."""
 
 import asyncio
 import re
@@ -9,21 +9,22 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from app.errors import NotFoundError
-from app.jobs.columns import Roles
-from app.jobs.dry_run import iris_csv, rehearse, summarise
-from app.jobs.goal import params_by_algorithm
+from app.jobs.dry_run import dry_run, iris_csv, summarise
 from app.jobs.request import TrainRequest
 from app.jobs.spec import JobSpec, Plan
 from app.runtime.process_pool import ProcessPool
 from app.settings import Settings
 from app.store.records import Dataset, Revision, TableSummary, Version
+from app.store.scratch import scratch_root
 from app.store.store import Store
 from models.base.messages import listed
 from models.base.records import Label, Notice
 from models.errors import InvalidInputError
 from models.evaluation.metrics import Metric
 from models.features.origin import Origin
+from models.features.roles import Roles
 from models.tables import ReadOptions
+from models.training.options import params_by_algorithm
 
 IRIS = "iris"
 BUILT_IN_NAMES = (IRIS, "softmax", "svm")
@@ -48,7 +49,7 @@ class Upload:
         return f"{name}-upload" if name in BUILT_IN_NAMES else name
 
 
-class Intake:
+class Submitter:
     def __init__(self, store: Store, helpers: ProcessPool, settings: Settings) -> None:
         self._store = store
         self._helpers = helpers
@@ -58,7 +59,7 @@ class Intake:
         work = partial(summarise, upload.content, reading, self._settings)
         summary = await self._helpers.read(upload.content, work)
         name = name or upload.default_name()
-        added = await asyncio.to_thread(self._keep, name, upload.content, summary)
+        added = await asyncio.to_thread(self._store_dataset, name, upload.content, summary)
         return await asyncio.to_thread(self._store.datasets.get, name, added.number)
 
     async def plan(self, request: TrainRequest, upload: Upload | None = None) -> JobSpec:
@@ -72,7 +73,8 @@ class Intake:
             request = _inheriting(request, previous, earlier.metric)
         plans = _plans(request, name)
 
-        stored, reading = None, request.reading()
+        stored = None
+        reading: ReadOptions = request
         warnings: list[Notice] = []
         if upload:
             source = upload.content
@@ -83,26 +85,35 @@ class Intake:
                 stored, warnings = await self._inherited(name, previous)
             source = await asyncio.to_thread(self._store.blobs.fetch, stored.blob, str(stored))
             reading = ReadOptions.model_validate(stored.reading)
-        work = partial(rehearse, source, reading, request, previous, self._settings, bool(upload))
+        parsed = self._store.scratch.name_parsed_table()
+        save_as = scratch_root(self._settings) / parsed
+        work = partial(
+            dry_run, source, reading, request, previous, self._settings, bool(upload), save_as
+        )
         try:
-            rehearsal = await self._helpers.read(source, work)
+            checked = await self._helpers.read(source, work)
         except InvalidInputError as error:
             if dataset or previous or not error.is_at("target"):
                 raise
             raise error.adding("no file or dataset was sent, so the table is Iris") from None
         if stored is None:
             stored = await asyncio.to_thread(
-                self._keep, str(dataset), source, rehearsal.summary, name
+                self._store_dataset, str(dataset), source, checked.summary, name
             )
         elif name and dataset not in (None, IRIS):
             await asyncio.to_thread(self._store.datasets.reserve, stored, name)
 
-        roles = rehearsal.roles
+        roles = checked.roles
         warnings += await asyncio.to_thread(self._warnings, plans[0].name, stored, roles)
-        warnings += _not_inherited(earlier, request, rehearsal.positive) if earlier else []
+        warnings += _not_inherited(earlier, request, checked.positive) if earlier else []
         time_limit = min(request.time_limit or self._settings.time_limit, self._settings.time_limit)
         return JobSpec(
-            data=stored, roles=roles, plans=plans, warnings=warnings, time_limit=time_limit
+            data=stored,
+            roles=roles,
+            plans=plans,
+            warnings=warnings,
+            time_limit=time_limit,
+            parsed=parsed,
         )
 
     async def find(self, dataset: str, revision: int | None = None) -> Revision:
@@ -114,7 +125,7 @@ class Intake:
                 raise
         content = await self._helpers.run(iris_csv, retire=True)
         summary = summarise(content, ReadOptions(), Settings.model_construct())
-        return await asyncio.to_thread(self._keep, IRIS, content, summary, only_first=True)
+        return await asyncio.to_thread(self._store_dataset, IRIS, content, summary, only_first=True)
 
     async def _inherited(self, name: str, previous: Origin) -> tuple[Revision, list[Notice]]:
         newest = await self.find(previous.dataset)
@@ -127,7 +138,7 @@ class Intake:
         )
         return own, [Notice(code="older_revision", message=message)]
 
-    def _keep(
+    def _store_dataset(
         self,
         name: str,
         content: bytes | Path,
@@ -144,10 +155,7 @@ class Intake:
             return []
         # As first read: reading again, with the guesses given as options, has less to say.
         summary = self._store.datasets.get(stored.name, stored.number)
-        warnings = summary.warnings
-        if roles.target_guessed:
-            message = f"no target was given, so {roles.target} was taken; target= overrides it"
-            warnings.append(Notice(code="target_guessed", message=message))
+        warnings = summary.warnings + roles.warnings()
         origins = self._store.registry.live_origins()
         ours = (roles.target, {column.name for column in summary.columns})
         twins = [other for other, o in origins.items() if (o.target, set(o.columns)) == ours]
@@ -183,7 +191,7 @@ def _check_source(request: TrainRequest, upload: Upload | None) -> None:
         raise InvalidInputError.at(["dataset"], "send either a file or dataset, not both")
     if request.revision and not request.dataset:
         raise InvalidInputError.at(["revision"], "revision needs dataset")
-    reading = list(request.reading().model_dump(exclude_none=True))
+    reading = [name for name in ReadOptions.model_fields if getattr(request, name) is not None]
     if reading and not upload:
         message = f"{reading[0]} says how to read an upload; send it together with the file"
         raise InvalidInputError.at([reading[0]], message)

@@ -38,6 +38,7 @@ class Metrics:
         served = ["model", "version"]
         self._requests = _counter("requests", "Requests answered.", ["route", "status", *served])
         self._errors = _counter("errors", "Requests refused or failed.", ["route", "code"])
+        self._batched = _counter("batched_requests", "Requests scored with others.", served)
         self._rows = _counter("rows", "Rows scored.", served)
         self._predictions = _counter("predictions", "Rows by predicted class.", [*served, "class"])
         self._seconds = Histogram(
@@ -62,6 +63,8 @@ class Metrics:
         for (route, status, *served), requests in unwritten.items():
             _series(self._requests, route, status, *served).inc(len(requests))
             latency = _series(self._seconds, route, *served)
+            if batched := sum(seen.batched for _, seen in requests if seen):
+                _series(self._batched, *served).inc(batched)
             predicted: dict[str, int] = {}
             for seconds, seen in requests:
                 latency.observe(seconds)

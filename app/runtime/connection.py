@@ -9,7 +9,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         # Sent apart, a reply's head and body are two packets, and one costs as much as predicting.
-        super().connection_made(cast(asyncio.Transport, _Gathering(transport)))
+        super().connection_made(cast(asyncio.Transport, _CoalescingTransport(transport)))
 
     def data_received(self, data: bytes) -> None:
         if self.cycle is None and b"\r\nupgrade:" in data.partition(b"\r\n\r\n")[0].lower():
@@ -28,7 +28,7 @@ class Connection(HttpToolsProtocol):
         slower.data_received(data)
 
 
-class _Gathering:
+class _CoalescingTransport:
     """A transport that sends, as one, all that was written in a turn of the event loop."""
 
     def __init__(self, transport: asyncio.Transport) -> None:

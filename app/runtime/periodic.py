@@ -1,4 +1,4 @@
-"""Background work that is repeated, and that a failure only postpones."""
+"""Background work that is repeated. A failure is logged, and the next turn tries again."""
 
 import asyncio
 import logging
@@ -10,15 +10,15 @@ from app.errors import as_service_error
 log = logging.getLogger(__name__)
 
 
-def attempt(chore: Callable[[], None]) -> None:
+def run_logged(work: Callable[[], None]) -> None:
     try:
-        chore()
+        work()
     except Exception as error:
-        log.warning("%s: %s", chore.__qualname__, as_service_error(error))
+        log.warning("%s: %s", work.__qualname__, as_service_error(error))
 
 
 @asynccontextmanager
-async def every(seconds: float, chore: Callable[[], None]) -> AsyncIterator[None]:
+async def every(seconds: float, work: Callable[[], None]) -> AsyncIterator[None]:
     done = asyncio.Event()
 
     async def repeat() -> None:
@@ -26,7 +26,7 @@ async def every(seconds: float, chore: Callable[[], None]) -> AsyncIterator[None
             try:
                 await asyncio.wait_for(done.wait(), seconds)
             except TimeoutError:
-                await asyncio.to_thread(attempt, chore)
+                await asyncio.to_thread(run_logged, work)
 
     task = asyncio.create_task(repeat())
     try:

@@ -6,15 +6,15 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from app.inference.batching import Pool
 from app.inference.catalog import Catalog
-from app.inference.executor import Dispatcher
+from app.inference.executor import Executor
+from app.inference.model import ServedModel
 from app.jobs.request import TrainRequest
 from app.jobs.runner import Runner
-from app.jobs.submit import Intake
+from app.jobs.submit import Submitter
 from app.monitoring.drift import DriftCounter
 from app.monitoring.metrics import Metrics
-from app.runtime.periodic import attempt, every
+from app.runtime.periodic import every, run_logged
 from app.runtime.process_pool import ProcessPool
 from app.settings import Settings
 from app.store.records import Job
@@ -33,9 +33,8 @@ class Service:
         self.store = Store(settings)
         self.catalog = Catalog(self.store, settings)
         self.helpers = ProcessPool(settings)
-        self.dispatcher = Dispatcher(self.catalog, self.helpers)
-        self.pool = Pool()
-        self.intake = Intake(self.store, self.helpers, settings)
+        self.executor = Executor(settings)
+        self.submitter = Submitter(self.store, self.helpers, settings)
         self.runner = Runner(self.store, settings)
         self.metrics = Metrics(settings.data_dir)
         self.drift = DriftCounter(self.store.traffic)
@@ -46,17 +45,17 @@ class Service:
         async with AsyncExitStack() as stack:
             stack.callback(self.store.close)
             stack.callback(self.metrics.close)
-            stack.callback(attempt, self.drift.flush)
+            stack.callback(run_logged, self.drift.flush)
             stack.callback(self.helpers.close)
-            stack.callback(self.dispatcher.close)
-            self.store.tidy()
+            stack.callback(self.executor.close)
+            self.store.sweep_local()
             if self.settings.run_jobs:
                 stack.enter_context(self.runner.running())
             await self._train_first_models()
             self.catalog.refresh()
             # Polling the catalog covers releases on other hosts, and a crash before the stamp.
-            for chore in (self.catalog.refresh, self.drift.flush, self.helpers.retire_idle):
-                await stack.enter_async_context(every(POLL_SECONDS, chore))
+            for task in (self.catalog.refresh, self.drift.flush, self.helpers.retire_idle):
+                await stack.enter_async_context(every(POLL_SECONDS, task))
             await stack.enter_async_context(every(SWEEP_SECONDS, self.store.sweep))
             yield
 
@@ -64,14 +63,19 @@ class Service:
         if not self.store.jobs.first_is_needed():
             return
         log.info("first start: training softmax and svm on Iris")
-        spec = await self.intake.plan(TrainRequest())
+        spec = await self.submitter.plan(TrainRequest())
         job_id = self.store.jobs.submit_first(spec.model_dump(mode="json"))
         if job_id and self.settings.run_jobs:
             await self.wait_for(job_id, FIRST_TRAINING_SECONDS)
 
+    async def model(self, name: str, version: int | None) -> ServedModel:
+        """A version in memory, by default the live one."""
+        routing = await self.catalog.current()
+        return await self.executor.load(routing.choose(name, version, canary=False))
+
     async def wait_for(self, job_id: str, seconds: float) -> Job:
         """The job once it has finished, or as it stands when time is up or the service stops."""
-        self.runner.nudge()
+        self.runner.wake()
         started = time.monotonic()
         while True:
             job = await asyncio.to_thread(self.store.jobs.get, job_id)

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from app.jobs.runner import Runner
 from app.runtime.logs import configure_logging
-from app.runtime.periodic import attempt
+from app.runtime.periodic import run_logged
 from app.settings import Settings
 from app.store.store import SWEEP_SECONDS, Store
 
@@ -22,6 +22,6 @@ def work(settings: Settings) -> None:
     with closing(Store(settings)) as store, Runner(store, settings).running():
         log.info("Separatrix is waiting for jobs")
         while True:
-            attempt(store.sweep)
+            run_logged(store.sweep)
             if stopping.wait(SWEEP_SECONDS):
                 return

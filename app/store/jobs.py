@@ -92,6 +92,12 @@ class Jobs:
             rows = connection.execute(query.limit(limit).offset(offset)).all()
             return [_job(connection, row) for row in rows], _count(connection, where)
 
+    def parsed_tables(self) -> set[str]:
+        """Those that unfinished jobs may still read."""
+        with self._database.reading() as connection:
+            specs = connection.scalars(select(jobs.c.spec).where(UNFINISHED))
+            return {spec["parsed"] for spec in specs if spec.get("parsed")}
+
     def counts(self) -> dict[str, int]:
         query = select(jobs.c.status, func.count()).group_by(jobs.c.status)
         with self._database.reading() as connection:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from app.store.blobs import Blob
 from models.artifact.card import Card
 from models.base.records import Notice
+from models.features.survey import ColumnSummary
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
@@ -46,17 +47,6 @@ class ModelSummary(BaseModel):
 
 class ModelDetail(ModelSummary):
     versions: list[Version] = Field(description="One page of the newest, oldest first.")
-
-
-class ColumnSummary(BaseModel):
-    name: str
-    type: Literal["number", "category", "date"]
-    missing: int
-    distinct: int
-    examples: list[str]
-    left_out: str | None = Field(description="Why training skips it, unless it is in `keep`.")
-    problem: str | None = Field(default=None, description="Why training would refuse it.")
-    mixed: bool = Field(default=False, description="Mostly numbers, with some text.")
 
 
 class TableSummary(BaseModel):

@@ -1,16 +1,26 @@
 """Room for files in the making. Each process has its own, which is cleared after it dies."""
 
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from app.settings import Settings
 from app.store.locks import locked
+
+# A parsed table has this long to be named by a job.
+GRACE_SECONDS = 60
+
+
+def scratch_root(settings: Settings) -> Path:
+    return settings.data_dir.absolute() / "scratch"
 
 
 class Scratch:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, settings: Settings) -> None:
+        root = scratch_root(settings)
         root.mkdir(exist_ok=True)
         self._root = root
         self.folder = root / uuid.uuid4().hex
@@ -37,7 +47,17 @@ class Scratch:
             (folder / "body").write_bytes(content)
             yield folder / "body"
 
-    def sweep(self) -> None:
+    def name_parsed_table(self) -> str:
+        """A new path within the root, for a file that outlasts its request and waits for a job."""
+        return f"{self.folder.name}/{uuid.uuid4().hex}.parsed"
+
+    def sweep(self, awaited: set[str]) -> None:
+        """Remove the folders of dead processes, and the parsed tables that no job waits for."""
+        for file in self.folder.glob("*.parsed"):
+            with suppress(FileNotFoundError):
+                is_old = file.stat().st_mtime < time.time() - GRACE_SECONDS
+                if is_old and f"{self.folder.name}/{file.name}" not in awaited:
+                    file.unlink()
         with locked(self._root):
             for folder in self._root.iterdir():
                 with suppress(FileNotFoundError), locked(folder, wait=False) as abandoned:

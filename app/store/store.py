@@ -27,7 +27,7 @@ class Store:
             self.database = Database(settings)
             with self.database.reading() as connection:
                 self.blobs = Blobs(settings, connection.execute(select(identity)).scalar_one())
-            self.scratch = Scratch(folder / "scratch")
+            self.scratch = Scratch(settings)
         except OSError as error:
             raise StartupError(f"cannot use the data folder {folder}: {error.strerror}") from None
         self.registry = Registry(self.database, self.stamp)
@@ -36,14 +36,14 @@ class Store:
         self.traffic = Traffic(self.database)
         self.jobs = Jobs(self.database, self.registry, settings)
 
-    def tidy(self) -> None:
+    def sweep_local(self) -> None:
         """Remove what deletions and crashes have left behind on this host."""
-        self.scratch.sweep()
+        self.scratch.sweep(self.jobs.parsed_tables())
         self.blobs.sweep(self.referenced_keys)
 
     def sweep(self) -> None:
         """The same, in the bucket too."""
-        self.tidy()
+        self.sweep_local()
         self.blobs.sweep_bucket(self.referenced_keys)
 
     def referenced_keys(self) -> set[str]:

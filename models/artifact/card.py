@@ -5,8 +5,8 @@ from pydantic import Field, JsonValue
 from ..base.records import Label, Notice, Record
 from ..evaluation.importance import Importance
 from ..evaluation.metrics import Metric, Metrics
+from ..features.encoder import Scaling
 from ..features.origin import Origin
-from ..features.preprocessor import Scaling
 from ..features.profile import FeatureProfile
 from ..pipeline.pipeline import Algorithm
 from ..tuning.halving import LeaderboardEntry

@@ -19,8 +19,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..base.arrays import Arrays
 from ..errors import ArtifactError
-from ..features.preprocessor import CategoryStep, Preprocessor, Step
+from ..features.category import CategoryStep
+from ..features.preprocessor import Preprocessor
 from ..features.profile import FeatureProfile
+from ..features.types import Step
 from ..pipeline.pipeline import CLASSIFIERS, PARAMS, Cutoff, Pipeline
 from .card import Card
 

@@ -1,13 +1,23 @@
 """The wording that errors and warnings share."""
 
 import difflib
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ..errors import MOST_DETAILS, Detail, InvalidInputError
 from .arrays import Indices
+
+Options = TypeVar("Options", bound=BaseModel)
+
+
+def validate_options(schema: type[Options], options: Mapping[str, Any]) -> Options:
+    """Keyword arguments as a model. Raises `InvalidInputError` for one that is unknown or bad."""
+    try:
+        return schema.model_validate(options)
+    except ValidationError as error:
+        raise invalid_options(error, schema.model_fields) from None
 
 
 def invalid_options(

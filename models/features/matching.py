@@ -1,11 +1,13 @@
 """Finding the name or value that a user meant, however they spelt it this time."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
 from ..base.messages import listed, quoted, suggestion
 from ..errors import InvalidInputError
+from ..tables import parse_number
 
 _WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:\.0*|,00?)?")
 _AS_NUMPY_SAVES = re.compile(r"-?[0-9]\.[0-9]+e\+(?:0[0-9]|1[0-4])")
@@ -42,10 +44,10 @@ def _without_dot(text: str) -> str:
 def _as_number(text: str) -> str:
     if _DECIMAL_COMMA.fullmatch(text):
         text = text.replace(",", ".")
-    try:
-        return repr(float(text)) if len(text) < 17 else text
-    except ValueError:
-        return text
+    number = parse_number(text)
+    # A float cannot tell long codes apart.
+    is_long_code = len(text) > 16 and text.lstrip("+-").isdecimal()
+    return text if math.isnan(number) or is_long_code else repr(number)
 
 
 class Matcher:
@@ -79,7 +81,7 @@ def column_matcher(names: Iterable[str]) -> Matcher:
 
 
 class MissingColumnsError(InvalidInputError):
-    first: str
+    """Some of a model's features are not in the input. The `loc` ends with the first."""
 
 
 def match_columns(wanted: Sequence[str], given: Sequence[str]) -> list[int]:
@@ -96,9 +98,7 @@ def match_columns(wanted: Sequence[str], given: Sequence[str]) -> list[int]:
         if near := suggestion(name, missing[:50]):
             message += f", and {quoted(name)} is not a feature{near}"
             break
-    error = MissingColumnsError.at(["file", missing[0]], message)
-    error.first = missing[0]
-    raise error
+    raise MissingColumnsError.at(["file", missing[0]], message)
 
 
 def are_positions(given: Iterable[object], trained: Sequence[str]) -> bool:
@@ -124,7 +124,7 @@ def find_column(names: Sequence[str], reference: str | int, option: str) -> int:
 
 
 def category_matcher(values: Iterable[str]) -> Matcher:
-    return Matcher(values, [str.strip, _folded, _as_number])
+    return Matcher(values, [str.strip, _folded, canonical, _as_number])
 
 
 def label_matcher(classes: Iterable[object]) -> Matcher:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field
 
 from ..base.arrays import Floats, Indices
 from ..base.records import Label, Record
@@ -16,13 +17,18 @@ UNSEEN = -1
 
 
 class Feature(Record):
+    """A column that a model learns from."""
+
     name: str
     type: Literal["number", "category"]
     categories: list[str] = []
+    gap_spellings: list[str] = Field(default=[], description="What stood for a category's gaps.")
 
 
 @dataclass(frozen=True)
 class Samples:
+    """Raw rows, and for each the index of its class."""
+
     features: list[Feature]
     classes: list[Label]
     raw: Floats

@@ -61,7 +61,7 @@ def _outcome(function: Callable[[], object]) -> tuple[str, object]:
     except (OSError, MemoryError) as error:
         return "error", error
     except Exception as error:
-        from ..errors import SeparatrixError  # Late, since it imports Pydantic.
+        from ..errors import SeparatrixError
 
         expected = isinstance(error, SeparatrixError)
         return "error", error if expected else RuntimeError(traceback.format_exc())

@@ -11,7 +11,8 @@ from ..base.learner import Learner
 from ..base.params import Algorithm as Algorithm
 from ..base.params import Params, row_weights
 from ..base.progress import Progress
-from ..features.preprocessor import Preprocessor, Scaling
+from ..features.encoder import Scaling
+from ..features.preprocessor import Preprocessor
 from ..features.samples import Samples
 from ..softmax.learner import SoftmaxLearner
 from ..svm.learner import SVMLearner

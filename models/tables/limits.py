@@ -26,6 +26,7 @@ class Limits:
         max_columns: Columns.
         max_cells: Rows times columns.
         max_json_depth: How deep JSON's lists and objects may be nested.
+        max_classes: Classes of a target that is trained on.
         settings: What a message calls each limit above, for a program that has its own names.
     """
 
@@ -34,6 +35,7 @@ class Limits:
     max_columns: int = 20_000
     max_cells: int = 200_000_000
     max_json_depth: int = 32
+    max_classes: int = 300
     settings: Mapping[str, str] = field(default_factory=dict)
 
     def check_unpacked(self, n_bytes: int) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..base.learner import Output
 from ..base.params import Params
 from ..evaluation.metrics import Metric
-from ..features.preprocessor import Scaling
+from ..features.encoder import Scaling
 from ..pipeline.pipeline import Algorithm, Cutoff
 
 

@@ -12,7 +12,7 @@ from ..base.params import Params, row_weights
 from ..base.progress import Progress, ProgressCallback
 from ..base.records import Notice
 from ..base.splits import Split, Validation, stratified_sample
-from ..features.preprocessor import MOST_CATEGORIES
+from ..features.category import MOST_CATEGORIES
 from ..features.samples import Samples
 from ..pipeline.pipeline import LEARNERS, Recipe
 from .goal import Goal

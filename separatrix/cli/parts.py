@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import sys
 from collections.abc import Iterator
 from itertools import islice
@@ -21,7 +20,6 @@ FIRST_PART_ROWS = 50_000
 _NO_LIMITS = Limits(sys.maxsize, sys.maxsize, 1_000_000, 2_000_000_000, 100)
 _ABOUT_CELLS = ("missing_values", "thousands", "zero_based")
 _SAID_OF_EACH_PART = ("number_format", "decimal_guessed")
-_ROW_NUMBERS = re.compile(r"(?<=^row )\d+|(?<=\(row )\d+|(?<=\(rows )\d+(, \d+)*")
 
 
 def send_in_parts(
@@ -47,17 +45,18 @@ def send_in_parts(
         csv.writer(text, delimiter=options.get("separator", " ")).writerows(
             heading + waiting[:size]
         )
+        options["first_row"] = start + 1
         part = "part", text.getvalue().encode()
         try:
             reply = client.send("POST", route, options=options, file=part, accept=accept)
         except CommandError as error:
             if error.status != 413 or size == 1:
-                raise CommandError(_renumbered(str(error), start), error.status) from None
+                raise
             size //= 2
             continue
         # The first part settles the version, should a release or a canary come between.
         options["version"] = reply.headers.get("x-model-version") or reply.json()["version"]
-        replies.append(_counted_from(start, reply) if accept == "application/json" else reply)
+        replies.append(reply)
         start += size
         del waiting[:size]
     return replies
@@ -84,20 +83,3 @@ def _sparse_rows(table: Table) -> Iterator[list[str]]:
     indices = [int(column.name[1:]) - bool(table.reading.zero_based) for column in features]
     for row in zip(*(column.numbers()[0] for column in features), strict=True):
         yield ["0", *(f"{i}:{value}" for i, value in zip(indices, row, strict=True) if value)]
-
-
-def _counted_from(start: int, reply: Response) -> Response:
-    body = reply.json()
-    for warning in body["warnings"]:
-        warning["message"] = _renumbered(warning["message"], start)
-    if "errors" in body:
-        body["errors"] = [error and _renumbered(error, start) for error in body["errors"]]
-    return Response(reply.status_code, json=body)
-
-
-def _renumbered(message: str, start: int) -> str:
-    """The service counts rows within the part, and the user within the file."""
-    message = re.sub(r" \(line \d+\)", "", message)
-    return _ROW_NUMBERS.sub(
-        lambda m: ", ".join(str(int(n) + start) for n in m[0].split(", ")), message
-    )

@@ -5,7 +5,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from starlette.requests import Request
 
-from app.api.access import Guard
+from app.api.access import AccessControl
 from app.errors import ForbiddenError
 from app.main import Application
 from app.runtime.keys import key_to_enforce
@@ -85,9 +85,9 @@ def test_admin_calls_that_arrive_off_loopback_are_refused():
     scope = {"type": "http", "method": "GET", "server": ("192.0.2.1", 8000)}
     request = Request(scope | {"headers": [(b"host", b"localhost")]})
     with pytest.raises(ForbiddenError, match="loopback only"):
-        Guard(Settings()).check(request, "/models")
-    Guard(Settings()).check(request, "/predict")
-    Guard(Settings(open_admin=True)).check(request, "/models")
+        AccessControl(Settings()).check(request, "/models")
+    AccessControl(Settings()).check(request, "/predict")
+    AccessControl(Settings(open_admin=True)).check(request, "/models")
 
 
 def test_an_exposed_service_makes_a_key_and_keeps_it(tmp_path):

@@ -7,7 +7,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from app.inference.cache import BYTES_IN_MEMORY_PER_BYTE, Shelf
+from app.inference.cache import BYTES_IN_MEMORY_PER_BYTE, ModelCache
+from app.inference.model import StoredVersion
 from app.settings import MB, Settings
 from app.store.store import Store
 from tests.harness import SETOSA, codes, ok, refusal
@@ -134,13 +135,17 @@ def test_a_bad_file_is_not_imported(server, exported, damage, cause):
     assert server.get("/models/bad").status_code == 404
 
 
-def test_the_shelf_evicts_the_least_used_but_never_what_is_pinned(server, model):
+def test_the_cache_evicts_the_least_used_but_never_what_is_pinned(server, model):
     store = Store(Settings(data_dir=server.data_dir))
     blobs = store.registry.snapshot().releases[model].blobs
     store.close()
     room = (sum(blob.size for blob in blobs.values()) - 1) * BYTES_IN_MEMORY_PER_BYTE
-    shelf = Shelf(Settings(data_dir=server.data_dir, model_memory_mb=room / MB))
-    shelf.pin({blobs[1].key})
+    cache = ModelCache(Settings(data_dir=server.data_dir, model_memory_mb=room / MB))
+    cache.pin({blobs[1].key})
     for version, blob in blobs.items():
-        shelf.load(model, version, blob)
-    assert [shelf.peek(blob) is not None for blob in blobs.values()] == [True, False, True]
+        cache.load(StoredVersion(model, version, blob))
+    assert [bool(cache.get(StoredVersion(model, *each))) for each in blobs.items()] == [
+        True,
+        False,
+        True,
+    ]

@@ -12,6 +12,15 @@ from tests.harness import Server, ok
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
+def holds(now, before):
+    """Whether every value is still there. Objects may have gained fields."""
+    if isinstance(before, dict):
+        return all(key in now and holds(now[key], value) for key, value in before.items())
+    if isinstance(before, list):
+        return len(now) == len(before) and all(map(holds, now, before))
+    return now == before
+
+
 @pytest.mark.parametrize("stored", ["format-1"])
 def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
     recorded = json.loads((FIXTURES / f"{stored}.json").read_text("utf-8"))
@@ -24,7 +33,7 @@ def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
             for same in ("version", "classes", "predictions"):
                 assert now[same] == before[same]
         for path, before in recorded["records"].items():
-            assert before.items() <= ok(server.get(path)).items()
+            assert holds(ok(server.get(path)), before)
 
         artifact = server.get("/models/churn/versions/1/artifact").content
         assert ok(server.post("/models/imported/versions", content=artifact))["live"]

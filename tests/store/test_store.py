@@ -122,7 +122,7 @@ def test_a_sweep_removes_only_what_nothing_points_to(open_store):
     job = store.jobs.submit(SPEC)
     with pytest.raises(ConflictError, match=job):
         store.datasets.delete("table")
-    store.tidy()
+    store.sweep_local()
     store.blobs.sweep_bucket(store.referenced_keys, grace=timedelta(minutes=-1))
     assert open_store("b").blobs.fetch(kept, "it").read_bytes() == b"a,b"
     with pytest.raises(DamagedError, match="missing"):

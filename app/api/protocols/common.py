@@ -8,17 +8,16 @@ from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.answering import served_by
 from app.api.context import service_of
 from app.api.options import Fields, parse_options
+from app.api.replies import served_by
 from app.errors import NotFoundError
-from app.inference.batch import Batch
-from app.inference.catalog import Models
-from app.inference.json_rows import batch_of_columns, batch_of_rows
 from app.inference.model import ServedModel
-from app.inference.predict import Prediction, PredictOptions
+from app.inference.request import PredictOptions
+from models.artifact import Prediction
 from models.base.messages import quoted
 from models.errors import InvalidInputError
+from models.features.batch import Batch
 from models.features.matching import column_matcher
 
 VersionText = Annotated[str, Path(openapi_examples={"first": {"value": "1"}})]
@@ -29,11 +28,6 @@ def version_number(text: str | None) -> int | None:
     if text is not None and not (text.isascii() and text.isdigit() and len(text) < 10):
         raise NotFoundError(f"there is no version {quoted(text)}; versions are numbered from 1")
     return None if text is None else int(text)
-
-
-async def loaded(request: Request, name: str, version: str | None = None) -> ServedModel:
-    number = version_number(version)
-    return await service_of(request).dispatcher.run(lambda m: m.pick(name, number, canary=False))
 
 
 def options_among(parameters: Mapping[str, Any] | None, query: Fields) -> PredictOptions:
@@ -47,38 +41,48 @@ def options_among(parameters: Mapping[str, Any] | None, query: Fields) -> Predic
     return options
 
 
-def pick(models: Models, name: str, version: str | None, options: PredictOptions) -> ServedModel:
+def options_at(
+    name: str, version: str | None, parameters: Mapping[str, Any] | None, query: Fields
+) -> PredictOptions:
+    """As `options_among`, for a protocol whose path names the model and perhaps the version."""
+    options = options_among(parameters, query)
     number = options.version if version is None else version_number(version)
     if options.model not in (None, name) or options.version not in (None, number):
         raise InvalidInputError("the model or version among the options contradicts the path")
-    return models.pick(name, number)
+    return options.model_copy(update={"model": name, "version": number})
+
+
+async def loaded(request: Request, name: str, version: str | None = None) -> ServedModel:
+    return await service_of(request).model(name, version_number(version))
 
 
 def is_feature(model: ServedModel, name: str) -> bool:
-    return column_matcher(model.feature_names).find(name) is not None
+    return column_matcher(model.rows.names).find(name) is not None
 
 
-def batch_of_json(models: Models, model: ServedModel, value: Any, source: str) -> Batch:
+def encode_json(value: Any, source: str, model: ServedModel) -> Batch:
     """Rows or named columns, in the forms that TensorFlow Serving and MLflow both take."""
     if isinstance(value, dict) and len(value) == 1 and not is_feature(model, *value):
         # One named tensor that holds all the features.
         (value,) = value.values()
     if isinstance(value, dict) and value:
         columns = {k: v if isinstance(v, list) else [v] for k, v in value.items()}
-        models.admit(model, max(map(len, columns.values())))
-        return batch_of_columns(model, columns, source)
+        model.check_row_count(max(map(len, columns.values())))
+        return model.rows.encode_columns(columns, source)
     if not (isinstance(value, list) and value):
         raise InvalidInputError.at([source], f"{source} must hold at least one row")
     if not isinstance(value[0], list | dict):
-        value = [[cell] for cell in value] if len(model.features) == 1 else [value]
-    models.admit(model, len(value))
-    return batch_of_rows(model, value, source)
+        value = [[cell] for cell in value] if len(model.rows.names) == 1 else [value]
+    model.check_row_count(len(value))
+    return model.rows.encode_rows(value, source)
 
 
-def plain_reply(key: str, prediction: Prediction) -> Response:
+def plain_reply(
+    key: str, probabilities: bool, model: ServedModel, prediction: Prediction
+) -> Response:
     """The labels, or the probabilities if those were asked for, under one key."""
-    chances = prediction.probabilities
-    reply: dict[str, Any] = {key: prediction.labels() if chances is None else chances.tolist()}
-    if warnings := prediction.warnings():
+    values = prediction.probabilities if probabilities else None
+    reply: dict[str, Any] = {key: prediction.labels if values is None else values.tolist()}
+    if warnings := prediction.warnings:
         reply["warnings"] = warnings
-    return Response(to_json(reply), headers=served_by(prediction), media_type="application/json")
+    return Response(to_json(reply), headers=served_by(model), media_type="application/json")

@@ -8,22 +8,14 @@ from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.answering import Writer, answer
 from app.api.body import Payload
 from app.api.context import service_of
+from app.api.inference import respond
 from app.api.openapi import takes
-from app.api.protocols.common import (
-    VersionText,
-    batch_of_json,
-    loaded,
-    options_among,
-    pick,
-    plain_reply,
-)
+from app.api.protocols.common import VersionText, encode_json, loaded, options_at, plain_reply
 from app.api.routes.models import ModelName
-from app.inference.catalog import Models
 from app.inference.model import ServedModel
-from app.inference.predict import Question
+from app.inference.request import InferenceRequest
 from models.base.records import Notice
 from models.errors import InvalidInputError
 
@@ -62,14 +54,14 @@ _PREDICT: dict[str, Any] = {
 
 @router.post("/v1/models/{name}:predict", **_PREDICT)
 async def v1_predict(request: Request, name: ModelName) -> Response:
-    return await answer(request, partial(_read, name, None), only_json=True)
+    return await respond(request, partial(_read, name, None), only_json=True)
 
 
 @router.post("/v1/models/{name}/versions/{version}:predict", **_PREDICT)
 async def v1_predict_with_version(
     request: Request, name: ModelName, version: VersionText
 ) -> Response:
-    return await answer(request, partial(_read, name, version), only_json=True)
+    return await respond(request, partial(_read, name, version), only_json=True)
 
 
 @router.get("/v1/models/{name}")
@@ -88,15 +80,14 @@ def _status(model: ServedModel) -> V1Status:
     return V1Status(name=model.name, model_version_status=[version])
 
 
-def _read(
-    name: str, version: str | None, payload: Payload, models: Models
-) -> tuple[Question, Writer]:
-    request = payload.json(V1Request, models.settings.max_json_depth)
+def _read(name: str, version: str | None, payload: Payload) -> InferenceRequest:
+    request = payload.parse(V1Request, payload.read())
     if (request.instances is None) == (request.inputs is None):
         raise InvalidInputError('send either "instances" (by rows) or "inputs" (by columns)')
     source, key = ("instances", "predictions") if request.inputs is None else ("inputs", "outputs")
-    options = options_among(request.parameters, payload.fields)
-    model = pick(models, name, version, options)
-    batch = batch_of_json(models, model, getattr(request, source), source)
+    options = options_at(name, version, request.parameters, payload.fields)
+    encode = partial(encode_json, getattr(request, source), source)
     probabilities = request.signature_name == "predict_proba"
-    return Question(model, batch, options, probabilities), partial(plain_reply, key)
+    return InferenceRequest(
+        options, probabilities, encode, partial(plain_reply, key, probabilities)
+    )

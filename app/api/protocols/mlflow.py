@@ -8,16 +8,17 @@ from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.answering import Writer, answer
 from app.api.body import Payload
+from app.api.inference import respond
 from app.api.openapi import takes
-from app.api.protocols.common import batch_of_json, options_among, plain_reply
+from app.api.protocols.common import encode_json, options_among, plain_reply
 from app.api.routes.health import Status, ready
-from app.api.routes.predict import read_table_request
-from app.inference.catalog import Models
-from app.inference.predict import Question
+from app.api.routes.predict import PredictTableRequest, encode_table
+from app.inference.model import ServedModel
+from app.inference.request import InferenceRequest
 from models.base.records import Notice
 from models.errors import InvalidInputError
+from models.features.batch import Batch
 from models.features.matching import are_positions
 
 router = APIRouter(tags=["MLflow"])
@@ -77,24 +78,26 @@ async def ping(request: Request) -> Status:
 )
 async def invocations(request: Request) -> Response:
     """`?model=` or `params.model` chooses the model."""
-    return await answer(request, _read)
+    return await respond(request, _read)
 
 
-def _read(payload: Payload, models: Models) -> tuple[Question, Writer]:
+def _read(payload: Payload) -> InferenceRequest:
     if payload.is_table:
-        options, model, batch = read_table_request(payload, models)
-        probabilities = False
-    else:
-        request = payload.json(Invocation, models.settings.max_json_depth)
-        given = [form for form in FORMS if getattr(request, form) is not None]
-        if len(given) != 1:
-            raise InvalidInputError(f"send exactly one of {', '.join(FORMS)}; or CSV")
-        (form,) = given
-        options = options_among(request.params, payload.fields)
-        model = models.pick(options.model, options.version)
-        batch = batch_of_json(models, model, request.rows(form, model.origin.columns), form)
-        method = (request.params or {}).get("predict_method", "predict")
-        if method not in ("predict", "predict_proba"):
-            raise InvalidInputError("params.predict_method must be predict or predict_proba")
-        probabilities = method == "predict_proba"
-    return Question(model, batch, options, probabilities), partial(plain_reply, "predictions")
+        table = payload.options(PredictTableRequest)
+        write = partial(plain_reply, "predictions", False)
+        return InferenceRequest(table, False, partial(encode_table, payload, table), write)
+    request = payload.parse(Invocation, payload.read())
+    given = [form for form in FORMS if getattr(request, form) is not None]
+    if len(given) != 1:
+        raise InvalidInputError(f"send exactly one of {', '.join(FORMS)}; or CSV")
+    options = options_among(request.params, payload.fields)
+    method = (request.params or {}).get("predict_method", "predict")
+    if method not in ("predict", "predict_proba"):
+        raise InvalidInputError("params.predict_method must be predict or predict_proba")
+    probabilities = method == "predict_proba"
+
+    def encode(model: ServedModel) -> Batch:
+        return encode_json(request.rows(given[0], model.origin.columns), given[0], model)
+
+    write = partial(plain_reply, "predictions", probabilities)
+    return InferenceRequest(options, probabilities, encode, write)

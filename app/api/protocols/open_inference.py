@@ -1,8 +1,9 @@
 """The Open Inference Protocol (KServe V2) over REST."""
 
 import gzip
-from contextlib import suppress
+import math
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,22 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from app import __version__
-from app.api.answering import Writer, answer
 from app.api.body import Payload
 from app.api.context import header, service_of
+from app.api.inference import respond
 from app.api.openapi import takes
-from app.api.options import parse_options
-from app.api.protocols.common import VersionText, is_feature, loaded, options_among, pick
-from app.api.protocols.tensors import Datatype, Tensor, Values, element_bytes, read_tensors
+from app.api.protocols.common import VersionText, is_feature, loaded, options_at
+from app.api.protocols.tensors import Datatype, Tensor, element_bytes, read_tensors
 from app.api.routes.health import ready
 from app.api.routes.models import ModelName
-from app.inference.batch import Batch
-from app.inference.catalog import Models
-from app.inference.json_rows import batch_of_columns, batch_of_flat
 from app.inference.model import ServedModel
-from app.inference.predict import Prediction, Question
+from app.inference.request import InferenceRequest
+from models.artifact import Prediction
 from models.base.messages import quoted
 from models.errors import InvalidInputError
-from models.tables import check_json_depth
+from models.features.batch import Batch
+from models.features.samples import Feature
+from models.tables import parse_number
 
 router = APIRouter(tags=["Open Inference Protocol"])
 
@@ -117,7 +117,7 @@ async def _metadata(request: Request, model: ServedModel) -> ModelMetadata:
     release = (await service_of(request).catalog.current()).releases.get(model.name)
     outputs = [TensorMetadata(name="predict", datatype=_label_type(model), shape=[-1])]
     if model.pipeline.classifier.has_probabilities:
-        shape = [-1, len(model.labels)]
+        shape = [-1, len(model.card.classes)]
         outputs.append(TensorMetadata(name="predict_proba", datatype="FP64", shape=shape))
     return ModelMetadata(
         name=model.name,
@@ -126,7 +126,7 @@ async def _metadata(request: Request, model: ServedModel) -> ModelMetadata:
             TensorMetadata(
                 name=f.name, datatype="FP64" if f.type == "number" else "BYTES", shape=[-1]
             )
-            for f in model.features
+            for f in model.card.features
         ],
         outputs=outputs,
     )
@@ -154,7 +154,7 @@ async def infer_with_version(request: Request, name: ModelName, version: Version
 async def _respond(request: Request, name: str, version: str | None) -> Response:
     json_length = header(request, b"inference-header-content-length")
     compress = "gzip" in header(request, b"accept-encoding")
-    return await answer(
+    return await respond(
         request, partial(_read, name, version, json_length, compress), only_json=True
     )
 
@@ -165,22 +165,19 @@ def _read(
     json_length: str,
     compress: bool,
     payload: Payload,
-    models: Models,
-) -> tuple[Question, Writer]:
+) -> InferenceRequest:
     text, binary = _split(payload.read(), json_length)
-    check_json_depth(text, models.settings.max_json_depth, "SEPARATRIX_MAX_JSON_DEPTH")
-    request = parse_options(InferRequest, text, ())
+    request = payload.parse(InferRequest, text)
     wanted = request.outputs or [RequestedOutput(name="predict")]
     for output in wanted:
         if output.name not in ("predict", "predict_proba"):
             message = f"there is no output {quoted(output.name)}; ask for predict or predict_proba"
             raise InvalidInputError.at(["outputs"], message)
-    options = options_among(request.parameters, payload.fields)
-    model = pick(models, name, version, options)
-    batch = _batch(models, model, request.inputs, read_tensors(request.inputs, binary))
+    options = options_at(name, version, request.parameters, payload.fields)
+    encode = partial(_encode, request.inputs, binary)
     probabilities = any(output.name == "predict_proba" for output in wanted)
-    return Question(model, batch, options, probabilities), partial(
-        _reply, request, wanted, compress
+    return InferenceRequest(
+        options, probabilities, encode, partial(_reply, request, wanted, compress)
     )
 
 
@@ -195,55 +192,61 @@ def _split(body: bytes, json_length: str) -> tuple[bytes, memoryview]:
     return body[: int(json_length)], memoryview(body)[int(json_length) :]
 
 
-def _batch(
-    models: Models, model: ServedModel, tensors: list[Tensor], values: list[Values]
-) -> Batch:
-    width, first = len(model.features), tensors[0]
+def _encode(tensors: list[Tensor], binary: memoryview, model: ServedModel) -> Batch:
+    values, width, first = read_tensors(tensors, binary), len(model.rows.names), tensors[0]
     if not len(values[0]):
         raise first.refusal("it is empty; send at least one row")
     if len(tensors) == 1 and (first.shape[1:] == [width] or not is_feature(model, first.name)):
         one_column = width == 1 and len(first.shape) == 1
         if not (one_column or first.shape in ([width], [len(values[0]) // width, width])):
-            raise first.refusal(f"its shape is {first.shape}, and {model} takes [rows, {width}]")
-        models.admit(model, len(values[0]) // width)
+            raise first.refusal(
+                f"its shape is {first.shape}, and {model.title} takes [rows, {width}]"
+            )
+        model.check_row_count(len(values[0]) // width)
+        cells = values[0]
+        if isinstance(cells, np.ndarray):
+            return model.rows.encode_rows(cells.reshape(-1, width), "inputs")
         if first.datatype == "BYTES":
-            values = [[_typed(model, index % width, cell) for index, cell in enumerate(values[0])]]
-        return batch_of_flat(model, values[0], "inputs")
+            cells = list(map(_typed, cycle(model.card.features), cells))
+        return model.rows.encode_rows(list(zip(*[iter(cells)] * width, strict=True)), "inputs")
     for tensor in tensors:
         if tensor.shape[1:] not in ([], [1]):
             raise tensor.refusal(
                 f"its shape is {tensor.shape}, but a column's is [rows] or [rows, 1]"
             )
-    models.admit(model, len(values[0]))
+    model.check_row_count(len(values[0]))
     columns = {
         t.name: v if isinstance(v, list) else v.tolist()
         for t, v in zip(tensors, values, strict=True)
     }
     if len(columns) < len(tensors):
         raise InvalidInputError.at(["inputs"], "two inputs have the same name")
-    return batch_of_columns(model, columns, "inputs")
+    return model.rows.encode_columns(columns, "inputs")
 
 
-def _typed(model: ServedModel, column: int, cell: object) -> object:
+def _typed(feature: Feature, cell: object) -> object:
     """One tensor can carry both categories and numbers only by writing the numbers as text."""
-    if model.features[column].type == "number" and isinstance(cell, str):
-        with suppress(ValueError):
-            return float(cell)
-    return cell
+    if feature.type != "number" or not isinstance(cell, str):
+        return cell
+    return cell if math.isnan(number := parse_number(cell)) else number
 
 
 def _label_type(model: ServedModel) -> Datatype:
-    return "INT64" if isinstance(model.labels[0], int) else "BYTES"
+    return "INT64" if isinstance(model.card.classes[0], int) else "BYTES"
 
 
 def _reply(
-    request: InferRequest, wanted: list[RequestedOutput], compress: bool, prediction: Prediction
+    request: InferRequest,
+    wanted: list[RequestedOutput],
+    compress: bool,
+    model: ServedModel,
+    prediction: Prediction,
 ) -> Response:
-    model, outputs, chunks = prediction.model, [], []
+    outputs, chunks = [], []
     all_binary = (request.parameters or {}).get("binary_data_output")
     for output in wanted:
         as_binary = (output.parameters or {}).get("binary_data", all_binary)
-        described, data = _output(prediction, output.name, bool(as_binary))
+        described, data = _output(model, prediction, output.name, bool(as_binary))
         if isinstance(data, bytes):
             chunks.append(data)
             outputs.append(described | {"parameters": {"binary_data_size": len(data)}})
@@ -252,7 +255,7 @@ def _reply(
     reply: dict[str, Any] = {"model_name": model.name, "model_version": str(model.version)}
     if request.id is not None:
         reply["id"] = request.id
-    if warnings := prediction.warnings():
+    if warnings := prediction.warnings:
         reply["parameters"] = {"warnings": "\n".join(notice.message for notice in warnings)}
     text = to_json(reply | {"outputs": outputs})
     body, headers = b"".join([text, *chunks]), {JSON_LENGTH: str(len(text))} if chunks else {}
@@ -264,16 +267,16 @@ def _reply(
 
 
 def _output(
-    prediction: Prediction, name: str, as_binary: bool
+    model: ServedModel, prediction: Prediction, name: str, as_binary: bool
 ) -> tuple[dict[str, Any], bytes | list[Any]]:
-    model, classes, chances = prediction.model, prediction.classes, prediction.probabilities
+    classes, chances = prediction.indices, prediction.probabilities
     if name == "predict_proba" and chances is not None:
         described = {"name": name, "datatype": "FP64", "shape": chances.shape}
         return described, chances.astype("<f8").tobytes() if as_binary else chances.ravel().tolist()
     described = {"name": name, "datatype": _label_type(model), "shape": classes.shape}
     if not as_binary:
-        return described, prediction.labels()
+        return described, prediction.labels
     if _label_type(model) == "INT64":
-        return described, model.labels.astype("<i8")[classes].tobytes()
-    elements = np.array([element_bytes(str(label)) for label in model.labels], dtype=object)
+        return described, np.array(model.card.classes, "<i8")[classes].tobytes()
+    elements = np.array([element_bytes(str(label)) for label in model.card.classes], dtype=object)
     return described, b"".join(elements[classes].tolist())

@@ -6,19 +6,19 @@ from fastapi import APIRouter, Path, Query
 from pydantic import Field
 from starlette.requests import Request
 
-from app.api.body import Receiving, small_options
+from app.api.body import RequestBody
 from app.api.context import service_of
 from app.api.openapi import TABLE_EXAMPLE, takes
 from app.api.paging import Limit, Offset, Page
-from app.jobs.reading import WithReadOptions
 from app.jobs.submit import Upload
 from app.store.records import Dataset, DatasetId, Name
 from models.errors import InvalidInputError
+from models.tables import ReadOptions
 
 router = APIRouter(tags=["Data sets"])
 
 
-class UploadRequest(WithReadOptions):
+class UploadRequest(ReadOptions, defer_build=True):
     name: Name | None = Field(default=None, description="Default: from the file's name.")
 
 
@@ -32,13 +32,13 @@ class DatasetPage(Page):
 )
 async def upload_dataset(request: Request) -> Dataset:
     """Store a table, and say how it was read."""
-    async with Receiving(request) as payload:
+    async with RequestBody(request) as payload:
         if not payload.is_table:
             message = "send a table: as the multipart field 'file', or as the body"
             raise InvalidInputError.at(["file"], message)
-        options = small_options(request, payload, UploadRequest)
+        options = payload.small_options(UploadRequest)
         upload = Upload(payload.content, payload.filename)
-        return await service_of(request).intake.add_dataset(upload, options.name, options.reading())
+        return await service_of(request).submitter.add_dataset(upload, options.name, options)
 
 
 @router.get("/datasets")
@@ -70,4 +70,4 @@ def delete_dataset(request: Request, name: str) -> None:
     """Delete all its revisions. Models that were trained on it stay."""
     store = service_of(request).store
     store.datasets.delete(name)
-    store.tidy()
+    store.sweep_local()

@@ -5,27 +5,37 @@ from functools import partial
 from pathlib import Path
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 
-from app.api.body import Receiving, small_options
+from app.api.body import RequestBody
 from app.api.context import service_of
 from app.api.openapi import takes
 from app.api.routes.models import ModelName
-from app.api.routes.predict import TableRequest
-from app.inference.catalog import Models
-from app.inference.evaluate import Evaluation, evaluate
-from app.inference.table_rows import read_for
+from app.inference.cache import model_cache
+from app.inference.model import StoredVersion
+from app.inference.request import PredictOptions
+from app.settings import Settings
 from app.store.records import Name
+from models.artifact.evaluate import evaluate
+from models.base.records import Notice
 from models.errors import InvalidInputError
+from models.evaluation.metrics import Metrics
 from models.tables import ReadOptions
 
 router = APIRouter(tags=["Models"])
 
 
-class EvaluateRequest(TableRequest):
+class EvaluateRequest(ReadOptions, PredictOptions, defer_build=True):
     dataset: Name | None = Field(default=None, description="A stored data set, in place of a file.")
     target: str | int | None = Field(default=None, description="Default: as in training.")
+
+
+class Evaluation(BaseModel):
+    model: str
+    version: int
+    metrics: Metrics
+    warnings: list[Notice]
 
 
 @router.post(
@@ -35,24 +45,31 @@ class EvaluateRequest(TableRequest):
 async def evaluate_model(request: Request, name: ModelName) -> Evaluation:
     """The metrics of a version on a labelled table."""
     service = service_of(request)
-    async with Receiving(request) as payload:
-        options = small_options(request, payload, EvaluateRequest)
+    async with RequestBody(request) as payload:
+        options = payload.small_options(EvaluateRequest)
         if options.model not in (None, name):
             raise InvalidInputError.at(["model"], "model contradicts the name in the path")
         if payload.is_table == (options.dataset is not None):
             raise InvalidInputError.at(["file"], "send either a labelled table or dataset")
-        source, reading = payload.content, options.reading()
+        source = payload.content
+        reading: ReadOptions = options
         if options.dataset is not None:
-            stored = await service.intake.find(options.dataset)
+            stored = await service.submitter.find(options.dataset)
             source = await asyncio.to_thread(service.store.blobs.fetch, stored.blob, str(stored))
             reading = ReadOptions.model_validate(stored.reading)
-        work = partial(_evaluate, name, source, reading, options)
-        return await service.dispatcher.run_aside(work, source)
+        version = (await service.catalog.current()).choose(name, options.version, canary=False)
+        work = partial(_evaluate, version, source, reading, options, service.settings)
+        return await service.helpers.read(source, work)
 
 
 def _evaluate(
-    name: str, source: bytes | Path, reading: ReadOptions, options: EvaluateRequest, models: Models
+    version: StoredVersion,
+    source: bytes | Path,
+    reading: ReadOptions,
+    options: EvaluateRequest,
+    settings: Settings,
 ) -> Evaluation:
-    model = models.pick(name, options.version, canary=False)
-    table, columns = read_for(model, source, reading, models.settings)
-    return evaluate(model, table, columns, options.target, options)
+    model = model_cache(settings).load(version)
+    table = model.read(source, reading, model.limits)
+    metrics, warnings = evaluate(model, table, options.target, options)
+    return Evaluation(model=model.name, version=model.version, metrics=metrics, warnings=warnings)

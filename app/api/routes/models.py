@@ -8,13 +8,18 @@ from starlette.requests import Request
 
 from app.api.context import service_of
 from app.api.paging import Limit, Offset, Page
-from app.inference.parameters import Parameters, parameters_of
 from app.store.records import ModelDetail, ModelSummary, Version
+from models.artifact.parameters import LearnedValues, parameters_of
 
 router = APIRouter(tags=["Models"])
 
 ModelName = Annotated[str, Path(openapi_examples={"softmax": {"value": "softmax"}})]
 VersionNumber = Annotated[int, Path(ge=1, lt=2**31, openapi_examples={"first": {"value": 1}})]
+
+
+class Parameters(LearnedValues):
+    name: str
+    version: int
 
 
 class ModelPage(Page):
@@ -45,5 +50,6 @@ def get_version(request: Request, name: ModelName, version: VersionNumber) -> Ve
 @router.get("/models/{name}/versions/{version}/parameters")
 async def get_parameters(request: Request, name: ModelName, version: VersionNumber) -> Parameters:
     """The learned values, in scaled and in original units."""
-    model = await service_of(request).dispatcher.run(lambda models: models.pick(name, version))
-    return await asyncio.to_thread(parameters_of, model)
+    model = await service_of(request).model(name, version)
+    values = await asyncio.to_thread(parameters_of, model)
+    return Parameters.model_construct(name=name, version=version, **dict(values))

@@ -37,5 +37,5 @@ async def drift(
 ) -> DriftReport:
     """Recent input and predicted classes against the training data, feature by feature."""
     service = service_of(request)
-    model = await service.dispatcher.run(lambda models: models.pick(name, version, canary=False))
+    model = await service.model(name, version)
     return await asyncio.to_thread(service.drift.report, model, minutes)

@@ -1,40 +1,21 @@
 """The static pages. Everything that they load comes from this service."""
 
-import hashlib
-from importlib.resources import files
+import mimetypes
 from pathlib import Path
 
 from fastapi import APIRouter
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, RedirectResponse, Response
-
-from app.api.context import header
+from starlette.responses import RedirectResponse, Response
+from starlette.staticfiles import StaticFiles
 
 router = APIRouter(include_in_schema=False)
 
-_SWAGGER = Path(__file__).parents[1] / "swagger"
-_VENDORED = Path(str(files("fastapi_swagger.resources")))
-_SWAGGER_ASSETS = {
-    "start.js": _SWAGGER,
-    "swagger-ui-bundle.js": _VENDORED,
-    "swagger-ui.css": _VENDORED,
-    "favicon-32x32.png": _VENDORED,
-}
+# The host's own table may be wrong, and under nosniff a browser refuses a wrong type.
+mimetypes.add_type("text/javascript", ".js")
 
-_CONSOLE = Path(__file__).parents[2] / "console"
-# Not from `mimetypes`, which follows the host's settings: under nosniff a wrong type is fatal.
-_MEDIA_TYPES = {
-    ".html": "text/html",
-    ".css": "text/css",
-    ".js": "text/javascript",
-    ".svg": "image/svg+xml",
-}
-_CONSOLE_ASSETS = {
-    file.relative_to(_CONSOLE).as_posix(): file
-    for file in _CONSOLE.rglob("*")
-    if file.suffix in _MEDIA_TYPES
-}
+_APP = Path(__file__).parents[2]
+_CONSOLE = StaticFiles(directory=_APP / "console")
+_SWAGGER = StaticFiles(directory=_APP / "api/swagger", packages=[("fastapi_swagger", "resources")])
 _CONSOLE_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -54,26 +35,17 @@ def console_folder() -> RedirectResponse:
 
 
 @router.get("/ui/{asset:path}")
-def console_asset(request: Request, asset: str) -> Response:
-    file = _CONSOLE_ASSETS.get(asset or "index.html")
-    if file is None:
-        raise HTTPException(404)
-    content = file.read_bytes()
-    # Of the content, since an upgrade can leave a file's size and date as they were.
-    tag = f'"{hashlib.sha256(content).hexdigest()[:32]}"'
-    headers = _CONSOLE_HEADERS | {"ETag": tag}
-    if tag in header(request, b"if-none-match"):
-        return Response(status_code=304, headers=headers)
-    return Response(content, media_type=_MEDIA_TYPES[file.suffix], headers=headers)
+async def console_asset(request: Request, asset: str) -> Response:
+    response = await _CONSOLE.get_response(asset or "index.html", request.scope)
+    response.headers.update(_CONSOLE_HEADERS)
+    return response
 
 
 @router.get("/docs")
-def swagger_page() -> FileResponse:
-    return FileResponse(_SWAGGER / "index.html")
+async def swagger_page(request: Request) -> Response:
+    return await _SWAGGER.get_response("index.html", request.scope)
 
 
 @router.get("/docs/{asset}")
-def swagger_asset(asset: str) -> FileResponse:
-    if asset not in _SWAGGER_ASSETS:
-        raise HTTPException(404)
-    return FileResponse(_SWAGGER_ASSETS[asset] / asset)
+async def swagger_asset(request: Request, asset: str) -> Response:
+    return await _SWAGGER.get_response(asset, request.scope)

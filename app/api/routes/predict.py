@@ -1,45 +1,56 @@
 """/predict and /predict_proba."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter
-from pydantic import Field, WithJsonSchema
+from pydantic import Field, SkipValidation, WithJsonSchema
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.answering import Writer, answer
 from app.api.body import Payload
 from app.api.context import header
+from app.api.inference import respond
 from app.api.openapi import takes
 from app.api.replies import PredictReply, ProbabilitiesReply, as_csv, as_json
-from app.inference.batch import Batch
-from app.inference.catalog import Models
-from app.inference.json_rows import batch_of_rows
 from app.inference.model import ServedModel
-from app.inference.predict import PredictOptions, Question
-from app.inference.table_rows import batch_of_table, read_for
-from app.jobs.reading import WithReadOptions
+from app.inference.request import InferenceRequest, PredictOptions
 from models.errors import InvalidInputError
+from models.features.batch import Batch
 from models.features.matching import MissingColumnsError
+from models.features.rows import Row
+from models.tables import ReadOptions
 
 router = APIRouter(tags=["Predict"], responses={200: {"content": {"text/csv": {}}}})
 
 _CELL = {"type": ["number", "string", "boolean", "null"]}
 _ROW = [{"type": "array", "items": _CELL}, {"type": "object", "additionalProperties": _CELL}]
-# What a row may hold depends on the model, so `batch_of_rows` checks it and names the feature.
-Row = Annotated[Any, WithJsonSchema({"anyOf": _ROW})]
+# What a row may hold depends on the version, whose own Pydantic validator checks it next.
+PendingRow = Annotated[SkipValidation[Row], WithJsonSchema({"anyOf": _ROW})]
 
 
 class PredictRequest(PredictOptions):
-    features: Row | None = Field(
+    features: PendingRow | None = Field(
         default=None, description="One row: an array in the model's feature order, or by name."
     )
-    instances: list[Row] | None = Field(default=None, description="Many rows.")
+    instances: list[PendingRow] | None = Field(default=None, description="Many rows.")
+
+    def rows(self) -> tuple[list[Row], str]:
+        """The rows, and the field that they came in."""
+        if (self.features is None) == (self.instances is None):
+            message = 'send either "features" (one row), "instances" (many rows) or a table'
+            raise InvalidInputError.at(["features"], message)
+        if self.features is not None:
+            return [self.features], "features"
+        if not self.instances:
+            raise InvalidInputError.at(["instances"], "instances is empty; send at least one row")
+        return self.instances, "instances"
 
 
-class TableRequest(WithReadOptions, PredictOptions):
-    pass
+class PredictTableRequest(ReadOptions, PredictOptions, defer_build=True):
+    first_row: Annotated[int, Field(ge=1, lt=2**53)] | None = Field(
+        default=None, description="For a part of a table: the number of its first row, in messages."
+    )
 
 
 _BY_NAME = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}
@@ -50,7 +61,7 @@ _TAKES_ROWS = takes(
         "Many rows, with the SVM": {"model": "svm", "instances": [[6.7, 3.3, 5.7, 2.5], _BY_NAME]},
     },
     query=PredictOptions,
-    form=TableRequest,
+    form=PredictTableRequest,
     table="id,sepal_length,sepal_width,petal_length,petal_width\na1,5.1,3.5,1.4,0.2\n",
 )
 
@@ -70,49 +81,31 @@ async def predict_probabilities(request: Request) -> Response:
 async def _respond(request: Request, probabilities: bool) -> Response:
     # Whichever of the two the client lists first.
     wants_csv = "text/csv" in header(request, b"accept").partition("application/json")[0]
-    return await answer(request, partial(_read, probabilities, wants_csv))
+    return await respond(request, partial(_read, probabilities, wants_csv))
 
 
-def _read(
-    probabilities: bool, wants_csv: bool, payload: Payload, models: Models
-) -> tuple[Question, Writer]:
-    read = read_table_request if payload.is_table else _read_json_request
-    options, model, batch = read(payload, models)
-    write = partial(as_csv if wants_csv else as_json, options.on_error == "report")
-    return Question(model, batch, options, probabilities), write
+def _read(probabilities: bool, wants_csv: bool, payload: Payload) -> InferenceRequest:
+    options: PredictOptions
+    if payload.is_table:
+        options = payload.options(PredictTableRequest)
+        encode = partial(encode_table, payload, options)
+    else:
+        options = payload.options(PredictRequest)
+        encode = partial(_encode_rows, *options.rows())
+    write = partial(as_csv if wants_csv else as_json, probabilities, options.on_error == "report")
+    return InferenceRequest(options, probabilities, encode, write)
 
 
-def read_table_request(
-    payload: Payload, models: Models
-) -> tuple[PredictOptions, ServedModel, Batch]:
-    models.leave_event_loop()
-    request = payload.options(TableRequest, models.settings.max_json_depth)
-    model = models.pick(request.model, request.version)
-    table, columns = read_for(model, payload.content, request.reading(), models.settings)
+def _encode_rows(rows: list[Row], source: str, model: ServedModel) -> Batch:
+    model.check_row_count(len(rows))
+    return model.rows.encode_rows(rows, source)
+
+
+def encode_table(payload: Payload, options: PredictTableRequest, model: ServedModel) -> Batch:
+    table = model.read(payload.content, options, model.limits)
     try:
-        return request, model, batch_of_table(model, table, columns)
+        return model.table_encoder(table).encode(options.first_row)
     except MissingColumnsError as error:
-        if request.model:
+        if options.model:
             raise
         raise error.adding(f"no model was named, so this went to {model.name}") from None
-
-
-def _read_json_request(
-    payload: Payload, models: Models
-) -> tuple[PredictOptions, ServedModel, Batch]:
-    request = payload.options(PredictRequest, models.settings.max_json_depth)
-    rows, source = _rows_of(request)
-    model = models.pick(request.model, request.version)
-    models.admit(model, len(rows))
-    return request, model, batch_of_rows(model, rows, source)
-
-
-def _rows_of(request: PredictRequest) -> tuple[list[Any], str]:
-    if (request.features is None) == (request.instances is None):
-        message = 'send either "features" (one row), "instances" (many rows) or a table'
-        raise InvalidInputError.at(["features"], message)
-    if request.instances is None:
-        return [request.features], "features"
-    if not request.instances:
-        raise InvalidInputError.at(["instances"], "instances is empty; send at least one row")
-    return request.instances, "instances"

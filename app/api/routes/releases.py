@@ -9,12 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import Request
 from starlette.responses import FileResponse
 
-from app.api.body import Receiving, small_options
+from app.api.body import RequestBody
 from app.api.context import service_of
 from app.api.openapi import takes
 from app.api.routes.models import ModelName, VersionNumber
-from app.inference.catalog import Models
-from app.inference.importing import vet
+from app.inference.importing import check_import
 from app.runtime.service import Service
 from app.store.records import NAME_PATTERN, Canary, ModelDetail, Version
 from app.store.registry import NewVersion
@@ -44,8 +43,8 @@ class ImportRequest(BaseModel):
 async def release(request: Request, name: ModelName) -> ModelDetail:
     """Put a version in service, and optionally send a share of requests to a canary."""
     service = service_of(request)
-    async with Receiving(request) as payload:
-        wanted = small_options(request, payload, ReleaseRequest)
+    async with RequestBody(request) as payload:
+        wanted = payload.small_options(ReleaseRequest)
     if not wanted.model_fields_set:
         raise InvalidInputError.at(["version"], 'send JSON with "version", "canary" or both')
     canary = wanted.canary.version if wanted.canary else None
@@ -65,12 +64,9 @@ async def roll_back(request: Request, name: str) -> ModelDetail:
 
 
 async def _require_loadable(service: Service, name: str, *numbers: int | None) -> None:
-    def load(models: Models) -> None:
-        for number in filter(None, numbers):
-            models.pick(name, number)
-
     await asyncio.to_thread(service.catalog.refresh)
-    await service.dispatcher.run(load)
+    for number in filter(None, numbers):
+        await service.model(name, number)
 
 
 @router.delete("/models/{name}", status_code=204)
@@ -78,7 +74,7 @@ def delete_model(request: Request, name: str) -> None:
     """Delete every version. Their numbers are never used again."""
     store = service_of(request).store
     store.releases.delete_model(name)
-    store.tidy()
+    store.sweep_local()
 
 
 @router.delete("/models/{name}/versions/{version}", status_code=204)
@@ -86,7 +82,7 @@ def delete_version(request: Request, name: str, version: VersionNumber) -> None:
     """Delete a version that is neither live nor the canary."""
     store = service_of(request).store
     store.releases.delete_version(name, version)
-    store.tidy()
+    store.sweep_local()
 
 
 @router.get(
@@ -108,13 +104,13 @@ async def import_version(
     """Add an exported version under this name."""
     service = service_of(request)
     store = service.store
-    async with Receiving(request) as payload:
+    async with RequestBody(request) as payload:
         if not payload.is_table:
             message = "send an exported version: as the multipart field 'file', or as the body"
             raise InvalidInputError.at(["file"], message)
-        promote = small_options(request, payload, ImportRequest).promote
+        promote = payload.small_options(ImportRequest).promote
         with store.scratch.as_file(payload.content) as file:
-            card = await service.helpers.read(file, partial(vet, file, service.settings))
+            card = await service.helpers.read(file, partial(check_import, file, service.settings))
 
             def add() -> Version:
                 with store.blobs.adding([file]) as (blob,):

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.body import Payload, Receiving, small_options
+from app.api.body import Payload, RequestBody
 from app.api.context import service_of
 from app.api.errors import problem_response
 from app.api.openapi import TABLE_EXAMPLE, takes
@@ -42,10 +42,10 @@ async def train(request: Request) -> Response:
     service = service_of(request)
     # Before the upload is received and stored.
     await asyncio.to_thread(service.store.jobs.require_room)
-    async with Receiving(request) as payload:
-        options = _options(request, payload)
+    async with RequestBody(request) as payload:
+        options = _options(payload)
         upload = Upload(payload.content, payload.filename) if payload.is_table else None
-        spec = await service.intake.plan(options, upload)
+        spec = await service.submitter.plan(options, upload)
     job_id = await asyncio.to_thread(service.store.jobs.submit, spec.model_dump(mode="json"))
     wait = options.tune_seconds + WAIT_SECONDS if options.wait is None else options.wait
     job = await service.wait_for(job_id, wait)
@@ -60,9 +60,9 @@ async def train(request: Request) -> Response:
     return Response(job.model_dump_json(), status, location, "application/json")
 
 
-def _options(request: Request, payload: Payload) -> TrainRequest:
+def _options(payload: Payload) -> TrainRequest:
     try:
-        return small_options(request, payload, TrainRequest)
+        return payload.small_options(TrainRequest)
     except InvalidInputError as error:
         parameters = {name for schema in PARAMS.values() for name in schema.model_fields}
         for name in sorted(parameters - TrainRequest.model_fields.keys()):

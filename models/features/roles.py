@@ -1,33 +1,53 @@
-"""Which columns a request means."""
+"""Which columns the options of a training mean."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.jobs.labels import MOST_GRADES
-from app.jobs.request import TrainRequest
-from app.store.records import ColumnSummary
-from models.base.messages import listed, quoted
-from models.errors import InvalidInputError
-from models.features.matching import column_matcher, find_column
-from models.features.origin import Origin
-from models.tables import Table
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..base.fields import Columns
+from ..base.messages import listed, quoted
+from ..base.records import Notice
+from ..errors import InvalidInputError
+from ..tables import Table
+from .labels import MOST_GRADES
+from .matching import column_matcher, find_column
+from .origin import Origin
+from .survey import ColumnSummary
 
 TARGET_NAMES = ("target", "label", "labels", "class", "y", "outcome", "species")
 
 
+class ColumnOptions(BaseModel):
+    """Columns go by name, as `first` or `last`, or by position from 1."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
+
+    target: str | int | None = Field(default=None, description="The column to predict.")
+    ignore: Columns | None = Field(default=None, description="Columns to leave out.")
+    keep: Columns | None = Field(default=None, description="Columns not to leave out.")
+    categorical: Columns | None = Field(default=None, description="Numbers that are codes.")
+
+
 @dataclass(frozen=True)
 class Roles:
+    """The options above, as the table's own names."""
+
     target: str
     target_guessed: bool
     ignore: list[str]
     keep: list[str]
     categorical: list[str]
 
+    def warnings(self) -> list[Notice]:
+        message = f"no target was given, so {self.target} was taken; target= overrides it"
+        return [Notice(code="target_guessed", message=message)] if self.target_guessed else []
+
 
 def assign_roles(
-    table: Table, summaries: list[ColumnSummary], request: TrainRequest, previous: Origin | None
+    table: Table, summaries: list[ColumnSummary], options: ColumnOptions, previous: Origin | None
 ) -> Roles:
-    """What the request says, over whatever the previous version said that still applies."""
+    """What the options says, over whatever the previous version said that still applies."""
     names = [column.name for column in table.columns]
 
     def inherited(earlier: Sequence[str]) -> list[str]:
@@ -35,20 +55,20 @@ def assign_roles(
         return [names[index] for name in earlier if (index := matcher.find(name)) is not None]
 
     def chosen(option: str, unless: Sequence[str]) -> list[str]:
-        references = getattr(request, option)
+        references = getattr(options, option)
         if references is None:
             return [name for name in inherited(getattr(previous, option, [])) if name not in unless]
         return [name for reference in references for name in _several(names, reference, option)]
 
-    if request.target is not None:
-        target = names[_find_target(table, names, request.target)]
+    if options.target is not None:
+        target = names[_find_target(table, names, options.target)]
     else:
         target = next(iter(inherited([previous.target] if previous else [])), "")
     guessed = not target
     target = target or obvious_target(table) or _refuse_to_guess(summaries)
-    keep = chosen("keep", unless=chosen("ignore", []) if request.ignore else [])
+    keep = chosen("keep", unless=chosen("ignore", []) if options.ignore else [])
     categorical = chosen("categorical", [])
-    ignore = chosen("ignore", unless=[target, *keep, *(categorical if request.categorical else [])])
+    ignore = chosen("ignore", unless=[target, *keep, *(categorical if options.categorical else [])])
     for name in ignore:
         if name == target or name in keep:
             other = "the target" if name == target else "in keep"

@@ -3,12 +3,12 @@
 from typing import Literal
 
 import numpy as np
+from pydantic import BaseModel, Field
 
-from app.store.records import ColumnSummary
-from models.base.arrays import Floats, Indices
-from models.base.messages import quoted
-from models.features.matching import is_id_like
-from models.tables import Column, Table
+from ..base.arrays import Floats, Indices
+from ..base.messages import quoted
+from ..tables import Column, Table
+from .matching import is_id_like
 
 IDENTIFIER = "an identifier"
 ROW_NUMBER = "a row number or identifier"
@@ -20,6 +20,19 @@ MOSTLY_DISTINCT = 0.7
 WORDS_OF_FREE_TEXT = 4
 # Below this, a mix such as 0, 1, 2, 3+ is a set of categories, not numbers with a slip.
 FEWEST_MEASUREMENTS = 6
+
+
+class ColumnSummary(BaseModel):
+    """What a column holds, as `/datasets` shows it."""
+
+    name: str
+    type: Literal["number", "category", "date"]
+    missing: int
+    distinct: int
+    examples: list[str]
+    left_out: str | None = Field(description="Why training skips it, unless it is in `keep`.")
+    problem: str | None = Field(default=None, description="Why training would refuse it.")
+    mixed: bool = Field(default=False, description="Mostly numbers, with some text.")
 
 
 def survey(table: Table) -> list[ColumnSummary]:

@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from app.inference.model import ServedModel
-from models.base.records import Label
+from ..base.records import Label
+from .predictor import Predictor
 
 
-class Parameters(BaseModel):
-    name: str
-    version: int
+class LearnedValues(BaseModel):
     classes: list[Label]
     columns: list[str] = Field(description="The classifier's inputs, after one-hot encoding.")
     center: list[float]
@@ -20,7 +18,7 @@ class Parameters(BaseModel):
     original: dict[str, Any] = Field(description="Those that have a meaning in original units.")
 
 
-def parameters_of(model: ServedModel) -> Parameters:
+def parameters_of(model: Predictor) -> LearnedValues:
     preprocessor = model.pipeline.preprocessor
     center, scale = preprocessor.centers_and_scales()
     learned = model.pipeline.classifier.parameters()
@@ -31,11 +29,9 @@ def parameters_of(model: ServedModel) -> Parameters:
         original["intercept"] = scaled["intercept"] - original["coef"] @ center
     if "support_vectors" in scaled:
         original["support_vectors"] = center + scale * scaled["support_vectors"]
-    return Parameters(
-        name=model.name,
-        version=model.version,
+    return LearnedValues(
         classes=model.card.classes,
-        columns=preprocessor.column_names(model.features),
+        columns=preprocessor.column_names(model.card.features),
         center=center.tolist(),
         scale=scale.tolist(),
         scaled={name: value.tolist() for name, value in scaled.items()},

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.store.records import ColumnSummary
-from models.base.arrays import Indices
-from models.base.messages import count_rows, listed, quoted
-from models.base.records import Label, Notice
-from models.errors import InvalidInputError
-from models.features.matching import similar_labels, whole_number
-from models.tables import Column
+from ..base.arrays import Indices
+from ..base.messages import count_rows, listed, quoted
+from ..base.records import Label, Notice
+from ..errors import InvalidInputError
+from ..tables import Column, Limits
+from .matching import similar_labels, whole_number
+from .survey import ColumnSummary
 
 MOST_GRADES = 20
 ROWS_OF_A_NUMBERED_CLASS = 5
@@ -25,7 +25,7 @@ class Labels:
     warnings: list[Notice]
 
 
-def read_labels(column: Column, summary: ColumnSummary, forced: bool, max_classes: int) -> Labels:
+def read_labels(column: Column, summary: ColumnSummary, forced: bool, limits: Limits) -> Labels:
     name = quoted(column.name)
     if not forced and (summary.problem or is_continuous(column)):
         raise InvalidInputError.at(
@@ -35,11 +35,12 @@ def read_labels(column: Column, summary: ColumnSummary, forced: bool, max_classe
             "regression problem and not classification; choose another target, group the values, "
             "or name the column in categorical if they really are classes",
         )
-    if summary.distinct > max_classes:
+    if summary.distinct > limits.max_classes:
         raise InvalidInputError.at(
             ["target"],
-            f"{name} has {summary.distinct:,} different values, and the limit is {max_classes:,} "
-            "classes (SEPARATRIX_MAX_CLASSES); is it the right target?",
+            f"{name} has {summary.distinct:,} different values, and the limit is "
+            f"{limits.max_classes:,} classes ({limits.setting('max_classes')}); is it the right "
+            "target?",
         )
     text = column.text()
     used = [text.values[code] for code in np.unique(text.codes).tolist() if code >= 0]

@@ -1,30 +1,11 @@
-"""How requests and settings meet the table readers."""
+"""Reading a new file with the conventions of the file that a model was trained on."""
 
 from collections.abc import Callable
-from dataclasses import fields
 
-from app.settings import Settings
-from models.base.records import Notice
-from models.errors import InvalidInputError
-from models.features.origin import Origin
-from models.tables import Limits, ReadOptions, Table
-
-
-class WithReadOptions(ReadOptions, defer_build=True):
-    """The base of every request that may bring a table."""
-
-    def reading(self) -> ReadOptions:
-        return ReadOptions(**{name: getattr(self, name) for name in ReadOptions.model_fields})
-
-
-def table_limits(settings: Settings, *, predicting: bool = False) -> Limits:
-    names = {limit.name: limit.name for limit in fields(Limits) if limit.name != "settings"}
-    if predicting:
-        names["max_rows"] = "max_request_rows"
-    return Limits(
-        **{limit: getattr(settings, name) for limit, name in names.items()},
-        settings={limit: f"SEPARATRIX_{name.upper()}" for limit, name in names.items()},
-    )
+from ..base.records import Notice
+from ..errors import InvalidInputError
+from ..tables import ReadOptions, Table
+from .origin import Origin
 
 
 def read_like(origin: Origin, read: Callable[[ReadOptions], Table], given: ReadOptions) -> Table:
@@ -43,11 +24,27 @@ def read_like(origin: Origin, read: Callable[[ReadOptions], Table], given: ReadO
         if not (table.decimal_guessed and _shares_mark(origin, table)):
             return table
         table = read(given.using(decimal=origin.decimal))
-    table.notices.append(mark_as_in_training(origin.decimal))
+    table.notices.append(_mark_as_in_training(origin.decimal))
     return table
 
 
-def mark_as_in_training(mark: str | None) -> Notice:
+def read_for_prediction(
+    origin: Origin, n_features: int, read: Callable[[ReadOptions], Table], given: ReadOptions
+) -> Table:
+    """As `read_like`, for a file that may have only a few rows to judge by."""
+    if given.zero_based is None:
+        given = given.using(zero_based=origin.zero_based)
+    table = read_like(origin, read, given)
+    # For a model with one feature, the lines `2,75` and `1,25` are two values and not four.
+    lone = n_features == 1 and not table.named and len(table.columns) == 2
+    commas = (given.decimal or origin.decimal) == "," == table.reading.separator
+    if lone and commas and given.separator is None and origin.separator != ",":
+        table = read_like(origin, read, given.using(separator=";", decimal=","))
+        table.notices.append(_mark_as_in_training(","))
+    return table
+
+
+def _mark_as_in_training(mark: str | None) -> Notice:
     message = f"the decimal mark was in doubt, and was taken to be {mark!r} as in training"
     return Notice(code="decimal_guessed", message=message)
 

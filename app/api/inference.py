@@ -1,0 +1,69 @@
+"""The road that every prediction takes, whichever protocol asks for it."""
+
+import asyncio
+from collections.abc import Callable
+from functools import cache, partial
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from app.api.body import Payload, RequestBody
+from app.api.context import service_of
+from app.inference.catalog import Routing
+from app.inference.executor import INLINE_WORK, Executor
+from app.inference.observation import Observation, observe
+from app.inference.request import InferenceRequest
+from app.runtime.process_pool import is_heavy
+from app.settings import Settings
+from models.artifact import Prediction
+
+Protocol = Callable[[Payload], InferenceRequest]
+"""Reads a body. It must be picklable, since a large body is read in a helper process."""
+
+
+async def respond(request: Request, protocol: Protocol, *, only_json: bool = False) -> Response:
+    service = service_of(request)
+    async with RequestBody(request, only_json=only_json) as payload:
+        routing = await service.catalog.current()
+        if is_heavy(payload.content):
+            work = partial(_infer_in_helper, protocol, payload, routing, service.settings)
+            response, observation = await service.helpers.read(payload.content, work)
+        else:
+            response, observation = await infer(protocol, payload, routing, service.executor)
+    request.scope["observation"] = observation
+    if observation.tracked:
+        service.drift.record(observation)
+    return response
+
+
+async def infer(
+    protocol: Protocol, payload: Payload, routing: Routing, executor: Executor
+) -> tuple[Response, Observation]:
+    """Read the options, choose the version, validate the rows, predict, and write the reply."""
+    request = protocol(payload)
+    options = request.options
+    model = await executor.load(routing.choose(options.model, options.version))
+    if payload.is_table:
+        batch = await executor.in_thread(request.encode, model)
+    else:
+        batch = request.encode(model)
+    if request.probabilities:
+        model.require_probabilities()
+
+    def finish(together: Prediction | None) -> tuple[Response, Observation]:
+        prediction = together or model.score(batch, options)
+        observation = observe(model, prediction, options.track, together is not None)
+        return request.write(model, prediction), observation
+
+    if payload.is_table or len(batch.raw) * model.work_per_row > INLINE_WORK:
+        return await executor.in_thread(finish, None)
+    return finish(await executor.batcher.score(model, batch, options))
+
+
+_executor_of_helper = cache(Executor)
+
+
+def _infer_in_helper(
+    protocol: Protocol, payload: Payload, routing: Routing, settings: Settings
+) -> tuple[Response, Observation]:
+    return asyncio.run(infer(protocol, payload, routing, _executor_of_helper(settings)))

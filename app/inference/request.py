@@ -1,0 +1,34 @@
+"""A request for predictions, whichever protocol brought it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+from starlette.responses import Response
+
+from app.inference.model import ServedModel
+from models.artifact.prediction import Prediction, ScoringOptions
+from models.features.batch import Batch
+
+
+class _VersionChoice(BaseModel, defer_build=True):
+    model: str | None = Field(default=None, description="Default: softmax, or as set.")
+    version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
+        default=None, description="Default: the live one."
+    )
+
+
+class PredictOptions(ScoringOptions, _VersionChoice):
+    track: bool = Field(default=True, description="`false` keeps made-up rows out of drift.")
+
+
+@dataclass(slots=True)
+class InferenceRequest:
+    """What a protocol makes of a body before any version is chosen."""
+
+    options: PredictOptions
+    probabilities: bool
+    encode: Callable[[ServedModel], Batch]
+    """Validates the rows against the chosen version."""
+    write: Callable[[ServedModel, Prediction], Response]

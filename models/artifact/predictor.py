@@ -1,0 +1,174 @@
+"""A model that stands alone: raw rows or a table in, predictions and warnings out."""
+
+from collections.abc import Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..base.arrays import Indices
+from ..base.messages import listed, quoted, validate_options
+from ..errors import MOST_DETAILS, ArtifactError, InvalidInputError
+from ..features.batch import Batch
+from ..features.columns import TableEncoder
+from ..features.profile import FeatureProfile
+from ..features.reading import read_for_prediction
+from ..features.rows import Row, RowEncoder
+from ..tables import Limits, ReadOptions, Table, read_table
+from .format import Artifact, read_artifact, write_artifact
+from .prediction import Prediction, RowWarning, ScoringOptions
+
+
+class _Options(ScoringOptions, ReadOptions, defer_build=True):
+    pass
+
+
+class Predictor:
+    """Scores raw rows with a trained model, exactly as the service does.
+
+    Args:
+        artifact: The trained model. `Predictor.load` and `train_model` supply it.
+        title: What messages call the model.
+
+    Attributes:
+        card: The model's features, classes, scores and warnings.
+
+    Example:
+        >>> model = Predictor.load("svm-1.zip")
+        >>> model.predict([[5.1, 3.5, 1.4, 0.2]]).labels
+        ['setosa']
+    """
+
+    def __init__(self, artifact: Artifact, title: str = "the model") -> None:
+        if artifact.card.origin is None:
+            raise ArtifactError("it does not say which table it was trained on")
+        self.title, self.card, self.pipeline = title, artifact.card, artifact.pipeline
+        self.origin = artifact.card.origin
+        self.rows = RowEncoder(self.card.features, self.origin.missing_values)
+        self._low, self._high = np.array(list(map(_usual_range, self.card.features))).T.copy()
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> "Predictor":
+        """Open a file that `save` wrote or the service exported. It can never run code.
+
+        Raises:
+            ArtifactError: The file is damaged, or of a newer format.
+        """
+        with Path(path).open("rb") as file:
+            return Predictor(read_artifact(file))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as one file, which `load` reads and the service can import."""
+        with Path(path).open("wb") as file:
+            write_artifact(Artifact(self.card, self.pipeline), file)
+
+    def predict(
+        self,
+        data: Sequence[Row] | NDArray[Any] | Table | bytes | str | PathLike[str],
+        **options: Any,
+    ) -> Prediction:
+        """Score rows or a table.
+
+        Args:
+            data: A list of rows, each a list in the order of `card.features` or a dict by name;
+                a matrix; or a table, as a path, a file's bytes or a `Table`.
+            **options: `decision`, `threshold`, `missing` and `on_error`, and for a file the
+                options that say how to read it, all as in the service's `/predict`.
+
+        Raises:
+            InvalidInputError: The input or an option is bad. The message names the row and column.
+            TooLargeError: The file is past the default `Limits`.
+        """
+        given = validate_options(_Options, options)
+        if isinstance(data, bytes | str | PathLike):
+            data = self.read(data if isinstance(data, bytes) else Path(data), given, Limits())
+        if isinstance(data, Table):
+            return self.score(self.table_encoder(data).encode(), given)
+        if isinstance(data, dict) or not len(data):
+            raise InvalidInputError("give a list of one row or more, or a table")
+        return self.score(self.rows.encode_rows(data, "instances"), given)
+
+    def read(self, source: bytes | Path, options: ReadOptions, limits: Limits) -> Table:
+        """Read a file as the training file was read, wherever it leaves room for doubt."""
+        read = partial(read_table, source, limits=limits, expected=self.origin.columns)
+        return read_for_prediction(self.origin, len(self.card.features), read, options)
+
+    def table_encoder(self, table: Table) -> TableEncoder:
+        """The table's columns, matched with the model's."""
+        return TableEncoder(table, self.rows.encoders, self.origin, self.title)
+
+    def score(self, batch: Batch, options: ScoringOptions) -> Prediction:
+        """Check encoded rows against the training data, and classify them."""
+        if options.threshold is not None:
+            if self.card.positive is None:
+                count = len(self.card.classes)
+                message = f"threshold is for two classes, and {self.title} has {count}"
+                raise InvalidInputError.at(["threshold"], message)
+            self.require_probabilities()
+        raw, warnings = batch.raw, []
+        # Gaps and unseen categories fail this comparison too, so it clears a usual batch at once.
+        usual = (raw >= self._low) & (raw <= self._high)
+        if np.count_nonzero(usual) < usual.size:
+            usual[list(batch.errors)] = True
+            for column in np.flatnonzero(~usual.all(axis=0)).tolist():
+                warnings += self._inspect(batch, options, column, np.flatnonzero(~usual[:, column]))
+        _raise_errors(batch, options)
+        indices, probabilities = self.pipeline.classify(raw, options.threshold)
+        if indices.min() < 0:
+            for row in np.flatnonzero(indices < 0).tolist():
+                name = self.rows.names[np.nan_to_num(np.abs(raw[row])).argmax()]
+                batch.reject(row, f"{name} is so large that the result overflows", name)
+            _raise_errors(batch, options)
+        decision = self.pipeline.decision(raw) if options.decision else None
+        return Prediction(self.card.classes, indices, probabilities, decision, batch, warnings)
+
+    def require_probabilities(self) -> None:
+        """Raise `InvalidInputError` if the model was trained without them."""
+        if not self.pipeline.classifier.has_probabilities:
+            raise InvalidInputError.at(
+                ["model"],
+                f"{self.title} was trained without probabilities; "
+                'train it again with "params": {"probability": true}',
+            )
+
+    def _inspect(
+        self, batch: Batch, options: ScoringOptions, column: int, rows: Indices
+    ) -> list[RowWarning]:
+        """Warn of the unusual values of one feature, or reject their rows."""
+        feature, warnings = self.card.features[column], []
+        is_gap = np.isnan(batch.raw[rows, column])
+        gaps, strange = rows[is_gap], rows[~is_gap]
+        fill = options.missing == "fill" if options.missing else batch.is_table or feature.has_gaps
+        if not fill:
+            for row in gaps.tolist():
+                message = f"{feature.name} is empty; give a value, or send missing=fill"
+                batch.reject(row, message, feature.name)
+        elif len(gaps):
+            cause, advice = f"{feature.name} is empty", ", and was filled as in training"
+            warnings.append(RowWarning("missing_filled", cause, gaps, advice))
+        if len(strange) and feature.type == "category":
+            values = list(map(quoted, dict.fromkeys(map(str, batch.cells(column, strange)))))
+            cause = f"{feature.name} has a value that training never saw"
+            warnings.append(RowWarning("unseen_category", cause, strange, f": {listed(values, 5)}"))
+        elif len(strange):
+            cause = f"{feature.name} is far outside its training range"
+            advice = f"; that was {feature.min:g} to {feature.max:g}, so check the unit"
+            warnings.append(RowWarning("out_of_range", cause, strange, advice))
+        return warnings
+
+
+def _raise_errors(batch: Batch, options: ScoringOptions) -> None:
+    if batch.errors and options.on_error == "refuse":
+        first = [batch.errors[row] for row in sorted(batch.errors)[:MOST_DETAILS]]
+        raise InvalidInputError.of(first, len(batch.errors))
+
+
+def _usual_range(feature: FeatureProfile) -> tuple[float, float]:
+    """The training range, with its own width again on either side."""
+    if feature.min is None or feature.max is None:
+        return (0 if feature.type == "category" else -np.inf), np.inf
+    width = feature.max - feature.min
+    return feature.min - width, feature.max + width

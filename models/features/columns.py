@@ -1,0 +1,126 @@
+"""From a table to a batch: finding a model's columns, and encoding each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..base.arrays import Indices
+from ..base.messages import listed, quoted
+from ..base.records import Notice
+from ..errors import InvalidInputError
+from ..tables import Column, Table
+from .batch import Batch
+from .encoder import Encoder
+from .matching import are_positions, column_matcher, is_id_like, match_columns
+from .origin import Origin
+
+
+class TableEncoder:
+    """Encodes one table for one model.
+
+    Attributes:
+        columns: The table's columns, under the names that the model knows them by.
+    """
+
+    def __init__(
+        self, table: Table, encoders: Sequence[Encoder], origin: Origin, model: str
+    ) -> None:
+        self._table, self._encoders, self._origin, self._model = table, encoders, origin, model
+        self._features = [encoder.feature.name for encoder in encoders]
+        self._notices = list(table.notices)
+        self.columns = dict(zip(self._names(), table.columns, strict=True))
+
+    def encode(self, first_row: int | None = None) -> Batch:
+        """`first_row` is given for a part of a larger table, whose own lines would mislead."""
+        table, found = self._table, self._feature_columns()
+        batch = Batch(
+            np.empty((table.n_rows, len(found)), order="F"),
+            "file",
+            lambda feature, rows: _cells(found[feature], rows),
+            is_table=True,
+            locate=None if first_row else table.locate,
+            first_row=first_row or 1,
+            ids=self._ids(found),
+            notices=self._notices,
+        )
+        for index, (encoder, column) in enumerate(zip(self._encoders, found, strict=True)):
+            name = encoder.feature.name
+            if column is None:
+                batch.raw[:, index] = np.array(encoder.encode_cells([0]), np.float64)
+                continue
+            if encoder.feature.type == "number":
+                _compare_units(batch, name, self._origin.units.get(name, ""), column.unit)
+            batch.raw[:, index], invalid = encoder.encode_column(column)
+            for row, cell in zip(invalid.tolist(), _cells(column, invalid), strict=True):
+                batch.reject(row, f"{name} must be a finite number, not {quoted(cell)}", name)
+        return batch
+
+    def _names(self) -> list[str]:
+        table, origin = self._table, self._origin
+        names = [column.name for column in table.columns]
+        unlabelled = [name for name in origin.columns if name != origin.target]
+        if table.sparse:
+            # LIBSVM's index i is the i-th column of the training table, not counting its target.
+            by_index = {f"x{index}": name for index, name in enumerate(unlabelled, 1)}
+            by_index[str(table.target)] = origin.target
+            return [by_index.get(name, f"index {name[1:]}") for name in names]
+        if table.named and not are_positions(names, origin.columns):
+            return names
+        layouts = (origin.columns, unlabelled, self._features)
+        layout = next((each for each in layouts if len(each) == len(names)), None)
+        if layout is None:
+            raise InvalidInputError.at(
+                ["file"],
+                f"the table has {len(names)} columns and no header that names a feature; "
+                f"{self._model} needs {len(self._features)}: {listed(self._features)}",
+            )
+        if table.named:
+            cause = "the header only numbers the columns, so they"
+            self._notices.append(Notice(code="no_header", message=""))
+        else:
+            cause = "there is no header, so the columns"
+        notice = Notice(code="no_header", message=f"{cause} were taken to be {listed(layout)}")
+        self._notices = [notice if n.code == "no_header" else n for n in self._notices]
+        return layout
+
+    def _feature_columns(self) -> list[Column | None]:
+        """None stands for a column that a sparse table leaves out, which holds zeros."""
+        names = list(self.columns)
+        if not self._table.sparse:
+            return [self.columns[names[index]] for index in match_columns(self._features, names)]
+        trained = set(self._origin.columns)
+        if unknown := [name for name in names if name not in trained]:
+            message = f"training never saw {listed(unknown, 5)}, so those values were ignored"
+            self._notices.append(Notice(code="extra_columns", message=message))
+        return [self.columns.get(name) for name in self._features]
+
+    def _ids(self, features: Sequence[Column | None]) -> dict[str, list[str]]:
+        known, trained = column_matcher(self._origin.id_columns), set(self._origin.columns)
+        ids = {}
+        for name, column in self.columns.items():
+            extra = name not in trained and not self._table.sparse and column not in features
+            if known.find(name) is not None or (extra and is_id_like(name)):
+                ids[name] = _cells(column, np.arange(self._table.n_rows))
+        return ids
+
+
+def _cells(column: Column | None, rows: Indices) -> list[str]:
+    if column is None or not len(rows):
+        return ["0"] * len(rows)
+    text = column.text()
+    cells: list[str] = np.array([*text.values, ""], dtype=object)[text.codes[rows]].tolist()
+    return cells
+
+
+def _compare_units(batch: Batch, name: str, trained: str, given: str) -> None:
+    if trained and given and trained != given:
+        message = (
+            f"{name} is in {quoted(given)}, but was in {quoted(trained)} in training; convert it"
+        )
+        raise InvalidInputError.at(["file", name], message)
+    if trained != given and "%" in (trained, given):
+        message = (
+            f"{name} has a percent sign {'here' if given else 'in training'} only; 50% is read as "
+            "50, while a spreadsheet stores it as 0.5, so check that the scales agree"
+        )
+        batch.notices.append(Notice(code="unit_mismatch", message=message))

@@ -1,0 +1,87 @@
+"""Numbers: gaps get the median, and then the values are scaled."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+from pydantic_core import core_schema
+
+from ..base.arrays import Floats, Indices
+from ..base.records import Record
+from ..errors import NumericalError
+from ..tables import Column, numbers_among
+from .encoder import Encoder, Scaling
+from .samples import Feature
+
+
+class NumberStep(Record):
+    type: Literal["number"] = "number"
+    fill: float
+    center: float
+    scale: Annotated[float, Field(gt=0)]
+
+
+class NumberBlock:
+    def __init__(self, steps: Sequence[NumberStep]) -> None:
+        self._fill = np.array([step.fill for step in steps])
+        self.center = np.array([step.center for step in steps])
+        self.scale = np.array([step.scale for step in steps])
+
+    @staticmethod
+    @np.errstate(over="ignore", invalid="ignore")
+    def fit(features: Sequence[Feature], columns: Floats, scaling: Scaling) -> list[NumberStep]:
+        gaps = np.isnan(columns)
+        known = np.count_nonzero(~gaps, axis=1)
+        ordered, each = np.sort(columns), np.arange(len(columns))
+        ordered[known == 0] = 0
+        low, high = ordered[:, 0], ordered[each, known - 1]
+        fill = ordered[each, (known - 1) // 2] / 2 + ordered[each, known // 2] / 2
+        if scaling == "none":
+            center, scale = np.zeros_like(fill), np.ones_like(fill)
+        else:
+            if scaling == "minmax":
+                center, scale = (high + low) / 2, (high - low) / 2
+            else:
+                filled = np.where(gaps, fill[:, None], columns)
+                center, scale = filled.mean(axis=1), filled.std(axis=1)
+            center = np.where(low == high, low, center)
+            scale = np.where((low == high) | (scale == 0), 1.0, scale)
+        fitted = np.column_stack((fill, center, scale))
+        if not (finite := np.isfinite(fitted).all(axis=1)).all():
+            name = features[int(finite.argmin())].name
+            raise NumericalError(f"the values of {name} are too large to compute with; rescale it")
+        return [NumberStep(fill=f, center=c, scale=s) for f, c, s in fitted.tolist()]
+
+    def transform(self, raw: Floats) -> Floats:
+        scaled = np.where(np.isnan(raw), self._fill, raw)
+        # The classifier detects an overflow, and marks the row.
+        with np.errstate(over="ignore"):
+            scaled -= self.center
+            scaled /= self.scale
+        return scaled
+
+    def column_names(self, features: Sequence[Feature]) -> list[str]:
+        return [feature.name for feature in features]
+
+
+class NumberEncoder(Encoder):
+    block = NumberBlock
+    cell_schema = core_schema.float_schema(strict=True, allow_inf_nan=False)
+
+    def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:
+        super().__init__(feature, missing_values)
+        self._gaps = numbers_among(missing_values)
+
+    @staticmethod
+    def describe(column: Column, missing_values: Sequence[str]) -> Feature:
+        return Feature(name=column.name, type="number")
+
+    def encode_cells(self, cells: Sequence[Any]) -> Sequence[float | None]:
+        return [None if cell in self._gaps else cell for cell in cells] if self._gaps else cells
+
+    def encode_column(self, column: Column) -> tuple[Floats, Indices]:
+        values, invalid = column.numbers()
+        if self._gaps:
+            values = np.where(np.isin(values, self._gaps), np.nan, values)
+        return values, invalid

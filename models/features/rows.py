@@ -1,0 +1,118 @@
+"""From rows of Python or JSON values to a batch, through a strict Pydantic validator."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property, partial
+from itertools import chain
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import GetPydanticSchema, TypeAdapter, ValidationError
+from pydantic_core import CoreSchema, core_schema
+
+from ..base.messages import listed
+from ..errors import InvalidInputError
+from .batch import Batch
+from .matching import MissingColumnsError, match_columns
+from .samples import Feature
+from .types import ENCODERS
+
+Row = Sequence[Any] | Mapping[str, Any]
+"""Values in the order of the model's features, or by name."""
+
+_KINDS = {bool: "a boolean", str: "text", list: "an array", dict: "an object"}
+
+
+class RowEncoder:
+    """Validates and encodes rows for one model."""
+
+    def __init__(self, features: Sequence[Feature], missing_values: Sequence[str]) -> None:
+        self.names = [feature.name for feature in features]
+        self.encoders = [ENCODERS[feature.type](feature, missing_values) for feature in features]
+        self._cells = [core_schema.nullable_schema(each.cell_schema) for each in self.encoders]
+        self._numbers_are_raw = not missing_values and all(f.type == "number" for f in features)
+
+    @cached_property
+    def _arrays(self) -> TypeAdapter[list[Any]]:
+        return _list_of(core_schema.tuple_schema(list(self._cells)))
+
+    @cached_property
+    def _objects(self) -> TypeAdapter[list[Any]]:
+        fields = zip(self.names, map(core_schema.typed_dict_field, self._cells), strict=True)
+        return _list_of(core_schema.typed_dict_schema(dict(fields), extra_behavior="ignore"))
+
+    def encode_rows(self, rows: Sequence[Row] | NDArray[Any], source: str) -> Batch:
+        """A row that is not valid is marked in the batch, and does not stop the others."""
+        if isinstance(rows, np.ndarray):
+            fits = rows.dtype.kind in "fiu" and rows.shape[1:] == (len(self.names),)
+            if fits and self._numbers_are_raw and np.isfinite(rows).all():
+                return Batch(np.array(rows, np.float64, order="F"), source)
+            rows = rows.tolist()
+        # Column-major, since most later steps go feature by feature.
+        batch = Batch(np.empty((len(rows), len(self.names)), order="F"), source)
+        valid = self._validate(rows, batch)
+        if self._numbers_are_raw:
+            cells = np.fromiter(chain.from_iterable(valid), np.float64, batch.raw.size)
+            batch.raw[:] = cells.reshape(batch.raw.shape)
+            return batch
+        columns = list(zip(*valid, strict=True))
+        batch.raw.T[:] = [e.encode_cells(c) for e, c in zip(self.encoders, columns, strict=True)]
+        batch.cells = lambda feature, rows: (columns[feature][row] for row in rows)
+        return batch
+
+    def encode_columns(self, columns: Mapping[str, Sequence[Any]], source: str) -> Batch:
+        names = list(columns)
+        chosen = [columns[names[index]] for index in match_columns(self.names, names)]
+        lengths = sorted(set(map(len, chosen)))
+        if len(lengths) > 1 or lengths == [0]:
+            message = f"the columns must have one length, above zero; they have {listed(lengths)}"
+            raise InvalidInputError.at([source], message)
+        # A column may be written as [[1], [2]].
+        flat = ([c[0] if type(c) is list and len(c) == 1 else c for c in each] for each in chosen)
+        return self.encode_rows(list(zip(*flat, strict=True)), source)
+
+    def _validate(self, rows: Sequence[Any], batch: Batch) -> list[Any]:
+        """Each row's values in the features' order. A rejected row gets gaps."""
+        try:
+            if isinstance(rows[0], Mapping):
+                return [row.values() for row in self._objects.validate_python(rows)]
+            return self._arrays.validate_python(rows)
+        except ValidationError:
+            pass
+        # Some row is bad, spells a name differently, or has the other shape: go row by row.
+        valid, positions = [], cache(partial(match_columns, self.names))
+        for index, row in enumerate(rows):
+            valid.append((None,) * len(self.names))
+            try:
+                if isinstance(row, Mapping):
+                    values = list(row.values())
+                    row = [values[position] for position in positions(tuple(map(str, row)))]
+                (valid[index],) = self._arrays.validate_python([row])
+            except MissingColumnsError as error:
+                batch.reject(index, str(error), str(error.details[0].loc[-1]))
+            except ValidationError as error:
+                batch.reject(index, *self._explain(row, error))
+        return valid
+
+    def _explain(self, row: Any, error: ValidationError) -> tuple[str, str | None]:
+        """What is wrong with a row, and the feature that it concerns."""
+        if isinstance(row, str):
+            return "is text; send each row as an array or an object, in a JSON body", None
+        if not isinstance(row, list | tuple):
+            return 'must be an array or an object; send a single row as "features"', None
+        if len(row) != len(self.names):
+            if row and isinstance(row[0], list | dict):
+                return 'holds rows, not values; send several rows as "instances"', None
+            return f"expected {len(self.names)} values ({listed(self.names)}), got {len(row)}", None
+        position = int(error.errors(include_url=False)[0]["loc"][1])
+        feature, kind = self.encoders[position].feature, type(row[position])
+        if issubclass(kind, int | float) and kind is not bool:
+            return f"{feature.name} must be a finite number", feature.name
+        given = _KINDS.get(kind, kind.__name__)
+        return f"{feature.name} must be a {feature.type}, not {given}", feature.name
+
+
+def _list_of(row: CoreSchema) -> TypeAdapter[list[Any]]:
+    """Built from a core schema, which for thousands of features is far faster than from types."""
+    rows = core_schema.list_schema(row, fail_fast=True)
+    return TypeAdapter(Annotated[list[Any], GetPydanticSchema(lambda *_: rows)])

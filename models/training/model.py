@@ -1,0 +1,68 @@
+"""The whole of training, as the service's jobs and Python callers both run it."""
+
+import math
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..artifact import Artifact, Predictor
+from ..base.messages import validate_options
+from ..base.progress import Progress
+from ..features.roles import assign_roles
+from ..features.survey import survey
+from ..tables import Limits, ReadOptions, Table, read_table
+from ..tuning import RunTasks, run_here
+from .data import TrainingData, prepare
+from .fit import train
+from .options import TrainOptions, goal_of
+
+
+class _Options(TrainOptions, ReadOptions):
+    pass
+
+
+def train_model(table: Table | bytes | str | PathLike[str], **options: Any) -> Predictor:
+    """Train a classifier on a table, in this process.
+
+    The same table, options and seed give the same model as the service's `/train`.
+
+    Args:
+        table: A path, a file's bytes, or the result of `read_table`.
+        **options: The fields of `TrainOptions` and `ReadOptions`, such as `target`. By default
+            both algorithms are tuned, and the better is kept.
+
+    Returns:
+        The model. Its `card` has the held-out scores and any warnings.
+
+    Raises:
+        InvalidInputError: The table or an option allows no model. The message says why.
+        TooLargeError: The table is past the default `Limits`.
+
+    Example:
+        >>> train_model("churn.csv", target="Churn").save("churn.zip")
+    """
+    given = validate_options(_Options, options | {"algorithm": options.get("algorithm") or "auto"})
+    if not isinstance(table, Table):
+        table = read_table(table if isinstance(table, bytes) else Path(table), given)
+    summaries = survey(table)
+    roles = assign_roles(table, summaries, given, None)
+    data = prepare(table, summaries, roles, Limits())
+    data.warnings[:0] = [*table.notices, *roles.warnings()]
+    return Predictor(fit_model(data, given))
+
+
+def fit_model(
+    data: TrainingData,
+    options: TrainOptions,
+    time_limit: float = math.inf,
+    progress: Progress | None = None,
+    run: RunTasks = run_here,
+) -> Artifact:
+    """Search, validate and fit. The search plans for `time_limit`, and `run` does its tasks."""
+    artifact = train(data.samples, goal_of(options, data.samples, time_limit), progress, run)
+    about_table = {
+        "ignored": data.ignored,
+        "warnings": [*data.warnings, *artifact.card.warnings],
+        "origin": data.origin.model_copy(update={"algorithm": options.algorithm}),
+    }
+    return Artifact(artifact.card.model_copy(update=about_table), artifact.pipeline)

@@ -1,0 +1,117 @@
+"""The options of a training, and the goal that they set. What cannot work is refused here."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from ..base.fields import Seconds, json_text
+from ..base.messages import invalid_options, listed, quoted
+from ..base.params import ClassWeight, Params, row_weights
+from ..errors import InvalidInputError, ModelError
+from ..evaluation.metrics import Metric
+from ..features.encoder import Scaling
+from ..features.matching import label_matcher
+from ..features.roles import ColumnOptions
+from ..features.samples import Samples
+from ..pipeline.pipeline import PARAMS, Algorithm, Cutoff
+from ..tuning.goal import Goal
+
+
+class TrainOptions(ColumnOptions):
+    """What to learn from a table, and how."""
+
+    algorithm: Literal["softmax", "svm", "auto"] | None = Field(
+        default=None, description="`auto`, the default for new data, keeps the better of the two."
+    )
+    params: Annotated[dict[str, Any], BeforeValidator(json_text)] = Field(
+        default={}, description="The estimator's parameters: see SoftmaxParams and SVMParams."
+    )
+    tune: bool | None = Field(
+        default=None, description="Search for what `params` leaves open. Default: on for `auto`."
+    )
+    tune_seconds: Seconds = Field(default=20, description="The search's time budget.")
+    metric: Metric | None = Field(
+        default=None, description="What tuning and `min_score` judge by. Default: accuracy."
+    )
+    class_weight: Annotated[ClassWeight, BeforeValidator(json_text)] = Field(
+        default=None, description="`balanced`, or weights by class."
+    )
+    positive: str | int | bool | None = Field(
+        default=None, description="Two classes: the class of interest. Default: the rarer."
+    )
+    threshold: Annotated[float, Field(ge=0, le=1)] | None = Field(
+        default=None, description="Two classes: the probability from which `positive` is predicted."
+    )
+    test_size: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        default=None, description="Score on one holdout of this share of the rows."
+    )
+    scaling: Scaling = "standard"
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+
+def params_by_algorithm(options: TrainOptions) -> dict[Algorithm, Params]:
+    """Where the algorithm is open, a parameter that only one of them has settles it."""
+    given = {"random_state": options.seed} | options.params
+    weights = options.class_weight
+    if weights is not None and given.setdefault("class_weight", weights) != weights:
+        message = "class_weight is given twice, with different values"
+        raise InvalidInputError.at(["class_weight"], message)
+    allowed = [name for name in PARAMS if options.algorithm in (name, "auto", None)]
+    unknown = {name: len(given.keys() - PARAMS[name].model_fields.keys()) for name in allowed}
+    fitting = [name for name in allowed if unknown[name] == min(unknown.values())]
+    try:
+        return {name: PARAMS[name].model_validate(given) for name in fitting}
+    except ValidationError as error:
+        known = dict.fromkeys(field for name in fitting for field in PARAMS[name].model_fields)
+        raise invalid_options(error, known, ["params"]) from None
+
+
+def goal_of(options: TrainOptions, samples: Samples, time_limit: float) -> Goal:
+    if isinstance(options.class_weight, dict) and "class_weight" not in options.params:
+        matcher = label_matcher(samples.classes)
+        found = {key: matcher.find(key) for key in options.class_weight}
+        weights = {
+            key if index is None else str(samples.classes[index]): options.class_weight[key]
+            for key, index in found.items()
+        }
+        options = options.model_copy(update={"class_weight": weights})
+    params, metric = params_by_algorithm(options), options.metric or "accuracy"
+    for candidate in params.values():
+        try:
+            row_weights(samples.y, samples.classes, candidate.class_weight)
+        except ModelError as error:
+            raise InvalidInputError.at(["class_weight"], str(error)) from None
+        votes_only = not candidate.gives_probabilities
+        if votes_only and (options.threshold is not None or metric in ("roc_auc", "log_loss")):
+            needer = f"metric={metric}" if options.threshold is None else "threshold"
+            message = f"{needer} needs probabilities; leave params.probability on"
+            raise InvalidInputError.at(["params", "probability"], message)
+    return Goal(
+        params=params,
+        tune=options.algorithm == "auto" if options.tune is None else options.tune,
+        metric=metric,
+        tune_seconds=options.tune_seconds,
+        time_limit=time_limit,
+        scaling=options.scaling,
+        cutoff=_cutoff(options, samples),
+        test_size=options.test_size,
+        seed=options.seed,
+    )
+
+
+def _cutoff(options: TrainOptions, samples: Samples) -> Cutoff | None:
+    classes = samples.classes
+    if len(classes) > 2:
+        for option in ("positive", "threshold"):
+            if getattr(options, option) is not None:
+                message = f"{option} is for two classes, and the target has {len(classes)}"
+                raise InvalidInputError.at([option], message)
+        return None
+    if options.positive is None:
+        first, second = samples.class_counts()
+        return Cutoff(int(second <= first), options.threshold)
+    positive = label_matcher(classes).find(str(options.positive))
+    if positive is None:
+        message = f"positive: {quoted(options.positive)} is not a class; they are {listed(classes)}"
+        raise InvalidInputError.at(["positive"], message)
+    return Cutoff(positive, options.threshold)
