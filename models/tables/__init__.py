@@ -1,6 +1,7 @@
 """Reads a table as people really save it, reporting each guess and refusing what is ambiguous."""
 
 from .cells import is_missing_spelling, numbers_among
+from .formats.parquet import read_arrow
 from .limits import Limits, check_json_depth
 from .numerals import parse_number
 from .options import ReadOptions
@@ -18,5 +19,6 @@ __all__ = [
     "is_missing_spelling",
     "numbers_among",
     "parse_number",
+    "read_arrow",
     "read_table",
 ]

@@ -1,14 +1,15 @@
 """Turns the rows of a delimited file or a sheet into a table."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress, islice
+from typing import Any
 
 from ..base.messages import listed, quoted
 from ..base.records import Notice
 from ..errors import InvalidInputError
-from .columns import Row, Rows, build_table
+from .columns import Block, Row, Rows, build_table
 from .layout import Layout, Shape, filled, usual_width
 from .limits import Limits
 from .numerals import is_number
@@ -24,27 +25,36 @@ class Body:
     """The data rows, all of one width. Each pass over them records what it left out."""
 
     def __init__(
-        self, rows: Rows, first_line: int, width: int, unit: str, layout: Layout, limits: Limits
+        self, first_line: int, width: int, unit: str, layout: Layout, limits: Limits
     ) -> None:
-        self.rows, self.first_line, self.width = rows, first_line, width
+        self.first_line, self.width = first_line, width
         self.unit, self.layout, self.limits = unit, layout, limits
         self.least_width = width
         self.header: list[str] | None = None
         """Set if a row like this can only be the header again, as in files joined end to end."""
-        self.repeats: list[int] = []
-        self.empty: list[int] = []
+        given = layout.options.skip_footer
+        self.finds_footer = given is None and width > 1
+        self.footer_rows = MOST_NOTES if self.finds_footer else given or 0
+        """How many rows are held back until the end, in case they are the footer."""
+        self.last_line = 0
         self.last_with_cells = 0
         """The last empty row that has separators, and so is more than a blank line."""
-        self.footer: list[Row] = []
 
-    def __call__(self) -> Iterator[Row]:
-        given = self.layout.options.skip_footer
-        if given is None and self.width == 1:
-            given = 0
-        held = MOST_NOTES if given is None else given
+    def select(self, parts: Iterator[Any]) -> Iterator[Any]:
+        """Filters rows and blocks. At least `footer_rows` rows of data must follow a block."""
         tail: deque[Row] = deque()
-        self.empty, self.repeats = [], []
-        for line, row in self.rows():
+        self.empty: list[int] = []
+        self.repeats: list[int] = []
+        for part in parts:
+            if isinstance(part, Block):
+                self.empty += part.empty_lines
+                self.last_with_cells = max(self.last_with_cells, part.last_with_cells)
+                _check_empty_rows(len(self.empty), self.limits)
+                yield from map(self._fitted, tail)
+                yield part
+                tail.clear()
+                continue
+            line, row = part
             if line < self.first_line:
                 continue
             # In a lone column, a cell that is there but empty is a gap, and not an empty row.
@@ -53,21 +63,21 @@ class Body:
                 self.empty.append(line)
                 self.last_with_cells = line if len(row) > 1 else self.last_with_cells
                 _check_empty_rows(len(self.empty), self.limits)
-                continue
-            if row == self.header:
+            elif row == self.header:
                 self.repeats.append(line)
                 self.limits.check_shape(len(self.repeats), 0)
-                continue
-            tail.append((line, row))
-            if len(tail) > held:
-                yield self._fitted(tail.popleft())
+            else:
+                tail.append(part)
+                if len(tail) > self.footer_rows:
+                    yield self._fitted(tail.popleft())
         rest = list(tail)
-        kept = len(rest) - self.layout.count_footer(rest) if given is None else 0
+        kept = len(rest) - self.layout.count_footer(rest) if self.finds_footer else 0
         self.footer = rest[kept:]
         yield from map(self._fitted, rest[:kept])
 
     def _fitted(self, numbered: Row) -> Row:
         line, row = numbered
+        self.last_line = line
         if len(row) == self.width:
             return numbered
         if len(row) >= self.least_width and not filled(row[self.width :]):
@@ -80,8 +90,15 @@ class Body:
 
 
 def read_grid(
-    rows: Rows, unit: str, options: ReadOptions, limits: Limits, expected: Sequence[str] | None
+    rows: Rows,
+    unit: str,
+    options: ReadOptions,
+    limits: Limits,
+    expected: Sequence[str] | None,
+    use_arrow: bool = True,
+    in_blocks: Callable[[Body], Iterator[Row | Block]] | None = None,
 ) -> Table:
+    """Finds the table in the rows. `in_blocks` reads the same rows, most of them in bulk."""
     sample = list(islice(_occupied(rows(), options.skip_rows or 0, limits), SAMPLE_ROWS))
     if not sample:
         below = f" below {unit} {options.skip_rows}" if options.skip_rows else ""
@@ -107,16 +124,16 @@ def read_grid(
             message = "there is no header, so the columns are x1, x2 and so on (option header)"
             notices.append(Notice(code="no_header", message=message))
 
-    body = Body(
-        rows, sample[first - 1][0] + 1 if first else sample[0][0], len(names), unit, layout, limits
-    )
+    first_line = sample[first - 1][0] + 1 if first else sample[0][0]
+    body = Body(first_line, len(names), unit, layout, limits)
     if named:
         body.least_width = max((i for i, name in enumerate(names, 1) if name), default=len(names))
         if len(names) > 1 and Shape.VALUE not in layout.shapes[start]:
             body.header = sample[start][1]
-    table = build_table(names, body, unit, options, limits)
+    parts = body.select(in_blocks(body)) if in_blocks and len(names) > 1 else None
+    table = build_table(names, lambda: body.select(rows()), unit, options, limits, use_arrow, parts)
     notices += table.notices
-    last = int(table.locate(table.n_rows - 1).split()[-1])
+    last = body.last_line
     if expected:  # Excel pads exports with such rows, but here each could be a prediction.
         last = max(last, body.last_with_cells)
     if empty := [line for line in body.empty if line <= last]:

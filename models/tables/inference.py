@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,13 @@ from numpy.typing import NDArray
 from ..base.arrays import Floats, Indices
 from ..base.messages import quoted
 from ..errors import InvalidInputError
-from .cells import BOOLEANS, DATE, MISSING, missing_among_words
+from .cells import BOOLEANS, DATE, MISSING, missing_among_words, tidy
 from .numerals import (
     COMMA,
     LEADING_ZERO,
     POINT,
     Style,
+    are_plain_numbers,
     is_number,
     shared_unit,
     split_unit,
@@ -27,7 +29,7 @@ from .options import Mark, ReadOptions
 from .table import NO_ROWS, Column, Kind, Text
 
 POINT_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
-SHARE_OF_CODES = 0.1
+PADDED_FRACTION = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,21 +38,30 @@ class Evidence:
 
     mark: Mark | None = None
     doubtful: str | None = None
-    """A value such as 1,234, which is another number under each mark."""
+    """A value such as 1,234, whose meaning depends on which mark is decimal."""
+
+
+def encode_text(cells: Sequence[str]) -> tuple[NDArray[np.int32], list[str]]:
+    """Each cell's code, or -1 if it is empty, and the distinct values that the codes index."""
+    known = {"": -1}
+    code_of = {cell: known.setdefault(tidy(cell), len(known) - 1) for cell in dict.fromkeys(cells)}
+    return np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells)), list(known)[1:]
 
 
 class Cells:
-    """One column, as codes into its distinct values."""
+    """One column as codes into its distinct values. This alone decides what cells mean."""
 
     def __init__(
         self, name: str, codes: NDArray[np.int32], values: list[str], options: ReadOptions
     ) -> None:
         self.name, self.codes, self.values, self.options = name, codes, values, options
         if options.missing_values is None:
-            self.gaps = frozenset(value for value in values if value.lower() in MISSING)
+            self.gaps = frozenset(
+                compress(values, map(MISSING.__contains__, map(str.lower, values)))
+            )
         else:
             self.gaps = frozenset(options.missing_values).intersection(values)
-        self.present = [value for value in values if value not in self.gaps]
+        self.present = [v for v in values if v not in self.gaps] if self.gaps else values
         self.unit = shared_unit(self.present)
         self.bare = self.present
         if self.unit:
@@ -59,7 +70,10 @@ class Cells:
 
     @cached_property
     def evidence(self) -> Evidence:
-        if POINT.parse_plain(self.bare) is not None:
+        joined = "".join(self.bare)
+        if "." not in joined and "," not in joined:
+            return Evidence()
+        if are_plain_numbers(self.bare):
             pointed = [value for value in self.bare if "." in value]
             doubtful = next(filter(POINT_OR_THOUSANDS.fullmatch, pointed), None)
             sure = not all(map(POINT_OR_THOUSANDS.fullmatch, pointed))
@@ -106,8 +120,12 @@ class Cells:
         return by_code[self.codes], np.flatnonzero(stray[self.codes]) if stray.any() else NO_ROWS
 
     def text(self) -> Text:
+        return self.text_of(self.kind)
+
+    def text_of(self, kind: Kind) -> Text:
+        """The text of a column of this kind, on which the spellings of a gap depend."""
         missing = self.gaps
-        if missing and self.kind in ("text", "empty") and self.options.missing_values is None:
+        if missing and kind in ("text", "empty") and self.options.missing_values is None:
             missing = missing_among_words(self.values)
         return Text(self.codes, self.values, missing)
 
@@ -122,10 +140,10 @@ class Cells:
 
 
 def are_codes(numerals: Sequence[str]) -> bool:
-    """Postcodes and the like, whose leading zeros would be lost as numbers; not a stray 05."""
+    """Whether leading zeros matter here, as in postcodes. One 05 among numbers is not enough."""
     padded = len(LEADING_ZERO.findall("\n".join(numerals)))
     one_width = padded > 0 and len(set(map(len, numerals))) == 1
-    return one_width or padded >= SHARE_OF_CODES * len(numerals)
+    return one_width or padded >= PADDED_FRACTION * len(numerals)
 
 
 def given_mark(options: ReadOptions) -> Mark | None:
@@ -135,10 +153,10 @@ def given_mark(options: ReadOptions) -> Mark | None:
     return options.decimal or implied.get(options.thousands)
 
 
-def settle_styles(
+def choose_styles(
     columns: Sequence[Cells], options: ReadOptions, locate: Callable[[int], str]
 ) -> list[Cells]:
-    """Gives each column its style. Returns those where it is a guess with nothing to go on."""
+    """Gives each column its style. Returns the columns whose guess should be reported."""
     given = given_mark(options)
     shown = set() if given else {cells.evidence.mark for cells in columns} - {None}
     guessed = []

@@ -7,12 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated
 
-import numpy as np
-from pydantic import Field, TypeAdapter
-
-from ..base.arrays import Floats
 from .options import Mark
 
 LEADING_ZERO = re.compile(r"^ *0\d+ *$", re.MULTILINE)
@@ -30,8 +25,6 @@ ZERO = re.compile(r"0(?:[.,]0*)?")
 UNIT_SAMPLE = 50
 TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 LONGEST = 400
-# Pydantic rounds exactly as float() does, and is several times faster on long decimals.
-FLOATS = TypeAdapter[list[float]](Annotated[list[float], Field(fail_fast=True)])
 
 
 def parse_number(text: str) -> float:
@@ -48,6 +41,8 @@ def parse_number(text: str) -> float:
 
 @dataclass(frozen=True)
 class Style:
+    """A way to write numbers: its decimal and thousands marks."""
+
     decimal: Mark = "."
     thousands: str | None = None
     """None allows any of the usual marks."""
@@ -73,18 +68,9 @@ class Style:
             text = text.replace(found["mark"], "")
         return sign * float(text.replace(",", "."))
 
-    def parse_plain(self, cells: Sequence[str]) -> Floats | None:
-        """The fast way, for cells that are all finite numbers with no ornament."""
-        joined = "\n".join(cells)
-        if "_" in joined or (self.decimal == "," and "." in joined):
-            return None
-        if self.decimal == ",":
-            cells = [cell.replace(",", ".") for cell in cells]
-        try:
-            numbers = np.array(FLOATS.validate_python(cells), np.float64)
-        except ValueError:
-            return None
-        return numbers if np.isfinite(numbers).all() else None
+
+def are_plain_numbers(values: Sequence[str]) -> bool:
+    return all(map(math.isfinite, map(parse_number, values)))
 
 
 POINT, COMMA = Style("."), Style(",")
@@ -119,7 +105,7 @@ def split_unit(text: str) -> tuple[str, str]:
 def shared_unit(values: Sequence[str]) -> str:
     """The unit that most of the first values have. A zero needs none."""
     sample = values[:UNIT_SAMPLE]
-    if POINT.parse_plain(sample) is not None:  # The usual column, of which there may be thousands.
+    if are_plain_numbers(sample):  # Spares most columns the slow search below.
         return ""
     units = Counter(split_unit(value)[1] for value in sample if not ZERO.fullmatch(value))
     return next((unit for unit, count in units.items() if 2 * count > units.total()), "")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..base.records import Notice
 from ..errors import InvalidInputError
-from .cells import numbers_among
 from .formats.arff import looks_like_arff, read_arff
 from .formats.delimited import read_delimited
 from .formats.libsvm import looks_like_libsvm, read_libsvm
@@ -78,9 +77,7 @@ def read_table(
     options = ReadOptions(**{name: getattr(options, name) for name in ReadOptions.model_fields})
     given_mark(options)
     table = _read(Source(source, limits), options, limits, expected)
-    if stand_ins := numbers_among(options.missing_values or ()):
-        return replace(table, columns=[column.with_gaps_at(stand_ins) for column in table.columns])
-    return table
+    return replace(table, columns=[c.with_gaps_at(options.missing_values) for c in table.columns])
 
 
 def _read(
@@ -92,8 +89,9 @@ def _read(
             raise InvalidInputError(f"gzip is read only around text; unpack this {found} file")
         return READERS[found](file, options.using(format=found), limits, expected)
 
-    encoding = file.find_encoding(options.encoding)
-    found = found or _text_format(file.start(encoding, SNIFFED_CHARACTERS), options)
+    file.choose_encoding(options.encoding)
+    encoding = file.encoding
+    found = found or _text_format(file.start(SNIFFED_CHARACTERS), options)
     table = READERS[found](file, options.using(format=found, encoding=encoding), limits, expected)
     if encoding == "cp1252" and not options.encoding:
         message = (

@@ -5,6 +5,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
+from itertools import accumulate, count
 from pathlib import Path
 from typing import IO, cast
 
@@ -12,28 +13,26 @@ from ..errors import InvalidInputError
 from .limits import BLOCK, Limits
 
 LONGEST_LINE = 1 << 24
-BYTE_ORDER_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-]
+# Up to this size, text is read without PyArrow, which a serving process must not load.
+SMALL_BYTES = 256 * 1024
+USUAL = ("utf-8", "cp1252")
+
+Line = tuple[int, str]
+"""A line's number, counted from 1, and its text."""
 
 
 class Source:
     def __init__(self, content: bytes | Path, limits: Limits) -> None:
-        self.content = content
+        self.content, self.encoding = content, "utf-8"
         self.packed = False
         self.packed = self.head(2) == b"\x1f\x8b"
         if self.packed:
             self._check_gzip(limits)
+        self.large = len(self.head(SMALL_BYTES + 1)) > SMALL_BYTES
 
     def _check_gzip(self, limits: Limits) -> None:
-        size = 0
         try:
-            for block in self._blocks():
-                size += len(block)
+            for size in accumulate(map(len, self._blocks())):
                 limits.check_unpacked(size)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InvalidInputError(f"the gzip file is damaged or cut short ({error})") from None
@@ -53,21 +52,21 @@ class Source:
             while block := file.read(BLOCK):
                 yield block
 
-    def find_encoding(self, given: str | None) -> str:
-        """Statistical detectors misread short files, so only marks and validity count."""
-        head = self.head(4096)
-        declared = given or next((e for bom, e in BYTE_ORDER_MARKS if head.startswith(bom)), None)
-        if not declared and head.count(0) > len(head) / 4:
-            declared = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-        for encoding in [declared] if declared else ["utf-8", "cp1252"]:
-            line = self._first_undecodable_line(encoding)
-            if line is None:
-                return encoding
-        raise InvalidInputError.at(
-            ["encoding"],
-            f"line {line} is not {declared or 'UTF-8 or cp1252'} text; if the file is a table, "
-            "name its encoding, as in encoding=shift_jis",
-        )
+    def choose_encoding(self, given: str | None) -> None:
+        """Sets `encoding`, and refuses a file that is not text in it."""
+        # Plain ASCII says nothing about the encoding, so the sample starts after it.
+        sample = next((b for b in self._blocks() if not b.isascii() or b"\0" in b), None)
+        if not (given or sample):
+            return
+        marked = self.head(3) == codecs.BOM_UTF8  # If damaged, this must not pass for cp1252.
+        self.encoding = given or ("utf-8" if marked else _detect(sample or b""))
+        if line := self._first_undecodable_line(self.encoding):
+            tried = self.encoding if given or marked or self.encoding not in USUAL else None
+            raise InvalidInputError.at(
+                ["encoding"],
+                f"line {line} is not {tried or 'UTF-8 or cp1252'} text; if the file is a table, "
+                "name its encoding, as in encoding=shift_jis",
+            )
 
     def _first_undecodable_line(self, encoding: str) -> int | None:
         decoder = codecs.getincrementaldecoder(encoding)()
@@ -75,7 +74,8 @@ class Source:
         try:
             for block in self._blocks():
                 text = decoder.decode(block)
-                text.encode()  # A few codecs let lone surrogates through.
+                if encoding not in USUAL:
+                    text.encode()  # A few codecs let lone surrogates through.
                 line += text.count("\n")
             decoder.decode(b"", final=True)
         except UnicodeDecodeError as error:
@@ -84,22 +84,41 @@ class Source:
             return line
         return None
 
-    def start(self, encoding: str, size: int = -1) -> str:
-        """The first `size` characters, with every line end as a line feed."""
-        with io.TextIOWrapper(self.open(), encoding) as file:
+    def text(self) -> IO[str]:
+        """The decoded file, with every line end as a line feed."""
+        return io.TextIOWrapper(self.open(), self.encoding)
+
+    def start(self, size: int = -1) -> str:
+        with self.text() as file:
             return file.read(size).lstrip("\ufeff")
 
-    def lines(self, encoding: str) -> Iterator[str]:
-        with io.TextIOWrapper(self.open(), encoding) as file:
-            number = 0
-            while line := file.readline(LONGEST_LINE):
-                number += 1
-                if len(line) == LONGEST_LINE:
-                    raise InvalidInputError(f"line {number} is over {LONGEST_LINE:,} characters")
-                if "\0" in line:
-                    raise InvalidInputError.at(
-                        ["encoding"],
-                        f"line {number} holds a NUL character, so the file is damaged, is not "
-                        "a table, or needs its encoding named, as in encoding=utf-16-le",
-                    )
-                yield line.lstrip("\ufeff")
+    def lines(self) -> Iterator[Line]:
+        with self.text() as file:
+            yield from checked_lines(file, count(1))
+
+
+def _detect(sample: bytes) -> str:
+    import chardet  # slow to import, and ASCII files never need it
+
+    if 4 * sample.count(0) > len(sample):
+        allowed = ["utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+    else:
+        # Otherwise chardet takes stray NULs for UTF-16, and a header such as BMI for an image.
+        allowed = [*USUAL, "utf-16", "utf-32"]
+        sample = sample.lstrip(bytes(range(128)))
+    found = chardet.detect(sample, max_bytes=BLOCK, include_encodings=allowed, compat_names=False)
+    return found["encoding"] or "utf-8"
+
+
+def checked_lines(file: IO[str], numbers: Iterator[int]) -> Iterator[Line]:
+    while line := file.readline(LONGEST_LINE):
+        number = next(numbers)
+        if len(line) == LONGEST_LINE:
+            raise InvalidInputError(f"line {number} is over {LONGEST_LINE:,} characters")
+        if "\0" in line:
+            raise InvalidInputError.at(
+                ["encoding"],
+                f"line {number} holds a NUL character, so the file is damaged, is not "
+                "a table, or needs its encoding named, as in encoding=utf-16-le",
+            )
+        yield number, line.lstrip("\ufeff")

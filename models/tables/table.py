@@ -1,5 +1,6 @@
 """What every reader returns."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -9,14 +10,19 @@ from numpy.typing import NDArray
 
 from ..base.arrays import Floats, Indices
 from ..base.records import Notice
+from .cells import numbers_among
 from .options import ReadOptions
 
 Kind = Literal["number", "text", "boolean", "date", "empty"]
 NO_ROWS: Indices = np.empty(0, np.intp)
+EXACT_FLOATS = 2.0**53  # From here on, a float stands for several whole numbers.
+INTEGER = re.compile(r"[-+]?\d{1,400}")
 
 
 @dataclass(frozen=True)
 class Text:
+    """A column's cells as text, with each distinct value stored once."""
+
     codes: NDArray[np.int32]
     """For each row its place in `values`, or -1 for an empty cell."""
     values: list[str]
@@ -26,7 +32,15 @@ class Text:
 
 
 class Column:
-    """Either view works on any kind, since in prediction the model decides the type."""
+    """One column, which gives its cells as numbers or as text.
+
+    Both views work on any kind, since in prediction the model decides a column's type.
+
+    Attributes:
+        name: The header, made distinct from the table's other names.
+        kind: What the file declares, or else what all the cells that are not gaps look like.
+        unit: What the cells had beside their numbers, such as kg or %.
+    """
 
     def __init__(
         self,
@@ -39,7 +53,6 @@ class Column:
         self.name = name
         self.kind = kind
         self.unit = unit
-        """What the cells had beside their numbers, such as kg or %."""
         self._numbers = numbers
         self._text = text
 
@@ -47,24 +60,41 @@ class Column:
         """Each cell as a number or NaN, and the rows that hold neither a number nor a gap."""
         return self._numbers()
 
-    def with_gaps_at(self, stand_ins: list[float]) -> "Column":
-        """So that -999 means a gap however it is spelt, as it does in a JSON row."""
+    def with_gaps_at(self, missing_values: list[str] | None) -> "Column":
+        """This column with a missing value such as -999 as a gap in any spelling, like -999.0."""
+        if not (gap_numbers := numbers_among(missing_values or ())):
+            return self
 
         def numbers() -> tuple[Floats, Indices]:
             values, strays = self.numbers()
-            return np.where(np.isin(values, stand_ins), np.nan, values), strays
+            return np.where(np.isin(values, gap_numbers), np.nan, values), strays
 
         return Column(self.name, self.kind, numbers, self.text, self.unit)
 
     def text(self) -> Text:
-        """The cells as typed. A long column of numbers is read from the file again for this."""
+        """The cells as typed, with every digit of a number that a float would round."""
         text = self._text()
         self._text = lambda: text
         return text
 
+    def n_distinct(self) -> int:
+        """How many values there are, gaps aside. Whole numbers are compared exactly."""
+        if self.kind != "number":
+            return len(self.text().values) - len(self.text().missing)
+        numbers, _ = self.numbers()
+        count = len(np.unique(numbers[abs(numbers) < EXACT_FLOATS]))
+        if len(rows := np.flatnonzero(abs(numbers) >= EXACT_FLOATS)):
+            text = self.text()
+            typed = [text.values[code] for code in text.codes[rows].tolist()]
+            pairs = zip(typed, numbers[rows].tolist(), strict=True)
+            count += len({int(cell) if INTEGER.fullmatch(cell) else n for cell, n in pairs})
+        return count
+
 
 @dataclass(frozen=True)
 class Table:
+    """Typed columns of one length, with how they were read and what was skipped or guessed."""
+
     columns: list[Column]
     n_rows: int
     reading: ReadOptions
@@ -83,4 +113,5 @@ class Table:
 
     @property
     def decimal_guessed(self) -> bool:
+        """Whether a number such as 1,234 was read with no evidence of the decimal mark."""
         return any(notice.code == "decimal_guessed" for notice in self.notices)

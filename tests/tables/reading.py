@@ -21,6 +21,15 @@ def read(content, expected=None, limits=None, **options):
     return read_table(source, ReadOptions(**options), replace(LIMITS, **limits or {}), expected)
 
 
+def force_bulk(monkeypatch, block=2000):
+    """Sends even a short file through PyArrow, in blocks of this many characters."""
+    monkeypatch.setattr("models.tables.source.SMALL_BYTES", 0)
+    monkeypatch.setattr("models.tables.formats.delimited.BLOCK_CHARACTERS", block)
+    monkeypatch.setattr("models.tables.columns.BATCH_CELLS", 0)
+    monkeypatch.setattr("models.tables.columns.BATCH_ROWS", 3)
+    monkeypatch.setattr("models.tables.arrow.FEW_VALUES", 0)
+
+
 def refusal(content, error=InvalidInputError, **options):
     with pytest.raises(error) as raised:
         read(content, **options)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.tables.reading import cells, contents, messages, read, refusal, typed
+from tests.tables.reading import cells, contents, force_bulk, messages, read, refusal, typed
 
 
 def column_file(values, separator="\t"):
@@ -92,7 +92,7 @@ def test_cells_that_are_not_numbers_are_named():
 
 
 def test_long_columns_are_read_to_the_last_bit(monkeypatch):
-    monkeypatch.setattr("models.tables.columns.FIRST_CHUNK_CELLS", 0)
+    force_bulk(monkeypatch)
     rng = np.random.default_rng(0)
     numbers = (rng.normal(size=5000) * 10.0 ** rng.integers(-300, 300, 5000)).tolist()
     assert cells(column(map(repr, numbers))) == numbers
@@ -128,7 +128,7 @@ def test_a_doubtful_mark_is_refused_reported_or_settled_by_other_columns():
 )
 @pytest.mark.parametrize("fraction", ["", ".5"])
 def test_a_late_cell_counts_as_much_as_an_early_one(monkeypatch, fraction, last, kind, value):
-    monkeypatch.setattr("models.tables.columns.FIRST_CHUNK_CELLS", 0)
+    force_bulk(monkeypatch)
     values = [*(f"{n}{fraction}" for n in range(500)), last]
     found = column(values)
     assert (found.kind, cells(found)[-1], typed(found)) == (kind, value, values)

@@ -38,7 +38,7 @@ def read_arff(
     source: Source, options: ReadOptions, limits: Limits, expected: Sequence[str] | None
 ) -> Table:
     def content() -> Iterator[tuple[int, str]]:
-        for number, line in enumerate(source.lines(options.encoding or "utf-8"), 1):
+        for number, line in source.lines():
             if (line := line.strip()) and line[0] != "%":
                 yield number, line
 
@@ -48,7 +48,8 @@ def read_arff(
         return ((n, _row(n, line, attributes)) for n, line in content() if n > data_line)
 
     names = [attribute.name for attribute in attributes]
-    table = build_table(names, rows, "line", options.using(decimal=".", thousands="none"), limits)
+    plain = options.using(decimal=".", thousands="none")
+    table = build_table(names, rows, "line", plain, limits, source.large)
     columns = [_as_declared(*pair, options) for pair in zip(table.columns, attributes, strict=True)]
     targets = [column.name for column in columns if column.name.lower() == "class"]
     if attributes[-1].type == "nominal":

@@ -1,33 +1,35 @@
 """CSV, TSV and columns aligned with spaces."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import chain, count, dropwhile, islice
 
 from ...base.records import Notice
 from ...errors import InvalidInputError
-from ..columns import Row
-from ..grid import read_grid
+from ..columns import Block, Row
+from ..grid import Body, read_grid
 from ..limits import Limits
 from ..numerals import is_number
 from ..options import ReadOptions
-from ..source import Source
+from ..source import LONGEST_LINE, Line, Source, checked_lines
 from ..table import Table
 
 SEPARATORS = "\t;|,"  # A tie goes to the earlier, since commas also turn up inside values.
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 SAMPLE_LINES = 100
 SAMPLE_CHARACTERS = 1 << 20
+BLOCK_CHARACTERS = 1 << 21
 
 
 def read_delimited(
     source: Source, options: ReadOptions, limits: Limits, expected: Sequence[str] | None
 ) -> Table:
-    encoding = options.encoding or "utf-8"
-    start = source.start(encoding, SAMPLE_CHARACTERS)
+    start = source.start(SAMPLE_CHARACTERS)
     declared = SEP_LINE.match(start)
     skipped = max(options.skip_rows or 0, bool(declared))
     quote = options.quote or '"'
@@ -42,10 +44,15 @@ def read_delimited(
         separator = guess_separator([line + "\n" for line in sample], quote)
 
     def rows() -> Iterator[Row]:
-        lines = islice(source.lines(encoding), min(skipped, 2**31), None)
-        return split_lines(lines, separator, quote, skipped)
+        return split_lines(
+            dropwhile(lambda line: line[0] <= skipped, source.lines()), separator, quote
+        )
 
-    table = read_grid(rows, "line", options.using(separator=separator), limits, expected)
+    in_blocks = None
+    if source.large and separator != " " and separator.isascii():
+        in_blocks = partial(_rows_and_blocks, source, separator, quote, skipped)
+    used = options.using(separator=separator)
+    table = read_grid(rows, "line", used, limits, expected, source.large, in_blocks)
     only_words = all(column.kind == "text" for column in table.columns)
     if separator == " " and only_words and not options.separator:
         message = "the lines were split at spaces; if each is one value, pass separator=tab"
@@ -53,24 +60,45 @@ def read_delimited(
     return table
 
 
+def _rows_and_blocks(
+    source: Source, separator: str, quote: str, skipped: int, body: Body
+) -> Iterator[Row | Block]:
+    from .blocks import split_block
+
+    size = min(max(BLOCK_CHARACTERS, body.width * BLOCK_CHARACTERS // 100), 16 * BLOCK_CHARACTERS)
+    with source.text() as file:
+        numbers = count(1)
+        lines = checked_lines(file, numbers)
+        yield from split_lines(islice(lines, skipped, body.first_line), separator, quote, lines)
+        while text := file.read(size) + file.readline(LONGEST_LINE):
+            first_line = next(numbers)
+            block, rest = split_block(text, first_line, separator, quote, body)
+            if block:
+                yield block
+            numbers = count(block.next_line if block else first_line)
+            lines = checked_lines(io.StringIO(rest), numbers)
+            yield from split_lines(lines, separator, quote, checked_lines(file, numbers))
+
+
 def split_lines(
-    lines: Iterable[str], separator: str, quote: str, skipped: int = 0
+    lines: Iterator[Line], separator: str, quote: str, more: Iterable[Line] = ()
 ) -> Iterator[Row]:
+    """Splits row by row. `more` is read only to finish a quoted field."""
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    numbered = enumerate(lines, skipped + 1)
-    for number, line in numbered:
+        lines = ((number, line.replace("\t", " ").strip() + "\n") for number, line in lines)
+    following = chain(lines, more)
+    for number, line in lines:
         # Splitting is several times faster than the csv module, and the same without quotes.
         if line.isspace() and separator not in line:
             yield number, []
         elif quote == "none" or quote not in line:
             yield number, line.split() if separator == " " else line.rstrip("\n").split(separator)
         else:
-            yield number, _quoted_row(number, line, numbered, separator, quote)
+            yield number, _quoted_row(number, line, following, separator, quote)
 
 
 def _quoted_row(
-    number: int, line: str, following: Iterator[tuple[int, str]], separator: str, quote: str
+    number: int, line: str, following: Iterator[Line], separator: str, quote: str
 ) -> list[str]:
     used = [line]
 
@@ -106,22 +134,24 @@ def guess_separator(lines: list[str], quote: str) -> str:
     """The one that splits the most lines into the same number of fields."""
     lines = [line for line in lines if not line.startswith(("#", "```"))] or lines
     text = "".join(lines)
-    shares = {each: _agreement(_sample(lines, each, quote)) for each in SEPARATORS if each in text}
-    best = max(shares, key=shares.__getitem__, default=",")
-    if shares.get(best, 0) < 0.8 and " " in text:
+    agreement = {
+        each: _agreement(_sample(lines, each, quote)) for each in SEPARATORS if each in text
+    }
+    best = max(agreement, key=agreement.__getitem__, default=",")
+    if agreement.get(best, 0) < 0.8 and " " in text:
         rows = _sample(lines, " ", quote)
-        share = _agreement(rows)
+        spaced = _agreement(rows)
         # Words alone, evenly spaced, are more likely one column of names.
-        aligned = share == 1 or any(is_number(cell) for row in rows for cell in row)
-        if aligned and share > max(shares.get(best, 0), 0.5):
+        aligned = spaced == 1 or any(is_number(cell) for row in rows for cell in row)
+        if aligned and spaced > max(agreement.get(best, 0), 0.5):
             return " "
-    return best if shares.get(best, 0) else ","
+    return best if agreement.get(best, 0) else ","
 
 
 def _sample(lines: list[str], separator: str, quote: str) -> list[list[str]]:
     rows: list[list[str]] = []
     with suppress(InvalidInputError):  # The sample may end inside a quoted field.
-        for _, row in split_lines(lines, separator, quote):
+        for _, row in split_lines(enumerate(lines), separator, quote):
             if len(row) > 1 or "".join(row).strip():
                 rows.append(row)
     return rows

@@ -12,7 +12,7 @@ from ...base.arrays import Floats, Indices
 from ...base.messages import quoted
 from ...base.records import Notice
 from ...errors import InvalidInputError
-from ..columns import TextBuilder
+from ..inference import Cells, encode_text
 from ..limits import Limits
 from ..numerals import parse_number
 from ..options import ReadOptions
@@ -35,7 +35,7 @@ def read_libsvm(
     source: Source, options: ReadOptions, limits: Limits, expected: Sequence[str] | None
 ) -> Table:
     def entries() -> Iterator[tuple[int, str, list[str]]]:
-        for number, line in enumerate(source.lines(options.encoding or "utf-8"), 1):
+        for number, line in source.lines():
             if number > (options.skip_rows or 0) and (pairs := line.split("#")[0].split()):
                 label = "" if ":" in pairs[0] else pairs.pop(0)
                 yield number, label, pairs[1:] if pairs and pairs[0].startswith("qid:") else pairs
@@ -69,19 +69,16 @@ def read_libsvm(
         return matrix[column], NO_ROWS
 
     def text(column: int) -> Text:
-        builder = TextBuilder()
         rows = ({int(i): v for i, v in (p.split(":") for p in pairs)} for *_, pairs in entries())
-        builder.add([row.get(column + first, "0") for row in rows])
-        return builder.cells("", options).text()
+        cells = [row.get(column + first, "0") for row in rows]
+        return Cells("", *encode_text(cells), options).text()
 
     columns = [
         Column(f"x{column + 1}", "number", partial(numbers, column), partial(text, column))
         for column in range(len(matrix))
     ]
     if any(labels):
-        builder = TextBuilder()
-        builder.add(labels)
-        columns.append(builder.cells(LABEL, options).column())
+        columns.append(Cells(LABEL, *encode_text(labels), options).column())
     notices = []
     if zero_based and options.zero_based is None:
         message = f"line {line_with_zero} has index 0, so that is column x1 (option zero_based)"

@@ -1,17 +1,20 @@
-"""Parquet."""
+"""Parquet files and Arrow tables, whose columns keep the types that they declare."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ...base.messages import clipped
+from ...base.records import Notice
 from ...errors import InvalidInputError
-from ..columns import Row, build_table
+from ..columns import distinct_names
+from ..inference import Cells
 from ..limits import Limits
+from ..numerals import Style
 from ..options import ReadOptions
 from ..source import Source
-from ..table import Table
+from ..table import Column, Kind, Table
 from .records import cell_text
 
 BATCH_ROWS = 1024
@@ -20,44 +23,100 @@ BATCH_ROWS = 1024
 def read_parquet(
     source: Source, options: ReadOptions, limits: Limits, expected: Sequence[str] | None
 ) -> Table:
-    with _opened(source) as file:
-        names, about = file.schema_arrow.names, file.metadata
-        limits.check_shape(about.num_rows, len(names))
-        groups = map(about.row_group, range(about.num_row_groups))
-        limits.check_unpacked(sum(group.total_byte_size for group in groups))
-    if not names:
-        raise InvalidInputError("the Parquet file has no columns")
-
-    def rows() -> Iterator[Row]:
-        number = size = 0
-        with _opened(source) as file:
-            for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
-                size += batch.nbytes
-                limits.check_unpacked(size)
-                for row in zip(*map(_texts, batch.columns), strict=True):
-                    number += 1
-                    yield number, list(row)
-
-    table = build_table(names, rows, "row", options.using(decimal="."), limits)
-    return replace(table, reading=options)
-
-
-@contextmanager
-def _opened(source: Source) -> Iterator[Any]:
     import pyarrow.parquet
 
-    with source.open() as file:
-        try:
-            yield pyarrow.parquet.ParquetFile(file, pre_buffer=False)
-        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
-            cause = clipped(" ".join(str(error).split()), 100)
-            raise InvalidInputError(f"the Parquet file cannot be read ({cause})") from None
+    try:
+        with source.open() as stream:
+            file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
+            schema, about = file.schema_arrow, file.metadata
+            limits.check_shape(about.num_rows, len(schema.names))
+            groups = map(about.row_group, range(about.num_row_groups))
+            limits.check_unpacked(sum(group.total_byte_size for group in groups))
+            if not schema.names:
+                raise InvalidInputError("the Parquet file has no columns")
+            batches, size = [], 0
+            for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
+                size += batch.nbytes  # The sizes above count a repeated value only once.
+                limits.check_unpacked(size)
+                batches.append(batch)
+        return read_arrow(pyarrow.Table.from_batches(batches, schema), options, limits)
+    except InvalidInputError:
+        raise
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        cause = clipped(" ".join(str(error).split()), 100)
+        raise InvalidInputError(f"the Parquet file cannot be read ({cause})") from None
 
 
-def _texts(column: Any) -> list[str]:
-    import pyarrow
+def read_arrow(
+    data: Any, options: ReadOptions | None = None, limits: Limits | None = None
+) -> Table:
+    """Makes a table from a `pyarrow.Table`, keeping its types.
+
+    Strings and dictionaries are never numbers, even if they are all digits. Lists and structs
+    become JSON text. Of the options, only `missing_values` and `thousands` apply.
+
+    Raises:
+        InvalidInputError: There are no rows.
+        TooLargeError: The table is past one of the limits.
+    """
+    options, limits = options or ReadOptions(), limits or Limits()
+    limits.check_shape(data.num_rows, data.num_columns)
+    if not data.num_rows:
+        raise InvalidInputError("the table has column names but no rows")
+    notices: list[Notice] = []
+    names = distinct_names(data.column_names, notices)
+    columns = [
+        _column(name, values, options).with_gaps_at(options.missing_values)
+        for name, values in zip(names, data.columns, strict=True)
+    ]
+
+    def typed_rows() -> Iterator[list[str]]:
+        for batch in data.to_batches(BATCH_ROWS):
+            for row in zip(*(_strings(values).to_pylist() for values in batch), strict=True):
+                yield [cell or "" for cell in row]
+
+    return Table(columns, data.num_rows, options, notices, lambda row: f"row {row + 1}", typed_rows)
+
+
+def _column(name: str, values: Any, options: ReadOptions) -> Column:
+    import pyarrow as pa
+
+    from ..arrow import as_mask, distinct_cells, to_numpy
+
+    def cells() -> Cells:
+        found = distinct_cells(name, list(map(_strings, values.chunks)), options)
+        found.style = Style(".", options.thousands)
+        return found
+
+    declared, types = values.type, pa.types
+    if types.is_integer(declared) or types.is_floating(declared) or types.is_decimal(declared):
+        present = values.combine_chunks().drop_null()
+        if not (types.is_integer(declared) or types.is_float64(declared)):
+            present = _strings(present)  # Widened directly, a float32 0.1 would be 0.100000001.
+        numbers = np.full(len(values), np.nan)
+        rows = as_mask(values.is_valid().combine_chunks())
+        numbers[rows] = to_numpy(present.cast(pa.float64(), safe=False), np.float64)
+        kind: Kind = "empty" if np.isnan(numbers).all() else "number"
+        infinite = np.flatnonzero(np.isinf(numbers))
+        numbers[infinite] = np.nan
+        numbers.flags.writeable = False
+        return Column(name, kind, lambda: (numbers, infinite), lambda: cells().text_of(kind))
+    if (types.is_date(declared) or types.is_timestamp(declared)) and values.null_count < len(
+        values
+    ):
+        _strings(values.drop_null().chunk(0)[:1])  # An unknown time zone is refused now.
+        return Column(name, "date", lambda: cells().numbers(), lambda: cells().text_of("date"))
+    found = cells()
+    kind = "text" if found.kind == "number" and not types.is_duration(declared) else found.kind
+    return Column(name, kind, found.numbers, lambda: found.text_of(kind), found.unit)
+
+
+def _strings(values: Any) -> Any:
+    import pyarrow as pa
+
+    from ..arrow import string_array
 
     try:
-        return [text or "" for text in column.cast(pyarrow.string()).to_pylist()]
-    except (pyarrow.ArrowNotImplementedError, pyarrow.ArrowInvalid):  # lists, structs, raw bytes
-        return [cell_text(value) for value in column.to_pylist()]
+        return values.cast(pa.large_string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs, raw bytes
+        return string_array([cell_text(value) for value in values.to_pylist()])

@@ -34,7 +34,6 @@ def json_format(start: str) -> Format | None:
 def read_json(
     source: Source, options: ReadOptions, limits: Limits, expected: Sequence[str] | None
 ) -> Table:
-    encoding = options.encoding or "utf-8"
     mark = given_mark(options) or "."
     # Numbers stay text, so that long IDs and 1.50 come back as typed.
     decoder = json.JSONDecoder(
@@ -58,20 +57,20 @@ def read_json(
         return value
 
     def lines() -> Iterator[tuple[int, Any]]:
-        for number, line in enumerate(source.lines(encoding), 1):
+        for number, line in source.lines():
             if number > (options.skip_rows or 0) and line.strip():
                 yield number, parse(line.rstrip(), number)
 
     if options.format == "jsonl":
-        return _table(lines, "line", options, limits, expected)
-    text = source.start(encoding)
+        return _table(lines, "line", options, limits, expected, source.large)
+    text = source.start()
     # Every cell but the last is followed by a comma. Twice that leaves room for commas in text.
     limits.check_shape(0, 0, cells=text.count(",") // 2)
     notices: list[Notice] = []
     items, has_names = _items(parse(text), notices)
     if has_names:
         options = options.using(header=True, skip_rows=0, units_row=False, skip_footer=0)
-    table = _table(lambda: enumerate(items, 1), "record", options, limits, expected)
+    table = _table(lambda: enumerate(items, 1), "record", options, limits, expected, source.large)
     table.notices.extend(notices)
     return table
 
@@ -117,7 +116,12 @@ def _items(document: Any, notices: list[Notice]) -> tuple[list[Any], bool]:
 
 
 def _table(
-    items: Items, unit: str, options: ReadOptions, limits: Limits, expected: Sequence[str] | None
+    items: Items,
+    unit: str,
+    options: ReadOptions,
+    limits: Limits,
+    expected: Sequence[str] | None,
+    use_arrow: bool,
 ) -> Table:
     first = next(items(), None)
     if first is None:
@@ -134,7 +138,7 @@ def _table(
         return ((number, [cell_text(value) for value in item]) for number, item in checked())
 
     if shape is list:
-        return read_grid(lists, unit, options, limits, expected)
+        return read_grid(lists, unit, options, limits, expected, use_arrow)
 
     names: dict[str, str] = {}
     for count, (_, record) in enumerate(checked(), 1):
@@ -154,7 +158,7 @@ def _table(
             cells = dict(_flat(record))
             yield number, [cells.get(key, "") for key in keys]
 
-    return build_table(keys, rows, unit, options, limits)
+    return build_table(keys, rows, unit, options, limits, use_arrow)
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,0 +1,192 @@
+"""Columns that are held by PyArrow. Import this module only when it is needed: PyArrow is large.
+
+Arrays cross to and from NumPy by their buffers, since PyArrow's conversions import pandas.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..base.arrays import Floats, Indices
+from .inference import Cells, encode_text
+from .numerals import Style, is_number
+from .options import ReadOptions
+from .table import NO_ROWS, Column, Text
+
+SAMPLE_ROWS = 1000
+FEW_VALUES = 100
+STYLES = [Style(".", "none"), Style(",", "none"), Style(".", ","), Style(",", ".")]
+# The numbers that have two readings, such as 1.234 and 1,234.
+AMBIGUOUS = {".": r"^[-+]?[1-9]\d{0,2}\.\d{3}$", ",": r"^[-+]?[1-9]\d{0,2},\d{3}([eE].*)?$"}
+
+
+def to_numpy(array: Any, dtype: type) -> NDArray[Any]:
+    """A read-only view of an Arrow array of numbers that has no nulls."""
+    return np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))[
+        array.offset :
+    ]
+
+
+def take(array: Any, rows: NDArray[Any]) -> Any:
+    indices = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
+    return array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))
+
+
+def as_mask(flags: Any) -> NDArray[np.bool_]:
+    return to_numpy(flags.cast(pa.uint8()), np.bool_)
+
+
+def string_array(cells: Sequence[str]) -> Any:
+    encoded = list(map(str.encode, cells))
+    offsets = pa.py_buffer(np.cumsum([0, *map(len, encoded)], dtype=np.int64))
+    return pa.LargeStringArray.from_buffers(len(cells), offsets, pa.py_buffer(b"".join(encoded)))
+
+
+def _trimmed(chunks: Sequence[Any]) -> Any:
+    """The chunks as one array, without the outer spaces of its cells."""
+    cells = pa.concat_arrays([chunk.cast(pa.large_string()) for chunk in chunks])
+    has_spaces = _bytes_of(cells)[0].min(initial=255) <= ord(" ")
+    return pc.utf8_trim_whitespace(cells) if has_spaces else cells
+
+
+def distinct_cells(name: str, chunks: Sequence[Any], options: ReadOptions) -> Cells:
+    """Only the distinct values become Python strings. A null is an empty cell."""
+    return _distinct_cells(name, _trimmed(chunks), options)
+
+
+def _distinct_cells(name: str, cells: Any, options: ReadOptions) -> Cells:
+    encoded = pc.dictionary_encode(cells, null_encoding="encode")
+    values = encoded.dictionary.to_pylist()
+    if pc.string_is_ascii(encoded.dictionary).false_count:
+        codes, values = encode_text([value or "" for value in values])
+    else:  # Trimmed ASCII is already tidy, which saves much time on a column of IDs.
+        filled = np.fromiter(map(bool, values), bool, len(values))
+        codes = np.where(filled, np.cumsum(filled, dtype=np.int32) - 1, np.int32(-1))
+        values = list(filter(None, values))
+    return Cells(name, codes[to_numpy(encoded.indices, np.int32)], values, options)
+
+
+def read_cells(name: str, chunks: Sequence[Any], options: ReadOptions) -> Cells:
+    """A column from its text. Varied numbers are parsed in bulk, if they are all written alike."""
+    cells = _trimmed(chunks)
+    sample = take(cells, np.arange(0, len(cells), len(cells) // SAMPLE_ROWS + 1)).unique()
+    if len(sample) > FEW_VALUES and any(map(is_number, sample[:10].to_pylist())):
+        is_gap, gaps = _find_gaps(cells, options)
+        present = take(cells, np.flatnonzero(~is_gap)) if is_gap.any() else cells
+        for style in STYLES if len(present) else ():
+            with suppress(pa.ArrowInvalid):
+                _parse(
+                    take(present, np.arange(min(len(present), SAMPLE_ROWS))), style
+                )  # a cheap trial
+                numbers = parsed = _parse(present, style)
+                if present is not cells:
+                    numbers = np.full(len(cells), np.nan)
+                    numbers[~is_gap] = parsed
+                examples = [*_examples(present, parsed, style, options), *gaps]
+                return BulkNumbers(name, examples, options, chunks, numbers, style)
+    return _distinct_cells(name, cells, options)
+
+
+class BulkNumbers(Cells):
+    """A column of numbers that PyArrow has parsed, supposing them to be in `parsed_as` style.
+
+    `Cells` still decides what the column means, from an example of each form that is in it.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        examples: list[str],
+        options: ReadOptions,
+        chunks: Sequence[Any],
+        numbers: Floats,
+        parsed_as: Style,
+    ) -> None:
+        super().__init__(name, *encode_text(examples), options)
+        self.whole = partial(distinct_cells, name, chunks, options)
+        self.all_numbers, self.parsed_as = numbers, parsed_as
+        numbers.flags.writeable = False
+
+    def numbers(self) -> tuple[Floats, Indices]:
+        return self.all_numbers, NO_ROWS
+
+    def text(self) -> Text:
+        return self.whole().text_of("number")
+
+    def column(self) -> Column:
+        if self.parsed == [self.parsed_as.parse(value) for value in self.bare]:
+            return super().column()
+        whole = self.whole()  # The options or the other columns called for another style.
+        whole.style = self.style
+        return whole.column()
+
+    def first_row(self, value: str) -> int:
+        return self.whole().first_row(value)
+
+
+def _bytes_of(cells: Any) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """The text of all the cells, and the offsets at which each starts and the last ends."""
+    _, offsets, data = cells.buffers()
+    return np.frombuffer(data or b"", np.uint8), np.frombuffer(offsets, np.int64, len(cells) + 1)
+
+
+def _is_digit(characters: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    return (characters >= ord("0")) & (characters <= ord("9"))
+
+
+def _find_gaps(cells: Any, options: ReadOptions) -> tuple[NDArray[np.bool_], frozenset[str]]:
+    """Whether each cell is a gap, and how the gaps are spelt."""
+    data, offsets = _bytes_of(cells)
+    # No usual spelling of a gap ends in a digit, so few cells need a closer look.
+    suspect = ~_is_digit(data[offsets[1:] - 1]) | (offsets[1:] == offsets[:-1])
+    if options.missing_values:
+        suspect |= as_mask(pc.is_in(cells, value_set=string_array(options.missing_values)))
+    found = _distinct_cells("", take(cells, np.flatnonzero(suspect)), options)
+    suspect[suspect] = np.array([*(v in found.gaps for v in found.values), True])[found.codes]
+    return suspect, found.gaps
+
+
+def _parse(cells: Any, style: Style) -> Floats:
+    """Raises `ArrowInvalid` unless every cell is a finite number in this style, and not a 007."""
+    if style.thousands != "none":
+        whole = rf"\d{{1,99}}|[1-9]\d{{0,2}}(\{style.thousands}\d{{3}}){{1,30}}"
+        matches = pc.match_substring_regex(cells, rf"^[-+]?({whole})(\{style.decimal}\d{{1,99}})?$")
+        if matches.false_count:
+            raise pa.ArrowInvalid
+        cells = pc.replace_substring(cells, style.thousands, "")
+    if style.decimal == ",":
+        # The marks are swapped, so that a point fails to parse.
+        _, offsets, data = cells.buffers()
+        swapped = data.to_pybytes().translate(bytes.maketrans(b",.", b".,"))
+        cells = pa.LargeStringArray.from_buffers(len(cells), offsets, pa.py_buffer(swapped))
+    numbers = to_numpy(cells.cast(pa.float64()), np.float64)
+    data, offsets = _bytes_of(cells)
+    whole_rows = np.flatnonzero(numbers == np.floor(numbers))
+    starts = offsets[whole_rows][offsets[whole_rows + 1] - offsets[whole_rows] > 1]
+    padded = (data[starts] == ord("0")) & _is_digit(data[starts + 1])
+    if padded.any() or not np.isfinite(numbers).all():
+        raise pa.ArrowInvalid
+    return numbers
+
+
+def _examples(cells: Any, numbers: Floats, style: Style, options: ReadOptions) -> list[str]:
+    """Values from which `Cells` concludes what it would from all of them."""
+    first: list[str] = cells[:10].to_pylist()
+    zero = take(cells, np.flatnonzero(numbers == 0)[:1]).to_pylist()
+    if style.thousands == "none" and Cells("", *encode_text(first), options).evidence.mark:
+        return first + zero
+    examples = first[:1]
+    for mark, pattern in AMBIGUOUS.items():
+        if (_bytes_of(cells)[0] == ord(mark)).any():
+            marked = cells.filter(pc.match_substring(cells, mark))
+            ambiguous = pc.match_substring_regex(marked, pattern)
+            distinct = marked.filter(ambiguous).unique()
+            for part in (distinct[:1], distinct[-1:], marked.filter(pc.invert(ambiguous))[:1]):
+                examples += part.to_pylist()
+    return examples + zero
