@@ -178,7 +178,7 @@ def _parse(cells: Any, style: Style) -> Floats:
 def _examples(cells: Any, numbers: Floats, style: Style, options: ReadOptions) -> list[str]:
     """Values from which `Cells` concludes what it would from all of them."""
     first: list[str] = cells[:10].to_pylist()
-    zero = take(cells, np.flatnonzero(numbers == 0)[:1]).to_pylist()
+    zero: list[str] = take(cells, np.flatnonzero(numbers == 0)[:1]).to_pylist()
     if style.thousands == "none" and Cells("", *encode_text(first), options).evidence.mark:
         return first + zero
     examples = first[:1]

@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 
 import openpyxl
+import pyarrow.parquet
 import pytest
 import xlwt
 
@@ -82,7 +83,6 @@ def saved(book):
 
 
 def parquet(columns):
-    pyarrow = pytest.importorskip("pyarrow")
     file = io.BytesIO()
-    pytest.importorskip("pyarrow.parquet").write_table(pyarrow.table(columns), file)
+    pyarrow.parquet.write_table(pyarrow.table(columns), file)
     return file.getvalue()

@@ -1,6 +1,9 @@
+import math
+
 import numpy as np
 import pytest
 
+from models.tables import parse_number
 from tests.tables.reading import cells, contents, force_bulk, messages, read, refusal, typed
 
 
@@ -97,6 +100,11 @@ def test_long_columns_are_read_to_the_last_bit(monkeypatch):
     numbers = (rng.normal(size=5000) * 10.0 ** rng.integers(-300, 300, 5000)).tolist()
     assert cells(column(map(repr, numbers))) == numbers
     assert cells(column(repr(number).replace(".", ",") for number in numbers)) == numbers
+
+
+def test_parse_number_takes_plain_notation_only():
+    assert [*map(parse_number, [" -1.5 ", "2e3", ".5", "inf"])] == [-1.5, 2000, 0.5, math.inf]
+    assert all(math.isnan(parse_number(text)) for text in ["", "1_0", "1,5", "$3", "0x10"])
 
 
 def test_numbers_come_back_as_typed():

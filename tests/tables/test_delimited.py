@@ -120,6 +120,14 @@ def test_guesses_can_be_overridden():
     assert contents(read('a\tb\n"x\t1\n', quote="none"))["a"] == ['"x']
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("above", [1, 300_000])
+def test_one_accent_shows_the_encoding_wherever_it_is(encoding, above):
+    content = ("BMI,drink\n" + "1,tea\n" * above + "2,café").encode(encoding)
+    table = read(content, limits={"max_rows": 10**6})
+    assert (table.reading.encoding, table.columns[1].text().values) == (encoding, ["tea", "café"])
+
+
 def test_row_names_of_r_get_a_column():
     assert contents(read('"a";"b"\n"1";.5;"x"\n"2";.7;"y"\n')) == {
         "row": [1, 2],
@@ -156,6 +164,7 @@ def test_rows_are_located_past_line_breaks_in_quotes():
         ("2.5,oops,2\n" + "7,2,3\n" * 3, "header=true"),
         (PLAIN.replace("tea", "t\0"), "line 3 holds a NUL"),
         (b"a,b\n1,\x81\n", "line 2 is not UTF-8"),
+        (b"\xef\xbb\xbfa,b\n1,caf\xe9\n", "line 2 is not utf-8"),
         (b"%PDF-1.7", "a PDF"),
         (gzip.compress(PLAIN.encode(), mtime=0)[:-9], "cut short"),
     ],

@@ -2,12 +2,14 @@ import gzip
 import io
 import zipfile
 from datetime import date
+from decimal import Decimal
 
 import openpyxl
+import pyarrow as pa
 import pytest
 
 from models.errors import InvalidInputError, TooLargeError
-from models.tables import check_json_depth
+from models.tables import check_json_depth, read_arrow, read_table
 from tests.tables.reading import contents, messages, parquet, read, refusal, saved, typed, xlsx
 
 ROWS = [["a", "b"], [1.5, "x"], [3, "y"]]
@@ -103,6 +105,35 @@ def test_libsvm_from_zero_and_without_labels():
     assert contents(read("0:5 1:6\n")) == {"x1": [5], "x2": [6]}
     assert contents(read("1:6\n", zero_based=True)) == {"x1": [0], "x2": [6]}
     assert "zero_based=true" in refusal("1 0:5\n", zero_based=False)
+
+
+def test_parquet_keeps_its_types():
+    ids = [2**62, 2**62 + 1, None]
+    columns = {
+        "zip": ["10115", "80331", None],
+        "grade": pa.array(["1", "2", "1"]).dictionary_encode(),
+        "id": ids,
+        "single": pa.array([0.1, None, float("inf")], pa.float32()),
+        "price": [Decimal("1.10"), None, Decimal("2.25")],
+        "paid": [True, None, False],
+        "day": [None, date(2024, 1, 5), date(2024, 1, 6)],
+        "nothing": pa.array([None, float("nan"), None], pa.float64()),
+        "tags": [[1], [], None],
+    }
+    for table in (read(parquet(columns)), read_arrow(pa.table(columns))):
+        kinds = " ".join(column.kind for column in table.columns)
+        assert kinds == "text text number number number boolean date empty text"
+        found = contents(table)
+        assert (found["zip"], found["price"]) == (columns["zip"], [1.1, None, 2.25])
+        assert (found["paid"], found["day"][1]) == (["true", None, "false"], "2024-01-05")
+        assert (found["single"], table.columns[3].numbers()[1].tolist()) == ([0.1, None, None], [2])
+        assert typed(table.columns[2]) == [str(ids[0]), str(ids[1]), None]
+        assert (table.columns[2].n_distinct(), table.locate(2)) == (2, "row 3")
+
+
+def test_a_file_is_read_with_no_options_or_limits(tmp_path):
+    (tmp_path / "t").write_text("a,b\n1.5,x\n3,y\n")
+    assert contents(read_table(tmp_path / "t")) == CONTENTS
 
 
 def zipped(name, content):

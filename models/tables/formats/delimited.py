@@ -23,7 +23,7 @@ SEPARATORS = "\t;|,"  # A tie goes to the earlier, since commas also turn up ins
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 SAMPLE_LINES = 100
 SAMPLE_CHARACTERS = 1 << 20
-BLOCK_CHARACTERS = 1 << 21
+BLOCK_CHARACTERS = 1 << 22
 
 
 def read_delimited(
@@ -65,7 +65,8 @@ def _rows_and_blocks(
 ) -> Iterator[Row | Block]:
     from .blocks import split_block
 
-    size = min(max(BLOCK_CHARACTERS, body.width * BLOCK_CHARACTERS // 100), 16 * BLOCK_CHARACTERS)
+    # Each column of a block has a fixed cost, so a wide table gets larger blocks.
+    size = BLOCK_CHARACTERS * min(1 + body.width // 200, 8)
     with source.text() as file:
         numbers = count(1)
         lines = checked_lines(file, numbers)
