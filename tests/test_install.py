@@ -1,6 +1,7 @@
 """What a user installs: the lock files, the wheel and the command that it gives."""
 
 import os
+import pickle
 import re
 import shutil
 import socket
@@ -19,6 +20,9 @@ from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
+
+from models import SVMClassifier
+from tests.samples import to_xlsx
 
 ROOT = Path(__file__).parent.parent
 PACKAGES = ["app", "models", "separatrix"]
@@ -152,3 +156,33 @@ def test_installed_command_trains_and_predicts_beside_namesake_packages(client):
     answer = client.post("/predict", json={"features": [5.1, 3.5, 1.4, 0.2]}).json()
     assert (answer["version"], answer["predictions"]) == (2, ["setosa"])
     assert client.get("/docs").is_success
+
+
+IN_A_FLASK_PROJECT = """
+import pickle, pkgutil, sys
+import app, models, separatrix
+
+table = "size,kind\\n" + "".join(f"{n / 7},{'ab'[n > 9]}\\n" for n in range(20))
+separatrix.train_model(table.encode(), target="kind", algorithm="svm").save("model.zip")
+print(separatrix.Predictor.load("model.zip").predict("new.xlsx").labels)
+with open("estimator.pickle", "rb") as file:
+    print(pickle.load(file).predict([[0], [9]]).tolist())
+
+library = sys.modules[separatrix.Predictor.__module__.partition(".artifact")[0]]
+for module in pkgutil.walk_packages(library.__path__, f"{library.__name__}."):
+    __import__(module.name)
+print(app.OWN, models.OWN, sys.modules["models"] is models)
+"""
+
+
+def test_the_library_imports_in_a_project_with_its_own_app_and_models(installed_command, tmp_path):
+    for name in ("app", "models"):
+        (tmp_path / f"{name}.py").write_text(f"OWN = {name!r}")
+    (tmp_path / "main.py").write_text(IN_A_FLASK_PROJECT)
+    # A workbook is opened in a child process, which must find the library too.
+    (tmp_path / "new.xlsx").write_bytes(to_xlsx([{"size": 0.1}, {"size": 2.6}]))
+    estimator = SVMClassifier().fit([[0], [1], [8], [9]], ["low", "low", "high", "high"])
+    (tmp_path / "estimator.pickle").write_bytes(pickle.dumps(estimator))
+    command = [installed_command.with_name("python"), "main.py"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.stdout == "['a', 'b']\n['low', 'high']\napp models True\n", result.stderr

@@ -94,7 +94,7 @@ def test_a_serving_process_never_imports_the_heavy_libraries(tmp_path):
         ok(server.get("/openapi.json"))
     modules = set(json.loads(server.log.splitlines()[-1]))
     assert "app.main" in modules
-    assert not {"sklearn", "scipy", "pandas"} & modules
+    assert not {"sklearn", "scipy", "pandas", "pyarrow"} & modules
 
 
 def test_a_training_process_starts_without_the_database_or_web_libraries():

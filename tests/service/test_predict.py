@@ -118,12 +118,19 @@ def test_a_null_is_filled_with_the_median_on_request(server):
     assert body["probabilities"][0] == server.probabilities([5.1, 3.0, 1.4, 0.2])
 
 
+def batched_requests(server):
+    lines = server.get("/metrics").text.splitlines()
+    return sum(float(x.split()[-1]) for x in lines if x.startswith("separatrix_batched_requests"))
+
+
 def test_requests_scored_together_get_only_their_own_answers(server):
     rows = [SETOSA, VIRGINICA, [6, 3, 4.5, 1.5], [51, 3, 1, 0], [1, None, 1, 1], [1, 1.7e308, 1, 1]]
     bodies = [json.dumps({"model": "svm", "features": row}) for row in rows]
     alone = [server.post("/predict_proba", content=body).json() for body in bodies]
     url = httpx.URL(server.url)
-    for count in (3, 4, 6):
+    # A fourth row draws a warning, so those groups are scored one request at a time.
+    for count, together in ((3, 3), (4, 0), (6, 0)):
+        before = batched_requests(server)
         connections = [http.client.HTTPConnection(url.host, url.port) for _ in range(count)]
         for connection in connections:
             connection.request("GET", "/health")
@@ -141,3 +148,4 @@ def test_requests_scored_together_get_only_their_own_answers(server):
             chances = [body.get("probabilities", 0) for body in (reply, expected)]
             np.testing.assert_allclose(*chances, rtol=0, atol=1e-9)
             assert reply | {"probabilities": None} == expected | {"probabilities": None}
+        assert batched_requests(server) - before == together
