@@ -90,7 +90,7 @@ async def _lifespan(app: Application) -> AsyncIterator[dict[str, Service]]:
     notice_stop_signals(service)
     stop_with_supervisor()
     async with service.running():
-        # What exists now lasts, so the collector need not walk it during requests.
+        # Objects made at start-up are never freed, so the garbage collector can skip them.
         gc.freeze()
         gc.enable()
         yield {"service": service}

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from models import *  # noqa: F403
+    from models import *
 
 _LIBRARY = Path(__file__).resolve().parents[1] / "models" / "__init__.py"
 

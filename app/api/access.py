@@ -81,7 +81,7 @@ class AccessControl:
             )
 
     def _check_host(self, host: str) -> None:
-        """Or a web page could reach us by pointing a name of its own at loopback."""
+        """Stops DNS rebinding, in which a web page points a name of its own at loopback."""
         if not _is_local_or_among(host, self._hosts):
             raise ForbiddenError(
                 f"the Host {quoted(host)} is not allowed; add it to SEPARATRIX_ALLOWED_HOSTS, "
@@ -101,7 +101,7 @@ class AccessControl:
         origin = header(request, b"origin")
         if request.method in ("GET", "HEAD") or origin in self._settings.cors_origins:
             return
-        # The browser's own verdict holds behind a proxy that rewrites Host.
+        # Sec-Fetch-Site is preferred, since a proxy may have rewritten Host.
         if site := header(request, b"sec-fetch-site"):
             foreign = site not in ("same-origin", "none")
         else:

@@ -178,21 +178,21 @@ def _too_large(what: str, limit_mb: float, setting: str) -> TooLargeError:
 
 
 async def _stream(request: Request, spool: _Spool) -> None:
-    """Write the decoded body. A declared length is judged before anything is read."""
+    """Write the decoded body. A declared length is checked before anything is read."""
     declared, size, more = int(header(request, b"content-length") or 0), 0, True
     spool.check_size(declared)
     encoding = header(request, b"content-encoding").lower()
-    inflater = None if encoding in ("", "identity") else _Inflater(encoding)
+    decompressor = None if encoding in ("", "identity") else _Decompressor(encoding)
     while more:
         message = await request.receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         received, more = message.get("body", b""), message.get("more_body", False)
-        for chunk in inflater.feed(received, more) if inflater else (received,):
+        for chunk in decompressor.feed(received, more) if decompressor else (received,):
             size += len(chunk)
             spool.write(chunk)
             spool.check_size(max(size, declared))
-            if inflater:
+            if decompressor:
                 await asyncio.sleep(0)
     # Otherwise /train would see an empty body, and retrain the Iris models.
     if not size and header(request, b"upgrade") and _has_body(request):
@@ -206,7 +206,7 @@ def _has_body(request: Request) -> bool:
     return bool(length or header(request, b"transfer-encoding"))
 
 
-class _Inflater:
+class _Decompressor:
     _EITHER_HEADER = zlib.MAX_WBITS | 32
 
     def __init__(self, encoding: str) -> None:
@@ -218,7 +218,7 @@ class _Inflater:
         self._member = zlib.decompressobj(self._EITHER_HEADER)
 
     def feed(self, data: bytes, more: bool) -> Iterator[bytes]:
-        """Small pieces, however far the data expands."""
+        """Yields small pieces, so that the size limit is checked before much is unpacked."""
         try:
             while data:
                 if self._member.eof:

@@ -18,7 +18,7 @@ def route_path(request: Request) -> str:
 
 
 def header(request: Request, name: bytes) -> str:
-    """Cheaper than `request.headers`, which tells on a route that answers in 100 microseconds."""
+    """Faster than `request.headers`, which matters when a request takes 100 microseconds."""
     scope = request.scope
     if "header_map" not in scope:
         scope["header_map"] = dict(reversed(scope["headers"]))

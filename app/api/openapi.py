@@ -15,13 +15,13 @@ from models.pipeline.pipeline import PARAMS
 TABLE_EXAMPLE = "size,label\n1.5,small\n2.1,small\n1.8,small\n7.2,large\n8.4,large\n6.9,large\n"
 
 _REFERENCE = "#/components/schemas/{model}"
-_DESCRIBER = "x-describer"
+_DEFERRED = "x-deferred"
 _KEYS = {
     "bearer": {"type": "http", "scheme": "bearer"},
     "X-API-Key": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
 }
 _components: set[type[BaseModel]] = {*PARAMS.values()}
-_describers: list[Callable[[dict[str, Any]], None]] = []
+_deferred: list[Callable[[dict[str, Any]], None]] = []
 
 
 def reference(schema: type[BaseModel]) -> dict[str, str]:
@@ -29,7 +29,7 @@ def reference(schema: type[BaseModel]) -> dict[str, str]:
     return {"$ref": _REFERENCE.format(model=schema.__name__)}
 
 
-def takes(
+def request_body(
     body: type[BaseModel] | None,
     examples: dict[str, Any],
     *,
@@ -48,7 +48,7 @@ def takes(
         if body:
             named = {title: {"value": value} for title, value in examples.items()}
             content["application/json"] = {"schema": reference(body), "examples": named}
-        # Before the form: on leaving a form that came first, Swagger garbles the example.
+        # Listed before the form: if the form is first, Swagger garbles the next example shown.
         if table:
             content["text/csv"] = {
                 "schema": {"type": "string", "example": table},
@@ -73,8 +73,8 @@ def takes(
             operation.setdefault("parameters", []).extend(_parameters(query))
 
     # Left until the schema is asked for, since making JSON schemas would slow every start.
-    _describers.append(describe)
-    return {_DESCRIBER: len(_describers) - 1}
+    _deferred.append(describe)
+    return {_DEFERRED: len(_deferred) - 1}
 
 
 def _parameters(schema: type[BaseModel]) -> list[dict[str, Any]]:
@@ -97,10 +97,10 @@ def build_schema(app: FastAPI) -> dict[str, Any]:
     problem = {"application/json": {"schema": reference(Problem)}}
     for path, operations in schema["paths"].items():
         for operation in operations.values():
-            if _DESCRIBER in operation:
-                _describers[operation.pop(_DESCRIBER)](operation)
+            if _DEFERRED in operation:
+                _deferred[operation.pop(_DEFERRED)](operation)
             if tier_of(path) in (Tier.PREDICT, Tier.ADMIN):
-                # The empty choice: a service may have no keys.
+                # The empty entry makes a key optional, since a service may have none.
                 operation["security"] = [*({name: []} for name in _KEYS), {}]
             operation["responses"].pop("422", None)
             operation["responses"] |= {

@@ -12,8 +12,8 @@ from starlette.responses import Response
 from app.inference.model import ServedModel
 from models.artifact import Prediction
 from models.base.arrays import Floats
+from models.base.numbers import parse_number
 from models.base.records import Label, Notice
-from models.tables import parse_number
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 

@@ -80,13 +80,13 @@ class Runner:
                 self._publish(lease, spec, self._train(lease, spec, folder))
             log.info("job %s succeeded", lease.job_id)
         except _StoppingError:
-            jobs.hand_back(lease, attempt_counts=False)
+            jobs.requeue(lease, attempt_counts=False)
         except LeaseLostError:
             raise
         except (ChildDiedError, UnavailableError) as error:
             log.warning("job %s, attempt %d: %s", lease.job_id, lease.attempt, error)
             if lease.attempt < max_attempts:
-                jobs.hand_back(lease, attempt_counts=True)
+                jobs.requeue(lease, attempt_counts=True)
                 self._stopping.wait(lease.attempt * IDLE_SECONDS)
             else:
                 jobs.fail(lease, Problem.of(_gave_up(max_attempts, str(error))))

@@ -43,7 +43,7 @@ class Upload:
         )
         name = re.sub(r"[^a-z0-9_]+", "-", plain.lower())[:50].strip("-_")
         if any(letter.isalpha() and not letter.isascii() for letter in plain):
-            # Or all the files that are named in another script would replace each other.
+            # Without the hash, all names in another script would become the same name.
             name = f"{name or 'upload'}-{zlib.crc32(plain.encode()):08x}"
         name = name or otherwise or "upload"
         return f"{name}-upload" if name in BUILT_IN_NAMES else name
@@ -153,7 +153,7 @@ class Submitter:
     def _warnings(self, name: str, stored: Revision, roles: Roles) -> list[Notice]:
         if stored.name == IRIS:
             return []
-        # As first read: reading again, with the guesses given as options, has less to say.
+        # The stored warnings, since a second reading is given the guesses and reports none.
         summary = self._store.datasets.get(stored.name, stored.number)
         warnings = summary.warnings + roles.warnings()
         origins = self._store.registry.live_origins()

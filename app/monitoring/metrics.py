@@ -52,7 +52,7 @@ class Metrics:
     def count_request(
         self, route: str, status: int, seconds: float, seen: Observation | None
     ) -> None:
-        """Noted now and written shortly, when one write to each series serves many requests."""
+        """Buffered briefly, so that many requests cost one write to each series."""
         if not self._unwritten:
             asyncio.get_running_loop().call_later(WRITE_SECONDS, self.write)
         key = (route, status, seen.name, seen.version) if seen else (route, status, "", "")
@@ -110,7 +110,7 @@ def _series(metric: Counter | Histogram, *labels: object) -> Any:
 
 @contextmanager
 def _shared_folder(data_dir: Path) -> Iterator[Path]:
-    """The first of a service's workers to come empties it, and the last to go removes it."""
+    """A service's first worker empties the folder, and its last worker removes it."""
     # In memory if possible: on a full disk, writing to a mapped file kills the process.
     root = Path("/dev/shm" if os.access("/dev/shm", os.W_OK) else tempfile.gettempdir())
     service = hashlib.sha256(os.fsencode(data_dir.resolve())).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""uvicorn's HTTP connection, with two changes."""
+"""uvicorn's HTTP connection, sending each reply as one packet and tolerating HTTP/2 offers."""
 
 import asyncio
 from typing import Any, cast
@@ -8,7 +8,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        # Sent apart, a reply's head and body are two packets, and one costs as much as predicting.
+        # A reply's head and body would be two packets, and each costs as much as a prediction.
         super().connection_made(cast(asyncio.Transport, _CoalescingTransport(transport)))
 
     def data_received(self, data: bytes) -> None:

@@ -24,7 +24,7 @@ def key_to_enforce(settings: Settings) -> str | None:
         return None
     with locked(settings.data_dir):
         if stored_key(settings) is None:
-            # Readable by its owner alone, and whole or absent.
+            # A temporary file is private to its owner, and renaming it is atomic.
             with NamedTemporaryFile("w", dir=settings.data_dir, delete=False) as file:
                 file.write(secrets.token_urlsafe(32))
             Path(file.name).replace(settings.data_dir / KEY_FILE)

@@ -29,7 +29,7 @@ class _Json(logging.Formatter):
 
 
 class _OncePerMinute(logging.Filter):
-    """An outage makes each poll fail in the same words."""
+    """Drops repeats, since during an outage every poll logs the same warning."""
 
     def __init__(self) -> None:
         self._minute = 0

@@ -63,7 +63,7 @@ def _export(**settings: object) -> None:
 
 
 def _listen(settings: Settings) -> socket.socket:
-    """Listening at once lets a caller who comes early wait for an answer, not be turned away."""
+    """Listens before start-up ends, so that an early caller waits and is not refused."""
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)

@@ -84,6 +84,6 @@ class Service:
                 break
             await asyncio.sleep(min(0.02 + waited / 20, 0.25, seconds - waited))
         if job.status == "succeeded":
-            # We may have seen the commit before its worker moved the stamp.
-            self.store.stamp.move()
+            # The job's worker may not have signalled the release yet.
+            self.store.stamp.touch()
         return job

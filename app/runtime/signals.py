@@ -10,7 +10,7 @@ from app.runtime.service import Service
 
 
 def notice_stop_signals(service: Service) -> None:
-    """The server drains requests before it tells us to stop, so long waits must learn sooner."""
+    """Ends long waits at the signal, since uvicorn only tells us after the last request."""
     if threading.current_thread() is not threading.main_thread():
         return
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
@@ -26,7 +26,7 @@ def notice_stop_signals(service: Service) -> None:
 
 
 def stop_with_supervisor() -> None:
-    """Or the workers of a killed supervisor would keep its port, and go on taking jobs."""
+    """Otherwise the workers of a killed supervisor would keep its port and take jobs."""
     supervisor = multiprocessing.parent_process()
     if supervisor is None:
         return

@@ -40,8 +40,8 @@ class Blob:
 class Blobs:
     """Keys start with `owner`, the database's own id, and a sweep touches no others.
 
-    So a database that was lost, or a wrong one, does not cost the files as well. With a bucket,
-    the local folder is a cache of it.
+    A new or wrong database therefore never deletes the files of another. With a bucket, the local
+    folder is a cache of it.
     """
 
     def __init__(self, settings: Settings, owner: str = "") -> None:
@@ -50,14 +50,14 @@ class Blobs:
         self._folder.mkdir(exist_ok=True)
         self._owner = owner
 
-    def kept(self) -> AbstractContextManager[bool]:
+    def sweep_paused(self) -> AbstractContextManager[bool]:
         """No sweep runs during this block."""
         return locked(self._folder, shared=True)
 
     @contextmanager
     def adding(self, files: Sequence[Path]) -> Iterator[list[Blob]]:
         """Move files in, durably. Record them inside the block, or the next sweep removes them."""
-        with self.kept():
+        with self.sweep_paused():
             blobs = []
             for file in files:
                 key = f"{self._owner}-{uuid.uuid4().hex}{file.suffix}"
@@ -91,7 +91,7 @@ class Blobs:
     def _download(self, bucket: "Bucket", blob: Blob, path: Path) -> None:
         # Named like a blob that nothing points to, so that a sweep removes it after a crash.
         partial = path.with_name(f"{blob.key}.{uuid.uuid4().hex}")
-        with self.kept():
+        with self.sweep_paused():
             try:
                 with partial.open("wb") as file:
                     found = bucket.download(blob.key, file)
@@ -102,8 +102,8 @@ class Blobs:
 
     def sweep(self, referenced: Callable[[], set[str]]) -> None:
         """Remove the files that no record points to, unless one is being added right now."""
-        with locked(self._folder, wait=False) as quiet:
-            if quiet:
+        with locked(self._folder, wait=False) as idle:
+            if idle:
                 keep = referenced()
                 for path in self._folder.glob(f"{self._owner}-*"):
                     if path.name not in keep:

@@ -22,7 +22,7 @@ def _copy(source: Store, destination: Store) -> int:
     with destination.database.reading() as connection:
         if any(connection.scalar(select(exists(table))) for table in (models, datasets, jobs)):
             raise ConflictError("the destination already holds data; copy into an empty one")
-    with source.blobs.kept(), destination.blobs.kept():
+    with source.blobs.sweep_paused(), destination.blobs.sweep_paused():
         with source.database.reading() as connection:
             rows = {t: connection.execute(select(t)).all() for t in metadata.sorted_tables}
         files = [(row, f"{row.name} version {row.version}") for row in rows[versions]]
@@ -31,7 +31,7 @@ def _copy(source: Store, destination: Store) -> int:
             with destination.scratch.subfolder() as folder:
                 blob = Blob.of(row)
                 destination.blobs.put_copy(source.blobs.fetch(blob, what), blob.key, folder)
-        with destination.registry.changing() as connection:
+        with destination.registry.transaction() as connection:
             for table, records in rows.items():
                 connection.execute(delete(table))
                 if records:

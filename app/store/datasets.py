@@ -51,7 +51,7 @@ class Datasets:
             return _revision(_numbered(connection, name, number))
 
     def latest_for(self, model: str, origin: Origin) -> Revision:
-        """Passes over namesakes that are meant for other models: two files may share a name."""
+        """Skips revisions that were uploaded for other models, as two files may share a name."""
         with self._database.reading() as connection:
             rows = _revisions(connection, origin.dataset)
         own = [r for r in rows if r.uploaded_for in (None, model) or r.sha256 == origin.sha256]

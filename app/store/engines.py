@@ -79,7 +79,7 @@ def _postgresql(text: str) -> Engine:
 
 
 def _configure_postgresql(connection: DBAPIConnection, _record: object) -> None:
-    # A replica that freezes while it is the writer must not hold the others up for good.
+    # Otherwise a replica that freezes during a write would block the others for ever.
     cursor = connection.cursor()
     cursor.execute(f"SET idle_in_transaction_session_timeout = '{LOCK_WAIT_SECONDS}s'")
     connection.commit()

@@ -145,7 +145,7 @@ class Jobs:
             until = now(connection) + self._settings.lease_seconds
             _change(connection, lease, lease_until=until, **dict(progress))
 
-    def hand_back(self, lease: Lease, *, attempt_counts: bool) -> None:
+    def requeue(self, lease: Lease, *, attempt_counts: bool) -> None:
         with self._database.writing() as connection:
             attempts = lease.attempt if attempt_counts else lease.attempt - 1
             _change(connection, lease, status="queued", phase="queued", attempts=attempts)
@@ -157,7 +157,7 @@ class Jobs:
 
     def succeed(self, lease: Lease, results: Sequence[NewVersion]) -> None:
         """Publish the versions and finish the job as one step, or do neither."""
-        with self._registry.changing() as connection:
+        with self._registry.transaction() as connection:
             published = [[new.name, add_version(connection, new)] for new in results]
             ending = {"status": "succeeded", "finished_at": now(connection)}
             _change(connection, lease, published=published, phase="done", fraction=1, **ending)

@@ -59,11 +59,11 @@ class Registry:
         self._stamp = stamp
 
     @contextmanager
-    def changing(self) -> Iterator[Connection]:
+    def transaction(self) -> Iterator[Connection]:
         """A write that every worker on this host notices before its next answer."""
         with self._database.writing() as connection:
             yield connection
-        self._stamp.move()
+        self._stamp.touch()
 
     def changes(self) -> int:
         """A number that grows with every change to what is served."""

@@ -22,14 +22,14 @@ _NO_CANARY = {"canary_version": None, "canary_percent": None}
 
 class Releases:
     def __init__(self, registry: Registry) -> None:
-        self._changing = registry.changing
+        self._transaction = registry.transaction
 
     def add(self, new: NewVersion) -> int:
-        with self._changing() as connection:
+        with self._transaction() as connection:
             return add_version(connection, new)
 
     def release(self, name: str, version: int | None, canary: Canary | None) -> None:
-        with self._changing() as connection:
+        with self._transaction() as connection:
             model, _ = require_model(connection, name)
             version = version or model.live_version
             if version is None:
@@ -48,7 +48,7 @@ class Releases:
             make_live(connection, model, version, canary)
 
     def roll_back(self, name: str) -> None:
-        with self._changing() as connection:
+        with self._transaction() as connection:
             model, _ = require_model(connection, name)
             if not model.previously_live:
                 raise ConflictError(f"{name} has no earlier release to go back to")
@@ -56,7 +56,7 @@ class Releases:
             change_model(connection, name, live_version=last, previously_live=earlier, **_NO_CANARY)
 
     def delete_version(self, name: str, number: int) -> None:
-        with self._changing() as connection:
+        with self._transaction() as connection:
             model = require_version(connection, name, number)
             if number in (model.live_version, model.canary_version):
                 role = "live" if number == model.live_version else "the canary"
@@ -71,7 +71,7 @@ class Releases:
             change_model(connection, name, previously_live=history)
 
     def delete_model(self, name: str) -> None:
-        with self._changing() as connection:
+        with self._transaction() as connection:
             require_model(connection, name)
             connection.execute(delete(versions).where(versions.c.name == name))
             change_model(connection, name, live_version=None, previously_live=[], **_NO_CANARY)

@@ -1,4 +1,4 @@
-"""Room for files in the making. Each process has its own, which is cleared after it dies."""
+"""Temporary files. Each process has a folder of its own, which is removed after it dies."""
 
 import shutil
 import time
@@ -10,7 +10,7 @@ from pathlib import Path
 from app.settings import Settings
 from app.store.locks import locked
 
-# A parsed table has this long to be named by a job.
+# A parsed table is written just before its job is queued, so a new one is never swept.
 GRACE_SECONDS = 60
 
 

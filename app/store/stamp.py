@@ -20,7 +20,7 @@ class Stamp:
     def read(self) -> bytes:
         return self._memory[:]
 
-    def move(self) -> None:
+    def touch(self) -> None:
         # Random rather than counted, so that two writers need no lock.
         self._memory[:] = os.urandom(SIZE)
 

@@ -39,11 +39,14 @@ _UNREADABLE = (
 
 @dataclass(frozen=True)
 class Artifact:
+    """A trained model: its description, and what classifies its encoded rows."""
+
     card: Card
     pipeline: Pipeline
 
 
 def write_artifact(artifact: Artifact, file: IO[bytes]) -> None:
+    """Write a model to an open binary file. The same model always gives the same bytes."""
     arrays = io.BytesIO()
     np.savez(arrays, allow_pickle=False, **artifact.pipeline.classifier.to_arrays())
     contents = (
@@ -60,7 +63,15 @@ def write_artifact(artifact: Artifact, file: IO[bytes]) -> None:
 
 
 def read_artifact(file: IO[bytes], max_bytes: int | None = None) -> Artifact:
-    """Read and check a file that nobody vouches for, unpacking at most `max_bytes`."""
+    """Read and check a model file, which need not be trusted.
+
+    Args:
+        file: An open, seekable binary file.
+        max_bytes: The most that it may unpack to. By default there is no limit.
+
+    Raises:
+        ArtifactError: The file is damaged, inconsistent, too large or of a newer format.
+    """
     try:
         card_json, steps_json, npz = _verified_members(file, max_bytes)
         card = Card.model_validate_json(card_json)

@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
 from ..base.messages import listed, quoted, suggestion
+from ..base.numbers import parse_number
 from ..errors import InvalidInputError
-from ..tables import parse_number
 
 _WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:\.0*|,00?)?")
 _AS_NUMPY_SAVES = re.compile(r"-?[0-9]\.[0-9]+e\+(?:0[0-9]|1[0-4])")

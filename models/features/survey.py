@@ -14,7 +14,7 @@ IDENTIFIER = "an identifier"
 ROW_NUMBER = "a row number or identifier"
 
 EXAMPLES = 5
-# Text with this many values, most of which stand in one row only, names rows instead of kinds.
+# Text is no category if it has this many values, and most occur only once.
 MANY_VALUES = 10
 MOSTLY_DISTINCT = 0.7
 WORDS_OF_FREE_TEXT = 4

@@ -3,7 +3,6 @@
 from .cells import is_missing_spelling, numbers_among
 from .formats.parquet import read_arrow
 from .limits import Limits, check_json_depth
-from .numerals import parse_number
 from .options import ReadOptions
 from .read import read_table
 from .table import Column, Kind, Table, Text
@@ -18,7 +17,6 @@ __all__ = [
     "check_json_depth",
     "is_missing_spelling",
     "numbers_among",
-    "parse_number",
     "read_arrow",
     "read_table",
 ]

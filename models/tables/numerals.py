@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from ..base.numbers import parse_number
 from .options import Mark
 
 LEADING_ZERO = re.compile(r"^ *0\d+ *$", re.MULTILINE)
@@ -25,18 +26,6 @@ ZERO = re.compile(r"0(?:[.,]0*)?")
 UNIT_SAMPLE = 50
 TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 LONGEST = 400
-
-
-def parse_number(text: str) -> float:
-    """The number that `text` spells in plain notation, such as `-1.5` or `2e3`, or else NaN.
-
-    Outer spaces are allowed, and `inf` and `1e999` give infinity. Thousands marks, decimal commas
-    and units are not plain notation, and neither is Python's `1_000`.
-    """
-    try:
-        return math.nan if "_" in text else float(text)
-    except ValueError:
-        return math.nan
 
 
 @dataclass(frozen=True)

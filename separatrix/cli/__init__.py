@@ -33,7 +33,7 @@ def _before(
     if url:
         os.environ["SEPARATRIX_URL"] = url
     if context.invoked_subcommand == "serve":
-        # Importing makes no garbage worth a tenth of the start; `app.main` turns this back on.
+        # Collecting during imports slows the start by a tenth. `app.main` turns it back on.
         gc.disable()
 
 

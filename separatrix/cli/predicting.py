@@ -2,7 +2,7 @@
 
 import csv
 import io
-import json
+import math
 import re
 import shutil
 import sys
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from models.base.numbers import parse_number
 from separatrix.cli.failure import CommandError
 from separatrix.cli.options import DEFAULT_URL, AsJson, Model, Others, Url, VersionOption, pairs
 from separatrix.cli.output import print_json, print_metrics, print_table, print_warnings, say
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
     from separatrix.cli.client import Client
 
 commands = typer.Typer()
-
-_JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
 
 
 # Negative numbers look like options.
@@ -121,12 +120,11 @@ def _ask(
 
 def _row(inputs: list[str]) -> list[object] | dict[str, object]:
     def typed(text: str) -> object:
-        number = re.sub(r"^(-?)\.(?=\d)", r"\g<1>0.", text.strip().removeprefix("+"))
-        return (
-            json.loads(number)
-            if _JSON_NUMBER.fullmatch(number) and abs(float(number)) < 1e308
-            else text or None
-        )
+        number = parse_number(text)
+        is_padded_code = re.match(r"\s*[+-]?0\d", text)
+        if is_padded_code or not math.isfinite(number):
+            return text or None
+        return int(text) if text.strip().lstrip("+-").isdecimal() else number
 
     if all(re.match(r"[^<>=]+=", text) for text in inputs):
         return {name: typed(text) for name, text in pairs(inputs).items()}

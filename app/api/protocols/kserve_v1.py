@@ -11,7 +11,7 @@ from starlette.responses import Response
 from app.api.body import Payload
 from app.api.context import service_of
 from app.api.inference import respond
-from app.api.openapi import takes
+from app.api.openapi import request_body
 from app.api.protocols.common import VersionText, encode_json, loaded, options_at, plain_reply
 from app.api.routes.models import ModelName
 from app.inference.model import ServedModel
@@ -48,7 +48,7 @@ async def v1_list(request: Request) -> dict[str, list[str]]:
 
 _PREDICT: dict[str, Any] = {
     "response_model": V1Reply,
-    "openapi_extra": takes(V1Request, {"One row": {"instances": [[5.1, 3.5, 1.4, 0.2]]}}),
+    "openapi_extra": request_body(V1Request, {"One row": {"instances": [[5.1, 3.5, 1.4, 0.2]]}}),
 }
 
 

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from app.api.body import Payload
 from app.api.inference import respond
-from app.api.openapi import takes
+from app.api.openapi import request_body
 from app.api.protocols.common import encode_json, options_among, plain_reply
 from app.api.routes.health import Status, ready
 from app.api.routes.predict import PredictTableRequest, encode_table
@@ -72,7 +72,7 @@ async def ping(request: Request) -> Status:
 @router.post(
     "/invocations",
     response_model=InvocationReply,
-    openapi_extra=takes(
+    openapi_extra=request_body(
         Invocation, {"One row": {"inputs": [[5.1, 3.5, 1.4, 0.2]]}}, table="5.1,3.5,1.4,0.2\n"
     ),
 )

@@ -17,7 +17,7 @@ from app import __version__
 from app.api.body import Payload
 from app.api.context import header, service_of
 from app.api.inference import respond
-from app.api.openapi import takes
+from app.api.openapi import request_body
 from app.api.protocols.common import VersionText, is_feature, loaded, options_at
 from app.api.protocols.tensors import Datatype, Tensor, element_bytes, read_tensors
 from app.api.routes.health import ready
@@ -26,10 +26,10 @@ from app.inference.model import ServedModel
 from app.inference.request import InferenceRequest
 from models.artifact import Prediction
 from models.base.messages import quoted
+from models.base.numbers import parse_number
 from models.errors import InvalidInputError
 from models.features.batch import Batch
 from models.features.samples import Feature
-from models.tables import parse_number
 
 router = APIRouter(tags=["Open Inference Protocol"])
 
@@ -136,7 +136,7 @@ _ROW = {"name": "rows", "shape": [1, 4], "datatype": "FP64", "data": [5.1, 3.5, 
 _INFER: dict[str, Any] = {
     "response_model": InferReply,
     "responses": {200: {"content": {"application/octet-stream": {}}}},
-    "openapi_extra": takes(InferRequest, {"One row": {"inputs": [_ROW]}}),
+    "openapi_extra": request_body(InferRequest, {"One row": {"inputs": [_ROW]}}),
 }
 
 

@@ -8,7 +8,7 @@ from starlette.requests import Request
 
 from app.api.body import RequestBody
 from app.api.context import service_of
-from app.api.openapi import TABLE_EXAMPLE, takes
+from app.api.openapi import TABLE_EXAMPLE, request_body
 from app.api.paging import Limit, Offset, Page
 from app.jobs.submit import Upload
 from app.store.records import Dataset, DatasetId, Name
@@ -28,7 +28,7 @@ class DatasetPage(Page):
 
 @router.post(
     "/datasets",
-    openapi_extra=takes(None, {}, form=UploadRequest, table=TABLE_EXAMPLE),
+    openapi_extra=request_body(None, {}, form=UploadRequest, table=TABLE_EXAMPLE),
 )
 async def upload_dataset(request: Request) -> Dataset:
     """Store a table, and say how it was read."""

@@ -10,7 +10,7 @@ from starlette.requests import Request
 
 from app.api.body import RequestBody
 from app.api.context import service_of
-from app.api.openapi import takes
+from app.api.openapi import request_body
 from app.api.routes.models import ModelName
 from app.inference.cache import model_cache
 from app.inference.model import StoredVersion
@@ -40,7 +40,9 @@ class Evaluation(BaseModel):
 
 @router.post(
     "/models/{name}/evaluate",
-    openapi_extra=takes(EvaluateRequest, {"On Iris": {"dataset": "iris"}}, form=EvaluateRequest),
+    openapi_extra=request_body(
+        EvaluateRequest, {"On Iris": {"dataset": "iris"}}, form=EvaluateRequest
+    ),
 )
 async def evaluate_model(request: Request, name: ModelName) -> Evaluation:
     """The metrics of a version on a labelled table."""

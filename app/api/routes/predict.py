@@ -11,7 +11,7 @@ from starlette.responses import Response
 from app.api.body import Payload
 from app.api.context import header
 from app.api.inference import respond
-from app.api.openapi import takes
+from app.api.openapi import request_body
 from app.api.replies import PredictReply, ProbabilitiesReply, as_csv, as_json
 from app.inference.model import ServedModel
 from app.inference.request import InferenceRequest, PredictOptions
@@ -54,7 +54,7 @@ class PredictTableRequest(ReadOptions, PredictOptions, defer_build=True):
 
 
 _BY_NAME = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}
-_TAKES_ROWS = takes(
+_ROWS_BODY = request_body(
     PredictRequest,
     {
         "One row": {"features": [5.1, 3.5, 1.4, 0.2]},
@@ -66,13 +66,13 @@ _TAKES_ROWS = takes(
 )
 
 
-@router.post("/predict", response_model=PredictReply, openapi_extra=_TAKES_ROWS)
+@router.post("/predict", response_model=PredictReply, openapi_extra=_ROWS_BODY)
 async def predict_classes(request: Request) -> Response:
     """The class of each row, from JSON or from a table."""
     return await _respond(request, probabilities=False)
 
 
-@router.post("/predict_proba", response_model=ProbabilitiesReply, openapi_extra=_TAKES_ROWS)
+@router.post("/predict_proba", response_model=ProbabilitiesReply, openapi_extra=_ROWS_BODY)
 async def predict_probabilities(request: Request) -> Response:
     """The class of each row, and the probability of every class."""
     return await _respond(request, probabilities=True)

@@ -11,7 +11,7 @@ from starlette.responses import FileResponse
 
 from app.api.body import RequestBody
 from app.api.context import service_of
-from app.api.openapi import takes
+from app.api.openapi import request_body
 from app.api.routes.models import ModelName, VersionNumber
 from app.inference.importing import check_import
 from app.runtime.service import Service
@@ -39,7 +39,9 @@ class ImportRequest(BaseModel):
     promote: bool | None = Field(default=None, description="As in /train.")
 
 
-@router.put("/models/{name}/live", openapi_extra=takes(ReleaseRequest, {"First": {"version": 1}}))
+@router.put(
+    "/models/{name}/live", openapi_extra=request_body(ReleaseRequest, {"First": {"version": 1}})
+)
 async def release(request: Request, name: ModelName) -> ModelDetail:
     """Put a version in service, and optionally send a share of requests to a canary."""
     service = service_of(request)
@@ -97,7 +99,9 @@ def export_version(request: Request, name: ModelName, version: VersionNumber) ->
     return FileResponse(path, media_type="application/zip", filename=f"{name}-{version}.zip")
 
 
-@router.post("/models/{name}/versions", openapi_extra=takes(None, {}, form=ImportRequest, raw=_ZIP))
+@router.post(
+    "/models/{name}/versions", openapi_extra=request_body(None, {}, form=ImportRequest, raw=_ZIP)
+)
 async def import_version(
     request: Request, name: Annotated[str, Path(pattern=NAME_PATTERN)]
 ) -> Version:

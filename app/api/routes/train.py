@@ -9,7 +9,7 @@ from starlette.responses import Response
 from app.api.body import Payload, RequestBody
 from app.api.context import service_of
 from app.api.errors import problem_response
-from app.api.openapi import TABLE_EXAMPLE, takes
+from app.api.openapi import TABLE_EXAMPLE, request_body
 from app.api.paging import Limit, Offset, Page
 from app.errors import ConflictError, Problem
 from app.jobs.request import TrainRequest
@@ -27,7 +27,7 @@ WAIT_SECONDS = 60
     "/train",
     response_model=Job,
     responses={202: {"model": Job, "description": "Still running; follow `Location`."}},
-    openapi_extra=takes(
+    openapi_extra=request_body(
         TrainRequest,
         {
             "Both models on Iris": {},

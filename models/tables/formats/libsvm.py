@@ -10,11 +10,11 @@ import numpy as np
 
 from ...base.arrays import Floats, Indices
 from ...base.messages import quoted
+from ...base.numbers import parse_number
 from ...base.records import Notice
 from ...errors import InvalidInputError
 from ..inference import Cells, encode_text
 from ..limits import Limits
-from ..numerals import parse_number
 from ..options import ReadOptions
 from ..source import Source
 from ..table import NO_ROWS, Column, Table, Text
