@@ -61,17 +61,20 @@ class Application(FastAPI):
         )
         for module in (*_OWN, *_PROTOCOLS):
             self.include_router(module.router)
-        # Added first, so that any middleware added later runs before it.
-        routes = [route for module in (predict, *_PROTOCOLS) for route in module.router.routes]
-        posts = [r for r in routes if isinstance(r, APIRoute) and r.methods == {"POST"}]
-        self.add_middleware(PredictRouter, routes=posts)
 
     def build_middleware_stack(self) -> ASGIApp:
-        """The gateway replaces FastAPI's outer layer, and answers any unexpected failure itself."""
-        inner = super().build_middleware_stack()
-        if isinstance(inner, ServerErrorMiddleware):
-            inner = inner.app
-        gateway = Gateway(inner, self.settings)
+        """From the outside in: the gateway, added middleware, the predict routes, and FastAPI."""
+        added, self.user_middleware = self.user_middleware, []
+        app = super().build_middleware_stack()
+        self.user_middleware = added
+        if isinstance(app, ServerErrorMiddleware):
+            app = app.app  # The gateway answers unexpected failures itself.
+        routes = [route for module in (predict, *_PROTOCOLS) for route in module.router.routes]
+        posts = [r for r in routes if isinstance(r, APIRoute) and r.methods == {"POST"}]
+        app = PredictRouter(app, posts)
+        for middleware, args, kwargs in reversed(added):
+            app = middleware(app, *args, **kwargs)
+        gateway = Gateway(app, self.settings)
         if not self.settings.cors_origins:
             return gateway
         every = ["*"]

@@ -102,11 +102,11 @@ class RequestBody:
             form = parse() if isinstance(content, bytes) else await service.helpers.run(parse)
             spool.admit_if_heavy(form.file)
             return Payload(form.file, form.has_file, [*fields, *form.fields], depth, form.filename)
-        spool.admit_if_heavy(content)
         if not spool.head or spool.head.isspace():
             return Payload(b"", False, fields, depth)
         if spool.is_json() and "format" not in dict(fields):
             return Payload(content, False, fields, depth)
+        spool.admit_if_heavy(content)
         if isinstance(content, bytes) and _FORM.fullmatch(content):
             if content.startswith((b"features=", b"instances=")):
                 raise InvalidInputError(_NOT_AN_OBJECT)

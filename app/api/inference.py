@@ -9,13 +9,16 @@ from starlette.responses import Response
 
 from app.api.body import Payload, RequestBody
 from app.api.context import service_of
+from app.inference.batching import MAX_BATCHED_ROWS
 from app.inference.catalog import Routing
 from app.inference.executor import INLINE_WORK, Executor
+from app.inference.model import ServedModel
 from app.inference.observation import Observation, observe
 from app.inference.request import InferenceRequest
 from app.runtime.process_pool import is_heavy
 from app.settings import Settings
 from models.artifact import Prediction
+from models.features.batch import Batch
 
 Protocol = Callable[[Payload], InferenceRequest]
 """Reads a body. It must be picklable, since a large body is read in a helper process."""
@@ -42,22 +45,28 @@ async def infer(
     """Read the options, choose the version, validate the rows, predict, and write the reply."""
     request = protocol(payload)
     options = request.options
-    model = await executor.load(routing.choose(options.model, options.version))
+    version = routing.choose(options.model, options.version)
+    model = executor.cache.get(version) or await executor.load(version)
     if payload.is_table:
         batch = await executor.in_thread(request.encode, model)
     else:
         batch = request.encode(model)
     if request.probabilities:
         model.require_probabilities()
+    rows, together = len(batch.raw), None
+    if payload.is_table or rows * model.work_per_row > INLINE_WORK:
+        return await executor.in_thread(_predict_and_write, request, model, batch, None)
+    if rows <= MAX_BATCHED_ROWS and not batch.errors:
+        together = await executor.batcher.score(model, batch, options)
+    return _predict_and_write(request, model, batch, together)
 
-    def finish(together: Prediction | None) -> tuple[Response, Observation]:
-        prediction = together or model.score(batch, options)
-        observation = observe(model, prediction, options.track, together is not None)
-        return request.write(model, prediction), observation
 
-    if payload.is_table or len(batch.raw) * model.work_per_row > INLINE_WORK:
-        return await executor.in_thread(finish, None)
-    return finish(await executor.batcher.score(model, batch, options))
+def _predict_and_write(
+    request: InferenceRequest, model: ServedModel, batch: Batch, together: Prediction | None
+) -> tuple[Response, Observation]:
+    prediction = together or model.score(batch, request.options)
+    observation = observe(model, prediction, request.options.track, together is not None)
+    return request.write(model, prediction), observation
 
 
 _executor_of_helper = cache(Executor)

@@ -13,7 +13,7 @@ from models.artifact.prediction import Prediction, ScoringOptions
 from models.errors import InvalidInputError
 from models.features.batch import Batch
 
-MOST_ROWS = 16
+MAX_BATCHED_ROWS = 16
 
 _Waiting = tuple[Batch, ScoringOptions, asyncio.Future[Prediction | None]]
 
@@ -22,19 +22,17 @@ class Batcher:
     def __init__(self) -> None:
         self._waiting: dict[tuple[ServedModel, float | None, bool], list[_Waiting]] = {}
 
-    async def score(
+    def score(
         self, model: ServedModel, batch: Batch, options: ScoringOptions
-    ) -> Prediction | None:
-        """None if the caller is to score its rows alone."""
-        if len(batch.raw) > MOST_ROWS or batch.errors:
-            return None
+    ) -> asyncio.Future[Prediction | None]:
+        """The result is None if the caller is to score its rows alone."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._flush)
         future: asyncio.Future[Prediction | None] = loop.create_future()
         key = (model, options.threshold, options.decision)
         self._waiting.setdefault(key, []).append((batch, options, future))
-        return await future
+        return future
 
     def _flush(self) -> None:
         groups, self._waiting = self._waiting, {}

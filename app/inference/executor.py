@@ -20,12 +20,12 @@ INLINE_WORK = 10_000_000
 class Executor:
     def __init__(self, settings: Settings) -> None:
         self.batcher = Batcher()
-        self._cache = model_cache(settings)
+        self.cache = model_cache(settings)
         # Its own threads, so that slow scoring never queues ahead of a reload.
         self._threads = ThreadPoolExecutor(2, "scoring")
 
     async def load(self, stored: StoredVersion) -> ServedModel:
-        return self._cache.get(stored) or await self.in_thread(self._cache.load, stored)
+        return self.cache.get(stored) or await self.in_thread(self.cache.load, stored)
 
     def in_thread(self, work: Callable[[*Arguments], T], *given: *Arguments) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._threads.submit(work, *given))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..base.arrays import Floats, Indices
@@ -62,7 +63,7 @@ class Prediction:
     @property
     def labels(self) -> list[Label | None]:
         """Each row's predicted class, or None for a row with an error."""
-        labels: list[Label | None] = list(map(self.classes.__getitem__, self.indices.tolist()))
+        labels: list[Label | None] = np.array(self.classes, object)[self.indices].tolist()
         for row in self.batch.errors:
             labels[row] = None
         return labels

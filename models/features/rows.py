@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
 from itertools import chain
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import GetPydanticSchema, TypeAdapter, ValidationError
-from pydantic_core import CoreSchema, core_schema
+from pydantic import ValidationError
+from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
 from ..base.messages import listed
 from ..errors import InvalidInputError
@@ -20,6 +20,7 @@ from .types import ENCODERS
 Row = Sequence[Any] | Mapping[str, Any]
 """Values in the order of the model's features, or by name."""
 
+_NO_ROWS = np.empty((0, 0))
 _KINDS = {bool: "a boolean", str: "text", list: "an array", dict: "an object"}
 
 
@@ -33,11 +34,16 @@ class RowEncoder:
         self._numbers_are_raw = not missing_values and all(f.type == "number" for f in features)
 
     @cached_property
-    def _arrays(self) -> TypeAdapter[list[Any]]:
+    def _arrays(self) -> SchemaValidator:
+        if self._numbers_are_raw:  # A list is checked in place, while a tuple is copied.
+            width = len(self.names)
+            return _list_of(
+                core_schema.list_schema(self._cells[0], min_length=width, max_length=width)
+            )
         return _list_of(core_schema.tuple_schema(list(self._cells)))
 
     @cached_property
-    def _objects(self) -> TypeAdapter[list[Any]]:
+    def _objects(self) -> SchemaValidator:
         fields = zip(self.names, map(core_schema.typed_dict_field, self._cells), strict=True)
         return _list_of(core_schema.typed_dict_schema(dict(fields), extra_behavior="ignore"))
 
@@ -48,15 +54,16 @@ class RowEncoder:
             if fits and self._numbers_are_raw and np.isfinite(rows).all():
                 return Batch(np.array(rows, np.float64, order="F"), source)
             rows = rows.tolist()
-        # Column-major, since most later steps go feature by feature.
-        batch = Batch(np.empty((len(rows), len(self.names)), order="F"), source)
+        batch = Batch(_NO_ROWS, source)
         valid = self._validate(rows, batch)
+        # Column-major either way, since most later steps go feature by feature.
         if self._numbers_are_raw:
-            cells = np.fromiter(chain.from_iterable(valid), np.float64, batch.raw.size)
-            batch.raw[:] = cells.reshape(batch.raw.shape)
+            cells = np.fromiter(chain.from_iterable(valid), np.float64, len(rows) * len(self.names))
+            batch.raw = np.asfortranarray(cells.reshape(len(rows), -1))
             return batch
         columns = list(zip(*valid, strict=True))
-        batch.raw.T[:] = [e.encode_cells(c) for e, c in zip(self.encoders, columns, strict=True)]
+        encoded = [e.encode_cells(c) for e, c in zip(self.encoders, columns, strict=True)]
+        batch.raw = np.array(encoded, np.float64).T
         batch.cells = lambda feature, rows: (columns[feature][row] for row in rows)
         return batch
 
@@ -74,9 +81,9 @@ class RowEncoder:
     def _validate(self, rows: Sequence[Any], batch: Batch) -> list[Any]:
         """Each row's values in the features' order. A rejected row gets gaps."""
         try:
-            if isinstance(rows[0], Mapping):
+            if isinstance(rows[0], dict):
                 return [row.values() for row in self._objects.validate_python(rows)]
-            return self._arrays.validate_python(rows)
+            return self._arrays.validate_python(rows)  # type: ignore[no-any-return]
         except ValidationError:
             pass
         # Some row is bad, spells a name differently, or has the other shape: go row by row.
@@ -112,7 +119,6 @@ class RowEncoder:
         return f"{feature.name} must be a {feature.type}, not {given}", feature.name
 
 
-def _list_of(row: CoreSchema) -> TypeAdapter[list[Any]]:
+def _list_of(row: CoreSchema) -> SchemaValidator:
     """Built from a core schema, which for thousands of features is far faster than from types."""
-    rows = core_schema.list_schema(row, fail_fast=True)
-    return TypeAdapter(Annotated[list[Any], GetPydanticSchema(lambda *_: rows)])
+    return SchemaValidator(core_schema.list_schema(row, fail_fast=True))

@@ -69,7 +69,8 @@ def check_json_depth(data: bytes, max_depth: int, setting: str) -> None:
     """
     if data.count(b"[") + data.count(b"{") <= max_depth:
         return
-    marks = np.frombuffer(ESCAPE.sub(b"", data).translate(None, NOT_STRUCTURE), np.uint8)
+    unescaped = ESCAPE.sub(b"", data) if b"\\" in data else data
+    marks = np.frombuffer(unescaped.translate(None, NOT_STRUCTURE), np.uint8)
     outside = ~np.logical_xor.accumulate(marks == ord('"'))
     depth = 0
     for start in range(0, len(marks), BLOCK):

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from app.api.body import Payload
 from app.api.context import header
-from app.api.inference import respond
+from app.api.inference import Protocol, respond
 from app.api.openapi import request_body
 from app.api.replies import PredictReply, ProbabilitiesReply, as_csv, as_json
 from app.inference.model import ServedModel
@@ -69,19 +69,19 @@ _ROWS_BODY = request_body(
 @router.post("/predict", response_model=PredictReply, openapi_extra=_ROWS_BODY)
 async def predict_classes(request: Request) -> Response:
     """The class of each row, from JSON or from a table."""
-    return await _respond(request, probabilities=False)
+    return await respond(request, _protocol(request, probabilities=False))
 
 
 @router.post("/predict_proba", response_model=ProbabilitiesReply, openapi_extra=_ROWS_BODY)
 async def predict_probabilities(request: Request) -> Response:
     """The class of each row, and the probability of every class."""
-    return await _respond(request, probabilities=True)
+    return await respond(request, _protocol(request, probabilities=True))
 
 
-async def _respond(request: Request, probabilities: bool) -> Response:
+def _protocol(request: Request, probabilities: bool) -> Protocol:
     # Whichever of the two the client lists first.
     wants_csv = "text/csv" in header(request, b"accept").partition("application/json")[0]
-    return await respond(request, partial(_read, probabilities, wants_csv))
+    return partial(_read, probabilities, wants_csv)
 
 
 def _read(probabilities: bool, wants_csv: bool, payload: Payload) -> InferenceRequest:
