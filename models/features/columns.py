@@ -11,7 +11,8 @@ from ..errors import InvalidInputError
 from ..tables import Column, Table
 from .batch import Batch
 from .encoder import Encoder
-from .matching import are_positions, column_matcher, is_id_like, match_columns
+from .matching import are_positions, column_matcher, match_columns
+from .names import is_id_like
 from .origin import Origin
 
 

@@ -12,8 +12,6 @@ from ..errors import InvalidInputError
 _WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:\.0*|,00?)?")
 _AS_NUMPY_SAVES = re.compile(r"-?[0-9]\.[0-9]+e\+(?:0[0-9]|1[0-4])")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]{1,2}")
-_ID_NAMES = {"index", "idx", "row", "rowid", "rowname", "rownames", "rownum", "serial", "pk"}
-_ID_OF = r"(customer|client|user|patient|passenger|order|record|sample|account|employee|item)id"
 
 
 def whole_number(text: str) -> int | None:
@@ -137,12 +135,3 @@ def similar_labels(labels: Iterable[str]) -> list[list[str]]:
     for label in labels:
         groups.setdefault(_without_dot(label), []).append(label)
     return [group for group in groups.values() if len(group) > 1]
-
-
-def is_id_like(name: str) -> bool:
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    if not words or words[0] in ("id", "unnamed"):
-        return True
-    if words[-1] in ("id", "uuid", "guid", "key", "no", "nr", "number", "code"):
-        return True
-    return "".join(words) in _ID_NAMES or re.fullmatch(_ID_OF, "".join(words)) is not None

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from ..base.arrays import Floats, Indices
 from ..base.messages import quoted
 from ..tables import Column, Table
-from .matching import is_id_like
+from .names import is_id_like
 
 IDENTIFIER = "an identifier"
 ROW_NUMBER = "a row number or identifier"

@@ -11,7 +11,8 @@ from ..base.records import Label, Notice, Record
 from ..errors import InvalidInputError, TooLargeError
 from ..features.category import MOST_CATEGORIES
 from ..features.labels import read_labels
-from ..features.matching import is_id_like, similar_labels
+from ..features.matching import similar_labels
+from ..features.names import is_id_like
 from ..features.origin import Origin
 from ..features.roles import Roles
 from ..features.samples import Feature, Samples
