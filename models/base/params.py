@@ -113,6 +113,14 @@ class Params(BaseModel):
         """Whether a model fitted with these parameters has probabilities."""
         return True
 
+    def requirements(self) -> dict[str, str]:
+        """The parameters that have no effect beside the others, each with what it would need."""
+        return {}
+
+    def advice(self) -> str | None:
+        """What to change if a model with these parameters has learned nothing."""
+        return None
+
 
 def row_weights(
     y: Indices,

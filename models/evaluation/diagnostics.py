@@ -1,4 +1,4 @@
-"""Warnings about a table, and about a model that has learned nothing from it."""
+"""Warnings about a table, its parameters and the resulting model. Each names a remedy."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..base.arrays import Floats, Indices
+from ..base.params import Params
 from ..base.progress import Progress
 from ..base.records import Notice
 from ..base.splits import FOLDS, Split, stratified_folds, stratified_sample
@@ -15,6 +16,8 @@ from .metrics import Metrics
 LEAK_ACCURACY = 0.99
 LEAK_ERRORS_REMOVED = 0.95
 MANY_REPEATS = 0.05
+# A class is rare if it has under this fraction of an equal share of the rows.
+RARE_CLASS = 0.6
 # A lead over the baseline of fewer standard errors than this may be luck.
 MIN_STANDARD_ERRORS = 2
 
@@ -30,7 +33,19 @@ def check_table(samples: Samples, seed: int, progress: Progress) -> list[Notice]
     return [*_leaks(samples, seed, progress), *_small_classes(samples), *_repeats(samples)]
 
 
-def check_score(metrics: Metrics, *, favours_rare: bool) -> list[Notice]:
+def check_params(params: Params) -> list[Notice]:
+    """Warn of each parameter that was given and has no effect."""
+    fields, given = type(params).model_fields, params.model_fields_set
+    if given == fields.keys():  # A card's or a leaderboard's params, passed back whole.
+        given = {name for name in given if getattr(params, name) != fields[name].default}
+    return [
+        Notice(code="unused_parameter", message=f"{name} has no effect without {needed}")
+        for name, needed in params.requirements().items()
+        if name in given
+    ]
+
+
+def check_score(metrics: Metrics, params: Params, *, favours_rare: bool) -> list[Notice]:
     """Warn of a model no better than the baseline: by balanced accuracy, if it `favours_rare`."""
     support = {label: own.support for label, own in metrics.per_class.items() if own.support}
     if favours_rare:
@@ -41,11 +56,21 @@ def check_score(metrics: Metrics, *, favours_rare: bool) -> list[Notice]:
         rows = metrics.rows
     if score > baseline + MIN_STANDARD_ERRORS * math.sqrt(score * (1 - score) / rows):
         return []
+    remedy = "check the target, and add rows or columns that bear on it"
+    if (
+        params.class_weight is None
+        and min(support.values()) * len(support) < RARE_CLASS * metrics.rows
+    ):
+        remedy = f"to find a rare class, use {_for_rare_classes(len(metrics.per_class))}"
     message = (
         f"its {name} of {score:.3f} is not clearly better than the {baseline:.3f} of always "
-        f"answering {max(support, key=support.__getitem__)}"
+        f"answering {max(support, key=support.__getitem__)}; {params.advice() or remedy}"
     )
     return [Notice(code="no_better_than_baseline", message=message)]
+
+
+def _for_rare_classes(n_classes: int) -> str:
+    return "class_weight=balanced" + (" or a lower threshold" if n_classes == 2 else "")
 
 
 def _small_classes(samples: Samples) -> list[Notice]:
@@ -59,7 +84,8 @@ def _small_classes(samples: Samples) -> list[Notice]:
     more = f" and {len(small) - _MAX_NAMED} more" if len(small) > _MAX_NAMED else ""
     message = (
         f"classes of under {FOLDS} rows are trained on, but are too small to validate: "
-        f"{', '.join(small[:_MAX_NAMED])}{more}"
+        f"{', '.join(small[:_MAX_NAMED])}{more}; add rows of them, or merge them with others, "
+        f"and to have them predicted more often use {_for_rare_classes(len(samples.classes))}"
     )
     return [Notice(code="small_classes", message=message)]
 
@@ -71,7 +97,7 @@ def _repeats(samples: Samples) -> list[Notice]:
         return []
     message = (
         f"{repeats:,} of the {len(samples):,} rows repeat another in every feature and the label; "
-        "if they are copies rather than separate cases, the score is too high"
+        "if they are copies rather than separate cases, the score is too high, so remove them"
     )
     return [Notice(code="repeated_rows", message=message)]
 

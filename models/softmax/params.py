@@ -27,3 +27,8 @@ class SoftmaxParams(Params):
     batch_size: PositiveInt | None = Field(
         default=None, description='Rows in each mini-batch of "gd". By default, all of them.'
     )
+
+    def requirements(self) -> dict[str, str]:
+        if self.solver == "gd":
+            return {}
+        return dict.fromkeys(["learning_rate", "batch_size"], '"solver": "gd"')

@@ -17,6 +17,12 @@ StepLimit = Annotated[
 ]
 Flag = Annotated[StrictBool, BeforeValidator(lambda v: v.item() if isinstance(v, np.bool_) else v)]
 
+_KERNELS_USING = {
+    "gamma": ("rbf", "poly", "sigmoid"),
+    "degree": ("poly",),
+    "coef0": ("poly", "sigmoid"),
+}
+
 
 class SVMParams(Params):
     """The parameters of `fit_svm`. Each field has its own description."""
@@ -57,3 +63,18 @@ class SVMParams(Params):
     @property
     def gives_probabilities(self) -> bool:
         return self.probability
+
+    def requirements(self) -> dict[str, str]:
+        return {
+            name: f"the {' or '.join(kernels)} kernel"
+            for name, kernels in _KERNELS_USING.items()
+            if self.kernel not in kernels
+        }
+
+    def advice(self) -> str | None:
+        if self.kernel == "poly" and self.degree % 2 == 0 and self.coef0 == 0:
+            return (
+                "a polynomial kernel of even degree cannot tell high values from low ones "
+                'unless it has a constant term, so set "coef0": 1'
+            )
+        return None

@@ -8,7 +8,7 @@ from ..base.arrays import Floats
 from ..base.progress import Progress
 from ..base.records import Notice
 from ..base.splits import Validation, choose_validation
-from ..evaluation.diagnostics import check_score, check_table
+from ..evaluation.diagnostics import check_params, check_score, check_table
 from ..evaluation.importance import permutation_importance
 from ..evaluation.metrics import Metrics, Outcome, measure, pooled
 from ..evaluation.scoring import outcome_of
@@ -48,9 +48,12 @@ def train(
     with one_blas_thread():
         importance = permutation_importance(samples, held_out, goal.metric, goal.seed, explaining)
     favours_rare = recipe.params.class_weight is not None or goal.moves_threshold
+    favours_rare |= goal.metric != "accuracy"
     warnings += choice.warnings
     warnings += _check_convergence(pipeline, validated)
-    warnings += check_score(metrics, favours_rare=favours_rare or goal.metric != "accuracy")
+    warnings += check_score(metrics, recipe.params, favours_rare=favours_rare)
+    for params in goal.params.values():
+        warnings += check_params(params)
     card = Card(
         algorithm=recipe.algorithm,
         params=recipe.params.model_dump(mode="json"),

@@ -60,7 +60,9 @@ def test_distinct_categories_are_no_leak_even_in_the_targets_order():
 def test_small_classes_are_named_and_still_train():
     samples = blobs((40, 5, 4, 1), distance=3)
     artifact = trained(samples, {"softmax": {"C": 1000}})
-    assert warnings_of(artifact.card)["small_classes"].endswith(": c2 (4 rows), c3 (1 row)")
+    message = warnings_of(artifact.card)["small_classes"]
+    assert ": c2 (4 rows), c3 (1 row); add rows" in message
+    assert message.endswith("use class_weight=balanced")
     assert set(artifact.pipeline.classify(samples.raw)[0]) == {0, 1, 2, 3}
 
 
@@ -79,11 +81,44 @@ def test_a_few_repeats_are_not_worth_a_warning():
     assert checked(blobs().take(np.arange(103) % 100)) == []
 
 
-@pytest.mark.parametrize("class_weight", [None, "balanced"])
-def test_a_model_that_learned_nothing_says_so(class_weight):
+@pytest.mark.parametrize(
+    ("class_weight", "remedy"),
+    [(None, "class_weight=balanced or a lower threshold"), ("balanced", "check the target")],
+)
+def test_a_model_that_learned_nothing_says_so(class_weight, remedy):
     def warnings(distance):
         samples = blobs((150, 50), distance)
         return warnings_of(trained(samples, {"softmax": {"class_weight": class_weight}}).card)
 
-    assert warnings(0)["no_better_than_baseline"].endswith("always answering c0")
+    cause, _, advice = warnings(0)["no_better_than_baseline"].partition("; ")
+    assert cause.endswith("always answering c0")
+    assert remedy in advice
     assert warnings(2.5) == {}
+
+
+@pytest.mark.parametrize("degree", [2, 4])
+def test_an_even_polynomial_that_cannot_see_a_sign_is_told_of_coef0(degree):
+    samples, poly = blobs(distance=4, width=1), {"kernel": "poly", "degree": degree}
+    assert "coef0" in warnings_of(trained(samples, {"svm": poly}).card)["no_better_than_baseline"]
+    assert trained(samples, {"svm": poly | {"coef0": 1}}).card.metrics.accuracy > 0.9
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "params", "unused"),
+    [
+        ("softmax", {"learning_rate": 0.1, "batch_size": 8}, ["learning_rate", "batch_size"]),
+        ("softmax", {"learning_rate": 0.5, "solver": "gd"}, []),
+        ("svm", {"degree": 2, "coef0": 1, "gamma": 1}, ["degree", "coef0"]),
+        ("svm", {"kernel": "linear", "gamma": 1}, ["gamma"]),
+        ("svm", {"kernel": "poly", "degree": 2, "coef0": 1, "gamma": 1}, []),
+    ],
+)
+def test_a_parameter_with_no_effect_is_named(algorithm, params, unused):
+    card = trained(blobs(), {algorithm: params}).card
+    assert [w.message.split()[0] for w in card.warnings if w.code == "unused_parameter"] == unused
+
+
+@pytest.mark.parametrize("algorithm", ["softmax", "svm"])
+def test_a_cards_own_params_draw_no_warning(algorithm):
+    params = trained(blobs(), {algorithm: {}}).card.params
+    assert trained(blobs(), {algorithm: params}).card.warnings == []
