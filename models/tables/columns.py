@@ -103,7 +103,7 @@ def _batches(parts: Iterator[Any], width: int) -> Iterator[tuple[Any, list[Any]]
 def _number_notices(columns: Sequence[Cells], guessed: Sequence[Cells]) -> Iterator[Notice]:
     for cells in columns:
         if cells in guessed:
-            value = cells.evidence.doubtful or ""
+            value = cells.evidence.ambiguous or ""
             yield Notice(
                 code="decimal_guessed",
                 message=f"{quoted(value)} in column {quoted(cells.name)} was read as "

@@ -50,7 +50,7 @@ class Body:
                 self.empty += part.empty_lines
                 self.last_with_cells = max(self.last_with_cells, part.last_with_cells)
                 _check_empty_rows(len(self.empty), self.limits)
-                yield from map(self._fitted, tail)
+                yield from map(self._fit_to_width, tail)
                 yield part
                 tail.clear()
                 continue
@@ -69,13 +69,13 @@ class Body:
             else:
                 tail.append(part)
                 if len(tail) > self.footer_rows:
-                    yield self._fitted(tail.popleft())
+                    yield self._fit_to_width(tail.popleft())
         rest = list(tail)
         kept = len(rest) - self.layout.count_footer(rest) if self.finds_footer else 0
         self.footer = rest[kept:]
-        yield from map(self._fitted, rest[:kept])
+        yield from map(self._fit_to_width, rest[:kept])
 
-    def _fitted(self, numbered: Row) -> Row:
+    def _fit_to_width(self, numbered: Row) -> Row:
         line, row = numbered
         self.last_line = line
         if len(row) == self.width:
@@ -99,7 +99,7 @@ def read_grid(
     in_blocks: Callable[[Body], Iterator[Row | Block]] | None = None,
 ) -> Table:
     """Finds the table in the rows. `in_blocks` reads the same rows, most of them in bulk."""
-    sample = list(islice(_occupied(rows(), options.skip_rows or 0, limits), SAMPLE_ROWS))
+    sample = list(islice(_non_empty_rows(rows(), options.skip_rows or 0, limits), SAMPLE_ROWS))
     if not sample:
         below = f" below {unit} {options.skip_rows}" if options.skip_rows else ""
         raise InvalidInputError(f"the file has no rows{below}")
@@ -150,7 +150,7 @@ def read_grid(
     return _without_padding(table, names, len(expected or ()))
 
 
-def _occupied(rows: Iterator[Row], skipped: int, limits: Limits) -> Iterator[Row]:
+def _non_empty_rows(rows: Iterator[Row], skipped: int, limits: Limits) -> Iterator[Row]:
     empty = 0
     for line, row in rows:
         if line > skipped and filled(row):

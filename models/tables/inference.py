@@ -37,7 +37,7 @@ class Evidence:
     """What a column says about the decimal mark."""
 
     mark: Mark | None = None
-    doubtful: str | None = None
+    ambiguous: str | None = None
     """A value such as 1,234, whose meaning depends on which mark is decimal."""
 
 
@@ -75,11 +75,11 @@ class Cells:
             return Evidence()
         if are_plain_numbers(self.bare):
             pointed = [value for value in self.bare if "." in value]
-            doubtful = next(filter(POINT_OR_THOUSANDS.fullmatch, pointed), None)
+            ambiguous = next(filter(POINT_OR_THOUSANDS.fullmatch, pointed), None)
             sure = not all(map(POINT_OR_THOUSANDS.fullmatch, pointed))
-            return Evidence("." if sure else None, doubtful)
+            return Evidence("." if sure else None, ambiguous)
         votes = {".": 0, ",": 0}
-        doubtful = None
+        ambiguous = None
         words = 0
         for value in self.bare:
             if not is_number(value):
@@ -90,11 +90,11 @@ class Cells:
                 as_point, as_comma = POINT.parse(value), COMMA.parse(value)
                 if math.isnan(as_point) != math.isnan(as_comma):
                     votes["," if math.isnan(as_point) else "."] += 1
-                elif not math.isnan(as_point) and (doubtful is None or "." in value):
-                    doubtful = value
+                elif not math.isnan(as_point) and (ambiguous is None or "." in value):
+                    ambiguous = value
         if not any(votes.values()):
-            return Evidence(None, doubtful)
-        return Evidence("," if votes[","] > votes["."] else ".", doubtful)
+            return Evidence(None, ambiguous)
+        return Evidence("," if votes[","] > votes["."] else ".", ambiguous)
 
     @cached_property
     def parsed(self) -> list[float]:
@@ -167,7 +167,7 @@ def choose_styles(
             if (
                 options.separator not in (None, ",")
                 or "," in shown
-                or "," in (cells.evidence.doubtful or "")
+                or "," in (cells.evidence.ambiguous or "")
             ):
                 guessed.append(cells)
         cells.style = Style(mark, options.thousands)
@@ -176,11 +176,11 @@ def choose_styles(
 
 def _shown_mark(evidence: Evidence, shown: set[Mark | None], options: ReadOptions) -> Mark | None:
     """The mark that the column's own values show, or else that all other columns agree on."""
-    if evidence.doubtful is None:
+    if evidence.ambiguous is None:
         return evidence.mark or ("," if shown == {","} else ".")
     mark = evidence.mark or (next(iter(shown)) if len(shown) == 1 else None)
     # In a workbook, JSON or comma-separated text, 1.234 may well be plain, whatever is beside it.
-    if mark == "," and "." in evidence.doubtful and options.separator in (None, ","):
+    if mark == "," and "." in evidence.ambiguous and options.separator in (None, ","):
         return None
     return mark
 
@@ -188,7 +188,7 @@ def _shown_mark(evidence: Evidence, shown: set[Mark | None], options: ReadOption
 def _customary_mark(
     cells: Cells, shown: set[Mark | None], options: ReadOptions, locate: Callable[[int], str]
 ) -> Mark:
-    value = cells.evidence.doubtful or ""
+    value = cells.evidence.ambiguous or ""
     if cells.evidence.mark is None and shown != {","}:
         if "." in value or options.separator == ",":
             return "."

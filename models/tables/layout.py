@@ -16,7 +16,7 @@ from .options import ReadOptions
 
 MOST_TITLES = 30
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
-REMARK = re.compile(r"#|```|\*|(source|notes?)\b.*:|\(\d+ rows?", re.IGNORECASE)
+NOTE_START = re.compile(r"#|```|\*|(source|notes?)\b.*:|\(\d+ rows?", re.IGNORECASE)
 
 
 class Shape(Enum):
@@ -67,31 +67,33 @@ class Layout:
     def find_start(self, expected: Sequence[str] | None, unit: str) -> tuple[int, bool]:
         """The index of the table's first row, and whether that row is a header."""
         header = self.options.header
-        reach = range(1 if self.options.skip_rows is not None else min(len(self.rows), MOST_TITLES))
+        searched = range(
+            1 if self.options.skip_rows is not None else min(len(self.rows), MOST_TITLES)
+        )
         if header is not False:
-            found = self._named_row(reach, expected or ())
+            found = self._named_row(searched, expected or ())
             if found is None:
-                found = self._row_of_words(reach)
+                found = self._row_of_words(searched)
             if found is not None:
                 return found, True
-        start = next((index for index in reach if not self._is_title(index)), 0)
-        if header is None and len(reach) > 1 and self._is_counts(start):
+        start = next((index for index in searched if not self._is_title(index)), 0)
+        if header is None and len(searched) > 1 and self._is_counts(start):
             return start + 1, False
         return start, self._is_header(start, expected, unit) if header is None else header
 
-    def _named_row(self, reach: range, expected: Sequence[str]) -> int | None:
+    def _named_row(self, searched: range, expected: Sequence[str]) -> int | None:
         names = {tidy(name).casefold() for name in expected}
-        hits = [len(names.intersection(map(str.casefold, self.rows[index]))) for index in reach]
+        hits = [len(names.intersection(map(str.casefold, self.rows[index]))) for index in searched]
         best = hits.index(max(hits))
         # Half of the names will do in a first row of words.
         lenient = best == 0 and hits[0] > 0 and Shape.VALUE not in self.shapes[0]
         return best if 2 * hits[best] + lenient > min(len(names), self.counts[best]) else None
 
-    def _row_of_words(self, reach: range) -> int | None:
+    def _row_of_words(self, searched: range) -> int | None:
         """The fullest row that has words above values, unless data comes before it."""
         candidates = [
             index
-            for index in reach
+            for index in searched
             if Shape.VALUE not in self.shapes[index]
             and Shape.WORD in self._typed_shapes(index)
             and not self._is_title(index)
@@ -209,7 +211,7 @@ class Layout:
     def _is_note(self, row: list[str], set_apart: bool) -> bool:
         """Whether the row is surely not data with many gaps."""
         cells, typed = filled(row), self._shapes_under(row)
-        if REMARK.match(cells[0]) and len(cells) < self.usual and Shape.VALUE not in typed:
+        if NOTE_START.match(cells[0]) and len(cells) < self.usual and Shape.VALUE not in typed:
             return True
         short, sentence = len(row) < self.width, " " in cells[0]
         prose = sentence or set_apart or row[0].strip()

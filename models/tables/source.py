@@ -49,7 +49,8 @@ class Source:
 
     def _blocks(self) -> Iterator[bytes]:
         with self.open() as file:
-            while block := file.read(BLOCK):
+            # Reading on to the line's end keeps a character of several bytes in one block.
+            while block := file.read(BLOCK) + file.readline(BLOCK):
                 yield block
 
     def choose_encoding(self, given: str | None) -> None:

@@ -128,6 +128,12 @@ def test_one_accent_shows_the_encoding_wherever_it_is(encoding, above):
     assert (table.reading.encoding, table.columns[1].text().values) == (encoding, ["tea", "café"])
 
 
+def test_an_accent_across_two_blocks_is_utf_8(monkeypatch):
+    monkeypatch.setattr("models.tables.source.BLOCK", PLAIN.index("é") + 1)
+    table = read(PLAIN)
+    assert (contents(table), table.notices) == (CONTENTS, [])
+
+
 def test_row_names_of_r_get_a_column():
     assert contents(read('"a";"b"\n"1";.5;"x"\n"2";.7;"y"\n')) == {
         "row": [1, 2],
