@@ -146,6 +146,12 @@ def read_grid(
     reading = table.reading.using(
         header=named, skip_rows=sample[start][0] - 1, units_row=units, skip_footer=len(body.footer)
     )
+    if named:
+        # pandas and R write no heading above an index.
+        row_names = len(names) - len(layout.rows[start])
+        levels = row_names or next((i for i, name in enumerate(names) if name), 0)
+        for column in table.columns[:levels]:
+            column.is_index = True
     table = replace(table, reading=reading, notices=notices, named=named)
     return _without_padding(table, names, len(expected or ()))
 

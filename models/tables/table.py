@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -17,6 +17,8 @@ Kind = Literal["number", "text", "boolean", "date", "empty"]
 NO_ROWS: Indices = np.empty(0, np.intp)
 EXACT_FLOATS = 2.0**53  # From here on, a float stands for several whole numbers.
 INTEGER = re.compile(r"[-+]?\d{1,400}")
+INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)*|\.\.\.1")
+"""What pandas, Dask and R's readr call an index that had no name."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Text:
     """Those of `values` that mean missing in this column."""
 
 
+@dataclass(eq=False)
 class Column:
     """One column, which gives its cells as numbers or as text.
 
@@ -40,21 +43,20 @@ class Column:
         name: The header, made distinct from the table's other names.
         kind: What the file declares, or else what all the cells that are not gaps look like.
         unit: What the cells had beside their numbers, such as kg or %.
+        declared: Whether the file itself gives the column's type, as Parquet and ARFF do.
+        is_index: Whether it is the index of a pandas data frame, or the row names of R's.
     """
 
-    def __init__(
-        self,
-        name: str,
-        kind: Kind,
-        numbers: Callable[[], tuple[Floats, Indices]],
-        text: Callable[[], Text],
-        unit: str = "",
-    ) -> None:
-        self.name = name
-        self.kind = kind
-        self.unit = unit
-        self._numbers = numbers
-        self._text = text
+    name: str
+    kind: Kind
+    _numbers: Callable[[], tuple[Floats, Indices]]
+    _text: Callable[[], Text]
+    unit: str = ""
+    declared: bool = False
+    is_index: bool = False
+
+    def __post_init__(self) -> None:
+        self.is_index = self.is_index or bool(INDEX_NAME.fullmatch(self.name))
 
     def numbers(self) -> tuple[Floats, Indices]:
         """Each cell as a number or NaN, and the rows that hold neither a number nor a gap."""
@@ -69,7 +71,7 @@ class Column:
             values, strays = self.numbers()
             return np.where(np.isin(values, gap_numbers), np.nan, values), strays
 
-        return Column(self.name, self.kind, numbers, self.text, self.unit)
+        return replace(self, _numbers=numbers, _text=self.text)
 
     def text(self) -> Text:
         """The cells as typed, with every digit of a number that a float would round."""

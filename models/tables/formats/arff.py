@@ -50,7 +50,10 @@ def read_arff(
     names = [attribute.name for attribute in attributes]
     plain = options.using(decimal=".", thousands="none")
     table = build_table(names, rows, "line", plain, limits, source.large)
-    columns = [_as_declared(*pair, options) for pair in zip(table.columns, attributes, strict=True)]
+    columns = [
+        replace(_as_declared(column, attribute, options), declared=True)
+        for column, attribute in zip(table.columns, attributes, strict=True)
+    ]
     targets = [column.name for column in columns if column.name.lower() == "class"]
     if attributes[-1].type == "nominal":
         targets.append(columns[-1].name)

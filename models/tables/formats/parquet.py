@@ -1,6 +1,7 @@
 """Parquet files and Arrow tables, whose columns keep the types that they declare."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,10 @@ def read_arrow(
         _column(name, values, options).with_gaps_at(options.missing_values)
         for name, values in zip(names, data.columns, strict=True)
     ]
+    index = _pandas_index(data.schema)
+    for column, field in zip(columns, data.column_names, strict=True):
+        column.declared = True
+        column.is_index |= field in index
 
     def typed_rows() -> Iterator[list[str]]:
         for batch in data.to_batches(BATCH_ROWS):
@@ -76,6 +81,13 @@ def read_arrow(
                 yield [cell or "" for cell in row]
 
     return Table(columns, data.num_rows, options, notices, lambda row: f"row {row + 1}", typed_rows)
+
+
+def _pandas_index(schema: Any) -> list[Any]:
+    """The names of the fields that hold a data frame's index. A range has no field."""
+    with suppress(ValueError, TypeError, KeyError, RecursionError):  # absent, or not pandas' own
+        return list(schema.pandas_metadata["index_columns"])
+    return []
 
 
 def _column(name: str, values: Any, options: ReadOptions) -> Column:
