@@ -124,8 +124,20 @@ class Layout:
             return True
         if Shape.WORD not in shapes or (len(row) == self.width and self._fits(index)):
             return False
+        if self._heads_indexed_rows(index):
+            return False
         return 2 * self.counts[index] <= self.usual or (
             len(row) < self.width - 1 and Shape.VALUE not in shapes and self._gap_after(index)
+        )
+
+    def _heads_indexed_rows(self, index: int) -> bool:
+        """pandas leaves a blank heading for each level of an index, which may be most of a row."""
+        row = self.rows[index]
+        return (
+            len(row) == self.width
+            and all(row[-self.counts[index] :])
+            and index + 1 < len(self.rows)
+            and self._fits(index + 1)
         )
 
     def _gap_after(self, index: int) -> bool:
