@@ -33,9 +33,13 @@ def to_numpy(array: Any, dtype: type) -> NDArray[Any]:
     ]
 
 
+def integer_array(numbers: NDArray[Any]) -> Any:
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers, np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, buffer])
+
+
 def take(array: Any, rows: NDArray[Any]) -> Any:
-    indices = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
-    return array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))
+    return array.take(integer_array(rows))
 
 
 def as_mask(flags: Any) -> NDArray[np.bool_]:

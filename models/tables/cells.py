@@ -19,14 +19,13 @@ MISSING = ALWAYS_MISSING | MISSING_AMONG_VALUES
 BOOLEANS = frozenset({"true", "false"})
 CAPITALISED_WORDS = frozenset({"YES", "NO", "MALE", "TRUE", "FALSE", "LOW", "HIGH"})
 CODE = re.compile(r"[A-Z]{2,5}")
-
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
-_DAY = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d"
-    rf"|\d\d?\.?[- ]{_MONTH}[- ]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
+REGIONS = frozenset({"EU", "EMEA", "APAC", "APJ", "LATAM", "ANZ", "MEA", "ASIA", "EUROPE"})
+CONTINENTS = frozenset({"AF", "AN", "AS", "OC", "SA"})
+DEGREES = frozenset(
+    {"low", "medium", "high", "mild", "moderate", "severe", "slight", "minor", "major", "light"}
+    | {"heavy", "weak", "strong", "little", "few", "some", "many", "all", "partial", "full"}
+    | {"basic", "small", "large", "one", "both"}
 )
-DATE = re.compile(rf"(?:{_DAY})(?:(?:t|,? ){_TIME})?|{_TIME}", re.IGNORECASE)
 
 
 def tidy(cell: str) -> str:
@@ -53,3 +52,12 @@ def missing_among_words(values: Collection[str]) -> frozenset[str]:
         if 2 * codes < len(others):
             missing.add("NA")
     return frozenset(missing)
+
+
+def has_meaning_among(spelling: str, values: Collection[str]) -> bool:
+    """Whether a column's other words show that this spelling of a gap is one of its values."""
+    if spelling == "NA":
+        return not REGIONS.isdisjoint(values) or len(CONTINENTS.intersection(values)) > 1
+    if spelling.lower() in ("none", "nil"):
+        return not DEGREES.isdisjoint(map(str.lower, values))
+    return spelling[0] in "-\u2013\u2014" and ("+" in values or "++" in values)

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice
 from typing import Any
 
@@ -12,17 +12,18 @@ from ..base.arrays import Indices
 from ..base.messages import listed, quoted
 from ..base.records import Notice
 from ..errors import InvalidInputError
-from .cells import tidy
+from .cells import has_meaning_among, tidy
 from .inference import Cells, choose_styles, encode_text
 from .limits import Limits
 from .options import ReadOptions
-from .table import Table
+from .table import Column, Table
 
 Row = tuple[int, list[str]]
 """A row's place in the file, counted from 1, and its cells."""
 Rows = Callable[[], Iterator[Row]]
 """Reads the rows from the start, each time that it is called."""
 
+SHARED_GAPS = "shared_gaps"
 BATCH_CELLS = 50_000
 BATCH_ROWS = 200
 
@@ -85,6 +86,8 @@ def build_table(
     columns = [each.column() for each in cells]
     numeric = [each for each, column in zip(cells, columns, strict=True) if column.kind == "number"]
     notices += _number_notices(numeric, guessed)
+    if options.missing_values is None:
+        columns = _share_gaps(cells, columns, notices)
     marks = {each.style.decimal for each in cells}
     reading = options.using(decimal=marks.pop()) if len(marks) == 1 else options
     return Table(columns, len(places), reading, notices, locate, lambda: (row for _, row in rows()))
@@ -98,6 +101,31 @@ def _batches(parts: Iterator[Any], width: int) -> Iterator[tuple[Any, list[Any]]
         while batch := list(islice(run, max(BATCH_CELLS // width, BATCH_ROWS))):
             flat = list(chain.from_iterable(row for _, row in batch))
             yield [line for line, _ in batch], [flat[index::width] for index in range(width)]
+
+
+def _share_gaps(cells: list[Cells], columns: list[Column], notices: list[Notice]) -> list[Column]:
+    """A file tends to spell its gaps one way, so a column of words follows the other columns."""
+    spellings: set[str] = set()
+    for each, column in zip(cells, columns, strict=True):
+        spellings |= column.text().missing if column.kind in ("text", "empty") else each.gaps
+    result = []
+    changed: dict[str, list[str]] = {}
+    for each, column in zip(cells, columns, strict=True):
+        if column.kind == "text" and (doubtful := each.gaps & spellings - column.text().missing):
+            text = column.text()
+            gaps = {gap for gap in doubtful if not has_meaning_among(gap, text.values)}
+            for gap in gaps:
+                changed.setdefault(gap, []).append(column.name)
+            result.append(column.with_text(replace(text, missing=text.missing | gaps)))
+        else:
+            result.append(column)
+    for gap, names in sorted(changed.items()):
+        message = (
+            f"{quoted(gap)} was read as a gap in {listed(names)}, as it is in other columns "
+            "(option missing_values)"
+        )
+        notices.append(Notice(code=SHARED_GAPS, message=message))
+    return result
 
 
 def _number_notices(columns: Sequence[Cells], guessed: Sequence[Cells]) -> Iterator[Notice]:

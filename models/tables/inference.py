@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from ..base.arrays import Floats, Indices
 from ..base.messages import quoted
 from ..errors import InvalidInputError
-from .cells import BOOLEANS, DATE, MISSING, missing_among_words, tidy
+from .cells import BOOLEANS, MISSING, missing_among_words, tidy
+from .dates import words_among_dates
 from .numerals import (
     COMMA,
     LEADING_ZERO,
@@ -108,7 +109,15 @@ class Cells:
             return "text" if are_codes(self.present) else "number"
         if all(value.lower() in BOOLEANS for value in self.present):
             return "boolean"
-        return "date" if all(map(DATE.fullmatch, self.present)) else "text"
+        words = words_among_dates(self.present)
+        if words is None or len(words) == len(self.present):
+            return "text"
+        return "text" if words and 2 * self._count(words) >= self._count(self.present) else "date"
+
+    def _count(self, values: Sequence[str]) -> int:
+        """How many rows hold one of these values."""
+        wanted = set(values)
+        return int(np.array([*(value in wanted for value in self.values), False])[self.codes].sum())
 
     def numbers(self) -> tuple[Floats, Indices]:
         parsed = iter(self.parsed)

@@ -9,8 +9,9 @@ from statistics import median_high
 
 from ..base.messages import quoted
 from ..errors import InvalidInputError
-from .cells import BOOLEANS, DATE, MISSING, tidy
+from .cells import BOOLEANS, MISSING, tidy
 from .columns import Row
+from .dates import DATE
 from .numerals import POINT, is_number
 from .options import ReadOptions
 
@@ -200,6 +201,9 @@ class Layout:
         if len(cells) > 1 and not "".join(cells).strip("-"):  # A rule, or "no unit" throughout.
             return True
         words = [c for c, found in enumerate(self.shapes[index]) if found is Shape.WORD]
+        # A name in a cell that is merged over both rows comes twice.
+        above = self.rows[index - 1]
+        words = [c for c in words if [self.rows[index][c]] != above[c : c + 1]] or words
         bare = [column for column in words if self.rows[index][column][0] not in "(["]
         if bare and self.width == 1:
             return False

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..base.records import Notice
 from ..errors import InvalidInputError
+from .columns import SHARED_GAPS
 from .formats.arff import looks_like_arff, read_arff
 from .formats.delimited import read_delimited
 from .formats.libsvm import looks_like_libsvm, read_libsvm
@@ -77,6 +78,8 @@ def read_table(
     options = ReadOptions(**{name: getattr(options, name) for name in ReadOptions.model_fields})
     given_mark(options)
     table = _read(Source(source, limits), options, limits, expected)
+    if expected or table.reading.format == "arff":  # The model or the file says what a gap is.
+        table = replace(table, notices=[n for n in table.notices if n.code != SHARED_GAPS])
     return replace(table, columns=[c.with_gaps_at(options.missing_values) for c in table.columns])
 
 

@@ -73,6 +73,10 @@ class Column:
 
         return replace(self, _numbers=numbers, _text=self.text)
 
+    def with_text(self, text: Text) -> "Column":
+        """This column with another view of its text, such as one with other gaps."""
+        return replace(self, _text=lambda: text)
+
     def text(self) -> Text:
         """The cells as typed, with every digit of a number that a float would round."""
         text = self._text()

@@ -140,3 +140,30 @@ def test_a_late_cell_counts_as_much_as_an_early_one(monkeypatch, fraction, last,
     values = [*(f"{n}{fraction}" for n in range(500)), last]
     found = column(values)
     assert (found.kind, cells(found)[-1], typed(found)) == (kind, value, values)
+
+
+@pytest.mark.parametrize("bulk", [False, True])
+@pytest.mark.parametrize(
+    ("gap", "words", "is_gap"),
+    [
+        ("NA", ["NNE", "SW"], True),
+        ("NA", ["NSW", "SA"], True),
+        ("NA", ["EU", "APAC"], False),
+        ("NA", ["AF", "AS"], False),
+        ("None", ["red", "blue"], True),
+        ("None", ["Low", "High"], False),
+        ("-", ["red", "blue"], True),
+        ("-", ["+", "0"], False),
+        (".", ["red", "blue"], True),
+    ],
+)
+def test_words_follow_the_gaps_of_other_columns(monkeypatch, bulk, gap, words, is_gap):
+    if bulk:
+        force_bulk(monkeypatch)
+    content = "w,n\n" + "".join(f"{w},{n}.5\n" for n, w in enumerate([gap, *words] * 20))
+    assert contents(read(content))["w"][0] == gap
+    content += f"{words[0]},{gap}\n"
+    table = read(content)
+    assert contents(table)["w"][0] == (None if is_gap else gap)
+    assert (f"{gap!r} was read as a gap in w," in messages(table)) == is_gap
+    assert contents(read(content, missing_values="?"))["w"][0] == gap

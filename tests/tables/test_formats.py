@@ -7,6 +7,7 @@ from decimal import Decimal
 import openpyxl
 import pyarrow as pa
 import pytest
+import xlwt
 
 from models.errors import InvalidInputError, TooLargeError
 from models.tables import check_json_depth, read_arrow, read_table
@@ -212,3 +213,88 @@ def test_json_depth_ignores_brackets_in_strings():
     with pytest.raises(InvalidInputError):
         check_json_depth(document, 1, "depth")
     assert "Limits.max_json_depth" in refusal("[" * 100_000)
+
+
+def merged_workbook(form, rows, merges):
+    """The table starts at B2. A merge is its first and last row, then its first and last column."""
+    cells = [(r, c, v) for r, row in enumerate(rows) for c, v in enumerate(row) if v is not None]
+    if form == "xls":
+        book = xlwt.Workbook()
+        sheet = book.add_sheet("data", cell_overwrite_ok=True)
+        for merge in merges:
+            sheet.merge(*(place + 1 for place in merge))
+        for r, c, value in cells:
+            sheet.write(r + 1, c + 1, value)
+        return saved(book)
+    book = openpyxl.Workbook()
+    for r, c, value in cells:
+        book.active.cell(r + 2, c + 2, value)
+    for top, bottom, left, right in merges:
+        book.active.merge_cells(None, top + 2, left + 2, bottom + 2, right + 2)
+    return saved(book)
+
+
+@pytest.mark.parametrize("form", ["xlsx", "xls"])
+@pytest.mark.parametrize(
+    ("top", "merges"),
+    [
+        ([["area", "a", "b"]], []),
+        ([["Sales"], [], ["area", "a", "b"]], [(0, 1, 0, 2)]),
+        ([["area", "Sizes"], [None, "a", "b"]], [(0, 1, 0, 0), (0, 0, 1, 2)]),
+        ([["area", "a", "b"], [None, "kg", "cm"]], [(0, 1, 0, 0)]),
+        ([["area", "a", "b"], []], [(0, 1, c, c) for c in range(3)]),
+    ],
+)
+def test_a_merged_cell_fills_its_rows(form, top, merges):
+    rows = [*top, ["north", 1, 0], [None, 2, None], [None, 3, 7], ["south", 4, 8], [None, 5, 9]]
+    first = len(top)
+    merges = [*merges, (first, first + 2, 0, 0), (first, first + 1, 2, 2)]
+    assert contents(read(merged_workbook(form, rows, merges))) == {
+        "area": ["north", "north", "north", "south", None],
+        "a": [1, 2, 3, 4, 5],
+        "b": [0, 0, 7, 8, 9],
+    }
+
+
+WEKA = (
+    "@relation r\n@attribute n numeric\n@attribute s string\n@attribute c {x y} % or {z}\n@data\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("line", "row"),
+    [
+        ("1,a,y,", [1, "a", "y"]),
+        (",1,,a,y\n,,,", [1, "a", "y"]),
+        ("1 a,y,", [1, "a", "y"]),
+        ("1\t'a, b' \"y\"% why", [1, "a, b", "y"]),
+        ("1,'\\101\\%',y", [1, "A%", "y"]),
+        ("{0 1, 1 '}'} % why", [1, "}", "x"]),
+        ("{1 a 2 y,},", [0, "a", "y"]),
+        ("1,New York,y", [1, "New York", "y"]),
+        ("1,O'Neil,", [1, "O'Neil", None]),
+    ],
+)
+def test_arff_is_split_as_weka_splits_it(line, row):
+    assert list(contents(read(WEKA + line)).values()) == [[cell] for cell in row]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("1,a,y,{2}", "row weight"),
+        ("{0 1}, {2}", "row weight"),
+        ("{0 1", "closing brace"),
+        ("{0 1, 2}", "not an index"),
+        ("1,'a,y", "quotes"),
+    ],
+)
+def test_a_broken_arff_row(line, cause):
+    assert cause in refusal(WEKA + line)
+
+
+@pytest.mark.parametrize("zeros", ["1 qid:7\n", "1e+00\n", "1 qid:7 # none\n" * 60])
+def test_svmlight_may_start_with_rows_of_zeros(zeros):
+    count = zeros.count("\n")
+    table = read(zeros + "2 qid:7 1:0.5\n")
+    assert contents(table) == {"x1": [0] * count + [0.5], "label": [1] * count + [2]}

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tests.tables.reading import read
+from tests.tables.reading import contents, read
 
 FRAME = pd.DataFrame({"size": [1.5, 2.5, 4.0], "zip": ["10115", "80331", "10115"]}, [0, 2, 7])
 TWO_LEVELS = FRAME.set_index([["a", "a", "b"], [1, 2, 1]])
@@ -33,3 +33,20 @@ def test_only_typed_formats_declare_their_columns(options):
     arff = "@relation r\n@attribute a numeric\n@attribute b {1,2}\n@data\n1,2\n"
     for content, declared in [(FRAME.to_parquet(), True), (arff, True), (FRAME.to_csv(), False)]:
         assert {column.declared for column in read(content, **options).columns} == {declared}
+
+
+def test_what_pandas_notes_beside_a_parquet_file():
+    frame = pd.DataFrame(
+        {
+            "grade": pd.Categorical([1, 2, 1]),
+            "month": pd.period_range("2024-01", periods=3, freq="M"),
+        },
+        pd.RangeIndex(10, 16, 2, name="id"),
+    )
+    table = read(frame.to_parquet())
+    assert [(c.name, c.kind, c.is_index) for c in table.columns] == [
+        ("id", "number", True),
+        ("grade", "text", False),
+        ("month", "date", False),
+    ]
+    assert (contents(table)["id"], contents(table)["grade"]) == ([10, 12, 14], ["1", "2", "1"])

@@ -13,10 +13,12 @@ from ..source import Source
 from ..table import Column, Kind, Table
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]++)\s*+(.+)", re.IGNORECASE)
-FIELD = re.compile(rf"""\s*+((?:\d++\s++)?(?:{QUOTED})|(?!['"])[^,%]*+)\s*+(,|%.*|$)""")
-ESCAPE = re.compile(r"\\(.)")
-ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]++)[\s,]*+(.+)", re.IGNORECASE)
+FIELD = re.compile(rf"""\s*+({QUOTED}|(?!['"])[^,%]*+)\s*+(,|%.*|$)""")
+# For Weka a comma is only white space, and a brace is a token by itself.
+TOKEN = re.compile(rf"""{QUOTED}|%.*|[^\s,{{}}'"][^\s,{{}}%]*+|[{{}}]|['"].*""")
+ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.)")
+ESCAPED = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 NUMERIC_TYPES = ("numeric", "real", "integer")
 
 
@@ -39,8 +41,8 @@ def read_arff(
 ) -> Table:
     def content() -> Iterator[tuple[int, str]]:
         for number, line in source.lines():
-            if (line := line.strip()) and line[0] != "%":
-                yield number, line
+            if line.strip().lstrip(", \t")[:1] not in ("", "%"):
+                yield number, line.strip()
 
     attributes, data_line = _read_header(content(), limits)
 
@@ -75,7 +77,7 @@ def _read_header(lines: Iterator[tuple[int, str]], limits: Limits) -> tuple[list
 
 def _attribute(number: int, name: str, declared: str) -> Attribute:
     if declared.startswith("{"):
-        first = _fields(number, declared[1:].rpartition("}")[0])[0]
+        first = next((token for token in TOKEN.findall(declared)[1:2] if token != "}"), "")
         return Attribute(name, "nominal", _unquoted(first))
     if declared.lower().startswith(NUMERIC_TYPES):
         return Attribute(name, "numeric", "0")
@@ -89,31 +91,46 @@ def _attribute(number: int, name: str, declared: str) -> Attribute:
 
 
 def _row(number: int, line: str, attributes: list[Attribute]) -> list[str]:
-    if line[0] == "{" and line[-1] == "}":
-        return _sparse_row(number, line[1:-1], attributes)
-    fields = _fields(number, line)
-    if len(fields) == 1 < len(attributes):
-        fields = line.split()
-    if len(fields) != len(attributes):
-        raise InvalidInputError(
-            f"line {number} has {len(fields):,} values for {len(attributes):,} attributes"
-        )
+    # Programs other than Weka leave a gap empty, and put no quotes around a value with spaces.
+    fields = [] if line[0] == "{" else _between_commas(line)
+    if len(fields) != len(attributes) or not fields[-1] or fields[-1][-1] == "}":
+        tokens = _tokens(number, line)
+        if tokens[-3::2] == ["{", "}"] and len(tokens) > 3:
+            raise InvalidInputError(f"line {number} has a row weight, which cannot be used")
+        if tokens[:1] == ["{"]:
+            return _sparse_row(number, tokens[1:], attributes)
+        if len(tokens) == len(attributes):
+            fields = tokens
+        elif len(fields) != len(attributes):
+            raise InvalidInputError(
+                f"line {number} has {len(tokens):,} values for {len(attributes):,} attributes"
+            )
     return [_unquoted(field) for field in fields]
 
 
-def _sparse_row(number: int, pairs: str, attributes: list[Attribute]) -> list[str]:
+def _sparse_row(number: int, tokens: list[str], attributes: list[Attribute]) -> list[str]:
+    if tokens[-1:] != ["}"]:
+        raise InvalidInputError(f"line {number}: a sparse row must end with a closing brace")
     row = [attribute.omitted for attribute in attributes]
-    for field in filter(None, _fields(number, pairs)):
-        index, *value = field.split(maxsplit=1)
-        if not (value and index.isdecimal() and len(index) < 10 and int(index) < len(row)):
+    for index, value in zip(tokens[:-1:2], tokens[1::2], strict=True):
+        if value == "}" or not (index.isdecimal() and len(index) < 10 and int(index) < len(row)):
             raise InvalidInputError(
-                f"line {number}: {quoted(field)} is not an index below {len(row):,} and a value"
+                f"line {number}: {quoted(f'{index} {value}')} is not an index below "
+                f"{len(row):,} and a value"
             )
-        row[int(index)] = _unquoted(value[0])
+        row[int(index)] = _unquoted(value)
     return row
 
 
-def _fields(number: int, line: str) -> list[str]:
+def _tokens(number: int, line: str) -> list[str]:
+    tokens = [token for token in TOKEN.findall(line) if token[0] != "%"]
+    if tokens and tokens[-1][0] in "'\"" and not re.fullmatch(QUOTED, tokens[-1]):
+        raise InvalidInputError(f"line {number}: the quotes of value {len(tokens)} do not match")
+    return tokens
+
+
+def _between_commas(line: str) -> list[str]:
+    """The fields, or none if commas are not all that separates them."""
     if not any(mark in line for mark in "'\"%"):
         return [field.strip() for field in line.split(",")]
     fields, position = [], 0
@@ -122,13 +139,17 @@ def _fields(number: int, line: str) -> list[str]:
         if found[2] != ",":
             return fields
         position = found.end()
-    raise InvalidInputError(f"line {number}: the quotes of value {len(fields) + 1} do not match")
+    return []
 
 
 def _unquoted(field: str) -> str:
     if field[:1] in ("'", '"') and field[-1] == field[0]:
-        return ESCAPE.sub(lambda found: ESCAPED.get(found[1], found[1]), field[1:-1])
+        return ESCAPE.sub(_unescaped, field[1:-1])
     return "" if field == "?" else field
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    return chr(int(found[1], 8)) if found[1][0] in "01234567" else ESCAPED.get(found[1], found[1])
 
 
 def _as_declared(column: Column, attribute: Attribute, options: ReadOptions) -> Column:

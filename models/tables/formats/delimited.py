@@ -18,6 +18,7 @@ from ..numerals import is_number
 from ..options import ReadOptions
 from ..source import LONGEST_LINE, Line, Source, checked_lines
 from ..table import Table
+from .quotes import rows_with_bare_words, with_apostrophes_doubled
 
 SEPARATORS = "\t;|,"  # A tie goes to the earlier, since commas also turn up inside values.
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
@@ -32,16 +33,19 @@ def read_delimited(
     start = source.start(SAMPLE_CHARACTERS)
     declared = SEP_LINE.match(start)
     skipped = max(options.skip_rows or 0, bool(declared))
+    sample = [line + "\n" for line in start.split("\n")[skipped : skipped + SAMPLE_LINES]]
+    known = options.separator
+    if not known and declared and declared[1] not in "\"'\0":
+        known = declared[1]
+    elif not known and start.partition("\n")[0].strip() in (expected or ()):
+        known = ","  # a lone column, whose name may hold spaces
+    bare_rows = None
+    if _may_guess_quote(options, expected) and "'" in (text := "".join(sample)):
+        bare_rows = rows_with_bare_words(text, known or guess_separator(sample, "'"))
+    if bare_rows == []:
+        options = options.using(quote="'")
     quote = options.quote or '"'
-    if options.separator:
-        separator = options.separator
-    elif declared and declared[1] not in "\"'\0":
-        separator = declared[1]
-    elif start.partition("\n")[0].strip() in (expected or ()):
-        separator = ","  # a lone column, whose name may hold spaces
-    else:
-        sample = start.split("\n")[skipped : skipped + SAMPLE_LINES]
-        separator = guess_separator([line + "\n" for line in sample], quote)
+    separator = known or guess_separator(sample, quote)
 
     def rows() -> Iterator[Row]:
         return split_lines(
@@ -57,7 +61,17 @@ def read_delimited(
     if separator == " " and only_words and not options.separator:
         message = "the lines were split at spaces; if each is one value, pass separator=tab"
         table.notices.append(Notice(code="separator", message=message))
+    if bare_rows == [0] and not expected:
+        message = "the text is in single quotes, but for the first row; to drop them, pass quote='"
+        table.notices.append(Notice(code="quote", message=message))
     return table
+
+
+def _may_guess_quote(options: ReadOptions, expected: Sequence[str] | None) -> bool:
+    """Not if a model's names hold quotes, nor in a `Table.reading`, which has all of the layout."""
+    layout = options.separator, options.header, options.skip_rows, options.skip_footer
+    settled = options.quote or None not in layout
+    return not (settled or any(name.startswith("'") for name in expected or ()))
 
 
 def _rows_and_blocks(
@@ -101,6 +115,8 @@ def split_lines(
 def _quoted_row(
     number: int, line: str, following: Iterator[Line], separator: str, quote: str
 ) -> list[str]:
+    if quote == "'":
+        line = with_apostrophes_doubled(line, separator)
     used = [line]
 
     def lines() -> Iterator[str]:

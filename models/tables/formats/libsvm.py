@@ -21,14 +21,15 @@ from ..table import NO_ROWS, Column, Table, Text
 
 LABEL = "label"
 INDEX = re.compile(r"[-+]?\d{1,4000}")  # int() refuses more digits
-LINE_START = re.compile(r"(?:[^\s:,;]++\s++)?(?:qid:\d+\s+)?\d+:[-+.\deE]++(?:\s|$)")
+LINE_START = re.compile(r"(?:[^\s:,;]++\s++)?(?:qid:\S++\s++)?\d+:(?:[-+.\deE]++|nan)(?:\s|$)")
+# A row of zeros has no pairs. A word alone is not one, since it may be a header above times.
+ZERO_ROW = re.compile(r"[-+.\d][-+.\deE]*+|(?:[^\s:,;]++\s++)?qid:\S++")
 
 
 def looks_like_libsvm(start: str) -> bool:
-    lines = [text for line in start.split("\n", 50)[:50] if (text := line.split("#")[0].strip())]
-    # A row of zeros is a label alone, but a word alone above times of day is a header.
-    lines = [line for line in lines if not re.fullmatch(r"[-+.\d]+", line)]
-    return bool(lines) and bool(LINE_START.match(lines[0])) and ":" in lines[0].split()[-1]
+    lines = (line.partition("#")[0].strip() for line in start.split("\n"))
+    first = next((line for line in lines if line and not ZERO_ROW.fullmatch(line)), "")
+    return bool(LINE_START.match(first)) and ":" in first.split()[-1]
 
 
 def read_libsvm(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -64,16 +65,18 @@ def read_arrow(
     limits.check_shape(data.num_rows, data.num_columns)
     if not data.num_rows:
         raise InvalidInputError("the table has column names but no rows")
+    frame = _pandas_frame(data.schema)
+    data = _with_named_range(data, frame)
     notices: list[Notice] = []
     names = distinct_names(data.column_names, notices)
-    columns = [
-        _column(name, values, options).with_gaps_at(options.missing_values)
-        for name, values in zip(names, data.columns, strict=True)
-    ]
-    index = _pandas_index(data.schema)
-    for column, field in zip(columns, data.column_names, strict=True):
+    columns = []
+    for name, field, values in zip(names, data.column_names, data.columns, strict=True):
+        column = _column(name, values, options).with_gaps_at(options.missing_values)
         column.declared = True
-        column.is_index |= field in index
+        column.is_index |= field in frame.index
+        if column.kind in ("number", "text"):
+            column.kind = frame.kinds.get(field, column.kind)
+        columns.append(column)
 
     def typed_rows() -> Iterator[list[str]]:
         for batch in data.to_batches(BATCH_ROWS):
@@ -83,11 +86,45 @@ def read_arrow(
     return Table(columns, data.num_rows, options, notices, lambda row: f"row {row + 1}", typed_rows)
 
 
-def _pandas_index(schema: Any) -> list[Any]:
-    """The names of the fields that hold a data frame's index. A range has no field."""
-    with suppress(ValueError, TypeError, KeyError, RecursionError):  # absent, or not pandas' own
-        return list(schema.pandas_metadata["index_columns"])
-    return []
+@dataclass
+class Frame:
+    """What pandas notes about a data frame, beyond Parquet's own types."""
+
+    index: set[str]
+    ranges: dict[str, range]
+    """A named index that counts evenly is stored only as its bounds."""
+    kinds: dict[str, Kind]
+    """Categories and periods may be stored as plain numbers."""
+
+
+def _pandas_frame(schema: Any) -> Frame:
+    frame = Frame(set(), {}, {})
+    # The notes may be absent, or another program's.
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
+        notes = schema.pandas_metadata
+        for level in notes["index_columns"]:
+            if isinstance(level, str):
+                frame.index.add(level)
+            elif isinstance(name := level["name"], str) and name not in schema.names:
+                frame.ranges[name] = range(level["start"], level["stop"], level["step"])
+                frame.index.add(name)
+        for column in notes["columns"]:
+            if column["pandas_type"] == "categorical":
+                frame.kinds[column["field_name"]] = "text"
+            elif str(column["numpy_type"]).startswith("period["):
+                frame.kinds[column["field_name"]] = "date"
+    return frame
+
+
+def _with_named_range(data: Any, frame: Frame) -> Any:
+    from ..arrow import integer_array
+
+    for name, span in list(frame.ranges.items())[:1]:
+        # The notes outlive a filter or a slice of the rows, and are then wrong.
+        with suppress(OverflowError):
+            if len(span) == data.num_rows:
+                data = data.add_column(0, name, integer_array(np.fromiter(span, np.int64)))
+    return data
 
 
 def _column(name: str, values: Any, options: ReadOptions) -> Column:

@@ -7,7 +7,7 @@ far-away cell would otherwise end the server. Importing NumPy here would use up 
 import io
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
@@ -54,6 +54,31 @@ def choose_sheet(book: CalamineWorkbook, request: dict[str, Any]) -> tuple[str |
     return max(visible, key=ranks.__getitem__), used
 
 
+def unmerged_rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
+    """The rows from the sheet's first, starting at its first used column.
+
+    A merged cell gives its value to each of its rows that has other cells. It is not spread
+    sideways, which would make a title look like a header.
+    """
+    left = sheet.start[1] if sheet.start else 0
+    starting: dict[int, list[tuple[int, int]]] = {}
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        if bottom > top and 0 <= column - left < sheet.width:
+            starting.setdefault(top, []).append((column - left, bottom))
+    merged: dict[int, tuple[Any, int]] = {}
+    for number, cells in enumerate(sheet.iter_rows()):
+        row: list[Any] = cells
+        if merged and row.count("") < len(row):
+            merged = {column: cell for column, cell in merged.items() if cell[1] >= number}
+            for column, (value, _) in merged.items():
+                if row[column] == "":
+                    row[column] = value
+        for column, bottom in starting.get(number, ()):
+            if column < len(row) and row[column] != "":
+                merged[column] = row[column], bottom
+        yield row
+
+
 def read_sheet(
     content: bytes, request: dict[str, Any], send: Callable[[bytes], None]
 ) -> dict[str, Any] | None:
@@ -81,7 +106,7 @@ def _send_rows(
     sheet = book.get_sheet_by_name(name)
     if sheet.height and (sheet.height - request["spare_rows"]) * sheet.width <= request["cells"]:
         chunk, sent = bytearray(), 0
-        for row in sheet.iter_rows():  # from the sheet's first row, and its first used column
+        for row in unmerged_rows(sheet):
             chunk += json.dumps([cell_text(value, request["decimal"]) for value in row]).encode()
             chunk += b"\n"
             if sent + len(chunk) > request["memory"]:
