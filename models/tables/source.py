@@ -49,18 +49,16 @@ class Source:
 
     def _blocks(self) -> Iterator[bytes]:
         with self.open() as file:
-            # Reading on to the line's end keeps a character of several bytes in one block.
-            while block := file.read(BLOCK) + file.readline(BLOCK):
+            while block := file.read(BLOCK):
                 yield block
 
     def choose_encoding(self, given: str | None) -> None:
         """Sets `encoding`, and refuses a file that is not text in it."""
-        # Plain ASCII says nothing about the encoding, so the sample starts after it.
-        sample = next((b for b in self._blocks() if not b.isascii() or b"\0" in b), None)
+        sample = b"" if given else self._unlike_utf8()
         if not (given or sample):
             return
         marked = self.head(3) == codecs.BOM_UTF8  # If damaged, this must not pass for cp1252.
-        self.encoding = given or ("utf-8" if marked else _detect(sample or b""))
+        self.encoding = given or ("utf-8" if marked else _detect(sample))
         if line := self._first_undecodable_line(self.encoding):
             tried = self.encoding if given or marked or self.encoding not in USUAL else None
             raise InvalidInputError.at(
@@ -68,6 +66,19 @@ class Source:
                 f"line {line} is not {tried or 'UTF-8 or cp1252'} text; if the file is a table, "
                 "name its encoding, as in encoding=shift_jis",
             )
+
+    def _unlike_utf8(self) -> bytes:
+        """The first stretch that is not UTF-8 text. What is above it may suit cp1252 as well."""
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        try:
+            for block in self._blocks():
+                if b"\0" in block:
+                    return block
+                decoder.decode(block)
+            decoder.decode(b"", final=True)
+        except UnicodeDecodeError as error:
+            return error.object[error.start :]
+        return b""
 
     def _first_undecodable_line(self, encoding: str) -> int | None:
         decoder = codecs.getincrementaldecoder(encoding)()
@@ -99,7 +110,7 @@ class Source:
 
 
 def _detect(sample: bytes) -> str:
-    import chardet  # slow to import, and ASCII files never need it
+    import chardet  # slow to import, and UTF-8 files never need it
 
     if 4 * sample.count(0) > len(sample):
         allowed = ["utf-16", "utf-16-le", "utf-16-be", "utf-32"]

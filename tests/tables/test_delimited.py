@@ -128,6 +128,15 @@ def test_one_accent_shows_the_encoding_wherever_it_is(encoding, above):
     assert (table.reading.encoding, table.columns[1].text().values) == (encoding, ["tea", "café"])
 
 
+@pytest.mark.parametrize("above", [1, 3000])
+@pytest.mark.parametrize("last", ["café", "Straße\n", "5 €\n3,thé\n"])
+def test_utf_8_that_goes_on_in_cp1252_is_cp1252(above, last):
+    content = ("n,drink\n" + f"1,{'thé' * 200}\n" * above).encode() + f"2,{last}".encode("cp1252")
+    table = read(content)
+    assert contents(table) == contents(read(content.decode("cp1252")))
+    assert [notice.code for notice in table.notices] == ["encoding"]
+
+
 def test_an_accent_across_two_blocks_is_utf_8(monkeypatch):
     monkeypatch.setattr("models.tables.source.BLOCK", PLAIN.index("é") + 1)
     table = read(PLAIN)
