@@ -52,42 +52,47 @@ def string_array(cells: Sequence[str]) -> Any:
     return pa.LargeStringArray.from_buffers(len(cells), offsets, pa.py_buffer(b"".join(encoded)))
 
 
-def _trimmed(chunks: Sequence[Any]) -> Any:
-    """The chunks as one array, without the outer spaces of its cells."""
-    cells = pa.concat_arrays([chunk.cast(pa.large_string()) for chunk in chunks])
+def _joined(chunks: Sequence[Any]) -> Any:
+    return pa.concat_arrays([chunk.cast(pa.large_string()) for chunk in chunks])
+
+
+def _trimmed(cells: Any) -> Any:
     has_spaces = _bytes_of(cells)[0].min(initial=255) <= ord(" ")
     return pc.utf8_trim_whitespace(cells) if has_spaces else cells
 
 
 def distinct_cells(name: str, chunks: Sequence[Any], options: ReadOptions) -> Cells:
     """Only the distinct values become Python strings. A null is an empty cell."""
-    return _distinct_cells(name, _trimmed(chunks), options)
+    return _distinct_cells(name, _trimmed(_joined(chunks)), options)
 
 
 def _distinct_cells(name: str, cells: Any, options: ReadOptions) -> Cells:
     encoded = pc.dictionary_encode(cells, null_encoding="encode")
-    values = encoded.dictionary.to_pylist()
-    if pc.string_is_ascii(encoded.dictionary).false_count:
-        codes, values = encode_text([value or "" for value in values])
+    distinct, may_be_gaps = encoded.dictionary, None
+    if pc.string_is_ascii(distinct).false_count or _trimmed(distinct) != distinct:
+        codes, values = encode_text([value or "" for value in distinct.to_pylist()])
     else:  # Trimmed ASCII is already tidy, which saves much time on a column of IDs.
-        filled = np.fromiter(map(bool, values), bool, len(values))
+        filled = np.diff(_bytes_of(distinct)[1]) > 0
         codes = np.where(filled, np.cumsum(filled, dtype=np.int32) - 1, np.int32(-1))
-        values = list(filter(None, values))
-    return Cells(name, codes[to_numpy(encoded.indices, np.int32)], values, options)
+        values = take(distinct, np.flatnonzero(filled)).to_pylist()
+        may_be_gaps = take(distinct, np.flatnonzero(filled & _may_be_gap(distinct))).to_pylist()
+    return Cells(name, codes[to_numpy(encoded.indices, np.int32)], values, options, may_be_gaps)
 
 
 def read_cells(name: str, chunks: Sequence[Any], options: ReadOptions) -> Cells:
     """A column from its text. Varied numbers are parsed in bulk, if they are all written alike."""
-    cells = _trimmed(chunks)
-    sample = take(cells, np.arange(0, len(cells), len(cells) // SAMPLE_ROWS + 1)).unique()
-    if len(sample) > FEW_VALUES and any(map(is_number, sample[:10].to_pylist())):
+    cells = _joined(chunks)
+    sample = take(cells, np.arange(0, len(cells), len(cells) // SAMPLE_ROWS + 1))
+    sample = _trimmed(sample).unique()
+    if len(sample) <= FEW_VALUES:  # Only the distinct values need trimming.
+        return _distinct_cells(name, cells, options)
+    cells = _trimmed(cells)
+    if any(map(is_number, sample[:10].to_pylist())):
         is_gap, gaps = _find_gaps(cells, options)
         present = take(cells, np.flatnonzero(~is_gap)) if is_gap.any() else cells
         for style in STYLES if len(present) else ():
             with suppress(pa.ArrowInvalid):
-                _parse(
-                    take(present, np.arange(min(len(present), SAMPLE_ROWS))), style
-                )  # a cheap trial
+                _parse(take(present, np.arange(min(len(present), SAMPLE_ROWS))), style)  # a trial
                 numbers = parsed = _parse(present, style)
                 if present is not cells:
                     numbers = np.full(len(cells), np.nan)
@@ -144,11 +149,16 @@ def _is_digit(characters: NDArray[np.uint8]) -> NDArray[np.bool_]:
     return (characters >= ord("0")) & (characters <= ord("9"))
 
 
+def _may_be_gap(cells: Any) -> NDArray[np.bool_]:
+    """No usual spelling of a gap ends in a digit, so few numbers or IDs need a closer look."""
+    data, offsets = _bytes_of(cells)
+    empty: NDArray[np.bool_] = offsets[1:] == offsets[:-1]
+    return empty | ~_is_digit(data[offsets[1:] - 1]) if len(data) else empty
+
+
 def _find_gaps(cells: Any, options: ReadOptions) -> tuple[NDArray[np.bool_], frozenset[str]]:
     """Whether each cell is a gap, and how the gaps are spelt."""
-    data, offsets = _bytes_of(cells)
-    # No usual spelling of a gap ends in a digit, so few cells need a closer look.
-    suspect = ~_is_digit(data[offsets[1:] - 1]) | (offsets[1:] == offsets[:-1])
+    suspect = _may_be_gap(cells)
     if options.missing_values:
         suspect |= as_mask(pc.is_in(cells, value_set=string_array(options.missing_values)))
     found = _distinct_cells("", take(cells, np.flatnonzero(suspect)), options)
@@ -165,10 +175,13 @@ def _parse(cells: Any, style: Style) -> Floats:
             raise pa.ArrowInvalid
         cells = pc.replace_substring(cells, style.thousands, "")
     if style.decimal == ",":
-        # The marks are swapped, so that a point fails to parse.
-        _, offsets, data = cells.buffers()
-        swapped = data.to_pybytes().translate(bytes.maketrans(b",.", b".,"))
-        cells = pa.LargeStringArray.from_buffers(len(cells), offsets, pa.py_buffer(swapped))
+        # The marks are swapped, so that a point fails to parse. They differ by 2.
+        data, offsets = _bytes_of(cells)
+        swapped = np.frombuffer(pa.allocate_buffer(len(data)), np.uint8)  # PyArrow reuses memory.
+        np.equal(np.bitwise_or(data, 2, out=swapped), ord("."), out=swapped.view(np.bool_))
+        swapped += swapped
+        swapped ^= data
+        cells = pa.LargeStringArray.from_buffers(len(cells), *map(pa.py_buffer, (offsets, swapped)))
     numbers = to_numpy(cells.cast(pa.float64()), np.float64)
     data, offsets = _bytes_of(cells)
     whole_rows = np.flatnonzero(numbers == np.floor(numbers))

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,13 +52,17 @@ class Cells:
     """One column as codes into its distinct values. This alone decides what cells mean."""
 
     def __init__(
-        self, name: str, codes: NDArray[np.int32], values: list[str], options: ReadOptions
+        self,
+        name: str,
+        codes: NDArray[np.int32],
+        values: list[str],
+        options: ReadOptions,
+        may_be_gaps: list[str] | None = None,
     ) -> None:
         self.name, self.codes, self.values, self.options = name, codes, values, options
         if options.missing_values is None:
-            self.gaps = frozenset(
-                compress(values, map(MISSING.__contains__, map(str.lower, values)))
-            )
+            suspects = values if may_be_gaps is None else may_be_gaps
+            self.gaps = frozenset(value for value in suspects if value.lower() in MISSING)
         else:
             self.gaps = frozenset(options.missing_values).intersection(values)
         self.present = [v for v in values if v not in self.gaps] if self.gaps else values

@@ -74,7 +74,8 @@ class Source:
             for block in self._blocks():
                 if b"\0" in block:
                     return block
-                decoder.decode(block)
+                if not block.isascii() or decoder.getstate()[0]:
+                    decoder.decode(block)
             decoder.decode(b"", final=True)
         except UnicodeDecodeError as error:
             return error.object[error.start :]
@@ -118,7 +119,7 @@ def _detect(sample: bytes) -> str:
         # Otherwise chardet takes stray NULs for UTF-16, and a header such as BMI for an image.
         allowed = [*USUAL, "utf-16", "utf-32"]
         sample = sample.lstrip(bytes(range(128)))
-    found = chardet.detect(sample, max_bytes=BLOCK, include_encodings=allowed, compat_names=False)
+    found = chardet.detect(sample, include_encodings=allowed, compat_names=False)
     return found["encoding"] or "utf-8"
 
 

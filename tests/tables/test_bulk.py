@@ -9,6 +9,7 @@ import pytest
 
 from models.errors import InvalidInputError, TooLargeError
 from models.tables.arrow import BulkNumbers
+from models.tables.cells import MISSING
 from models.tables.formats import blocks
 from tests.tables.reading import force_bulk, parquet, read, refusal, typed
 
@@ -99,11 +100,13 @@ def bulk_rows(monkeypatch):
     return sizes
 
 
-def test_both_paths_agree_in_values_notices_lines_and_refusals(monkeypatch, bulk_rows):
+@pytest.mark.parametrize("few", [0, 20])
+def test_both_paths_agree_in_values_notices_lines_and_refusals(monkeypatch, bulk_rows, few):
     files = [untidy_file(seed) for seed in range(200)]
     expected = [outcome(*file) for file in files]
     assert not bulk_rows
     force_bulk(monkeypatch)
+    monkeypatch.setattr("models.tables.arrow.FEW_VALUES", few)
     for seed, file in enumerate(files):
         assert outcome(*file) == expected[seed], seed
     assert 10 < sum(isinstance(each, str) for each in expected) < 100
@@ -131,6 +134,16 @@ def test_ordinary_untidiness_is_still_read_in_bulk(monkeypatch, bulk_rows, habit
     assert table.n_rows == 2000
     assert sum(bulk_rows) > 1900
     assert isinstance(table.columns[0]._numbers.__self__, BulkNumbers)
+
+
+@pytest.mark.parametrize("form", ["{}.5", "id{}", " id{} "])
+def test_every_spelling_of_a_gap_is_found_among_distinct_values(monkeypatch, form):
+    gaps = [gap.upper() for gap in sorted(MISSING) if gap.isascii()]
+    content = "k,v\n" + "".join(f"a,{cell}\n" for cell in [*map(form.format, range(300)), *gaps])
+    expected = outcome(content, {})
+    assert "N/A" in expected[0][1][4]
+    force_bulk(monkeypatch)
+    assert outcome(content, {}) == expected
 
 
 def test_a_limit_is_refused_without_reading_on(monkeypatch, bulk_rows):

@@ -43,11 +43,14 @@ def split_block(
         return None, text
     regular = _with_regular_quotes(data[: ends[-1] + 1], quotes[quotes < ends[-1]], separator)
     columns = None if regular is None else _split(regular, separator, quote, body.width)
-    if not columns or (body.header and len(_rows_like(body.header, columns))):
+    if not columns:
+        return None, text
+    suspects = np.flatnonzero(_is_among(columns[0], ["", *(body.header or [])[:1]]))
+    if body.header and len(_rows_like(body.header, columns, suspects)):
         return None, text
 
     parsed = np.flatnonzero(ends > starts)  # PyArrow leaves out blank lines.
-    empty = _rows_like([""] * body.width, columns)
+    empty = _rows_like([""] * body.width, columns, suspects)
     kept = np.delete(np.arange(len(parsed)), empty)
     if len(kept) <= body.footer_rows + 1:
         return None, text
@@ -105,12 +108,15 @@ def _split(data: NDArray[np.uint8], separator: str, quote: str, width: int) -> l
     return [column.chunk(0) for column in table.columns] if table.num_rows else None
 
 
-def _rows_like(row: list[str], columns: list[Any]) -> NDArray[np.intp]:
-    """The rows that have these cells, outer spaces aside."""
-    rows = np.arange(len(columns[0]))
+def _rows_like(row: list[str], columns: list[Any], rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Those of `rows` that have these cells."""
     for cell, column in zip(row, columns, strict=False):
-        cells = pc.utf8_trim_whitespace(take(column, rows))
-        rows = rows[as_mask(pc.is_in(cells, value_set=string_array([cell.strip()])))]
-        if not len(rows):
-            break
+        if len(rows):
+            rows = rows[_is_among(take(column, rows), [cell])]
     return rows
+
+
+def _is_among(cells: Any, values: list[str]) -> NDArray[np.bool_]:
+    """Whether each cell is one of the values, outer spaces aside."""
+    wanted = string_array([value.strip() for value in values])
+    return as_mask(pc.is_in(pc.utf8_trim_whitespace(cells), value_set=wanted))
