@@ -21,6 +21,7 @@ from .table import NO_ROWS, Column, Text
 
 SAMPLE_ROWS = 1000
 FEW_VALUES = 100
+HASH_FACTORS = np.cumprod(np.full(6, 0x9E3779B97F4A7C15, np.uint64))  # powers of an odd number
 STYLES = [Style(".", "none"), Style(",", "none"), Style(".", ","), Style(",", ".")]
 # The numbers that have two readings, such as 1.234 and 1,234.
 AMBIGUOUS = {".": r"^[-+]?[1-9]\d{0,2}\.\d{3}$", ",": r"^[-+]?[1-9]\d{0,2},\d{3}([eE].*)?$"}
@@ -66,9 +67,11 @@ def distinct_cells(name: str, chunks: Sequence[Any], options: ReadOptions) -> Ce
     return _distinct_cells(name, _trimmed(_joined(chunks)), options)
 
 
-def _distinct_cells(name: str, cells: Any, options: ReadOptions) -> Cells:
-    encoded = pc.dictionary_encode(cells, null_encoding="encode")
-    distinct, may_be_gaps = encoded.dictionary, None
+def _distinct_cells(name: str, cells: Any, options: ReadOptions, unique: bool = False) -> Cells:
+    distinct, may_be_gaps = cells, None
+    if not unique:
+        encoded = pc.dictionary_encode(cells, null_encoding="encode")
+        distinct = encoded.dictionary
     if pc.string_is_ascii(distinct).false_count or _trimmed(distinct) != distinct:
         codes, values = encode_text([value or "" for value in distinct.to_pylist()])
     else:  # Trimmed ASCII is already tidy, which saves much time on a column of IDs.
@@ -76,14 +79,25 @@ def _distinct_cells(name: str, cells: Any, options: ReadOptions) -> Cells:
         codes = np.where(filled, np.cumsum(filled, dtype=np.int32) - 1, np.int32(-1))
         values = take(distinct, np.flatnonzero(filled)).to_pylist()
         may_be_gaps = take(distinct, np.flatnonzero(filled & _may_be_gap(distinct))).to_pylist()
-    return Cells(name, codes[to_numpy(encoded.indices, np.int32)], values, options, may_be_gaps)
+    codes = codes if unique else codes[to_numpy(encoded.indices, np.int32)]
+    return Cells(name, codes, values, options, may_be_gaps)
+
+
+def _surely_distinct(cells: Any) -> bool:
+    """Whether the hashes of short cells all differ. It takes far less time than encoding them."""
+    words = int(np.diff(_bytes_of(cells)[1]).max()) // 8 + 1
+    if words > len(HASH_FACTORS):
+        return False
+    padded = _bytes_of(pc.ascii_rpad(cells, 8 * words))[0][: 8 * words * len(cells)]
+    hashes = padded.view(np.uint64).reshape(-1, words) @ HASH_FACTORS[:words]
+    return bool(np.diff(np.sort(hashes)).all())
 
 
 def read_cells(name: str, chunks: Sequence[Any], options: ReadOptions) -> Cells:
     """A column from its text. Varied numbers are parsed in bulk, if they are all written alike."""
     cells = _joined(chunks)
-    sample = take(cells, np.arange(0, len(cells), len(cells) // SAMPLE_ROWS + 1))
-    sample = _trimmed(sample).unique()
+    sampled = np.arange(0, len(cells), len(cells) // SAMPLE_ROWS + 1)
+    sample = _trimmed(take(cells, sampled)).unique()
     if len(sample) <= FEW_VALUES:  # Only the distinct values need trimming.
         return _distinct_cells(name, cells, options)
     cells = _trimmed(cells)
@@ -99,7 +113,8 @@ def read_cells(name: str, chunks: Sequence[Any], options: ReadOptions) -> Cells:
                     numbers[~is_gap] = parsed
                 examples = [*_examples(present, parsed, style, options), *gaps]
                 return BulkNumbers(name, examples, options, chunks, numbers, style)
-    return _distinct_cells(name, cells, options)
+    unique = len(sample) == len(sampled) and _surely_distinct(cells)
+    return _distinct_cells(name, cells, options, unique)
 
 
 class BulkNumbers(Cells):

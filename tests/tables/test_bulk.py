@@ -146,6 +146,17 @@ def test_every_spelling_of_a_gap_is_found_among_distinct_values(monkeypatch, for
     assert outcome(content, {}) == expected
 
 
+@pytest.mark.parametrize("stem", ["a", "é", "customer-", "x" * 60])
+@pytest.mark.parametrize("last", ["{}7", " {}7 ", "{}7x", ""])
+def test_ids_share_a_code_only_if_they_repeat(monkeypatch, stem, last):
+    force_bulk(monkeypatch)
+    monkeypatch.setattr("models.tables.arrow.SAMPLE_ROWS", 10)
+    ids = [*(f"{stem}{n}" for n in range(300)), last.format(stem)]
+    column = read("k,id\n" + "".join(f"1,{cell}\n" for cell in ids)).columns[1]
+    assert typed(column) == [cell.strip() or None for cell in ids]
+    assert column.n_distinct() == 300 + last.endswith("x")
+
+
 def test_a_limit_is_refused_without_reading_on(monkeypatch, bulk_rows):
     force_bulk(monkeypatch)
     assert "100 rows" in refusal(CLEAN, TooLargeError, limits={"max_rows": 100})
