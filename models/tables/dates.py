@@ -29,11 +29,15 @@ _DAY = (
 _HALF = r"(?: ?[ap]\.?m\.?)?"
 _OFFSET = r"[-+]\d\d?(?::?\d\d)?"
 _ZONE = rf"(?: ?(?:z|utc|gmt))?(?: ?{_OFFSET})?(?: (?-i:[A-Z]{{1,4}}T|UTC|[A-Z]\w+/[\w/]+))?"
-_TIME = rf"(?:[01]?\d|2[0-4])[:.]?[0-5]\d(?:[:.]?[0-6]\d(?:[.,:]\d+)?)?{_HALF}{_ZONE}"
+# The usual hh:mm:ss is tried first only for speed.
+_TIME = (
+    r"(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d\Z|(?=\d\d?[:.]|\d{4})"
+    rf"(?:[01]?\d|2[0-4])[:.]?[0-5]\d(?:[:.]?[0-6]\d(?:[.,:]\d+)?)?(?:z?\Z|{_HALF}{_ZONE}))"
+)
 # With seconds, the hours may be elapsed ones. Without them, 09:00-12:00 is a range.
 _TIME_ALONE = rf"\d\d?:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?{_HALF}{_ZONE}| ?(?:[ap]m|z|utc|gmt))"
 DATE = re.compile(
-    rf"(?:{_WEEKDAY},? )?(?P<day>{_DAY})(?:(?:[-t:]|,? +)(?=\d\d?[:.]|\d{{4}}){_TIME})?"
+    rf"(?:(?!\d){_WEEKDAY},? )?(?P<day>{_DAY})(?:(?:[-t: ]|,? +){_TIME})?"
     rf"|(?P<clock>\d\d?:\d\d)|{_TIME_ALONE}"
     rf"|{_WEEKDAY} {_MONTH} +[0-3]?\d {_TIME} \d{{4}}",
     re.IGNORECASE | re.ASCII,
@@ -57,13 +61,15 @@ def words_among_dates(values: Iterable[str]) -> list[str] | None:
     days, clocks = set(), set()
     for value in values:
         if found := DATE.fullmatch(value):
-            days.add(found["day"])
-            clocks.add(found["clock"])
+            if day := found["day"]:
+                days.add(day)
+            else:
+                clocks.add(found["clock"])
         elif not PART_OF_DATE.fullmatch(value):
             words.append(value)
             if len(words) > MOST_WORDS or DIGIT.search(value):
                 return None
-    parts = [_parts(day) for day in days if day]
+    parts = list(map(_parts, days))
     real = any(all(_is_real(each, fixed or order) for each, fixed in parts) for order in ORDERS)
     return words if real and _are_clock_times(clocks) else None
 
@@ -94,7 +100,7 @@ def _is_real(parts: list[str], order: str) -> bool:
 
 
 def _are_clock_times(clocks: set[str | None]) -> bool:
-    """None stands for any other form. Scores such as 3:15 are small and have no leading zero."""
+    """None stands for a longer time. Scores such as 3:15 are small and have no leading zero."""
     times = [clock.split(":") for clock in clocks if clock]
     if any(int(minute) > 59 or int(hour + minute) > 2400 for hour, minute in times):
         return False

@@ -198,7 +198,11 @@ class Layout:
         if index + 1 >= len(self.rows) or Shape.VALUE in self.shapes[index]:
             return False
         cells = filled(self.rows[index])
-        if len(cells) > 1 and not "".join(cells).strip("-"):  # A rule, or "no unit" throughout.
+        above_values = self.width > 1 and any(
+            self.rows[index][c : c + 1] == cells for c in self.typed
+        )
+        # Dashes alone are a rule, or say "no unit".
+        if (len(cells) > 1 or above_values) and not "".join(cells).strip("-"):
             return True
         words = [c for c, found in enumerate(self.shapes[index]) if found is Shape.WORD]
         # A name in a cell that is merged over both rows comes twice.

@@ -217,3 +217,8 @@ def test_years_that_count_down_are_a_header():
 def test_an_empty_last_row_is_reported_where_it_would_have_been_predicted():
     assert "line 3" in messages(read("a,b\n1,1\n,\n", expected=["a", "b"]))
     assert not read("a,b\n1,1\n\n", expected=["a", "b"]).notices
+
+
+def test_a_lone_dash_above_numbers_is_a_row_of_units():
+    assert contents(read("n,w\n-,\n1,a\n2,b\n")) == {"n": [1, 2], "w": ["a", "b"]}
+    assert contents(read("n,w\n,-\n1,+\n2,-\n"))["w"] == ["-", "+", "-"]
