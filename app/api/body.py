@@ -1,9 +1,10 @@
-"""RequestBody a body within the limits, and telling JSON, a form and a table apart.
+"""Receiving a body within the limits, and telling JSON, a form and a table apart.
 
 Clients label bodies badly (`curl -d` calls everything a form), so the content decides.
 """
 
 import asyncio
+import io
 import re
 import zlib
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from typing import IO
 
 from starlette.requests import ClientDisconnect, Request
 
+from app.api.charset import BYTE_ORDER_MARKS, charset_of, decoded, known_encoding
 from app.api.context import header, service_of
 from app.api.multipart import parse_form
 from app.api.options import Fields, Options, parse_options, url_fields
@@ -45,17 +47,35 @@ class Payload:
     fields: Fields
     max_json_depth: int
     filename: str | None = None
+    content_type: str = ""
+    """Of the content: for a form, that of its file."""
 
     def read(self) -> bytes:
         return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
 
     def parse(self, schema: type[Options], text: bytes, fields: Fields = ()) -> Options:
+        if not text.isascii() and (charset := self._charset()):
+            text = decoded(text, charset).encode(errors="replace")
         check_json_depth(text, self.max_json_depth, "SEPARATRIX_MAX_JSON_DEPTH")
         return parse_options(schema, text, fields)
 
     def options(self, schema: type[Options]) -> Options:
         """The JSON body, merged with the query and the form's fields."""
-        return self.parse(schema, b"" if self.is_table else self.read(), self.fields)
+        if not self.is_table:
+            return self.parse(schema, self.read(), self.fields)
+        fields = self.fields
+        is_open = "encoding" in schema.model_fields and "encoding" not in dict(fields)
+        if is_open and (charset := self._charset()):
+            fields = [*fields, ("encoding", known_encoding(charset))]
+        return self.parse(schema, b"", fields)
+
+    def _charset(self) -> str | None:
+        """As in a browser, a byte order mark outranks the header."""
+        if not (charset := charset_of(self.content_type)):
+            return None
+        content = self.content
+        with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
+            return None if file.read(4).startswith(BYTE_ORDER_MARKS) else charset
 
     def small_options(self, schema: type[Options]) -> Options:
         """For the routes whose JSON is only options, and so is parsed on the event loop."""
@@ -101,11 +121,12 @@ class RequestBody:
             parse = partial(parse_form, content_type, content)
             form = parse() if isinstance(content, bytes) else await service.helpers.run(parse)
             spool.admit_if_heavy(form.file)
-            return Payload(form.file, form.has_file, [*fields, *form.fields], depth, form.filename)
+            fields = [*fields, *form.fields]
+            return Payload(form.file, form.has_file, fields, depth, form.filename, form.file_type)
         if not spool.head or spool.head.isspace():
             return Payload(b"", False, fields, depth)
         if spool.is_json() and "format" not in dict(fields):
-            return Payload(content, False, fields, depth)
+            return Payload(content, False, fields, depth, None, content_type)
         spool.admit_if_heavy(content)
         if isinstance(content, bytes) and _FORM.fullmatch(content):
             if content.startswith((b"features=", b"instances=")):
@@ -114,7 +135,7 @@ class RequestBody:
         if _BARE_ROW.match(spool.head):
             raise InvalidInputError(_NOT_AN_OBJECT)
         self._lost_line_breaks = "urlencoded" in content_type and not _LINE_BREAK.search(spool.head)
-        return Payload(content, True, fields, depth)
+        return Payload(content, True, fields, depth, None, content_type)
 
 
 class _Spool:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 
 from starlette.requests import Request
@@ -18,6 +19,8 @@ from app.inference.request import InferenceRequest
 from app.runtime.process_pool import is_heavy
 from app.settings import Settings
 from models.artifact import Prediction
+from models.base.messages import listed
+from models.errors import SeparatrixError
 from models.features.batch import Batch
 
 Protocol = Callable[[Payload], InferenceRequest]
@@ -51,6 +54,8 @@ async def infer(
         batch = await executor.in_thread(request.encode, model)
     else:
         batch = request.encode(model)
+    if batch.errors and request.rows:
+        await _suggest_models(request, model, batch, routing, executor)
     if request.probabilities:
         model.require_probabilities()
     rows, together = len(batch.raw), None
@@ -59,6 +64,28 @@ async def infer(
     if rows <= MAX_BATCHED_ROWS and not batch.errors:
         together = await executor.batcher.score(model, batch, options)
     return _predict_and_write(request, model, batch, together)
+
+
+async def _suggest_models(
+    request: InferenceRequest,
+    model: ServedModel,
+    batch: Batch,
+    routing: Routing,
+    executor: Executor,
+) -> None:
+    """Add to the first bad row's error the names of the live models that would take that row."""
+    row, others = min(batch.errors), []
+    for name in sorted(routing.releases.keys() - {model.name}):
+        with suppress(SeparatrixError):  # It has no live version, or that cannot be loaded.
+            others.append(await executor.load(routing.choose(name, None, canary=False)))
+    names = await executor.in_thread(
+        lambda: [other.name for other in others if other.rows.fits(request.rows[row])]
+    )
+    if names:
+        batch.errors[row].message += (
+            f"; no model was named, so this went to {model.name}, but the row fits "
+            f'{listed(names, 5)}: add "model": "{names[0]}"'
+        )
 
 
 def _predict_and_write(

@@ -9,6 +9,7 @@ from typing import IO, Any
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 
+from app.api.charset import charset_of, decoded
 from models.base.messages import quoted
 from models.errors import InvalidInputError, TooLargeError
 
@@ -22,15 +23,17 @@ class Form:
     file: bytes | Path = b""
     filename: str | None = None
     has_file: bool = False
+    file_type: str = ""
 
 
 def parse_form(content_type: str, body: bytes | Path) -> Form:
     """A large body is a file in a folder of its own, and the table is then left in that folder."""
     form, room = Form([]), MOST_FIELD_BYTES
-    for name, filename, content in _parts(content_type, body):
+    for name, filename, part_type, content in _parts(content_type, body):
         with content:
             if name == "file":
                 _take_file(form, filename, content, body)
+                form.file_type = part_type
                 continue
             if filename and name != "params":
                 message = f"send the table as the field 'file', not {quoted(name)}"
@@ -39,7 +42,9 @@ def parse_form(content_type: str, body: bytes | Path) -> Form:
         if (room := room - len(value)) < 0:
             raise TooLargeError("the form's fields are over 1 MB; send a table as the field 'file'")
         if value:  # Browsers send the fields that were left blank.
-            form.fields.append((name, value.decode(errors="replace")))
+            charset = charset_of(part_type)
+            text = decoded(value, charset) if charset else value.decode(errors="replace")
+            form.fields.append((name, text))
     return form
 
 
@@ -59,12 +64,12 @@ def _take_file(form: Form, filename: str, content: IO[bytes], body: bytes | Path
         form.file = content.getvalue()
 
 
-def _parts(content_type: str, body: bytes | Path) -> list[tuple[str, str, IO[bytes]]]:
-    """Each part's field name, file name and content."""
+def _parts(content_type: str, body: bytes | Path) -> list[tuple[str, str, str, IO[bytes]]]:
+    """Each part's field name, file name, Content-Type and content."""
     boundary = parse_options_header(content_type)[1].get(b"boundary")
     if not boundary or len(boundary) > 200:
         raise InvalidInputError("the multipart Content-Type has no usable boundary")
-    parts: list[tuple[str, str, IO[bytes]]] = []
+    parts: list[tuple[str, str, str, IO[bytes]]] = []
     ended: list[bool] = []
 
     def add(part: Field | File) -> None:
@@ -74,7 +79,7 @@ def _parts(content_type: str, body: bytes | Path) -> list[tuple[str, str, IO[byt
         name, filename = ((each or b"").decode(errors="replace") for each in names)
         content = part.file_object if isinstance(part, File) else io.BytesIO(part.value or b"")
         content.seek(0)
-        parts.append((name, filename, content))
+        parts.append((name, filename, part.content_type or "", content))
 
     # The body's size was limited as it arrived, and the fields are counted above.
     config: dict[str, Any] = {"MAX_FIELDS": MOST_FIELDS + 1, "MAX_FIELD_SIZE": float("inf")}

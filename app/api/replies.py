@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -12,10 +13,12 @@ from starlette.responses import Response
 from app.inference.model import ServedModel
 from models.artifact import Prediction
 from models.base.arrays import Floats
+from models.base.names import apart_from
 from models.base.numbers import parse_number
 from models.base.records import Label, Notice
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_NEGATIVE_AMOUNT = re.compile(r"-[0-9][0-9.,]*%?")
 
 
 class PredictReply(BaseModel):
@@ -24,7 +27,9 @@ class PredictReply(BaseModel):
     predictions: list[Label | None]
     decision: list[float | list[float | None] | None] | None = None
     ids: list[dict[str, str]] | None = Field(
-        default=None, description="For a table: each row's ID columns. Empty if it has none."
+        default=None,
+        description="Each row's cells in the columns that `ids` chose, or else in a table's ID "
+        "columns. Empty if it has none.",
     )
     errors: list[str | None] | None = Field(
         default=None, description="With on_error=report: each row's error, or null."
@@ -47,9 +52,8 @@ def as_json(
         reply["probabilities"] = _listed(prediction, prediction.probabilities)
     if prediction.decision is not None:
         reply["decision"] = _listed(prediction, prediction.decision)
-    if prediction.batch.is_table:
-        ids = prediction.batch.ids
-        reply["ids"] = [dict(zip(ids, row, strict=True)) for row in zip(*ids.values(), strict=True)]
+    if prediction.batch.is_table or prediction.batch.ids:
+        reply["ids"] = prediction.ids
     if with_errors:
         reply["errors"] = prediction.errors
     reply["warnings"] = prediction.warnings
@@ -57,10 +61,13 @@ def as_json(
 
 
 def as_csv(
-    with_probabilities: bool, with_errors: bool, model: ServedModel, prediction: Prediction
+    with_probabilities: bool,
+    with_errors: bool,
+    all_warnings: bool,
+    model: ServedModel,
+    prediction: Prediction,
 ) -> Response:
-    columns: list[tuple[str, list[Any]]] = [*prediction.batch.ids.items()]
-    columns.append(("prediction", prediction.labels))
+    columns: list[tuple[str, list[Any]]] = [("prediction", prediction.labels)]
     if with_probabilities and prediction.probabilities is not None:
         for label, values in zip(prediction.classes, prediction.probabilities.T, strict=True):
             columns.append((f"probability_{label}", _listed(prediction, values)))
@@ -72,6 +79,11 @@ def as_csv(
     columns.append(("warnings", _warnings_by_row(prediction)))
     if with_errors:
         columns.append(("error", prediction.errors))
+    if all_warnings:  # Not a header, since proxies refuse one of more than a few kilobytes.
+        blanks = [""] * (len(prediction.indices) - 1)
+        columns.append(("all_warnings", [to_json(prediction.warnings).decode(), *blanks]))
+    ids = prediction.batch.ids
+    columns[:0] = zip(apart_from(list(ids), dict(columns)), ids.values(), strict=True)
     file = io.StringIO()
     escaped = ([_escape_formula(cell) for cell in (name, *cells)] for name, cells in columns)
     csv.writer(file).writerows(zip(*escaped, strict=True))
@@ -103,5 +115,5 @@ def _escape_formula(cell: object) -> object:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS):
         is_number = cell == cell.strip() and math.isfinite(parse_number(cell))
-        return cell if is_number else "'" + cell
+        return cell if is_number or _NEGATIVE_AMOUNT.fullmatch(cell) else "'" + cell
     return cell

@@ -1,6 +1,6 @@
 """A request for predictions, whichever protocol brought it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -10,6 +10,7 @@ from starlette.responses import Response
 from app.inference.model import ServedModel
 from models.artifact.prediction import Prediction, ScoringOptions
 from models.features.batch import Batch
+from models.features.rows import Row
 
 
 class _VersionChoice(BaseModel, defer_build=True):
@@ -32,3 +33,5 @@ class InferenceRequest:
     encode: Callable[[ServedModel], Batch]
     """Validates the rows against the chosen version."""
     write: Callable[[ServedModel, Prediction], Response]
+    rows: Sequence[Row] = ()
+    """The JSON rows, if they went to the default model because none was named."""

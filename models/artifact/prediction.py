@@ -1,10 +1,12 @@
 """What may be asked of a prediction, and what it gives back."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from ..base.arrays import Floats, Indices
 from ..base.messages import count_rows
@@ -31,6 +33,25 @@ class ScoringOptions(BaseModel):
     )
 
 
+class IdOptions(BaseModel, defer_build=True):
+    """Which of the input's columns come back."""
+
+    ids: list[str] | None = Field(
+        default=None,
+        description="The input columns to return, comma-separated: names, `all`, or `line` for "
+        "the row's line in the file. Default: a table's ID columns.",
+    )
+
+    @field_validator("ids", mode="before", json_schema_input_type=list[str] | str | None)
+    @classmethod
+    def _as_list(cls, value: Any) -> Any:
+        """Commas are left for later, when it is known whether a column's name has one."""
+        if isinstance(value, str) and value.startswith('["'):
+            with suppress(ValueError, RecursionError):
+                return json.loads(value)
+        return [value] if isinstance(value, str) else value
+
+
 @dataclass(frozen=True)
 class RowWarning:
     """One cause in one column, and the rows that it concerns."""
@@ -50,7 +71,7 @@ class Prediction:
         indices: Each row's predicted class, as a position in `classes`.
         probabilities: Rows by classes, or None for a model that was trained without them.
         decision: The decision values, if they were asked for.
-        batch: The encoded rows, with a table's ID columns in `batch.ids`.
+        batch: The encoded rows.
     """
 
     classes: list[Label]
@@ -67,6 +88,12 @@ class Prediction:
         for row in self.batch.errors:
             labels[row] = None
         return labels
+
+    @property
+    def ids(self) -> list[dict[str, str]]:
+        """Each row's cells in the columns that `ids` chose, or else in a table's ID columns."""
+        ids = self.batch.ids
+        return [dict(zip(ids, row, strict=True)) for row in zip(*ids.values(), strict=True)]
 
     @property
     def errors(self) -> list[str | None]:

@@ -14,15 +14,15 @@ from ..base.messages import listed, quoted, validate_options
 from ..errors import MOST_DETAILS, ArtifactError, InvalidInputError
 from ..features.batch import Batch
 from ..features.columns import TableEncoder
-from ..features.profile import FeatureProfile
+from ..features.ids import ids_of_rows
 from ..features.reading import read_for_prediction
 from ..features.rows import Row, RowEncoder
 from ..tables import Limits, ReadOptions, Table, read_table
 from .format import Artifact, read_artifact, write_artifact
-from .prediction import Prediction, RowWarning, ScoringOptions
+from .prediction import IdOptions, Prediction, RowWarning, ScoringOptions
 
 
-class _Options(ScoringOptions, ReadOptions, defer_build=True):
+class _Options(ScoringOptions, IdOptions, ReadOptions, defer_build=True):
     pass
 
 
@@ -48,7 +48,7 @@ class Predictor:
         self.title, self.card, self.pipeline = title, artifact.card, artifact.pipeline
         self.origin = artifact.card.origin
         self.rows = RowEncoder(self.card.features, self.origin.missing_values)
-        self._low, self._high = np.array(list(map(_usual_range, self.card.features))).T.copy()
+        self._low, self._high = np.array([f.usual_range() for f in self.card.features]).T.copy()
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Predictor":
@@ -75,8 +75,8 @@ class Predictor:
         Args:
             data: A list of rows, each a list in the order of `card.features` or a dict by name;
                 a matrix; or a table, as a path, a file's bytes or a `Table`.
-            **options: `decision`, `threshold`, `missing` and `on_error`, and for a file the
-                options that say how to read it, all as in the service's `/predict`.
+            **options: `ids`, `decision`, `threshold`, `missing` and `on_error`, and for a file
+                the options that say how to read it, all as in the service's `/predict`.
 
         Raises:
             InvalidInputError: The input or an option is bad. The message names the row and column.
@@ -86,10 +86,14 @@ class Predictor:
         if isinstance(data, bytes | str | PathLike):
             data = self.read(data if isinstance(data, bytes) else Path(data), given, Limits())
         if isinstance(data, Table):
-            return self.score(self.table_encoder(data).encode(), given)
+            return self.score(self.table_encoder(data).encode(ids=given.ids), given)
         if isinstance(data, dict) or not len(data):
             raise InvalidInputError("give a list of one row or more, or a table")
-        return self.score(self.rows.encode_rows(data, "instances"), given)
+        batch = self.rows.encode_rows(data, "instances")
+        if given.ids:
+            rows = data.tolist() if isinstance(data, np.ndarray) else data
+            batch.ids = ids_of_rows(given.ids, rows, self.rows.names, Limits())
+        return self.score(batch, given)
 
     def read(self, source: bytes | Path, options: ReadOptions, limits: Limits) -> Table:
         """Read a file as the training file was read, wherever it leaves room for doubt."""
@@ -143,10 +147,13 @@ class Predictor:
         gaps, strange = rows[is_gap], rows[~is_gap]
         fill = options.missing == "fill" if options.missing else batch.is_table or feature.has_gaps
         if not fill:
-            for row in gaps.tolist():
+            nans = None if options.missing else batch.nans
+            filled = np.zeros(len(gaps), bool) if nans is None else nans[gaps, column]
+            for row in gaps[~filled].tolist():
                 message = f"{feature.name} is empty; give a value, or send missing=fill"
                 batch.reject(row, message, feature.name)
-        elif len(gaps):
+            gaps = gaps[filled]
+        if len(gaps):
             cause, advice = f"{feature.name} is empty", ", and was filled as in training"
             warnings.append(RowWarning("missing_filled", cause, gaps, advice))
         if len(strange) and feature.type == "category":
@@ -155,7 +162,9 @@ class Predictor:
             warnings.append(RowWarning("unseen_category", cause, strange, f": {listed(values, 5)}"))
         elif len(strange):
             cause = f"{feature.name} is far outside its training range"
-            advice = f"; that was {feature.min:g} to {feature.max:g}, so check the unit"
+            flipped = (feature.min or 0) >= 0 > batch.raw[strange, column].min()
+            check = "the sign and the unit" if flipped else "the unit"
+            advice = f"; that was {feature.min:g} to {feature.max:g}, so check {check}"
             warnings.append(RowWarning("out_of_range", cause, strange, advice))
         return warnings
 
@@ -164,11 +173,3 @@ def _raise_errors(batch: Batch, options: ScoringOptions) -> None:
     if batch.errors and options.on_error == "refuse":
         first = [batch.errors[row] for row in sorted(batch.errors)[:MOST_DETAILS]]
         raise InvalidInputError.of(first, len(batch.errors))
-
-
-def _usual_range(feature: FeatureProfile) -> tuple[float, float]:
-    """The training range, with its own width again on either side."""
-    if feature.min is None or feature.max is None:
-        return (0 if feature.type == "category" else -np.inf), np.inf
-    width = feature.max - feature.min
-    return feature.min - width, feature.max + width

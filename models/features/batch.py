@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..base.arrays import Floats, Indices
 from ..base.records import Notice
 from ..errors import Detail
@@ -25,6 +28,8 @@ class Batch:
     first_row: int = 1
     """The number that messages give to the first row."""
     ids: dict[str, list[str]] = field(default_factory=dict)
+    nans: NDArray[np.bool_] | None = None
+    """Which gaps were sent as NaN. Like a table's empty cells, these are filled by default."""
     notices: list[Notice] = field(default_factory=list)
 
     def reject(self, row: int, message: str, feature: str | None = None) -> None:

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..tables import Column, is_missing_spelling
 from .encoder import Encoder, Scaling
 from .matching import canonical, category_matcher
 from .samples import UNSEEN, Feature
+from .spellings import Float32Matcher, one_spelling_each, truth, truth_codes
 
 ALWAYS_KEPT_CATEGORIES = 10
 MOST_CATEGORIES = 256
@@ -111,6 +113,11 @@ class CategoryEncoder(Encoder):
         super().__init__(feature, missing_values)
         self._gaps = {*missing_values, *feature.gap_spellings}
         self._categories = category_matcher(feature.categories)
+        self._truths = truth_codes(feature.categories)
+
+    @cached_property
+    def _decimals(self) -> Float32Matcher:
+        return Float32Matcher(self.feature.categories)
 
     @staticmethod
     def describe(column: Column, missing_values: Sequence[str]) -> Feature:
@@ -119,7 +126,7 @@ class CategoryEncoder(Encoder):
         return Feature(
             name=column.name,
             type="category",
-            categories=sorted(categories - set(map(canonical, missing_values))),
+            categories=one_spelling_each(categories - set(map(canonical, missing_values))),
             gap_spellings=sorted(text.missing),
         )
 
@@ -137,5 +144,7 @@ class CategoryEncoder(Encoder):
             return math.nan
         if (code := self._categories.find(text)) is not None:
             return code
-        is_gap = is_missing_spelling(bare) or canonical(bare) in map(canonical, self._gaps)
-        return math.nan if is_gap else UNSEEN
+        if is_missing_spelling(bare) or canonical(bare) in map(canonical, self._gaps):
+            return math.nan
+        code = self._truths.get(truth(bare)) if self._truths else self._decimals.find(bare)
+        return UNSEEN if code is None else code

@@ -11,6 +11,7 @@ from ..errors import InvalidInputError
 from ..tables import Column, Table
 from .batch import Batch
 from .encoder import Encoder
+from .ids import Ids, select_ids
 from .matching import are_positions, column_matcher, match_columns
 from .names import is_id_like
 from .origin import Origin
@@ -31,8 +32,11 @@ class TableEncoder:
         self._notices = list(table.notices)
         self.columns = dict(zip(self._names(), table.columns, strict=True))
 
-    def encode(self, first_row: int | None = None) -> Batch:
-        """`first_row` is given for a part of a larger table, whose own lines would mislead."""
+    def encode(self, first_row: int | None = None, ids: Sequence[str] | None = None) -> Batch:
+        """`first_row` is given for a part of a larger table, whose own lines would mislead.
+
+        `ids` chooses the columns to return, in place of those that identify a row.
+        """
         table, found = self._table, self._feature_columns()
         batch = Batch(
             np.empty((table.n_rows, len(found)), order="F"),
@@ -41,7 +45,7 @@ class TableEncoder:
             is_table=True,
             locate=None if first_row else table.locate,
             first_row=first_row or 1,
-            ids=self._ids(found),
+            ids=self._ids(found) if ids is None else self._chosen_ids(ids),
             notices=self._notices,
         )
         for index, (encoder, column) in enumerate(zip(self._encoders, found, strict=True)):
@@ -95,7 +99,20 @@ class TableEncoder:
             self._notices.append(Notice(code="extra_columns", message=message))
         return [self.columns.get(name) for name in self._features]
 
-    def _ids(self, features: Sequence[Column | None]) -> dict[str, list[str]]:
+    def _chosen_ids(self, wanted: Sequence[str]) -> Ids:
+        table, rows = self._table, np.arange(self._table.n_rows)
+
+        def cells(name: str) -> list[str]:
+            column = self.columns.get(name)
+            if table.sparse and column:  # Its text would cost a pass over the file for each column.
+                return [repr(value).removesuffix(".0") for value in column.numbers()[0].tolist()]
+            return _cells(column, rows)
+
+        # Which columns a sparse table has depends on its rows, so the model's stand for them.
+        names = dict.fromkeys(self._features) if table.sparse else self.columns
+        return select_ids(wanted, names, cells, table.lines())
+
+    def _ids(self, features: Sequence[Column | None]) -> Ids:
         known, trained = column_matcher(self._origin.id_columns), set(self._origin.columns)
         ids = {}
         for name, column in self.columns.items():

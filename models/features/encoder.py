@@ -41,7 +41,7 @@ class Encoder(ABC):
     """Turns one feature's cells into raw values, wherever the cells came from."""
 
     block: ClassVar[type[Block]]
-    cell_schema: ClassVar[CoreSchema]
+    cell_schema: CoreSchema
     """What Pydantic accepts as a value in a row, besides null."""
 
     def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:

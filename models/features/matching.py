@@ -39,7 +39,7 @@ def _without_dot(text: str) -> str:
     return _folded(canonical(text.strip())).removesuffix(".")
 
 
-def _as_number(text: str) -> str:
+def as_number(text: str) -> str:
     if _DECIMAL_COMMA.fullmatch(text):
         text = text.replace(",", ".")
     number = parse_number(text)
@@ -122,7 +122,7 @@ def find_column(names: Sequence[str], reference: str | int, option: str) -> int:
 
 
 def category_matcher(values: Iterable[str]) -> Matcher:
-    return Matcher(values, [str.strip, _folded, canonical, _as_number])
+    return Matcher(values, [str.strip, _folded, canonical, as_number])
 
 
 def label_matcher(classes: Iterable[object]) -> Matcher:

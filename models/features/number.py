@@ -12,7 +12,9 @@ from ..base.records import Record
 from ..errors import NumericalError
 from ..tables import Column, numbers_among
 from .encoder import Encoder, Scaling
+from .profile import FeatureProfile
 from .samples import Feature
+from .spellings import truth, widened
 
 
 class NumberStep(Record):
@@ -65,13 +67,36 @@ class NumberBlock:
         return [feature.name for feature in features]
 
 
+def _zero_or_one(text: str) -> float:
+    if (value := truth(text)) is None:
+        raise ValueError("neither yes nor no")
+    return float(value)
+
+
+NUMBER = core_schema.float_schema(strict=True, allow_inf_nan=False)
+NUMBER_OR_TRUTH = core_schema.union_schema(
+    [
+        NUMBER,
+        core_schema.no_info_after_validator_function(float, core_schema.bool_schema(strict=True)),
+        core_schema.no_info_after_validator_function(
+            _zero_or_one, core_schema.str_schema(strict=True)
+        ),
+    ],
+    mode="left_to_right",
+)
+
+
 class NumberEncoder(Encoder):
+    """A feature that was only 0 and 1 in training also takes the other spellings of no and yes."""
+
     block = NumberBlock
-    cell_schema = core_schema.float_schema(strict=True, allow_inf_nan=False)
 
     def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:
         super().__init__(feature, missing_values)
-        self._gaps = numbers_among(missing_values)
+        gaps = numbers_among(missing_values)
+        self._gaps = [*gaps, *map(widened, gaps)]
+        self._takes_truth = isinstance(feature, FeatureProfile) and feature.is_zero_or_one()
+        self.cell_schema = NUMBER_OR_TRUTH if self._takes_truth else NUMBER
 
     @staticmethod
     def describe(column: Column, missing_values: Sequence[str]) -> Feature:
@@ -82,6 +107,10 @@ class NumberEncoder(Encoder):
 
     def encode_column(self, column: Column) -> tuple[Floats, Indices]:
         values, invalid = column.numbers()
+        if self._takes_truth and len(invalid):
+            text, values = column.text(), values.copy()
+            values[invalid] = np.array(list(map(truth, text.values)), float)[text.codes[invalid]]
+            invalid = invalid[np.isnan(values[invalid])]
         if self._gaps:
             values = np.where(np.isin(values, self._gaps), np.nan, values)
         return values, invalid

@@ -7,6 +7,11 @@ from ..base.arrays import Floats
 from .samples import Feature, Samples
 
 HISTOGRAM_BINS = 10
+# With fewer rows, that none was negative may well be chance.
+ROWS_TO_TRUST_A_SIGN = 20
+# If values did reach down to zero, the least of n would be about 2/n of their median.
+# Eight times that is seldom chance.
+CLEAR_OF_ZERO = 16
 
 
 class FeatureProfile(Feature):
@@ -19,6 +24,34 @@ class FeatureProfile(Feature):
         description="Of a number's bins: bin i holds values above edge i - 1, up to edge i.",
     )
     histogram: list[int] = Field(description="Training rows in each bin or category.")
+
+    def is_zero_or_one(self) -> bool:
+        return self.edges == [0, 1] and (self.min, self.max) == (0, 1)
+
+    def usual_range(self) -> tuple[float, float]:
+        """The raw values that draw no warning. Every training value is among them.
+
+        That is the training range with its own width again on either side, except that a feature
+        of one sign may not cross zero, nor come near it if training stayed well clear.
+        """
+        if self.min is None or self.median is None or self.max is None:
+            return (0 if self.type == "category" else -np.inf), np.inf
+        width, rows = self.max - self.min, sum(self.histogram)
+        return (
+            max(self.min - width, _floor(self.min, self.median, rows)),
+            min(self.max + width, -_floor(-self.max, -self.median, rows)),
+        )
+
+
+def _floor(least: float, median: float, rows: int) -> float:
+    """The lowest plausible value of a feature that was never negative."""
+    if least < 0:
+        return -np.inf
+    # A count that starts at 1 can usually be 0 too.
+    if least not in (0, 1) and (ratio := least / median) > CLEAR_OF_ZERO / (rows + CLEAR_OF_ZERO):
+        # The longer the lower tail, the more room: from a half of the least value to a tenth.
+        return least * min(max(ratio**2, 0.1), 0.5)
+    return 0 if rows >= ROWS_TO_TRUST_A_SIGN else -np.inf
 
 
 def profile_features(samples: Samples) -> list[FeatureProfile]:

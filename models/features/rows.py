@@ -1,5 +1,6 @@
 """From rows of Python or JSON values to a batch, through a strict Pydantic validator."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
 from itertools import chain
@@ -14,7 +15,8 @@ from ..base.messages import listed
 from ..errors import InvalidInputError
 from .batch import Batch
 from .matching import MissingColumnsError, match_columns
-from .samples import Feature
+from .number import NUMBER, NUMBER_OR_TRUTH
+from .samples import UNSEEN, Feature
 from .types import ENCODERS
 
 Row = Sequence[Any] | Mapping[str, Any]
@@ -35,7 +37,8 @@ class RowEncoder:
 
     @cached_property
     def _arrays(self) -> SchemaValidator:
-        if self._numbers_are_raw:  # A list is checked in place, while a tuple is copied.
+        # A list is checked in place, while a tuple is copied.
+        if all(encoder.cell_schema is NUMBER for encoder in self.encoders):
             width = len(self.names)
             return _list_of(
                 core_schema.list_schema(self._cells[0], min_length=width, max_length=width)
@@ -47,15 +50,21 @@ class RowEncoder:
         fields = zip(self.names, map(core_schema.typed_dict_field, self._cells), strict=True)
         return _list_of(core_schema.typed_dict_schema(dict(fields), extra_behavior="ignore"))
 
-    def encode_rows(self, rows: Sequence[Row] | NDArray[Any], source: str) -> Batch:
+    def encode_rows(
+        self, rows: Sequence[Row] | NDArray[Any], source: str, nan_is_gap: bool = False
+    ) -> Batch:
         """A row that is not valid is marked in the batch, and does not stop the others."""
         if isinstance(rows, np.ndarray):
             fits = rows.dtype.kind in "fiu" and rows.shape[1:] == (len(self.names),)
-            if fits and self._numbers_are_raw and np.isfinite(rows).all():
-                return Batch(np.array(rows, np.float64, order="F"), source)
+            if fits and self._numbers_are_raw:
+                raw = np.array(rows, np.float64, order="F")
+                if np.isfinite(raw).all():
+                    return Batch(raw, source)
+                if nan_is_gap and not np.isinf(raw).any():
+                    return Batch(raw, source, nans=np.isnan(raw))
             rows = rows.tolist()
         batch = Batch(_NO_ROWS, source)
-        valid = self._validate(rows, batch)
+        valid = self._validate(rows, batch, nan_is_gap)
         # Column-major either way, since most later steps go feature by feature.
         if self._numbers_are_raw:
             cells = np.fromiter(chain.from_iterable(valid), np.float64, len(rows) * len(self.names))
@@ -67,7 +76,9 @@ class RowEncoder:
         batch.cells = lambda feature, rows: (columns[feature][row] for row in rows)
         return batch
 
-    def encode_columns(self, columns: Mapping[str, Sequence[Any]], source: str) -> Batch:
+    def encode_columns(
+        self, columns: Mapping[str, Sequence[Any]], source: str, nan_is_gap: bool = False
+    ) -> Batch:
         names = list(columns)
         chosen = [columns[names[index]] for index in match_columns(self.names, names)]
         lengths = sorted(set(map(len, chosen)))
@@ -76,9 +87,17 @@ class RowEncoder:
             raise InvalidInputError.at([source], message)
         # A column may be written as [[1], [2]].
         flat = ([c[0] if type(c) is list and len(c) == 1 else c for c in each] for each in chosen)
-        return self.encode_rows(list(zip(*flat, strict=True)), source)
+        return self.encode_rows(list(zip(*flat, strict=True)), source, nan_is_gap)
 
-    def _validate(self, rows: Sequence[Any], batch: Batch) -> list[Any]:
+    def fits(self, row: Row) -> bool:
+        """Whether the row is valid. An array has no names, so its categories must be known too."""
+        batch = self.encode_rows([row], "features")
+        if batch.errors or isinstance(row, Mapping):
+            return not batch.errors
+        pairs = zip(self.encoders, batch.raw[0].tolist(), strict=True)
+        return not any(each.feature.categories and raw == UNSEEN for each, raw in pairs)
+
+    def _validate(self, rows: Sequence[Any], batch: Batch, nan_is_gap: bool) -> list[Any]:
         """Each row's values in the features' order. A rejected row gets gaps."""
         try:
             if isinstance(rows[0], dict):
@@ -86,7 +105,9 @@ class RowEncoder:
             return self._arrays.validate_python(rows)  # type: ignore[no-any-return]
         except ValidationError:
             pass
-        # Some row is bad, spells a name differently, or has the other shape: go row by row.
+        # Some row is bad, has a NaN, spells a name differently, or has the other shape.
+        if nan_is_gap:
+            batch.nans = np.zeros((len(rows), len(self.names)), bool)
         valid, positions = [], cache(partial(match_columns, self.names))
         for index, row in enumerate(rows):
             valid.append((None,) * len(self.names))
@@ -94,6 +115,8 @@ class RowEncoder:
                 if isinstance(row, Mapping):
                     values = list(row.values())
                     row = [values[position] for position in positions(tuple(map(str, row)))]
+                if batch.nans is not None and isinstance(row, list | tuple):
+                    row = _without_nans(row, batch.nans[index])
                 (valid[index],) = self._arrays.validate_python([row])
             except MissingColumnsError as error:
                 batch.reject(index, str(error), str(error.details[0].loc[-1]))
@@ -115,8 +138,19 @@ class RowEncoder:
         feature, kind = self.encoders[position].feature, type(row[position])
         if issubclass(kind, int | float) and kind is not bool:
             return f"{feature.name} must be a finite number", feature.name
+        if self.encoders[position].cell_schema is NUMBER_OR_TRUTH:
+            return f"{feature.name} must be a number, true or false, or yes or no", feature.name
         given = _KINDS.get(kind, kind.__name__)
         return f"{feature.name} must be a {feature.type}, not {given}", feature.name
+
+
+def _without_nans(row: Sequence[Any], marks: NDArray[np.bool_]) -> list[Any]:
+    """The row with None for each NaN, whose place is set in `marks`."""
+    cells = list(row)
+    for position, cell in enumerate(cells[: len(marks)]):
+        if isinstance(cell, float) and math.isnan(cell):
+            cells[position], marks[position] = None, True
+    return cells
 
 
 def _list_of(row: CoreSchema) -> SchemaValidator:

@@ -90,7 +90,15 @@ def build_table(
         columns = _share_gaps(cells, columns, notices)
     marks = {each.style.decimal for each in cells}
     reading = options.using(decimal=marks.pop()) if len(marks) == 1 else options
-    return Table(columns, len(places), reading, notices, locate, lambda: (row for _, row in rows()))
+    return Table(
+        columns,
+        len(places),
+        reading,
+        notices,
+        locate,
+        lambda: (row for _, row in rows()),
+        places=places,
+    )
 
 
 def _batches(parts: Iterator[Any], width: int) -> Iterator[tuple[Any, list[Any]]]:

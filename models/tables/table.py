@@ -1,7 +1,7 @@
 """What every reader returns."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -116,6 +116,12 @@ class Table:
     """Whether a column that is absent holds zeros."""
     target: str | None = None
     """The column that the format itself marks as the label."""
+    places: Sequence[int] | None = None
+    """The number that `locate` gives each row, unless that is its position from 1."""
+
+    def lines(self) -> Sequence[int]:
+        """Each row's line in the file, or its row in a sheet, or its record, counted from 1."""
+        return self.places or range(1, self.n_rows + 1)
 
     @property
     def decimal_guessed(self) -> bool:

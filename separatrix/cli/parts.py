@@ -8,13 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from httpx import Response
-
+from models.artifact.prediction import IdOptions
 from models.errors import SeparatrixError
+from models.features.ids import asks_for_line
 from models.tables import Limits, ReadOptions, Table, read_table
 from separatrix.cli.client import Client
 from separatrix.cli.failure import CommandError
-from separatrix.cli.output import print_warnings
+from separatrix.cli.results import Results
 
 FIRST_PART_ROWS = 50_000
 _NO_LIMITS = Limits(sys.maxsize, sys.maxsize, 1_000_000, 2_000_000_000, 100)
@@ -24,20 +24,27 @@ _SAID_OF_EACH_PART = ("number_format", "decimal_guessed")
 
 def send_in_parts(
     client: Client, route: str, file: Path, options: dict[str, Any], accept: str
-) -> list[Response]:
+) -> Results:
     """The service's own readers find the table. Its cells go as typed, for the model to read."""
     reading = {name: value for name, value in options.items() if name in ReadOptions.model_fields}
     try:
         table = read_table(file, ReadOptions.model_validate(reading, strict=False), _NO_LIMITS)
     except (SeparatrixError, ValueError) as error:
         raise CommandError(str(error)) from None
-    print_warnings([n.model_dump() for n in table.notices if n.code not in _SAID_OF_EACH_PART])
+    results = Results(
+        [], [n.model_dump() for n in table.notices if n.code not in _SAID_OF_EACH_PART]
+    )
+    if asks_for_line(IdOptions(ids=options.get("ids")).ids or (), [c.name for c in table.columns]):
+        results.lines = table.lines()
     options = {k: v for k, v in options.items() if k not in reading or k in _ABOUT_CELLS}
     options |= _reading_of_parts(table)
     rows = table.typed_rows() if table.typed_rows else _sparse_rows(table)
+    # Parquet and JSON keep a row of nothing but gaps, which in CSV would be skipped as empty.
+    gap = (table.reading.missing_values or ["?"])[0]
+    rows = (row if any(map(str.strip, row)) else [gap, *row[1:]] for row in rows)
     heading = [[column.name for column in table.columns]] if options.get("header") else []
 
-    replies, start, size = [], 0, FIRST_PART_ROWS
+    start, size = 0, FIRST_PART_ROWS
     waiting: list[list[str]] = []
     while start < table.n_rows:
         waiting += islice(rows, max(0, size - len(waiting)))
@@ -56,10 +63,10 @@ def send_in_parts(
             continue
         # The first part settles the version, should a release or a canary come between.
         options["version"] = reply.headers.get("x-model-version") or reply.json()["version"]
-        replies.append(reply)
+        results.replies.append(reply)
         start += size
         del waiting[:size]
-    return replies
+    return results
 
 
 def _reading_of_parts(table: Table) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """`predict` and `evaluate`."""
 
 import csv
-import io
 import math
 import re
 import shutil
@@ -17,12 +16,13 @@ import typer
 from models.base.numbers import parse_number
 from separatrix.cli.failure import CommandError
 from separatrix.cli.options import DEFAULT_URL, AsJson, Model, Others, Url, VersionOption, pairs
-from separatrix.cli.output import print_json, print_metrics, print_table, print_warnings, say
+from separatrix.cli.output import note, print_json, print_metrics, print_table, print_warnings, say
+from separatrix.cli.results import Results, with_prediction_as
 
 if TYPE_CHECKING:
-    from httpx import Response
-
     from separatrix.cli.client import Client
+
+MOST_WARNINGS = 20
 
 commands = typer.Typer()
 
@@ -39,6 +39,15 @@ def predict(
     model: Model = None,
     version: VersionOption = None,
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    ids: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMNS", help="The input columns to return: names, all, or line."),
+    ] = None,
+    prediction_column: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Name that column, and write no warnings column."),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on any warning.")] = False,
     form: Annotated[
         Literal["table", "csv", "json"] | None,
         typer.Option("--format", help="[default: a table in a terminal, otherwise CSV]"),
@@ -65,29 +74,50 @@ def predict(
         "predict_proba" if proba else "predict",
         "application/json" if as_json else "text/csv",
     )
-    options = {"model": model, "version": version, **pairs(others)}
-    replies = _ask(Client(url, predicting=True), route, inputs, options, accept)
+    if as_json and prediction_column:
+        raise typer.BadParameter("--prediction-column is for CSV and tables, not JSON")
+    options = {"model": model, "version": version, "ids": ids, **pairs(others)}
+    options["all_warnings"] = None if as_json else True
+    results = _ask(Client(url, predicting=True), route, inputs, options, accept)
 
     # Written only once every part has succeeded, so that a failure leaves no half of a file.
-    with _writing(output):
-        if as_json:
-            print_json(_merged([reply.json() for reply in replies]))
-            return
-        parts = [list(csv.reader(io.StringIO(reply.text, newline=""))) for reply in replies]
-        heading, rows = parts[0][0], [row for part in parts for row in part[1:]]
-        if not as_table:
-            csv.writer(sys.stdout, lineterminator="\n").writerows([heading, *rows])
-            return
-        shown = [i for i, title in enumerate(heading) if any(row[i] for row in rows)]
-        print_table(
-            [heading[i] for i in shown],
-            ([_brief(heading[i], row[i]) for i in shown] for row in rows),
-        )
+    if as_json:
+        reply = results.as_json()
+        warnings = reply["warnings"]
+        with _writing(output):
+            print_json(reply)
+    else:
+        table, warnings = results.as_rows()
+        first_output = table[0].index("prediction")
+        if prediction_column:
+            table = with_prediction_as(prediction_column, table)
+        with _writing(output):
+            if as_table:
+                _show(table, first_output)
+            else:
+                csv.writer(sys.stdout, lineterminator="\n").writerows(table)
+    sys.stdout.flush()
+    print_warnings(warnings[:MOST_WARNINGS])
+    if len(warnings) > MOST_WARNINGS:
+        note(f"warning: and {len(warnings) - MOST_WARNINGS:,} more, which --json lists")
+    if strict and warnings:
+        raise CommandError("there were warnings, and --strict makes that a failure")
+
+
+def _show(table: list[list[str]], first_output: int) -> None:
+    """Without the empty columns, and with the probabilities rounded."""
+    heading, *rows = table
+    shown = [i for i in range(len(heading)) if any(row[i] for row in rows)]
+    rounded = {i for i in shown if i > first_output and heading[i].startswith("probability_")}
+    print_table(
+        [heading[i] for i in shown],
+        ([float(row[i]) if row[i] and i in rounded else row[i] for i in shown] for row in rows),
+    )
 
 
 def _ask(
     client: "Client", route: str, inputs: list[str], options: dict[str, Any], accept: str
-) -> list["Response"]:
+) -> Results:
     if inputs == ["-"]:
         with NamedTemporaryFile() as copy:
             shutil.copyfileobj(sys.stdin.buffer, copy)
@@ -97,19 +127,14 @@ def _ask(
         "[=,]", inputs[0]
     )
     if len(inputs) > 1 or not (looks_like_a_file or Path(inputs[0][:255]).is_file()):
-        return [
-            client.send(
-                "POST", route, options=options, json={"features": _row(inputs)}, accept=accept
-            )
-        ]
+        body = {"features": _row(inputs)}
+        return Results([client.send("POST", route, options=options, json=body, accept=accept)])
     file = Path(inputs[0])
     try:
         with file.open("rb") as content:
-            return [
-                client.send(
-                    "POST", route, options=options, file=(file.name, content), accept=accept
-                )
-            ]
+            upload = file.name, content
+            reply = client.send("POST", route, options=options, file=upload, accept=accept)
+            return Results([reply])
     except CommandError as error:
         if error.status != 413:
             raise
@@ -129,18 +154,6 @@ def _row(inputs: list[str]) -> list[object] | dict[str, object]:
     if all(re.match(r"[^<>=]+=", text) for text in inputs):
         return {name: typed(text) for name, text in pairs(inputs).items()}
     return [typed(text) for text in (inputs[0].split(",") if len(inputs) == 1 else inputs)]
-
-
-def _merged(replies: list[dict[str, Any]]) -> dict[str, Any]:
-    merged = replies[0]
-    for reply in replies[1:]:
-        for key in merged.keys() - {"model", "version", "classes"}:
-            merged[key] += reply[key]
-    return merged
-
-
-def _brief(title: str, cell: str) -> object:
-    return float(cell) if cell and title.startswith("probability_") else cell
 
 
 @contextmanager

@@ -161,3 +161,34 @@ def test_near_misses_are_not_answered(server):
     misspelt = {"inputs": ROWS, "params": {"predict_method": "proba"}}
     assert "predict_method" in refusal(server.post("/invocations", json=misspelt), 400)
     assert '{"features":' in refusal(server.post("/predict", json=SETOSA))
+
+
+def test_nan_is_a_gap_that_is_filled_unless_refused(server):
+    row = [5.1, float("nan"), 1.4, 0.2]
+    filled = server.probabilities([5.1, None, 1.4, 0.2], missing="fill")
+    record = dict(zip(NAMES, row, strict=True))
+    v1, v2 = {"signature_name": "predict_proba"}, {"outputs": [{"name": "predict_proba"}]}
+    mlflow = {"params": {"predict_method": "predict_proba"}}
+    binary = tensor(None) | {"parameters": {"binary_data_size": 32}}
+    for url, body, data in (
+        ("/v1/models/softmax:predict", v1 | {"instances": [row]}, b""),
+        ("/v1/models/softmax:predict", v1 | {"inputs": record}, b""),
+        ("/invocations", mlflow | {"dataframe_records": [record]}, b""),
+        ("/invocations", mlflow | {"dataframe_split": {"columns": NAMES, "data": [row]}}, b""),
+        (INFER, v2 | {"inputs": [tensor(row)]}, b""),
+        (INFER, v2 | {"inputs": [tensor(list(map(str, row)), datatype="BYTES")]}, b""),
+        (INFER, v2 | {"inputs": [binary]}, struct.pack("<4d", *row)),
+    ):
+        text = json.dumps(body).encode()
+        request = {"content": text + data}
+        request["headers"] = {"Inference-Header-Content-Length": str(len(text))}
+        reply = ok(server.post(url, **request))
+        (answer,) = reply.get("predictions") or reply["outputs"]
+        assert (answer["data"] if url == INFER else answer) == pytest.approx(filled)
+        assert "sepal_width is empty in 1 row" in str(reply)
+        refused = server.post(f"{url}?missing=refuse", **request)
+        assert "sepal_width is empty" in refusal(refused, 400)
+    with_null = json.dumps({"instances": [row, [5.1, None, 1.4, 0.2]]})
+    assert "row 2: sepal_width is empty" in refusal(
+        server.post("/invocations", content=with_null), 400
+    )

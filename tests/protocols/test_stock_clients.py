@@ -77,7 +77,7 @@ def test_triton_sends_named_columns_and_reads_errors(triton, client, mixed, numb
     result = client.infer(numbered, [tensor(triton, "x", np.array([1, 9], dtype=np.int32))])
     assert result.as_numpy("predict").tolist() == [7, -2]
     with pytest.raises(triton.InferenceServerException, match=r"400.*row 1: sepal_length must be"):
-        client.infer("softmax", [tensor(triton, "rows", np.full((1, 4), np.nan, np.float32))])
+        client.infer("softmax", [tensor(triton, "rows", np.full((1, 4), np.inf, np.float32))])
 
 
 def test_kserve_v2(kserve, server):

@@ -16,7 +16,7 @@ from tests.samples import customers, from_csv, to_csv, to_xlsx
 
 @pytest.fixture
 def run(server, tmp_path):
-    def runner(*arguments, status=0, stdin=None, **settings):
+    def runner(*arguments, status=0, stdin=None, both=False, **settings):
         result = subprocess.run(
             [*COMMAND, *map(str, arguments)],
             env=environment(**({"url": server.url} | settings)),
@@ -28,6 +28,8 @@ def run(server, tmp_path):
         assert result.returncode == status, result.stderr
         assert "\x1b" not in result.stdout + result.stderr
         assert "Traceback" not in result.stderr
+        if both:
+            return result.stdout, result.stderr
         return result.stderr if status else result.stdout
 
     return runner
@@ -61,8 +63,10 @@ def test_from_a_file_to_predictions_and_releases(run, server, tmp_path):
 
 def test_one_row_by_position_by_name_or_from_standard_input(run):
     named = ["petal_width=.2", "petal_length=1.4", "sepal_width=3.5", "sepal_length=5.1"]
-    for inputs in (SETOSA, ["5.1,3.5,1.4,-0.2"], [5.1, 3.5, 1.4, -0.2], named):
+    for inputs in (SETOSA, ["5.1,3.5,1.4,0.2"], named):
         assert run("predict", *inputs) == "prediction,warnings\nsetosa,\n"
+    for inputs in (["5.1,3.5,1.4,-0.2"], [5.1, 3.5, 1.4, -0.2]):
+        assert "setosa,petal_width is far outside" in run("predict", *inputs)
     assert json.loads(run("predict", "-", "--json", stdin="5.1,3.5,1.4,0.2"))["predictions"] == [
         "setosa"
     ]
@@ -110,6 +114,54 @@ def test_parts_are_read_as_the_whole_file_would_be(run, start_server, tmp_path):
     )
     assert (parts["predictions"], parts["ids"]) == ([1] * 90, [{"id": "1.10"}] * 90)
     np.testing.assert_allclose(parts["probabilities"], whole["probabilities"] * 3, atol=1e-9)
+
+
+def test_a_submission_or_the_input_with_predictions_is_one_command(run, server, tmp_path):
+    server.train_on(to_csv(customers()), name="contest", target="churn", algorithm="softmax")
+    rows = [row | {"probability_of": "rain"} for row in customers(5, seed=1)]
+    (tmp_path / "test.csv").write_bytes(to_csv(rows))
+    labels = ok(server.upload("/predict", to_csv(rows), model="contest"))["predictions"]
+    command = ["predict", "test.csv", "-m", "contest", "--prediction-column", "churn"]
+    assert run(*command, "--ids", "customer_id").splitlines() == [
+        "customer_id,churn",
+        *(f"{row['customer_id']},{label}" for row, label in zip(rows, labels, strict=True)),
+    ]
+    assert from_csv(run(*command, "--ids", "all")) == [
+        row | {"input_churn": row["churn"], "churn": label}
+        for row, label in zip(from_csv(to_csv(rows).decode()), labels, strict=True)
+    ]
+    assert "\train\t" in run(*command, "--ids", "all", "--proba", "--format", "table")
+
+
+@pytest.mark.parametrize("form", ["csv", "json", "table"])
+def test_warnings_go_to_standard_error_and_strict_fails_on_them(run, tmp_path, form):
+    command = ["predict", "-", "--format", form]
+    table = "sepal_length,sepal_width,petal_length,petal_width\n" + "5.1,,1.4,0.2\n" * 3
+    out, errors = run(*command, stdin=table, both=True)
+    assert out.count("setosa") == 3
+    assert errors == (
+        "warning: sepal_width is empty in 3 rows (rows 1, 2, 3), and was filled as in training\n"
+    )
+    assert errors in run(*command, "--strict", "-o", "out", stdin=table, status=1)
+    assert (tmp_path / "out").read_text() == out
+    assert run(*command, "--strict", stdin=table.replace(",,", ",3.5,"), both=True)[1] == ""
+
+
+def test_parts_keep_their_lines_and_cells(run, server, start_server, tmp_path):
+    strict = start_server(max_request_rows=40)
+    names = ["line", "sepal_length", "sepal_width", "petal_length", "petal_width"]
+    rows = [f'"a\n{n}",5.10,3.5,1.4,0.2' + "\n,,,," * (n % 7 == 0) for n in range(60)]
+    (tmp_path / "new.csv").write_text("\n".join([",".join(names), *rows]))
+    records = [dict(zip(names, [f"a{n}", *SETOSA], strict=True)) for n in range(60)]
+    records[45] = dict.fromkeys(names)
+    (tmp_path / "new.json").write_text(json.dumps(records))
+
+    command = ["predict", "new.csv", "--ids", "all,line", "--prediction-column", "species"]
+    whole = run(*command, both=True)
+    assert run(*command, url=strict.url, both=True) == whole
+    assert [row["line"] for row in from_csv(whole[0])[:3]] == ["2", "5", "7"]
+    reply = json.loads(run("predict", "new.json", "--ids", "line", "--json", url=strict.url))
+    assert [ids["line"] for ids in reply["ids"]] == [str(n + 1) for n in range(60)]
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_cancels(server):

@@ -68,13 +68,13 @@ def encode_json(value: Any, source: str, model: ServedModel) -> Batch:
     if isinstance(value, dict) and value:
         columns = {k: v if isinstance(v, list) else [v] for k, v in value.items()}
         model.check_row_count(max(map(len, columns.values())))
-        return model.rows.encode_columns(columns, source)
+        return model.rows.encode_columns(columns, source, nan_is_gap=True)
     if not (isinstance(value, list) and value):
         raise InvalidInputError.at([source], f"{source} must hold at least one row")
     if not isinstance(value[0], list | dict):
         value = [[cell] for cell in value] if len(model.rows.names) == 1 else [value]
     model.check_row_count(len(value))
-    return model.rows.encode_rows(value, source)
+    return model.rows.encode_rows(value, source, nan_is_gap=True)
 
 
 def plain_reply(

@@ -13,7 +13,7 @@ from app.api.inference import respond
 from app.api.openapi import request_body
 from app.api.protocols.common import encode_json, options_among, plain_reply
 from app.api.routes.health import Status, ready
-from app.api.routes.predict import PredictTableRequest, encode_table
+from app.api.routes.predict import TableOptions, encode_table
 from app.inference.model import ServedModel
 from app.inference.request import InferenceRequest
 from models.base.records import Notice
@@ -83,9 +83,9 @@ async def invocations(request: Request) -> Response:
 
 def _read(payload: Payload) -> InferenceRequest:
     if payload.is_table:
-        table = payload.options(PredictTableRequest)
+        table = payload.options(TableOptions)
         write = partial(plain_reply, "predictions", False)
-        return InferenceRequest(table, False, partial(encode_table, payload, table), write)
+        return InferenceRequest(table, False, partial(encode_table, payload, table, None), write)
     request = payload.parse(Invocation, payload.read())
     given = [form for form in FORMS if getattr(request, form) is not None]
     if len(given) != 1:

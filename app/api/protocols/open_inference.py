@@ -205,10 +205,11 @@ def _encode(tensors: list[Tensor], binary: memoryview, model: ServedModel) -> Ba
         model.check_row_count(len(values[0]) // width)
         cells = values[0]
         if isinstance(cells, np.ndarray):
-            return model.rows.encode_rows(cells.reshape(-1, width), "inputs")
+            return model.rows.encode_rows(cells.reshape(-1, width), "inputs", nan_is_gap=True)
         if first.datatype == "BYTES":
             cells = list(map(_typed, cycle(model.card.features), cells))
-        return model.rows.encode_rows(list(zip(*[iter(cells)] * width, strict=True)), "inputs")
+        rows = list(zip(*[iter(cells)] * width, strict=True))
+        return model.rows.encode_rows(rows, "inputs", nan_is_gap=True)
     for tensor in tensors:
         if tensor.shape[1:] not in ([], [1]):
             raise tensor.refusal(
@@ -221,14 +222,15 @@ def _encode(tensors: list[Tensor], binary: memoryview, model: ServedModel) -> Ba
     }
     if len(columns) < len(tensors):
         raise InvalidInputError.at(["inputs"], "two inputs have the same name")
-    return model.rows.encode_columns(columns, "inputs")
+    return model.rows.encode_columns(columns, "inputs", nan_is_gap=True)
 
 
 def _typed(feature: Feature, cell: object) -> object:
     """One tensor can carry both categories and numbers only by writing the numbers as text."""
     if feature.type != "number" or not isinstance(cell, str):
         return cell
-    return cell if math.isnan(number := parse_number(cell)) else number
+    number = parse_number(cell)
+    return cell if math.isnan(number) and cell.lower() != "nan" else number
 
 
 def _label_type(model: ServedModel) -> Datatype:

@@ -15,8 +15,10 @@ from app.api.openapi import request_body
 from app.api.replies import PredictReply, ProbabilitiesReply, as_csv, as_json
 from app.inference.model import ServedModel
 from app.inference.request import InferenceRequest, PredictOptions
+from models.artifact.prediction import IdOptions
 from models.errors import InvalidInputError
 from models.features.batch import Batch
+from models.features.ids import ids_of_rows
 from models.features.matching import MissingColumnsError
 from models.features.rows import Row
 from models.tables import ReadOptions
@@ -29,7 +31,14 @@ _ROW = [{"type": "array", "items": _CELL}, {"type": "object", "additionalPropert
 PendingRow = Annotated[SkipValidation[Row], WithJsonSchema({"anyOf": _ROW})]
 
 
-class PredictRequest(PredictOptions):
+class ReplyOptions(IdOptions, PredictOptions, defer_build=True):
+    all_warnings: bool = Field(
+        default=False,
+        description="Adds a last column to a CSV reply, whose first cell is the JSON `warnings`.",
+    )
+
+
+class PredictRequest(ReplyOptions, defer_build=False):
     features: PendingRow | None = Field(
         default=None, description="One row: an array in the model's feature order, or by name."
     )
@@ -47,10 +56,14 @@ class PredictRequest(PredictOptions):
         return self.instances, "instances"
 
 
-class PredictTableRequest(ReadOptions, PredictOptions, defer_build=True):
+class TableOptions(ReadOptions, PredictOptions, defer_build=True):
     first_row: Annotated[int, Field(ge=1, lt=2**53)] | None = Field(
         default=None, description="For a part of a table: the number of its first row, in messages."
     )
+
+
+class PredictTableRequest(TableOptions, ReplyOptions):
+    pass
 
 
 _BY_NAME = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}
@@ -60,7 +73,7 @@ _ROWS_BODY = request_body(
         "One row": {"features": [5.1, 3.5, 1.4, 0.2]},
         "Many rows, with the SVM": {"model": "svm", "instances": [[6.7, 3.3, 5.7, 2.5], _BY_NAME]},
     },
-    query=PredictOptions,
+    query=ReplyOptions,
     form=PredictTableRequest,
     table="id,sepal_length,sepal_width,petal_length,petal_width\na1,5.1,3.5,1.4,0.2\n",
 )
@@ -85,26 +98,37 @@ def _protocol(request: Request, probabilities: bool) -> Protocol:
 
 
 def _read(probabilities: bool, wants_csv: bool, payload: Payload) -> InferenceRequest:
-    options: PredictOptions
+    options: ReplyOptions
+    rows: list[Row] = []
     if payload.is_table:
         options = payload.options(PredictTableRequest)
-        encode = partial(encode_table, payload, options)
+        encode = partial(encode_table, payload, options, options.ids)
     else:
         options = payload.options(PredictRequest)
-        encode = partial(_encode_rows, *options.rows())
-    write = partial(as_csv if wants_csv else as_json, probabilities, options.on_error == "report")
-    return InferenceRequest(options, probabilities, encode, write)
+        rows, source = options.rows()
+        encode = partial(_encode_rows, rows, source, options.ids)
+    with_errors = options.on_error == "report"
+    if wants_csv:
+        write = partial(as_csv, probabilities, with_errors, options.all_warnings)
+    else:
+        write = partial(as_json, probabilities, with_errors)
+    return InferenceRequest(options, probabilities, encode, write, () if options.model else rows)
 
 
-def _encode_rows(rows: list[Row], source: str, model: ServedModel) -> Batch:
+def _encode_rows(rows: list[Row], source: str, ids: list[str] | None, model: ServedModel) -> Batch:
     model.check_row_count(len(rows))
-    return model.rows.encode_rows(rows, source)
+    batch = model.rows.encode_rows(rows, source)
+    if ids:
+        batch.ids = ids_of_rows(ids, rows, model.rows.names, model.limits)
+    return batch
 
 
-def encode_table(payload: Payload, options: PredictTableRequest, model: ServedModel) -> Batch:
+def encode_table(
+    payload: Payload, options: TableOptions, ids: list[str] | None, model: ServedModel
+) -> Batch:
     table = model.read(payload.content, options, model.limits)
     try:
-        return model.table_encoder(table).encode(options.first_row)
+        return model.table_encoder(table).encode(options.first_row, ids)
     except MissingColumnsError as error:
         if options.model:
             raise

@@ -91,6 +91,7 @@ def read_libsvm(
         notices,
         lambda row: f"line {lines[row]}",
         sparse=True,
+        places=lines,
         target=LABEL if any(labels) else None,
     )
 

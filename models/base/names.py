@@ -1,0 +1,18 @@
+"""The names of returned columns. It imports nothing heavy, since the command line uses it."""
+
+from collections.abc import Collection, Sequence
+
+ALL, LINE = "all", "line"
+"""What `ids` takes besides the names of columns."""
+
+
+def apart_from(names: Sequence[str], outputs: Collection[str]) -> list[str]:
+    """The input columns' names, with `input_` before any that an output column has too."""
+    taken, result = {*names, *outputs}, []
+    for name in names:
+        free = name
+        while name in outputs and free in taken:
+            free = f"input_{free}"
+        taken.add(free)
+        result.append(free)
+    return result
