@@ -10,9 +10,8 @@ from app.jobs.request import TrainRequest
 from app.settings import Settings
 from app.store.records import TableSummary
 from models.base.records import Label
-from models.features.origin import Origin
 from models.features.reading import read_like
-from models.features.roles import Roles, assign_roles, obvious_target, target_candidates
+from models.features.roles import Previous, Roles, assign_roles, obvious_target, target_candidates
 from models.features.survey import survey
 from models.tables import ReadOptions, Table, read_table
 from models.training.data import prepare
@@ -34,14 +33,14 @@ def dry_run(
     source: bytes | Path,
     reading: ReadOptions,
     request: TrainRequest,
-    previous: Origin | None,
+    previous: Previous | None,
     settings: Settings,
     is_upload: bool,
     save_as: Path,
 ) -> DryRun:
     """Take the job's steps up to the first fit, so that what it would refuse is refused now."""
     read = partial(read_table, source, limits=settings.table_limits())
-    table = read_like(previous, read, reading) if previous and is_upload else read(reading)
+    table = read_like(previous.origin, read, reading) if previous and is_upload else read(reading)
     summary = _summary(table)
     roles = assign_roles(table, summary.columns, request, previous)
     data = prepare(table, summary.columns, roles, settings.table_limits())

@@ -87,8 +87,9 @@ class Submitter:
             reading = ReadOptions.model_validate(stored.reading)
         parsed = self._store.scratch.name_parsed_table()
         save_as = scratch_root(self._settings) / parsed
+        follows = earlier.as_previous() if earlier else None
         work = partial(
-            dry_run, source, reading, request, previous, self._settings, bool(upload), save_as
+            dry_run, source, reading, request, follows, self._settings, bool(upload), save_as
         )
         try:
             checked = await self._helpers.read(source, work)

@@ -8,6 +8,8 @@ from ..evaluation.metrics import Metric, Metrics
 from ..features.encoder import Scaling
 from ..features.origin import Origin
 from ..features.profile import FeatureProfile
+from ..features.recognition import LEFT_OUT, Role
+from ..features.roles import Previous
 from ..pipeline.pipeline import Algorithm
 from ..tuning.halving import LeaderboardEntry
 
@@ -15,6 +17,7 @@ from ..tuning.halving import LeaderboardEntry
 class IgnoredColumn(Record):
     name: str
     reason: str
+    role: Role | None = Field(default=None, description="Null if an option left it out.")
 
 
 class Card(Record):
@@ -39,3 +42,13 @@ class Card(Record):
     importance: list[Importance] = Field(default=[], description="The most important is first.")
     warnings: list[Notice]
     origin: Origin | None = Field(default=None, description="The data and options it came from.")
+
+    def as_previous(self) -> Previous | None:
+        """What the next training of this model inherits."""
+        # Older cards have a reason and no role.
+        by_reason = {reason: role for role, reason in LEFT_OUT.items()}
+        roles: dict[str, Role] = {feature.name: feature.type for feature in self.features}
+        for column in self.ignored:
+            if role := column.role or by_reason.get(column.reason):
+                roles[column.name] = role
+        return Previous(self.origin, roles) if self.origin else None

@@ -27,7 +27,7 @@ class Labels:
 
 def read_labels(column: Column, summary: ColumnSummary, forced: bool, limits: Limits) -> Labels:
     name = quoted(column.name)
-    if not forced and (summary.problem or is_continuous(column)):
+    if not (forced or summary.role == "code") and (summary.problem or is_continuous(column)):
         raise InvalidInputError.at(
             ["target"],
             summary.problem

@@ -113,4 +113,8 @@ class NumberEncoder(Encoder):
             invalid = invalid[np.isnan(values[invalid])]
         if self._gaps:
             values = np.where(np.isin(values, self._gaps), np.nan, values)
+        if len(invalid) and (words := set(self.feature.gap_spellings)):
+            text = column.text()
+            is_gap = np.array([value in words for value in text.values])
+            invalid = invalid[~is_gap[text.codes[invalid]]]
         return values, invalid

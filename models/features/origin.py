@@ -14,10 +14,12 @@ class Origin(Record):
     algorithm: Literal["softmax", "svm", "auto"] = Field(description="As requested.")
     target: str
     columns: list[str] = Field(description="All of the table's, in order.")
-    id_columns: list[str]
+    id_columns: list[str] = Field(description="Those that predictions come back with.")
     ignore: list[str]
     keep: list[str]
     categorical: list[str]
+    numeric: list[str] = []
+    ids: list[str] = []
     missing_values: list[str]
     units: dict[str, str] = Field(description="For the columns whose cells had one, such as kg.")
     separator: str | None

@@ -1,7 +1,7 @@
 """Which columns the options of a training mean."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,9 +13,23 @@ from ..tables import Table
 from .labels import MOST_GRADES
 from .matching import column_matcher, find_column
 from .origin import Origin
+from .recognition import LEFT_OUT, Role
 from .survey import ColumnSummary
 
 TARGET_NAMES = ("target", "label", "labels", "class", "y", "outcome", "species")
+COLUMN_LISTS = ("ignore", "keep", "categorical", "numeric", "ids")
+# The pairs of options that cannot both apply to one column.
+CONFLICTS = (
+    ("ignore", "target"),
+    ("ignore", "keep"),
+    ("ignore", "numeric"),
+    ("numeric", "target"),
+    ("numeric", "categorical"),
+    ("ids", "target"),
+    ("ids", "keep"),
+    ("ids", "numeric"),
+    ("ids", "categorical"),
+)
 
 
 class ColumnOptions(BaseModel):
@@ -27,6 +41,21 @@ class ColumnOptions(BaseModel):
     ignore: Columns | None = Field(default=None, description="Columns to leave out.")
     keep: Columns | None = Field(default=None, description="Columns not to leave out.")
     categorical: Columns | None = Field(default=None, description="Numbers that are codes.")
+    numeric: Columns | None = Field(
+        default=None, description="Columns of quantities. Any words in them become gaps."
+    )
+    ids: Columns | None = Field(
+        default=None,
+        description="Columns that predictions come back with. Default: the identifiers.",
+    )
+
+
+@dataclass(frozen=True)
+class Previous:
+    """The version that a training follows, and the role that it gave to each column."""
+
+    origin: Origin
+    roles: dict[str, Role]
 
 
 @dataclass(frozen=True)
@@ -38,6 +67,11 @@ class Roles:
     ignore: list[str]
     keep: list[str]
     categorical: list[str]
+    numeric: list[str] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    earlier: dict[str, Role] = field(default_factory=dict)
+    """The roles that the previous version gave, where no option of its own gave them."""
+    earlier_ids: list[str] = field(default_factory=list)
 
     def warnings(self) -> list[Notice]:
         message = f"no target was given, so {self.target} was taken; target= overrides it"
@@ -45,35 +79,63 @@ class Roles:
 
 
 def assign_roles(
-    table: Table, summaries: list[ColumnSummary], options: ColumnOptions, previous: Origin | None
+    table: Table, summaries: list[ColumnSummary], options: ColumnOptions, previous: Previous | None
 ) -> Roles:
-    """What the options says, over whatever the previous version said that still applies."""
+    """What the options say, over whatever the previous version said that still applies."""
     names = [column.name for column in table.columns]
+    matcher, origin = column_matcher(names), previous.origin if previous else None
 
-    def inherited(earlier: Sequence[str]) -> list[str]:
-        matcher = column_matcher(names)
+    def present(earlier: Sequence[str]) -> list[str]:
         return [names[index] for name in earlier if (index := matcher.find(name)) is not None]
-
-    def chosen(option: str, unless: Sequence[str]) -> list[str]:
-        references = getattr(options, option)
-        if references is None:
-            return [name for name in inherited(getattr(previous, option, [])) if name not in unless]
-        return [name for reference in references for name in _several(names, reference, option)]
 
     if options.target is not None:
         target = names[_find_target(table, names, options.target)]
     else:
-        target = next(iter(inherited([previous.target] if previous else [])), "")
+        target = next(iter(present([origin.target] if origin else [])), "")
     guessed = not target
     target = target or obvious_target(table) or _refuse_to_guess(summaries)
-    keep = chosen("keep", unless=chosen("ignore", []) if options.ignore else [])
-    categorical = chosen("categorical", [])
-    ignore = chosen("ignore", unless=[target, *keep, *(categorical if options.categorical else [])])
-    for name in ignore:
-        if name == target or name in keep:
-            other = "the target" if name == target else "in keep"
-            raise InvalidInputError.at(["ignore"], f"{quoted(name)} is both in ignore and {other}")
-    return Roles(target, guessed, ignore, keep, categorical)
+    given = {"target": [target]} | {
+        option: list(dict.fromkeys(n for each in references for n in _several(names, each, option)))
+        for option in COLUMN_LISTS
+        if (references := getattr(options, option)) is not None
+    }
+    _check_conflicts(given)
+    lists = {
+        option: given[option]
+        if option in given
+        else [n for n in present(getattr(origin, option, [])) if not _overruled(n, option, given)]
+        for option in COLUMN_LISTS
+    }
+    earlier: dict[str, Role] = {}
+    # Without a header, x3 is the same column only in a table of the same width.
+    if previous and (table.named or table.sparse or len(names) == len(previous.origin.columns)):
+        earlier = {n: role for name, role in previous.roles.items() for n in present([name])}
+        dropped = {*present(previous.origin.keep)} - {*lists["keep"]}
+        unkept = [c.name for c in summaries if c.name in dropped and c.role in LEFT_OUT]
+        for name in (*present([*previous.origin.categorical, *previous.origin.numeric]), *unkept):
+            earlier.pop(name, None)
+    earlier_ids = present(origin.id_columns) if origin and not origin.ids else []
+    return Roles(target, guessed, **lists, earlier=earlier, earlier_ids=earlier_ids)
+
+
+def _check_conflicts(given: dict[str, list[str]]) -> None:
+    for option, other in CONFLICTS:
+        if both := set(given.get(option, [])).intersection(given.get(other, [])):
+            where = "the target" if other == "target" else f"in {other}"
+            message = f"{quoted(min(both))} is both in {option} and {where}"
+            raise InvalidInputError.at([option], message)
+
+
+def _overruled(name: str, option: str, given: dict[str, list[str]]) -> bool:
+    """Whether an inherited option yields, for this column, to one that was given."""
+    return any(
+        name in names
+        and (
+            (option, other) in (*CONFLICTS, ("ignore", "categorical"))
+            or (other, option) in CONFLICTS
+        )
+        for other, names in given.items()
+    )
 
 
 def _find_target(table: Table, names: list[str], reference: str | int) -> int:

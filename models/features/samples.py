@@ -22,7 +22,8 @@ class Feature(Record):
     name: str
     type: Literal["number", "category"]
     categories: list[str] = []
-    gap_spellings: list[str] = Field(default=[], description="What stood for a category's gaps.")
+    gap_spellings: list[str] = Field(default=[], description="The text that stood for its gaps.")
+    reason: str | None = Field(default=None, description="Why it has this type, if not obvious.")
 
 
 @dataclass(frozen=True)

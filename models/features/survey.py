@@ -1,25 +1,17 @@
-"""What each column of a table is, and whether a model should learn from it."""
+"""A summary of each column of a table: its values, its role, and the reason for that role."""
 
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from ..base.arrays import Floats, Indices
+from ..base.arrays import Indices
 from ..base.messages import quoted
 from ..tables import Column, Table
-from .names import is_id_like
-
-IDENTIFIER = "an identifier"
-ROW_NUMBER = "a row number or identifier"
+from ..tables.table import EXACT_FLOATS
+from .recognition import LEFT_OUT, Role, Verdict, role_of_numbers, role_of_text
 
 EXAMPLES = 5
-# Text is no category if it has this many values, and most occur only once.
-MANY_VALUES = 10
-MOSTLY_DISTINCT = 0.7
-WORDS_OF_FREE_TEXT = 4
-# Below this, a mix such as 0, 1, 2, 3+ is a set of categories, not numbers with a slip.
-FEWEST_MEASUREMENTS = 6
 
 
 class ColumnSummary(BaseModel):
@@ -32,7 +24,10 @@ class ColumnSummary(BaseModel):
     examples: list[str]
     left_out: str | None = Field(description="Why training skips it, unless it is in `keep`.")
     problem: str | None = Field(default=None, description="Why training would refuse it.")
-    mixed: bool = Field(default=False, description="Mostly numbers, with some text.")
+    mixed: bool = Field(default=False, description="Numbers, with some text.")
+    role: Role | None = Field(default=None, description="What it is taken for.")
+    reason: str | None = Field(default=None, description="Why it has that role.")
+    may_be_code: bool = Field(default=False, description="A number that `categorical` may suit.")
 
 
 def survey(table: Table) -> list[ColumnSummary]:
@@ -45,22 +40,22 @@ def survey(table: Table) -> list[ColumnSummary]:
 def _of_numbers(table: Table, column: Column) -> ColumnSummary:
     numbers, infinite = column.numbers()
     present = numbers[~np.isnan(numbers)]
-    values = np.unique(present)
-    missing = len(numbers) - len(present)
-    left_out = _if_uninformative(len(values), missing)
-    if not left_out and len(values) == len(present) and (values == values.round()).all():
-        if values[-1] - values[0] == len(values) - 1:
-            left_out = ROW_NUMBER
-        elif is_id_like(column.name):
-            left_out = IDENTIFIER
-    return ColumnSummary(
+    first = present[:50].tolist()
+    present.sort()
+    values = np.concatenate((present[:1], present[1:][present[1:] != present[:-1]]))
+    verdict = role_of_numbers(table, column, values, len(present))
+    distinct, examples = len(values), [f"{value:.15g}" for value in dict.fromkeys(first)]
+    if distinct and values[-1] >= EXACT_FLOATS and verdict.role != "number":
+        text = column.text()
+        distinct = column.n_distinct()
+        examples = [value[:80] for value in text.values[:50] if value not in text.missing]
+    return _summary(
+        verdict,
         name=column.name,
-        # A tick box: filling its gaps with the median would erase it.
-        type="category" if len(values) == 1 and missing else "number",
-        missing=missing,
-        distinct=len(values),
-        examples=[f"{value:.15g}" for value in dict.fromkeys(present[:50].tolist())][:EXAMPLES],
-        left_out=left_out,
+        type="category" if verdict.role in ("code", "tick_box") else "number",
+        missing=len(numbers) - len(present),
+        distinct=distinct,
+        examples=examples[:EXAMPLES],
         problem=_problem(table, column, infinite, "not finite") if len(infinite) else None,
     )
 
@@ -72,45 +67,25 @@ def _of_text(table: Table, column: Column) -> ColumnSummary:
         v: n for v, n in zip(text.values, counts, strict=True) if n and v not in text.missing
     }
     values, present = list(rows_of), sum(rows_of.values())
-    left_out = _if_uninformative(len(values), table.n_rows - present)
-    kind: Literal["category", "date"] = "date" if column.kind == "date" else "category"
-    if kind == "date":
-        left_out = "a date"
-    elif not left_out and len(values) == present and is_id_like(column.name):
-        left_out = IDENTIFIER
-    problem, mixed = (None, False) if left_out else _stray_text(table, column)
-    if not (left_out or problem) and len(values) >= max(MANY_VALUES, MOSTLY_DISTINCT * present):
-        words = np.mean([len(value.split()) for value in values[:1000]])
-        left_out = "free text" if words >= WORDS_OF_FREE_TEXT else IDENTIFIER
-    return ColumnSummary(
+    verdict = role_of_text(table, column, values, present)
+    problem = None
+    if verdict.role == "number":
+        among = f"not in {quoted(column.unit)}" if column.unit else "text among numbers"
+        problem = _problem(table, column, column.numbers()[1], among)
+    return _summary(
+        verdict,
         name=column.name,
-        type=kind,
+        type="date" if verdict.role == "date" else "category",
         missing=table.n_rows - present,
         distinct=len(values),
         examples=[value[:80] for value in values[:EXAMPLES]],
-        left_out=left_out,
         problem=problem,
-        mixed=mixed,
     )
 
 
-def _if_uninformative(distinct: int, missing: int) -> str | None:
-    if distinct == 0:
-        return "empty"
-    return "constant" if distinct == 1 and not missing else None
-
-
-def _stray_text(table: Table, column: Column) -> tuple[str | None, bool]:
-    """Why a column of measurements with a few words cannot be used, and if it mixes the two."""
-    numbers, strays = column.numbers()
-    present: Floats = numbers[np.isfinite(numbers)]
-    if not len(strays) or len(present) <= len(strays):
-        return None, False
-    text = column.text()
-    if len(np.unique(present)) < max(FEWEST_MEASUREMENTS, 2 * len(np.unique(text.codes[strays]))):
-        return None, True
-    among = f"not in {quoted(column.unit)}" if column.unit else "text among numbers"
-    return _problem(table, column, strays, among), True
+def _summary(verdict: Verdict, **facts: object) -> ColumnSummary:
+    left_out = LEFT_OUT.get(verdict.role)
+    return ColumnSummary.model_validate({**facts, **vars(verdict), "left_out": left_out})
 
 
 def _problem(table: Table, column: Column, rows: Indices, what: str) -> str:
@@ -120,5 +95,5 @@ def _problem(table: Table, column: Column, rows: Indices, what: str) -> str:
     return (
         f"{table.locate(int(rows[0]))}, column {quoted(column.name)}: {quoted(value)} is "
         f"{what}{others}; correct it, list it in missing_values if it means a gap, or name the "
-        "column in categorical or ignore"
+        "column in numeric, categorical or ignore"
     )

@@ -92,6 +92,13 @@ def print_version(version: dict[str, Any]) -> None:
             "Left out: "
             + ", ".join(f"{c['name']} ({c['reason']})" for c in version["ignored"][:20])
         )
+    if explained := [f for f in version["features"] if f.get("reason")]:
+        say(
+            "Taken as: "
+            + ", ".join(f"{f['name']} a {f['type']} ({f['reason']})" for f in explained[:20])
+        )
+    if returned := (version["origin"] or {}).get("id_columns"):
+        say("Returned with predictions: " + ", ".join(returned[:20]))
     if telling := [
         entry["feature"] for entry in version["importance"][:5] if entry["importance"] > 0
     ]:

@@ -34,6 +34,8 @@ def train(
     ignore: Annotated[list[str] | None, typer.Option(help="Columns to leave out.")] = None,
     keep: Annotated[list[str] | None, typer.Option(help="Columns not to leave out.")] = None,
     categorical: Annotated[list[str] | None, typer.Option(help="Numbers that are codes.")] = None,
+    numeric: Annotated[list[str] | None, typer.Option(help="Columns of quantities.")] = None,
+    ids: Annotated[list[str] | None, typer.Option(help="Columns to return as keys.")] = None,
     tune_seconds: Annotated[float | None, typer.Option(help="The search's budget.")] = None,
     min_score: Annotated[
         float | None, typer.Option(help="Below this, stay out of service.")
@@ -57,6 +59,8 @@ def train(
         "ignore": ignore,
         "keep": keep,
         "categorical": categorical,
+        "numeric": numeric,
+        "ids": ids,
         "tune_seconds": tune_seconds,
         "min_score": min_score,
         "promote": promote,

@@ -70,6 +70,17 @@ def test_titanic_is_warned_of_the_column_that_gives_it_away(server, shared_data)
     assert "possible_leak" not in codes(version)
 
 
+def test_kaggles_titanic_trains_as_downloaded_and_returns_its_key(server, shared_data):
+    file = shared_data / "tables/titanic_kaggle.csv"
+    version = server.train_on(file, target="Survived")
+    features = [feature["name"] for feature in version["features"]]
+    assert features == ["Pclass", "Sex", "Age", "SibSp", "Parch", "Fare", "Embarked"]
+    assert version["metrics"]["accuracy"] > 0.78
+    reply = ok(server.upload("/predict", file, model=version["name"]))
+    assert [row["PassengerId"] for row in reply["ids"]] == [str(n) for n in range(1, 892)]
+    assert (len(reply["predictions"]), "Cabin" in reply["ids"][0]) == (891, False)
+
+
 def test_a_ragged_file_is_refused_at_its_first_short_line(server, shared_data):
     reply = server.upload("/train", shared_data / "tables/svmguide3_ragged.txt", target="first")
     assert "line 182" in refusal(reply)

@@ -86,7 +86,7 @@ def test_a_new_upload_keeps_the_decimal_mark_and_is_told_of_another_positive(ser
     first = server.train_on(table, name="german", **options)
     again = server.train_on(table, name="german")
     assert again["features"] == first["features"]
-    assert "had positive=low" in again["warnings"][-1]["message"]
+    assert "had positive=low" in again["warnings"][codes(again).index("not_inherited")]["message"]
     for short in (b"balance\tx\n2.100\t1\n", b"balance;x\n2.100;1\n"):
         reply = ok(server.upload("/predict", short, model="german"))
         assert (reply["predictions"], codes(reply)) == (["high"], ["decimal_guessed"])
@@ -222,3 +222,19 @@ def test_files_named_in_another_script_do_not_replace_each_other(server):
     assert len(names) == 2
     forgotten_at = server.post("/train", files={"file": (None, "churn.csv")})
     assert "file=@PATH" in refusal(forgotten_at)
+
+
+def test_roles_are_reported_inherited_and_used_in_prediction(server):
+    cost = [*X[:39], "tbd"]
+    table = columns(till=X, zip=[22337, 90210, 31163, 60614] * 10, cost=cost, y=["a", "b"] * 20)
+    summary = ok(server.upload("/datasets", table, "roles.csv"))["columns"]
+    assert (summary[1]["role"], summary[1]["reason"]) == ("code", "named as a code")
+    first = server.train_on(table, name="roles", algorithm="softmax", numeric="cost", ids="till")
+    assert [f["reason"] for f in first["features"]] == ["named as a code", "listed in numeric"]
+    reply = ok(server.upload("/predict", table, model="roles"))
+    assert (reply["ids"], len(reply["predictions"])) == ([{"till": str(x)} for x in X], 40)
+
+    unique = columns(till=X, zip=range(10_000, 10_120, 3), cost=cost, y=["a", "b"] * 20)
+    second = server.train_on(unique, name="roles")
+    assert (second["live"], second["origin"]["id_columns"]) == (True, ["till"])
+    assert {"role_kept", "words_as_gaps"} <= set(codes(second))

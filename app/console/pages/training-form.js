@@ -22,7 +22,7 @@ export async function trainingForm(dataset, modelName, signal) {
     h("option", { value: "" }, "Choose a column…"),
     h("optgroup", { label: "Likely" }, names.filter((name) => likely.has(name)).map(option)),
     h("optgroup", { label: "Others" }, names.filter((name) => !likely.has(name)).map(option)));
-  const columns = dataset.columns.slice(0, MOST_COLUMNS).map((column) => columnRow(column, origin));
+  const columns = dataset.columns.slice(0, MOST_COLUMNS).map((column) => columnRow(column, previous));
   const markTarget = () => columns.forEach((row) => row.markTarget(row.name === target.value));
   markTarget();
 
@@ -39,7 +39,7 @@ export async function trainingForm(dataset, modelName, signal) {
   const promote = select(RELEASE_CHOICES);
 
   function request() {
-    const lists = { ignore: [], keep: [], categorical: [] };
+    const lists = { ignore: [], keep: [], categorical: [], numeric: [] };
     for (const row of columns) {
       if (row.name !== target.value) for (const list of row.lists()) lists[list].push(row.name);
     }
@@ -92,15 +92,29 @@ async function versionToFollow(name, signal) {
   return live_version ? get(versionPath({ name, version: live_version }), { signal }) : versions[0];
 }
 
-function columnRow(column, { ignore = [], keep = [], categorical = [] }) {
-  const { name, left_out, problem } = column;
-  const natural = column.type === "number" ? "number" : "category";
+const OPTION_FOR = { number: "numeric", category: "categorical", out: "ignore" };
+
+/** What /train does with a column unless it is told otherwise, and the options that make it so. */
+function defaultUse(column, previous) {
+  const { name, left_out, problem, role } = column;
+  const named = ["ignore", "keep", "categorical", "numeric"].filter((list) => previous?.origin?.[list]?.includes(name));
+  const feature = previous?.features.find((each) => each.name === name);
+  if (feature) return { use: feature.type, named };
+  if (previous?.ignored.some((each) => each.name === name)) return { use: "out", named };
+  if (left_out) return { use: "out", named: [] };
+  if (problem) return { use: "out", named: ["ignore"] };
+  return { use: column.type === "number" ? "number" : "category", named: [] };
+}
+
+function columnRow(column, previous) {
+  const { name, left_out, problem, role } = column;
+  const initial = defaultUse(column, previous);
+  const hasNumbers = initial.use === "number" || column.type === "number" || column.mixed || ["code", "tick_box"].includes(role);
   const uses = [["number", "Number"], ["category", "Category"], ["out", "Leave out"]];
-  const isOut = ignore.includes(name) || (left_out && !keep.includes(name) && !categorical.includes(name));
-  const chosen = categorical.includes(name) ? "category" : problem ? "out" : natural;
-  const use = select(uses.slice(natural === "number" ? 0 : 1), isOut ? "out" : chosen, { "aria-label": `Use ${name} as` });
+  const use = select(uses.slice(hasNumbers ? 0 : 1), initial.use, { "aria-label": `Use ${name} as` });
   const mark = badge("Target", "accent");
-  const reason = problem ?? (left_out && `Left out by default: ${left_out}`);
+  const isObvious = ["number", "category"].includes(role) && !column.mixed && !column.may_be_code;
+  const reason = problem ?? (left_out ? `Left out by default: ${left_out}` : !isObvious && column.reason);
   return {
     name,
     cells: [
@@ -115,10 +129,6 @@ function columnRow(column, { ignore = [], keep = [], categorical = [] }) {
       mark.hidden = !isTarget;
     },
     /** The options of /train that must name this column. */
-    lists() {
-      // What the service leaves out by itself keeps its reason, and an ID still comes back.
-      if (use.value === "out") return left_out ? [] : ["ignore"];
-      return [left_out && "keep", (use.value !== natural || problem) && "categorical"].filter(Boolean);
-    },
+    lists: () => (use.value === initial.use ? initial.named : [OPTION_FOR[use.value]]),
   };
 }

@@ -1,0 +1,125 @@
+"""What a training does with each column: the options, then the live version, then the rules."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..base.messages import listed, quoted
+from ..base.records import Notice
+from ..errors import InvalidInputError
+from ..tables import Column
+from .names import is_id_like
+from .recognition import KEYS, LEFT_OUT, Role
+from .roles import Roles
+from .survey import ColumnSummary
+
+FeatureType = Literal["number", "category"]
+
+
+@dataclass(frozen=True)
+class Use:
+    """What becomes of one column."""
+
+    summary: ColumnSummary
+    type: FeatureType | None
+    """None if it is left out."""
+    reason: str | None
+    """None for a feature whose type is obvious."""
+    role: Role | None = None
+    """Why it is left out, unless an option says so."""
+    by_rule: bool = False
+    warning: Notice | None = None
+
+    @property
+    def name(self) -> str:
+        return self.summary.name
+
+
+def choose_use(column: Column, summary: ColumnSummary, roles: Roles) -> Use:
+    name = summary.name
+    for option, names in (("ids", roles.ids), ("ignore", roles.ignore)):
+        if name in names:
+            return Use(summary, None, f"listed in {option}")
+    if name in roles.categorical:
+        return Use(summary, "category", "listed in categorical")
+    if name in roles.numeric:
+        if not _has_numbers(column) and summary.distinct:
+            message = f"numeric: {quoted(name)} has no numbers, only {listed(summary.examples)}"
+            raise InvalidInputError.at(["numeric"], message)
+        return Use(summary, "number", "listed in numeric")
+    use = _by_rule(summary, name in roles.keep)
+    if name in roles.earlier:
+        use = _as_before(column, use, roles.earlier[name], name in roles.keep)
+    if use.type == "number" and summary.problem and name not in roles.keep:
+        raise InvalidInputError.at(["file", name], summary.problem)
+    return use
+
+
+def id_columns(uses: list[Use], roles: Roles) -> list[str]:
+    """The columns that predictions come back with."""
+    return roles.ids or [
+        use.name
+        for use in uses
+        if use.type is None
+        and (
+            use.summary.role in KEYS
+            or use.name in roles.earlier_ids
+            or (use.summary.role != "sparse" and is_id_like(use.name))
+        )
+    ]
+
+
+def use_warnings(uses: list[Use]) -> list[Notice]:
+    warnings = [use.warning for use in uses if use.warning]
+    if unclear := [u.name for u in uses if u.by_rule and u.type and u.summary.may_be_code]:
+        message = (
+            f"{listed(unclear)} may hold codes, but counted as quantities; categorical may suit, "
+            "and numeric says that they are quantities"
+        )
+        warnings.append(Notice(code="possible_code", message=message))
+    return warnings
+
+
+def _by_rule(summary: ColumnSummary, kept: bool) -> Use:
+    name, role = summary.name, summary.role
+    is_number = summary.type == "number" or role in ("number", "mixed")
+    kind: FeatureType = "number" if is_number else "category"
+    if kept and (summary.left_out or summary.problem):
+        return Use(summary, kind, "listed in keep")
+    warning = None
+    if summary.mixed and role != "number":
+        outcome = "it was left out" if summary.left_out else "its values count as categories"
+        message = f"{name} mixes numbers and text, so {outcome}; numeric takes the text as gaps"
+        warning = Notice(code="mixed_column", message=message)
+    if summary.left_out:
+        return Use(summary, None, summary.left_out, role, True, warning)
+    obvious = role in ("number", "category") and not (summary.mixed or summary.may_be_code)
+    return Use(summary, kind, None if obvious else summary.reason, None, True, warning)
+
+
+def _as_before(column: Column, use: Use, earlier: Role, kept: bool) -> Use:
+    """The live version's use of a column, so that its callers keep working."""
+    summary = use.summary
+    kind: FeatureType | None = None
+    if earlier not in LEFT_OUT:
+        kind = "number" if earlier == "number" else "category"
+    if kind == use.type or (kind is None and kept):
+        return use
+    if kind == "number" and summary.distinct and not _has_numbers(column):
+        return use
+    options = {None: "ignore", "number": "numeric", "category": "categorical"}
+    stays = f"stays a {kind}" if kind else "stays left out"
+    now = summary.left_out or f"a {use.type}"
+    message = (
+        f"{use.name} {stays}, as in the live version, but would now be taken as {now} "
+        f"({summary.reason}); to change it, add it to {options[use.type] if kind else 'keep'}"
+    )
+    warning = Notice(code="role_kept", message=message)
+    if kind:
+        return Use(summary, kind, "as in the version before", warning=warning)
+    return Use(summary, None, f"{LEFT_OUT[earlier]} in an earlier version", earlier, False, warning)
+
+
+def _has_numbers(column: Column) -> bool:
+    return not np.isnan(column.numbers()[0]).all()
