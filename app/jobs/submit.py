@@ -199,9 +199,10 @@ def _check_source(request: TrainRequest, upload: Upload | None) -> None:
 
 
 def _inheriting(request: TrainRequest, previous: Origin, metric: Metric) -> TrainRequest:
+    # Older versions do not record whether their accuracy was asked for, or was the default.
     update = {
         "algorithm": request.algorithm or previous.algorithm,
-        "metric": request.metric or metric,
+        "metric": request.metric or previous.metric or (None if metric == "accuracy" else metric),
     }
     settled = request.model_copy(update=update)
     if settled.algorithm not in (request.algorithm, "auto"):

@@ -2,6 +2,7 @@
 
 from pydantic import Field, JsonValue
 
+from ..base.params import BasisName
 from ..base.records import Label, Notice, Record
 from ..evaluation.importance import Importance
 from ..evaluation.metrics import Metric, Metrics
@@ -20,10 +21,21 @@ class IgnoredColumn(Record):
     role: Role | None = Field(default=None, description="Null if an option left it out.")
 
 
+class BlendMember(Record):
+    algorithm: Algorithm
+    params: dict[str, JsonValue]
+    basis: BasisName
+    weight: float = Field(gt=0, lt=1, description="Of its log-probabilities.")
+
+
 class Card(Record):
     algorithm: Algorithm
     params: dict[str, JsonValue]
     scaling: Scaling
+    basis: BasisName = Field(default="none", description="What the classifier sees of the columns.")
+    blend: list[BlendMember] = Field(
+        default=[], max_length=2, description="If it is one; the heavier member is first."
+    )
     classes: list[Label]
     positive: Label | None = Field(description="With two classes, the class of interest.")
     threshold: float | None = Field(

@@ -4,6 +4,9 @@ manifest.json        the format number, and the SHA-256 of each other member
 card.json            the model card
 preprocessing.json   one step for each feature
 arrays.npz           the classifier's learned values
+
+Format 2 adds arrays: a basis's names start with `basis.`, and those of a blend's lighter member
+with `partner.`. A file of format 1 is therefore also a valid one of format 2.
 """
 
 import hashlib
@@ -11,22 +14,23 @@ import io
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from ..base.arrays import Arrays
+from ..basis import Basis
 from ..errors import ArtifactError
 from ..features.category import CategoryStep
 from ..features.preprocessor import Preprocessor
 from ..features.profile import FeatureProfile
 from ..features.types import Step
-from ..pipeline.pipeline import CLASSIFIERS, PARAMS, Cutoff, Pipeline
-from .card import Card
+from ..pipeline.pipeline import CLASSIFIERS, LEARNERS, PARAMS, Cutoff, Pipeline
+from .card import BlendMember, Card
 
-FORMAT = 1
+FORMAT = 2
 MEMBERS = ("card.json", "preprocessing.json", "arrays.npz")
 
 _STEPS = TypeAdapter(list[Step])
@@ -48,7 +52,7 @@ class Artifact:
 def write_artifact(artifact: Artifact, file: IO[bytes]) -> None:
     """Write a model to an open binary file. The same model always gives the same bytes."""
     arrays = io.BytesIO()
-    np.savez(arrays, allow_pickle=False, **artifact.pipeline.classifier.to_arrays())
+    np.savez(arrays, allow_pickle=False, **_to_arrays(artifact.pipeline))
     contents = (
         artifact.card.model_dump_json().encode(),
         _STEPS.dump_json(artifact.pipeline.preprocessor.steps),
@@ -75,12 +79,16 @@ def read_artifact(file: IO[bytes], max_bytes: int | None = None) -> Artifact:
     try:
         card_json, steps_json, npz = _verified_members(file, max_bytes)
         card = Card.model_validate_json(card_json)
-        PARAMS[card.algorithm].model_validate(card.params)
         preprocessor = Preprocessor(_STEPS.validate_json(steps_json))
-        classifier = CLASSIFIERS[card.algorithm].from_arrays(_read_arrays(npz, max_bytes))
-        cutoff = None
+        arrays = _read_arrays(npz, max_bytes)
+        pipeline = _from_arrays(card, preprocessor, arrays)
+        if card.blend:
+            heavier, lighter = card.blend
+            partner = _from_arrays(lighter, preprocessor, _within("partner.", arrays))
+            pipeline = replace(pipeline, partner=partner, weight=heavier.weight)
         if card.positive is not None:
             cutoff = Cutoff(card.classes.index(card.positive), card.threshold)
+            pipeline = replace(pipeline, cutoff=cutoff)
     except ArtifactError:
         raise
     except ValidationError as error:
@@ -89,10 +97,34 @@ def read_artifact(file: IO[bytes], max_bytes: int | None = None) -> Artifact:
         raise ArtifactError(f"its description is invalid at {where}: {first['msg']}") from None
     except _UNREADABLE as error:
         raise ArtifactError(f"it is not a readable model file ({error!s:.200})") from None
-    artifact = Artifact(card, Pipeline(preprocessor, classifier, cutoff))
+    artifact = Artifact(card, pipeline)
     if not _is_consistent(artifact):
         raise ArtifactError("its features, classes and learned values do not fit together")
     return artifact
+
+
+def _to_arrays(pipeline: Pipeline) -> Arrays:
+    arrays = dict(pipeline.classifier.to_arrays())
+    if pipeline.basis:
+        arrays |= {f"basis.{name}": array for name, array in pipeline.basis.to_arrays().items()}
+    if pipeline.partner:
+        arrays |= {f"partner.{name}": array for name, array in _to_arrays(pipeline.partner).items()}
+    return arrays
+
+
+def _from_arrays(about: Card | BlendMember, preprocessor: Preprocessor, arrays: Arrays) -> Pipeline:
+    PARAMS[about.algorithm].model_validate(about.params)
+    classifier, basis = CLASSIFIERS[about.algorithm].from_arrays(arrays), None
+    if about.basis != "none":
+        if about.basis not in LEARNERS[about.algorithm].bases:
+            raise ArtifactError(f"{about.algorithm} cannot have the basis {about.basis}")
+        own = _within("basis.", arrays)
+        basis = Basis.from_arrays(about.basis, preprocessor, own, classifier.n_classes)
+    return Pipeline(preprocessor, classifier, basis=basis)
+
+
+def _within(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
 def _sha256(data: bytes) -> str:
@@ -109,10 +141,10 @@ def _open_zip(file: IO[bytes], max_bytes: int | None) -> zipfile.ZipFile:
 def _verified_members(file: IO[bytes], max_bytes: int | None) -> list[bytes]:
     with _open_zip(file, max_bytes) as archive:
         manifest: dict[str, Any] = json.loads(archive.read("manifest.json"))
-        if manifest["format"] != FORMAT:
+        if manifest["format"] not in range(1, FORMAT + 1):
             raise ArtifactError(
-                f"it has format {manifest['format']!s:.20} and this release reads format "
-                f"{FORMAT}; upgrade Separatrix"
+                f"it has format {manifest['format']!s:.20} and this release reads up to "
+                f"format {FORMAT}; upgrade Separatrix"
             )
         members = [archive.read(name) for name in MEMBERS]
     for name, data in zip(MEMBERS, members, strict=True):
@@ -136,7 +168,7 @@ def _is_consistent(artifact: Artifact) -> bool:
     preprocessor = artifact.pipeline.preprocessor
     n_classes = classifier.n_classes
     return (
-        preprocessor.width == classifier.n_features
+        all(_fits(member, n_classes, bool(card.blend)) for member in artifact.pipeline.members)
         and len(set(map(str, card.classes))) == len(card.classes) == n_classes
         and len(card.class_counts) == n_classes
         and [len(row) for row in card.metrics.confusion_matrix] == [n_classes] * n_classes
@@ -145,6 +177,13 @@ def _is_consistent(artifact: Artifact) -> bool:
         and len({f.name for f in card.features}) == len(card.features) == len(preprocessor.steps)
         and all(map(_describe_one_feature, card.features, preprocessor.steps))
     )
+
+
+def _fits(member: Pipeline, n_classes: int, is_blended: bool) -> bool:
+    classifier = member.classifier
+    width = member.basis.expansion.width if member.basis else member.preprocessor.width
+    has_shape = (classifier.n_features, classifier.n_classes) == (width, n_classes)
+    return has_shape and (classifier.has_probabilities or not is_blended)
 
 
 def _describe_one_feature(feature: FeatureProfile, step: Step) -> bool:

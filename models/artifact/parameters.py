@@ -6,34 +6,58 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ..base.records import Label
+from ..basis.rules import Rules
 from .predictor import Predictor
 
 
 class LearnedValues(BaseModel):
     classes: list[Label]
-    columns: list[str] = Field(description="The classifier's inputs, after one-hot encoding.")
+    columns: list[str] = Field(
+        description="The classifier's inputs: numbers and indicators, or the basis's terms."
+    )
     center: list[float]
     scale: list[float] = Field(description="A scaled value is (original - center) / scale.")
     scaled: dict[str, Any] = Field(description="As learned, named as in scikit-learn.")
     original: dict[str, Any] = Field(description="Those that have a meaning in original units.")
+    curves: dict[str, list[tuple[float, float]]] = Field(
+        default={},
+        description="For an SVM with a basis: a number first goes through the line that joins "
+        "these points, and `center` and `scale` apply to the result.",
+    )
 
 
 def parameters_of(model: Predictor) -> LearnedValues:
-    preprocessor = model.pipeline.preprocessor
-    center, scale = preprocessor.centers_and_scales()
-    learned = model.pipeline.classifier.parameters()
-    scaled = {name: np.asarray(value) for name, value in learned.items()}
-    original = {}
+    """Those of a blend are its heavier member's."""
+    card, basis, preprocessor = model.card, model.pipeline.basis, model.pipeline.preprocessor
+    scaled = {name: np.asarray(v) for name, v in model.pipeline.classifier.parameters().items()}
+    original, curves = {}, {}
+    if basis is None:
+        columns = preprocessor.column_names(card.features)
+        center, scale = preprocessor.centers_and_scales()
+    else:
+        columns, center, scale, numbers = basis.inputs.describe(card.features, card.classes)
+        expansion = basis.expansion
+        if isinstance(expansion, Rules):
+            columns = expansion.term_names(columns, center, scale, numbers)
+            center, scale = np.zeros(expansion.width), 1 / expansion.weights
+        else:
+            inputs = expansion.inverse(scaled["support_vectors"])
+            original["support_vectors"] = center + scale * inputs
+            for index, (x, y) in enumerate(expansion.curves):
+                x = center[index] + scale[index] * x
+                curves[columns[index]] = list(zip(x.tolist(), y.tolist(), strict=True))
+            center, scale = expansion.center, 1 / expansion.weights
     if "coef" in scaled:
         original["coef"] = scaled["coef"] / scale
         original["intercept"] = scaled["intercept"] - original["coef"] @ center
-    if "support_vectors" in scaled:
+    if "support_vectors" in scaled and basis is None:
         original["support_vectors"] = center + scale * scaled["support_vectors"]
     return LearnedValues(
-        classes=model.card.classes,
-        columns=preprocessor.column_names(model.card.features),
+        classes=card.classes,
+        columns=columns,
         center=center.tolist(),
         scale=scale.tolist(),
         scaled={name: value.tolist() for name, value in scaled.items()},
         original={name: value.tolist() for name, value in original.items()},
+        curves=curves,
     )

@@ -7,7 +7,7 @@ from typing import Generic, Literal, TypeVar
 
 from .arrays import Floats, Indices
 from .classifier import Classified, Classifier
-from .params import Params
+from .params import BasisName, Params
 from .progress import Progress
 
 P = TypeVar("P", bound=Params)
@@ -25,13 +25,17 @@ class Chain(Generic[P]):
     y: Indices
     params: Sequence[P]
     weights: Floats | None = None
+    folds: Indices | None = None
+    """Each row's fold, for calibration. By default they are stratified."""
+    held_out: tuple[Floats, Indices, Floats | None] | None = None
+    """In a search: other rows with their labels and weights, which calibrate at less cost."""
 
 
 class Learner(ABC, Generic[P, M]):
     params_type: type[P]
     model_type: type[M]
     fit: Callable[..., M]
-    """Takes `(X, y, n_classes, params, weights, *, progress)`."""
+    """Takes `(X, y, n_classes, params, weights, *, progress, folds)`."""
     cost_exponent: int
     """A fit's time grows about as this power of its rows."""
     calibration_cost = 1
@@ -39,12 +43,20 @@ class Learner(ABC, Generic[P, M]):
     max_search_rows: int
     """The most rows of a fit in a search that has only one split."""
     coarse_C: Sequence[float]
+    bases: Sequence[BasisName]
+    """The learned bases that suit it."""
+    basis_C: Sequence[float]
+    """The values of C to try on those."""
 
     @abstractmethod
     def fit_paths(
         self, chains: Sequence[Chain[P]], n_classes: int, output: Output, progress: Progress
     ) -> list[list[M]]:
         """Each chain's models, fitted only as precisely as comparing them needs."""
+
+    @abstractmethod
+    def variants(self, params: P) -> list[tuple[BasisName, str | None]]:
+        """The bases to try beside the plain columns, each with a kernel if it is to change."""
 
     def classify_path(self, models: Sequence[M], X: Floats) -> list[Classified]:
         """`classify` of each of one chain's models."""

@@ -23,6 +23,7 @@ from ..errors import ModelError
 from .arrays import Floats, Indices
 
 Algorithm = Literal["softmax", "svm"]
+BasisName = Literal["none", "rules", "asinh", "ranks"]
 
 
 def _number(value: object) -> float:

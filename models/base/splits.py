@@ -1,5 +1,6 @@
 """Ways to hold rows out. Every class always keeps a row on the training side."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,10 +24,27 @@ class Validation:
     splits: list[Split]
 
 
-def choose_validation(y: Indices, seed: int, test_size: float | None = None) -> Validation:
+Splitter = Callable[[Indices, Indices, int], Indices]
+"""From rows, as their positions in the table, their labels and a seed, to a fold for each row.
+
+Every split of a training comes from one of these: validation, the search, target encoding and an
+SVM's calibration.
+"""
+
+
+def stratified(rows: Indices, y: Indices, seed: int) -> Indices:
+    """The usual `Splitter`, which spreads every class evenly."""
+    folds = np.empty(len(y), np.intp)
+    folds[_shuffled_by_class(y, np.arange(len(y)), seed)] = np.arange(len(y)) % FOLDS
+    return folds
+
+
+def choose_validation(
+    y: Indices, seed: int, test_size: float | None = None, splitter: Splitter = stratified
+) -> Validation:
     if test_size is not None:
         return Validation(f"holdout of {test_size:.0%}", [_random_holdout(y, test_size, seed)])
-    folds = stratified_folds(y, FOLDS, seed)
+    folds = split_rows(np.arange(len(y)), y, seed, splitter)
     if not folds:
         every_row = np.arange(len(y))
         return Validation("training rows (too few to hold out)", [Split(every_row, every_row)])
@@ -35,21 +53,12 @@ def choose_validation(y: Indices, seed: int, test_size: float | None = None) -> 
     return Validation(f"stratified {len(folds)}-fold cross-validation", folds)
 
 
-def fold_numbers(y: Indices, n_folds: int, seed: int, min_class_rows: int = 1) -> Indices:
-    """Each row's fold, with every class spread evenly. Rows of smaller classes get -1."""
-    order = _shuffled_by_class(y, np.arange(len(y)), seed)
-    order = order[np.bincount(y)[y[order]] >= min_class_rows]
-    fold_of = np.full(len(y), -1)
-    fold_of[order] = np.arange(len(order)) % n_folds
-    return fold_of
-
-
-def stratified_folds(y: Indices, n_folds: int, seed: int) -> list[Split]:
-    """Up to `n_folds` splits. A class's only row is never held out."""
-    fold_of = fold_numbers(y, n_folds, seed, min_class_rows=2)
+def split_rows(rows: Indices, y: Indices, seed: int, splitter: Splitter) -> list[Split]:
+    """A split for each fold, as positions in `rows`. A class's only row is never held out."""
+    folds = np.where(np.bincount(y)[y] > 1, splitter(rows, y, seed), -1)
     return [
-        Split(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
-        for fold in range(fold_of.max(initial=-1) + 1)
+        Split(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
+        for fold in np.unique(folds[folds >= 0])
     ]
 
 

@@ -19,7 +19,7 @@ class SVMClassifier(Estimator[SVMParams, SVMModel]):
 
     Parameters:
         C: The cost of a margin violation, or infinity for a hard margin.
-        kernel: "linear", "poly", "rbf" or "sigmoid".
+        kernel: "linear", "poly", "rbf", "sigmoid" or "laplacian".
         gamma: The kernel's coefficient: a number, "scale" or "auto", as in scikit-learn's `SVC`.
         degree: The degree of the polynomial kernel.
         coef0: The constant term of the polynomial and sigmoid kernels.

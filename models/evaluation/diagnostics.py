@@ -9,7 +9,7 @@ from ..base.arrays import Floats, Indices
 from ..base.params import Params
 from ..base.progress import Progress
 from ..base.records import Notice
-from ..base.splits import FOLDS, Split, stratified_folds, stratified_sample
+from ..base.splits import FOLDS, Split, Splitter, split_rows, stratified, stratified_sample
 from ..features.samples import Feature, Samples
 from .metrics import Metrics
 
@@ -29,8 +29,14 @@ _MAX_NAMED = 10
 _CELLS_AT_ONCE = 2**17
 
 
-def check_table(samples: Samples, seed: int, progress: Progress) -> list[Notice]:
-    return [*_leaks(samples, seed, progress), *_small_classes(samples), *_repeats(samples)]
+def check_table(
+    samples: Samples, seed: int, progress: Progress, splitter: Splitter = stratified
+) -> list[Notice]:
+    return [
+        *_leaks(samples, seed, progress, splitter),
+        *_small_classes(samples),
+        *_repeats(samples),
+    ]
 
 
 def check_params(params: Params) -> list[Notice]:
@@ -120,10 +126,10 @@ def _row_hashes(samples: Samples) -> np.ndarray:
     return np.concatenate(hashes)
 
 
-def _leaks(samples: Samples, seed: int, progress: Progress) -> list[Notice]:
+def _leaks(samples: Samples, seed: int, progress: Progress, splitter: Splitter) -> list[Notice]:
     size = int(np.clip(_LEAK_CELLS // len(samples.features), *_LEAK_ROWS))
     sample = samples.take(stratified_sample(samples.y, np.arange(len(samples)), size, seed))
-    folds = stratified_folds(sample.y, FOLDS, seed)
+    folds = split_rows(sample.rows, sample.y, seed, splitter)
     held = sum(len(fold.test) for fold in folds)
     if held < _MIN_LEAK_ROWS:
         return []

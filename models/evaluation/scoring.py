@@ -8,8 +8,7 @@ from .metrics import Outcome
 
 
 def outcome_of(pipeline: Pipeline, samples: Samples) -> Outcome:
-    X = pipeline.preprocessor.transform(samples.raw)
-    return to_outcome(pipeline.classifier.classify(X), samples, pipeline.cutoff)
+    return to_outcome(pipeline.classify(samples.raw), samples, pipeline.cutoff)
 
 
 def to_outcome(classified: Classified, samples: Samples, cutoff: Cutoff | None) -> Outcome:

@@ -12,6 +12,7 @@ class Origin(Record):
     revision: int
     sha256: str = Field(description="Of that revision, as it was uploaded.")
     algorithm: Literal["softmax", "svm", "auto"] = Field(description="As requested.")
+    metric: str | None = Field(default=None, description="As requested.")
     target: str
     columns: list[str] = Field(description="All of the table's, in order.")
     id_columns: list[str] = Field(description="Those that predictions come back with.")

@@ -34,12 +34,18 @@ class Samples:
     classes: list[Label]
     raw: Floats
     y: Indices
+    taken: Indices | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def rows(self) -> Indices:
+        """Each row's position in the whole table."""
+        return np.arange(len(self)) if self.taken is None else self.taken
+
     def take(self, rows: Indices) -> Self:
-        return replace(self, raw=self.raw[rows], y=self.y[rows])
+        return replace(self, raw=self.raw[rows], y=self.y[rows], taken=self.rows[rows])
 
     def class_counts(self) -> Indices:
         return np.bincount(self.y, minlength=len(self.classes))

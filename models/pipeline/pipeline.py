@@ -7,13 +7,16 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.classifier import WORK_PER_VALUE, Classified, Classifier
-from ..base.learner import Learner
+from ..base.learner import Chain, Learner
 from ..base.params import Algorithm as Algorithm
 from ..base.params import Params, row_weights
 from ..base.progress import Progress
+from ..base.splits import Splitter, stratified
+from ..basis import Basis, BasisName
 from ..features.encoder import Scaling
 from ..features.preprocessor import Preprocessor
 from ..features.samples import Samples
+from ..parallel.threads import one_blas_thread
 from ..softmax.learner import SoftmaxLearner
 from ..svm.learner import SVMLearner
 
@@ -23,6 +26,9 @@ PARAMS: dict[Algorithm, type[Params]] = {name: it.params_type for name, it in LE
 CLASSIFIERS: dict[Algorithm, type[Classifier]] = {
     name: it.model_type for name, it in LEARNERS.items()
 }
+
+_LEAST_PROBABILITY = 1e-30
+_ROWS_AT_ONCE = 4000
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,10 @@ class Recipe:
     params: Params
     scaling: Scaling = "standard"
     cutoff: Cutoff | None = None
+    basis: BasisName = "none"
+    partner: "Recipe | None" = None
+    """In a blend, the lighter member."""
+    weight: float = 1.0
 
     @property
     def algorithm(self) -> Algorithm:
@@ -58,31 +68,113 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Pipeline:
-    """A fitted preprocessor and classifier, which together classify raw rows."""
+    """A fitted preprocessor, basis and classifier, which together classify raw rows.
+
+    With a `partner`, it is a blend, in which its own log-probabilities have `weight`.
+    """
 
     preprocessor: Preprocessor
     classifier: Classifier
     cutoff: Cutoff | None = None
+    basis: Basis | None = None
+    partner: "Pipeline | None" = None
+    weight: float = 1.0
+
+    @property
+    def members(self) -> list["Pipeline"]:
+        return [self, self.partner] if self.partner else [self]
+
+    @property
+    def converged(self) -> bool:
+        return all(member.classifier.converged for member in self.members)
 
     @property
     def work_per_row(self) -> int:
         """As `Classifier.work_per_row`, with the preprocessing."""
-        return self.classifier.work_per_row + 4 * WORK_PER_VALUE * self.classifier.n_features
+        classifiers = [member.classifier for member in self.members]
+        return sum(each.work_per_row + 4 * WORK_PER_VALUE * each.n_features for each in classifiers)
 
     def classify(self, raw: Floats, threshold: float | None = None) -> Classified:
         """As `Classifier.classify`, for raw rows. `threshold` overrides the model's own."""
-        classified = self.classifier.classify(self.preprocessor.transform(raw))
+        parts = [self._classify(part) for part in self._parts(raw)]
+        predicted, probabilities = parts[0]
+        if len(parts) > 1:
+            predicted = np.concatenate([classes for classes, _ in parts])
+            if probabilities is not None:
+                probabilities = np.concatenate([each for _, each in parts if each is not None])
+        classified = predicted, probabilities
         return self.cutoff.apply(classified, threshold) if self.cutoff else classified
 
     def decision(self, raw: Floats) -> Floats:
-        return self.classifier.decision(self.preprocessor.transform(raw))
+        """The classifier's decision values. A blend's are log-odds, or log-probabilities."""
+        if self.partner is None:
+            parts = (self.transform(x, self.preprocessor.transform(x)) for x in self._parts(raw))
+            return np.concatenate(list(map(self.classifier.decision, parts)))
+        logs = np.log(np.maximum(self.classify(raw)[1], _LEAST_PROBABILITY))  # type: ignore[arg-type]
+        return np.asarray(logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs)
+
+    def transform(self, raw: Floats, X: Floats) -> Floats:
+        """The classifier's input, given the preprocessor's output."""
+        return self.basis.transform(raw, X) if self.basis else X
+
+    def _parts(self, raw: Floats) -> list[Floats]:
+        """A basis may be a hundred times as wide as the raw rows, so it gets a few at a time."""
+        if not (self.basis or self.partner) or len(raw) <= _ROWS_AT_ONCE:
+            return [raw]
+        return np.array_split(raw, -(-len(raw) // _ROWS_AT_ONCE))
+
+    def _classify(self, raw: Floats) -> Classified:
+        X = self.preprocessor.transform(raw)
+        predicted, probabilities = self.classifier.classify(self.transform(raw, X))
+        if self.partner is None:
+            return predicted, probabilities
+        others, theirs = self.partner.classifier.classify(self.partner.transform(raw, X))
+        assert probabilities is not None
+        assert theirs is not None
+        blended = blend(probabilities, theirs, self.weight)
+        return np.where(np.minimum(predicted, others) < 0, -1, blended.argmax(axis=1)), blended
 
 
-def fit_pipeline(samples: Samples, recipe: Recipe, progress: Progress) -> Pipeline:
+def blend(first: Floats, second: Floats, weight: float) -> Floats:
+    """The probabilities whose logarithms are a weighted mean, with `weight` on the first."""
+    logs = np.log(np.maximum((first, second), _LEAST_PROBABILITY))
+    product = np.exp(weight * logs[0] + (1 - weight) * logs[1])
+    return np.asarray(product / product.sum(axis=1, keepdims=True))
+
+
+def represent(
+    basis: BasisName,
+    preprocessor: Preprocessor,
+    samples: Samples,
+    params: Params,
+    splitter: Splitter,
+    progress: Progress,
+) -> tuple[Basis | None, Chain[Any]]:
+    """Learn a basis, and give the training rows in it, with their weights and their folds."""
+    weights = row_weights(samples.y, samples.classes, params.class_weight)
+    folds = splitter(samples.rows, samples.y, params.random_state)
+    if basis == "none":
+        return None, Chain(preprocessor.transform(samples.raw), samples.y, [], weights, folds)
+    seed = params.random_state
+    with one_blas_thread():  # The rounding, and so the rules, would depend on the thread count.
+        fitted, X = Basis.fit(basis, preprocessor, samples, weights, folds, seed, progress)
+    return fitted, Chain(X, samples.y, [], weights, folds)
+
+
+def fit_pipeline(
+    samples: Samples, recipe: Recipe, progress: Progress, splitter: Splitter = stratified
+) -> Pipeline:
     progress(0)
-    preprocessor = Preprocessor.fit(samples, recipe.scaling)
-    X, y, params = preprocessor.transform(samples.raw), samples.y, recipe.params
-    weights = row_weights(y, samples.classes, params.class_weight)
+    partner = None
+    if recipe.partner:
+        partner = fit_pipeline(samples, recipe.partner, progress.step(0, 2), splitter)
+        progress = progress.step(1, 2)
+    preprocessor = partner.preprocessor if partner else Preprocessor.fit(samples, recipe.scaling)
+    share, params = 0 if recipe.basis == "none" else 0.3, recipe.params
+    basis, rows = represent(
+        recipe.basis, preprocessor, samples, params, splitter, progress.part(0, share)
+    )
+    arguments = rows.X, rows.y, len(samples.classes), params, rows.weights
     learner = LEARNERS[recipe.algorithm]
-    classifier = learner.fit(X, y, len(samples.classes), params, weights, progress=progress)
-    return Pipeline(preprocessor, classifier, recipe.cutoff)
+    classifier = learner.fit(*arguments, progress=progress.part(share, 1), folds=rows.folds)
+    return Pipeline(preprocessor, classifier, recipe.cutoff, basis, partner, recipe.weight)

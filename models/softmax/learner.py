@@ -1,20 +1,33 @@
 """Softmax regression behind the `Learner` interface."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from ..base.arrays import Indices
 from ..base.learner import Chain, Learner, Output
+from ..base.params import BasisName
 from ..base.progress import Progress
 from .fit import fit_softmax
 from .model import SoftmaxModel
 from .params import SoftmaxParams
 
+_SEARCH_TOL = 1e-3
+
 
 class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
     params_type, model_type = SoftmaxParams, SoftmaxModel
-    fit = staticmethod(fit_softmax)
     cost_exponent = 1
     max_search_rows = 50_000
     coarse_C = tuple(4.0**power for power in range(-3, 4))
+    bases = ("rules",)
+    basis_C = tuple(4.0**power for power in range(-2, 3))
+
+    @staticmethod
+    def fit(*arguments: Any, progress: Progress, folds: Indices) -> SoftmaxModel:
+        return fit_softmax(*arguments, progress=progress)
+
+    def variants(self, params: SoftmaxParams) -> list[tuple[BasisName, str | None]]:
+        return [] if params.solver == "gd" else [("rules", None)]
 
     def fit_paths(
         self,
@@ -30,6 +43,8 @@ class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
                 # better than the final fit, which starts from zero.
                 start = models[-1] if models and params.solver != "gd" else None
                 step = progress.step(index, len(chains)).step(len(models), len(chain.params))
+                if "tol" not in params.model_fields_set and params.solver != "gd":
+                    params = params.model_copy(update={"tol": _SEARCH_TOL})
                 model = fit_softmax(
                     chain.X, chain.y, n_classes, params, chain.weights, start=start, progress=step
                 )

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..base.arrays import Floats, Indices
 from ..base.progress import Progress
-from ..base.splits import FOLDS, fold_numbers
+from ..base.splits import FOLDS
 from .kernels import even_slices
 from .params import SVMParams
 from .problem import Point, Problem, Solution
@@ -29,13 +29,12 @@ _ROWS_AT_ONCE = 1_000_000
 def calibrate(
     problems: Sequence[Problem],
     solutions: Sequence[Solution],
-    y: Indices,
+    folds: Indices,
     weights: Floats,
     params: SVMParams,
     progress: Progress,
 ) -> tuple[Floats, bool]:
     """Each pair's slope and offset, as two rows, and whether every fold converged."""
-    folds = fold_numbers(y, FOLDS, params.random_state)
     work = partial(_calibrate_batch, problems, solutions, folds, weights)
     lines, converged = zip(*in_batches(work, problems, FOLDS, params, progress), strict=True)
     return np.array(lines).T, all(converged)

@@ -10,6 +10,7 @@ import numpy as np
 from ..base.arrays import Floats, Indices
 from ..base.learner import Chain
 from ..base.progress import Progress, ProgressCallback, no_progress
+from ..base.splits import stratified
 from ..errors import ModelError, NumericalError
 from ..parallel.threads import one_blas_thread
 from .calibration import calibrate
@@ -36,6 +37,7 @@ def fit_svm(
     params: SVMParams,
     weights: Floats | None = None,
     *,
+    folds: Indices | None = None,
     progress: ProgressCallback = no_progress,
 ) -> SVMModel:
     """Fit an SVM for each pair of classes, and calibrate them if `params.probability` is on.
@@ -44,7 +46,7 @@ def fit_svm(
     class's weight: `params.class_weight` is not read. `progress` receives the fraction done, and
     may raise to cancel. Raises `ModelError` if the data or the parameters allow no model.
     """
-    return fit_chains([Chain(X, y, [params], weights)], n_classes, progress)[0][0]
+    return fit_chains([Chain(X, y, [params], weights, folds)], n_classes, progress)[0][0]
 
 
 def fit_chains(
@@ -160,8 +162,11 @@ class _Fitter:
         calibration = None
         if params.probability:
             spare = params.model_copy(update={"cache_size": cache_size})
+            folds = self.chain.folds
+            if folds is None:
+                folds = stratified(np.arange(len(y)), y, params.random_state)
             calibration, folds_converged = calibrate(
-                problems, solutions, y, weights, spare, progress
+                problems, solutions, folds, weights, spare, progress
             )
             converged &= folds_converged
             if not np.isfinite(calibration).all():
@@ -219,7 +224,7 @@ def gamma_of(X: Floats, params: SVMParams) -> float:
     gamma: float = 1 / (X.shape[1] * variance) if variance else 1.0
     if not 0 < gamma < math.inf:
         raise NumericalError('the values are too extreme for gamma="scale"; scale the features')
-    return gamma
+    return math.sqrt(gamma) if params.kernel == "laplacian" else gamma
 
 
 def _summed_curve(solutions: Sequence[Solution]) -> Floats:

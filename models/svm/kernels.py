@@ -1,7 +1,8 @@
 """The kernels, each written as one matrix product and one elementwise function.
 
     linear    x.z                      rbf       exp(-gamma |x - z|^2)
-    poly      (gamma x.z + coef0)^d    sigmoid   tanh(gamma x.z + coef0)
+    poly      (gamma x.z + coef0)^d    laplacian exp(-gamma |x - z|)
+    sigmoid   tanh(gamma x.z + coef0)
 
 Constants and squared norms are added as extra columns, so that K = f(left(X) @ right(Z).T).
 """
@@ -15,7 +16,8 @@ from numpy.typing import NDArray
 from ..base.arrays import Floats
 from ..parallel import thread_map
 
-KernelName = Literal["linear", "poly", "rbf", "sigmoid"]
+KernelName = Literal["linear", "poly", "rbf", "sigmoid", "laplacian"]
+DISTANCE_KERNELS = ("rbf", "laplacian")
 Matrix = NDArray[np.floating[Any]]
 """In single or double precision."""
 
@@ -25,7 +27,10 @@ MAX_DEGREE = 100
 _TILE_BYTES = 2**19
 _TILE_ROWS = 256
 # Past this value of gamma |x|^2, expanding |x - z|^2 into products cancels too many digits.
-_EXPANSION_LIMIT = 1e6
+_EXPANSION_LIMIT = {"rbf": 1e6, "laplacian": 1e3}
+# A square root would turn a rounding error of 1e-16 between equal rows into 1e-8, so squared
+# distances this small, relative to the largest, count as zero.
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -35,18 +40,24 @@ class Kernel:
     degree: int
     coef0: float
 
+    @property
+    def distance_factor(self) -> float:
+        """What multiplies a squared distance."""
+        return self.gamma * self.gamma if self.name == "laplacian" else self.gamma
+
 
 class Gram:
     """Evaluates a kernel accurately for rows that lie near those of `reference`."""
 
     def __init__(self, kernel: Kernel, reference: Floats) -> None:
         self.kernel = kernel
-        # Moving the origin does not change the RBF kernel, and only the intercept of a linear SVM.
-        movable = kernel.name in ("linear", "rbf") and len(reference) > 0
+        # Moving the origin changes no distance, and only the intercept of a linear SVM.
+        movable = kernel.name in ("linear", *DISTANCE_KERNELS) and len(reference) > 0
         self.origin = reference.mean(axis=0) if movable else np.zeros(reference.shape[1])
         # The largest gamma |x - origin|^2, which bounds the cancellation error.
-        self.reach = kernel.gamma * float(_squared_norms(reference - self.origin).max(initial=0))
-        self._by_differences = kernel.name == "rbf" and self.reach > _EXPANSION_LIMIT
+        farthest = float(_squared_norms(reference - self.origin).max(initial=0))
+        self.reach = kernel.distance_factor * farthest
+        self._by_differences = self.reach > _EXPANSION_LIMIT.get(kernel.name, np.inf)
 
     def left(self, X: Floats) -> Floats:
         if self._by_differences:
@@ -54,10 +65,10 @@ class Gram:
         if self.kernel.name == "linear":
             return X - self.origin
         n_features = X.shape[1]
-        lifted = np.ones((len(X), n_features + (2 if self.kernel.name == "rbf" else 1)))
+        lifted = np.ones((len(X), n_features + (2 if self.kernel.name in DISTANCE_KERNELS else 1)))
         moved = np.subtract(X, self.origin, out=lifted[:, :n_features])
-        if self.kernel.name == "rbf":
-            moved *= self.kernel.gamma**0.5
+        if self.kernel.name in DISTANCE_KERNELS:
+            moved *= self.kernel.distance_factor**0.5
             lifted[:, -1] = _squared_norms(moved)
         return lifted
 
@@ -65,7 +76,7 @@ class Gram:
         lifted = self.left(X)
         if self._by_differences or self.kernel.name == "linear":
             return lifted
-        if self.kernel.name == "rbf":
+        if self.kernel.name in DISTANCE_KERNELS:
             lifted[:, :-2] *= 2
             lifted[:, -2] = -lifted[:, -1]
             lifted[:, -1] = -1
@@ -81,10 +92,10 @@ class Gram:
         distances = np.zeros((len(left), len(right)), left.dtype)
         for x, z in zip(left.T, right.T, strict=True):
             distances += np.subtract.outer(x, z) ** 2
-        return self._finish(-self.kernel.gamma * distances)
+        return self._finish(-self.kernel.distance_factor * distances)
 
     def diagonal(self, left: Floats, right: Floats) -> Matrix:
-        if self.kernel.name == "rbf":
+        if self.kernel.name in DISTANCE_KERNELS:
             return np.ones(len(left))
         return self._finish(np.vecdot(left, right))
 
@@ -109,6 +120,10 @@ class Gram:
         match self.kernel.name:
             case "rbf":
                 np.exp(products, out=products)
+            case "laplacian":
+                floor = 0 if self._by_differences else _ROUNDING * (1 + self.reach)
+                np.maximum(np.subtract(-floor, products, out=products), 0, out=products)
+                np.exp(np.negative(np.sqrt(products, out=products), out=products), out=products)
             case "sigmoid":
                 np.tanh(products, out=products)
             case "poly":

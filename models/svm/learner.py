@@ -8,8 +8,10 @@ import numpy as np
 from ..base.arrays import Floats
 from ..base.classifier import Classified
 from ..base.learner import Chain, Learner, Output
+from ..base.params import BasisName
 from ..base.progress import Progress
 from .fit import fit_chains, fit_svm, gamma_of
+from .kernels import DISTANCE_KERNELS
 from .model import SVMModel
 from .params import SVMParams
 
@@ -26,6 +28,17 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
     calibration_cost = 4
     max_search_rows = 6000
     coarse_C = tuple(4.0**power for power in range(-1, 4))
+    bases = ("asinh", "ranks")
+    basis_C = (1.0, 8.0)
+
+    def variants(self, params: SVMParams) -> list[tuple[BasisName, str | None]]:
+        # A given gamma, and the other kernels' parameters, are meant for the plain columns.
+        if params.kernel not in DISTANCE_KERNELS or not isinstance(params.gamma, str):
+            return []
+        variants: list[tuple[BasisName, str | None]] = [("asinh", None), ("ranks", None)]
+        return (
+            variants if "kernel" in params.model_fields_set else [*variants, ("asinh", "laplacian")]
+        )
 
     def fit_paths(
         self, chains: Sequence[Chain[SVMParams]], n_classes: int, output: Output, progress: Progress
@@ -36,12 +49,19 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
             "tol": _SEARCH_TOL,
         }
         cheaper = {name: limits[name] for name in limits.keys() - given.model_fields_set}
-        cheaper["probability"] = given.probability and output == "probabilities"
+        calibrated = given.probability and output == "probabilities"
+        cheaper["probability"] = calibrated and not all(chain.held_out for chain in chains)
         chains = [
             replace(chain, params=[params.model_copy(update=cheaper) for params in chain.params])
             for chain in chains
         ]
         paths = fit_chains(chains, n_classes, progress)
+        if calibrated and not cheaper["probability"]:
+            return [
+                [model.calibrated_on(*chain.held_out) for model in path]
+                for chain, path in zip(chains, paths, strict=True)
+                if chain.held_out
+            ]
         if output == "ranking" and given.probability:
             # Calibration keeps the order of two classes' rows, so any rising line ranks as well.
             identity = np.array([[1.0], [0.0]])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self, get_args
 
@@ -13,6 +13,7 @@ from ..base.arrays import Arrays, Floats, Indices
 from ..base.classifier import WORK_PER_VALUE, Classified, stored
 from ..errors import ArtifactError
 from ..parallel import thread_map
+from .calibration import fit_line
 from .kernels import MAX_DEGREE, Gram, Kernel, KernelName, even_slices
 from .pairs import Pairs
 
@@ -124,6 +125,19 @@ class SVMModel:
         if overflowed is not None:
             values[overflowed] = np.nan
         return values
+
+    @np.errstate(all="ignore")
+    def calibrated_on(self, X: Floats, y: Indices, weights: Floats | None) -> Self:
+        """The model with probabilities, from rows of every class that it was not fitted on."""
+        decisions, _ = self._pair_decisions(X, self._sums(X))
+        weights, lines = np.ones(len(y)) if weights is None else weights, []
+        for pair, classes in enumerate(
+            zip(self._pairs.positive, self._pairs.negative, strict=True)
+        ):
+            rows = np.flatnonzero((y == classes[0]) | (y == classes[1]))
+            signs = np.where(y[rows] == classes[0], 1.0, -1.0)
+            lines.append(fit_line(decisions[rows, pair], signs, weights[rows]))
+        return replace(self, calibration=np.array(lines).T)
 
     def parameters(self) -> dict[str, Any]:
         """The learned values. Intercepts, losses, objectives and margins are one for each pair."""

@@ -18,7 +18,7 @@ StepLimit = Annotated[
 Flag = Annotated[StrictBool, BeforeValidator(lambda v: v.item() if isinstance(v, np.bool_) else v)]
 
 _KERNELS_USING = {
-    "gamma": ("rbf", "poly", "sigmoid"),
+    "gamma": ("rbf", "laplacian", "poly", "sigmoid"),
     "degree": ("poly",),
     "coef0": ("poly", "sigmoid"),
 }

@@ -140,7 +140,8 @@ class TrainingSet:
     @cached_property
     def _single_error(self) -> float:
         """Roughly how wrong a typical kernel value is in float32."""
-        if self.gram.kernel.name == "linear" or self.gram.reach > 1e5 or self.sizes.max() > 1e10:
+        needs_double = self.gram.kernel.name in ("linear", "laplacian")
+        if needs_double or self.gram.reach > 1e5 or self.sizes.max() > 1e10:
             return np.inf
         return float(np.finfo(np.float32).eps) * float(np.mean(self.sizes**2))
 

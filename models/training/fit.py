@@ -1,21 +1,24 @@
 """From labelled rows and a goal to a fitted model and its held-out score."""
 
+from functools import partial
+
 import numpy as np
 
-from ..artifact.card import Card
+from ..artifact.card import BlendMember, Card
 from ..artifact.format import Artifact
 from ..base.arrays import Floats
-from ..base.progress import Progress
+from ..base.progress import Progress, ProgressCallback
 from ..base.records import Notice
-from ..base.splits import Validation, choose_validation
+from ..base.splits import Split, Splitter, Validation, choose_validation
 from ..evaluation.diagnostics import check_params, check_score, check_table
 from ..evaluation.importance import permutation_importance
 from ..evaluation.metrics import Metrics, Outcome, measure, pooled
 from ..evaluation.scoring import outcome_of
 from ..features.profile import profile_features
 from ..features.samples import Samples
+from ..parallel import process_map
 from ..parallel.threads import one_blas_thread
-from ..pipeline.pipeline import Pipeline, fit_pipeline
+from ..pipeline.pipeline import Pipeline, Recipe, fit_pipeline
 from ..tuning import Choice, RunTasks, choose, run_here
 from ..tuning.goal import Goal
 
@@ -30,17 +33,17 @@ def train(
 
     `run` carries out the search's tasks, and by default does so on this machine.
     """
-    validation = choose_validation(samples.y, goal.seed, goal.test_size)
-    searches = goal.tune or len(goal.params) > 1
+    validation = choose_validation(samples.y, goal.seed, goal.test_size, goal.splitter)
+    searches = goal.tune or len(goal.params) > 1 or goal.basis == "auto"
     costs = {"checking": 0.3, "tuning": 4.0 * searches, "validating": 0.7 * len(validation.splits)}
     phases = (progress or Progress()).phases(costs | {"fitting": 1, "explaining": 0.3})
 
     phases["checking"](0)
-    warnings = check_table(samples, goal.seed, phases["checking"])
+    warnings = check_table(samples, goal.seed, phases["checking"], goal.splitter)
     choice = choose(samples, goal, validation, phases["tuning"], run)
-    metrics, validated = _validate(samples, choice, validation, phases["validating"])
+    metrics, validated = _validate(samples, goal, choice, validation, phases["validating"])
     recipe, cutoff = choice.recipe, goal.cutoff
-    pipeline = fit_pipeline(samples, recipe, phases["fitting"])
+    pipeline = fit_pipeline(samples, recipe, phases["fitting"], goal.splitter)
 
     held_out = [(p, split.test) for p, split in zip(validated, validation.splits, strict=True)]
     explaining = phases["explaining"]
@@ -58,6 +61,8 @@ def train(
         algorithm=recipe.algorithm,
         params=recipe.params.model_dump(mode="json"),
         scaling=recipe.scaling,
+        basis=recipe.basis,
+        blend=_blend_members(recipe),
         classes=samples.classes,
         positive=samples.classes[cutoff.positive] if cutoff else None,
         threshold=cutoff.threshold if cutoff else None,
@@ -65,7 +70,7 @@ def train(
         rows=len(samples),
         class_counts=samples.class_counts().tolist(),
         seed=goal.seed,
-        converged=pipeline.classifier.converged,
+        converged=pipeline.converged,
         loss_curve=_downsampled(pipeline.classifier.loss_curve),
         metric=goal.metric,
         metrics=metrics,
@@ -78,21 +83,49 @@ def train(
 
 
 def _validate(
-    samples: Samples, choice: Choice, validation: Validation, progress: Progress
+    samples: Samples, goal: Goal, choice: Choice, validation: Validation, progress: Progress
 ) -> tuple[Metrics, list[Pipeline]]:
     splits, method = validation.splits, validation.method
-    pipelines, outcomes, train_accuracy = [], [], None
-    for done, (split, recipe) in enumerate(zip(splits, choice.blind_recipes, strict=True)):
-        training = samples.take(split.train)
-        step = progress.step(done, len(splits))
-        pipelines.append(pipeline := fit_pipeline(training, recipe, step))
-        outcomes.append(_outcome_in_parts(pipeline, samples.take(split.test), step))
-        if len(splits) == 1:
-            train_accuracy = _outcome_in_parts(pipeline, training, step).score("accuracy")
+    folds = list(zip(splits, choice.blind_recipes, strict=True))
+    validate = partial(_validate_fold, samples, goal.splitter)
+    if goal.basis == "none":
+        done = [validate(fold, progress.step(i, len(folds))) for i, fold in enumerate(folds)]
+    else:  # Learning a basis is mostly Python's own work, which threads cannot share.
+        done = process_map(validate, folds, progress)
+    pipelines, outcomes = [pipeline for pipeline, _ in done], [outcome for _, outcome in done]
+    train_accuracy = None
+    if len(splits) == 1:
+        training = samples.take(splits[0].train)
+        train_accuracy = _outcome_in_parts(pipelines[0], training, progress).score("accuracy")
     if choice.leaderboard and len(splits) > 1:
         method = f"nested {method}"
     metrics = measure(pooled(outcomes), samples.classes, method)
     return metrics.model_copy(update={"train_accuracy": train_accuracy}), pipelines
+
+
+def _validate_fold(
+    samples: Samples, splitter: Splitter, fold: tuple[Split, Recipe], progress: ProgressCallback
+) -> tuple[Pipeline, Outcome]:
+    (split, recipe), progress = fold, Progress.of(progress)
+    pipeline = fit_pipeline(samples.take(split.train), recipe, progress, splitter)
+    return pipeline, _outcome_in_parts(pipeline, samples.take(split.test), progress)
+
+
+def _blend_members(recipe: Recipe) -> list[BlendMember]:
+    if recipe.partner is None:
+        return []
+    return [
+        BlendMember(
+            algorithm=member.algorithm,
+            params=member.params.model_dump(mode="json"),
+            basis=member.basis,
+            weight=weight,
+        )
+        for member, weight in (
+            (recipe, recipe.weight),
+            (recipe.partner, round(1 - recipe.weight, 2)),
+        )
+    ]
 
 
 def _outcome_in_parts(pipeline: Pipeline, samples: Samples, progress: Progress) -> Outcome:
@@ -105,9 +138,9 @@ def _outcome_in_parts(pipeline: Pipeline, samples: Samples, progress: Progress) 
 
 
 def _check_convergence(served: Pipeline, validated: list[Pipeline]) -> list[Notice]:
-    if all(pipeline.classifier.converged for pipeline in (served, *validated)):
+    if all(pipeline.converged for pipeline in (served, *validated)):
         return []
-    where = " in a validation fold" if served.classifier.converged else ""
+    where = " in a validation fold" if served.converged else ""
     message = (
         f"the solver stopped short of the optimum{where}; "
         "raise max_iter, lower C, or use scaling=standard"

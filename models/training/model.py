@@ -63,6 +63,8 @@ def fit_model(
     about_table = {
         "ignored": data.ignored,
         "warnings": [*data.warnings, *artifact.card.warnings],
-        "origin": data.origin.model_copy(update={"algorithm": options.algorithm}),
+        "origin": data.origin.model_copy(
+            update={"algorithm": options.algorithm, "metric": options.metric}
+        ),
     }
     return Artifact(artifact.card.model_copy(update=about_table), artifact.pipeline)

@@ -6,14 +6,14 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from ..base.fields import Seconds, json_text
 from ..base.messages import invalid_options, listed, quoted
-from ..base.params import ClassWeight, Params, row_weights
+from ..base.params import BasisName, ClassWeight, Params, row_weights
 from ..errors import InvalidInputError, ModelError
 from ..evaluation.metrics import Metric
 from ..features.encoder import Scaling
 from ..features.matching import label_matcher
 from ..features.roles import ColumnOptions
 from ..features.samples import Samples
-from ..pipeline.pipeline import PARAMS, Algorithm, Cutoff
+from ..pipeline.pipeline import LEARNERS, PARAMS, Algorithm, Cutoff
 from ..tuning.goal import Goal
 
 
@@ -21,7 +21,7 @@ class TrainOptions(ColumnOptions):
     """What to learn from a table, and how."""
 
     algorithm: Literal["softmax", "svm", "auto"] | None = Field(
-        default=None, description="`auto`, the default for new data, keeps the better of the two."
+        default=None, description="`auto`, the default for new data, takes the better or a blend."
     )
     params: Annotated[dict[str, Any], BeforeValidator(json_text)] = Field(
         default={}, description="The estimator's parameters: see SoftmaxParams and SVMParams."
@@ -31,7 +31,8 @@ class TrainOptions(ColumnOptions):
     )
     tune_seconds: Seconds = Field(default=20, description="The search's time budget.")
     metric: Metric | None = Field(
-        default=None, description="What tuning and `min_score` judge by. Default: accuracy."
+        default=None,
+        description="What tuning and `min_score` judge by. Default: log loss and accuracy.",
     )
     class_weight: Annotated[ClassWeight, BeforeValidator(json_text)] = Field(
         default=None, description="`balanced`, or weights by class."
@@ -45,7 +46,15 @@ class TrainOptions(ColumnOptions):
     test_size: Annotated[float, Field(gt=0, lt=1)] | None = Field(
         default=None, description="Score on one holdout of this share of the rows."
     )
-    scaling: Scaling = "standard"
+    scaling: Scaling | None = Field(
+        default=None, description="Default: standard, unless the search finds a better way."
+    )
+    basis: Literal["auto", BasisName] | None = Field(
+        default=None,
+        description="`auto`, the default when tuning, learns curves, steps and interactions. "
+        "`none`, the default otherwise, takes the columns as they are. The others refit a "
+        "leaderboard entry.",
+    )
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
 
@@ -57,6 +66,11 @@ def params_by_algorithm(options: TrainOptions) -> dict[Algorithm, Params]:
         message = "class_weight is given twice, with different values"
         raise InvalidInputError.at(["class_weight"], message)
     allowed = [name for name in PARAMS if options.algorithm in (name, "auto", None)]
+    if options.basis not in (None, "auto", "none"):
+        allowed = [name for name in allowed if options.basis in LEARNERS[name].bases]
+        if not allowed:
+            message = f"basis={options.basis} is not for algorithm={options.algorithm}; use auto"
+            raise InvalidInputError.at(["basis"], message)
     unknown = {name: len(given.keys() - PARAMS[name].model_fields.keys()) for name in allowed}
     fitting = [name for name in allowed if unknown[name] == min(unknown.values())]
     try:
@@ -86,16 +100,22 @@ def goal_of(options: TrainOptions, samples: Samples, time_limit: float) -> Goal:
             needer = f"metric={metric}" if options.threshold is None else "threshold"
             message = f"{needer} needs probabilities; leave params.probability on"
             raise InvalidInputError.at(["params", "probability"], message)
+    tune = options.algorithm == "auto" if options.tune is None else options.tune
+    probable = all(candidate.gives_probabilities for candidate in params.values())
     return Goal(
         params=params,
-        tune=options.algorithm == "auto" if options.tune is None else options.tune,
+        tune=tune,
         metric=metric,
         tune_seconds=options.tune_seconds,
         time_limit=time_limit,
-        scaling=options.scaling,
+        scaling=options.scaling or "standard",
         cutoff=_cutoff(options, samples),
         test_size=options.test_size,
         seed=options.seed,
+        basis=options.basis or ("auto" if tune else "none"),
+        keeps_scaling=options.scaling is not None,
+        # Accuracy moves a row at a time, which is too coarse to choose by.
+        rank_by="log_loss" if options.metric is None and probable else None,
     )
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from ..base.learner import Output
-from ..base.params import Params
+from ..base.params import BasisName, Params
+from ..base.splits import Splitter, stratified
 from ..evaluation.metrics import Metric
 from ..features.encoder import Scaling
 from ..pipeline.pipeline import Algorithm, Cutoff
@@ -26,6 +28,22 @@ class Goal:
     cutoff: Cutoff | None = None
     test_size: float | None = None
     seed: int = 0
+    basis: BasisName | Literal["auto"] = "none"
+    """With `auto`, the search chooses it, and may blend two algorithms."""
+    keeps_scaling: bool = False
+    """Whether `scaling` was asked for, so that no basis may rescale an SVM's columns."""
+    rank_by: Metric | None = None
+    """What the search compares candidates by, if not by `metric`."""
+    splitter: Splitter = stratified
+
+    @property
+    def ranking_metric(self) -> Metric:
+        return self.rank_by or self.metric
+
+    @property
+    def may_blend(self) -> bool:
+        probable = all(params.gives_probabilities for params in self.params.values())
+        return self.basis == "auto" and len(self.params) == 2 and probable
 
     @property
     def moves_threshold(self) -> bool:
@@ -34,7 +52,7 @@ class Goal:
     @property
     def output(self) -> Output:
         """What the search needs of a candidate in order to score it."""
-        if self.metric == "log_loss" or self.moves_threshold:
+        if self.ranking_metric == "log_loss" or self.moves_threshold or self.may_blend:
             return "probabilities"
         if self.metric == "roc_auc":  # Only two classes have a cutoff.
             return "ranking" if self.cutoff else "probabilities"

@@ -7,10 +7,12 @@ from functools import reduce
 
 from pydantic import Field, JsonValue
 
-from ..base.params import row_weights
+from ..base.arrays import Floats
+from ..base.params import BasisName, row_weights
 from ..base.records import Label, Record
-from ..evaluation.metrics import as_loss, pooled
+from ..evaluation.metrics import Metric, Outcome, as_loss, pooled
 from ..pipeline.pipeline import LEARNERS, Algorithm
+from .blending import blend_weight
 from .goal import Goal
 from .inner_splits import View
 from .space import Candidate, SearchSpace
@@ -21,14 +23,20 @@ HALVING_FACTOR = 4
 # To beat a simpler algorithm, a candidate must remove this fraction of its loss, and more than
 # one row's worth.
 TIE_MARGIN = 0.03
+# Likewise for a learned basis against the plain columns.
+BASIS_MARGIN = 0.01
 
 
 class LeaderboardEntry(Record):
     algorithm: Algorithm
     params: dict[str, JsonValue]
+    basis: BasisName = "none"
     score: float | None = Field(description="By `metric`, in the search; the best are optimistic.")
+    log_loss: float | None = Field(
+        default=None, description="The search ranks by it, unless a `metric` is named."
+    )
     rows: int = Field(description="In each of its last fits. Scores compare at equal rows.")
-    note: str | None = Field(default=None, description="Why it was dropped.")
+    note: str | None = Field(default=None, description="Why it was dropped, or blended.")
 
 
 @dataclass(frozen=True)
@@ -38,37 +46,54 @@ class Trial:
     seconds: float = 0
     """The mean time of one fit."""
     note: str | None = None
+    loss: float = math.inf
+    """By the ranking metric."""
+    log_loss: float | None = None
+    results: Sequence[Result] = ()
 
 
 class SuccessiveHalving:
     def __init__(
         self, space: SearchSpace, view: View, goal: Goal, classes: Sequence[Label]
     ) -> None:
-        self._space, self._view, self._metric = space, view.visible, goal.metric
+        self._space, self._view, self._metric = space, view.visible, goal.ranking_metric
+        self._goal = goal
         self._classes = classes
         self._class_weight = space.params(space.defaults[0]).class_weight
         self._one_row = 1 / max(view.distinct_rows, 1)
-        self._remaining = space.coarse() if view.visible else []
+        self._remaining = list(space.defaults) if view.visible else []
         self.trials: dict[Candidate, Trial] = {}
 
     def required(self) -> list[Key]:
         return [(split, candidate) for split in self._view for candidate in self._remaining]
 
-    def record(self, results: Mapping[Key, Result], rows: int) -> None:
-        """Score the candidates whose fits are all there."""
+    def record(self, algorithm: Algorithm, results: Mapping[Key, Result], rows: int) -> None:
+        """Score the algorithm's candidates whose fits are all there."""
         for candidate in self._remaining:
-            if all((split, candidate) in results for split in self._view):
+            is_new = candidate not in self.trials or self.trials[candidate].rows != rows
+            is_complete = all((split, candidate) in results for split in self._view)
+            if candidate.algorithm == algorithm and is_new and is_complete:
                 own = [results[split, candidate] for split in self._view]
                 self.trials[candidate] = self._trial(own, rows)
 
-    def advance(self, *, refine: bool) -> None:
-        """Keep the best of each algorithm: small samples cannot compare algorithms fairly."""
-        candidates = []
-        for default in self._space.defaults:
+    def advance(self, finished_round: int) -> None:
+        """Choose the next round's candidates. Round 0 has only the defaults.
+
+        Each algorithm keeps its own best, since small samples cannot compare algorithms fairly.
+        """
+        if not self._view:
+            return
+        candidates = self._space.coarse() if finished_round == 0 else []
+        for default in self._space.defaults if finished_round else ():
             ranked = [c for c in self._ranked(default.algorithm) if c in self._remaining]
-            candidates += ranked[: math.ceil(len(ranked) / HALVING_FACTOR)]
-            if refine and ranked:
+            kept = math.ceil(len(ranked) / HALVING_FACTOR)
+            # With bases to compare, the last rounds have many more rows, and so fewer fits.
+            most = kept if self._goal.basis != "auto" else 2 if finished_round == 1 else 1
+            candidates += ranked[: min(kept, most)]
+            if finished_round == 1 and ranked:
                 candidates += self._space.neighbours(ranked[0])
+        if finished_round == 1:
+            candidates += self._space.late()
         self._remaining = list(dict.fromkeys(candidates))
 
     def drop(self, candidate: Candidate, note: str) -> None:
@@ -81,25 +106,46 @@ class SuccessiveHalving:
         scored = [c for c in self._best_first() if self.trials[c].score is not None]
         return (scored or self._space.defaults)[0]
 
-    def leaderboard(self) -> list[LeaderboardEntry]:
+    def members(self, may_blend: bool) -> list[tuple[Candidate, float]]:
+        """The winner alone or, if that is clearly better, a blend with its heavier member first."""
         winner = self.winner()
+        others = [
+            r[0] for name in LEARNERS if name != winner.algorithm and (r := self._ranked(name))
+        ]
+        if not (may_blend and others and self._ranked(winner.algorithm)):
+            return [(winner, 1.0)]
+        first, second = (self._visible(self.trials[c].results) for c in (winner, others[0]))
+        weight = blend_weight(first, second, self._weights(first), self._goal)
+        members = [(winner, weight), (others[0], round(1 - weight, 2))]
+        return sorted((each for each in members if each[1]), key=lambda each: -each[1])
+
+    def leaderboard(self, members: Sequence[tuple[Candidate, float]]) -> list[LeaderboardEntry]:
+        weights, winner = dict(members), self.winner()
         unscored = Trial(0, note="it was not scored")
         entries = []
-        for candidate in dict.fromkeys([winner, *self._best_first(), *self._space.defaults]):
+        for candidate in dict.fromkeys([*weights, *self._best_first(), *self._space.defaults]):
             trial = self.trials.get(candidate, unscored)
             note = trial.note
-            if note is None and self._rank_key(candidate)[:2] < self._rank_key(winner)[:2]:
-                note = "it is too close to softmax, which is simpler and wins a tie"
+            if len(weights) > 1 and candidate in weights:
+                note = f"it is in the blend, with a weight of {weights[candidate]:g}"
+            elif note is None and self._lost_a_tie(candidate, winner):
+                note = "it is too close to the winner, which is simpler and wins a tie"
             entries.append(
                 LeaderboardEntry(
                     algorithm=candidate.algorithm,
                     params=self._space.params(candidate).model_dump(mode="json"),
+                    basis=candidate.basis,
                     score=trial.score,
+                    log_loss=trial.log_loss,
                     rows=trial.rows,
                     note=note,
                 )
             )
         return entries
+
+    def _lost_a_tie(self, candidate: Candidate, winner: Candidate) -> bool:
+        ours, best = self.trials[candidate], self.trials.get(winner)
+        return best is not None and ours.rows >= best.rows and ours.loss < best.loss
 
     def _break_tie(self, simpler: Candidate, other: Candidate) -> Candidate:
         """The simpler algorithm's candidate, unless the other is clearly better."""
@@ -109,18 +155,26 @@ class SuccessiveHalving:
         return other if lead > max(TIE_MARGIN * self._loss(simpler), step) + 1e-12 else simpler
 
     def _trial(self, results: list[Result], rows: int) -> Trial:
-        outcomes = []
-        for result, visible in zip(results, self._view.values(), strict=True):
-            if result.outcome is None:
-                return Trial(rows, note=result.failure)
-            outcomes.append(result.outcome.take(visible))
-        outcome = pooled(outcomes)
-        # Unweighted, the search would favour whichever candidate best undoes the class weights.
-        weights = row_weights(outcome.y, self._classes, self._class_weight)
-        score = outcome.score(self._metric, weights)
-        if score is None:
+        if failed := [result for result in results if result.outcome is None]:
+            return Trial(rows, note=failed[0].failure)
+        outcome = self._visible(results)
+        metrics: set[Metric] = {self._metric, self._goal.metric, "log_loss"}
+        scores = {metric: outcome.score(metric, self._weights(outcome)) for metric in metrics}
+        if (ranking := scores[self._metric]) is None:
             return Trial(rows, note=f"{self._metric} needs probabilities, on two classes or more")
-        return Trial(rows, score, sum(result.seconds for result in results) / len(results))
+        seconds = sum(result.seconds for result in results) / len(results)
+        loss = as_loss(ranking, self._metric)
+        # An SVM that is only ranked has probabilities that are not calibrated.
+        log_loss = scores["log_loss"] if self._goal.output == "probabilities" else None
+        return Trial(rows, scores[self._goal.metric], seconds, None, loss, log_loss, results)
+
+    def _visible(self, results: Sequence[Result]) -> Outcome:
+        parts = zip(results, self._view.values(), strict=True)
+        return pooled([result.outcome.take(rows) for result, rows in parts if result.outcome])
+
+    def _weights(self, outcome: Outcome) -> Floats | None:
+        """Unweighted, the search would favour whichever candidate best undoes the class weights."""
+        return row_weights(outcome.y, self._classes, self._class_weight)
 
     def _ranked(self, algorithm: Algorithm) -> list[Candidate]:
         best_first = self._best_first()
@@ -139,5 +193,4 @@ class SuccessiveHalving:
         )
 
     def _loss(self, candidate: Candidate) -> float:
-        score = self.trials[candidate].score
-        return math.inf if score is None else as_loss(score, self._metric)
+        return self.trials[candidate].loss * (1 + BASIS_MARGIN * (candidate.basis != "none"))

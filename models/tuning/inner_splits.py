@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 
 from ..base.arrays import Indices
-from ..base.splits import FOLDS, Split, Validation, stratified_folds, stratified_sample
+from ..base.splits import Split, Splitter, Validation, split_rows, stratified, stratified_sample
 
 # Longer tables have enough rows to score on with fewer fits.
 EVERY_PAIR_BELOW_ROWS = 800
@@ -39,14 +39,16 @@ class InnerSplits:
     """One for each validation split. The last, which may be the only one, picks what is served."""
 
 
-def inner_splits(y: Indices, validation: Validation, seed: int) -> InnerSplits:
+def inner_splits(
+    y: Indices, validation: Validation, seed: int, splitter: Splitter = stratified
+) -> InnerSplits:
     if len(validation.splits) == 1:
-        return _single(y, validation.splits[0].train, seed)
+        return _single(y, validation.splits[0].train, seed, splitter)
     return _nested(y, validation.splits, seed)
 
 
-def _single(y: Indices, rows: Indices, seed: int) -> InnerSplits:
-    folds = stratified_folds(y[rows], FOLDS, seed)[: math.ceil(ONE_FOLD_FROM_ROWS / len(rows))]
+def _single(y: Indices, rows: Indices, seed: int, splitter: Splitter) -> InnerSplits:
+    folds = split_rows(rows, y[rows], seed, splitter)[: math.ceil(ONE_FOLD_FROM_ROWS / len(rows))]
     splits = [
         Split(rows[fold.train], stratified_sample(y, rows[fold.test], ENOUGH_SCORED_ROWS, seed))
         for fold in folds

@@ -1,4 +1,4 @@
-"""Three rounds on growing samples: a coarse grid, finer steps neighbours its best, and a final.
+"""The defaults, then three rounds on growing samples: a coarse grid, finer steps, and a final.
 
 The samples and the candidates depend only on the data and the seed. The clock can end the search,
 or rule out a winner that there is no time to fit, and the `Choice` then says so.
@@ -6,7 +6,9 @@ or rule out a winner that there is no time to fit, and the `Choice` then says so
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from ..base.params import Params, row_weights
 from ..base.progress import Progress, ProgressCallback
@@ -14,7 +16,7 @@ from ..base.records import Notice
 from ..base.splits import Split, Validation, stratified_sample
 from ..features.category import MOST_CATEGORIES
 from ..features.samples import Samples
-from ..pipeline.pipeline import LEARNERS, Recipe
+from ..pipeline.pipeline import LEARNERS, Algorithm, Recipe
 from .goal import Goal
 from .halving import LeaderboardEntry, SuccessiveHalving, Trial
 from .inner_splits import InnerSplits, inner_splits
@@ -26,6 +28,14 @@ GROWTH = 3
 MIN_ROWS = 250
 MIN_ROWS_PER_CLASS = 10
 MAX_CELLS = 4_000_000
+# The sizes of the samples suit this budget, and grow with a longer one.
+USUAL_SECONDS = 20
+# An SVM's last fit has this many times its usual rows when it must stand beside softmax's rules.
+FINAL_GROWTH = 4
+CALIBRATION_ROWS = 1000
+MIN_CALIBRATION_ROWS_PER_CLASS = 10
+# Beyond this, fitting an SVM to every row costs too much for a small part in a blend.
+MAX_BLEND_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -55,8 +65,8 @@ def choose(
     started = time.monotonic()
     budget = min(goal.tune_seconds, goal.time_limit / 2)
     space = SearchSpace(samples, goal)
-    if len(space.coarse()) == 1:
-        recipe = Recipe(space.params(space.defaults[0]), goal.scaling, goal.cutoff)
+    if len(space.coarse() + space.late()) == 1:
+        recipe = space.recipe(space.defaults[0])
         return Choice(recipe, [recipe] * len(validation.splits))
 
     def check_time(fraction: float) -> None:
@@ -68,7 +78,7 @@ def choose(
     for params in goal.params.values():
         # An unknown class in class_weight should fail the training, not each candidate.
         row_weights(samples.y[:1], samples.classes, params.class_weight)
-    inner = inner_splits(samples.y, validation, goal.seed)
+    inner = inner_splits(samples.y, validation, goal.seed, goal.splitter)
     searches = [SuccessiveHalving(space, view, goal, samples.classes) for view in inner.views]
     causes = []
     try:
@@ -92,10 +102,18 @@ def choose(
     if winners != best_without_limit:
         causes.append("the best candidate was too slow to fit on all the rows; raise time_limit")
 
-    recipes = [Recipe(space.params(winner), goal.scaling, goal.cutoff) for winner in winners]
+    members = [
+        search.members(goal.may_blend and len(samples) <= MAX_BLEND_ROWS) for search in searches
+    ]
+    recipes = [
+        replace(
+            space.recipe(first), weight=weight, partner=space.recipe(rest[0][0]) if rest else None
+        )
+        for (first, weight), *rest in members
+    ]
     warnings = [Notice(code="search_cut_short", message=", and ".join(causes))] if causes else []
     blind_recipes = recipes[: len(validation.splits)]
-    return Choice(recipes[-1], blind_recipes, searches[-1].leaderboard(), warnings)
+    return Choice(recipes[-1], blind_recipes, searches[-1].leaderboard(members[-1]), warnings)
 
 
 @dataclass(frozen=True)
@@ -108,57 +126,81 @@ class _Rounds:
     run: RunTasks
 
     def run_all(self, progress: Progress) -> None:
-        sizes = self._sizes() if self.inner.splits else []
+        if not self.inner.splits:
+            return
+        sizes = {name: self._sizes(name) for name in self.goal.params}
         # A short table has the same rows in every round, and no fit is made twice.
-        known: dict[int, dict[Key, Result]] = {size: {} for size in sizes}
-        for number, size in enumerate(sizes):
-            results = known[size]
+        known: dict[tuple[Algorithm, int], dict[Key, Result]] = {}
+        count = 1 + ROUNDS if self.goal.tune or self.goal.basis == "auto" else 1
+        for number in range(count):
+            size = {name: sizes[name][max(0, number - 1)] for name in sizes}
+            results = {name: known.setdefault((name, size[name]), {}) for name in size}
             required = dict.fromkeys(key for search in self.searches for key in search.required())
-            tasks = self._tasks([key for key in required if key not in results], size)
-            step = progress.step(number, len(sizes))
+            missing = {
+                name: [k for k in required if k[1].algorithm == name and k not in results[name]]
+                for name in sorted(size)
+            }
+            tasks = [
+                task for name in missing for task in self._tasks(name, missing[name], size[name])
+            ]
             try:
-                for finished in self.run(self.samples, tasks, step):
-                    results |= finished
-            except _OutOfTimeError:
-                # An unfinished later round would compare scores from different sample sizes.
-                if number == 0:
-                    self._record(results, size)
-                raise
-            self._record(results, size)
+                for finished in self.run(self.samples, tasks, progress.step(number, count)):
+                    for key, result in finished.items():
+                        results[key[1].algorithm][key] = result
+            finally:
+                for name in size:
+                    # Part of a later round would rank candidates by their sample size.
+                    if number <= 1 or all(key in results[name] for key in missing[name]):
+                        for search in self.searches:
+                            search.record(name, results[name], size[name])
             for search in self.searches:
-                search.advance(refine=number == 0)
-
-    def _record(self, results: dict[Key, Result], size: int) -> None:
-        for search in self.searches:
-            search.record(results, size)
+                search.advance(number)
 
     @property
     def _width(self) -> int:
         """About how many columns the encoded rows have."""
         return sum(min(len(f.categories), MOST_CATEGORIES) or 1 for f in self.samples.features)
 
-    def _sizes(self) -> list[int]:
-        """The training rows of a fit in each round."""
-        splits, learners = self.inner.splits, [LEARNERS[name] for name in self.goal.params]
-        slowest = max(learners, key=lambda learner: learner.cost_exponent)
-        repeats = len(splits)
-        if self.goal.output == "probabilities":
-            repeats *= slowest.calibration_cost
-        affordable = slowest.max_search_rows / repeats ** (1 / slowest.cost_exponent)
+    def _sizes(self, algorithm: Algorithm) -> list[int]:
+        """The training rows of one of the algorithm's fits in each round."""
+        slowest = max(self.goal.params, key=lambda name: LEARNERS[name].cost_exponent)
         least = max(MIN_ROWS, MIN_ROWS_PER_CLASS * len(self.samples.classes))
-        most = max(least, int(min(affordable, MAX_CELLS / self._width)))
-        last = min(most, max(len(split.train) for split in splits))
-        rounds = ROUNDS if self.goal.tune else 1
-        return [min(last, max(least, last // GROWTH**left)) for left in reversed(range(rounds))]
+        longest = max(len(split.train) for split in self.inner.splits)
+        last = min(longest, max(least, self._affordable(slowest)))
+        if not (self.goal.tune or self.goal.basis == "auto"):
+            return [last]
+        sizes = [min(last, max(least, last // GROWTH**left)) for left in reversed(range(ROUNDS))]
+        if any(candidate.algorithm == algorithm for candidate in self.space.late()):
+            most = min(longest, max(least, self._affordable(algorithm)))
+            return [sizes[1], most, most]
+        if self.goal.basis == "auto":
+            # Fewer candidates are left in each round, so each can have more rows.
+            return [sizes[1], last, min(longest, FINAL_GROWTH * last)]
+        return sizes
 
-    def _tasks(self, keys: Sequence[Key], size: int) -> list[Task]:
-        y, seed = self.samples.y, self.goal.seed
-        splits = {
-            index: Split(stratified_sample(y, split.train, size, seed), split.test)
-            for index, split in enumerate(self.inner.splits)
-        }
+    def _affordable(self, algorithm: Algorithm) -> int:
+        learner, repeats = LEARNERS[algorithm], float(len(self.inner.splits))
+        if self.goal.output == "probabilities":
+            repeats *= learner.calibration_cost
+        # Only a longer budget changes the samples. A shorter one ends the search sooner.
+        scale = max(1, self.goal.tune_seconds / USUAL_SECONDS)
+        rows = learner.max_search_rows * (scale / repeats) ** (1 / learner.cost_exponent)
+        return int(min(rows, MAX_CELLS * min(scale, GROWTH) / self._width))
+
+    def _tasks(self, algorithm: Algorithm, keys: Sequence[Key], size: int) -> list[Task]:
+        y, seed, n_classes = self.samples.y, self.goal.seed, len(self.samples.classes)
+        splits, spare = {}, {}
+        for index, split in enumerate(self.inner.splits):
+            splits[index] = Split(stratified_sample(y, split.train, size, seed), split.test)
+            rest = np.setdiff1d(split.train, splits[index].train, assume_unique=True)
+            spare[index] = stratified_sample(y, rest, CALIBRATION_ROWS, seed)
+        rarest = min(np.bincount(y[rows], minlength=n_classes).min() for rows in spare.values())
+        calibrates = (
+            LEARNERS[algorithm].calibration_cost > 1 and self.goal.output == "probabilities"
+        )
+        has_spare = calibrates and rarest >= MIN_CALIBRATION_ROWS_PER_CLASS
         fits = {key: self.space.params(key[1]) for key in keys}
-        return make_tasks(self.goal, splits, fits, self._width)
+        return make_tasks(self.goal, splits, fits, self._width, spare if has_spare else None)
 
 
 def _seconds_to_finish(params: Params, trial: Trial, goal: Goal, fitted_rows: list[int]) -> float:

@@ -1,20 +1,22 @@
-"""The candidates: a coarse grid of C and gamma, and the finer steps neighbours any point."""
+"""The candidates: a coarse grid of basis, C and gamma, and finer steps around any point."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..base.params import Params
+from ..base.params import BasisName, Params
 from ..base.splits import stratified_sample
 from ..errors import ModelError
 from ..features.preprocessor import Preprocessor
 from ..features.samples import Samples
-from ..pipeline.pipeline import LEARNERS, Algorithm
+from ..pipeline.pipeline import LEARNERS, Algorithm, Recipe
 from .goal import Goal
 
-# As multiples of the power of two nearest to gamma="scale".
+# As multiples of the power of two nearest to gamma="scale". The second grid is for a search that
+# also compares bases.
 COARSE_GAMMA = [4.0**power for power in range(-2, 2)]
+BASIS_GAMMA = [0.5, 2.0]
 FINE_STEP = 2.0
 _ROWS_FOR_GAMMA = 500
 
@@ -24,39 +26,59 @@ class Candidate:
     algorithm: Algorithm
     C: float
     gamma: float | None = None
-    """None leaves it as the goal has it."""
+    basis: BasisName = "none"
+    kernel: str | None = None
+    """None leaves it, like gamma, as the goal has it."""
 
 
 class SearchSpace:
     def __init__(self, samples: Samples, goal: Goal) -> None:
         self._goal = goal
-        self.defaults = [Candidate(name, goal.params[name].C) for name in sorted(goal.params)]
+        basis: BasisName = "none" if goal.basis == "auto" else goal.basis
+        self.defaults = [
+            Candidate(name, goal.params[name].C, basis=basis) for name in sorted(goal.params)
+        ]
         self._central_gamma = {
             name: _central_gamma(samples, goal, params) if self._is_tuned(name, "gamma") else None
             for name, params in goal.params.items()
         }
 
     def params(self, candidate: Candidate) -> Params:
-        gamma = {} if candidate.gamma is None else {"gamma": candidate.gamma}
-        return self._goal.params[candidate.algorithm].model_copy(update={"C": candidate.C, **gamma})
+        changes = {"C": candidate.C, "gamma": candidate.gamma, "kernel": candidate.kernel}
+        update = {name: value for name, value in changes.items() if value is not None}
+        return self._goal.params[candidate.algorithm].model_copy(update=update)
+
+    def recipe(self, candidate: Candidate) -> Recipe:
+        goal = self._goal
+        return Recipe(self.params(candidate), goal.scaling, goal.cutoff, candidate.basis)
 
     def coarse(self) -> list[Candidate]:
+        """The candidates of the first round."""
         grid = []
         for default in self.defaults:
-            name = default.algorithm
-            gammas: list[float | None] = [None]
-            if central := self._central_gamma[name]:
-                gammas = [central * multiple for multiple in COARSE_GAMMA]
-            costs = LEARNERS[name].coarse_C if self._is_tuned(name, "C") else [default.C]
-            grid += [Candidate(name, C, gamma) for gamma in gammas for C in costs]
+            name, variants = default.algorithm, self._variants(default)
+            is_shared = bool(variants) and not _waits(variants[0])
+            costs = LEARNERS[name].basis_C if is_shared else LEARNERS[name].coarse_C
+            gammas = BASIS_GAMMA if is_shared else COARSE_GAMMA
+            for start in [default, *variants] if is_shared else [default]:
+                grid += self._grid(start, list(costs), [1.0] if start.kernel else gammas)
         return list(dict.fromkeys(self.defaults + grid))
+
+    def late(self) -> list[Candidate]:
+        """Those that join in the second round, on many rows: a small sample hides most rules."""
+        return [
+            candidate
+            for default in self.defaults
+            for start in filter(_waits, self._variants(default))
+            for candidate in self._grid(start, list(LEARNERS[start.algorithm].basis_C), [])
+        ]
 
     def neighbours(self, centre: Candidate) -> list[Candidate]:
         """A fine step each way, which may lead off the coarse grid."""
         steps, near = (1 / FINE_STEP, FINE_STEP), []
         if self._is_tuned(centre.algorithm, "C"):
             near += [replace(centre, C=centre.C * step) for step in steps]
-        if central := self._central_gamma[centre.algorithm]:
+        if central := self._central(centre):
             gamma = centre.gamma or central
             near += [replace(centre, gamma=gamma * step) for step in steps]
         return near
@@ -64,15 +86,39 @@ class SearchSpace:
     def distance_from_default(self, candidate: Candidate) -> float:
         """In doublings of C and gamma. It breaks ties between equal scores."""
         distance = abs(math.log2(candidate.C)) if self._is_tuned(candidate.algorithm, "C") else 0
-        if candidate.gamma and (central := self._central_gamma[candidate.algorithm]):
+        if candidate.gamma and (central := self._central(candidate)):
             distance += 0.5 + abs(math.log2(candidate.gamma / central))
         return distance
+
+    def _variants(self, default: Candidate) -> list[Candidate]:
+        goal, name = self._goal, default.algorithm
+        variants = LEARNERS[name].variants(goal.params[name]) if goal.basis == "auto" else []
+        candidates = [replace(default, basis=basis, kernel=kernel) for basis, kernel in variants]
+        # Rules come out the same under any scaling. The other bases would replace it.
+        return [each for each in candidates if each.basis == "rules" or not goal.keeps_scaling]
+
+    def _grid(self, start: Candidate, costs: list[float], gammas: list[float]) -> list[Candidate]:
+        central = self._central(start)
+        return [
+            replace(start, C=C, gamma=gamma)
+            for gamma in ([central * multiple for multiple in gammas] if central else [None])
+            for C in (costs if self._is_tuned(start.algorithm, "C") else [start.C])
+        ]
+
+    def _central(self, candidate: Candidate) -> float | None:
+        """The gamma that the grid is centred on. A learned basis is scaled to make it 1."""
+        central = self._central_gamma[candidate.algorithm]
+        return central if candidate.basis == "none" or central is None else 1.0
 
     def _is_tuned(self, algorithm: Algorithm, field: str) -> bool:
         params = self._goal.params[algorithm]
         return (
             self._goal.tune and field in type(params).model_fields.keys() - params.model_fields_set
         )
+
+
+def _waits(candidate: Candidate) -> bool:
+    return candidate.basis == "rules"
 
 
 def _central_gamma(samples: Samples, goal: Goal, params: Params) -> float | None:

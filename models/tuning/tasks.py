@@ -3,9 +3,11 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
+from ..base.arrays import Floats, Indices
 from ..base.learner import Chain
 from ..base.params import Params, row_weights
 from ..base.progress import Progress, ProgressCallback, no_progress
@@ -17,7 +19,7 @@ from ..features.preprocessor import Preprocessor
 from ..features.samples import Samples
 from ..parallel import process_map_unordered
 from ..parallel.threads import one_blas_thread
-from ..pipeline.pipeline import LEARNERS
+from ..pipeline.pipeline import LEARNERS, represent
 from .goal import Goal
 from .space import Candidate
 
@@ -36,6 +38,8 @@ class Task:
     goal: Goal
     splits: Mapping[int, Split]
     fits: Mapping[Key, Params]
+    spare: Mapping[int, Indices] = field(default_factory=dict)
+    """For each split, training rows that its sample left out, on which to calibrate."""
 
 
 @dataclass(frozen=True)
@@ -80,58 +84,80 @@ def run_task(
 
 
 def make_tasks(
-    goal: Goal, splits: Mapping[int, Split], fits: Mapping[Key, Params], width: int
+    goal: Goal,
+    splits: Mapping[int, Split],
+    fits: Mapping[Key, Params],
+    width: int,
+    spare: Mapping[int, Indices] | None = None,
 ) -> list[Task]:
     """Group small fits, which then advance in lockstep. Large ones get tasks of their own."""
     rows = max(len(split.train) for split in splits.values())
     together = math.ceil(min(_ROWS_IN_A_TASK, _CELLS_IN_A_TASK / width) / rows)
-    groups: dict[tuple[str, float, int], dict[Key, Params]] = {}
+    groups: dict[tuple[str, bool, float, int], dict[Key, Params]] = {}
     for (index, candidate), params in fits.items():
-        group_key = candidate.algorithm, 0.0, index // together
-        if LEARNERS[candidate.algorithm].cost_exponent > 1 and rows >= _ROWS_TO_FIT_ALONE:
-            # A narrow kernel is the slowest, and should not be left until last.
-            group_key = candidate.algorithm, -(candidate.gamma or 0), index
+        # The slowest go first: rules, and narrow kernels.
+        name, is_quick = candidate.algorithm, candidate.basis != "rules"
+        group_key = name, is_quick, 0.0, index // together if is_quick else index
+        if LEARNERS[name].cost_exponent > 1 and rows >= _ROWS_TO_FIT_ALONE:
+            group_key = name, is_quick, -(candidate.gamma or 0), index
         groups.setdefault(group_key, {})[index, candidate] = params
     return [
-        Task(goal, {index: splits[index] for index, _ in group}, group)
+        Task(
+            goal,
+            {index: splits[index] for index, _ in group},
+            group,
+            {index: spare[index] for index, _ in group} if spare else {},
+        )
         for _, group in sorted(groups.items())
     ]
 
 
 class _Fold:
-    """A split's rows, prepared from its training side alone."""
+    """A split's rows in one basis, which is learned from its training side alone."""
 
-    def __init__(self, samples: Samples, split: Split, goal: Goal) -> None:
-        training = samples.take(split.train)
+    def __init__(self, samples: Samples, task: Task, key: Key, progress: Progress) -> None:
+        (index, candidate), goal, params = key, task.goal, task.fits[key]
+        training = samples.take(task.splits[index].train)
         preprocessor = Preprocessor.fit(training, goal.scaling)
-        self.X, self.y = preprocessor.transform(training.raw), training.y
-        self.test = samples.take(split.test)
-        self.X_test = preprocessor.transform(self.test.raw)
+        basis, self.rows = represent(
+            candidate.basis, preprocessor, training, params, goal.splitter, progress
+        )
+
+        def transform(raw: Floats) -> Floats:
+            X = preprocessor.transform(raw)
+            return basis.transform(raw, X) if basis else X
+
+        self.test = samples.take(task.splits[index].test)
+        self.X_test = transform(self.test.raw)
+        if index in task.spare:
+            spare = samples.take(task.spare[index])
+            weights = row_weights(spare.y, samples.classes, params.class_weight)
+            self.rows = replace(self.rows, held_out=(transform(spare.raw), spare.y, weights))
 
 
 def _run_together(samples: Samples, task: Task, progress: Progress) -> dict[Key, Result]:
-    folds = {}
-    for index in sorted({index for index, _ in task.fits}):
-        progress(0)
-        folds[index] = _Fold(samples, task.splits[index], task.goal)
-    paths: dict[tuple[int, float | None], list[Key]] = {}
-    for index, candidate in sorted(task.fits, key=lambda key: key[1].C):
-        paths.setdefault((index, candidate.gamma), []).append((index, candidate))
-    given = task.goal.params[next(iter(task.fits.values())).algorithm]
-    learner, chains = LEARNERS[given.algorithm], []
-    for (index, _), keys in paths.items():
-        fold = folds[index]
-        weights = row_weights(fold.y, samples.classes, given.class_weight)
-        chains.append(Chain(fold.X, fold.y, [task.fits[key] for key in keys], weights))
-
     started = time.monotonic()
+    folds: dict[tuple[int, str], _Fold] = {}
+    paths: dict[Key, list[Key]] = {}
+    for key in sorted(task.fits, key=lambda key: key[1].C):
+        index, candidate = key
+        if (index, candidate.basis) not in folds:
+            progress(0)
+            folds[index, candidate.basis] = _Fold(samples, task, key, progress.part(0, 0))
+        paths.setdefault((index, replace(candidate, C=0)), []).append(key)
+    given = task.goal.params[next(iter(task.fits.values())).algorithm]
+    learner = LEARNERS[given.algorithm]
+    chains: list[Chain[Any]] = [
+        replace(folds[index, path.basis].rows, params=[task.fits[key] for key in keys])
+        for (index, path), keys in paths.items()
+    ]
     fitted = learner.fit_paths(chains, len(samples.classes), task.goal.output, progress)
     seconds = (time.monotonic() - started) / len(task.fits)
 
     results = {}
-    for ((index, _), keys), models in zip(paths.items(), fitted, strict=True):
+    for ((index, path), keys), models in zip(paths.items(), fitted, strict=True):
         progress(1)
-        fold = folds[index]
+        fold = folds[index, path.basis]
         classified = learner.classify_path(models, fold.X_test)
         for key, model, answers in zip(keys, models, classified, strict=True):
             if model.converged or task.fits[key] == given or "max_iter" in given.model_fields_set:

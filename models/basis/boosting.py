@@ -1,0 +1,180 @@
+"""Finding the thresholds and interactions that matter, with shallow boosted trees.
+
+The trees are only a search, as in RuleFit (Friedman and Popescu, 2008). Their conditions become
+columns for softmax and their gains weigh an SVM's columns; the trees are then thrown away.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.arrays import Floats, Indices
+from ..base.progress import Progress
+from .inputs import Columns
+
+DEPTH = 3
+
+_MAX_ROWS = 50_000
+_MAX_CELLS = 5_000_000
+_BINS = 128
+_LEARNING_RATE = 0.2
+_L2 = 5.0
+# Each tree sees a sample of the rows and of the features, which makes the rules more varied.
+_ROW_FRACTION = 0.4
+_MAX_TREE_ROWS = 10_000
+_MAX_TREE_FEATURES = 100
+_MIN_TREE_FEATURES = 4
+# The first trees have one split, so that later ones do not spend their depth on main effects.
+_STUMP_FRACTION = 0.1
+
+
+class Condition(NamedTuple):
+    """False where the column is at `start`, and true where it is at `end` or beyond."""
+
+    column: int
+    start: float
+    end: float
+
+
+Rule = tuple[Condition, ...]
+
+
+@dataclass
+class Findings:
+    gains: dict[Rule, float] = field(default_factory=lambda: defaultdict(float))
+    """How much each rule lowered the loss."""
+    effects: dict[Rule, float] = field(default_factory=lambda: defaultdict(float))
+    """How far each rule moved the log-odds."""
+    importance: Floats = field(default_factory=lambda: np.zeros(0))
+    """For each column, the gain of its feature's splits."""
+
+
+def boost(
+    columns: Columns,
+    y: Indices,
+    n_classes: int,
+    weights: Floats | None,
+    rounds: int,
+    seed: int,
+    progress: Progress,
+) -> Findings:
+    rng = np.random.default_rng(seed)
+    size = min(len(y), _MAX_ROWS, max(1000, _MAX_CELLS // len(columns.widths)))
+    rows = np.sort(rng.choice(len(y), size, replace=False))
+    bins, y = _Bins(columns, rows), y[rows]
+    weights = np.ones(size) if weights is None else weights[rows] / weights[rows].mean()
+    truth = np.arange(n_classes)[:, None] == y
+    scores = np.log((truth @ weights + 1) / size)[:, None] + np.zeros(size)
+    found = Findings(importance=np.zeros(len(columns.widths)))
+    for done in range(rounds):
+        progress(done / rounds)
+        p = np.exp(scores - scores.max(axis=0))
+        p /= p.sum(axis=0)
+        gradients, hessians = (truth - p) * weights, p * (1 - p) * weights
+        # A tree is grown for one class, most likely one that has much left to explain.
+        left = np.vecdot(gradients, gradients) + 1e-300
+        grown_for = 1 if n_classes == 2 else rng.choice(n_classes, p=left / left.sum())
+        depth = 1 if done < _STUMP_FRACTION * rounds else DEPTH
+        leaves = _grow(bins, gradients[grown_for], hessians[grown_for], depth, rng, found)
+        for c in [1] if n_classes == 2 else range(n_classes):
+            steps = np.bincount(leaves, gradients[c]) / (np.bincount(leaves, hessians[c]) + _L2)
+            scores[c] += (_LEARNING_RATE * (1 if c == grown_for else 0.5) * steps)[leaves]
+    found.importance = np.repeat(found.importance, columns.widths)
+    return found
+
+
+class _Bins:
+    """Each feature as small integers: a number's bin, or a category's indicator."""
+
+    def __init__(self, columns: Columns, rows: Indices) -> None:
+        self.codes = np.empty((len(columns.widths), len(rows)), np.int16)
+        self.is_category = np.array(columns.widths) > 1
+        self.conditions: list[list[Condition]] = []
+        first = 0
+        for feature, width in enumerate(columns.widths):
+            values = columns.values[rows, first : first + width]
+            if width > 1:
+                self.codes[feature] = np.where(values.any(axis=1), values.argmax(axis=1), width)
+                self.conditions.append([Condition(first + i, 0, 1) for i in range(width)])
+            else:
+                below, above = _cuts(values[:, 0])
+                self.codes[feature] = np.searchsorted(below, values[:, 0])
+                pairs = zip(below.tolist(), above.tolist(), strict=True)
+                self.conditions.append([Condition(first, *pair) for pair in pairs])
+            first += width
+        self.n_splits = np.array([len(each) for each in self.conditions])
+
+
+def _cuts(values: Floats) -> tuple[Floats, Floats]:
+    """The neighbouring values between which a number may be split."""
+    ordered = np.sort(values)
+    distinct = np.unique(ordered)
+    below = distinct
+    if len(distinct) > _BINS:
+        # Some cuts go by distinct values, or a column that is mostly zero would get few.
+        quantiles = [
+            each[len(each) * np.arange(1, count) // count]
+            for each, count in ((ordered, _BINS * 3 // 4), (distinct, _BINS // 4))
+        ]
+        below = np.unique(np.concatenate(quantiles))
+    below = below[below < distinct[-1]]
+    return below, distinct[np.searchsorted(distinct, below, "right")]
+
+
+def _grow(
+    bins: _Bins, g: Floats, h: Floats, depth: int, rng: np.random.Generator, found: Findings
+) -> Indices:
+    """Grow one tree level by level, adding its rules to `found`. Returns each row's leaf."""
+    n_features, n_rows = bins.codes.shape
+    count = min(n_features, _MAX_TREE_FEATURES, max(_MIN_TREE_FEATURES, n_features // 2))
+    features = rng.choice(n_features, count, replace=False)
+    rows = np.flatnonzero(rng.random(n_rows) < min(_ROW_FRACTION, _MAX_TREE_ROWS / n_rows))
+    width = bins.n_splits[features].max() + 1
+    cells = bins.codes[features].take(rows, axis=1) + width * np.arange(count)[:, None]
+    repeated = np.tile(g[rows], count), np.tile(h[rows], count)
+    is_category = bins.is_category[features, None]
+    is_split = np.arange(width) < bins.n_splits[features, None]
+
+    nodes = np.zeros(n_rows, np.intp)
+    paths: list[Rule] = [()]
+    for _ in range(depth):
+        flat, shape = (cells + nodes[rows] * count * width).ravel(), (len(paths), count, width)
+        sides = []
+        for values in repeated:
+            histogram = np.bincount(flat, values, np.prod(shape)).reshape(shape)
+            running = histogram.cumsum(axis=2)
+            one_side = np.where(is_category, histogram, running)
+            sides += [one_side, running[:, :1, -1:] - one_side]
+        g_one, g_other, h_one, h_other = sides
+        gains = g_one**2 / (h_one + _L2) + g_other**2 / (h_other + _L2)
+        gains -= (g_one + g_other)[:, :1, :1] ** 2 / ((h_one + h_other)[:, :1, :1] + _L2)
+        gains = (gains * is_split).reshape(len(paths), -1)
+        places, splits = np.divmod(gains.argmax(axis=1), width)
+        chosen, best = features[places], gains.max(axis=1)
+        is_useful = best > 1e-6
+
+        codes, at = bins.codes[chosen[nodes], np.arange(n_rows)], splits[nodes]
+        is_true = np.where(bins.is_category[chosen][nodes], codes == at, codes > at)
+        nodes = 2 * nodes + (is_true & is_useful[nodes])
+        # A rule is measured on all the rows, since the sample that chose it flatters it.
+        sums = np.bincount(nodes, g, 2 * len(paths)).reshape(-1, 2)
+        variances = 1 / (np.bincount(nodes, h, 2 * len(paths)).reshape(-1, 2) + _L2)
+        effects = np.abs(np.diff(sums * variances))[:, 0]
+
+        children: list[Rule] = []
+        for node, path in enumerate(paths):
+            if not is_useful[node]:
+                children += [path, path]
+                continue
+            true = bins.conditions[chosen[node]][splits[node]]
+            false = Condition(true.column, true.end, true.start)
+            children += [tuple(sorted({*path, each})) for each in (false, true)]
+            found.importance[chosen[node]] += best[node]
+            # At the root, one side says all that the other does.
+            for rule in children[-2:] if path else children[-1:]:
+                found.gains[rule] += effects[node] ** 2 / variances[node].sum()
+                found.effects[rule] += effects[node]
+        paths = children
+    return nodes
