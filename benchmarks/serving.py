@@ -34,7 +34,7 @@ FIGURES = {
 def running(server: Contender) -> Iterator[subprocess.Popen[bytes]]:
     """Yields once it has made a prediction."""
     call, client = (
-        server.calls["row"],
+        next(iter(server.calls.values())),
         httpx.Client(base_url=f"http://127.0.0.1:{server.port}", timeout=60),
     )
 
