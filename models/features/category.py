@@ -15,6 +15,7 @@ from ..base.records import Record
 from ..tables import Column, is_missing_spelling
 from .encoder import Encoder, Scaling
 from .matching import canonical, category_matcher
+from .profile import FeatureProfile
 from .samples import UNSEEN, Feature
 from .spellings import Float32Matcher, one_spelling_each, truth, truth_codes
 
@@ -114,6 +115,10 @@ class CategoryEncoder(Encoder):
         self._gaps = {*missing_values, *feature.gap_spellings}
         self._categories = category_matcher(feature.categories)
         self._truths = truth_codes(feature.categories)
+        # If training kept the quotes and had no gaps, an empty cell is what it knows as ''.
+        had_no_gaps = isinstance(feature, FeatureProfile) and not feature.has_gaps
+        known = feature.categories
+        self._empty = known.index("''") if had_no_gaps and "''" in known else math.nan
 
     @cached_property
     def _decimals(self) -> Float32Matcher:
@@ -135,7 +140,8 @@ class CategoryEncoder(Encoder):
 
     def encode_column(self, column: Column) -> tuple[Floats, Indices]:
         text = column.text()
-        return np.array([*map(self._code, text.values), np.nan])[text.codes], np.empty(0, np.intp)
+        codes = np.array([*map(self._code, text.values), self._empty], np.float64)
+        return codes[text.codes], np.empty(0, np.intp)
 
     def _code(self, text: str) -> float:
         """Depends on the text alone, so that a row means the same in any batch or format."""

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 from ..base.messages import listed, quoted, suggestion
 from ..base.numbers import parse_number
 from ..errors import InvalidInputError
+from ..tables.formats.quotes import APOSTROPHE
 
 _WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:\.0*|,00?)?")
 _AS_NUMPY_SAVES = re.compile(r"-?[0-9]\.[0-9]+e\+(?:0[0-9]|1[0-4])")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]{1,2}")
+_SINGLE_QUOTED = re.compile(r"'(.*)'")
 
 
 def whole_number(text: str) -> int | None:
@@ -37,6 +39,12 @@ def _letters_and_digits(text: str) -> str:
 
 def _without_dot(text: str) -> str:
     return _folded(canonical(text.strip())).removesuffix(".")
+
+
+def _unquoted(text: str) -> str:
+    """A model may know 'O''Neil' with its quotes, which another reading of the file drops."""
+    match = _SINGLE_QUOTED.fullmatch(text)
+    return APOSTROPHE.sub("'", match[1]).strip() if match else text
 
 
 def as_number(text: str) -> str:
@@ -75,7 +83,7 @@ class Matcher:
 
 
 def column_matcher(names: Iterable[str]) -> Matcher:
-    return Matcher(names, [_folded, _letters_and_digits])
+    return Matcher(names, [_folded, _letters_and_digits, _unquoted])
 
 
 class MissingColumnsError(InvalidInputError):
@@ -122,11 +130,11 @@ def find_column(names: Sequence[str], reference: str | int, option: str) -> int:
 
 
 def category_matcher(values: Iterable[str]) -> Matcher:
-    return Matcher(values, [str.strip, _folded, canonical, as_number])
+    return Matcher(values, [str.strip, _folded, canonical, as_number, _unquoted])
 
 
 def label_matcher(classes: Iterable[object]) -> Matcher:
-    return Matcher(map(str, classes), [canonical, _without_dot])
+    return Matcher(map(str, classes), [canonical, _without_dot, _unquoted])
 
 
 def similar_labels(labels: Iterable[str]) -> list[list[str]]:

@@ -19,7 +19,8 @@ from separatrix.cli.results import Results
 FIRST_PART_ROWS = 50_000
 _NO_LIMITS = Limits(sys.maxsize, sys.maxsize, 1_000_000, 2_000_000_000, 100)
 _ABOUT_CELLS = ("missing_values", "thousands", "zero_based")
-_SAID_OF_EACH_PART = ("number_format", "decimal_guessed")
+# Warnings about what cells mean, which is for the model to decide.
+_LEFT_TO_THE_SERVICE = ("number_format", "decimal_guessed", "shared_gaps", "quote")
 
 
 def send_in_parts(
@@ -32,7 +33,7 @@ def send_in_parts(
     except (SeparatrixError, ValueError) as error:
         raise CommandError(str(error)) from None
     results = Results(
-        [], [n.model_dump() for n in table.notices if n.code not in _SAID_OF_EACH_PART]
+        [], [n.model_dump() for n in table.notices if n.code not in _LEFT_TO_THE_SERVICE]
     )
     if asks_for_line(IdOptions(ids=options.get("ids")).ids or (), [c.name for c in table.columns]):
         results.lines = table.lines()

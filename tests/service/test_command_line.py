@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -103,6 +104,17 @@ def test_a_large_file_goes_in_parts_with_the_predict_key(run, start_server, tmp_
 
 def test_parts_are_read_as_the_whole_file_would_be(run, start_server, tmp_path):
     strict = start_server(max_request_rows=40)
+
+    # With no model, the file is read without its quotes, and with NA as a gap in both columns.
+    head = "'wind','n','y'\n"
+    rows = [f"{['N', 'NA', 'SW'][n % 3]!r},{n % 7 or 'NA'},'c{n % 3}'\n" for n in range(60)]
+    options = {"target": "last", "quote": '"', "algorithm": "softmax"}
+    strict.train_on((head + "".join(rows)).encode(), name="kept", **options)
+    (tmp_path / "kept.csv").write_text(head + "".join(rows))
+    out, errors = run("predict", "kept.csv", "-m", "kept", url=strict.url, both=True)
+    assert [row["prediction"] for row in from_csv(out)] == ["'c0'", "'c1'", "'c2'"] * 20
+    assert "wind" not in errors
+
     rows = [f"{n}.10;{['3.1', '3.10', 'old'][n % 3]};{n * 50};{n % 3}" for n in range(60)]
     table = "\n".join(["id;release;price;class", *rows]).encode()
     strict.train_on(table, name="parts", algorithm="softmax", decimal="comma")
@@ -131,6 +143,19 @@ def test_a_submission_or_the_input_with_predictions_is_one_command(run, server, 
         for row, label in zip(from_csv(to_csv(rows).decode()), labels, strict=True)
     ]
     assert "\train\t" in run(*command, "--ids", "all", "--proba", "--format", "table")
+
+
+def test_numeric_and_ids_are_options_of_train(run, tmp_path):
+    rows = customers()
+    rows[3]["spend"] = "unknown"
+    (tmp_path / "words.csv").write_bytes(to_csv(rows))
+    command = ["train", "words.csv", "--target", "churn", "--algorithm", "softmax"]
+    assert "line 5, column 'spend'" in run(*command, status=1)
+    report = run(*command, "--numeric", "spend", "--ids", "zone", "--ids", "age")
+    assert "Returned with predictions: zone, age\n" in report
+    scored = from_csv(run("predict", "words.csv", "-m", "words"))
+    assert list(scored[0]) == ["age", "zone", "prediction", "warnings"]
+    assert "spend is empty" in scored[3]["warnings"]
 
 
 @pytest.mark.parametrize("form", ["csv", "json", "table"])
@@ -178,7 +203,11 @@ def test_a_terminal_shows_progress_and_ctrl_c_cancels(server):
     ]
     screen, terminal = pty.openpty()
     variables = environment(url=server.url) | {"TERM": "xterm"}
-    with subprocess.Popen(command, env=variables, stdout=terminal, stderr=terminal) as process:
+    # A shell starts a background job, such as this suite, with Ctrl-C ignored.
+    obey_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, env=variables, stdout=terminal, stderr=terminal, preexec_fn=obey_ctrl_c
+    ) as process:
         os.close(terminal)
         eventually(lambda: b"validating" in os.read(screen, 65536))
         process.send_signal(signal.SIGINT)
