@@ -1,10 +1,12 @@
 import json
+import os
 import re
 import shlex
 
 import pytest
 from playwright.sync_api import expect
 
+from app.api.routes.pages import ContentTaggedFiles
 from tests.harness import SETOSA, ok
 from tests.samples import customers, from_csv, to_csv
 
@@ -291,6 +293,19 @@ def test_assets_are_guarded_and_revalidated(server):
         assert server.get(path, headers={"If-None-Match": '"older"'}).status_code == 200
     for path in ("/ui/pages", "/ui/%2e%2e/main.py"):
         assert server.get(path).status_code == 404
+
+
+def test_a_file_that_changes_but_keeps_its_size_and_date_is_sent_again(tmp_path):
+    files, file = ContentTaggedFiles(directory=tmp_path), tmp_path / "main.js"
+
+    def get(content, etag=""):
+        file.write_text(content)
+        os.utime(file, (0, 0))
+        scope = {"type": "http", "headers": [(b"if-none-match", etag.encode())]}
+        return files.file_response(file, file.stat(), scope)
+
+    etag = get("old").headers["etag"]
+    assert (get("old", etag).status_code, get("new", etag).status_code) == (304, 200)
 
 
 def test_only_a_browser_is_sent_to_the_console(server):

@@ -1,21 +1,41 @@
 """The static pages. Everything that they load comes from this service."""
 
 import mimetypes
+import os
+import zlib
 from pathlib import Path
 
 from fastapi import APIRouter
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
-from starlette.staticfiles import StaticFiles
+from starlette.responses import FileResponse, RedirectResponse, Response
+from starlette.staticfiles import PathLike, StaticFiles
+from starlette.types import Scope
+
+from app.api.context import header
 
 router = APIRouter(include_in_schema=False)
 
 # The host's own table may be wrong, and under nosniff a browser refuses a wrong type.
 mimetypes.add_type("text/javascript", ".js")
 
+
+class ContentTaggedFiles(StaticFiles):
+    """Tags a file by its content, since an upgrade can leave its size and date as they were."""
+
+    def file_response(
+        self, full_path: PathLike, stat_result: os.stat_result, scope: Scope, status_code: int = 200
+    ) -> Response:
+        headers = {"ETag": f'"{zlib.crc32(Path(full_path).read_bytes()):08x}"'}
+        if headers["ETag"] in header(Request(scope), b"if-none-match"):
+            return Response(status_code=304, headers=headers)
+        return FileResponse(full_path, status_code, headers, stat_result=stat_result)
+
+
 _APP = Path(__file__).parents[2]
-_CONSOLE = StaticFiles(directory=_APP / "console")
-_SWAGGER = StaticFiles(directory=_APP / "api/swagger", packages=[("fastapi_swagger", "resources")])
+_CONSOLE = ContentTaggedFiles(directory=_APP / "console")
+_SWAGGER = ContentTaggedFiles(
+    directory=_APP / "api/swagger", packages=[("fastapi_swagger", "resources")]
+)
 _CONSOLE_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
