@@ -161,6 +161,8 @@ def _below_min_score(plan: Plan, card: Card) -> Notice | None:
     result = (
         "could not be measured" if score is None else f"of {score:.4f} misses min_score={minimum:g}"
     )
-    return Notice(
-        code="below_min_score", message=f"kept out of service: its {card.metric} {result}"
+    message = (
+        f"kept out of service: its {card.metric} {result}; to serve it all the same, "
+        f"PUT /models/{plan.name}/live"
     )
+    return Notice(code="below_min_score", message=message)

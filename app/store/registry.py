@@ -151,7 +151,10 @@ def _reason_to_hold(
     connection: Connection, model: Row[Any], signature: str, promote: bool | None
 ) -> Notice | None:
     if promote is False:
-        return Notice(code="not_promoted", message="kept out of service, as promote=false asked")
+        message = (
+            f"kept out of service, as promote=false asked; PUT /models/{model.name}/live serves it"
+        )
+        return Notice(code="not_promoted", message=message)
     if promote is None and model.live_version is not None:
         live = is_version(model.name, model.live_version)
         if connection.scalar(select(versions.c.signature).where(live)) != signature:

@@ -79,13 +79,13 @@ class TableEncoder:
                 f"the table has {len(names)} columns and no header that names a feature; "
                 f"{self._model} needs {len(self._features)}: {listed(self._features)}",
             )
+        cause = "there is no header, so the columns"
         if table.named:
             cause = "the header only numbers the columns, so they"
-            self._notices.append(Notice(code="no_header", message=""))
-        else:
-            cause = "there is no header, so the columns"
         notice = Notice(code="no_header", message=f"{cause} were taken to be {listed(layout)}")
         self._notices = [notice if n.code == "no_header" else n for n in self._notices]
+        if table.named:
+            self._notices.append(notice)
         return layout
 
     def _feature_columns(self) -> list[Column | None]:

@@ -77,14 +77,14 @@ def _warnings(target: str, classes: list[Label], y: Indices, gaps: frozenset[str
         Notice(
             code="similar_labels",
             message=f"the labels {listed([quoted(label) for label in group])} differ only in case "
-            "or a trailing dot, and were trained as separate classes",
+            "or a trailing dot, and were trained as separate classes; if they are one, spell "
+            "them alike in the file",
         )
         for group in similar_labels(map(str, classes))
     ]
     if (y < 0).any():
         message = f"{target} has no label in {count_rows(np.flatnonzero(y < 0))}, left out"
-        if gaps:
-            message += f"; {_as_no_label(gaps)}"
+        message += f"; {_as_no_label(gaps)}" if gaps else "; label them to have them count"
         warnings.append(Notice(code="unlabelled_rows", message=message))
     return warnings
 

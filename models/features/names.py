@@ -12,10 +12,13 @@ _INDEX = re.compile(
 )
 # What R and Spark call a column that has no name.
 _PLACEHOLDER = re.compile(r"X(\.\d)?|\.\.\.\d|V1|_c0")
-_JOINED_ID = re.compile(
-    r"(customer|cust|client|user|patient|passenger|order|record|sample|account|employee|item"
-    r"|product|store|session|transaction|member|student|loan)id"
+_ENTITY = (
+    r"(customer|cust|client|user|patient|passenger|order|record|sample|account|acct|employee|item"
+    r"|product|store|session|transaction|member|student|loan|case|subject|resp|respondent|invoice"
+    r"|policy|claim)"
 )
+_JOINED_ID = re.compile(rf"{_ENTITY}id")
+_JOINED_SERIAL = re.compile(rf"{_ENTITY}(no|nr|num|number)|\w*nummer")
 
 
 def _set(words: str) -> frozenset[str]:
@@ -25,7 +28,7 @@ def _set(words: str) -> frozenset[str]:
 _IDS = _set("id uuid guid identifier")
 _SERIALS = _set(
     "key no nr nbr num number ref reference serial phone telephone tel fax ssn iban isbn barcode "
-    "msisdn imei"
+    "msisdn imei mrn"
 )
 _CODES_WITH_A_POINT = _set("code icd diag diagnosis nace")
 _CODES = _CODES_WITH_A_POINT | _set(
@@ -52,7 +55,8 @@ def name_hint(name: str) -> Hint | None:
     if not words:
         return None
     first, last = words[0], words[-1]
-    measures = not _QUANTITIES.isdisjoint(words)
+    # The area in `area_code` is a place.
+    measures = any(word in _QUANTITIES and word != "area" for word in words)
     if last in _IDS or first == "id" or _JOINED_ID.fullmatch("".join(words)):
         # The numbers in `year_id` have an order, and `id_07` may be any hidden variable.
         return "serial" if measures or (len(words) == 1 and name[-1].isdigit()) else "id"
@@ -62,7 +66,9 @@ def name_hint(name: str) -> Hint | None:
         return "count"
     if last in _CODES:
         return "serial" if measures else "code"
-    if last in _SERIALS or "nr" in words[1:] or name.endswith("#"):
+    if last in _SERIALS or _JOINED_SERIAL.fullmatch(last) or name.endswith("#"):
+        return "serial"
+    if "nr" in words[1:] or "id" in words:
         return "serial"
     return "group" if last in _GROUPS else None
 

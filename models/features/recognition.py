@@ -9,7 +9,6 @@ import numpy as np
 from ..base.arrays import Floats
 from ..tables import Column, Table
 from ..tables.numerals import split_unit
-from ..tables.table import EXACT_FLOATS
 from .names import Hint, is_placeholder, may_have_a_point, name_hint
 
 Role = Literal[
@@ -49,6 +48,9 @@ FEWEST_MEASUREMENTS = 6
 # With this share of text, a column is not one of numbers.
 MUCH_TEXT = 0.2
 MOST_CLOCK_TIMES = 24
+# Up to this many values with leading zeros may be months, hours or days, which suit a category.
+MOST_PADDED_CATEGORIES = 31
+SIXTEEN_DIGITS = 1e15
 
 _CLOCK_TIME = re.compile(r"\d\d?:\d\d[\d:.,]* ?([ap]m)?", re.IGNORECASE)
 _LETTERED_CODE = re.compile(r"[A-Z][A-Z\d/._ -]*\d|[A-Za-z][\w/.-]*\d{4}|\d{4,}-?[A-Z]")
@@ -67,7 +69,7 @@ class Verdict:
 
 def role_of_numbers(table: Table, column: Column, values: Floats, present: int) -> Verdict:
     """`values` are the distinct numbers in order, and `present` rows have one."""
-    too_long = len(values) > 0 and values[-1] >= EXACT_FLOATS and _is_all_digits(column)
+    too_long = len(values) > 0 and values[-1] >= SIXTEEN_DIGITS and _is_all_digits(column)
     distinct = column.n_distinct() if too_long else len(values)
     if distinct == 1 and present < table.n_rows:
         # Filling its gaps with the median would erase it.
@@ -85,7 +87,8 @@ def role_of_numbers(table: Table, column: Column, values: Floats, present: int) 
     is_measured = hint == "quantity" or (hint is None and _are_unix_times(values))
     if not is_measured and not too_long and _numbers_the_rows(table, column, values, present):
         return Verdict("row_number", "whole numbers that count the rows")
-    if _is_named_key(hint, distinct, present):
+    is_count = hint == "serial" and not too_long and _have_a_long_tail(values)
+    if _is_named_key(hint, distinct, present) and not is_count:
         return _key(table, distinct, present, "named as a key, and its values hardly repeat")
     if too_long and not is_measured:
         if distinct >= MOSTLY_DISTINCT * present:
@@ -117,6 +120,9 @@ def role_of_text(table: Table, column: Column, values: list[str], present: int) 
         return _key(table, distinct, present, "named as a key, and its values hardly repeat")
     if hint == "code":
         return Verdict("code", "named as a code")
+    may_be_padded = hint == "quantity" and distinct > MOST_PADDED_CATEGORIES and not column.declared
+    if may_be_padded and not len(column.numbers()[1]):
+        return Verdict("number", "named as a quantity, though it has leading zeros")
     if hint != "id" and (verdict := _if_numbers_and_words(column, distinct, present)):
         return verdict
     if distinct < max(MANY_VALUES, MOSTLY_DISTINCT * present):
@@ -193,6 +199,12 @@ def _are_unix_times(values: Floats) -> bool:
     """In seconds, or in any of the usual fractions of one."""
     low, high = _UNIX_SECONDS
     return any(low <= values[0] / per and values[-1] / per <= high for per in (1, 1e3, 1e6, 1e9))
+
+
+def _have_a_long_tail(values: Floats) -> bool:
+    """Tells `followers_num` from `order_num`, since keys are spread about evenly."""
+    low, median, high = np.quantile(values, [0.1, 0.5, 0.9])
+    return bool(len(values) >= 3 * MANY_VALUES and 3 * low <= median <= high / 3)
 
 
 def _look_like_codes(values: Floats) -> bool:

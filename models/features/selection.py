@@ -10,7 +10,7 @@ from ..base.records import Notice
 from ..errors import InvalidInputError
 from ..tables import Column
 from .names import is_id_like
-from .recognition import KEYS, LEFT_OUT, Role
+from .recognition import KEYS, LEFT_OUT, NEARLY_DISTINCT, Role
 from .roles import Roles
 from .survey import ColumnSummary
 
@@ -58,12 +58,15 @@ def choose_use(column: Column, summary: ColumnSummary, roles: Roles) -> Use:
 
 def id_columns(uses: list[Use], roles: Roles) -> list[str]:
     """The columns that predictions come back with."""
+    left_out = [use for use in uses if use.type is None]
+    keys = {use.name: use.summary.distinct for use in left_out if use.summary.role in KEYS}
+    # A ticket that a family shares is no key beside the passenger's own number.
+    enough = NEARLY_DISTINCT * max(keys.values(), default=1)
     return roles.ids or [
         use.name
-        for use in uses
-        if use.type is None
-        and (
-            use.summary.role in KEYS
+        for use in left_out
+        if (
+            keys.get(use.name, 0) >= enough
             or use.name in roles.earlier_ids
             or (use.summary.role != "sparse" and is_id_like(use.name))
         )

@@ -8,8 +8,7 @@ from pydantic import BaseModel, Field
 from ..base.arrays import Indices
 from ..base.messages import quoted
 from ..tables import Column, Table
-from ..tables.table import EXACT_FLOATS
-from .recognition import LEFT_OUT, Role, Verdict, role_of_numbers, role_of_text
+from .recognition import LEFT_OUT, SIXTEEN_DIGITS, Role, Verdict, role_of_numbers, role_of_text
 
 EXAMPLES = 5
 
@@ -45,7 +44,7 @@ def _of_numbers(table: Table, column: Column) -> ColumnSummary:
     values = np.concatenate((present[:1], present[1:][present[1:] != present[:-1]]))
     verdict = role_of_numbers(table, column, values, len(present))
     distinct, examples = len(values), [f"{value:.15g}" for value in dict.fromkeys(first)]
-    if distinct and values[-1] >= EXACT_FLOATS and verdict.role != "number":
+    if distinct and values[-1] >= SIXTEEN_DIGITS and verdict.role != "number":
         text = column.text()
         distinct = column.n_distinct()
         examples = [value[:80] for value in text.values[:50] if value not in text.missing]
@@ -68,14 +67,16 @@ def _of_text(table: Table, column: Column) -> ColumnSummary:
     }
     values, present = list(rows_of), sum(rows_of.values())
     verdict = role_of_text(table, column, values, present)
-    problem = None
-    if verdict.role == "number":
+    problem, kind = None, "date" if verdict.role == "date" else "category"
+    if verdict.role == "number" and not verdict.mixed:
+        kind = "number"
+    elif verdict.role == "number":
         among = f"not in {quoted(column.unit)}" if column.unit else "text among numbers"
         problem = _problem(table, column, column.numbers()[1], among)
     return _summary(
         verdict,
         name=column.name,
-        type="date" if verdict.role == "date" else "category",
+        type=kind,
         missing=table.n_rows - present,
         distinct=len(values),
         examples=[value[:80] for value in values[:EXAMPLES]],

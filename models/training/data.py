@@ -85,14 +85,16 @@ def prepare(
             feature = feature.model_copy(update={"gap_spellings": spellings})
             message = (
                 f"{use.name} counts as numbers, so its text in {count_rows(words)} became gaps: "
-                f"{listed([quoted(word) for word in spellings], 5)}"
+                f"{listed([quoted(word) for word in spellings], 5)}; correct any that stand for "
+                "a number, or name the column in categorical"
             )
             warnings.append(Notice(code="words_as_gaps", message=message))
         features.append(feature.model_copy(update={"reason": use.reason}))
         if groups := similar_labels(feature.categories):
             message = (
                 f"{use.name} has values that differ only in case or a trailing dot, and count "
-                f"as separate categories: {listed([quoted(value) for value in groups[0]], 5)}"
+                f"as separate categories: {listed([quoted(value) for value in groups[0]], 5)}; "
+                "if they are one, spell them alike in the file"
             )
             warnings.append(Notice(code="similar_categories", message=message))
     samples = Samples(features, labels.classes, raw, labels.y[labelled])

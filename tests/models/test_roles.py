@@ -66,6 +66,12 @@ KEYS = {
     "CUSTID": repeating(SCATTERED, 20),
     "LoanNr_ChkDgt": repeating([n * 10_007 for n in SCATTERED]),
     "phone number": repeating([5_550_000_000 + n for n in SCATTERED]),
+    "CLIENTNUM": SCATTERED,
+    "SK_ID_CURR": SCATTERED,
+    "Kundennummer": SCATTERED,
+    "caseid": SCATTERED,
+    "ticket_no": [n - 10_000 for n in SCATTERED],
+    "visa": [4 * 10**15 + n for n in SCATTERED],
     "Order #": SCATTERED,
     "userId": replacing(SCATTERED, 10, ""),
     "booking": REFERENCES,
@@ -90,6 +96,7 @@ CODES = {
     "diag_1": replacing(cycle(*PRICES[:30]), 20, "V45", "E849"),
     "finding": replacing(cycle(*PRICES[:30]), 20, "V45", "E849"),
     "store_id": cycle(3, 14, 15, 92),
+    "area code": cycle(408, 415, 510),
     "response code": cycle(200, 404, 500),
     "slot": cycle("09:00", "18:00"),
     "shift": cycle("6:00 AM", "2:00 PM", "10:00 PM"),
@@ -100,6 +107,7 @@ QUANTITIES = {
     "number of children": cycle(0, 1, 2, 3, ""),
     "lines of code": SCATTERED,
     "age_at_diagnosis": cycle(*range(40, 70)),
+    "followers_num": np.exp(9 + 2 * np.array(NOISE)).astype(int).tolist(),
     "zip_population": ZIPS,
     "price": SCATTERED,
     "x": SCATTERED,
@@ -134,6 +142,20 @@ def test_a_quantity_stays_a_number_without_remark(name):
     data = prepared(file_of(**{name: QUANTITIES[name]}))
     assert (types(data), data.warnings) == ({name: "number"}, [])
     assert data.samples.features[1].reason is None
+
+
+def test_a_quantity_padded_with_zeros_is_a_number_unless_it_has_few_values():
+    weights = [n % 300 for n in SCATTERED]
+    months = cycle(*(f"{n:02}" for n in range(1, 13)))
+    data = prepared(file_of(weight=[f"{n:03}" for n in weights], month=months))
+    assert types(data) == {"weight": "number", "month": "category"}
+    assert data.samples.raw[:, 1].tolist() == weights
+
+
+def test_a_reference_that_rows_share_is_no_key_beside_a_better_one():
+    shared = repeating(REFERENCES, 25)
+    assert prepared(file_of(ticket=shared)).origin.id_columns == ["ticket"]
+    assert prepared(file_of(id=SCATTERED, ticket=shared)).origin.id_columns == ["id"]
 
 
 def test_a_few_measurements_may_be_consecutive_by_chance():
@@ -299,6 +321,19 @@ def test_options_are_inherited_until_they_are_cleared_or_contradicted():
     for data in (changed, cleared):
         assert types(data) == {"zip": "category", "shop": "category"}
         assert (data.origin.id_columns, data.warnings) == (["id"], [])
+
+
+@pytest.mark.parametrize("header", ["'town','n','y'\n", ""])
+def test_a_model_that_kept_single_quotes_knows_its_values_without_them(header):
+    towns = cycle("'Ayr'", "'O''Neil'", "''", "'?'")
+    rows = "".join(f"{t},{n},'{y}'\n" for t, n, y in zip(towns, NOISE, Y, strict=True))
+    file = (header + rows).encode()
+    model = train_model(file, target="last", algorithm="softmax", quote='"')
+    expected = model.predict(file, quote='"').probabilities
+    assert (model.card.classes, len(model.card.features[0].categories)) == (["'no'", "'yes'"], 4)
+    for data in (rows.encode(), read_table(file)):
+        np.testing.assert_array_equal(model.predict(data).probabilities, expected)
+    assert prepared(file, model.card.as_previous(), target=None).samples.classes == ["no", "yes"]
 
 
 def test_a_summary_stored_without_a_role_loads():

@@ -77,8 +77,8 @@ def test_kaggles_titanic_trains_as_downloaded_and_returns_its_key(server, shared
     assert features == ["Pclass", "Sex", "Age", "SibSp", "Parch", "Fare", "Embarked"]
     assert version["metrics"]["accuracy"] > 0.78
     reply = ok(server.upload("/predict", file, model=version["name"]))
-    assert [row["PassengerId"] for row in reply["ids"]] == [str(n) for n in range(1, 892)]
-    assert (len(reply["predictions"]), "Cabin" in reply["ids"][0]) == (891, False)
+    assert reply["ids"] == [{"PassengerId": str(n)} for n in range(1, 892)]
+    assert len(reply["predictions"]) == 891
 
 
 def test_a_ragged_file_is_refused_at_its_first_short_line(server, shared_data):

@@ -29,10 +29,6 @@ WORKER_SECONDS = 600
 WORKER_MEMORY = 256 << 20
 MEMORY_PER_FILE_BYTE = 20
 SPARE_ROWS = MOST_TITLES + MOST_NOTES
-TOO_SPARSE = (
-    "a sheet spans far more cells than it holds (see SEPARATRIX_MAX_CELLS); "
-    "delete stray cells far from the table, or save it as CSV"
-)
 DAMAGED = "the workbook is damaged, cut short or password-protected; save it again as xlsx or CSV"
 
 
@@ -49,7 +45,13 @@ def read_workbook(
         "spare_rows": SPARE_ROWS,
         "memory": WORKER_MEMORY + MEMORY_PER_FILE_BYTE * size,
     }
-    about, output = _read_in_child(content, request)
+    try:
+        about, output = _read_in_child(content, request)
+    except MemoryError:
+        raise TooLargeError(
+            f"a sheet spans far more cells than it holds (see {limits.setting('max_cells')}); "
+            "delete stray cells far from the table, or save it as CSV"
+        ) from None
     name, sheets = about["sheet"], about["sheets"]
     if name is None:
         hint = suggestion(options.sheet or "", sheets)
@@ -101,11 +103,9 @@ def _read_in_child(content: bytes, request: dict[str, Any]) -> tuple[dict[str, A
             about = child.call(
                 partial(sheet_worker.read_sheet, content, request, tell_parent), collect
             )
-        except MemoryError:
-            raise TooLargeError(TOO_SPARSE) from None
         except ChildDiedError:
             if child.exit_code == -signal.SIGABRT:  # calamine could not allocate.
-                raise TooLargeError(TOO_SPARSE) from None
+                raise MemoryError from None
             about = None
     if about is None:
         raise InvalidInputError(DAMAGED)
