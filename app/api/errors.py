@@ -27,7 +27,7 @@ STATUS_OF_CODE = {
     "unavailable": 503,
     "storage_full": 507,
 }
-_OTHERS_PROTOCOLS = ("/v1/", "/v2/", "/invocations")
+_PROTOCOL_PATHS = ("/v1/", "/v2/", "/invocations")
 _HEADERS_OF_CODE = {
     "unauthorized": {"WWW-Authenticate": "Bearer"},
     "busy": {"Retry-After": "5"},
@@ -43,7 +43,7 @@ def problem_response(
 ) -> Response:
     request.scope["error_code"] = problem.code
     status = status or STATUS_OF_CODE[problem.code]
-    if status == 422 and route_path(request).startswith(_OTHERS_PROTOCOLS):
+    if status == 422 and route_path(request).startswith(_PROTOCOL_PATHS):
         status = 400
     headers = {**_HEADERS_OF_CODE.get(problem.code, {}), **(headers or {})}
     return Response(problem.model_dump_json(), status, headers, "application/json")

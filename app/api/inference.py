@@ -1,4 +1,4 @@
-"""The road that every prediction takes, whichever protocol asks for it."""
+"""The steps of every prediction, whichever protocol asks for it."""
 
 import asyncio
 from collections.abc import Callable

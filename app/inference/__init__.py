@@ -1,1 +1,1 @@
-"""The models in memory, and the one predict function that every protocol calls."""
+"""The models in memory, the choice of version, and where their scoring runs."""

@@ -87,8 +87,10 @@ class Predictor:
             data = self.read(data if isinstance(data, bytes) else Path(data), given, Limits())
         if isinstance(data, Table):
             return self.score(self.table_encoder(data).encode(ids=given.ids), given)
-        if isinstance(data, dict) or not len(data):
-            raise InvalidInputError("give a list of one row or more, or a table")
+        if not (isinstance(data, Sequence | np.ndarray) and len(data)):
+            raise InvalidInputError("give a list of one row or more, a matrix, or a table's file")
+        if not isinstance(data, np.ndarray):
+            data = [row.tolist() if isinstance(row, np.ndarray) else row for row in data]
         batch = self.rows.encode_rows(data, "instances")
         if given.ids:
             rows = data.tolist() if isinstance(data, np.ndarray) else data

@@ -57,7 +57,7 @@ def as_number(text: str) -> str:
 
 
 class Matcher:
-    """Looks a text up exactly, then in each looser form. A form that two share finds neither."""
+    """Looks a text up exactly, then in each looser form. An ambiguous form finds nothing."""
 
     def __init__(self, known: Iterable[str], forms: Sequence[Callable[[str], str]]) -> None:
         self._exact = {text: index for index, text in enumerate(known)}

@@ -70,7 +70,7 @@ class Roles:
     numeric: list[str] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
     earlier: dict[str, Role] = field(default_factory=dict)
-    """The roles that the previous version gave, where no option of its own gave them."""
+    """The previous version's roles, apart from those that it had from an option."""
     earlier_ids: list[str] = field(default_factory=list)
 
     def warnings(self) -> list[Notice]:

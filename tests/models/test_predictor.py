@@ -53,7 +53,7 @@ def test_bad_calls_are_refused_with_their_cause(churn):
         churn.predict(NEW, treshold=0.3)
     with pytest.raises(InvalidInputError, match="did you mean 'target'"):
         train_model(to_csv(NEW), targt="churn")
-    for nothing in ([], NEW[0]):
+    for nothing in ([], NEW[0], iter(NEW)):
         with pytest.raises(InvalidInputError, match="a list of one row or more"):
             churn.predict(nothing)
 
@@ -61,6 +61,7 @@ def test_bad_calls_are_refused_with_their_cause(churn):
 def test_a_matrix_is_scored_as_its_rows_are():
     model = train_model(columns(a=np.arange(20) / 3, y=[0] * 10 + [1] * 10), algorithm="softmax")
     assert model.predict(np.array([[0.5], [6]], np.float32)).labels == [0, 1]
+    assert model.predict([np.array([0.5]), np.array([6])]).labels == [0, 1]
     with pytest.raises(InvalidInputError, match="row 2: a must be a finite number"):
         model.predict(np.array([[0.5], [np.inf]]))
 

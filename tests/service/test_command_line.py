@@ -151,10 +151,10 @@ def test_numeric_and_ids_are_options_of_train(run, tmp_path):
     (tmp_path / "words.csv").write_bytes(to_csv(rows))
     command = ["train", "words.csv", "--target", "churn", "--algorithm", "softmax"]
     assert "line 5, column 'spend'" in run(*command, status=1)
-    report = run(*command, "--numeric", "spend", "--ids", "zone", "--ids", "age")
-    assert "Returned with predictions: zone, age\n" in report
+    report = run(*command, "--numeric", "spend", "--ids", "region", "--ids", "age")
+    assert "Returned with predictions: region, age\n" in report
     scored = from_csv(run("predict", "words.csv", "-m", "words"))
-    assert list(scored[0]) == ["age", "zone", "prediction", "warnings"]
+    assert list(scored[0]) == ["age", "region", "prediction", "warnings"]
     assert "spend is empty" in scored[3]["warnings"]
 
 

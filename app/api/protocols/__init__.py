@@ -1,1 +1,1 @@
-"""Other servers' protocols. Each only translates to and from the one predict function."""
+"""Other servers' protocols. Each only translates to and from `infer` in `api/inference.py`."""

@@ -31,7 +31,7 @@ def version_number(text: str | None) -> int | None:
 
 
 def options_among(parameters: Mapping[str, Any] | None, query: Fields) -> PredictOptions:
-    """Ours, from the query and a protocol's free-form parameters, which hold others' too."""
+    """Our options, from the query and a protocol's parameters. Unknown parameters are ignored."""
     ours = {k: v for k, v in (parameters or {}).items() if k in PredictOptions.model_fields}
     if not (ours or query):
         return _DEFAULTS
