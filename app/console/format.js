@@ -27,6 +27,13 @@ export function duration(from, to) {
 }
 
 export const ALGORITHMS = { softmax: "Softmax", svm: "SVM" };
+const BASES = { rules: "rules", asinh: "compressed columns", ranks: "ranked columns" };
+export const BASIS_MEANINGS = {
+  none: "The columns as they are",
+  rules: "Curves, steps and interactions learned from the columns",
+  asinh: "Columns with extreme values compressed, weighted by their use",
+  ranks: "Columns as ranks, weighted by their use",
+};
 export const METRICS = {
   accuracy: "Accuracy",
   balanced_accuracy: "Balanced accuracy",
@@ -36,6 +43,14 @@ export const METRICS = {
 };
 
 export const metric = (name, value) => (name.endsWith("accuracy") ? percent : score)(value);
+
+/** The metric that training was asked for. Older versions do not say, and accuracy was the default. */
+export const namedMetric = ({ origin, metric: name }) => origin?.metric ?? (name === "accuracy" ? null : name);
+
+/** An algorithm and its basis, for a version, a blend's member or a leaderboard entry. */
+export const method = ({ algorithm, basis }) => ALGORITHMS[algorithm] + (basis === "none" ? "" : ` on ${BASES[basis]}`);
+
+export const methods = (version) => (version.blend.length ? version.blend : [version]).map(method).join(" + ");
 
 export const setting = (value) =>
   typeof value === "number" ? roughly(value) : typeof value === "string" ? value : JSON.stringify(value);

@@ -7,6 +7,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_BASES = {
+    "rules": "learned curves, steps and interactions",
+    "asinh": "compressed, weighted columns",
+    "ranks": "ranked, weighted columns",
+}
 
 
 def plain(value: object) -> str:
@@ -79,13 +84,21 @@ def print_metrics(metrics: dict[str, Any]) -> None:
     )
 
 
-def print_version(version: dict[str, Any]) -> None:
-    params, state = version["params"], "live" if version["live"] else "not live"
+def _method(member: dict[str, Any]) -> str:
+    params, basis = member["params"], member.get("basis", "none")
     chosen = ", ".join(
         f"{name}={params[name]}" for name in ("kernel", "C", "gamma") if name in params
     )
+    on = "" if basis == "none" else f" on {_BASES.get(basis, 'a learned basis')} (basis={basis})"
+    return f"{member['algorithm']}{on}, {chosen}"
+
+
+def print_version(version: dict[str, Any]) -> None:
+    state, blend = "live" if version["live"] else "not live", version.get("blend", [])
     title = f"{version['name']} version {version['version']}"
-    say(f"{title} is {state}: {version['algorithm']}, {chosen}")
+    say(f"{title} is {state}: {'a blend of' if blend else _method(version)}")
+    for member in blend:
+        say(f"  {member['weight']:.0%} {_method(member)}")
     say(f"Trained on {version['rows']:,} rows and {len(version['features'])} features")
     if version["ignored"]:
         say(

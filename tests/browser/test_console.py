@@ -29,8 +29,10 @@ def choose(page, label, content, name):
     page.get_by_label(label).set_input_files({"name": name, "mimeType": "", "buffer": content})
 
 
-def train(page, version, algorithm="auto"):
+def train(page, version, algorithm="auto", choices=()):
     page.get_by_text("More options").click()
+    for label, value in choices:
+        page.get_by_label(label, exact=True).select_option(value)
     page.get_by_label("Algorithm").select_option(algorithm)
     # More than the search needs, so that the clock does not decide what it finds.
     page.get_by_label("Seconds to search for settings").fill("600")
@@ -77,7 +79,11 @@ def test_from_a_file_to_a_rollback_behind_a_prefix(page, server, behind_prefix, 
     expect(card(page, "Confusion matrix").locator("tbody td")).to_have_text(
         [str(count) for row in metrics["confusion_matrix"] for count in row]
     )
+    assert version["origin"]["metric"] is None
     expect(card(page, "Tuning").locator(".hit")).to_have_count(len(version["leaderboard"]))
+    assert sorted(card(page, "Tuning").locator(".hit").all_inner_texts()) == sorted(
+        f"{entry['log_loss']:.3f}" for entry in version["leaderboard"]
+    )
     vectors = ok(server.get(f"/models/{name}/versions/1/parameters"))["scaled"]["support"]
     expect(card(page, "Decision regions").locator("circle")).to_have_count(len(vectors))
 
@@ -97,6 +103,7 @@ def test_from_a_file_to_a_rollback_behind_a_prefix(page, server, behind_prefix, 
 
     follow(page, "Retrain")
     expect(page.get_by_label("Target column")).to_have_value(target)
+    expect(page.get_by_label("Judge by")).to_have_value("")
     train(page, 2, "softmax")
     expect(card(page, "Training loss").locator("polyline")).to_be_visible()
     follow(page, "Versions")
@@ -119,6 +126,46 @@ def test_a_job_that_ends_before_its_page_loads_leads_to_the_report(page, server)
     follow(page, "Jobs")
     follow(page, "quick")
     expect(page.get_by_role("link", name="See quick v1")).to_be_visible()
+
+
+def test_a_chosen_basis_and_metric_reach_the_report(page, server):
+    page.goto(f"{server.url}/ui/#/train")
+    choose(page, "Drop a table here", to_csv(customers()), "chosen.csv")
+    page.get_by_label("Target column").select_option("churn")
+    train(page, 1, "softmax", [("Basis", "rules"), ("Judge by", "accuracy")])
+    version = ok(server.get("/models/chosen/versions/1"))
+    assert (version["basis"], version["origin"]["metric"]) == ("rules", "accuracy")
+    expect(card(page, "About this version")).to_contain_text("Curves, steps and interactions")
+    expect(card(page, "Tuning").locator(".winner")).to_have_text(
+        f"{version['leaderboard'][0]['score']:.1%}"
+    )
+    follow(page, "Retrain")
+    expect(page.get_by_label("Judge by")).to_have_value("accuracy")
+
+
+def test_a_blend_is_named_and_alike_candidates_keep_their_cells(page, server):
+    svm = {"algorithm": "svm", "params": {"kernel": "rbf", "C": 1, "gamma": 0.5}, "basis": "ranks"}
+    softmax = {"algorithm": "softmax", "params": {"C": 1}, "basis": "rules"}
+    alike = [svm | {"params": svm["params"] | {"kernel": "laplacian"}}, svm | {"basis": "asinh"}]
+    alike.append(svm | {"params": svm["params"] | {"gamma": 0.50001}})
+    blended = {
+        "blend": [softmax | {"weight": 0.7}, svm | {"weight": 0.3}],
+        "leaderboard": [
+            entry | {"score": 0.5 + place / 10, "log_loss": 0.1 + place / 10, "rows": 99}
+            for place, entry in enumerate([softmax, svm, *alike])
+        ],
+    }
+    model = ok(server.get("/models/softmax"))
+    model["versions"] = [version | blended for version in model["versions"]]
+    page.route(re.compile(r"\d/models/softmax\?"), lambda route: route.fulfill(json=model))
+    page.goto(f"{server.url}/ui/#/models/softmax")
+    about, grid = card(page, "About this version"), card(page, "Tuning")
+    expect(about).to_contain_text("70% of the blendSoftmax: C 1Curves, steps")
+    expect(about).to_contain_text("30% of the blendSVM: kernel rbf, C 1, gamma 0.5Columns as ranks")
+    expect(grid.locator(".hit")).to_have_count(5)
+    expect(grid.locator(".winner")).to_have_text(["0.100", "0.200"])
+    expect(grid.locator(".hit", has_text="0.100")).to_have_css("--share", "1")
+    expect(grid.locator(".hit", has_text="0.500")).to_have_css("--share", "0")
 
 
 def test_corrections_reach_the_model_and_outlast_a_retraining(page, server):

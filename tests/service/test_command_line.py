@@ -62,6 +62,14 @@ def test_from_a_file_to_predictions_and_releases(run, server, tmp_path):
     assert "hand-copy\t1\t1\tsoftmax" in run("models")
 
 
+def test_the_report_names_the_basis(run, tmp_path):
+    (tmp_path / "ruled.csv").write_bytes(to_csv(customers()))
+    report = run(
+        "train", "ruled.csv", "--target", "churn", "--basis", "rules", "--set", "tune=false"
+    )
+    assert "softmax on learned curves, steps and interactions (basis=rules), C=1" in report
+
+
 def test_one_row_by_position_by_name_or_from_standard_input(run):
     named = ["petal_width=.2", "petal_length=1.4", "sepal_width=3.5", "sepal_length=5.1"]
     for inputs in (SETOSA, ["5.1,3.5,1.4,0.2"], named):

@@ -2,7 +2,7 @@
 
 import { get, modelPath, versionPath } from "../api.js";
 import { h } from "../dom.js";
-import { ALGORITHMS, plural } from "../format.js";
+import { methods, plural } from "../format.js";
 import { reportTab } from "../report/report.js";
 import { go, link } from "../route.js";
 import { heading, select } from "../widgets.js";
@@ -38,7 +38,7 @@ export async function modelPage(name, tab, { query, signal }) {
   });
   const lead = [
     origin && `Predicts ${origin.target}`,
-    ALGORITHMS[version.algorithm],
+    methods(version),
     plural(version.rows, "row"),
     plural(version.features.length, "feature"),
   ];

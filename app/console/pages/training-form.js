@@ -2,13 +2,20 @@
 
 import { get, modelPath, post, versionPath } from "../api.js";
 import { h } from "../dom.js";
-import { capital, count, METRICS } from "../format.js";
+import { capital, count, METRICS, namedMetric } from "../format.js";
 import { go, link } from "../route.js";
 import { action, badge, card, field, select, table } from "../widgets.js";
 
 // A wider table's other columns are left to the service's judgement.
 const MOST_COLUMNS = 500;
-const ALGORITHM_CHOICES = [["auto", "Try both, keep the better"], ["softmax", "Softmax regression"], ["svm", "Support vector machine"]];
+const ALGORITHM_CHOICES = [["auto", "Try both, keep the better or blend"], ["softmax", "Softmax regression"], ["svm", "Support vector machine"]];
+const BASIS_CHOICES = [
+  ["", "Let the search choose"],
+  ["none", "The columns as they are"],
+  ["rules", "Curves, steps, interactions (softmax)"],
+  ["asinh", "Compressed columns (SVM)"],
+  ["ranks", "Ranked columns (SVM)"],
+];
 const RELEASE_CHOICES = [["", "Unless its columns or classes change"], [true, "Always"], [false, "No, I will promote it"]];
 
 export async function trainingForm(dataset, modelName, signal) {
@@ -33,7 +40,12 @@ export async function trainingForm(dataset, modelName, signal) {
     title: "Up to 64 letters, digits, dots, dashes and underscores",
   });
   const algorithm = select(ALGORITHM_CHOICES, origin.algorithm);
-  const metric = select(Object.entries(METRICS), previous?.metric);
+  const basis = select(BASIS_CHOICES);
+  const inherited = previous && namedMetric(previous);
+  const metric = select([["", "Default"], ...Object.entries(METRICS)], inherited);
+  const metricHint = inherited
+    ? `Default: what ${modelName} was last judged by.`
+    : "Default: search by log loss, and report accuracy.";
   const weight = select([["", "Every row counts the same"], ["balanced", "Every class counts the same"]], previous?.params.class_weight);
   const seconds = h("input", { type: "number", min: 0, step: "any", value: 20, required: true });
   const promote = select(RELEASE_CHOICES);
@@ -52,7 +64,8 @@ export async function trainingForm(dataset, modelName, signal) {
       target: target.value,
       ...lists,
       algorithm: algorithm.value,
-      metric: metric.value,
+      basis: basis.value || undefined,
+      metric: metric.value || undefined,
       class_weight: weight.value || null,
       tune: seconds.valueAsNumber > 0,
       tune_seconds: seconds.valueAsNumber || undefined,
@@ -73,7 +86,8 @@ export async function trainingForm(dataset, modelName, signal) {
         h("div.stack",
           h("div.fields.wide",
             field("Algorithm", algorithm),
-            field("Judge by", metric),
+            field("Basis", basis, "What the algorithm sees of the columns."),
+            field("Judge by", metric, metricHint),
             field("Rare classes", weight),
             field("Seconds to search for settings", seconds, "0 fits the defaults."),
             field("Put in service", promote)),

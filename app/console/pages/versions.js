@@ -3,7 +3,7 @@
 import { modelPath, send, versionPath } from "../api.js";
 import { ask } from "../dialog.js";
 import { h, save } from "../dom.js";
-import { ALGORITHMS, count, metric, METRICS, recipe, when } from "../format.js";
+import { count, methods, metric, METRICS, recipe, when } from "../format.js";
 import { go, link, refresh } from "../route.js";
 import { action, badge, card, field, pager, scroller, toast } from "../widgets.js";
 
@@ -117,7 +117,7 @@ function comparison(model, actions) {
       h("thead", h("tr", h("td"), versions.map(head))),
       h("tbody",
         scores,
-        row("Algorithm", (version) => [ALGORITHMS[version.algorithm], h("small.muted", recipe(version))]),
+        row("Algorithm", (version) => [methods(version), h("small.muted", recipe(version))]),
         row("Table", ({ origin }) => (origin ? `${origin.dataset}, revision ${origin.revision}` : "–")),
         row("Rows", ({ rows }) => count(rows)),
         row("Features", ({ features }) => count(features.length)),

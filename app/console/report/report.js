@@ -2,7 +2,7 @@
 
 import { bars, colour } from "../charts.js";
 import { h } from "../dom.js";
-import { ALGORITHMS, count, metric, METRICS, percent, recipe, score, when } from "../format.js";
+import { ALGORITHMS, BASIS_MEANINGS, count, metric, METRICS, percent, recipe, score, when, wholePercent } from "../format.js";
 import { link } from "../route.js";
 import { card, facts, stat, warnings } from "../widgets.js";
 import { confusionCard, perClassCard } from "./classes.js";
@@ -58,13 +58,22 @@ function importanceCard({ importance, metric: name }) {
       ({ label: feature, share: importance / largest, text: score(importance) }))));
 }
 
+function methodFacts(version) {
+  const algorithm = (member) => `${ALGORITHMS[member.algorithm]}: ${recipe(member)}`;
+  if (!version.blend.length) return [["Algorithm", algorithm(version)], ["Basis", BASIS_MEANINGS[version.basis]]];
+  return version.blend.map((member) => [
+    `${wholePercent(member.weight)} of the blend`,
+    [algorithm(member), h("div.muted", BASIS_MEANINGS[member.basis])],
+  ]);
+}
+
 function originCard(version) {
   const { origin, ignored } = version;
   return card("About this version", null,
     facts([
       ["Trained", when(version.created_at)],
       origin && ["Table", `${origin.dataset}, revision ${origin.revision}`],
-      ["Algorithm", `${ALGORITHMS[version.algorithm]}: ${recipe(version)}`],
+      ...methodFacts(version),
       ["Scaling", version.scaling],
       ["Seed", version.seed],
       ["Left out", ignored.length
