@@ -89,11 +89,12 @@ class Predictor:
             return self.score(self.table_encoder(data).encode(ids=given.ids), given)
         if not (isinstance(data, Sequence | np.ndarray) and len(data)):
             raise InvalidInputError("give a list of one row or more, a matrix, or a table's file")
-        if not isinstance(data, np.ndarray):
-            data = [row.tolist() if isinstance(row, np.ndarray) else row for row in data]
-        batch = self.rows.encode_rows(data, "instances")
+        rows: Any = data
+        if not isinstance(rows, np.ndarray):
+            rows = [row.tolist() if isinstance(row, np.ndarray) else row for row in rows]
+        batch = self.rows.encode_rows(rows, "instances")
         if given.ids:
-            rows = data.tolist() if isinstance(data, np.ndarray) else data
+            rows = rows.tolist() if isinstance(rows, np.ndarray) else rows
             batch.ids = ids_of_rows(given.ids, rows, self.rows.names, Limits())
         return self.score(batch, given)
 

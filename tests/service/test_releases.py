@@ -120,7 +120,7 @@ def with_arrays(**arrays):
         (lambda a: a[: len(a) // 2], "not a readable model file"),
         (lambda _: pickle.dumps({"coef": np.ones(4)}), "not a readable model file"),
         (lambda a: rewritten(a, "card.json", with_json(rows=1), checksum=False), "checksum"),
-        (lambda a: rewritten(a, "manifest.json", with_json(format=2)), "format 2"),
+        (lambda a: rewritten(a, "manifest.json", with_json(format=99)), "format 99"),
         (lambda a: rewritten(a, "card.json", with_json(classes=["a", "b"])), "do not fit"),
         (lambda a: rewritten(a, "card.json", with_json(origin=None)), "which table"),
         (lambda a: rewritten(a, "arrays.npz", with_arrays(coef=np.ones((3, 5)))), "do not fit"),
