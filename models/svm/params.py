@@ -33,7 +33,8 @@ class SVMParams(Params):
     gamma: Gamma = Field(
         default="scale",
         description='Coefficient of every kernel but the linear. "scale" is '
-        '1 / (features * variance of X), and "auto" is 1 / features.',
+        '1 / (features * variance of X), or its root for the Laplacian kernel, '
+        'and "auto" is 1 / features.',
     )
     degree: NonNegativeInt = Field(
         default=3, le=MAX_DEGREE, description="Degree of the polynomial kernel."

@@ -29,7 +29,7 @@ def train_model(table: Table | bytes | str | PathLike[str], **options: Any) -> P
     Args:
         table: A path, a file's bytes, or the result of `read_table`.
         **options: The fields of `TrainOptions` and `ReadOptions`, such as `target`. By default
-            both algorithms are tuned, and the better is kept.
+            both algorithms are tuned, and the better or a blend is kept.
 
     Returns:
         The model. Its `card` has the held-out scores and any warnings.

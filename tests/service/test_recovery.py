@@ -24,7 +24,7 @@ def file_of(server, name):
     return next(f for f in files if hashlib.sha256(f.read_bytes()).hexdigest() == wanted)
 
 
-@pytest.mark.parametrize("cause", ["is damaged", "format 2"])
+@pytest.mark.parametrize("cause", ["is damaged", "format 99"])
 def test_an_unreadable_version_is_refused_by_name_and_left_alone(start_server, cause):
     server = start_server()
     file = file_of(server, "svm")
@@ -32,7 +32,7 @@ def test_an_unreadable_version_is_refused_by_name_and_left_alone(start_server, c
     if cause == "is damaged":
         content = file.read_bytes()[:-100]
     else:
-        content = rewritten(file.read_bytes(), "manifest.json", with_json(format=2))
+        content = rewritten(file.read_bytes(), "manifest.json", with_json(format=99))
         with closing(sqlite3.connect(server.data_dir / "separatrix.db")) as db, db:
             checksum = hashlib.sha256(content).hexdigest()
             db.execute("UPDATE versions SET sha256 = ? WHERE name = 'svm'", [checksum])
