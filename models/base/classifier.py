@@ -65,6 +65,8 @@ def stored(arrays: Arrays, name: str, dtype: type[np.generic], *shape: int | Non
     if not fits or not array.size or array.dtype.kind != np.dtype(dtype).kind:
         raise ArtifactError(f"{name} has the wrong shape or type: {array.shape} of {array.dtype}")
     array = np.asarray(array, dtype, order="C")
-    if not np.isfinite(array).all() or (dtype is np.intp and (array < 0).any()):
+    if not np.isfinite(array).all():
+        raise ArtifactError(f"{name} holds a value that is not finite")
+    if dtype is np.intp and (array < 0).any():
         raise ArtifactError(f"{name} has a value that is out of range")
     return array

@@ -1,7 +1,7 @@
 """The interface of a learning algorithm. Training and the search use nothing else of one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
@@ -29,13 +29,13 @@ class Chain(Generic[P]):
     """Each row's fold, for calibration. By default they are stratified."""
     held_out: tuple[Floats, Indices, Floats | None] | None = None
     """In a search: other rows with their labels and weights, which calibrate at less cost."""
+    is_learned: bool = False
+    """Whether the columns are those of a learned basis."""
 
 
 class Learner(ABC, Generic[P, M]):
     params_type: type[P]
     model_type: type[M]
-    fit: Callable[..., M]
-    """Takes `(X, y, n_classes, params, weights, *, progress, folds)`."""
     cost_exponent: int
     """A fit's time grows about as this power of its rows."""
     calibration_cost = 1
@@ -47,6 +47,10 @@ class Learner(ABC, Generic[P, M]):
     """The learned bases that suit it."""
     basis_C: Sequence[float]
     """The values of C to try on those."""
+
+    @abstractmethod
+    def fit(self, rows: Chain[P], n_classes: int, params: P, progress: Progress) -> M:
+        """One model of the chain's rows."""
 
     @abstractmethod
     def fit_paths(

@@ -15,8 +15,9 @@ from .rules import Rules
 
 _ROWS_PER_ROUND = 10
 _MIN_ROUNDS = 20
-_ROUNDS_FOR_RULES = 150
-_ROUNDS_FOR_WEIGHTS = 40
+# The most rounds, and the bins of a number. Weighing columns needs less than finding rules.
+_FOR_RULES = 150, 128
+_FOR_WEIGHTS = 30, 16
 _CURVES = {"asinh": asinh_curve, "ranks": rank_curve}
 
 
@@ -39,9 +40,10 @@ class Basis:
         """The basis, and the training rows in it. Those are cross-fitted over `folds`."""
         X = preprocessor.transform(samples.raw)
         inputs, columns = Inputs.fit(preprocessor, samples, X, folds)
-        most = _ROUNDS_FOR_RULES if name == "rules" else _ROUNDS_FOR_WEIGHTS
+        most, bins = _FOR_RULES if name == "rules" else _FOR_WEIGHTS
         rounds = min(most, max(_MIN_ROUNDS, len(samples) // _ROWS_PER_ROUND))
-        found = boost(columns, samples.y, len(samples.classes), weights, rounds, seed, progress)
+        n_classes = len(samples.classes)
+        found = boost(columns, samples.y, n_classes, weights, rounds, bins, seed, progress)
         expansion = (
             Rules.fit(columns, found)
             if name == "rules"

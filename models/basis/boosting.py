@@ -18,7 +18,6 @@ DEPTH = 3
 
 _MAX_ROWS = 50_000
 _MAX_CELLS = 5_000_000
-_BINS = 128
 _LEARNING_RATE = 0.2
 _L2 = 5.0
 # Each tree sees a sample of the rows and of the features, which makes the rules more varied.
@@ -57,13 +56,14 @@ def boost(
     n_classes: int,
     weights: Floats | None,
     rounds: int,
+    n_bins: int,
     seed: int,
     progress: Progress,
 ) -> Findings:
     rng = np.random.default_rng(seed)
     size = min(len(y), _MAX_ROWS, max(1000, _MAX_CELLS // len(columns.widths)))
     rows = np.sort(rng.choice(len(y), size, replace=False))
-    bins, y = _Bins(columns, rows), y[rows]
+    bins, y = _Bins(columns, rows, n_bins), y[rows]
     weights = np.ones(size) if weights is None else weights[rows] / weights[rows].mean()
     truth = np.arange(n_classes)[:, None] == y
     scores = np.log((truth @ weights + 1) / size)[:, None] + np.zeros(size)
@@ -88,7 +88,7 @@ def boost(
 class _Bins:
     """Each feature as small integers: a number's bin, or a category's indicator."""
 
-    def __init__(self, columns: Columns, rows: Indices) -> None:
+    def __init__(self, columns: Columns, rows: Indices, n_bins: int) -> None:
         self.codes = np.empty((len(columns.widths), len(rows)), np.int16)
         self.is_category = np.array(columns.widths) > 1
         self.conditions: list[list[Condition]] = []
@@ -99,7 +99,7 @@ class _Bins:
                 self.codes[feature] = np.where(values.any(axis=1), values.argmax(axis=1), width)
                 self.conditions.append([Condition(first + i, 0, 1) for i in range(width)])
             else:
-                below, above = _cuts(values[:, 0])
+                below, above = _cuts(values[:, 0], n_bins)
                 self.codes[feature] = np.searchsorted(below, values[:, 0])
                 pairs = zip(below.tolist(), above.tolist(), strict=True)
                 self.conditions.append([Condition(first, *pair) for pair in pairs])
@@ -107,16 +107,16 @@ class _Bins:
         self.n_splits = np.array([len(each) for each in self.conditions])
 
 
-def _cuts(values: Floats) -> tuple[Floats, Floats]:
+def _cuts(values: Floats, n_bins: int) -> tuple[Floats, Floats]:
     """The neighbouring values between which a number may be split."""
     ordered = np.sort(values)
     distinct = np.unique(ordered)
     below = distinct
-    if len(distinct) > _BINS:
+    if len(distinct) > n_bins:
         # Some cuts go by distinct values, or a column that is mostly zero would get few.
         quantiles = [
             each[len(each) * np.arange(1, count) // count]
-            for each, count in ((ordered, _BINS * 3 // 4), (distinct, _BINS // 4))
+            for each, count in ((ordered, n_bins * 3 // 4), (distinct, n_bins // 4))
         ]
         below = np.unique(np.concatenate(quantiles))
     below = below[below < distinct[-1]]

@@ -158,7 +158,7 @@ def represent(
     seed = params.random_state
     with one_blas_thread():  # The rounding, and so the rules, would depend on the thread count.
         fitted, X = Basis.fit(basis, preprocessor, samples, weights, folds, seed, progress)
-    return fitted, Chain(X, samples.y, [], weights, folds)
+    return fitted, Chain(X, samples.y, [], weights, folds, is_learned=True)
 
 
 def fit_pipeline(
@@ -174,7 +174,6 @@ def fit_pipeline(
     basis, rows = represent(
         recipe.basis, preprocessor, samples, params, splitter, progress.part(0, share)
     )
-    arguments = rows.X, rows.y, len(samples.classes), params, rows.weights
     learner = LEARNERS[recipe.algorithm]
-    classifier = learner.fit(*arguments, progress=progress.part(share, 1), folds=rows.folds)
+    classifier = learner.fit(rows, len(samples.classes), params, progress.part(share, 1))
     return Pipeline(preprocessor, classifier, recipe.cutoff, basis, partner, recipe.weight)

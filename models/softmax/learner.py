@@ -1,17 +1,19 @@
 """Softmax regression behind the `Learner` interface."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
-from ..base.arrays import Indices
 from ..base.learner import Chain, Learner, Output
 from ..base.params import BasisName
 from ..base.progress import Progress
 from .fit import fit_softmax
 from .model import SoftmaxModel
 from .params import SoftmaxParams
+from .rotation import MAX_COLUMNS, rotate, rotate_back
 
 _SEARCH_TOL = 1e-3
+# The smaller axes of a basis change its loss too little to matter in choosing C.
+_SEARCH_AXES = 240
 
 
 class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
@@ -22,9 +24,10 @@ class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
     bases = ("rules",)
     basis_C = tuple(4.0**power for power in range(-2, 3))
 
-    @staticmethod
-    def fit(*arguments: Any, progress: Progress, folds: Indices) -> SoftmaxModel:
-        return fit_softmax(*arguments, progress=progress)
+    def fit(
+        self, rows: Chain[SoftmaxParams], n_classes: int, params: SoftmaxParams, progress: Progress
+    ) -> SoftmaxModel:
+        return _fit_path(replace(rows, params=[params]), n_classes, progress)[0]
 
     def variants(self, params: SoftmaxParams) -> list[tuple[BasisName, str | None]]:
         return [] if params.solver == "gd" else [("rules", None)]
@@ -36,17 +39,34 @@ class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
         output: Output,
         progress: Progress,
     ) -> list[list[SoftmaxModel]]:
-        paths: list[list[SoftmaxModel]] = [[] for _ in chains]
-        for index, (chain, models) in enumerate(zip(chains, paths, strict=True)):
-            for params in chain.params:
-                # Gradient descent seldom reaches the optimum, so a warm start would score
-                # better than the final fit, which starts from zero.
-                start = models[-1] if models and params.solver != "gd" else None
-                step = progress.step(index, len(chains)).step(len(models), len(chain.params))
-                if "tol" not in params.model_fields_set and params.solver != "gd":
-                    params = params.model_copy(update={"tol": _SEARCH_TOL})
-                model = fit_softmax(
-                    chain.X, chain.y, n_classes, params, chain.weights, start=start, progress=step
-                )
-                models.append(model)
-        return paths
+        given = chains[0].params[0]
+        is_loose = "tol" not in given.model_fields_set and given.solver != "gd"
+        update = {"tol": _SEARCH_TOL} if is_loose else {}
+        return [
+            _fit_path(
+                replace(
+                    chain, params=[params.model_copy(update=update) for params in chain.params]
+                ),
+                n_classes,
+                progress.step(index, len(chains)),
+                _SEARCH_AXES,
+            )
+            for index, chain in enumerate(chains)
+        ]
+
+
+def _fit_path(
+    chain: Chain[SoftmaxParams], n_classes: int, progress: Progress, most_axes: int | None = None
+) -> list[SoftmaxModel]:
+    rotates = chain.is_learned and chain.X.shape[1] <= MAX_COLUMNS
+    X, axes = rotate(chain.X, most_axes) if rotates else (chain.X, None)
+    models: list[SoftmaxModel] = []
+    for params in chain.params:
+        # Gradient descent seldom reaches the optimum, so a warm start would score better than
+        # the final fit, which starts from zero.
+        start = models[-1] if models and params.solver != "gd" else None
+        step = progress.step(len(models), len(chain.params))
+        models.append(
+            fit_softmax(X, chain.y, n_classes, params, chain.weights, start=start, progress=step)
+        )
+    return models if axes is None else [rotate_back(model, axes) for model in models]

@@ -37,7 +37,6 @@ def fit_svm(
     params: SVMParams,
     weights: Floats | None = None,
     *,
-    folds: Indices | None = None,
     progress: ProgressCallback = no_progress,
 ) -> SVMModel:
     """Fit an SVM for each pair of classes, and calibrate them if `params.probability` is on.
@@ -46,7 +45,7 @@ def fit_svm(
     class's weight: `params.class_weight` is not read. `progress` receives the fraction done, and
     may raise to cancel. Raises `ModelError` if the data or the parameters allow no model.
     """
-    return fit_chains([Chain(X, y, [params], weights, folds)], n_classes, progress)[0][0]
+    return fit_chains([Chain(X, y, [params], weights)], n_classes, progress)[0][0]
 
 
 def fit_chains(

@@ -10,7 +10,7 @@ from ..base.classifier import Classified
 from ..base.learner import Chain, Learner, Output
 from ..base.params import BasisName
 from ..base.progress import Progress
-from .fit import fit_chains, fit_svm, gamma_of
+from .fit import fit_chains, gamma_of
 from .kernels import DISTANCE_KERNELS
 from .model import SVMModel
 from .params import SVMParams
@@ -23,13 +23,17 @@ _SEARCH_TOL = 1e-2
 
 class SVMLearner(Learner[SVMParams, SVMModel]):
     params_type, model_type = SVMParams, SVMModel
-    fit = staticmethod(fit_svm)
     cost_exponent = 2
     calibration_cost = 4
     max_search_rows = 6000
     coarse_C = tuple(4.0**power for power in range(-1, 4))
     bases = ("asinh", "ranks")
     basis_C = (1.0, 8.0)
+
+    def fit(
+        self, rows: Chain[SVMParams], n_classes: int, params: SVMParams, progress: Progress
+    ) -> SVMModel:
+        return fit_chains([replace(rows, params=[params])], n_classes, progress)[0][0]
 
     def variants(self, params: SVMParams) -> list[tuple[BasisName, str | None]]:
         # A given gamma, and the other kernels' parameters, are meant for the plain columns.

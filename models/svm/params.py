@@ -33,7 +33,7 @@ class SVMParams(Params):
     gamma: Gamma = Field(
         default="scale",
         description='Coefficient of every kernel but the linear. "scale" is '
-        '1 / (features * variance of X), or its root for the Laplacian kernel, '
+        "1 / (features * variance of X), or its root for the Laplacian kernel, "
         'and "auto" is 1 / features.',
     )
     degree: NonNegativeInt = Field(
