@@ -5,10 +5,11 @@ up to a curve, a ramp between neighbouring values is a step, and a product is an
 term is multiplied by a weight, which under the L2 penalty says how large an effect is expected.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,6 +26,8 @@ _PIECES = (2, 4, 8)
 _RULE_WEIGHT = 0.35
 # In an interaction, a step is widened by this fraction of the rows on its smaller side.
 _SOFTNESS = 0.2
+# With up to this many distinct values, the trees tried every threshold, so a step stays exact.
+_MAX_DISCRETE_VALUES = 128
 _MAX_CELLS = 150_000_000
 _MAX_SORTED_ROWS = 50_000
 _CELLS_AT_ONCE = 2**16
@@ -64,8 +67,10 @@ class Rules:
         rules = sorted(found.gains, key=found.gains.__getitem__, reverse=True)[:count]
         effects = np.array([found.effects[rule] for rule in rules]) + 1e-12
         effects *= _RULE_WEIGHT * np.sqrt(len(rules) / max(effects @ effects, 1e-300))
+        distinct_values = 1 + np.count_nonzero(np.diff(ordered), axis=1)
+        continuous = {c: ordered[c] for c in np.flatnonzero(distinct_values > _MAX_DISCRETE_VALUES)}
         for rule, weight in zip(rules, effects.tolist(), strict=True):
-            term = tuple(_softened(each, ordered) for each in rule) if len(rule) > 1 else rule
+            term = tuple(_softened(each, continuous) for each in rule) if len(rule) > 1 else rule
             weights[term] = float(np.hypot(weights.get(term, 0), weight))
 
         distinct = dict.fromkeys(ramp for term in weights for ramp in term)
@@ -134,9 +139,9 @@ class Rules:
         return cls(columns, starts, ends, terms, weights)
 
 
-def _softened(step: Condition, ordered: Floats) -> Condition:
+def _softened(step: Condition, ordered: Mapping[Any, Floats]) -> Condition:
     """A wider ramp around a step, whose exact place few rows have decided."""
-    if step.column >= len(ordered):
+    if step.column not in ordered:
         return step
     values, (low, high) = ordered[step.column], sorted(step[1:])
     below = int(np.searchsorted(values, low, "right"))
