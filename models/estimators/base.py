@@ -15,8 +15,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..base.arrays import Floats, Indices
-from ..base.learner import Learner, M, P
+from ..base.learner import Chain, Learner, M, P
 from ..base.params import row_weights
+from ..base.progress import Progress
 from ..errors import ModelError, NumericalError
 
 
@@ -54,7 +55,8 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
         weights = row_weights(indices, classes, params.class_weight, weights)
 
         self.classes_ = classes
-        self.model_ = self._learner.fit(features, indices, len(classes), params, weights)
+        chain = Chain(features, indices, [params], weights)
+        self.model_ = self._learner.fit(chain, len(classes), params, Progress())
         self._set_attributes(self.model_, rows)
         self.converged_ = self.model_.converged
         self.loss_curve_ = self.model_.loss_curve
