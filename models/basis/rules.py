@@ -50,7 +50,7 @@ class Rules:
         ordered = np.sort(inputs.values[::stride, : inputs.n_numbers].T)
         lows, highs = inputs.values.min(axis=0).tolist(), inputs.values.max(axis=0).tolist()
         weights: dict[Rule, float] = {
-            (Condition(column, low, high if high > low else low + 1),): 1.0
+            (Condition(column, low, high if high > low else low + max(1, abs(low))),): 1.0
             for column, (low, high) in enumerate(zip(lows, highs, strict=True))
         }
         # A long table gets fewer terms, so that its matrix stays within bounds.
