@@ -46,8 +46,8 @@ class TrainOptions(ColumnOptions):
     test_size: Annotated[float, Field(gt=0, lt=1)] | None = Field(
         default=None, description="Score on one holdout of this share of the rows."
     )
-    scaling: Scaling | None = Field(
-        default=None, description="Default: standard, unless the search finds a better way."
+    scaling: Scaling = Field(
+        default="standard", description="A basis may replace `standard`. The others stay as given."
     )
     basis: Literal["auto", BasisName] | None = Field(
         default=None,
@@ -108,12 +108,11 @@ def goal_of(options: TrainOptions, samples: Samples, time_limit: float) -> Goal:
         metric=metric,
         tune_seconds=options.tune_seconds,
         time_limit=time_limit,
-        scaling=options.scaling or "standard",
+        scaling=options.scaling,
         cutoff=_cutoff(options, samples),
         test_size=options.test_size,
         seed=options.seed,
         basis=options.basis or ("auto" if tune else "none"),
-        keeps_scaling=options.scaling is not None,
         # Accuracy moves a row at a time, which is too coarse to choose by.
         rank_by="log_loss" if options.metric is None and probable else None,
     )

@@ -30,8 +30,6 @@ class Goal:
     seed: int = 0
     basis: BasisName | Literal["auto"] = "none"
     """With `auto`, the search chooses it, and may blend two algorithms."""
-    keeps_scaling: bool = False
-    """Whether `scaling` was asked for, so that no basis may rescale an SVM's columns."""
     rank_by: Metric | None = None
     """What the search compares candidates by, if not by `metric`."""
     splitter: Splitter = stratified

@@ -94,8 +94,8 @@ class SearchSpace:
         goal, name = self._goal, default.algorithm
         variants = LEARNERS[name].variants(goal.params[name]) if goal.basis == "auto" else []
         candidates = [replace(default, basis=basis, kernel=kernel) for basis, kernel in variants]
-        # Rules come out the same under any scaling. The other bases would replace it.
-        return [each for each in candidates if each.basis == "rules" or not goal.keeps_scaling]
+        # Rules come out the same under any scaling. The other bases would undo the one asked for.
+        return [each for each in candidates if each.basis == "rules" or goal.scaling == "standard"]
 
     def _grid(self, start: Candidate, costs: list[float], gammas: list[float]) -> list[Candidate]:
         central = self._central(start)
