@@ -19,10 +19,10 @@ class LearnedValues(BaseModel):
     scale: list[float] = Field(description="A scaled value is (original - center) / scale.")
     scaled: dict[str, Any] = Field(description="As learned, named as in scikit-learn.")
     original: dict[str, Any] = Field(description="Those that have a meaning in original units.")
-    curves: dict[str, list[tuple[float, float]]] = Field(
+    curves: dict[str, list[list[float]]] = Field(
         default={},
         description="For an SVM with a basis: a number first goes through the line that joins "
-        "these points, and `center` and `scale` apply to the result.",
+        "these [x, y] points, and `center` and `scale` apply to the result.",
     )
 
 
@@ -45,7 +45,7 @@ def parameters_of(model: Predictor) -> LearnedValues:
             original["support_vectors"] = center + scale * inputs
             for index, (x, y) in enumerate(expansion.curves):
                 x = center[index] + scale[index] * x
-                curves[columns[index]] = list(zip(x.tolist(), y.tolist(), strict=True))
+                curves[columns[index]] = np.column_stack([x, y]).tolist()
             center, scale = expansion.center, 1 / expansion.weights
     if "coef" in scaled:
         original["coef"] = scaled["coef"] / scale

@@ -194,11 +194,11 @@ def test_categories_need_no_header_and_an_ignored_id_still_comes_back(server):
     table = columns(
         ticket_id=[7, 8] * 10, colour=colours, size=["big"] * 10 + ["small"] * 10, y=colours
     )
-    server.train_on(table, name="words", algorithm="softmax", ignore="ticket_id")
-    headerless = ok(server.upload("/predict", "red,big\nblue,small\n", model="words"))
+    server.train_on(table, name="colours", algorithm="softmax", ignore="ticket_id")
+    headerless = ok(server.upload("/predict", "red,big\nblue,small\n", model="colours"))
     assert headerless["predictions"] == ["red", "blue"]
     assert "taken to be colour, size" in headerless["warnings"][0]["message"]
-    assert ok(server.upload("/predict", table, model="words"))["ids"][1] == {"ticket_id": "8"}
+    assert ok(server.upload("/predict", table, model="colours"))["ids"][1] == {"ticket_id": "8"}
 
 
 def test_a_last_row_with_a_stray_word_is_not_taken_for_a_note(score):
