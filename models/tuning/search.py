@@ -131,7 +131,7 @@ class _Rounds:
         sizes = {name: self._sizes(name) for name in self.goal.params}
         # A short table has the same rows in every round, and no fit is made twice.
         known: dict[tuple[Algorithm, int], dict[Key, Result]] = {}
-        count = 1 + ROUNDS if self.goal.tune or self.goal.basis == "auto" else 1
+        count = 1 + ROUNDS if self._has_later_rounds else 1
         for number in range(count):
             size = {name: sizes[name][max(0, number - 1)] for name in sizes}
             results = {name: known.setdefault((name, size[name]), {}) for name in size}
@@ -157,6 +157,10 @@ class _Rounds:
                 search.advance(number)
 
     @property
+    def _has_later_rounds(self) -> bool:
+        return self.goal.tune or self.goal.basis == "auto"
+
+    @property
     def _width(self) -> int:
         """About how many columns the encoded rows have."""
         return sum(min(len(f.categories), MOST_CATEGORIES) or 1 for f in self.samples.features)
@@ -167,7 +171,7 @@ class _Rounds:
         least = max(MIN_ROWS, MIN_ROWS_PER_CLASS * len(self.samples.classes))
         longest = max(len(split.train) for split in self.inner.splits)
         last = min(longest, max(least, self._affordable(slowest)))
-        if not (self.goal.tune or self.goal.basis == "auto"):
+        if not self._has_later_rounds:
             return [last]
         sizes = [min(last, max(least, last // GROWTH**left)) for left in reversed(range(ROUNDS))]
         if any(candidate.algorithm == algorithm for candidate in self.space.late()):

@@ -57,10 +57,10 @@ class SearchSpace:
         grid = []
         for default in self.defaults:
             name, variants = default.algorithm, self._variants(default)
-            is_shared = bool(variants) and not _waits(variants[0])
-            costs = LEARNERS[name].basis_C if is_shared else LEARNERS[name].coarse_C
-            gammas = BASIS_GAMMA if is_shared else COARSE_GAMMA
-            for start in [default, *variants] if is_shared else [default]:
+            compares_bases = bool(variants) and not _joins_late(variants[0])
+            costs = LEARNERS[name].basis_C if compares_bases else LEARNERS[name].coarse_C
+            gammas = BASIS_GAMMA if compares_bases else COARSE_GAMMA
+            for start in [default, *variants] if compares_bases else [default]:
                 grid += self._grid(start, list(costs), [1.0] if start.kernel else gammas)
         return list(dict.fromkeys(self.defaults + grid))
 
@@ -69,7 +69,7 @@ class SearchSpace:
         return [
             candidate
             for default in self.defaults
-            for start in filter(_waits, self._variants(default))
+            for start in filter(_joins_late, self._variants(default))
             for candidate in self._grid(start, list(LEARNERS[start.algorithm].basis_C), [])
         ]
 
@@ -117,7 +117,7 @@ class SearchSpace:
         )
 
 
-def _waits(candidate: Candidate) -> bool:
+def _joins_late(candidate: Candidate) -> bool:
     return candidate.basis == "rules"
 
 
