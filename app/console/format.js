@@ -27,12 +27,11 @@ export function duration(from, to) {
 }
 
 export const ALGORITHMS = { softmax: "Softmax", svm: "SVM" };
-const BASES = { rules: "rules", asinh: "compressed columns", ranks: "ranked columns" };
+const BASES = { rules: "rules", ramps: "ramps" };
 export const BASIS_MEANINGS = {
   none: "The columns as they are",
   rules: "Curves, steps and interactions learned from the columns",
-  asinh: "Columns with extreme values compressed, weighted by their use",
-  ranks: "Columns as ranks, weighted by their use",
+  ramps: "Columns as ramps, weighted by their use",
 };
 export const METRICS = {
   accuracy: "Accuracy",

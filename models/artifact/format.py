@@ -119,7 +119,7 @@ def _from_arrays(about: Card | BlendMember, preprocessor: Preprocessor, arrays: 
         if about.basis not in LEARNERS[about.algorithm].bases:
             raise ArtifactError(f"{about.algorithm} cannot have the basis {about.basis}")
         own = _within("basis.", arrays)
-        basis = Basis.from_arrays(about.basis, preprocessor, own, classifier.n_classes)
+        basis = Basis.from_arrays(preprocessor, own, classifier.n_classes)
     return Pipeline(preprocessor, classifier, basis=basis)
 
 
@@ -181,7 +181,7 @@ def _is_consistent(artifact: Artifact) -> bool:
 
 def _fits(member: Pipeline, n_classes: int, is_blended: bool) -> bool:
     classifier = member.classifier
-    width = member.basis.expansion.width if member.basis else member.preprocessor.width
+    width = member.basis.terms.width if member.basis else member.preprocessor.width
     has_shape = (classifier.n_features, classifier.n_classes) == (width, n_classes)
     return has_shape and (classifier.has_probabilities or not is_blended)
 

@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ..base.records import Label
-from ..basis.rules import Rules
 from .predictor import Predictor
 
 
@@ -19,38 +18,23 @@ class LearnedValues(BaseModel):
     scale: list[float] = Field(description="A scaled value is (original - center) / scale.")
     scaled: dict[str, Any] = Field(description="As learned, named as in scikit-learn.")
     original: dict[str, Any] = Field(description="Those that have a meaning in original units.")
-    curves: dict[str, list[list[float]]] = Field(
-        default={},
-        description="For an SVM with a basis: a number first goes through the line that joins "
-        "these [x, y] points, and `center` and `scale` apply to the result.",
-    )
 
 
 def parameters_of(model: Predictor) -> LearnedValues:
     """Those of a blend are its heavier member's."""
     card, basis, preprocessor = model.card, model.pipeline.basis, model.pipeline.preprocessor
     scaled = {name: np.asarray(v) for name, v in model.pipeline.classifier.parameters().items()}
-    original, curves = {}, {}
+    original = {}
     if basis is None:
         columns = preprocessor.column_names(card.features)
         center, scale = preprocessor.centers_and_scales()
     else:
-        columns, center, scale, numbers = basis.inputs.describe(card.features, card.classes)
-        expansion = basis.expansion
-        if isinstance(expansion, Rules):
-            columns = expansion.term_names(columns, center, scale, numbers)
-            center, scale = np.zeros(expansion.width), 1 / expansion.weights
-        else:
-            inputs = expansion.inverse(scaled["support_vectors"])
-            original["support_vectors"] = center + scale * inputs
-            for index, (x, y) in enumerate(expansion.curves):
-                x = center[index] + scale[index] * x
-                curves[columns[index]] = np.column_stack([x, y]).tolist()
-            center, scale = expansion.center, 1 / expansion.weights
+        columns = basis.terms.term_names(*basis.inputs.describe(card.features, card.classes))
+        center, scale = np.zeros(basis.terms.width), 1 / basis.terms.weights
     if "coef" in scaled:
         original["coef"] = scaled["coef"] / scale
         original["intercept"] = scaled["intercept"] - original["coef"] @ center
-    if "support_vectors" in scaled and basis is None:
+    if "support_vectors" in scaled:
         original["support_vectors"] = center + scale * scaled["support_vectors"]
     return LearnedValues(
         classes=card.classes,
@@ -59,5 +43,4 @@ def parameters_of(model: Predictor) -> LearnedValues:
         scale=scale.tolist(),
         scaled={name: value.tolist() for name, value in scaled.items()},
         original={name: value.tolist() for name, value in original.items()},
-        curves=curves,
     )

@@ -23,7 +23,7 @@ from ..errors import ModelError
 from .arrays import Floats, Indices
 
 Algorithm = Literal["softmax", "svm"]
-BasisName = Literal["none", "rules", "asinh", "ranks"]
+BasisName = Literal["none", "rules", "ramps"]
 
 
 def _number(value: object) -> float:

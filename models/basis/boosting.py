@@ -6,20 +6,22 @@ columns for softmax and their gains weigh an SVM's columns; the trees are then t
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from ..base.arrays import Floats, Indices
 from ..base.progress import Progress
 from .inputs import Columns
+from .terms import MAX_FACTORS, Condition, Rule
 
-DEPTH = 3
+# A rule may have several conditions on one feature, but only this many features.
+MAX_FEATURES = 3
+BINS = 128
 
 _MAX_ROWS = 50_000
 _MAX_CELLS = 5_000_000
 _LEARNING_RATE = 0.2
-_L2 = 5.0
+_L2 = 1.0
 # Each tree sees a sample of the rows and of the features, which makes the rules more varied.
 _ROW_FRACTION = 0.4
 _MAX_TREE_ROWS = 10_000
@@ -27,17 +29,6 @@ _MAX_TREE_FEATURES = 100
 _MIN_TREE_FEATURES = 4
 # The first trees have one split, so that later ones do not spend their depth on main effects.
 _STUMP_FRACTION = 0.1
-
-
-class Condition(NamedTuple):
-    """False where the column is at `start`, and true where it is at `end` or beyond."""
-
-    column: int
-    start: float
-    end: float
-
-
-Rule = tuple[Condition, ...]
 
 
 @dataclass
@@ -56,14 +47,13 @@ def boost(
     n_classes: int,
     weights: Floats | None,
     rounds: int,
-    n_bins: int,
     seed: int,
     progress: Progress,
 ) -> Findings:
     rng = np.random.default_rng(seed)
     size = min(len(y), _MAX_ROWS, max(1000, _MAX_CELLS // len(columns.widths)))
     rows = np.sort(rng.choice(len(y), size, replace=False))
-    bins, y = _Bins(columns, rows, n_bins), y[rows]
+    bins, y = _Bins(columns, rows), y[rows]
     weights = np.ones(size) if weights is None else weights[rows] / weights[rows].mean()
     truth = np.arange(n_classes)[:, None] == y
     scores = np.log((truth @ weights + 1) / size)[:, None] + np.zeros(size)
@@ -76,7 +66,7 @@ def boost(
         # A tree is grown for one class, most likely one that has much left to explain.
         left = np.vecdot(gradients, gradients) + 1e-300
         grown_for = 1 if n_classes == 2 else rng.choice(n_classes, p=left / left.sum())
-        depth = 1 if done < _STUMP_FRACTION * rounds else DEPTH
+        depth = 1 if done < _STUMP_FRACTION * rounds else MAX_FACTORS
         leaves = _grow(bins, gradients[grown_for], hessians[grown_for], depth, rng, found)
         for c in [1] if n_classes == 2 else range(n_classes):
             steps = np.bincount(leaves, gradients[c]) / (np.bincount(leaves, hessians[c]) + _L2)
@@ -88,7 +78,7 @@ def boost(
 class _Bins:
     """Each feature as small integers: a number's bin, or a category's indicator."""
 
-    def __init__(self, columns: Columns, rows: Indices, n_bins: int) -> None:
+    def __init__(self, columns: Columns, rows: Indices) -> None:
         self.codes = np.empty((len(columns.widths), len(rows)), np.int16)
         self.is_category = np.array(columns.widths) > 1
         self.conditions: list[list[Condition]] = []
@@ -99,7 +89,7 @@ class _Bins:
                 self.codes[feature] = np.where(values.any(axis=1), values.argmax(axis=1), width)
                 self.conditions.append([Condition(first + i, 0, 1) for i in range(width)])
             else:
-                below, above = _cuts(values[:, 0], n_bins)
+                below, above = _cuts(values[:, 0])
                 self.codes[feature] = np.searchsorted(below, values[:, 0])
                 pairs = zip(below.tolist(), above.tolist(), strict=True)
                 self.conditions.append([Condition(first, *pair) for pair in pairs])
@@ -107,16 +97,16 @@ class _Bins:
         self.n_splits = np.array([len(each) for each in self.conditions])
 
 
-def _cuts(values: Floats, n_bins: int) -> tuple[Floats, Floats]:
+def _cuts(values: Floats) -> tuple[Floats, Floats]:
     """The neighbouring values between which a number may be split."""
     ordered = np.sort(values)
     distinct = np.unique(ordered)
     below = distinct
-    if len(distinct) > n_bins:
+    if len(distinct) > BINS:
         # Some cuts go by distinct values, or a column that is mostly zero would get few.
         quantiles = [
             each[len(each) * np.arange(1, count) // count]
-            for each, count in ((ordered, n_bins * 3 // 4), (distinct, n_bins // 4))
+            for each, count in ((ordered, BINS * 3 // 4), (distinct, BINS // 4))
         ]
         below = np.unique(np.concatenate(quantiles))
     below = below[below < distinct[-1]]
@@ -139,6 +129,7 @@ def _grow(
 
     nodes = np.zeros(n_rows, np.intp)
     paths: list[Rule] = [()]
+    in_path = np.zeros((1, count), bool)
     for _ in range(depth):
         flat, shape = (cells + nodes[rows] * count * width).ravel(), (len(paths), count, width)
         sides = []
@@ -150,10 +141,13 @@ def _grow(
         g_one, g_other, h_one, h_other = sides
         gains = g_one**2 / (h_one + _L2) + g_other**2 / (h_other + _L2)
         gains -= (g_one + g_other)[:, :1, :1] ** 2 / ((h_one + h_other)[:, :1, :1] + _L2)
-        gains = (gains * is_split).reshape(len(paths), -1)
+        allowed = in_path | (in_path.sum(axis=1, keepdims=True) < MAX_FEATURES)
+        gains = (gains * (is_split & allowed[:, :, None])).reshape(len(paths), -1)
         places, splits = np.divmod(gains.argmax(axis=1), width)
         chosen, best = features[places], gains.max(axis=1)
         is_useful = best > 1e-6
+        in_path[np.flatnonzero(is_useful), places[is_useful]] = True
+        in_path = in_path.repeat(2, axis=0)
 
         codes, at = bins.codes[chosen[nodes], np.arange(n_rows)], splits[nodes]
         is_true = np.where(bins.is_category[chosen][nodes], codes == at, codes > at)
@@ -170,7 +164,7 @@ def _grow(
                 continue
             true = bins.conditions[chosen[node]][splits[node]]
             false = Condition(true.column, true.end, true.start)
-            children += [tuple(sorted({*path, each})) for each in (false, true)]
+            children += [_narrowed(path, each) for each in (false, true)]
             found.importance[chosen[node]] += best[node]
             # At the root, one side says all that the other does.
             for rule in children[-2:] if path else children[-1:]:
@@ -178,3 +172,10 @@ def _grow(
                 found.effects[rule] += effects[node]
         paths = children
     return nodes
+
+
+def _narrowed(rule: Rule, new: Condition) -> Rule:
+    """The rule with one more condition, which replaces a looser one in the same direction."""
+    direction = new.column, new.start < new.end
+    kept = [old for old in rule if (old.column, old.start < old.end) != direction]
+    return tuple(sorted([*kept, new]))

@@ -1,97 +1,75 @@
-"""The SVM's basis: numbers rescaled so that skew and outliers do not decide a distance, and every
-column weighted by how much its feature helps to predict.
+"""The SVM's basis, in which two rows are as far apart as the splits between them matter.
+
+Each number becomes a few ramps, so that its squared distance is the share of the ramps between two
+values. Skew and outliers cannot decide that. Every column is weighted by its feature's use.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from ..base.arrays import Arrays, Floats
-from ..base.classifier import stored
-from ..errors import ArtifactError
+from ..base.arrays import Floats
 from .boosting import Findings
 from .inputs import Columns
+from .terms import Condition, Rule, Terms
 
-KNOTS = 33
+PIECES = 8
+# In a wide table only this many numbers, the most useful, have more than one ramp.
+MAX_DIVIDED_NUMBERS = 40
+# Ramps are spaced this much by the trees' thresholds, and for the rest by rank.
+_BY_THRESHOLDS = 0.6
 # A weight is this power of a feature's gain. A higher one trusts the noisy gains too much.
 _GAIN_POWER = 0.25
 _MIN_GAIN = 1e-3
-
-Curve = Callable[[Floats], tuple[Floats, Floats]]
-"""From a column's training values to the rising points of a line, as their x and y."""
-
-
-def asinh_curve(values: Floats) -> tuple[Floats, Floats]:
-    """Straight near the median, and logarithmic far from it."""
-    median = np.median(values)
-    deviations = np.abs(values - median)
-    spread = 1.5 * np.median(deviations[deviations > 0]) if deviations.any() else 1.0
-    low, high = np.arcsinh((np.array([values.min(), values.max()]) - median) / spread)
-    y = np.linspace(low, high, KNOTS)
-    return median + spread * np.sinh(y), y
+_INDICATOR_WEIGHT = 0.42
+_SAMPLE_ROWS = 10_000
 
 
-def rank_curve(values: Floats) -> tuple[Floats, Floats]:
-    """Each value's rank, with equal values at the middle of theirs."""
+def distance_terms(inputs: Columns, found: Findings) -> Terms:
+    sample = inputs.values[:: -(-len(inputs.values) // _SAMPLE_ROWS)]
+    use = np.maximum(found.importance / (found.importance.max() or 1), _MIN_GAIN) ** _GAIN_POWER
+    thresholds = defaultdict(list)
+    for rule, gain in found.gains.items():
+        for column, start, end in rule:
+            thresholds[column].append((min(start, end), gain**0.5))
+    divided = np.argsort(-use[: inputs.n_numbers], kind="stable")[:MAX_DIVIDED_NUMBERS]
+
+    weights: dict[Rule, float] = {}
+    for column, values in enumerate(sample.T):
+        if column >= inputs.n_numbers:
+            weights[(Condition(column, 0, 1),)] = _INDICATOR_WEIGHT * use[column]
+            continue
+        for start, end, share in _ramps(values, thresholds[column], column in divided):
+            weights[(Condition(column, start, end),)] = share**0.5 * use[column]
+    terms = Terms.of(weights)
+    # The variances add up to 1, so that gamma means the same on every table.
+    spread = float(np.linalg.norm(terms.transform(sample).std(axis=0)))
+    return replace(terms, weights=terms.weights / (spread or 1))
+
+
+def _ramps(
+    values: Floats, thresholds: list[tuple[float, float]], is_divided: bool
+) -> Iterator[tuple[float, float, float]]:
+    """A number's ramps, each with its share of the distance from one end to the other."""
     distinct, counts = np.unique(values, return_counts=True)
-    ranks = np.cumsum(counts) - counts / 2
-    # Spaced by rank, so that a value that fills most rows still leaves knots for the others.
-    knots = np.linspace(0, len(distinct) - 1, KNOTS).round().astype(np.intp)
-    return distinct[knots], ranks[knots]
-
-
-@dataclass(frozen=True, eq=False)
-class Distance:
-    curves: Floats
-    """For each of the first columns, which are the numbers: the x and the y of its knots."""
-    center: Floats
-    weights: Floats
-
-    @classmethod
-    def fit(cls, inputs: Columns, found: Findings, curve: Curve) -> Self:
-        numbers, width = inputs.n_numbers, inputs.values.shape[1]
-        curves = np.array([curve(column) for column in inputs.values.T[:numbers]])
-        curves = curves.reshape(numbers, 2, KNOTS)
-        curved = cls(curves, np.zeros(width), np.ones(width)).transform(inputs.values)
-        spread = curved.std(axis=0)
-        gains = found.importance / (found.importance.max() or 1)
-        weights = np.maximum(gains, _MIN_GAIN) ** _GAIN_POWER
-        weights[:numbers] /= np.where(spread[:numbers] > 0, spread[:numbers], 1)
-        # The variances add up to 1, so that gamma means the same on every table.
-        weights /= np.linalg.norm(weights * spread) or 1
-        return cls(curves, curved.mean(axis=0), weights)
-
-    @property
-    def width(self) -> int:
-        return len(self.weights)
-
-    def transform(self, inputs: Floats) -> Floats:
-        X = np.array(inputs, order="C")
-        for column, (x, y) in enumerate(self.curves):
-            X[:, column] = np.interp(X[:, column], x, y)
-        X -= self.center
-        X *= self.weights
-        return X
-
-    def inverse(self, X: Floats) -> Floats:
-        """The inputs that give these rows."""
-        inputs = X / self.weights + self.center
-        for column, (x, y) in enumerate(self.curves):
-            inputs[:, column] = np.interp(inputs[:, column], y, x)
-        return inputs
-
-    def to_arrays(self) -> Arrays:
-        curves = {"curves": self.curves} if len(self.curves) else {}
-        return {"center": self.center, "weights": self.weights} | curves
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays, n_inputs: int) -> Self:
-        center, weights = (stored(arrays, n, np.float64, n_inputs) for n in ("center", "weights"))
-        curves = np.empty((0, 2, KNOTS))
-        if "curves" in arrays:
-            curves = stored(arrays, "curves", np.float64, None, 2, None)
-        if len(curves) > n_inputs or weights.min() <= 0:
-            raise ArtifactError("its basis has a curve or a weight that is out of range")
-        return cls(curves, center, weights)
+    if len(distinct) == 1:
+        yield distinct[0], distinct[0] + max(1, abs(distinct[0])), 1
+        return
+    # A share for the interval between each two values. One common value cannot take it all.
+    shares = np.minimum(counts[1:] + counts[:-1], len(values) / 4)
+    shares /= shares.sum()
+    if thresholds:
+        places, gains = np.array(thresholds).T
+        intervals = np.searchsorted(distinct[1:-1], places, "right")
+        by_gain = np.bincount(intervals, gains, len(shares)) / (gains.sum() or 1)
+        shares += _BY_THRESHOLDS * (by_gain - shares)
+    running, pieces = np.append(0, shares.cumsum()), PIECES if is_divided else 1
+    marks = np.linspace(0.02, 0.98, pieces + 1) * running[-1]
+    marked = np.searchsorted(running, marks, "right") - 1
+    # An interval with a large share is a sharp threshold, and gets a ramp of its own.
+    sharp = marked[shares[marked] > 0.5 / pieces]
+    for low, high in pairwise(np.unique([*marked[:-1], *sharp, *sharp + 1, marked[-1] + 1])):
+        yield distinct[low], distinct[high], running[high] - running[low]

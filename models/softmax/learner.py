@@ -22,7 +22,7 @@ class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
     max_search_rows = 50_000
     coarse_C = tuple(4.0**power for power in range(-3, 4))
     bases = ("rules",)
-    basis_C = tuple(4.0**power for power in range(-2, 3))
+    basis_C = (1 / 64, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 16.0)
 
     def fit(
         self, rows: Chain[SoftmaxParams], n_classes: int, params: SoftmaxParams, progress: Progress

@@ -27,7 +27,7 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
     calibration_cost = 4
     max_search_rows = 6000
     coarse_C = tuple(4.0**power for power in range(-1, 4))
-    bases = ("asinh", "ranks")
+    bases = ("ramps",)
     basis_C = (1.0, 8.0)
 
     def fit(
@@ -39,10 +39,8 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
         # A given gamma, and the other kernels' parameters, are meant for the plain columns.
         if params.kernel not in DISTANCE_KERNELS or not isinstance(params.gamma, str):
             return []
-        variants: list[tuple[BasisName, str | None]] = [("asinh", None), ("ranks", None)]
-        return (
-            variants if "kernel" in params.model_fields_set else [*variants, ("asinh", "laplacian")]
-        )
+        kernels = [None] if "kernel" in params.model_fields_set else [None, "laplacian"]
+        return [("ramps", kernel) for kernel in kernels]
 
     def fit_paths(
         self, chains: Sequence[Chain[SVMParams]], n_classes: int, output: Output, progress: Progress

@@ -46,8 +46,10 @@ class TrainOptions(ColumnOptions):
     test_size: Annotated[float, Field(gt=0, lt=1)] | None = Field(
         default=None, description="Score on one holdout of this share of the rows."
     )
-    scaling: Scaling = Field(
-        default="standard", description="A basis may replace `standard`. The others stay as given."
+    scaling: Scaling | None = Field(
+        default=None,
+        json_schema_extra={"default": "standard"},
+        description="Unless it is given, the search may replace it with a learned one.",
     )
     basis: Literal["auto", BasisName] | None = Field(
         default=None,
@@ -108,7 +110,8 @@ def goal_of(options: TrainOptions, samples: Samples, time_limit: float) -> Goal:
         metric=metric,
         tune_seconds=options.tune_seconds,
         time_limit=time_limit,
-        scaling=options.scaling,
+        scaling=options.scaling or "standard",
+        keeps_scaling=options.scaling is not None,
         cutoff=_cutoff(options, samples),
         test_size=options.test_size,
         seed=options.seed,

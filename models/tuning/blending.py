@@ -13,7 +13,7 @@ WEIGHTS = [tenths / 10 for tenths in range(10, 0, -1)]
 # A blend is slower to fit and to serve, so it must remove this fraction of the log loss, and by
 # this many standard errors.
 MIN_GAIN = 0.005
-MIN_STANDARD_ERRORS = 2
+MIN_STANDARD_ERRORS = 1
 
 
 def blend_weight(best: Outcome, other: Outcome, row_weights: Floats | None, goal: Goal) -> float:

@@ -25,6 +25,8 @@ class Goal:
     time_limit: float = 3600
     """Seconds left for the whole training. The search plans for it, and the caller enforces it."""
     scaling: Scaling = "standard"
+    keeps_scaling: bool = False
+    """Whether it was asked for, so that no basis may replace it."""
     cutoff: Cutoff | None = None
     test_size: float | None = None
     seed: int = 0

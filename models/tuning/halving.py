@@ -23,8 +23,9 @@ HALVING_FACTOR = 4
 # To beat a simpler algorithm, a candidate must remove this fraction of its loss, and more than
 # one row's worth.
 TIE_MARGIN = 0.03
-# Likewise for a learned basis against the plain columns.
-BASIS_MARGIN = 0.01
+# A learned basis must remove this fraction of the plain columns' loss, divided by the square root
+# of the rows scored, since a lead on few rows may be chance.
+BASIS_MARGIN = 0.15
 
 
 class LeaderboardEntry(Record):
@@ -193,4 +194,5 @@ class SuccessiveHalving:
         )
 
     def _loss(self, candidate: Candidate) -> float:
-        return self.trials[candidate].loss * (1 + BASIS_MARGIN * (candidate.basis != "none"))
+        margin = 0 if candidate.basis == "none" else BASIS_MARGIN * self._one_row**0.5
+        return self.trials[candidate].loss * (1 + margin)

@@ -16,7 +16,7 @@ from .goal import Goal
 # As multiples of the power of two nearest to gamma="scale". The second grid is for a search that
 # also compares bases.
 COARSE_GAMMA = [4.0**power for power in range(-2, 2)]
-BASIS_GAMMA = [0.5, 2.0]
+BASIS_GAMMA = [0.25, 1.0]
 FINE_STEP = 2.0
 _ROWS_FOR_GAMMA = 500
 
@@ -61,7 +61,7 @@ class SearchSpace:
             costs = LEARNERS[name].basis_C if compares_bases else LEARNERS[name].coarse_C
             gammas = BASIS_GAMMA if compares_bases else COARSE_GAMMA
             for start in [default, *variants] if compares_bases else [default]:
-                grid += self._grid(start, list(costs), [1.0] if start.kernel else gammas)
+                grid += self._grid(start, list(costs), [0.5] if start.kernel else gammas)
         return list(dict.fromkeys(self.defaults + grid))
 
     def late(self) -> list[Candidate]:
@@ -94,8 +94,8 @@ class SearchSpace:
         goal, name = self._goal, default.algorithm
         variants = LEARNERS[name].variants(goal.params[name]) if goal.basis == "auto" else []
         candidates = [replace(default, basis=basis, kernel=kernel) for basis, kernel in variants]
-        # Rules come out the same under any scaling. The other bases would undo the one asked for.
-        return [each for each in candidates if each.basis == "rules" or goal.scaling == "standard"]
+        # Rules come out the same under any scaling. Ramps would undo the one asked for.
+        return [each for each in candidates if each.basis == "rules" or not goal.keeps_scaling]
 
     def _grid(self, start: Candidate, costs: list[float], gammas: list[float]) -> list[Candidate]:
         central = self._central(start)

@@ -9,8 +9,7 @@ from typing import Any
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _BASES = {
     "rules": "learned curves, steps and interactions",
-    "asinh": "compressed, weighted columns",
-    "ranks": "ranked, weighted columns",
+    "ramps": "weighted ramps",
 }
 
 

@@ -28,7 +28,7 @@ def train(
     name: Annotated[str | None, typer.Option(help="[default: from the file's name]")] = None,
     dataset: Annotated[str | None, typer.Option(help="A stored data set.")] = None,
     algorithm: Annotated[str | None, typer.Option(help="softmax, svm or auto.")] = None,
-    basis: Annotated[str | None, typer.Option(help="auto, none, rules, asinh or ranks.")] = None,
+    basis: Annotated[str | None, typer.Option(help="auto, none, rules or ramps.")] = None,
     params: Annotated[str | None, typer.Option(help="JSON, such as '{\"C\": 10}'.")] = None,
     metric: Annotated[str | None, typer.Option(help="What to tune and judge by.")] = None,
     class_weight: Annotated[str | None, typer.Option(help="balanced, or JSON by class.")] = None,

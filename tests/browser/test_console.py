@@ -144,9 +144,9 @@ def test_a_chosen_basis_and_metric_reach_the_report(page, server):
 
 
 def test_a_blend_is_named_and_alike_candidates_keep_their_cells(page, server):
-    svm = {"algorithm": "svm", "params": {"kernel": "rbf", "C": 1, "gamma": 0.5}, "basis": "ranks"}
+    svm = {"algorithm": "svm", "params": {"kernel": "rbf", "C": 1, "gamma": 0.5}, "basis": "ramps"}
     softmax = {"algorithm": "softmax", "params": {"C": 1}, "basis": "rules"}
-    alike = [svm | {"params": svm["params"] | {"kernel": "laplacian"}}, svm | {"basis": "asinh"}]
+    alike = [svm | {"params": svm["params"] | {"kernel": "laplacian"}}, svm | {"basis": "none"}]
     alike.append(svm | {"params": svm["params"] | {"gamma": 0.50001}})
     blended = {
         "blend": [softmax | {"weight": 0.7}, svm | {"weight": 0.3}],
@@ -161,7 +161,7 @@ def test_a_blend_is_named_and_alike_candidates_keep_their_cells(page, server):
     page.goto(f"{server.url}/ui/#/models/softmax")
     about, grid = card(page, "About this version"), card(page, "Tuning")
     expect(about).to_contain_text("70% of the blendSoftmax: C 1Curves, steps")
-    expect(about).to_contain_text("30% of the blendSVM: kernel rbf, C 1, gamma 0.5Columns as ranks")
+    expect(about).to_contain_text("30% of the blendSVM: kernel rbf, C 1, gamma 0.5Columns as ramps")
     expect(grid.locator(".hit")).to_have_count(5)
     expect(grid.locator(".winner")).to_have_text(["0.100", "0.200"])
     expect(grid.locator(".hit", has_text="0.100")).to_have_css("--share", "1")

@@ -61,7 +61,7 @@ def test_softmax_learns_what_no_straight_line_can(rule):
     assert accuracy(samples, {"softmax": {"C": 16}}, "rules") > 0.9
 
 
-@pytest.mark.parametrize(("params", "basis"), [(SOFTMAX, "rules"), (SVM, "asinh")])
+@pytest.mark.parametrize(("params", "basis"), [(SOFTMAX, "rules"), (SVM, "ramps")])
 def test_a_gap_is_a_signal_of_its_own(params, basis):
     samples = blobs((100, 100), distance=0)
     samples.raw[samples.y == 1, 0] = np.nan
@@ -69,12 +69,11 @@ def test_a_gap_is_a_signal_of_its_own(params, basis):
     assert accuracy(samples, params, basis) > 0.95
 
 
-@pytest.mark.parametrize("basis", ["asinh", "ranks"])
-def test_the_svms_distance_survives_skew_and_useless_columns(basis):
+def test_the_svms_distance_survives_skew_and_useless_columns():
     samples = drawn(lambda X: np.abs(X[:, 0]) > 0.7, width=25)
     samples.raw[:, 0] = np.exp(2 * samples.raw[:, 0])
     assert accuracy(samples, SVM, "none") < 0.7
-    assert accuracy(samples, {"svm": {"C": 8}}, basis) > 0.85
+    assert accuracy(samples, {"svm": {"C": 8}}, "ramps") > 0.85
 
 
 def with_many_values(n_values, rows, labels):
@@ -186,7 +185,7 @@ def test_the_search_ranks_by_log_loss_and_reports_accuracy(blended):
         assert losses == sorted(losses)
         assert all(0.5 < entry.score <= 1 for entry in own)
     tried = {(entry.basis, entry.params.get("kernel")) for entry in card.leaderboard}
-    assert {("none", "rbf"), ("ranks", "rbf"), ("asinh", "laplacian"), ("rules", None)} <= tried
+    assert {("none", "rbf"), ("ramps", "rbf"), ("ramps", "laplacian"), ("rules", None)} <= tried
 
 
 def test_damage_to_any_array_of_a_basis_is_refused(blended):
@@ -207,7 +206,7 @@ def test_damage_to_any_array_of_a_basis_is_refused(blended):
 
     assert read_artifact(repacked(arrays)).card == blended.card
     names = [name for name in arrays if "basis." in name]
-    assert len(names) == 10
+    assert len(names) == 6 * sum(member.basis != "none" for member in blended.card.blend) > 0
     for name in names:
         array = arrays[name]
         faults = [array[None], np.full(array.shape, np.nan)]
@@ -238,19 +237,23 @@ def test_the_named_terms_give_the_models_own_answers_in_the_users_units():
     by_hand = np.array(values.original["coef"]) @ terms + values.original["intercept"]
     served = model.predict(list(zip(cells, job.tolist(), strict=True)), decision=True).decision
     np.testing.assert_allclose(by_hand[0], served, atol=1e-8)
-    assert max(name.count("*") for name in values.columns) == 2
+    assert max(name.count("*") for name in values.columns) >= 2
 
 
-@pytest.mark.parametrize("basis", ["asinh", "ranks"])
-def test_support_vectors_come_back_as_the_users_rows(basis):
+def test_no_term_joins_more_than_three_columns(blended):
+    rules = next(m for m in blended.pipeline.members if m.classifier.n_features > 100).basis.terms
+    joined = [{*rules.columns[term[term < len(rules.columns)]]} for term in rules.terms.T]
+    assert max(map(len, joined)) == 3
+
+
+def test_support_vectors_are_the_named_ramps_of_the_users_rows():
     size = np.exp(np.random.default_rng(0).normal(size=100)).round(4)
-    model = train_model(columns(size=size, y=size > 1), basis=basis, tune=False, test_size=0.2)
+    model = train_model(columns(size=size, y=size > 1), basis="ramps", tune=False, test_size=0.2)
     values = parameters_of(model)
-    expected = size[values.scaled["support"]]
-    np.testing.assert_allclose(np.ravel(values.original["support_vectors"]), expected, atol=1e-9)
-    curved = np.interp(expected, *np.transpose(values.curves["size"]))
-    by_hand = (curved - values.center[0]) / values.scale[0]
-    np.testing.assert_allclose(by_hand, np.ravel(values.scaled["support_vectors"]), atol=1e-9)
+    ends = [re.fullmatch(r"ramp\(size, (.+), (.+)\)", name).groups() for name in values.columns]
+    start, end = np.array(ends, float).T
+    by_hand = np.clip((size[values.scaled["support"], None] - start) / (end - start), 0, 1)
+    np.testing.assert_allclose(values.original["support_vectors"], by_hand, atol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -259,7 +262,8 @@ def test_support_vectors_come_back_as_the_users_rows(basis):
         ({"algorithm": "softmax", "tune": True}, {("none", None), ("rules", None)}),
         ({"basis": "none"}, {("none", None), ("none", "rbf")}),
         ({"scaling": "minmax"}, {("none", None), ("rules", None), ("none", "rbf")}),
-        ({"params": {"kernel": "rbf"}}, {("none", "rbf"), ("asinh", "rbf"), ("ranks", "rbf")}),
+        ({"params": {"kernel": "rbf"}}, {("none", "rbf"), ("ramps", "rbf")}),
+        ({"scaling": "standard"}, {("none", None), ("rules", None), ("none", "rbf")}),
         ({"params": {"kernel": "linear"}}, {("none", "linear")}),
     ],
 )
@@ -272,8 +276,8 @@ def test_the_search_keeps_to_what_was_given(options, tried):
 
 
 def test_a_basis_of_the_other_algorithm_is_refused():
-    with pytest.raises(InvalidInputError, match="basis=ranks is not for algorithm=softmax"):
-        train_model(columns(a=[1.5, 2.5], y=[0, 1]), algorithm="softmax", basis="ranks")
+    with pytest.raises(InvalidInputError, match="basis=ramps is not for algorithm=softmax"):
+        train_model(columns(a=[1.5, 2.5], y=[0, 1]), algorithm="softmax", basis="ramps")
 
 
 def test_plain_softmax_wins_a_tie():

@@ -13,8 +13,7 @@ const BASIS_CHOICES = [
   ["", "Let the search choose"],
   ["none", "The columns as they are"],
   ["rules", "Curves, steps, interactions (softmax)"],
-  ["asinh", "Compressed columns (SVM)"],
-  ["ranks", "Ranked columns (SVM)"],
+  ["ramps", "Weighted ramps (SVM)"],
 ];
 const RELEASE_CHOICES = [["", "Unless its columns or classes change"], [true, "Always"], [false, "No, I will promote it"]];
 
