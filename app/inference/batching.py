@@ -10,6 +10,7 @@ import numpy as np
 
 from app.inference.model import ServedModel
 from models.artifact.prediction import Prediction, ScoringOptions
+from models.base.sparse import vstack
 from models.errors import InvalidInputError
 from models.features.batch import Batch
 
@@ -50,6 +51,7 @@ class Batcher:
 def _score_together(model: ServedModel, group: list[_Waiting]) -> None:
     """Errors and warnings name rows, so if there are any, each request is left to score alone."""
     joined = Batch(np.concatenate([batch.raw for batch, _, _ in group]), "instances")
+    joined.bags = {i: vstack([batch.bags[i] for batch, _, _ in group]) for i in group[0][0].bags}
     try:
         whole = model.score(joined, group[0][1])
     except InvalidInputError:

@@ -31,7 +31,8 @@ class Observation:
 def observe(
     model: ServedModel, prediction: Prediction, tracked: bool, batched: bool
 ) -> Observation:
-    raw, classes = prediction.batch.raw, prediction.indices
+    batch, classes = prediction.batch, prediction.indices
+    raw = model.bins.observed(batch.raw, batch.bags)
     if prediction.batch.errors:
         good = np.delete(np.arange(len(raw)), list(prediction.batch.errors))
         raw, classes = raw[good], classes[good]

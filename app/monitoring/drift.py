@@ -67,7 +67,7 @@ class DriftCounter:
         bins, counts = model.bins, self._traffic.recent(model.name, model.version, minutes)
         recent = [0 * part for part in bins.training] if counts is None else bins.split(counts)
         rows, comparisons = int(recent[-1].sum()), []
-        names = [*model.rows.names, "prediction"]
+        names = [*bins.names, "prediction"]
         for name, labels, before, after in zip(
             names, bins.labels, bins.training, recent, strict=True
         ):

@@ -167,8 +167,11 @@ def _reason_to_hold(
 
 
 def _signature(card: Card) -> str:
-    """What callers depend on: the features in their order, and the classes."""
-    contract = [[(feature.name, feature.type) for feature in card.features], card.classes]
+    """What callers depend on: the features that they must send, in order, and the classes."""
+    features = [feature for feature in card.features if not feature.is_optional] or card.features
+    # Sparse columns that a model does not know are ignored, so their number may change.
+    names = [("" if feature.columns else feature.name, feature.type) for feature in features]
+    contract = [names, card.classes]
     return hashlib.sha256(json.dumps(contract).encode()).hexdigest()
 
 

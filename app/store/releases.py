@@ -79,4 +79,6 @@ class Releases:
 
 def _inputs(connection: Connection, name: str, number: int) -> list[tuple[str, str]]:
     card = connection.execute(select(versions.c.card).where(is_version(name, number))).scalar_one()
-    return [(feature["name"], feature["type"]) for feature in card["features"]]
+    return [
+        ("" if each.get("columns") else each["name"], each["type"]) for each in card["features"]
+    ]

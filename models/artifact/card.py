@@ -59,8 +59,10 @@ class Card(Record):
         """What the next training of this model inherits."""
         # Older cards have a reason and no role.
         by_reason = {reason: role for role, reason in LEFT_OUT.items()}
-        roles: dict[str, Role] = {feature.name: feature.type for feature in self.features}
+        roles: dict[str, Role] = {f.name: f.kind for f in self.features if not f.columns}
         for column in self.ignored:
-            if role := column.role or by_reason.get(column.reason):
+            if (role := column.role or by_reason.get(column.reason)) and role in LEFT_OUT:
                 roles[column.name] = role
-        return Previous(self.origin, roles) if self.origin else None
+        formats = {f.name: f.date_format for f in self.features if f.date_format}
+        orders = {name: each.order for name, each in formats.items() if each.order}
+        return Previous(self.origin, roles, orders) if self.origin else None

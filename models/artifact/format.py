@@ -5,8 +5,9 @@ card.json            the model card
 preprocessing.json   one step for each feature
 arrays.npz           the classifier's learned values
 
-Format 2 adds arrays: a basis's names start with `basis.`, and those of a blend's lighter member
-with `partner.`. A file of format 1 is therefore also a valid one of format 2.
+Format 2 adds arrays: a basis's names start with `basis.`, those of a blend's lighter member with
+`partner.`, and `terms.N` has a text's terms or sparse columns' names as JSON.
+A file of format 1 is therefore also a valid one of format 2.
 """
 
 import hashlib
@@ -15,17 +16,17 @@ import json
 import zipfile
 import zlib
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import IO, Annotated, Any
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from ..base.arrays import Arrays
 from ..basis import Basis
 from ..errors import ArtifactError
 from ..features.category import CategoryStep
 from ..features.preprocessor import Preprocessor
-from ..features.profile import FeatureProfile
+from ..features.profile import UNKNOWN_WORD_EDGES, FeatureProfile
 from ..features.types import Step
 from ..pipeline.pipeline import CLASSIFIERS, LEARNERS, PARAMS, Cutoff, Pipeline
 from .card import BlendMember, Card
@@ -34,6 +35,7 @@ FORMAT = 2
 MEMBERS = ("card.json", "preprocessing.json", "arrays.npz")
 
 _STEPS = TypeAdapter(list[Step])
+_TERMS = TypeAdapter(list[Annotated[str, Field(min_length=1)]], config={"defer_build": True})
 # What zipfile, json and NumPy raise, between them, on bytes that are not what they claim to be.
 _UNREADABLE = (
     zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, LookupError, TypeError,
@@ -52,7 +54,9 @@ class Artifact:
 def write_artifact(artifact: Artifact, file: IO[bytes]) -> None:
     """Write a model to an open binary file. The same model always gives the same bytes."""
     arrays = io.BytesIO()
-    np.savez(arrays, allow_pickle=False, **_to_arrays(artifact.pipeline))
+    np.savez(
+        arrays, allow_pickle=False, **_to_arrays(artifact.pipeline), **_terms_arrays(artifact.card)
+    )
     contents = (
         artifact.card.model_dump_json().encode(),
         _STEPS.dump_json(artifact.pipeline.preprocessor.steps),
@@ -81,6 +85,7 @@ def read_artifact(file: IO[bytes], max_bytes: int | None = None) -> Artifact:
         card = Card.model_validate_json(card_json)
         preprocessor = Preprocessor(_STEPS.validate_json(steps_json))
         arrays = _read_arrays(npz, max_bytes)
+        card = _with_terms(card, arrays)
         pipeline = _from_arrays(card, preprocessor, arrays)
         if card.blend:
             heavier, lighter = card.blend
@@ -110,6 +115,24 @@ def _to_arrays(pipeline: Pipeline) -> Arrays:
     if pipeline.partner:
         arrays |= {f"partner.{name}": array for name, array in _to_arrays(pipeline.partner).items()}
     return arrays
+
+
+def _terms_arrays(card: Card) -> Arrays:
+    return {
+        f"terms.{index}": np.frombuffer(_TERMS.dump_json(feature.terms), np.uint8)
+        for index, feature in enumerate(card.features)
+        if feature.has_bag
+    }
+
+
+def _with_terms(card: Card, arrays: Arrays) -> Card:
+    features = [
+        feature.model_copy(update={"terms": _TERMS.validate_json(arrays[f"terms.{i}"].tobytes())})
+        if feature.has_bag
+        else feature
+        for i, feature in enumerate(card.features)
+    ]
+    return card.model_copy(update={"features": features})
 
 
 def _from_arrays(about: Card | BlendMember, preprocessor: Preprocessor, arrays: Arrays) -> Pipeline:
@@ -181,13 +204,25 @@ def _is_consistent(artifact: Artifact) -> bool:
 
 def _fits(member: Pipeline, n_classes: int, is_blended: bool) -> bool:
     classifier = member.classifier
-    width = member.basis.terms.width if member.basis else member.preprocessor.width
+    width = member.dense_width + member.preprocessor.width - member.preprocessor.dense_width
     has_shape = (classifier.n_features, classifier.n_classes) == (width, n_classes)
     return has_shape and (classifier.has_probabilities or not is_blended)
 
 
 def _describe_one_feature(feature: FeatureProfile, step: Step) -> bool:
-    if feature.type != step.type:
+    is_number = feature.kind == "number"
+    if feature.encoding != step.type or (feature.type == "number") != is_number:
+        return False
+    if (feature.kind == "date") != bool(feature.date_format):
+        return False
+    if len(set(feature.terms)) < len(feature.terms):
+        return False
+    if step.type == "sparse" and not len(step.scale) == len(feature.terms) == feature.columns:
+        return False
+    if step.type == "text" and (step.n_terms, len(feature.unknown_words)) != (
+        len(feature.terms),
+        len(UNKNOWN_WORD_EDGES) + 1,
+    ):
         return False
     if isinstance(step, CategoryStep):
         return len(step.slots) == len(feature.categories) == len(feature.histogram)

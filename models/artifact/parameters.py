@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ..base.records import Label
+from ..base.sparse import Sparse
 from .predictor import Predictor
 
 
@@ -23,14 +24,18 @@ class LearnedValues(BaseModel):
 def parameters_of(model: Predictor) -> LearnedValues:
     """Those of a blend are its heavier member's."""
     card, basis, preprocessor = model.card, model.pipeline.basis, model.pipeline.preprocessor
-    scaled = {name: np.asarray(v) for name, v in model.pipeline.classifier.parameters().items()}
-    original = {}
-    if basis is None:
-        columns = preprocessor.column_names(card.features)
-        center, scale = preprocessor.centers_and_scales()
-    else:
-        columns = basis.terms.term_names(*basis.inputs.describe(card.features, card.classes))
-        center, scale = np.zeros(basis.terms.width), 1 / basis.terms.weights
+    learned = model.pipeline.classifier.parameters()
+    if isinstance(learned.get("support_vectors"), Sparse):  # As dense rows they could be gigabytes.
+        del learned["support_vectors"]
+    scaled, original = {name: np.asarray(value) for name, value in learned.items()}, {}
+    columns = preprocessor.column_names(card.features)
+    center, scale = preprocessor.centers_and_scales()
+    if basis:
+        plain = preprocessor.dense_width
+        columns[:plain] = basis.terms.term_names(
+            *basis.inputs.describe(card.features, card.classes)
+        )
+        center, scale = np.zeros(len(columns)), np.append(1 / basis.terms.weights, scale[plain:])
     if "coef" in scaled:
         original["coef"] = scaled["coef"] / scale
         original["intercept"] = scaled["intercept"] - original["coef"] @ center

@@ -1,7 +1,7 @@
 """A model that stands alone: raw rows or a table in, predictions and warnings out."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,11 @@ class Predictor:
         self.origin = artifact.card.origin
         self.rows = RowEncoder(self.card.features, self.origin.missing_values)
         self._low, self._high = np.array([f.usual_range() for f in self.card.features]).T.copy()
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The names of all the training table's columns."""
+        return self.rows.expanded(self.origin.columns)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Predictor":
@@ -100,12 +105,12 @@ class Predictor:
 
     def read(self, source: bytes | Path, options: ReadOptions, limits: Limits) -> Table:
         """Read a file as the training file was read, wherever it leaves room for doubt."""
-        read = partial(read_table, source, limits=limits, expected=self.origin.columns)
+        read = partial(read_table, source, limits=limits, expected=self.columns)
         return read_for_prediction(self.origin, len(self.card.features), read, options)
 
     def table_encoder(self, table: Table) -> TableEncoder:
         """The table's columns, matched with the model's."""
-        return TableEncoder(table, self.rows.encoders, self.origin, self.title)
+        return TableEncoder(table, self.rows, self.origin, self.title)
 
     def score(self, batch: Batch, options: ScoringOptions) -> Prediction:
         """Check encoded rows against the training data, and classify them."""
@@ -123,13 +128,13 @@ class Predictor:
             for column in np.flatnonzero(~usual.all(axis=0)).tolist():
                 warnings += self._inspect(batch, options, column, np.flatnonzero(~usual[:, column]))
         _raise_errors(batch, options)
-        indices, probabilities = self.pipeline.classify(raw, options.threshold)
+        indices, probabilities = self.pipeline.classify(raw, batch.bags, options.threshold)
         if indices.min() < 0:
             for row in np.flatnonzero(indices < 0).tolist():
                 name = self.rows.names[np.nan_to_num(np.abs(raw[row])).argmax()]
                 batch.reject(row, f"{name} is so large that the result overflows", name)
             _raise_errors(batch, options)
-        decision = self.pipeline.decision(raw) if options.decision else None
+        decision = self.pipeline.decision(raw, batch.bags) if options.decision else None
         return Prediction(self.card.classes, indices, probabilities, decision, batch, warnings)
 
     def require_probabilities(self) -> None:
@@ -149,15 +154,18 @@ class Predictor:
         is_gap = np.isnan(batch.raw[rows, column])
         gaps, strange = rows[is_gap], rows[~is_gap]
         fill = options.missing == "fill" if options.missing else batch.is_table or feature.has_gaps
-        if not fill:
+        if not fill and (options.missing or not feature.is_optional):
             nans = None if options.missing else batch.nans
             filled = np.zeros(len(gaps), bool) if nans is None else nans[gaps, column]
+            filled |= np.isin(gaps, batch.absent.get(column, []))
             for row in gaps[~filled].tolist():
                 message = f"{feature.name} is empty; give a value, or send missing=fill"
                 batch.reject(row, message, feature.name)
             gaps = gaps[filled]
         if len(gaps):
             cause, advice = f"{feature.name} is empty", ", and was filled as in training"
+            if column in batch.absent:
+                cause, advice = f"{feature.name} is missing", ", and counted as a gap"
             warnings.append(RowWarning("missing_filled", cause, gaps, advice))
         if len(strange) and feature.type == "category":
             values = list(map(quoted, dict.fromkeys(map(str, batch.cells(column, strange)))))

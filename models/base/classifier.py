@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..errors import ArtifactError
 from .arrays import Arrays, Floats, Indices
+from .sparse import Matrix, Sparse
 
 Classified = tuple[Indices, Floats | None]
 
@@ -31,16 +32,19 @@ class Classifier(Protocol):
     def has_probabilities(self) -> bool: ...
 
     @property
-    def work_per_row(self) -> int:
-        """An estimate of what classifying one row costs, in multiplications."""
+    def values_per_row(self) -> int:
+        """How many values it holds for each row while it classifies them."""
 
-    def classify(self, X: Floats) -> Classified:
+    def work(self, values: int) -> int:
+        """About how many multiplications it takes to classify a row of so many stored values."""
+
+    def classify(self, X: Matrix) -> Classified:
         """Each row's class, with the probabilities if the model has them.
 
         A row whose result overflows gets the class -1, and does not disturb the other rows.
         """
 
-    def decision(self, X: Floats) -> Floats:
+    def decision(self, X: Matrix) -> Floats:
         """Decision values, as the estimator's `decision_function` gives them."""
 
     def parameters(self) -> dict[str, Any]:
@@ -70,3 +74,25 @@ def stored(arrays: Arrays, name: str, dtype: type[np.generic], *shape: int | Non
     if dtype is np.intp and (array < 0).any():
         raise ArtifactError(f"{name} has a value that is out of range")
     return array
+
+
+def sparse_arrays(name: str, matrix: Sparse) -> Arrays:
+    """A matrix with no dense columns, as `stored_matrix` reads it."""
+    # A stored array may not be empty, so the first value is padding.
+    return {
+        f"{name}.width": np.asarray(matrix.width),
+        f"{name}.counts": matrix.counts,
+        f"{name}.indices": np.append(np.int32(0), matrix.indices),
+        f"{name}.data": np.append(0.0, matrix.data),
+    }
+
+
+def stored_matrix(arrays: Arrays, name: str) -> Matrix:
+    if f"{name}.width" not in arrays:
+        return stored(arrays, name, np.float64, None, None)
+    width = int(stored(arrays, f"{name}.width", np.intp))
+    counts, indices = (stored(arrays, f"{name}.{n}", np.intp, None) for n in ("counts", "indices"))
+    data = stored(arrays, f"{name}.data", np.float64, len(indices))
+    if sum(counts.tolist()) != len(data) - 1 or not indices.max() < width < 2**31:
+        raise ArtifactError(f"{name} has a value that is out of range")
+    return Sparse.of_rows(counts, indices[1:], data[1:], width)

@@ -1,5 +1,6 @@
 """The interface of a learning algorithm. Training and the search use nothing else of one."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from .arrays import Floats, Indices
 from .classifier import Classified, Classifier
 from .params import BasisName, Params
 from .progress import Progress
+from .sparse import Matrix
 
 P = TypeVar("P", bound=Params)
 M = TypeVar("M", bound=Classifier)
@@ -21,13 +23,13 @@ Output = Literal["classes", "ranking", "probabilities"]
 class Chain(Generic[P]):
     """A regularisation path: fits to the same rows whose `params` differ only in a rising C."""
 
-    X: Floats
+    X: Matrix
     y: Indices
     params: Sequence[P]
     weights: Floats | None = None
     folds: Indices | None = None
     """Each row's fold, for calibration. By default they are stratified."""
-    held_out: tuple[Floats, Indices, Floats | None] | None = None
+    held_out: tuple[Matrix, Indices, Floats | None] | None = None
     """In a search: other rows with their labels and weights, which calibrate at less cost."""
     is_learned: bool = False
     """Whether the columns are those of a learned basis."""
@@ -47,6 +49,12 @@ class Learner(ABC, Generic[P, M]):
     """The learned bases that suit it."""
     basis_C: Sequence[float]
     """The values of C to try on those."""
+    sparse_C: Sequence[float]
+    """Those to try on text and other sparse features, where a fit costs more."""
+    max_sparse_classes: float = math.inf
+    """With more classes than this, `auto` does not try it on sparse features."""
+    text_weight: float
+    """The length that a text's TF-IDF vectors are given, beside standardised numbers."""
 
     @abstractmethod
     def fit(self, rows: Chain[P], n_classes: int, params: P, progress: Progress) -> M:
@@ -59,13 +67,13 @@ class Learner(ABC, Generic[P, M]):
         """Each chain's models, fitted only as precisely as comparing them needs."""
 
     @abstractmethod
-    def variants(self, params: P) -> list[tuple[BasisName, str | None]]:
+    def variants(self, params: P, n_rows: int) -> list[tuple[BasisName, str | None]]:
         """The bases to try beside the plain columns, each with a kernel if it is to change."""
 
-    def classify_path(self, models: Sequence[M], X: Floats) -> list[Classified]:
+    def classify_path(self, models: Sequence[M], X: Matrix) -> list[Classified]:
         """`classify` of each of one chain's models."""
         return [model.classify(X) for model in models]
 
-    def gamma(self, X: Floats, params: P) -> float | None:
+    def gamma(self, X: Matrix, params: P) -> float | None:
         """The kernel's gamma on these rows, or None if the model does not depend on one."""
         return None

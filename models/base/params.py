@@ -138,12 +138,18 @@ def row_weights(
     else:
         by_class = np.ones(len(classes))
         for key, weight in class_weight.items():
-            by_class[_class_index(str(key), classes)] = weight
+            if (index := class_index(str(key), classes)) is None:
+                known = ", ".join(map(str, classes[:20])) + (", ..." if len(classes) > 20 else "")
+                raise ModelError(
+                    f"class_weight names the unknown class {str(key)[:80]!r}; "
+                    f"the classes are {known}"
+                )
+            by_class[index] = weight
         weights = by_class[y]
     return np.asarray(weights if sample_weight is None else weights * sample_weight, np.float64)
 
 
-def _class_index(key: str, classes: Sequence[Any] | NDArray[Any]) -> int:
+def class_index(key: str, classes: Sequence[Any] | NDArray[Any]) -> int | None:
     """Find a class by the text of its label, since JSON has no other kind of key."""
     names = [str(label) for label in classes]
     if key in names:
@@ -151,5 +157,4 @@ def _class_index(key: str, classes: Sequence[Any] | NDArray[Any]) -> int:
     for index, label in enumerate(classes):
         if not isinstance(label, str) and key in (str(float(label)), str(int(label))):
             return index
-    listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
-    raise ModelError(f"class_weight names the unknown class {key[:80]!r}; the classes are {listed}")
+    return None

@@ -14,10 +14,12 @@ from ..base.arrays import Arrays, Floats, Indices
 from ..base.classifier import stored
 from ..base.records import Label
 from ..errors import ArtifactError
-from ..features.category import CategoryStep
+from ..features.category import MOST_CATEGORIES, CategoryStep
 from ..features.preprocessor import Preprocessor
 from ..features.samples import Feature, Samples
 from .target_encoding import MIN_CATEGORIES, encode_if_better
+
+MAX_CELLS = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Inputs:
     ) -> None:
         self._preprocessor, self._with_gaps, self._encodings = preprocessor, with_gaps, encodings
         categories = _categories(preprocessor)
-        self._n_numbers = len(preprocessor.steps) - len(categories)
+        self._n_numbers = preprocessor.dense_width - sum(step.width for step in categories.values())
         owners = np.repeat(list(categories), [step.width for step in categories.values()])
         self._indicators = self._n_numbers + np.flatnonzero(~np.isin(owners, list(encodings)))
         self._widths = [step.width for i, step in categories.items() if i not in encodings]
@@ -60,7 +62,8 @@ class Inputs:
                 if found := encode_if_better(codes, slots, samples.y, len(samples.classes), folds):
                     encodings[index] = found[0]
                     values.append(found[1])
-        with_gaps = np.setdiff1d(np.flatnonzero(np.isnan(raw).any(axis=0)), list(categories))
+        is_number = np.array([step.type == "number" for step in preprocessor.steps])
+        with_gaps = np.flatnonzero(np.isnan(raw).any(axis=0) & is_number)
         inputs = cls(preprocessor, with_gaps.astype(np.intp), encodings)
         n_numbers = inputs._n_numbers + inputs._n_encoded
         widths = [1] * n_numbers + inputs._widths + [1] * len(with_gaps)
@@ -108,6 +111,20 @@ class Inputs:
         if len(encodings) < sum(name.startswith("encoding_") for name in arrays):
             raise ArtifactError("it has an encoding for a feature that is not a category")
         return cls(preprocessor, np.flatnonzero(has_gaps), encodings)
+
+
+def dense_width(features: Sequence[Feature]) -> int:
+    """About how many columns the numbers, dates and categories make."""
+    widths = {"number": 1, "date": 20}
+    return sum(widths.get(f.encoding, min(len(f.categories), MOST_CATEGORIES)) for f in features)
+
+
+def obstacle_to_basis(samples: Samples) -> str | None:
+    if not (width := dense_width(samples.features)):
+        return "the table has no numbers, dates or categories apart from any sparse columns"
+    if len(samples) * width > MAX_CELLS:
+        return f"it needs the categories' indicators dense, which is over {MAX_CELLS:,} cells"
+    return None
 
 
 def _categories(preprocessor: Preprocessor) -> dict[int, CategoryStep]:

@@ -2,6 +2,8 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any, ClassVar, Generic, Self
 
 import numpy as np
@@ -16,8 +18,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..base.arrays import Floats, Indices
 from ..base.learner import Chain, Learner, M, P
-from ..base.params import row_weights
+from ..base.params import class_index, row_weights
 from ..base.progress import Progress
+from ..base.sparse import Matrix, Sparse
 from ..errors import ModelError, NumericalError
 
 
@@ -26,6 +29,8 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
 
     _learner: ClassVar[Learner[Any, Any]]
     _convergence_advice: ClassVar[str] = "Raise max_iter or tol, lower C, or scale the features."
+    _fits_empty_classes: ClassVar[bool] = False
+    """Whether the learner takes a class that has no weight. If not, the answers are padded."""
 
     model_: M
     classes_: NDArray[Any]
@@ -39,24 +44,33 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
         return True
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to the rows X and their labels y. A row of weight 2 counts as two rows."""
-        params = self._checked_params()
-        features, labels = validate_data(self, X, y, dtype=np.float64, order="C")
-        check_classification_targets(labels)
-        weights = _checked_weights(sample_weight, len(labels))
-        rows = np.arange(len(labels))
-        if weights is not None and not weights.all():
-            rows = np.flatnonzero(weights)
-            features, labels, weights = features[rows], labels[rows], weights[rows]
+        """Fit to the rows X, dense or sparse, and their labels y.
 
+        A row of weight 2 counts as two rows. A class with no weight is never predicted.
+        """
+        features, labels = validate_data(
+            self, X, y, accept_sparse="csr", dtype=np.float64, order="C"
+        )
+        check_classification_targets(labels)
         classes, indices = np.unique(labels, return_inverse=True)
-        if len(classes) < 2:
-            raise ModelError(f"training needs two classes or more, but got one class: {classes[0]}")
+        class_weight, unweighted = _split_class_weight(self.get_params()["class_weight"], classes)
+        params = self._checked_params(class_weight)
+        weights = _checked_weights(sample_weight, len(labels))
+        used = ~unweighted[indices] if weights is None else ~unweighted[indices] & (weights > 0)
+        features, rows = _as_matrix(features), np.flatnonzero(used)
+        if not used.all():
+            features, indices = features[rows], indices[rows]
+            weights = None if weights is None else weights[rows]
         weights = row_weights(indices, classes, params.class_weight, weights)
 
+        present = np.unique(indices)
+        if len(present) < 2:
+            found = f"one class: {classes[present[0]]}" if len(present) else "none with any weight"
+            raise ModelError(f"training needs two classes or more, but got {found}")
         self.classes_ = classes
-        chain = Chain(features, indices, [params], weights)
-        self.model_ = self._learner.fit(chain, len(classes), params, Progress())
+        self._fitted_classes = np.arange(len(classes)) if self._fits_empty_classes else present
+        chain = Chain(features, self._fitted_classes.searchsorted(indices), [params], weights)
+        self.model_ = self._learner.fit(chain, len(self._fitted_classes), params, Progress())
         self._set_attributes(self.model_, rows)
         self.converged_ = self.model_.converged
         self.loss_curve_ = self.model_.loss_curve
@@ -89,7 +103,15 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
         features = self._checked_rows(X)
         values = self.model_.decision(features)
         _refuse_overflow(np.asarray(~np.isfinite(values).reshape(len(values), -1).all(axis=1)))
+        if self._is_padded and self.get_params()["decision_function_shape"] == "ovr":
+            values = np.column_stack((-values, values)) if values.ndim == 1 else values
+            return self._padded(values, -np.inf)
         return values
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -110,14 +132,28 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
         features = self._checked_rows(X)
         indices, probabilities = self.model_.classify(features)
         _refuse_overflow(indices < 0)
+        if self._is_padded:
+            indices = self._fitted_classes[indices]
+            probabilities = None if probabilities is None else self._padded(probabilities, 0)
         return indices, probabilities
 
-    def _checked_rows(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+    @property
+    def _is_padded(self) -> bool:
+        return self.model_.n_classes < len(self.classes_)
 
-    def _checked_params(self) -> Any:
-        values = self.get_params()
+    def _padded(self, by_class: Floats, value: float) -> Floats:
+        padded = np.full((len(by_class), len(self.classes_)), value, np.float64)
+        padded[:, self._fitted_classes] = by_class
+        return padded
+
+    def _checked_rows(self, X: ArrayLike) -> Matrix:
+        check_is_fitted(self)
+        return _as_matrix(
+            validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        )
+
+    def _checked_params(self, class_weight: object) -> Any:
+        values = self.get_params() | {"class_weight": class_weight}
         seed = values["random_state"]
         if seed is None or isinstance(seed, np.random.RandomState):
             values["random_state"] = check_random_state(seed).randint(2**31 - 1)
@@ -126,6 +162,29 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
         except ValidationError as error:
             causes = (": ".join([*map(str, e["loc"][:1]), e["msg"]]) for e in error.errors())
             raise ModelError("; ".join(causes)) from None
+
+
+def _as_matrix(X: Any) -> Matrix:
+    return np.asarray(X) if isinstance(X, np.ndarray) else Sparse.of_scipy(X)
+
+
+def _split_class_weight(given: object, classes: NDArray[Any]) -> tuple[object, NDArray[np.bool_]]:
+    """The positive weights, and which classes have a weight of zero.
+
+    As in scikit-learn, a weight for an absent class is an error only if some class has none.
+    """
+    unweighted = np.zeros(len(classes), bool)
+    if not isinstance(given, Mapping):
+        return given, unweighted
+    places = {key: class_index(str(key), classes) for key in given}
+    is_complete = len({*places.values()} - {None}) == len(classes)
+    positive = {}
+    for key, weight in given.items():
+        if places[key] is not None and isinstance(weight, Real) and weight == 0:
+            unweighted[places[key]] = True
+        elif places[key] is not None or not is_complete:
+            positive[key] = weight
+    return positive, unweighted
 
 
 def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from ..base.arrays import Floats, Indices
+from ..base.sparse import Sparse
 from ..svm import SVMModel, SVMParams
 from ..svm.learner import SVMLearner
 from .base import Estimator
@@ -72,7 +73,8 @@ class SVMClassifier(Estimator[SVMParams, SVMModel]):
 
     def _set_attributes(self, model: SVMModel, rows: Indices) -> None:
         self.support_ = rows[model.support]
-        self.support_vectors_ = model.support_vectors
+        vectors = model.support_vectors
+        self.support_vectors_ = vectors.sparse_part() if isinstance(vectors, Sparse) else vectors
         self.n_support_ = model.n_support
         self.dual_coef_ = model.dual_coef
         self.intercept_ = model.intercept
@@ -88,5 +90,5 @@ class SVMClassifier(Estimator[SVMParams, SVMModel]):
     def _linear_only(self, name: str) -> Floats:
         if self.model_.kernel.name != "linear":
             raise AttributeError(f"{name}_ exists only for the linear kernel")
-        values: Floats = self.model_.parameters()[name]
+        values: Floats = getattr(self.model_, name)
         return values

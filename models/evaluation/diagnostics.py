@@ -123,7 +123,11 @@ def _row_hashes(samples: Samples) -> np.ndarray:
             bits ^= bits >> 32
             bits *= multipliers
         hashes.append((bits ^ (bits >> 32)).sum(axis=1))
-    return np.concatenate(hashes)
+    total = np.concatenate(hashes)
+    for bag in samples.bags.values():
+        by_column = np.random.default_rng(0).random(bag.shape[1])
+        total += bag.row_sums(bag.data * by_column[bag.indices]).view(np.uint64) * odd[0, 0]
+    return total
 
 
 def _leaks(samples: Samples, seed: int, progress: Progress, splitter: Splitter) -> list[Notice]:
@@ -138,6 +142,8 @@ def _leaks(samples: Samples, seed: int, progress: Progress, splitter: Splitter) 
     notices: list[Notice] = []
     for index, feature in enumerate(sample.features):
         progress(index / len(sample.features))
+        if feature.has_bag:
+            continue
         errors = _single_feature_errors(feature, sample.raw[:, index], sample.y, folds, allowed)
         if errors <= allowed and baseline_errors and len(notices) < _MAX_LEAKS:
             message = (
@@ -157,7 +163,7 @@ def _single_feature_errors(
     for fold in folds:
         values, labels, counts = _majority_labels(column[fold.train], y[fold.train])
         held_out = column[fold.test]
-        if feature.type == "number":
+        if feature.kind != "category":
             # Treat a single row as noise if the values on both sides of it have the same label.
             lone = 1 + np.flatnonzero((labels[:-2] == labels[2:]) & (counts[1:-1] == 1))
             labels[lone] = labels[lone - 1]

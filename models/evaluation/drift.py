@@ -7,7 +7,8 @@ import numpy as np
 
 from ..base.arrays import Floats, Indices
 from ..base.records import Label
-from ..features.profile import FeatureProfile
+from ..features.profile import UNKNOWN_WORD_EDGES, FeatureProfile
+from ..features.samples import Bags
 from .metrics import Metrics
 
 NAMED_CATEGORIES = 20
@@ -19,17 +20,27 @@ class Bins:
     """One vector of counts holds every feature's bins, then the predicted classes.
 
     A feature's last bin counts missing values. Before it, a category has a bin for other values.
+    A text has bins for its length and, after all the features, for its share of unknown words.
     """
 
     def __init__(
         self, features: list[FeatureProfile], rows: int, classes: list[Label], metrics: Metrics
     ) -> None:
         self._n_classes = len(classes)
+        self._texts = [index for index, feature in enumerate(features) if feature.kind == "text"]
+        features = [*features, *(_unknown_words(features[index]) for index in self._texts)]
+        self.names = [feature.name for feature in features]
         self._features = [_FeatureBins(feature, rows) for feature in features]
         # What the model predicted on held-out rows, which is not how often each class is true.
         predicted = np.sum(metrics.confusion_matrix, axis=0)
         self.training = [*(feature.training for feature in self._features), predicted]
         self.labels = [*(f.labels for f in self._features), [str(c) for c in classes]]
+
+    def observed(self, raw: Floats, bags: Bags) -> Floats:
+        """All that `count` needs of some rows, which includes none of their text."""
+        if not self._texts:
+            return raw
+        return np.concatenate([raw, *(bags[index].dense for index in self._texts)], axis=1)
 
     def count(self, raw: Floats, classes: Indices) -> Indices:
         # Sorting and then finding ten edges is several times faster than placing every value.
@@ -41,11 +52,16 @@ class Bins:
         return np.split(counts, np.cumsum([len(part) for part in self.training])[:-1])
 
 
+def _unknown_words(text: FeatureProfile) -> FeatureProfile:
+    bins = {"edges": UNKNOWN_WORD_EDGES, "histogram": text.unknown_words}
+    return text.model_copy(update={"name": f"{text.name} (share of unknown words)", **bins})
+
+
 class _FeatureBins:
     def __init__(self, feature: FeatureProfile, rows: int) -> None:
         histogram = np.array(feature.histogram, dtype=np.intp)
         self._bin_of: Indices | None = None
-        if feature.type == "number":
+        if feature.kind != "category":
             cuts, edges = feature.edges, [f"{edge:g}" for edge in feature.edges]
             self.labels = [*(f"≤ {e}" for e in edges), f"> {edges[-1]}" if edges else "any"]
         else:

@@ -10,7 +10,7 @@ from ..base.arrays import Floats, Indices
 from ..base.progress import Progress
 from ..base.records import Record
 from ..base.splits import stratified_sample
-from ..features.samples import Samples
+from ..features.samples import Bags, Samples
 from ..pipeline.pipeline import Pipeline
 from .metrics import Metric, as_loss, pooled
 from .scoring import outcome_of
@@ -38,7 +38,8 @@ def permutation_importance(
     progress: Progress,
 ) -> list[Importance]:
     """`held_out` has each validation model with the rows that it was not fitted on."""
-    affordable = int(_WORK_BUDGET / max(pipeline.work_per_row for pipeline, _ in held_out))
+    work = max(pipeline.work(len(samples), samples.bags) for pipeline, _ in held_out)
+    affordable = int(_WORK_BUDGET * len(samples) / work)
     n_features = min(len(samples.features), MAX_FEATURES)
     size = int(np.clip(affordable // n_features, MIN_ROWS, MAX_ROWS))
     n_features = min(n_features, max(MIN_FEATURES, affordable // size))
@@ -50,23 +51,23 @@ def permutation_importance(
     sample = samples.take(rows)
     parts = [(pipeline, np.flatnonzero(np.isin(rows, own))) for pipeline, own in held_out]
 
-    def loss(raw: Floats) -> float:
-        shown = replace(sample, raw=raw)
+    def loss(raw: Floats, bags: Bags) -> float:
+        shown = replace(sample, raw=raw, bags=bags)
         outcome = pooled([outcome_of(model, shown.take(own)) for model, own in parts if len(own)])
         score = outcome.score(metric)
         return np.nan if score is None else as_loss(score, metric)
 
     raw = sample.raw.copy()
-    if np.isnan(baseline := loss(raw)):
+    if np.isnan(baseline := loss(raw, sample.bags)):
         return []
     shuffle = np.random.default_rng(seed).permutation(len(rows))
     found = []
     for done, index in enumerate(_screen_features(sample, n_features)):
         progress(done / n_features)
         raw[:, index] = sample.raw[shuffle, index]
-        found.append(
-            Importance(feature=sample.features[index].name, importance=loss(raw) - baseline)
-        )
+        bags = {i: bag[shuffle] if i == index else bag for i, bag in sample.bags.items()}
+        name = sample.features[index].name
+        found.append(Importance(feature=name, importance=loss(raw, bags) - baseline))
         raw[:, index] = sample.raw[:, index]
     return sorted(found, key=lambda entry: -entry.importance)
 
@@ -76,6 +77,7 @@ def _screen_features(sample: Samples, count: int) -> list[int]:
     if count == len(sample.features):
         return list(range(count))
     association = np.array([_chi_squared(column, sample.y) for column in sample.raw.T])
+    association[list(sample.bags)] = np.inf
     return [int(index) for index in np.argsort(-association, kind="stable")[:count]]
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..base.arrays import Floats, Indices
 from ..base.records import Notice
+from ..base.sparse import Sparse
 from ..errors import Detail
 
 
@@ -31,6 +32,9 @@ class Batch:
     nans: NDArray[np.bool_] | None = None
     """Which gaps were sent as NaN. Like a table's empty cells, these are filled by default."""
     notices: list[Notice] = field(default_factory=list)
+    bags: dict[int, Sparse] = field(default_factory=dict)
+    absent: dict[int, list[int]] = field(default_factory=dict)
+    """For a text or a date, the rows that do not have it at all. These gaps are never refused."""
 
     def reject(self, row: int, message: str, feature: str | None = None) -> None:
         """Mark a row as unusable. The first reason given is the one reported."""

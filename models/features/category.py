@@ -12,6 +12,7 @@ from pydantic_core import core_schema
 
 from ..base.arrays import Floats, Indices
 from ..base.records import Record
+from ..base.sparse import Sparse
 from ..tables import Column, is_missing_spelling
 from .encoder import Encoder, Scaling
 from .matching import canonical, category_matcher
@@ -81,9 +82,18 @@ class CategoryBlock:
     def fit(features: Sequence[Feature], columns: Floats, scaling: Scaling) -> list[CategoryStep]:
         return list(map(CategoryStep.fit, features, columns))
 
-    def transform(self, raw: Floats) -> Floats:
+    def _output_columns(self, raw: Floats) -> Indices:
         # Of a NaN and a number, `fmin` takes the number.
-        columns = self._columns[np.fmin(raw, self._gap_codes).astype(np.intp) + self._origins]
+        codes = np.fmin(raw, self._gap_codes).astype(np.intp)
+        return np.asarray(self._columns[codes + self._origins])
+
+    def transform_sparse(self, raw: Floats) -> Sparse:
+        columns = self._output_columns(raw)
+        counts, used = np.count_nonzero(columns >= 0, axis=1), columns[columns >= 0]
+        return Sparse.of_rows(counts, used, np.ones(len(used)), len(self.scale))
+
+    def transform(self, raw: Floats) -> Floats:
+        columns = self._output_columns(raw)
         rows, features = np.nonzero(columns >= 0)
         X = np.zeros((len(raw), len(self.scale)))
         X[rows, columns[rows, features]] = 1

@@ -7,14 +7,19 @@ import numpy as np
 from ..base.arrays import Indices
 from ..base.messages import listed, quoted
 from ..base.records import Notice
+from ..base.sparse import Sparse, hstack
 from ..errors import InvalidInputError
 from ..tables import Column, Table
+from ..tables.sparse import as_column
+from ..tables.table import SparseColumns
 from .batch import Batch
-from .encoder import Encoder
+from .encoder import BagEncoder
 from .ids import Ids, select_ids
 from .matching import are_positions, column_matcher, match_columns
 from .names import is_id_like
 from .origin import Origin
+from .rows import RowEncoder
+from .sparse import SparseEncoder
 
 
 class TableEncoder:
@@ -24,11 +29,10 @@ class TableEncoder:
         columns: The table's columns, under the names that the model knows them by.
     """
 
-    def __init__(
-        self, table: Table, encoders: Sequence[Encoder], origin: Origin, model: str
-    ) -> None:
-        self._table, self._encoders, self._origin, self._model = table, encoders, origin, model
-        self._features = [encoder.feature.name for encoder in encoders]
+    def __init__(self, table: Table, rows: RowEncoder, origin: Origin, model: str) -> None:
+        self._table, self._rows, self._origin, self._model = table, rows, origin, model
+        self._encoders, self._features = rows.encoders, rows.names
+        self._trained = rows.expanded(origin.columns)
         self._notices = list(table.notices)
         self.columns = dict(zip(self._names(), table.columns, strict=True))
 
@@ -50,28 +54,59 @@ class TableEncoder:
         )
         for index, (encoder, column) in enumerate(zip(self._encoders, found, strict=True)):
             name = encoder.feature.name
+            if isinstance(encoder, SparseEncoder):
+                column = self._sparse_column(encoder, batch)
+            if isinstance(encoder, BagEncoder):
+                empty = encoder.bag_of_cells([None])[np.zeros(table.n_rows, np.intp)]
+                batch.bags[index] = encoder.bag_of_column(column) if column else empty
             if column is None:
-                batch.raw[:, index] = np.array(encoder.encode_cells([0]), np.float64)
+                given = None if encoder.feature.is_optional else 0
+                batch.raw[:, index] = np.array(encoder.encode_cells([given]), np.float64)
+                if given is None:
+                    batch.absent[index] = list(range(table.n_rows))
                 continue
             if encoder.feature.type == "number":
                 _compare_units(batch, name, self._origin.units.get(name, ""), column.unit)
             batch.raw[:, index], invalid = encoder.encode_column(column)
             for row, cell in zip(invalid.tolist(), _cells(column, invalid), strict=True):
-                batch.reject(row, f"{name} must be a finite number, not {quoted(cell)}", name)
+                batch.reject(row, f"{name} must be {encoder.expected}, not {quoted(cell)}", name)
         return batch
+
+    def _sparse_column(self, encoder: SparseEncoder, batch: Batch) -> Column:
+        """One column for all those of the table that are in a sparse feature."""
+        table, feature = self._table, encoder.feature
+        if table.stored:
+            known_as = {column.name: name for name, column in self.columns.items()}
+            names = [known_as[name] for name in table.stored.names]
+            return as_column(feature.name, SparseColumns(names, table.stored.matrix))
+        names = [name for name in self.columns if name in encoder.codes]
+        if not names:
+            match_columns(feature.terms, list(self.columns))
+        parts = []
+        for name in names:
+            values, invalid = self.columns[name].numbers()
+            for row, cell in zip(
+                invalid.tolist(), _cells(self.columns[name], invalid), strict=True
+            ):
+                batch.reject(row, f"{name} must be a finite number, not {quoted(cell)}", name)
+            parts.append(Sparse.of_array(np.nan_to_num(values)[:, None]))
+        return as_column(feature.name, SparseColumns(names, hstack(parts[0].dense, parts)))
 
     def _names(self) -> list[str]:
         table, origin = self._table, self._origin
         names = [column.name for column in table.columns]
-        unlabelled = [name for name in origin.columns if name != origin.target]
+        unlabelled = [name for name in self._trained if name != origin.target]
         if table.sparse:
             # LIBSVM's index i is the i-th column of the training table, not counting its target.
             by_index = {f"x{index}": name for index, name in enumerate(unlabelled, 1)}
+            if origin.zero_based is not None:  # A LIBSVM table may have skipped unused indices.
+                by_index = {name: name for name in unlabelled}
             by_index[str(table.target)] = origin.target
             return [by_index.get(name, f"index {name[1:]}") for name in names]
-        if table.named and not are_positions(names, origin.columns):
+        if table.named and not are_positions(names, self._trained):
             return names
-        layouts = (origin.columns, unlabelled, self._features)
+        required = self._features[: self._rows.n_required]
+        layouts = (self._trained, unlabelled, *map(self._rows.expanded, (self._features, required)))
         layout = next((each for each in layouts if len(each) == len(names)), None)
         if layout is None:
             raise InvalidInputError.at(
@@ -92,8 +127,10 @@ class TableEncoder:
         """None stands for a column that a sparse table leaves out, which holds zeros."""
         names = list(self.columns)
         if not self._table.sparse:
-            return [self.columns[names[index]] for index in match_columns(self._features, names)]
-        trained = set(self._origin.columns)
+            return [
+                None if i is None else self.columns[names[i]] for i in self._rows.positions(names)
+            ]
+        trained = set(self._trained)
         if unknown := [name for name in names if name not in trained]:
             message = f"training never saw {listed(unknown, 5)}, so those values were ignored"
             self._notices.append(Notice(code="extra_columns", message=message))
@@ -113,7 +150,7 @@ class TableEncoder:
         return select_ids(wanted, names, cells, table.lines())
 
     def _ids(self, features: Sequence[Column | None]) -> Ids:
-        known, trained = column_matcher(self._origin.id_columns), set(self._origin.columns)
+        known, trained = column_matcher(self._origin.id_columns), set(self._trained)
         ids = {}
         for name, column in self.columns.items():
             extra = name not in trained and not self._table.sparse and column not in features

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal, Protocol
 from pydantic_core import CoreSchema
 
 from ..base.arrays import Floats, Indices
+from ..base.sparse import Sparse
 from ..tables import Column
 from .samples import Feature
 
@@ -37,20 +38,37 @@ class Block(Protocol):
         """A name for each output column."""
 
 
+class BagBlock(Protocol):
+    """The fitted step of one feature whose output columns are sparse."""
+
+    width: int
+    scale: Floats
+    """For each output column: its value in original units is `scale * x`."""
+
+    def __init__(self, step: Any) -> None: ...
+
+    @staticmethod
+    def fit(feature: Feature, bag: Sparse, scaling: Scaling, text_weight: float) -> Any:
+        """The step to store."""
+
+    def transform(self, bag: Sparse) -> Sparse: ...
+
+    def column_names(self, feature: Feature) -> list[str]: ...
+
+
 class Encoder(ABC):
     """Turns one feature's cells into raw values, wherever the cells came from."""
 
-    block: ClassVar[type[Block]]
+    block: ClassVar[Any]
+    """A `Block`, or a `BagBlock` for a `BagEncoder`."""
     cell_schema: CoreSchema
     """What Pydantic accepts as a value in a row, besides null."""
 
+    expected = ""
+    """What a message says that a value must be."""
+
     def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:
         self.feature = feature
-
-    @staticmethod
-    @abstractmethod
-    def describe(column: Column, missing_values: Sequence[str]) -> Feature:
-        """The feature that a training column makes."""
 
     @abstractmethod
     def encode_cells(self, cells: Sequence[Any]) -> Sequence[float | None]:
@@ -59,3 +77,14 @@ class Encoder(ABC):
     @abstractmethod
     def encode_column(self, column: Column) -> tuple[Floats, Indices]:
         """The raw values of a table's column, and the rows that hold no valid value."""
+
+
+class BagEncoder(Encoder):
+    """A feature that also has a bag, as `samples.py` describes."""
+
+    @abstractmethod
+    def bag_of_cells(self, cells: Sequence[Any]) -> Sparse:
+        """For cells that `cell_schema` has accepted."""
+
+    @abstractmethod
+    def bag_of_column(self, column: Column) -> Sparse: ...

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from ..base.messages import listed, quoted, suggestion
 from ..base.numbers import parse_number
@@ -90,14 +90,16 @@ class MissingColumnsError(InvalidInputError):
     """Some of a model's features are not in the input. The `loc` ends with the first."""
 
 
-def match_columns(wanted: Sequence[str], given: Sequence[str]) -> list[int]:
-    """Where each wanted name is among those given. Others may stand between them."""
+def match_columns(
+    wanted: Sequence[str], given: Sequence[str], optional: Collection[str] = ()
+) -> list[int | None]:
+    """Where each wanted name is among those given, or None for an `optional` one that is not."""
     matcher, exact = column_matcher(given), set(wanted)
     found = {name: matcher.find(name) for name in wanted}
     # A column that has one feature's very name cannot stand in for another's too.
-    missing = [n for n, i in found.items() if i is None or (given[i] != n and given[i] in exact)]
-    if not missing:
-        return [index for index in found.values() if index is not None]
+    absent = [n for n, i in found.items() if i is None or (given[i] != n and given[i] in exact)]
+    if not (missing := [name for name in absent if name not in optional]):
+        return list((found | dict.fromkeys(absent)).values())
     message = f"{listed(missing)} {'is' if len(missing) == 1 else 'are'} missing"
     used = set(found.values())
     for name in [name for index, name in enumerate(given) if index not in used][:10]:

@@ -90,6 +90,7 @@ class NumberEncoder(Encoder):
     """A feature that was only 0 and 1 in training also takes the other spellings of no and yes."""
 
     block = NumberBlock
+    expected = "a finite number"
 
     def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:
         super().__init__(feature, missing_values)

@@ -21,6 +21,9 @@ class Origin(Record):
     categorical: list[str]
     numeric: list[str] = []
     ids: list[str] = []
+    text: list[str] = []
+    dates: list[str] = []
+    day_first: bool | None = None
     missing_values: list[str]
     units: dict[str, str] = Field(description="For the columns whose cells had one, such as kg.")
     separator: str | None

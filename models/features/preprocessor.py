@@ -1,67 +1,111 @@
 """From raw rows to the matrix that a classifier sees."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..base.arrays import Floats
-from .encoder import Scaling
-from .samples import Feature, Samples
+from ..base.sparse import Matrix, hstack
+from .encoder import BagBlock, Scaling
+from .samples import Bags, Feature, Samples
 from .types import ENCODERS, Step
 
 _CELLS_AT_ONCE = 2**18
+# Indicators stay sparse past either of these sizes, if most of them are zero.
+_MAX_DENSE_INDICATORS = 512
+_MAX_DENSE_CELLS = 20_000_000
 
 
 class Preprocessor:
-    """A fitted step for each feature. The output has a block of columns for each feature type."""
+    """A fitted step for each feature. The output has a block of columns for each feature type.
+
+    Attributes:
+        dense_width: The number of columns that `transform` gives.
+        width: With those of the bags.
+    """
 
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = list(steps)
-        self._blocks = [
-            (indices, ENCODERS[kind].block([steps[index] for index in indices]))
-            for kind, indices in _by_type(steps).items()
-        ]
-        self.width = sum(len(block.scale) for _, block in self._blocks)
+        self._blocks: list[tuple[list[int], Any]] = []
+        self._bag_blocks: dict[int, BagBlock] = {}
+        self._n_categories = sum(step.type == "category" for step in steps)
+        for kind, indices in _by_type([step.type for step in steps]).items():
+            block = ENCODERS[kind].block
+            if kind in ("text", "sparse"):
+                self._bag_blocks |= {index: block(steps[index]) for index in indices}
+            else:
+                self._blocks.append((indices, block([steps[index] for index in indices])))
+        self.dense_width = sum(len(block.scale) for _, block in self._blocks)
+        self.width = self.dense_width + sum(block.width for block in self._bag_blocks.values())
 
     @classmethod
-    def fit(cls, samples: Samples, scaling: Scaling) -> Self:
+    def fit(cls, samples: Samples, scaling: Scaling, text_weight: float = 1) -> Self:
         steps: dict[int, Step] = {}
-        # Many features are fitted in one call, since a wide table is fitted many times.
-        together = max(1, _CELLS_AT_ONCE // len(samples))
-        for kind, indices in _by_type(samples.features).items():
+        for kind, indices in _by_type([feature.encoding for feature in samples.features]).items():
+            fit = ENCODERS[kind].block.fit
+            if indices[0] in samples.bags:
+                for i in indices:
+                    steps[i] = fit(samples.features[i], samples.bags[i], scaling, text_weight)
+                continue
+            # Many features are fitted in one call, since a wide table is fitted many times.
+            together = len(indices) if kind == "date" else max(1, _CELLS_AT_ONCE // len(samples))
             for first in range(0, len(indices), together):
                 part = indices[first : first + together]
                 features = [samples.features[index] for index in part]
                 columns = np.ascontiguousarray(samples.raw.T[part])
-                fitted = ENCODERS[kind].block.fit(features, columns, scaling)
-                steps |= zip(part, fitted, strict=True)
+                steps |= zip(part, fit(features, columns, scaling), strict=True)
         return cls([steps[index] for index in range(len(steps))])
 
     def transform(self, raw: Floats) -> Floats:
-        if len(self._blocks) == 1:
-            return self._blocks[0][1].transform(raw)
-        X = np.empty((len(raw), self.width))
-        rows = max(1, _CELLS_AT_ONCE // self.width)
-        for first in range(0, len(raw), rows):
-            part = raw[first : first + rows]
-            blocks = [block.transform(part.take(indices, 1)) for indices, block in self._blocks]
-            np.concatenate(blocks, axis=1, out=X[first : first + rows])
-        return X
+        """The columns of the numbers, dates and categories."""
+        return _joined(raw, self._blocks)
+
+    def matrix(self, raw: Floats, bags: Bags) -> Matrix:
+        """All the columns."""
+        if self._n_categories:
+            *others, (indices, categories) = self._blocks
+            width = len(categories.scale)
+            is_large = width > _MAX_DENSE_INDICATORS or len(raw) * width > _MAX_DENSE_CELLS
+            if is_large and width > 3 * self._n_categories:
+                indicators = categories.transform_sparse(raw.take(indices, 1))
+                return hstack(_joined(raw, others), [indicators, *self._transform_bags(bags)])
+        return self.with_bags(self.transform(raw), bags)
+
+    def with_bags(self, X: Floats, bags: Bags) -> Matrix:
+        """Dense columns, followed by those of the bags."""
+        return hstack(X, self._transform_bags(bags)) if self._bag_blocks else X
+
+    def _transform_bags(self, bags: Bags) -> list[Any]:
+        return [block.transform(bags[index]) for index, block in self._bag_blocks.items()]
 
     def column_names(self, features: Sequence[Feature]) -> list[str]:
-        return [
-            name
-            for indices, block in self._blocks
-            for name in block.column_names([features[index] for index in indices])
-        ]
+        names = [b.column_names([features[i] for i in indices]) for indices, b in self._blocks]
+        names += [block.column_names(features[i]) for i, block in self._bag_blocks.items()]
+        return [name for each in names for name in each]
 
     def centers_and_scales(self) -> tuple[Floats, Floats]:
         """For each output column: its value in original units is `center + scale * x`."""
-        center = np.concatenate([block.center for _, block in self._blocks])
-        return center, np.concatenate([block.scale for _, block in self._blocks])
+        centers = [block.center for _, block in self._blocks]
+        blocks = [*(block for _, block in self._blocks), *self._bag_blocks.values()]
+        center = np.concatenate([*centers, np.zeros(self.width - self.dense_width)])
+        return center, np.concatenate([block.scale for block in blocks])
 
 
-def _by_type(items: Sequence[Step | Feature]) -> dict[str, list[int]]:
-    positions = {kind: [i for i, x in enumerate(items) if x.type == kind] for kind in ENCODERS}
+def _joined(raw: Floats, blocks: Sequence[tuple[list[int], Any]]) -> Floats:
+    if not blocks:
+        return raw[:, :0]
+    if len(blocks[0][0]) == raw.shape[1]:
+        return np.asarray(blocks[0][1].transform(raw))
+    X = np.empty((len(raw), sum(len(block.scale) for _, block in blocks)))
+    rows = max(1, _CELLS_AT_ONCE // X.shape[1])
+    for first in range(0, len(raw), rows):
+        part = raw[first : first + rows]
+        columns = [block.transform(part.take(indices, 1)) for indices, block in blocks]
+        np.concatenate(columns, axis=1, out=X[first : first + rows])
+    return X
+
+
+def _by_type(kinds: Sequence[str]) -> dict[str, list[int]]:
+    positions = {kind: [i for i, own in enumerate(kinds) if own == kind] for kind in ENCODERS}
     return {kind: indices for kind, indices in positions.items() if indices}

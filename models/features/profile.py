@@ -4,9 +4,12 @@ import numpy as np
 from pydantic import Field
 
 from ..base.arrays import Floats
+from ..base.sparse import Sparse
 from .samples import Feature, Samples
+from .text import unknown_shares
 
 HISTOGRAM_BINS = 10
+UNKNOWN_WORD_EDGES = [0.0, 0.11, 0.26, 0.51]
 # With fewer rows, that none was negative may well be chance.
 ROWS_TO_TRUST_A_SIGN = 20
 # If values did reach down to zero, the least of n would be about 2/n of their median.
@@ -21,9 +24,12 @@ class FeatureProfile(Feature):
     max: float | None = None
     edges: list[float] = Field(
         default=[],
-        description="Of a number's bins: bin i holds values above edge i - 1, up to edge i.",
+        description="Of a number, or a text's length: bin i is above edge i - 1, up to edge i.",
     )
     histogram: list[int] = Field(description="Training rows in each bin or category.")
+    unknown_words: list[int] = Field(
+        default=[], description="For a text: training rows by their share of words new to the rest."
+    )
 
     def is_zero_or_one(self) -> bool:
         return self.edges == [0, 1] and (self.min, self.max) == (0, 1)
@@ -34,8 +40,8 @@ class FeatureProfile(Feature):
         That is the training range with its own width again on either side, except that a feature
         of one sign may not cross zero, nor come near it if training stayed well clear.
         """
-        if self.min is None or self.median is None or self.max is None:
-            return (0 if self.type == "category" else -np.inf), np.inf
+        if self.min is None or self.median is None or self.max is None or self.has_bag:
+            return (0 if self.kind == "category" else -np.inf), np.inf
         width, rows = self.max - self.min, sum(self.histogram)
         return (
             max(self.min - width, _floor(self.min, self.median, rows)),
@@ -55,14 +61,20 @@ def _floor(least: float, median: float, rows: int) -> float:
 
 
 def profile_features(samples: Samples) -> list[FeatureProfile]:
-    columns = zip(samples.features, samples.raw.T, strict=True)
-    return [_profile(feature, column) for feature, column in columns]
+    columns = enumerate(zip(samples.features, samples.raw.T, strict=True))
+    return [_profile(feature, column, samples.bags.get(i)) for i, (feature, column) in columns]
 
 
-def _profile(feature: Feature, column: Floats) -> FeatureProfile:
+def _profile(feature: Feature, column: Floats, bag: Sparse | None) -> FeatureProfile:
     values = np.sort(column[~np.isnan(column)])
     profile = {**dict(feature), "has_gaps": len(values) < len(column), "histogram": [0]}
-    if feature.type == "category":
+    if feature.kind == "text" and bag:
+        shares = unknown_shares(feature, bag)
+        bins = np.searchsorted(UNKNOWN_WORD_EDGES, shares[~np.isnan(shares)])
+        profile["unknown_words"] = np.bincount(bins, minlength=len(UNKNOWN_WORD_EDGES) + 1).tolist()
+    if feature.kind == "date":  # New dates are always later, so only their gaps can be compared.
+        profile["histogram"] = [len(values)]
+    elif feature.kind == "category":
         counts = np.bincount(values.astype(np.intp), minlength=len(feature.categories))
         profile["histogram"] = counts.tolist()
     elif len(values):

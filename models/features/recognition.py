@@ -1,15 +1,18 @@
 """The rules that tell a column's role from its name, its values and its place in the table."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from ..base.arrays import Floats
 from ..tables import Column, Table
+from ..tables.dates import DIGIT
 from ..tables.numerals import split_unit
+from .category import MOST_CATEGORIES
 from .names import Hint, is_placeholder, may_have_a_point, name_hint
+from .terms import WORD, count_words
 
 Role = Literal[
     "number",
@@ -22,14 +25,13 @@ Role = Literal[
     "text",
     "mixed",
     "sparse",
+    "sparse_columns",
     "constant",
     "empty",
 ]
 LEFT_OUT: dict[Role, str] = {
     "identifier": "an identifier",
     "row_number": "a row number or identifier",
-    "date": "a date",
-    "text": "free text",
     "mixed": "a mix of numbers and words",
     "sparse": "mostly empty, with values that seldom repeat",
     "constant": "constant",
@@ -63,6 +65,7 @@ class Verdict:
     role: Role
     reason: str
     may_be_code: bool = False
+    may_be_text: bool = False
     mixed: bool = False
     """Whether it has both numbers and words. With the role `number`, the words are a fault."""
 
@@ -125,11 +128,21 @@ def role_of_text(table: Table, column: Column, values: list[str], present: int) 
         return Verdict("number", "named as a quantity, though it has leading zeros")
     if hint != "id" and (verdict := _if_numbers_and_words(column, distinct, present)):
         return verdict
-    if distinct < max(MANY_VALUES, MOSTLY_DISTINCT * present):
+    has_sentences = np.mean(list(map(count_words, values[:1000]))) >= WORDS_OF_FREE_TEXT
+    are_many = has_sentences and distinct > MOST_CATEGORIES
+    if distinct < max(MANY_VALUES, MOSTLY_DISTINCT * present) and not are_many:
         return Verdict("category", "text that repeats")
-    if np.mean([len(value.split()) for value in values[:1000]]) >= WORDS_OF_FREE_TEXT:
+    if has_sentences:
         return Verdict("text", "several words a cell, which seldom repeat")
-    return _key(table, distinct, present, "short text that seldom repeats")
+    verdict = _key(table, distinct, present, "short text that seldom repeats")
+    return replace(verdict, may_be_text=hint is None and _are_made_of_words(values[:1000]))
+
+
+def _are_made_of_words(values: list[str]) -> bool:
+    """Names, addresses and titles are. In a key such as cust-0042, the digits do the work."""
+    words = [word for value in values for word in WORD.findall(value) if not DIGIT.search(word)]
+    letters = sum(map(len, words))
+    return len(set(words)) >= MANY_VALUES and 2 * letters >= sum(map(len, values))
 
 
 def _if_uninformative(distinct: int, missing: int) -> Verdict | None:

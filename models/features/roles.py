@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -10,6 +11,7 @@ from ..base.messages import listed, quoted
 from ..base.records import Notice
 from ..errors import InvalidInputError
 from ..tables import Table
+from ..tables.times import Order
 from .labels import MOST_GRADES
 from .matching import column_matcher, find_column
 from .origin import Origin
@@ -17,7 +19,7 @@ from .recognition import LEFT_OUT, Role
 from .survey import ColumnSummary
 
 TARGET_NAMES = ("target", "label", "labels", "class", "y", "outcome", "species")
-COLUMN_LISTS = ("ignore", "keep", "categorical", "numeric", "ids")
+COLUMN_LISTS = ("ignore", "keep", "categorical", "numeric", "ids", "text", "dates")
 # The pairs of options that cannot both apply to one column.
 CONFLICTS = (
     ("ignore", "target"),
@@ -29,6 +31,8 @@ CONFLICTS = (
     ("ids", "keep"),
     ("ids", "numeric"),
     ("ids", "categorical"),
+    ("text", "dates"),
+    *product(("text", "dates"), ("target", "ignore", "numeric", "categorical", "ids")),
 )
 
 
@@ -44,6 +48,11 @@ class ColumnOptions(BaseModel):
     numeric: Columns | None = Field(
         default=None, description="Columns of quantities. Any words in them become gaps."
     )
+    text: Columns | None = Field(default=None, description="Columns to learn from as text.")
+    dates: Columns | None = Field(default=None, description="Columns of dates or times.")
+    day_first: bool | None = Field(
+        default=None, description="Whether 03/04/2030 is in April, where a column cannot show it."
+    )
     ids: Columns | None = Field(
         default=None,
         description="Columns that predictions come back with. Default: the identifiers.",
@@ -56,6 +65,7 @@ class Previous:
 
     origin: Origin
     roles: dict[str, Role]
+    date_orders: dict[str, Order] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,14 @@ class Roles:
     earlier: dict[str, Role] = field(default_factory=dict)
     """The previous version's roles, apart from those that it had from an option."""
     earlier_ids: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+    dates: list[str] = field(default_factory=list)
+    day_first: bool | None = None
+    earlier_orders: dict[str, Order] = field(default_factory=dict)
+
+    def named(self) -> set[str]:
+        """The columns that an option or the previous version says something of."""
+        return {self.target, *self.earlier}.union(*(getattr(self, each) for each in COLUMN_LISTS))
 
     def warnings(self) -> list[Notice]:
         message = f"no target was given, so {self.target} was taken; target= overrides it"
@@ -112,10 +130,20 @@ def assign_roles(
         earlier = {n: role for name, role in previous.roles.items() for n in present([name])}
         dropped = {*present(previous.origin.keep)} - {*lists["keep"]}
         unkept = [c.name for c in summaries if c.name in dropped and c.role in LEFT_OUT]
-        for name in (*present([*previous.origin.categorical, *previous.origin.numeric]), *unkept):
+        typed = [getattr(previous.origin, n) for n in ("categorical", "numeric", "text", "dates")]
+        for name in (*present([name for each in typed for name in each]), *unkept):
             earlier.pop(name, None)
     earlier_ids = present(origin.id_columns) if origin and not origin.ids else []
-    return Roles(target, guessed, **lists, earlier=earlier, earlier_ids=earlier_ids)
+    inherits = origin and options.day_first is None
+    return Roles(
+        target,
+        guessed,
+        **lists,
+        earlier=earlier,
+        earlier_ids=earlier_ids,
+        day_first=origin.day_first if origin and inherits else options.day_first,
+        earlier_orders=previous.date_orders if previous else {},
+    )
 
 
 def _check_conflicts(given: dict[str, list[str]]) -> None:
@@ -157,7 +185,9 @@ def target_candidates(summaries: list[ColumnSummary]) -> list[str]:
     return [
         column.name
         for column in reversed(summaries)
-        if not (column.left_out or column.problem)
+        if not (
+            column.left_out or column.problem or column.role in ("text", "date", "sparse_columns")
+        )
         and column.distinct >= 2
         and (column.type == "category" or column.distinct <= MOST_GRADES)
     ]

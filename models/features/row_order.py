@@ -19,7 +19,7 @@ def check_row_order(samples: Samples) -> list[Notice]:
     if np.count_nonzero(y[1:] != y[:-1]) > FEW_CHANGES * len(y) * (1 - shares @ shares):
         return []
     columns = zip(samples.features, samples.raw[:: 1 + len(y) // _ROWS].T, strict=True)
-    names = [f.name for f, column in columns if f.type == "number" and _follows_order(column)]
+    names = [f.name for f, column in columns if f.encoding == "number" and _follows_order(column)]
     if not names:
         return []
     message = (

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
-from ..base.messages import listed
+from ..base.messages import listed, quoted
 from ..errors import InvalidInputError
 from .batch import Batch
+from .encoder import BagEncoder
 from .matching import MissingColumnsError, match_columns
 from .number import NUMBER, NUMBER_OR_TRUTH
 from .samples import UNSEEN, Feature
+from .sparse import SparseEncoder
 from .types import ENCODERS
 
 Row = Sequence[Any] | Mapping[str, Any]
@@ -31,9 +33,31 @@ class RowEncoder:
 
     def __init__(self, features: Sequence[Feature], missing_values: Sequence[str]) -> None:
         self.names = [feature.name for feature in features]
-        self.encoders = [ENCODERS[feature.type](feature, missing_values) for feature in features]
+        self.encoders = [
+            ENCODERS[feature.encoding](feature, missing_values) for feature in features
+        ]
         self._cells = [core_schema.nullable_schema(each.cell_schema) for each in self.encoders]
-        self._numbers_are_raw = not missing_values and all(f.type == "number" for f in features)
+        self._numbers_are_raw = not missing_values and all(f.encoding == "number" for f in features)
+        self.n_required = sum(not feature.is_optional for feature in features)
+        self._bags = {i: e for i, e in enumerate(self.encoders) if isinstance(e, BagEncoder)}
+        self._sparse = {i: e for i, e in self._bags.items() if isinstance(e, SparseEncoder)}
+        spread = sum(len(each.feature.terms) - 1 for each in self._sparse.values())
+        self.widths = sorted({len(features) + spread, self.n_required + spread} - {0})
+        """The lengths that an array may have: without the texts and dates, and with them."""
+
+    def expanded(self, names: Sequence[str]) -> list[str]:
+        """With the names of its columns in place of a sparse feature's."""
+        inside = {each.feature.name: each.feature.terms for each in self._sparse.values()}
+        return [name for each in names for name in inside.get(each, [each])]
+
+    def positions(self, given: Sequence[str]) -> list[int | None]:
+        """Where each feature is among these names. None stands for an absent text or date."""
+        features = [each.feature for each in self.encoders]
+        optional = {f.name for f in features if f.is_optional or f.columns}
+        found = match_columns(self.names, given, optional)
+        if not self._sparse and all(position is None for position in found):
+            match_columns(self.names, given)  # With nothing to go by, they are not optional.
+        return found
 
     @cached_property
     def _arrays(self) -> SchemaValidator:
@@ -64,6 +88,8 @@ class RowEncoder:
                     return Batch(raw, source, nans=np.isnan(raw))
             rows = rows.tolist()
         batch = Batch(_NO_ROWS, source)
+        if self._sparse:
+            rows = [self._gathered(row) for row in rows]
         valid = self._validate(rows, batch, nan_is_gap)
         # Column-major either way, since most later steps go feature by feature.
         if self._numbers_are_raw:
@@ -74,26 +100,45 @@ class RowEncoder:
         encoded = [e.encode_cells(c) for e, c in zip(self.encoders, columns, strict=True)]
         batch.raw = np.array(encoded, np.float64).T
         batch.cells = lambda feature, rows: (columns[feature][row] for row in rows)
+        batch.bags = {i: encoder.bag_of_cells(columns[i]) for i, encoder in self._bags.items()}
         return batch
 
     def encode_columns(
         self, columns: Mapping[str, Sequence[Any]], source: str, nan_is_gap: bool = False
     ) -> Batch:
         names = list(columns)
-        chosen = [columns[names[index]] for index in match_columns(self.names, names)]
+        if not self._sparse:
+            names = [names[index] for index in self.positions(names) if index is not None]
+        chosen = [columns[name] for name in names]
         lengths = sorted(set(map(len, chosen)))
         if len(lengths) > 1 or lengths == [0]:
             message = f"the columns must have one length, above zero; they have {listed(lengths)}"
             raise InvalidInputError.at([source], message)
         # A column may be written as [[1], [2]].
         flat = ([c[0] if type(c) is list and len(c) == 1 else c for c in each] for each in chosen)
-        return self.encode_rows(list(zip(*flat, strict=True)), source, nan_is_gap)
+        rows: list[Any] = list(zip(*flat, strict=True))
+        if self._sparse or len(names) < len(self.names):
+            rows = [dict(zip(names, row, strict=True)) for row in rows]
+        return self.encode_rows(rows, source, nan_is_gap)
+
+    def _gathered(self, row: Any) -> Any:
+        """The row with the values of the sparse columns in one cell."""
+        ((position, encoder),) = self._sparse.items()
+        feature = encoder.feature
+        if isinstance(row, Mapping):
+            return {feature.name: {k: v for k, v in row.items() if k in encoder.codes}, **row}
+        if isinstance(row, list | tuple) and len(row) in self.widths:
+            end = position + len(feature.terms)
+            cell = {k: v for k, v in zip(feature.terms, row[position:end], strict=True) if v != 0}
+            return [*row[:position], cell, *row[end:]]
+        return row
 
     def fits(self, row: Row) -> bool:
         """Whether the row is valid. An array has no names, so its categories must be known too."""
         batch = self.encode_rows([row], "features")
         if batch.errors or isinstance(row, Mapping):
-            return not batch.errors
+            # Any object is a row of zeros to a model of sparse columns.
+            return not batch.errors and not any(len(batch.bags[i].data) == 0 for i in self._sparse)
         pairs = zip(self.encoders, batch.raw[0].tolist(), strict=True)
         return not any(each.feature.categories and raw == UNSEEN for each, raw in pairs)
 
@@ -108,13 +153,21 @@ class RowEncoder:
         # Some row is bad, has a NaN, spells a name differently, or has the other shape.
         if nan_is_gap:
             batch.nans = np.zeros((len(rows), len(self.names)), bool)
-        valid, positions = [], cache(partial(match_columns, self.names))
+        valid, positions = [], cache(self.positions)
         for index, row in enumerate(rows):
             valid.append((None,) * len(self.names))
             try:
+                absent = []
                 if isinstance(row, Mapping):
                     values = list(row.values())
-                    row = [values[position] for position in positions(tuple(map(str, row)))]
+                    found = positions(tuple(map(str, row)))
+                    row = [None if position is None else values[position] for position in found]
+                    absent = [feature for feature, at in enumerate(found) if at is None]
+                elif isinstance(row, list | tuple) and 0 < len(row) == self.n_required:
+                    absent = list(range(len(row), len(self.names)))
+                    row = [*row, *[None] * len(absent)]
+                for feature in absent:
+                    batch.absent.setdefault(feature, []).append(index)
                 if batch.nans is not None and isinstance(row, list | tuple):
                     row = _without_nans(row, batch.nans[index])
                 (valid[index],) = self._arrays.validate_python([row])
@@ -130,12 +183,15 @@ class RowEncoder:
             return "is text; send each row as an array or an object, in a JSON body", None
         if not isinstance(row, list | tuple):
             return 'must be an array or an object; send a single row as "features"', None
-        if len(row) != len(self.names):
+        if len(row) != len(self.names) or any(type(row[i]) is not dict for i in self._sparse):
             if row and isinstance(row[0], list | dict):
                 return 'holds rows, not values; send several rows as "instances"', None
-            return f"expected {len(self.names)} values ({listed(self.names)}), got {len(row)}", None
+            return f"expected {self.widths[-1]} values ({listed(self.names)}), got {len(row)}", None
         position = int(error.errors(include_url=False)[0]["loc"][1])
         feature, kind = self.encoders[position].feature, type(row[position])
+        if feature.encoding not in ("number", "category"):
+            given = f", not {quoted(row[position])}" if feature.kind == "date" else ""
+            return f"{feature.name} must be {self.encoders[position].expected}{given}", feature.name
         if issubclass(kind, int | float) and kind is not bool:
             return f"{feature.name} must be a finite number", feature.name
         if self.encoders[position].cell_schema is NUMBER_OR_TRUTH:

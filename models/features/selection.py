@@ -14,7 +14,12 @@ from .recognition import KEYS, LEFT_OUT, NEARLY_DISTINCT, Role
 from .roles import Roles
 from .survey import ColumnSummary
 
-FeatureType = Literal["number", "category"]
+FeatureType = Literal["number", "category", "text", "date", "sparse"]
+_TYPES: dict[Role | None, FeatureType] = {
+    "text": "text",
+    "date": "date",
+    "sparse_columns": "sparse",
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,10 @@ def choose_use(column: Column, summary: ColumnSummary, roles: Roles) -> Use:
             return Use(summary, None, f"listed in {option}")
     if name in roles.categorical:
         return Use(summary, "category", "listed in categorical")
+    if name in roles.text:
+        return Use(summary, "text", "listed in text")
+    if name in roles.dates:
+        return Use(summary, "date", "listed in dates")
     if name in roles.numeric:
         if not _has_numbers(column) and summary.distinct:
             message = f"numeric: {quoted(name)} has no numbers, only {listed(summary.examples)}"
@@ -58,7 +67,8 @@ def choose_use(column: Column, summary: ColumnSummary, roles: Roles) -> Use:
 
 def id_columns(uses: list[Use], roles: Roles) -> list[str]:
     """The columns that predictions come back with."""
-    left_out = [use for use in uses if use.type is None]
+    # A name that is tried as a text still identifies its row.
+    left_out = [use for use in uses if use.type in (None, "text", "date")]
     keys = {use.name: use.summary.distinct for use in left_out if use.summary.role in KEYS}
     # A ticket that a family shares is no key beside the passenger's own number.
     enough = NEARLY_DISTINCT * max(keys.values(), default=1)
@@ -88,6 +98,11 @@ def _by_rule(summary: ColumnSummary, kept: bool) -> Use:
     name, role = summary.name, summary.role
     is_number = summary.type == "number" or role in ("number", "mixed")
     kind: FeatureType = "number" if is_number else "category"
+    if role in _TYPES:
+        return Use(summary, _TYPES[role], "listed in keep" if kept else None, None, not kept)
+    if summary.may_be_text:
+        reason = "listed in keep" if kept else "a short text that helps to predict"
+        return Use(summary, "text", reason, None, not kept)
     if kept and (summary.left_out or summary.problem):
         return Use(summary, kind, "listed in keep")
     warning = None
@@ -106,12 +121,18 @@ def _as_before(column: Column, use: Use, earlier: Role, kept: bool) -> Use:
     summary = use.summary
     kind: FeatureType | None = None
     if earlier not in LEFT_OUT:
-        kind = "number" if earlier == "number" else "category"
-    if kind == use.type or (kind is None and kept):
+        kind = _TYPES.get(earlier) or ("number" if earlier == "number" else "category")
+    # Callers need not send a text or a date, so one may come or go.
+    if kind == use.type or (kind is None and (kept or use.type in ("text", "date"))):
         return use
+    if kind in ("date", "sparse"):
+        return use
+    if kind == "text":
+        return Use(summary, kind, "as in the version before") if summary.type != "number" else use
     if kind == "number" and summary.distinct and not _has_numbers(column):
         return use
     options = {None: "ignore", "number": "numeric", "category": "categorical"}
+    options |= {"text": "text", "date": "dates"}
     stays = f"stays a {kind}" if kind else "stays left out"
     now = summary.left_out or f"a {use.type}"
     message = (

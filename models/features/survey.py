@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from ..base.arrays import Indices
 from ..base.messages import quoted
 from ..tables import Column, Table
+from ..tables.sparse import joined
 from .recognition import LEFT_OUT, SIXTEEN_DIGITS, Role, Verdict, role_of_numbers, role_of_text
 
 EXAMPLES = 5
@@ -27,13 +28,21 @@ class ColumnSummary(BaseModel):
     role: Role | None = Field(default=None, description="What it is taken for.")
     reason: str | None = Field(default=None, description="Why it has that role.")
     may_be_code: bool = Field(default=False, description="A number that `categorical` may suit.")
+    may_be_text: bool = Field(default=False, description="Training tries it as a short text.")
 
 
 def survey(table: Table) -> list[ColumnSummary]:
-    return [
-        (_of_numbers if column.kind == "number" else _of_text)(table, column)
-        for column in table.columns
-    ]
+    """The columns of a wide sparse table have one summary together."""
+    return [summarise(table, column) for column in joined(table)]
+
+
+def summarise(table: Table, column: Column) -> ColumnSummary:
+    if column.sparse:
+        reason = f"{len(column.sparse.names):,} columns of a sparse table"
+        distinct = len(np.unique(column.sparse.matrix.data))
+        facts = {"name": column.name, "type": "number", "missing": 0, "distinct": distinct}
+        return _summary(Verdict("sparse_columns", reason), **facts, examples=[])
+    return (_of_numbers if column.kind == "number" else _of_text)(table, column)
 
 
 def _of_numbers(table: Table, column: Column) -> ColumnSummary:

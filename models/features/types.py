@@ -5,8 +5,19 @@ from typing import Annotated
 from pydantic import Field
 
 from .category import CategoryEncoder, CategoryStep
+from .date import DateEncoder, DateStep
 from .encoder import Encoder
 from .number import NumberEncoder, NumberStep
+from .sparse import SparseEncoder, SparseStep
+from .text import TextEncoder, TextStep
 
-ENCODERS: dict[str, type[Encoder]] = {"number": NumberEncoder, "category": CategoryEncoder}
-Step = Annotated[NumberStep | CategoryStep, Field(discriminator="type")]
+ENCODERS: dict[str, type[Encoder]] = {
+    "number": NumberEncoder,
+    "date": DateEncoder,
+    "category": CategoryEncoder,
+    "sparse": SparseEncoder,
+    "text": TextEncoder,
+}
+Step = Annotated[
+    NumberStep | DateStep | CategoryStep | SparseStep | TextStep, Field(discriminator="type")
+]

@@ -1,5 +1,6 @@
 """A recipe for a model, and the fitted result: preprocessing, a classifier, a decision rule."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,12 @@ from ..base.learner import Chain, Learner
 from ..base.params import Algorithm as Algorithm
 from ..base.params import Params, row_weights
 from ..base.progress import Progress
+from ..base.sparse import Matrix
 from ..base.splits import Splitter, stratified
 from ..basis import Basis, BasisName
 from ..features.encoder import Scaling
 from ..features.preprocessor import Preprocessor
-from ..features.samples import Samples
+from ..features.samples import NO_BAGS, Bags, Samples, take_bags
 from ..parallel.threads import one_blas_thread
 from ..softmax.learner import SoftmaxLearner
 from ..svm.learner import SVMLearner
@@ -28,7 +30,8 @@ CLASSIFIERS: dict[Algorithm, type[Classifier]] = {
 }
 
 _LEAST_PROBABILITY = 1e-30
-_ROWS_AT_ONCE = 4000
+_MIN_ROWS_AT_ONCE = 16
+_VALUES_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
@@ -88,15 +91,22 @@ class Pipeline:
     def converged(self) -> bool:
         return all(member.classifier.converged for member in self.members)
 
-    @property
-    def work_per_row(self) -> int:
-        """As `Classifier.work_per_row`, with the preprocessing."""
-        classifiers = [member.classifier for member in self.members]
-        return sum(each.work_per_row + 4 * WORK_PER_VALUE * each.n_features for each in classifiers)
+    def work(self, n_rows: int, bags: Bags = NO_BAGS) -> int:
+        """About how many multiplications it takes to classify these rows."""
+        values = sum(bag.size for bag in bags.values()) // n_rows
+        widths = [(m.classifier, m.dense_width + values) for m in self.members]
+        return n_rows * sum(each.work(width) + 4 * WORK_PER_VALUE * width for each, width in widths)
 
-    def classify(self, raw: Floats, threshold: float | None = None) -> Classified:
+    @property
+    def dense_width(self) -> int:
+        """How many of the classifier's columns are not those of a bag."""
+        return self.basis.terms.width if self.basis else self.preprocessor.dense_width
+
+    def classify(
+        self, raw: Floats, bags: Bags = NO_BAGS, threshold: float | None = None
+    ) -> Classified:
         """As `Classifier.classify`, for raw rows. `threshold` overrides the model's own."""
-        parts = [self._classify(part) for part in self._parts(raw)]
+        parts = [self._classify(*part) for part in _in_parts(raw, bags, self)]
         predicted, probabilities = parts[0]
         if len(parts) > 1:
             predicted = np.concatenate([classes for classes, _ in parts])
@@ -105,34 +115,46 @@ class Pipeline:
         classified = predicted, probabilities
         return self.cutoff.apply(classified, threshold) if self.cutoff else classified
 
-    def decision(self, raw: Floats) -> Floats:
+    def decision(self, raw: Floats, bags: Bags = NO_BAGS) -> Floats:
         """The classifier's decision values. A blend's are log-odds, or log-probabilities."""
         if self.partner is None:
-            parts = (self.transform(x, self.preprocessor.transform(x)) for x in self._parts(raw))
+            parts = (self.transform(*part) for part in _in_parts(raw, bags, self))
             return np.concatenate(list(map(self.classifier.decision, parts)))
-        logs = np.log(np.maximum(self.classify(raw)[1], _LEAST_PROBABILITY))  # type: ignore[arg-type]
+        logs = np.log(np.maximum(self.classify(raw, bags)[1], _LEAST_PROBABILITY))  # type: ignore[arg-type]
         return np.asarray(logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs)
 
-    def transform(self, raw: Floats, X: Floats) -> Floats:
-        """The classifier's input, given the preprocessor's output."""
-        return self.basis.transform(raw, X) if self.basis else X
+    def transform(self, raw: Floats, bags: Bags = NO_BAGS) -> Matrix:
+        """The classifier's input."""
+        return represent_rows(self.preprocessor, self.basis, raw, bags)
 
-    def _parts(self, raw: Floats) -> list[Floats]:
-        """A basis may be a hundred times as wide as the raw rows, so it gets a few at a time."""
-        if not (self.basis or self.partner) or len(raw) <= _ROWS_AT_ONCE:
-            return [raw]
-        return np.array_split(raw, -(-len(raw) // _ROWS_AT_ONCE))
-
-    def _classify(self, raw: Floats) -> Classified:
-        X = self.preprocessor.transform(raw)
-        predicted, probabilities = self.classifier.classify(self.transform(raw, X))
+    def _classify(self, raw: Floats, bags: Bags) -> Classified:
+        predicted, probabilities = self.classifier.classify(self.transform(raw, bags))
         if self.partner is None:
             return predicted, probabilities
-        others, theirs = self.partner.classifier.classify(self.partner.transform(raw, X))
+        others, theirs = self.partner.classifier.classify(self.partner.transform(raw, bags))
         assert probabilities is not None
         assert theirs is not None
         blended = blend(probabilities, theirs, self.weight)
         return np.where(np.minimum(predicted, others) < 0, -1, blended.argmax(axis=1)), blended
+
+
+def _in_parts(raw: Floats, bags: Bags, pipeline: Pipeline) -> Iterator[tuple[Floats, Bags]]:
+    """The work may need a hundred times the memory of the raw rows, so it gets a few at a time."""
+    if len(raw) <= _MIN_ROWS_AT_ONCE:
+        yield raw, bags
+        return
+    width = max(m.dense_width + m.classifier.values_per_row for m in pipeline.members)
+    step = max(_MIN_ROWS_AT_ONCE, _VALUES_AT_ONCE // width)
+    for first in range(0, len(raw), step):
+        yield raw[first : first + step], take_bags(bags, slice(first, first + step))
+
+
+def represent_rows(
+    preprocessor: Preprocessor, basis: Basis | None, raw: Floats, bags: Bags
+) -> Matrix:
+    if basis is None:
+        return preprocessor.matrix(raw, bags)
+    return preprocessor.with_bags(basis.transform(raw, preprocessor.transform(raw)), bags)
 
 
 def blend(first: Floats, second: Floats, weight: float) -> Floats:
@@ -153,12 +175,16 @@ def represent(
     """Learn a basis, and give the training rows in it, with their weights and their folds."""
     weights = row_weights(samples.y, samples.classes, params.class_weight)
     folds = splitter(samples.rows, samples.y, params.random_state)
-    if basis == "none":
-        return None, Chain(preprocessor.transform(samples.raw), samples.y, [], weights, folds)
+    if basis == "none" or not preprocessor.dense_width:
+        return None, Chain(
+            preprocessor.matrix(samples.raw, samples.bags), samples.y, [], weights, folds
+        )
     seed = params.random_state
     with one_blas_thread():  # The rounding, and so the rules, would depend on the thread count.
         fitted, X = Basis.fit(basis, preprocessor, samples, weights, folds, seed, progress)
-    return fitted, Chain(X, samples.y, [], weights, folds, is_learned=True)
+    return fitted, Chain(
+        preprocessor.with_bags(X, samples.bags), samples.y, [], weights, folds, is_learned=True
+    )
 
 
 def fit_pipeline(
@@ -169,11 +195,15 @@ def fit_pipeline(
     if recipe.partner:
         partner = fit_pipeline(samples, recipe.partner, progress.step(0, 2), splitter)
         progress = progress.step(1, 2)
-    preprocessor = partner.preprocessor if partner else Preprocessor.fit(samples, recipe.scaling)
+    learner = LEARNERS[recipe.algorithm]
+    preprocessor = (
+        partner.preprocessor
+        if partner
+        else Preprocessor.fit(samples, recipe.scaling, learner.text_weight)
+    )
     share, params = 0 if recipe.basis == "none" else 0.3, recipe.params
     basis, rows = represent(
         recipe.basis, preprocessor, samples, params, splitter, progress.part(0, share)
     )
-    learner = LEARNERS[recipe.algorithm]
     classifier = learner.fit(rows, len(samples.classes), params, progress.part(share, 1))
     return Pipeline(preprocessor, classifier, recipe.cutoff, basis, partner, recipe.weight)

@@ -36,7 +36,7 @@ class Design:
     gain: Floats
 
     @classmethod
-    def raw(cls, X: Floats) -> Self:
+    def raw(cls, X: Any) -> Self:
         return cls(X, np.zeros(X.shape[1]), np.ones(X.shape[1]))
 
     @classmethod
@@ -57,12 +57,20 @@ class Design:
 
     def to_raw(self, theta: Floats) -> tuple[Floats, Floats]:
         """The coefficients and intercepts that give on X the scores that theta gives on Z."""
-        coef = theta[:, :-1] * self.gain
+        coef = np.multiply(theta[:, :-1], self.gain, order="C")
         return coef, theta[:, -1] - coef @ self.centre
 
     def from_raw(self, coef: Floats, intercept: Floats) -> Floats:
         scaled = np.divide(coef, self.gain, out=np.zeros(coef.shape), where=self.gain > 0)
         return np.column_stack((scaled, intercept + coef @ self.centre))
+
+    def tiles(self, more: int) -> Iterator[slice]:
+        """For work that needs `more` values a row beside the row's own."""
+        return tiles(len(self.X), self.X.shape[1] + more)
+
+    def dense(self, rows: Rows) -> Floats:
+        """Rows of X."""
+        return self.X[rows]
 
     def block(self, rows: Rows) -> Floats:
         """Rows of X, less the part of the centre that is too large to fold into an intercept."""
@@ -75,7 +83,7 @@ class Design:
 
     def take(self, rows: Rows, dtype: DTypeLike) -> NDArray[Any]:
         """Rows of Z."""
-        block = self.X[rows] - self.centre
+        block = self.dense(rows) - self.centre
         Z = np.ones((len(block), len(self.gain) + 1), dtype)
         np.multiply(block, self.gain, out=Z[:, :-1], casting="same_kind")
         return Z

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..base.arrays import Floats, Indices
 from ..base.progress import Progress, ProgressCallback, no_progress
+from ..base.sparse import Matrix, Sparse
 from ..errors import ModelError, NumericalError
 from ..parallel.threads import one_blas_thread
 from .design import Design
@@ -17,6 +18,7 @@ from .newton import newton
 from .newton_cg import newton_cg
 from .objective import Objective, Point
 from .params import SoftmaxParams
+from .sparse import SparseDesign, sparse_lbfgs
 
 # Counts of unknowns. A dense Hessian takes their square in memory and their cube in time.
 ALWAYS_DENSE = 250
@@ -31,7 +33,7 @@ SUBSAMPLE_ROWS_PER_UNKNOWN = 25
 
 @np.errstate(all="ignore")  # A trial step may overflow; every result that is kept is checked.
 def fit_softmax(
-    X: Floats,
+    X: Matrix,
     y: Indices,
     n_classes: int,
     params: SoftmaxParams,
@@ -81,7 +83,7 @@ def _minimise(
 
 
 def _objective(
-    X: Floats,
+    X: Matrix,
     y: Indices,
     n_classes: int,
     params: SoftmaxParams,
@@ -97,7 +99,12 @@ def _objective(
     if penalty == math.inf:
         raise NumericalError(f"C={params.C:g} is so small that the penalty overflows; raise it")
     weights = np.full(len(y), 1 / total) if weights is None else weights / total
-    design = Design.raw(X) if params.solver == "gd" else Design.standardised(X, weights, penalty)
+    if params.solver == "gd":
+        design = (SparseDesign if isinstance(X, Sparse) else Design).raw(X)
+    elif isinstance(X, Sparse):
+        design = SparseDesign.preconditioned(X, weights, penalty, n_classes)
+    else:
+        design = Design.standardised(X, weights, penalty)
     return Objective(design, y, n_classes, weights, penalty, progress)
 
 
@@ -153,4 +160,6 @@ def _solver(
     use_dense = unknowns <= max(ALWAYS_DENSE, min(SOMETIMES_DENSE, len(objective.y) / 20))
     if params.solver == "newton" or (params.solver == "auto" and use_dense):
         return newton(objective, point, rng)
+    if isinstance(objective.design, SparseDesign):
+        return sparse_lbfgs(objective, point, params.tol)
     return newton_cg(objective, point)

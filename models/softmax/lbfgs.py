@@ -73,9 +73,10 @@ def lbfgs(objective: Objective, point: Point, Z: list[NDArray[Any]]) -> tuple[Po
         direction = history.direction(gradient, np.copy)
         score_change = scores_of(direction)
         slope = float(np.vdot(gradient, direction))
-        length, loss, residuals = _line_search(
-            objective, theta, direction, scores, score_change, slope
-        )
+        pull = objective.ridge * direction
+        penalty = float(np.vdot(objective.ridge * theta, theta)) / 2
+        parabola = penalty, float(np.vdot(pull, theta)), float(np.vdot(pull, direction)) / 2
+        length, loss, residuals = line_search(objective, parabola, scores, score_change, slope)
         if not loss < losses[-1]:
             break
         theta, scores = theta + length * direction, scores + length * score_change
@@ -89,24 +90,25 @@ def lbfgs(objective: Objective, point: Point, Z: list[NDArray[Any]]) -> tuple[Po
     return (reached, gain) if reached.loss < point.loss else (point, np.inf)
 
 
-def _line_search(
+def line_search(
     objective: Objective,
-    theta: Floats,
-    direction: Floats,
+    parabola: tuple[float, float, float],
     scores: Floats,
     score_change: Floats,
     first_slope: float,
 ) -> tuple[float, float, Floats]:
-    """A length at which the loss is nearly flat, with the loss and the residuals there."""
+    """A length at which the loss is nearly flat, with the loss and the residuals there.
+
+    At a length t, the penalty is a + b t + c t^2 for the `parabola` (a, b, c).
+    """
+    a, b, c = parabola
     short, short_slope, long, long_slope, guess = 0.0, first_slope, np.inf, 0.0, 1.0
     for _ in range(MAX_TRIALS):
         length = guess
-        moved = theta + length * direction
-        penalty_gradient = objective.ridge * moved
         losses, residuals = cross_entropy(
             scores + length * score_change, objective.y, objective.weights
         )
-        slope = float(np.vdot(residuals, score_change) + np.vdot(penalty_gradient, direction))
+        slope = float(np.vdot(residuals, score_change)) + b + 2 * c * length
         objective.heartbeat()
         if abs(slope) <= WOLFE_CURVATURE * abs(first_slope):
             break
@@ -119,8 +121,4 @@ def _line_search(
         else:
             root = np.divide(short_slope, short_slope - long_slope)
             guess = short + (long - short) * float(np.clip(root, 0.1, 0.9))
-    return (
-        length,
-        float(objective.weights @ losses + np.vdot(penalty_gradient, moved) / 2),
-        residuals,
-    )
+    return length, float(objective.weights @ losses) + a + length * (b + c * length), residuals

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ..base.learner import Chain, Learner, Output
 from ..base.params import BasisName
 from ..base.progress import Progress
+from ..base.sparse import Sparse
 from .fit import fit_softmax
 from .model import SoftmaxModel
 from .params import SoftmaxParams
@@ -23,13 +24,16 @@ class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
     coarse_C = tuple(4.0**power for power in range(-3, 4))
     bases = ("rules",)
     basis_C = (1 / 64, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 16.0)
+    sparse_C = (1 / 16, 1 / 4, 1.0, 4.0)
+    # TF-IDF values are so small that C=1 would shrink their effects far too much.
+    text_weight = 4.0
 
     def fit(
         self, rows: Chain[SoftmaxParams], n_classes: int, params: SoftmaxParams, progress: Progress
     ) -> SoftmaxModel:
         return _fit_path(replace(rows, params=[params]), n_classes, progress)[0]
 
-    def variants(self, params: SoftmaxParams) -> list[tuple[BasisName, str | None]]:
+    def variants(self, params: SoftmaxParams, n_rows: int) -> list[tuple[BasisName, str | None]]:
         return [] if params.solver == "gd" else [("rules", None)]
 
     def fit_paths(
@@ -58,8 +62,11 @@ class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
 def _fit_path(
     chain: Chain[SoftmaxParams], n_classes: int, progress: Progress, most_axes: int | None = None
 ) -> list[SoftmaxModel]:
-    rotates = chain.is_learned and chain.X.shape[1] <= MAX_COLUMNS
-    X, axes = rotate(chain.X, most_axes) if rotates else (chain.X, None)
+    X, axes = chain.X, None
+    terms = X.dense if isinstance(X, Sparse) else X
+    if chain.is_learned and terms.shape[1] <= MAX_COLUMNS:
+        rotated, axes = rotate(terms, most_axes)
+        X = replace(X, dense=rotated) if isinstance(X, Sparse) else rotated
     models: list[SoftmaxModel] = []
     for params in chain.params:
         # Gradient descent seldom reaches the optimum, so a warm start would score better than

@@ -1,12 +1,14 @@
 """A fitted softmax regression."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from ..base.arrays import Arrays, Floats, Indices
 from ..base.classifier import WORK_PER_VALUE, stored
+from ..base.sparse import Matrix, Sparse
 from ..errors import ArtifactError
 
 
@@ -41,10 +43,18 @@ class SoftmaxModel:
 
     @property
     def work_per_row(self) -> int:
-        return self.n_classes * (self.n_features + WORK_PER_VALUE)
+        """`work` for a dense row."""
+        return self.work(self.n_features)
+
+    @property
+    def values_per_row(self) -> int:
+        return self.n_classes
+
+    def work(self, values: int) -> int:
+        return self.n_classes * (values + WORK_PER_VALUE)
 
     @np.errstate(all="ignore")
-    def classify(self, X: Floats) -> tuple[Indices, Floats]:
+    def classify(self, X: Matrix) -> tuple[Indices, Floats]:
         """Each row's class and probabilities; -1 and zeros for a row that overflows."""
         scores = self._scores(X)
         if len(scores) == 1:
@@ -61,16 +71,21 @@ class SoftmaxModel:
         return classes, np.ascontiguousarray(probabilities.T)
 
     @np.errstate(all="ignore")
-    def decision(self, X: Floats) -> Floats:
+    def decision(self, X: Matrix) -> Floats:
         """Each row's score for each class, or with two classes its log-odds of class 1."""
         scores = self._scores(X)
         return np.ascontiguousarray(scores[0] if len(scores) == 1 else scores.T)
 
-    def _scores(self, X: Floats) -> Floats:
+    def _scores(self, X: Matrix) -> Floats:
         # The shape is (classes, rows), since NumPy reduces a short first axis faster than a last.
-        scores: Floats = self.coef @ X.T
+        scores: Floats = (X @ self._by_feature).T if isinstance(X, Sparse) else self.coef @ X.T
         scores += self.intercept[:, None]
         return scores
+
+    @cached_property
+    def _by_feature(self) -> Floats:
+        """A sparse row reads a few features' coefficients, which here lie side by side."""
+        return np.ascontiguousarray(self.coef.T)
 
     def parameters(self) -> dict[str, Any]:
         """The learned values, ready for JSON."""

@@ -18,7 +18,7 @@ import numpy as np
 
 from ..base.arrays import Floats, Indices
 from ..parallel import thread_map
-from .design import Design, Rows, tiles
+from .design import Design, Rows
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -59,8 +59,7 @@ class Objective:
 
     @cached_property
     def tiles(self) -> list[slice]:
-        n_rows, n_features = self.design.X.shape
-        return list(tiles(n_rows, n_features + 2 * self.n_classes))
+        return list(self.design.tiles(2 * self.n_classes))
 
     def map_tiles(
         self, work: Callable[[Part], Result], parts: Sequence[Part], at_once: int = TILES_AT_ONCE

@@ -34,6 +34,7 @@ def rotate(X: Floats, most: int | None = None) -> tuple[Floats, Floats]:
 
 
 def rotate_back(model: SoftmaxModel, axes: Floats) -> SoftmaxModel:
-    """The same model, for the columns as they were."""
+    """The same model, for the columns as they were. Any after the rotated ones are unchanged."""
+    rotated, others = np.hsplit(model.coef, [axes.shape[1]])
     with one_blas_thread():
-        return replace(model, coef=model.coef @ axes.T)
+        return replace(model, coef=np.hstack((rotated @ axes.T, others)))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..base.arrays import Floats, Indices
 from ..parallel import thread_map
-from .kernels import Gram, Matrix, even_slices
+from .kernels import Gram, Lifted, Matrix, even_slices, take
 
 _CHUNK_BYTES = 2**19
 _MIN_CHUNK_ROWS = 8
@@ -20,7 +20,7 @@ class KernelCache:
     so a row is stored only when it keeps coming back.
     """
 
-    def __init__(self, gram: Gram, left: Matrix, right: Matrix, budget: float) -> None:
+    def __init__(self, gram: Gram, left: Lifted, right: Lifted, budget: float) -> None:
         self._gram, self._left, self._right = gram, left, right
         n = len(left)
         row_bytes = n * left.itemsize
@@ -39,7 +39,7 @@ class KernelCache:
         self._clock += 1
         self._uses[columns] += 1
         if self._clock < _ROUNDS_BEFORE_STORING or not len(self._owner):
-            return self._gram.product(self._left, self._right.take(columns, axis=0), factors)
+            return self._gram.product(self._left, take(self._right, columns), factors)
         fresh = self._admit(columns)
         slots = self._slot[columns]
         missed = slots < 0
@@ -48,10 +48,10 @@ class KernelCache:
         def compute(part: Indices) -> Matrix:
             rows = self._gram.matrix(self._right[columns[part]], self._left)
             self._rows[slots[part]] = rows
-            return factors[part] @ rows
+            return np.asarray(factors[part] @ rows)
 
         def look_up(part: Indices) -> Matrix:
-            return factors[part] @ self._rows.take(slots[part], axis=0)
+            return np.asarray(factors[part] @ self._rows.take(slots[part], axis=0))
 
         stored = ~missed
         stored[fresh] = False

@@ -34,7 +34,10 @@ def calibrate(
     params: SVMParams,
     progress: Progress,
 ) -> tuple[Floats, bool]:
-    """Each pair's slope and offset, as two rows, and whether every fold converged."""
+    """Each pair's slope and offset, as two rows, and whether every fold converged.
+
+    A row whose fold is -1 is always fitted on, and has no part in the line.
+    """
     work = partial(_calibrate_batch, problems, solutions, folds, weights)
     lines, converged = zip(*in_batches(work, problems, FOLDS, params, progress), strict=True)
     return np.array(lines).T, all(converged)
@@ -53,22 +56,19 @@ def _calibrate_batch(
     most = max(1, _ROWS_AT_ONCE // (FOLDS * max(len(problem.rows) for problem, _ in pairs)))
     for part in even_slices(len(pairs), most):
         step = progress.part(part.start / len(pairs), part.stop / len(pairs))
-        for problem, decisions, converged in _cross_validate(pairs[part], folds, params, step):
-            lines.append((fit_line(decisions, problem.signs, weights[problem.rows]), converged))
+        for problem, used, decisions, converged in _cross_validate(
+            pairs[part], folds, params, step
+        ):
+            line = fit_line(decisions[used], problem.signs[used], weights[problem.rows[used]])
+            lines.append((line, converged))
     return lines
 
 
 def _cross_validate(
     pairs: Sequence[tuple[Problem, Solution]], folds: Indices, params: SVMParams, progress: Progress
-) -> Iterator[tuple[Problem, Floats, bool]]:
-    """Each pair with its held-out decision values, and whether its folds converged."""
-    # A class too small to be in every fold is calibrated on the training values.
-    held_out = [
-        [folds[problem.rows] == fold for fold in range(FOLDS)]
-        if np.unique_counts(problem.signs).counts.min() >= FOLDS
-        else []
-        for problem, _ in pairs
-    ]
+) -> Iterator[tuple[Problem, Indices, Floats, bool]]:
+    """Each pair, its held-out rows, all decision values, and whether its folds converged."""
+    held_out = [_held_out(problem.signs, folds[problem.rows]) for problem, _ in pairs]
     refits = []
     for (problem, solution), own in zip(pairs, held_out, strict=True):
         for held in own:
@@ -85,7 +85,16 @@ def _cross_validate(
             decisions[held] = sums + result.intercept
             converged &= result.converged
             progress(1)
-        yield problem, decisions, converged
+        used = np.flatnonzero(np.any(own, axis=0)) if own else np.arange(len(decisions))
+        yield problem, used, decisions, converged
+
+
+def _held_out(signs: Floats, folds: Indices) -> list[np.ndarray]:
+    """The rows of each fold. None if a class is too small, so that training values calibrate."""
+    masks = [folds == fold for fold in np.unique(folds[folds >= 0])]
+    masks = [held for held in masks if len(np.unique(signs[~held])) == 2]
+    has_both = bool(masks) and len(np.unique(signs[np.any(masks, axis=0)])) == 2
+    return masks if has_both and np.unique_counts(signs).counts.min() >= FOLDS else []
 
 
 def fit_line(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, float]:

@@ -10,6 +10,7 @@ import numpy as np
 from ..base.arrays import Floats, Indices
 from ..base.learner import Chain
 from ..base.progress import Progress, ProgressCallback, no_progress
+from ..base.sparse import Matrix, Sparse
 from ..base.splits import stratified
 from ..errors import ModelError, NumericalError
 from ..parallel.threads import one_blas_thread
@@ -31,7 +32,7 @@ _VALUES_FOR_EXACT_OBJECTIVES = 1_000_000
 
 
 def fit_svm(
-    X: Floats,
+    X: Matrix,
     y: Indices,
     n_classes: int,
     params: SVMParams,
@@ -181,14 +182,14 @@ class _Fitter:
             hinge_loss[pair] = np.average(losses, weights=weights[rows])
             intercept[pair] = solution.intercept
             if self._kernel.name == "linear":  # The solver's rows were centred.
-                intercept[pair] -= solution.beta @ data.left[rows] @ data.gram.origin
+                intercept[pair] -= solution.beta @ data.gram.origin_products(data.left[rows])
 
         by_class = [rows[dual_coef[:, rows].any(axis=0)] for rows in self._members]
-        support = np.concatenate(by_class)
+        support, X = np.concatenate(by_class), self.chain.X
         model = SVMModel(
             kernel=self._kernel,
             support=support,
-            support_vectors=self.chain.X[support],
+            support_vectors=X[support].compressed() if isinstance(X, Sparse) else X[support],
             n_support=np.array([len(rows) for rows in by_class]),
             dual_coef=np.ascontiguousarray(dual_coef[:, support]),
             intercept=intercept,
@@ -213,13 +214,18 @@ def _warm_start(previous: Solution, growth: float, costs: Floats) -> Point:
     return Point(beta, previous.sums * growth, previous.rounding * growth)
 
 
-def gamma_of(X: Floats, params: SVMParams) -> float:
+def gamma_of(X: Matrix, params: SVMParams) -> float:
     """The number that `params.gamma` stands for on these rows."""
     if not isinstance(params.gamma, str):
         return params.gamma
     if params.gamma == "auto" or params.kernel == "linear":
         return 1 / int(X.shape[1])
-    variance = float(X.var())
+    if isinstance(X, Sparse):
+        cells = len(X) * X.shape[1]
+        mean = (X.dense.sum() + X.data.sum()) / cells
+        variance = max(0, float(X.squared_norms().sum() / cells - mean**2))
+    else:
+        variance = float(X.var())
     gamma: float = 1 / (X.shape[1] * variance) if variance else 1.0
     if not 0 < gamma < math.inf:
         raise NumericalError('the values are too extreme for gamma="scale"; scale the features')

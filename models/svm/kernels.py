@@ -13,13 +13,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Floats
+from ..base.arrays import Floats, Indices
 from ..parallel import thread_map
 
 KernelName = Literal["linear", "poly", "rbf", "sigmoid", "laplacian"]
 DISTANCE_KERNELS = ("rbf", "laplacian")
 Matrix = NDArray[np.floating[Any]]
 """In single or double precision."""
+Lifted = Any
+"""Rows from `left` or `right`: a `Matrix`, or `Sparse` if they came from a `SparseGram`."""
 
 MAX_DEGREE = 100
 
@@ -31,6 +33,7 @@ _EXPANSION_LIMIT = {"rbf": 1e6, "laplacian": 1e3}
 # A square root would turn a rounding error of 1e-16 between equal rows into 1e-8, so squared
 # distances this small, relative to the largest, count as zero.
 _ROUNDING = 1e-14
+_SINGLE_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Gram:
         self.reach = kernel.distance_factor * farthest
         self._by_differences = self.reach > _EXPANSION_LIMIT.get(kernel.name, np.inf)
 
-    def left(self, X: Floats) -> Floats:
+    def left(self, X: Any) -> Lifted:
         if self._by_differences:
             return X
         if self.kernel.name == "linear":
@@ -72,10 +75,14 @@ class Gram:
             lifted[:, -1] = _squared_norms(moved)
         return lifted
 
-    def right(self, X: Floats) -> Floats:
+    def right(self, X: Any) -> Lifted:
         lifted = self.left(X)
         if self._by_differences or self.kernel.name == "linear":
             return lifted
+        return self._mirrored(lifted)
+
+    def _mirrored(self, lifted: Floats) -> Floats:
+        """Turns rows from `left` into those of `right`, in place."""
         if self.kernel.name in DISTANCE_KERNELS:
             lifted[:, :-2] *= 2
             lifted[:, -2] = -lifted[:, -1]
@@ -85,7 +92,7 @@ class Gram:
             lifted[:, -1] = self.kernel.coef0
         return lifted
 
-    def matrix(self, left: Matrix, right: Matrix) -> Matrix:
+    def matrix(self, left: Lifted, right: Lifted) -> Matrix:
         """Every kernel value, for sets small enough to hold them."""
         if not self._by_differences:
             return self._finish(left @ right.T)
@@ -94,12 +101,27 @@ class Gram:
             distances += np.subtract.outer(x, z) ** 2
         return self._finish(-self.kernel.distance_factor * distances)
 
-    def diagonal(self, left: Floats, right: Floats) -> Matrix:
+    def diagonal(self, left: Lifted, right: Lifted) -> Matrix:
         if self.kernel.name in DISTANCE_KERNELS:
             return np.ones(len(left))
-        return self._finish(np.vecdot(left, right))
+        return self._finish(self.row_products(left, right))
 
-    def product(self, left: Matrix, right: Matrix, weights: Matrix) -> Floats:
+    def row_products(self, left: Lifted, right: Lifted) -> Floats:
+        """Each row's left times its own right."""
+        return np.asarray(np.vecdot(left, right))
+
+    def magnitudes(self, left: Lifted, right: Lifted) -> Floats:
+        """`row_products`, if no term were to cancel another."""
+        return self.row_products(np.abs(left), np.abs(right))
+
+    def is_finite(self, lifted: Lifted) -> bool:
+        return bool(np.isfinite(lifted).all())
+
+    def origin_products(self, left: Lifted) -> Floats:
+        """For the linear kernel: each moved row times the origin."""
+        return np.asarray(left @ self.origin)
+
+    def product(self, left: Lifted, right: Lifted, weights: Matrix) -> Floats:
         """`matrix(left, right) @ weights`, a tile at a time."""
         if self.kernel.name == "linear":
             return np.asarray(left @ (right.T @ weights), np.float64)
@@ -121,7 +143,8 @@ class Gram:
             case "rbf":
                 np.exp(products, out=products)
             case "laplacian":
-                floor = 0 if self._by_differences else _ROUNDING * (1 + self.reach)
+                rounding = _ROUNDING if products.itemsize == 8 else _SINGLE_ROUNDING
+                floor = 0 if self._by_differences else rounding * (1 + self.reach)
                 np.maximum(np.subtract(-floor, products, out=products), 0, out=products)
                 np.exp(np.negative(np.sqrt(products, out=products), out=products), out=products)
             case "sigmoid":
@@ -129,6 +152,11 @@ class Gram:
             case "poly":
                 return _power(products, self.kernel.degree)
         return products
+
+
+def take(lifted: Lifted, rows: Indices) -> Lifted:
+    """`lifted[rows]`, which for an array is faster this way."""
+    return lifted.take(rows, axis=0) if isinstance(lifted, np.ndarray) else lifted[rows]
 
 
 def even_slices(length: int, most: int) -> list[slice]:

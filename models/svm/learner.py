@@ -1,15 +1,17 @@
 """The SVM behind the `Learner` interface."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ..base.arrays import Floats
 from ..base.classifier import Classified
 from ..base.learner import Chain, Learner, Output
 from ..base.params import BasisName
 from ..base.progress import Progress
+from ..base.sparse import Matrix
+from ..base.splits import FOLDS
 from .fit import fit_chains, gamma_of
 from .kernels import DISTANCE_KERNELS
 from .model import SVMModel
@@ -19,6 +21,11 @@ from .params import SVMParams
 _SEARCH_STEPS_PER_ROW = 30
 _MIN_SEARCH_STEPS = 5000
 _SEARCH_TOL = 1e-2
+# Each fold of a calibration costs a fit, and a line needs only about this many rows of a class.
+_SEARCH_CALIBRATION_ROWS = 100
+_FINAL_CALIBRATION_ROWS = 1000
+# The Laplacian kernel makes most rows support vectors, which is too slow on a longer table.
+_MAX_LAPLACIAN_ROWS = 10_000
 
 
 class SVMLearner(Learner[SVMParams, SVMModel]):
@@ -29,17 +36,23 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
     coarse_C = tuple(4.0**power for power in range(-1, 4))
     bases = ("ramps",)
     basis_C = (1.0, 8.0)
+    sparse_C = (1.0, 4.0, 16.0)
+    max_sparse_classes = 10
+    text_weight = 1.0
 
     def fit(
         self, rows: Chain[SVMParams], n_classes: int, params: SVMParams, progress: Progress
     ) -> SVMModel:
+        if rows.is_learned:
+            rows = _with_fewer_folds(rows, _FINAL_CALIBRATION_ROWS)
         return fit_chains([replace(rows, params=[params])], n_classes, progress)[0][0]
 
-    def variants(self, params: SVMParams) -> list[tuple[BasisName, str | None]]:
+    def variants(self, params: SVMParams, n_rows: int) -> list[tuple[BasisName, str | None]]:
         # A given gamma, and the other kernels' parameters, are meant for the plain columns.
         if params.kernel not in DISTANCE_KERNELS or not isinstance(params.gamma, str):
             return []
-        kernels = [None] if "kernel" in params.model_fields_set else [None, "laplacian"]
+        is_settled = "kernel" in params.model_fields_set or n_rows > _MAX_LAPLACIAN_ROWS
+        kernels = [None] if is_settled else [None, "laplacian"]
         return [("ramps", kernel) for kernel in kernels]
 
     def fit_paths(
@@ -55,7 +68,7 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
         cheaper["probability"] = calibrated and not all(chain.held_out for chain in chains)
         chains = [
             replace(chain, params=[params.model_copy(update=cheaper) for params in chain.params])
-            for chain in chains
+            for chain in (_with_fewer_folds(each, _SEARCH_CALIBRATION_ROWS) for each in chains)
         ]
         paths = fit_chains(chains, n_classes, progress)
         if calibrated and not cheaper["probability"]:
@@ -70,8 +83,17 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
             return [[replace(model, calibration=identity) for model in path] for path in paths]
         return paths
 
-    def classify_path(self, models: Sequence[SVMModel], X: Floats) -> list[Classified]:
+    def classify_path(self, models: Sequence[SVMModel], X: Matrix) -> list[Classified]:
         return SVMModel.classify_chain(models, X)
 
-    def gamma(self, X: Floats, params: SVMParams) -> float | None:
+    def gamma(self, X: Matrix, params: SVMParams) -> float | None:
         return None if params.kernel == "linear" else gamma_of(X, params)
+
+
+def _with_fewer_folds(chain: Chain[SVMParams], rows_per_class: int) -> Chain[SVMParams]:
+    """With only the last folds, as many as hold about that many rows of a middling class."""
+    if chain.folds is None:
+        return chain
+    middling = np.sort(np.bincount(chain.y))[chain.y.max() // 2]
+    needed = math.ceil(FOLDS * rows_per_class / max(middling, 1))
+    return replace(chain, folds=np.where(chain.folds >= FOLDS - needed, chain.folds, -1))

@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.arrays import Arrays, Floats, Indices
-from ..base.classifier import WORK_PER_VALUE, Classified, stored
+from ..base.classifier import WORK_PER_VALUE, Classified, sparse_arrays, stored, stored_matrix
+from ..base.sparse import Matrix, Sparse
 from ..errors import ArtifactError
 from ..parallel import thread_map
 from .calibration import fit_line
-from .kernels import MAX_DEGREE, Gram, Kernel, KernelName, even_slices
+from .kernels import MAX_DEGREE, Gram, Kernel, KernelName, Lifted, even_slices
 from .pairs import Pairs
+from .sparse import gram_of
 
 # Stored models name their kernel by position here, so new ones go at the end.
 _KERNELS: tuple[KernelName, ...] = get_args(KernelName)
@@ -33,7 +35,7 @@ class SVMModel:
 
     kernel: Kernel
     support: Indices
-    support_vectors: Floats
+    support_vectors: Matrix
     n_support: Indices
     dual_coef: Floats
     intercept: Floats
@@ -60,34 +62,51 @@ class SVMModel:
 
     @property
     def work_per_row(self) -> int:
-        values = len(self.support) + self.n_classes**2 + self.n_classes
-        return values * (self.n_features + WORK_PER_VALUE)
+        """`work` for a dense row."""
+        return self.work(self.n_features)
+
+    @property
+    def values_per_row(self) -> int:
+        return self.n_classes**2
+
+    def work(self, values: int) -> int:
+        products = len(self.support) + self.n_classes**2 + self.n_classes
+        return products * (values + WORK_PER_VALUE)
 
     @cached_property
     def coef(self) -> Floats:
         """Each pair's weight vector, which means something only for the linear kernel."""
-        # A pair's coefficients sum to zero, so centring changes only the rounding error.
-        moved = self.support_vectors - self._gram.origin
-        parts = [moved[own].T @ self.dual_coef[:, own].T for own in self._class_slices]
+        vectors, slices = self.support_vectors, self._class_slices
+        if isinstance(vectors, Sparse):
+            parts = [vectors[own].column_sums(self.dual_coef[:, own].T) for own in slices]
+        else:
+            # A pair's coefficients sum to zero, so centring changes only the rounding error.
+            moved = vectors - self._gram.origin
+            parts = [moved[own].T @ self.dual_coef[:, own].T for own in slices]
         return np.ascontiguousarray(self._join_classes(parts).T)
 
+    @property
+    def margin_width(self) -> Floats:
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.asarray(2 / np.linalg.norm(self.coef, axis=1))
+
     @np.errstate(all="ignore")
-    def classify(self, X: Floats) -> Classified:
+    def classify(self, X: Matrix) -> Classified:
         """Each row's class (-1 if it overflows), and its probabilities if the model has them."""
         return self._classify(X, self._sums(X))
 
     @staticmethod
     @np.errstate(all="ignore")
-    def classify_chain(models: Sequence["SVMModel"], X: Floats) -> list[Classified]:
+    def classify_chain(models: Sequence["SVMModel"], X: Matrix) -> list[Classified]:
         """Each model's `classify`, for fits to the same rows that differ only in C.
 
         They share most support vectors, whose kernel values are computed once.
         """
         kernel = models[0].kernel
-        if kernel.name == "linear" or models[0].n_classes > _FEW_CLASSES:
+        if kernel.name == "linear" or models[0].n_classes > _FEW_CLASSES or isinstance(X, Sparse):
             return [model.classify(X) for model in models]
         support = np.unique(np.concatenate([model.support for model in models]))
-        vectors = np.empty((len(support), X.shape[1]))
+        vectors: Any = np.empty((len(support), X.shape[1]))
         coef = np.zeros((len(support), len(models), len(models[0].intercept)))
         for index, model in enumerate(models):
             own = support.searchsorted(model.support)
@@ -97,7 +116,7 @@ class SVMModel:
         parts = np.hsplit(sums, len(models))
         return [model._classify(X, part) for model, part in zip(models, parts, strict=True)]
 
-    def _classify(self, X: Floats, sums: Floats) -> Classified:
+    def _classify(self, X: Matrix, sums: Floats) -> Classified:
         decisions, overflowed = self._pair_decisions(X, sums)
         probabilities = None
         if self.calibration is None:
@@ -110,7 +129,7 @@ class SVMModel:
         return classes, probabilities
 
     @np.errstate(all="ignore")
-    def decision(self, X: Floats) -> Floats:
+    def decision(self, X: Matrix) -> Floats:
         """Decision values, as `SVMClassifier.decision_function` gives them. NaN on overflow."""
         values, overflowed = self._pair_decisions(X, self._sums(X))
         if self.n_classes == 2:
@@ -127,7 +146,7 @@ class SVMModel:
         return values
 
     @np.errstate(all="ignore")
-    def calibrated_on(self, X: Floats, y: Indices, weights: Floats | None) -> Self:
+    def calibrated_on(self, X: Matrix, y: Indices, weights: Floats | None) -> Self:
         """The model with probabilities, from rows of every class that it was not fitted on."""
         decisions, _ = self._pair_decisions(X, self._sums(X))
         weights, lines = np.ones(len(y)) if weights is None else weights, []
@@ -145,24 +164,25 @@ class SVMModel:
         by_pair = "intercept", "hinge_loss", "dual_objective"
         values = {name: getattr(self, name) for name in (*vectors, *by_pair)}
         values["gamma"] = self.kernel.gamma
-        if self.kernel.name == "linear":
-            with np.errstate(divide="ignore", over="ignore"):
-                width = 2 / np.linalg.norm(self.coef, axis=1)
-            values |= {"coef": self.coef, "margin_width": width}
+        if self._has_weight_vectors:
+            values |= {"coef": self.coef, "margin_width": self.margin_width}
         return values
 
     def to_arrays(self) -> Arrays:
         """Everything needed to rebuild the model, as numeric arrays."""
-        values = {"kernel": _KERNELS.index(self.kernel.name)}
+        values: dict[str, Any] = {"kernel": _KERNELS.index(self.kernel.name)}
         values |= {name: getattr(self.kernel, name) for name in ("gamma", "degree", "coef0")}
         values |= {f.name: getattr(self, f.name) for f in fields(self) if f.name != "kernel"}
+        if isinstance(self.support_vectors, Sparse):
+            del values["support_vectors"]
+            values |= sparse_arrays("support_vectors", self.support_vectors)
         return {name: np.asarray(value) for name, value in values.items() if value is not None}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         """The inverse of `to_arrays`. Raises `ArtifactError` if the arrays do not fit together."""
         n_support = stored(arrays, "n_support", np.intp, None)
-        vectors = stored(arrays, "support_vectors", np.float64, None, None)
+        vectors = stored_matrix(arrays, "support_vectors")
         n_classes, n_vectors = len(n_support), len(vectors)
         n_pairs = n_classes * (n_classes - 1) // 2
         if n_classes < 2 or sum(n_support.tolist()) != n_vectors:
@@ -192,25 +212,45 @@ class SVMModel:
             converged=bool(stored(arrays, "converged", np.bool_)),
         )
 
-    def _pair_decisions(self, X: Floats, sums: Floats) -> tuple[Floats, NDArray[np.bool_] | None]:
+    def _pair_decisions(self, X: Matrix, sums: Floats) -> tuple[Floats, NDArray[np.bool_] | None]:
         """Each pair's decision value, and the rows that overflowed, if any. Those hold zeros."""
         decisions = sums + self.intercept
         # An overflow can vanish inside exp or tanh, so the rows' own norms are looked at too.
-        if math.isfinite(np.vdot(decisions, decisions) + np.vdot(X, X)):
+        norms = X.squared_norms() if isinstance(X, Sparse) else np.vecdot(X, X)
+        if math.isfinite(np.vdot(decisions, decisions) + np.vdot(norms, norms)):
             return decisions, None
-        finite = np.isfinite(decisions.sum(axis=1) + np.vecdot(X, X))
+        finite = np.isfinite(decisions.sum(axis=1) + norms)
         decisions[~finite] = 0
         return decisions, ~finite
 
-    def _sums(self, X: Floats) -> Floats:
+    def _sums(self, X: Matrix) -> Floats:
         """Decision values before the intercept. A kernel value serves every pair that needs it."""
-        if self.kernel.name == "linear":
+        if self._has_weight_vectors:
             return X @ self.coef.T
-        if len(X) == 1 and self._is_small_rbf:
-            differences = self.support_vectors - X
+        vectors = self.support_vectors
+        if isinstance(vectors, Sparse):
+            X = X if isinstance(X, Sparse) else Sparse.of_array(X)
+        elif isinstance(X, Sparse):
+            parts = even_slices(len(X), max(1, _CHUNK_VALUES // X.shape[1]))
+            return np.concatenate([self._sums(X[rows].toarray()) for rows in parts])
+        elif len(X) == 1 and self._is_small_rbf:
+            differences = vectors - X
             distances = np.vecdot(differences, differences)
             return np.asarray(np.exp(-self.kernel.gamma * distances).dot(self._coef_by_pair)[None])
         left = self._gram.left(X)
+        if self.kernel.name == "linear":
+            return self._kernel_sums(left) + self._origin_sums
+        return self._kernel_sums(left)
+
+    @cached_property
+    def _origin_sums(self) -> Floats:
+        """What moving the origin takes from the sums of the linear kernel."""
+        products = self._gram.origin_products(self._right)[None]
+        return self._join_classes(
+            [products[:, own] @ self.dual_coef[:, own].T for own in self._class_slices]
+        )
+
+    def _kernel_sums(self, left: Lifted) -> Floats:
         if self.n_classes <= _FEW_CLASSES:
             return self._gram.product(left, self._right, self._coef_by_pair)
         sums = np.empty((len(left), len(self._pairs)))
@@ -218,8 +258,8 @@ class SVMModel:
 
         def fill(rows: slice) -> None:
             parts = [
-                self._gram.product(left[rows], self._right[own], self.dual_coef[:, own].T)
-                for own in self._class_slices
+                self._gram.product(left[rows], right, self.dual_coef[:, own].T)
+                for own, right in zip(self._class_slices, self._right_by_class, strict=True)
             ]
             sums[rows] = self._join_classes(parts)
 
@@ -244,11 +284,22 @@ class SVMModel:
 
     @cached_property
     def _gram(self) -> Gram:
-        return Gram(self.kernel, self.support_vectors)
+        return gram_of(self.kernel, self.support_vectors)
 
     @cached_property
-    def _right(self) -> Floats:
+    def _right(self) -> Lifted:
         return self._gram.right(self.support_vectors)
+
+    @cached_property
+    def _right_by_class(self) -> list[Lifted]:
+        return [self._right[own] for own in self._class_slices]
+
+    @cached_property
+    def _has_weight_vectors(self) -> bool:
+        """On sparse rows of many classes, a vector for each pair would dwarf the model."""
+        small = len(self._pairs) * self.n_features <= max(_CHUNK_VALUES, self.support_vectors.size)
+        is_dense = not isinstance(self.support_vectors, Sparse)
+        return self.kernel.name == "linear" and (small or is_dense)
 
     @cached_property
     def _class_slices(self) -> list[slice]:

@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from ..base.arrays import Floats, Indices
+from ..base.sparse import Matrix as Rows
 from ..errors import NumericalError
 from ..parallel import thread_map
-from .kernels import Gram, Kernel, Matrix, even_slices
+from .kernels import Kernel, Lifted, Matrix, even_slices, take
+from .sparse import gram_of
 
 Precision = type[np.float32] | type[np.float64]
 
@@ -21,6 +23,8 @@ _ROWS_PER_STRIP = 96
 _VALUES_PER_HEARTBEAT = 2**25
 # Float32 resolves a gradient of about 1 no better than this, with room to spare.
 _MIN_SINGLE_TOL = 1e-5
+# The Laplacian kernel's square root magnifies the error between nearly equal rows.
+_MIN_LAPLACIAN_TOL = 1e-2
 
 
 class TrainingSet:
@@ -29,15 +33,15 @@ class TrainingSet:
     `heartbeat` is called throughout a long product, and may raise to cancel it.
     """
 
-    def __init__(self, kernel: Kernel, X: Floats, heartbeat: Callable[[], None]) -> None:
+    def __init__(self, kernel: Kernel, X: Rows, heartbeat: Callable[[], None]) -> None:
         self._heartbeat = heartbeat
         self._matrix: Matrix | None = None
-        self.gram = Gram(kernel, X)
+        self.gram = gram_of(kernel, X)
         self.left, self.right = self.gram.left(X), self.gram.right(X)
         self.diagonal = np.abs(self.gram.diagonal(self.left, self.right))
-        if not (np.isfinite(self.diagonal).all() and np.isfinite(self.right).all()):
+        terms = self.gram.magnitudes(self.left, self.right)
+        if not np.isfinite(self.diagonal).all() or not self.gram.is_finite(self.right):
             raise overflow(kernel)
-        terms = np.vecdot(np.abs(self.left), np.abs(self.right))
         if kernel.name == "poly":
             terms = kernel.degree * terms**kernel.degree
         self.sizes: Floats = np.sqrt(1 + terms)
@@ -51,11 +55,12 @@ class TrainingSet:
 
     @property
     def nbytes(self) -> int:
-        return 2 * self.left.nbytes + (0 if self._matrix is None else self._matrix.nbytes)
+        return 2 * int(self.left.nbytes) + (0 if self._matrix is None else self._matrix.nbytes)
 
     def precision(self, costs: Floats, tol: float) -> Precision:
         """Float32, if the rounding error of one row's term in a gradient is under `tol`."""
-        fine = tol >= _MIN_SINGLE_TOL and self._single_error * costs.max() < tol
+        least = _MIN_LAPLACIAN_TOL if self.gram.kernel.name == "laplacian" else _MIN_SINGLE_TOL
+        fine = tol >= least and self._single_error * costs.max() < tol
         return np.float32 if fine else np.float64
 
     def precompute_matrix(self) -> None:
@@ -96,11 +101,11 @@ class TrainingSet:
         held = self._matrix is not None and precision is np.float32
         return held and n_rows * LOOKUP_SPEEDUP > len(self.left)
 
-    def lefts(self, rows: Indices, precision: Precision) -> Matrix:
-        return (self._single[0] if precision is np.float32 else self.left).take(rows, axis=0)
+    def lefts(self, rows: Indices, precision: Precision) -> Lifted:
+        return take(self._single[0] if precision is np.float32 else self.left, rows)
 
-    def rights(self, rows: Indices, precision: Precision) -> Matrix:
-        return (self._single[1] if precision is np.float32 else self.right).take(rows, axis=0)
+    def rights(self, rows: Indices, precision: Precision) -> Lifted:
+        return take(self._single[1] if precision is np.float32 else self.right, rows)
 
     def product(
         self, rows: Indices, columns: Indices, weights: Floats, precision: Precision
@@ -134,14 +139,13 @@ class TrainingSet:
         return sums
 
     @cached_property
-    def _single(self) -> tuple[Matrix, Matrix]:
+    def _single(self) -> tuple[Lifted, Lifted]:
         return self.left.astype(np.float32), self.right.astype(np.float32)
 
     @cached_property
     def _single_error(self) -> float:
         """Roughly how wrong a typical kernel value is in float32."""
-        needs_double = self.gram.kernel.name in ("linear", "laplacian")
-        if needs_double or self.gram.reach > 1e5 or self.sizes.max() > 1e10:
+        if self.gram.kernel.name == "linear" or self.gram.reach > 1e5 or self.sizes.max() > 1e10:
             return np.inf
         return float(np.finfo(np.float32).eps) * float(np.mean(self.sizes**2))
 

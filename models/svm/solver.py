@@ -75,7 +75,7 @@ def solve_together(
     """As `solve`, in this process."""
     if not problems:
         return []
-    largest = max(len(problem.rows) * problem.data.left.shape[1] for problem in problems)
+    largest = max(len(p.rows) * (p.data.left.size // len(p.data.left) or 1) for p in problems)
     together = max(1, min(len(problems), _MAX_TOGETHER, _MAX_VALUES_TOGETHER // largest))
     cache_bytes = params.cache_size * 2**20 / together
     largest_block = min(_LARGEST_BLOCK, math.isqrt(_MAX_VALUES_TOGETHER // together))

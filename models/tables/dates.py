@@ -69,12 +69,12 @@ def words_among_dates(values: Iterable[str]) -> list[str] | None:
             words.append(value)
             if len(words) > MOST_WORDS or DIGIT.search(value):
                 return None
-    parts = list(map(_parts, days))
+    parts = list(map(day_parts, days))
     real = any(all(_is_real(each, fixed or order) for each, fixed in parts) for order in ORDERS)
     return words if real and _are_clock_times(clocks) else None
 
 
-def _parts(day: str) -> tuple[list[str], str | None]:
+def day_parts(day: str) -> tuple[list[str], str | None]:
     """A day's three numbers, and their order if the spelling leaves no doubt of it."""
     parts = [day[:4], day[4:6], day[6:]] if day.isdecimal() else PARTS.findall(day.lower())
     order = None

@@ -16,6 +16,7 @@ from .numerals import POINT, is_number
 from .options import ReadOptions
 
 MOST_TITLES = 30
+SENTENCE_WORDS = 5
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
 NOTE_START = re.compile(r"#|```|\*|(source|notes?)\b.*:|\(\d+ rows?", re.IGNORECASE)
 
@@ -169,6 +170,8 @@ class Layout:
         if not values:
             if self.typed:
                 return bool(self.typed.intersection(words))
+            if self._is_labelled_message(index):
+                return False
             by_position = expected and len(row) <= len(expected) + 1
             return not by_position and 2 * len(recurring) < len(words)
         if not below or recurring:
@@ -192,6 +195,12 @@ class Layout:
             4 * len({tuple(r[c : c + 1]) for r in below}) <= len(below) for c in words
         )
         return ordered and len(values) > 1 and above_classes
+
+    def _is_labelled_message(self, index: int) -> bool:
+        """A label and a sentence with a tab between, which is no pair of column names."""
+        row = self.rows[index]
+        is_pair = self.options.separator == "\t" and len(row) == 2
+        return is_pair and max(len(cell.split()) for cell in row) >= SENTENCE_WORDS
 
     def is_units(self, index: int) -> bool:
         """Whether this row, just below the header, gives units such as kg."""

@@ -14,6 +14,7 @@ DEPTH_STEP = np.zeros(256, np.int8)
 DEPTH_STEP[list(b"[{")] = 1
 DEPTH_STEP[list(b"]}")] = -1
 BLOCK = 1 << 20
+SPARSE_WIDENING = 50
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Limits:
     Attributes:
         max_unpacked_mb: The size of a gzip, xlsx or Parquet file once it is unpacked.
         max_rows: Rows of data.
-        max_columns: Columns.
-        max_cells: Rows times columns.
+        max_columns: Columns. A sparse file may use 50 times as many.
+        max_cells: Rows times columns, or the values that a sparse file holds.
         max_json_depth: How deep JSON's lists and objects may be nested.
         max_classes: Classes of a target that is trained on.
         settings: What a message calls each limit above, for a program that has its own names.
@@ -52,6 +53,12 @@ class Limits:
             raise self.error(f"the table has more than {self.max_rows:,} rows", "max_rows")
         if max(rows * columns, cells) > self.max_cells:
             raise self.error(f"the table has more than {self.max_cells:,} cells", "max_cells")
+
+    def check_sparse_columns(self, columns: int) -> None:
+        """As `check_shape`, for a file that leaves out its zeros and so may be wider."""
+        if columns > (most := SPARSE_WIDENING * self.max_columns):
+            problem = f"the sparse table has more than {most:,} columns"
+            raise self.error(f"{problem}, {SPARSE_WIDENING} times a dense one's", "max_columns")
 
     def setting(self, limit: str) -> str:
         """What the user must change to raise a limit, such as "max_rows"."""

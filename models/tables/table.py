@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..base.arrays import Floats, Indices
 from ..base.records import Notice
+from ..base.sparse import Sparse
 from .cells import numbers_among
 from .options import ReadOptions
 
@@ -33,6 +34,14 @@ class Text:
     """Those of `values` that mean missing in this column."""
 
 
+@dataclass(frozen=True, eq=False)
+class SparseColumns:
+    """Columns of numbers, as one matrix in which a gap is NaN."""
+
+    names: list[str]
+    matrix: Sparse
+
+
 @dataclass(eq=False)
 class Column:
     """One column, which gives its cells as numbers or as text.
@@ -45,6 +54,7 @@ class Column:
         unit: What the cells had beside their numbers, such as kg or %.
         declared: Whether the file itself gives the column's type, as Parquet and ARFF do.
         is_index: Whether it is the index of a pandas data frame, or the row names of R's.
+        sparse: Set if it stands for many columns of a sparse table, and has no cells itself.
     """
 
     name: str
@@ -54,6 +64,7 @@ class Column:
     unit: str = ""
     declared: bool = False
     is_index: bool = False
+    sparse: SparseColumns | None = None
 
     def __post_init__(self) -> None:
         self.is_index = self.is_index or bool(INDEX_NAME.fullmatch(self.name))
@@ -118,6 +129,8 @@ class Table:
     """The column that the format itself marks as the label."""
     places: Sequence[int] | None = None
     """The number that `locate` gives each row, unless that is its position from 1."""
+    stored: SparseColumns | None = None
+    """The columns of numbers again, if the file holds only their values that are not zero."""
 
     def lines(self) -> Sequence[int]:
         """Each row's line in the file, or its row in a sheet, or its record, counted from 1."""

@@ -1,7 +1,7 @@
 """From a table to the labelled rows that training takes."""
 
-from dataclasses import dataclass, replace
-from typing import IO, NoReturn, Self
+from dataclasses import dataclass
+from typing import IO, Any, NoReturn, Self
 
 import numpy as np
 
@@ -9,18 +9,25 @@ from ..artifact.card import IgnoredColumn
 from ..base.arrays import Indices
 from ..base.messages import count_rows, listed, quoted
 from ..base.records import Label, Notice, Record
+from ..base.sparse import Sparse
 from ..errors import InvalidInputError, TooLargeError
-from ..features.category import MOST_CATEGORIES
+from ..features.date import DateEncoder
+from ..features.date_order import settle_orders
+from ..features.encoder import BagEncoder
 from ..features.labels import read_labels
 from ..features.matching import similar_labels
 from ..features.origin import Origin
+from ..features.recognition import Role
 from ..features.roles import Roles
 from ..features.row_order import check_row_order
 from ..features.samples import Feature, Samples
 from ..features.selection import Use, choose_use, id_columns, use_warnings
-from ..features.survey import ColumnSummary
+from ..features.survey import ColumnSummary, summarise
+from ..features.text import MAX_TEXT_LENGTH
 from ..features.types import ENCODERS
 from ..tables import Column, Limits, Table
+from ..tables.sparse import joined
+from ..tables.times import Order
 
 MOST_WORDS_AS_GAPS = 1000
 
@@ -31,6 +38,8 @@ class _Description(Record):
     ignored: list[IgnoredColumn]
     warnings: list[Notice]
     origin: Origin
+    on_trial: dict[str, Role | None]
+    terms: list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -41,54 +50,80 @@ class TrainingData:
     ignored: list[IgnoredColumn]
     warnings: list[Notice]
     origin: Origin
+    on_trial: dict[str, Role | None]
+    """The texts that no option asked for, with their roles. A short one must prove its use."""
 
     def save(self, file: IO[bytes]) -> None:
-        description = _Description.model_validate(vars(self) | vars(self.samples))
+        terms = [feature.terms for feature in self.samples.features]
+        description = _Description.model_validate(
+            vars(self) | vars(self.samples) | {"terms": terms}
+        )
         file.write(description.model_dump_json().encode() + b"\n")
         np.save(file, self.samples.raw)
         np.save(file, self.samples.y)
+        for bag in self.samples.bags.values():
+            for part in (bag.dense, bag.indptr, bag.indices, bag.data):
+                np.save(file, part)
 
     @classmethod
     def load(cls, file: IO[bytes]) -> Self:
         about = _Description.model_validate_json(file.readline())
-        samples = Samples(about.features, about.classes, np.load(file), np.load(file))
-        return cls(samples, about.ignored, about.warnings, about.origin)
+        pairs = zip(about.features, about.terms, strict=True)
+        features = [feature.model_copy(update={"terms": terms}) for feature, terms in pairs]
+        raw, y, bags = np.load(file), np.load(file), {}
+        for index, feature in enumerate(features):
+            if feature.has_bag:
+                dense, indptr, indices, data = (np.load(file) for _ in range(4))
+                bags[index] = Sparse(dense, indptr, indices, data, len(feature.terms))
+        samples = Samples(features, about.classes, raw, y, bags=bags)
+        return cls(samples, about.ignored, about.warnings, about.origin, about.on_trial)
 
 
 def prepare(
     table: Table, summaries: list[ColumnSummary], roles: Roles, limits: Limits
 ) -> TrainingData:
     """Encode the target and the features, with the encoders that prediction will use."""
-    columns = {column.name: column for column in table.columns}
+    columns = {column.name: column for column in joined(table, roles.named())}
+    known = {summary.name: summary for summary in summaries}
+    summaries = [known.get(name) or summarise(table, column) for name, column in columns.items()]
+    limits.check_shape(table.n_rows, 0, cells=table.n_rows * len(columns))
     target = next(summary for summary in summaries if summary.name == roles.target)
     labels = read_labels(columns[target.name], target, target.name in roles.categorical, limits)
     uses = [choose_use(columns[s.name], s, roles) for s in summaries if s is not target]
-    uses = _within_limit(table, uses, limits)
-    used = [use for use in uses if use.type]
+    orders = settle_orders([columns[use.name] for use in uses if use.type == "date"], roles)
+    uses = [
+        _doubtful_order(u, roles) if u.type == "date" and u.name not in orders else u for u in uses
+    ]
+    # Texts and dates stand last, so that an array without them still fits.
+    used = sorted((use for use in uses if use.type), key=lambda use: use.type in ("text", "date"))
     ignored = [
         IgnoredColumn(name=use.name, reason=str(use.reason), role=use.role)
         for use in uses
         if not use.type
     ]
     if not used:
-        _refuse_without_features(ignored)
-    origin, labelled = _origin(table, roles, id_columns(uses, roles)), labels.y >= 0
-    raw = np.empty((int(labelled.sum()), len(used)), order="F")
+        _refuse_without_features(ignored, use_warnings(uses))
+    origin, labelled = _origin(table, list(columns), roles, id_columns(uses, roles)), labels.y >= 0
+    raw, bags = np.empty((int(labelled.sum()), len(used)), order="F"), {}
     features, warnings = [], [*labels.warnings, *use_warnings(uses)]
     for index, use in enumerate(used):
-        column, encoder = columns[use.name], ENCODERS[str(use.type)]
-        feature = encoder.describe(column, origin.missing_values)
-        values, words = encoder(feature, origin.missing_values).encode_column(column)
+        column = columns[use.name]
+        feature = _describe(use, column, roles, orders.get(use.name), origin.missing_values)
+        encoder = ENCODERS[feature.encoding](feature, origin.missing_values)
+        values, invalid = encoder.encode_column(column)
         raw[:, index] = values[labelled]
-        if len(words):
-            spellings = _commonest(column, words)
-            feature = feature.model_copy(update={"gap_spellings": spellings})
-            message = (
-                f"{use.name} counts as numbers, so its text in {count_rows(words)} became gaps: "
-                f"{listed([quoted(word) for word in spellings], 5)}; correct any that stand for "
-                "a number, or name the column in categorical"
-            )
-            warnings.append(Notice(code="words_as_gaps", message=message))
+        if len(invalid):
+            if use.name in roles.dates and np.isnan(values).all():
+                message = (
+                    f"dates: {quoted(use.name)} has no dates, only {listed(use.summary.examples)}"
+                )
+                raise InvalidInputError.at(["dates"], message)
+            warnings.append(_invalid_cells(table, column, feature, invalid))
+            feature = feature.model_copy(update={"gap_spellings": _commonest(column, invalid)})
+        if isinstance(encoder, BagEncoder):
+            bag = encoder.bag_of_column(column)
+            limits.check_shape(0, 0, cells=bag.size)
+            bags[index] = bag if labelled.all() else bag[np.flatnonzero(labelled)]
         features.append(feature.model_copy(update={"reason": use.reason}))
         if groups := similar_labels(feature.categories):
             message = (
@@ -97,8 +132,9 @@ def prepare(
                 "if they are one, spell them alike in the file"
             )
             warnings.append(Notice(code="similar_categories", message=message))
-    samples = Samples(features, labels.classes, raw, labels.y[labelled])
-    return TrainingData(samples, ignored, warnings + check_row_order(samples), origin)
+    samples = Samples(features, labels.classes, raw, labels.y[labelled], bags=bags)
+    on_trial = {u.name: u.summary.role for u in used if u.type == "text" and u.by_rule}
+    return TrainingData(samples, ignored, warnings + check_row_order(samples), origin, on_trial)
 
 
 def _commonest(column: Column, rows: Indices) -> list[str]:
@@ -108,44 +144,55 @@ def _commonest(column: Column, rows: Indices) -> list[str]:
     return [text.values[code] for code in codes[order].tolist()]
 
 
-def _refuse_without_features(ignored: list[IgnoredColumn]) -> NoReturn:
+def _refuse_without_features(ignored: list[IgnoredColumn], warnings: list[Notice]) -> NoReturn:
+    for warning in warnings:
+        if warning.code == "ambiguous_dates":
+            raise InvalidInputError.at(["day_first"], warning.message)
     reasons = listed([f"{quoted(column.name)} is {column.reason}" for column in ignored], 8)
     why = f"{reasons}; name any that should count in keep" if ignored else "it has only the target"
     raise InvalidInputError.at(["keep"], f"the table has no column to learn from: {why}")
 
 
-def _within_limit(table: Table, uses: list[Use], limits: Limits) -> list[Use]:
-    """Numbers that only a rule took for codes stay numbers, if their indicators would not fit."""
-    rows, width = table.n_rows, sum(map(_width, uses))
-    numeric = {column.name for column in table.columns if column.kind == "number"}
-    codes = [u for u in uses if u.by_rule and u.summary.role == "code" and u.name in numeric]
-    by_name = {use.name: use for use in uses}
-    for use in sorted(codes, key=_width, reverse=True):
-        if rows * width > limits.max_cells:
-            width -= _width(use) - 1
-            reason = "a code with too many values to encode"
-            message = (
-                f"{use.name} counts as a quantity, though it is {reason} within the limit of "
-                f"{limits.max_cells:,} cells ({limits.setting('max_cells')}); ignore may suit"
-            )
-            warning = Notice(code="possible_code", message=message)
-            by_name[use.name] = replace(use, type="number", reason=reason, warning=warning)
-    if rows * width > limits.max_cells:
+def _doubtful_order(use: Use, roles: Roles) -> Use:
+    message = (
+        f"{use.name} has dates such as {use.summary.examples[0]}, and none shows whether the day "
+        "or the month comes first; send day_first=true or day_first=false"
+    )
+    if use.name in roles.dates:
+        raise InvalidInputError.at(["day_first"], message)
+    warning = Notice(code="ambiguous_dates", message=f"{message} to learn from it")
+    return Use(
+        use.summary, None, "dates that may be day-first or month-first", "date", True, warning
+    )
+
+
+def _describe(
+    use: Use, column: Column, roles: Roles, order: Order | None, gaps: list[str]
+) -> Feature:
+    if use.type == "date":
+        return DateEncoder.describe(column, order, trend=use.name in roles.keep)
+    encoder: Any = ENCODERS[str(use.type)]
+    feature: Feature = encoder.describe(column, gaps)
+    return feature
+
+
+def _invalid_cells(table: Table, column: Column, feature: Feature, rows: Indices) -> Notice:
+    """Cells that are no number or date become gaps. A text past the limit is refused."""
+    if feature.kind == "text":
         raise TooLargeError(
-            f"{rows:,} rows of {width:,} columns after one-hot encoding are more than the limit of "
-            f"{limits.max_cells:,} cells ({limits.setting('max_cells')}); ignore the columns with "
-            "the most values"
+            f"{table.locate(int(rows[0]))}, column {quoted(feature.name)}: a text is longer than "
+            f"the limit of {MAX_TEXT_LENGTH:,} characters; shorten it, or name the column in ignore"
         )
-    return list(by_name.values())
+    spellings = listed([quoted(word) for word in _commonest(column, rows)], 5)
+    message = (
+        f"{feature.name} counts as {feature.kind}s, so its text in {count_rows(rows)} became gaps: "
+        f"{spellings}; correct any that stand for a {feature.kind}, or name the column in "
+        "categorical"
+    )
+    return Notice(code="words_as_gaps", message=message)
 
 
-def _width(use: Use) -> int:
-    if use.type == "category":
-        return min(use.summary.distinct, MOST_CATEGORIES) + 1
-    return 1 if use.type else 0
-
-
-def _origin(table: Table, roles: Roles, returned: list[str]) -> Origin:
+def _origin(table: Table, columns: list[str], roles: Roles, returned: list[str]) -> Origin:
     reading = table.reading
     return Origin(
         dataset="table",
@@ -153,13 +200,16 @@ def _origin(table: Table, roles: Roles, returned: list[str]) -> Origin:
         sha256="",
         algorithm="auto",
         target=roles.target,
-        columns=[column.name for column in table.columns],
+        columns=columns,
         id_columns=returned,
         ignore=roles.ignore,
         keep=roles.keep,
         categorical=roles.categorical,
         numeric=roles.numeric,
         ids=roles.ids,
+        text=roles.text,
+        dates=roles.dates,
+        day_first=roles.day_first,
         missing_values=reading.missing_values or [],
         units={column.name: column.unit for column in table.columns if column.unit},
         separator=reading.separator,

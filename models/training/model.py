@@ -15,6 +15,7 @@ from ..tuning import RunTasks, run_here
 from .data import TrainingData, prepare
 from .fit import train
 from .options import TrainOptions, goal_of
+from .short_texts import without_useless_texts
 
 
 class _Options(TrainOptions, ReadOptions):
@@ -59,6 +60,8 @@ def fit_model(
     run: RunTasks = run_here,
 ) -> Artifact:
     """Search, validate and fit. The search plans for `time_limit`, and `run` does its tasks."""
+    progress, goal = progress or Progress(), goal_of(options, data.samples, time_limit)
+    data = without_useless_texts(data, goal, progress.part(0, 0))
     artifact = train(data.samples, goal_of(options, data.samples, time_limit), progress, run)
     about_table = {
         "ignored": data.ignored,

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from ..base.fields import Seconds, json_text
 from ..base.messages import invalid_options, listed, quoted
 from ..base.params import BasisName, ClassWeight, Params, row_weights
+from ..basis.inputs import obstacle_to_basis
 from ..errors import InvalidInputError, ModelError
 from ..evaluation.metrics import Metric
 from ..features.encoder import Scaling
@@ -104,18 +105,23 @@ def goal_of(options: TrainOptions, samples: Samples, time_limit: float) -> Goal:
             raise InvalidInputError.at(["params", "probability"], message)
     tune = options.algorithm == "auto" if options.tune is None else options.tune
     probable = all(candidate.gives_probabilities for candidate in params.values())
+    basis = options.basis or ("auto" if tune else "none")
+    if basis not in ("auto", "none") and (obstacle := obstacle_to_basis(samples)):
+        raise InvalidInputError.at(["basis"], f"basis={basis} cannot be used: {obstacle}")
+    is_sparse = any(feature.columns for feature in samples.features)
     return Goal(
         params=params,
         tune=tune,
         metric=metric,
         tune_seconds=options.tune_seconds,
         time_limit=time_limit,
-        scaling=options.scaling or "standard",
+        # Standardising blows up a column that few rows have.
+        scaling=options.scaling or ("minmax" if tune and is_sparse else "standard"),
         keeps_scaling=options.scaling is not None,
         cutoff=_cutoff(options, samples),
         test_size=options.test_size,
         seed=options.seed,
-        basis=options.basis or ("auto" if tune else "none"),
+        basis=basis,
         # Accuracy moves a row at a time, which is too coarse to choose by.
         rank_by="log_loss" if options.metric is None and probable else None,
     )

@@ -11,12 +11,15 @@ from .goal import Goal
 
 WEIGHTS = [tenths / 10 for tenths in range(10, 0, -1)]
 # A blend is slower to fit and to serve, so it must remove this fraction of the log loss, and by
-# this many standard errors.
+# this many standard errors. The fraction grows with a long table, as the SVM's cost does.
 MIN_GAIN = 0.005
 MIN_STANDARD_ERRORS = 1
+LONG_TABLE_ROWS = 10_000
 
 
-def blend_weight(best: Outcome, other: Outcome, row_weights: Floats | None, goal: Goal) -> float:
+def blend_weight(
+    best: Outcome, other: Outcome, row_weights: Floats | None, goal: Goal, table_rows: int
+) -> float:
     """The weight of the better model, which is 1 if it is best left alone."""
     first, second, y = best.probabilities, other.probabilities, best.y
     if first is None or second is None:
@@ -32,7 +35,8 @@ def blend_weight(best: Outcome, other: Outcome, row_weights: Floats | None, goal
     weight = min(by_weight, key=lambda each: by_weight[each].sum())
     gains = by_weight[1] - by_weight[weight]
     error = gains.std() / np.sqrt(len(y))
-    if gains.mean() <= max(MIN_GAIN * by_weight[1].mean(), MIN_STANDARD_ERRORS * error):
+    least = MIN_GAIN * max(1, table_rows / LONG_TABLE_ROWS)
+    if gains.mean() <= max(least * by_weight[1].mean(), MIN_STANDARD_ERRORS * error):
         return 1.0
 
     # A metric that the user named must not get worse either.

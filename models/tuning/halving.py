@@ -116,16 +116,21 @@ class SuccessiveHalving:
         if not (may_blend and others and self._ranked(winner.algorithm)):
             return [(winner, 1.0)]
         first, second = (self._visible(self.trials[c].results) for c in (winner, others[0]))
-        weight = blend_weight(first, second, self._weights(first), self._goal)
+        weight = blend_weight(first, second, self._weights(first), self._goal, self._space.n_rows)
         members = [(winner, weight), (others[0], round(1 - weight, 2))]
         return sorted((each for each in members if each[1]), key=lambda each: -each[1])
 
     def leaderboard(self, members: Sequence[tuple[Candidate, float]]) -> list[LeaderboardEntry]:
         weights, winner = dict(members), self.winner()
         unscored = Trial(0, note="it was not scored")
+        too_slow = Trial(0, note="it is too slow on sparse features with this many classes")
         entries = []
-        for candidate in dict.fromkeys([*weights, *self._best_first(), *self._space.defaults]):
-            trial = self.trials.get(candidate, unscored)
+        for candidate in dict.fromkeys(
+            [*weights, *self._best_first(), *self._space.defaults, *self._space.unfit]
+        ):
+            trial = self.trials.get(
+                candidate, too_slow if candidate in self._space.unfit else unscored
+            )
             note = trial.note
             if len(weights) > 1 and candidate in weights:
                 note = f"it is in the blend, with a weight of {weights[candidate]:g}"

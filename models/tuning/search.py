@@ -14,7 +14,7 @@ from ..base.params import Params, row_weights
 from ..base.progress import Progress, ProgressCallback
 from ..base.records import Notice
 from ..base.splits import Split, Validation, stratified_sample
-from ..features.category import MOST_CATEGORIES
+from ..basis.inputs import dense_width
 from ..features.samples import Samples
 from ..pipeline.pipeline import LEARNERS, Algorithm, Recipe
 from .goal import Goal
@@ -102,9 +102,9 @@ def choose(
     if winners != best_without_limit:
         causes.append("the best candidate was too slow to fit on all the rows; raise time_limit")
 
-    members = [
-        search.members(goal.may_blend and len(samples) <= MAX_BLEND_ROWS) for search in searches
-    ]
+    # The members share a preprocessor, but would each weigh a text in their own way.
+    may_blend = goal.may_blend and len(samples) <= MAX_BLEND_ROWS and not space.is_sparse
+    members = [search.members(may_blend) for search in searches]
     recipes = [
         replace(
             space.recipe(first), weight=weight, partner=space.recipe(rest[0][0]) if rest else None
@@ -162,8 +162,12 @@ class _Rounds:
 
     @property
     def _width(self) -> int:
-        """About how many columns the encoded rows have."""
-        return sum(min(len(f.categories), MOST_CATEGORIES) or 1 for f in self.samples.features)
+        """About how many values an encoded row has."""
+        return (
+            dense_width(self.samples.features)
+            + sum(b.size for b in self.samples.bags.values()) // len(self.samples)
+            or 1
+        )
 
     def _sizes(self, algorithm: Algorithm) -> list[int]:
         """The training rows of one of the algorithm's fits in each round."""
@@ -171,6 +175,9 @@ class _Rounds:
         least = max(MIN_ROWS, MIN_ROWS_PER_CLASS * len(self.samples.classes))
         longest = max(len(split.train) for split in self.inner.splits)
         last = min(longest, max(least, self._affordable(slowest)))
+        if self.samples.bags:
+            # The best C for a vocabulary depends on the rows, so a small sample would mislead.
+            return [min(longest, max(least, self._affordable(algorithm)))] * ROUNDS
         if not self._has_later_rounds:
             return [last]
         sizes = [min(last, max(least, last // GROWTH**left)) for left in reversed(range(ROUNDS))]

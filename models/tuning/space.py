@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base.params import BasisName, Params
 from ..base.splits import stratified_sample
+from ..basis.inputs import obstacle_to_basis
 from ..errors import ModelError
 from ..features.preprocessor import Preprocessor
 from ..features.samples import Samples
@@ -33,13 +34,25 @@ class Candidate:
 
 class SearchSpace:
     def __init__(self, samples: Samples, goal: Goal) -> None:
-        self._goal = goal
+        self._goal, self.n_rows = goal, len(samples)
+        self.is_sparse, self._has_basis = bool(samples.bags), not obstacle_to_basis(samples)
+        self.unfit = [
+            Candidate(name, params.C)
+            for name, params in goal.params.items()
+            if len(goal.params) > 1
+            and self.is_sparse
+            and len(samples.classes) > LEARNERS[name].max_sparse_classes
+        ]
+        """The defaults of the algorithms that would be too slow to try."""
         basis: BasisName = "none" if goal.basis == "auto" else goal.basis
         self.defaults = [
-            Candidate(name, goal.params[name].C, basis=basis) for name in sorted(goal.params)
+            Candidate(name, goal.params[name].C, basis=basis)
+            for name in sorted(goal.params.keys() - {each.algorithm for each in self.unfit})
         ]
         self._central_gamma = {
-            name: _central_gamma(samples, goal, params) if self._is_tuned(name, "gamma") else None
+            name: _central_gamma(samples, goal, params)
+            if self._is_tuned(name, "gamma") and not self.is_sparse
+            else None
             for name, params in goal.params.items()
         }
 
@@ -59,6 +72,7 @@ class SearchSpace:
             name, variants = default.algorithm, self._variants(default)
             compares_bases = bool(variants) and not _joins_late(variants[0])
             costs = LEARNERS[name].basis_C if compares_bases else LEARNERS[name].coarse_C
+            costs = LEARNERS[name].sparse_C if self.is_sparse else costs
             gammas = BASIS_GAMMA if compares_bases else COARSE_GAMMA
             for start in [default, *variants] if compares_bases else [default]:
                 grid += self._grid(start, list(costs), [0.5] if start.kernel else gammas)
@@ -70,13 +84,16 @@ class SearchSpace:
             candidate
             for default in self.defaults
             for start in filter(_joins_late, self._variants(default))
-            for candidate in self._grid(start, list(LEARNERS[start.algorithm].basis_C), [])
+            for learner in [LEARNERS[start.algorithm]]
+            for candidate in self._grid(
+                start, list(learner.sparse_C if self.is_sparse else learner.basis_C), []
+            )
         ]
 
     def neighbours(self, centre: Candidate) -> list[Candidate]:
         """A fine step each way, which may lead off the coarse grid."""
         steps, near = (1 / FINE_STEP, FINE_STEP), []
-        if self._is_tuned(centre.algorithm, "C"):
+        if self._is_tuned(centre.algorithm, "C") and not self.is_sparse:
             near += [replace(centre, C=centre.C * step) for step in steps]
         if central := self._central(centre):
             gamma = centre.gamma or central
@@ -92,7 +109,9 @@ class SearchSpace:
 
     def _variants(self, default: Candidate) -> list[Candidate]:
         goal, name = self._goal, default.algorithm
-        variants = LEARNERS[name].variants(goal.params[name]) if goal.basis == "auto" else []
+        if goal.basis != "auto" or not self._has_basis:
+            return []
+        variants = LEARNERS[name].variants(goal.params[name], self.n_rows)
         candidates = [replace(default, basis=basis, kernel=kernel) for basis, kernel in variants]
         # Rules come out the same under any scaling. Ramps would undo the one asked for.
         return [each for each in candidates if each.basis == "rules" or not goal.keeps_scaling]
@@ -126,7 +145,7 @@ def _central_gamma(samples: Samples, goal: Goal, params: Params) -> float | None
     sample = samples.take(rows)
     try:
         with np.errstate(all="ignore"):
-            X = Preprocessor.fit(sample, goal.scaling).transform(sample.raw)
+            X = Preprocessor.fit(sample, goal.scaling).matrix(sample.raw, sample.bags)
             gamma = LEARNERS[params.algorithm].gamma(X, params)
     except ModelError:
         return None  # The default candidate fails in the same way, and the leaderboard says so.

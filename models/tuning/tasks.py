@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from ..base.arrays import Floats, Indices
+from ..base.arrays import Indices
 from ..base.learner import Chain
 from ..base.params import Params, row_weights
 from ..base.progress import Progress, ProgressCallback, no_progress
+from ..base.sparse import Matrix
 from ..base.splits import Split
 from ..errors import ModelError
 from ..evaluation.metrics import Outcome
@@ -19,7 +20,7 @@ from ..features.preprocessor import Preprocessor
 from ..features.samples import Samples
 from ..parallel import process_map_unordered
 from ..parallel.threads import one_blas_thread
-from ..pipeline.pipeline import LEARNERS, represent
+from ..pipeline.pipeline import LEARNERS, represent, represent_rows
 from .goal import Goal
 from .space import Candidate
 
@@ -118,21 +119,22 @@ class _Fold:
     def __init__(self, samples: Samples, task: Task, key: Key, progress: Progress) -> None:
         (index, candidate), goal, params = key, task.goal, task.fits[key]
         training = samples.take(task.splits[index].train)
-        preprocessor = Preprocessor.fit(training, goal.scaling)
+        preprocessor = Preprocessor.fit(
+            training, goal.scaling, LEARNERS[params.algorithm].text_weight
+        )
         basis, self.rows = represent(
             candidate.basis, preprocessor, training, params, goal.splitter, progress
         )
 
-        def transform(raw: Floats) -> Floats:
-            X = preprocessor.transform(raw)
-            return basis.transform(raw, X) if basis else X
+        def transform(rows: Samples) -> Matrix:
+            return represent_rows(preprocessor, basis, rows.raw, rows.bags)
 
         self.test = samples.take(task.splits[index].test)
-        self.X_test = transform(self.test.raw)
+        self.X_test = transform(self.test)
         if index in task.spare:
             spare = samples.take(task.spare[index])
             weights = row_weights(spare.y, samples.classes, params.class_weight)
-            self.rows = replace(self.rows, held_out=(transform(spare.raw), spare.y, weights))
+            self.rows = replace(self.rows, held_out=(transform(spare), spare.y, weights))
 
 
 def _run_together(samples: Samples, task: Task, progress: Progress) -> dict[Key, Result]:

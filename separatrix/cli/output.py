@@ -92,6 +92,11 @@ def _method(member: dict[str, Any]) -> str:
     return f"{member['algorithm']}{on}, {chosen}"
 
 
+def _taken_as(feature: dict[str, Any]) -> str:
+    reason = f" ({feature['reason']})" if feature["reason"] else ""
+    return f"{feature['name']} a {feature.get('kind', feature['type'])}{reason}"
+
+
 def print_version(version: dict[str, Any]) -> None:
     state, blend = "live" if version["live"] else "not live", version.get("blend", [])
     title = f"{version['name']} version {version['version']}"
@@ -104,11 +109,10 @@ def print_version(version: dict[str, Any]) -> None:
             "Left out: "
             + ", ".join(f"{c['name']} ({c['reason']})" for c in version["ignored"][:20])
         )
-    if explained := [f for f in version["features"] if f.get("reason")]:
-        say(
-            "Taken as: "
-            + ", ".join(f"{f['name']} a {f['type']} ({f['reason']})" for f in explained[:20])
-        )
+    if explained := [
+        f for f in version["features"] if f.get("reason") or f.get("kind") in ("text", "date")
+    ]:
+        say("Taken as: " + ", ".join(_taken_as(feature) for feature in explained[:20]))
     if returned := (version["origin"] or {}).get("id_columns"):
         say("Returned with predictions: " + ", ".join(returned[:20]))
     if telling := [

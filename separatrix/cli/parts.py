@@ -4,7 +4,7 @@ import csv
 import io
 import sys
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +87,11 @@ def _reading_of_parts(table: Table) -> dict[str, Any]:
 
 def _sparse_rows(table: Table) -> Iterator[list[str]]:
     """LIBSVM's entries. Prediction needs no label, but without one a row of zeros is lost."""
-    features = [column for column in table.columns if column.name != table.target]
-    indices = [int(column.name[1:]) - bool(table.reading.zero_based) for column in features]
-    for row in zip(*(column.numbers()[0] for column in features), strict=True):
-        yield ["0", *(f"{i}:{value}" for i, value in zip(indices, row, strict=True) if value)]
+    assert table.stored
+    matrix, shift = table.stored.matrix, bool(table.reading.zero_based)
+    indices = [int(name[1:]) - shift for name in table.stored.names]
+    for start, end in pairwise(matrix.indptr.tolist()):
+        pairs = zip(
+            matrix.indices[start:end].tolist(), matrix.data[start:end].tolist(), strict=True
+        )
+        yield ["0", *(f"{indices[column]}:{value}" for column, value in pairs)]

@@ -36,6 +36,11 @@ def train(
     keep: Annotated[list[str] | None, typer.Option(help="Columns not to leave out.")] = None,
     categorical: Annotated[list[str] | None, typer.Option(help="Numbers that are codes.")] = None,
     numeric: Annotated[list[str] | None, typer.Option(help="Columns of quantities.")] = None,
+    text: Annotated[list[str] | None, typer.Option(help="Columns to learn from as text.")] = None,
+    dates: Annotated[list[str] | None, typer.Option(help="Columns of dates or times.")] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="For dates such as 03/04/2030.")
+    ] = None,
     ids: Annotated[list[str] | None, typer.Option(help="Columns to return as keys.")] = None,
     tune_seconds: Annotated[float | None, typer.Option(help="The search's budget.")] = None,
     min_score: Annotated[
@@ -62,6 +67,9 @@ def train(
         "keep": keep,
         "categorical": categorical,
         "numeric": numeric,
+        "text": text,
+        "dates": dates,
+        "day_first": day_first,
         "ids": ids,
         "tune_seconds": tune_seconds,
         "min_score": min_score,

@@ -72,7 +72,11 @@ def encode_json(value: Any, source: str, model: ServedModel) -> Batch:
     if not (isinstance(value, list) and value):
         raise InvalidInputError.at([source], f"{source} must hold at least one row")
     if not isinstance(value[0], list | dict):
-        value = [[cell] for cell in value] if len(model.rows.names) == 1 else [value]
+        value = (
+            [[cell] for cell in value]
+            if model.rows.widths[0] == 1 and len(value) not in model.rows.widths[1:]
+            else [value]
+        )
     model.check_row_count(len(value))
     return model.rows.encode_rows(value, source, nan_is_gap=True)
 

@@ -97,7 +97,7 @@ def _read(payload: Payload) -> InferenceRequest:
     probabilities = method == "predict_proba"
 
     def encode(model: ServedModel) -> Batch:
-        return encode_json(request.rows(given[0], model.origin.columns), given[0], model)
+        return encode_json(request.rows(given[0], model.columns), given[0], model)
 
     write = partial(plain_reply, "predictions", probabilities)
     return InferenceRequest(options, probabilities, encode, write)

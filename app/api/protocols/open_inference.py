@@ -193,7 +193,9 @@ def _split(body: bytes, json_length: str) -> tuple[bytes, memoryview]:
 
 
 def _encode(tensors: list[Tensor], binary: memoryview, model: ServedModel) -> Batch:
-    values, width, first = read_tensors(tensors, binary), len(model.rows.names), tensors[0]
+    values, first = read_tensors(tensors, binary), tensors[0]
+    widths = model.rows.widths
+    width = first.shape[-1] if first.shape and first.shape[-1] in widths else widths[-1]
     if not len(values[0]):
         raise first.refusal("it is empty; send at least one row")
     if len(tensors) == 1 and (first.shape[1:] == [width] or not is_feature(model, first.name)):
@@ -207,7 +209,8 @@ def _encode(tensors: list[Tensor], binary: memoryview, model: ServedModel) -> Ba
         if isinstance(cells, np.ndarray):
             return model.rows.encode_rows(cells.reshape(-1, width), "inputs", nan_is_gap=True)
         if first.datatype == "BYTES":
-            cells = list(map(_typed, cycle(model.card.features), cells))
+            features = [f for f in model.card.features for _ in range(f.columns or 1)]
+            cells = list(map(_typed, cycle(features[:width]), cells))
         rows = list(zip(*[iter(cells)] * width, strict=True))
         return model.rows.encode_rows(rows, "inputs", nan_is_gap=True)
     for tensor in tensors:

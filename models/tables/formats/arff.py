@@ -1,16 +1,24 @@
 """Weka's ARFF, dense and sparse."""
 
+import math
 import re
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ...base.messages import quoted
+from ...base.numbers import parse_number
+from ...base.records import Notice
+from ...base.sparse import Sparse
 from ...errors import InvalidInputError
-from ..columns import Row, build_table
+from ..cells import is_missing_spelling
+from ..columns import Row, build_table, distinct_names
+from ..inference import Cells, encode_text
 from ..limits import Limits
 from ..options import ReadOptions
 from ..source import Source
-from ..table import Column, Kind, Table
+from ..sparse import sparse_columns
+from ..table import Column, Kind, Table, Text
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]++)[\s,]*+(.+)", re.IGNORECASE)
@@ -20,6 +28,8 @@ TOKEN = re.compile(rf"""{QUOTED}|%.*|[^\s,{{}}'"][^\s,{{}}%]*+|[{{}}]|['"].*""")
 ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.)")
 ESCAPED = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 NUMERIC_TYPES = ("numeric", "real", "integer")
+# With fewer, reading sparse rows as dense ones costs little.
+MIN_SPARSE_COLUMNS = 50
 
 
 @dataclass(frozen=True)
@@ -49,17 +59,78 @@ def read_arff(
     def rows() -> Iterator[Row]:
         return ((n, _row(n, line, attributes)) for n, line in content() if n > data_line)
 
-    names = [attribute.name for attribute in attributes]
     plain = options.using(decimal=".", thousands="none")
-    table = build_table(names, rows, "line", plain, limits, source.large)
+    numeric = [i for i, attribute in enumerate(attributes) if attribute.type == "numeric"]
+    first_row = next((line for n, line in content() if n > data_line), "")
+    if first_row.startswith("{") and len(numeric) >= MIN_SPARSE_COLUMNS:
+        lines = ((n, line) for n, line in content() if n > data_line)
+        table = replace(
+            _read_sparse(lines, attributes, plain, limits),
+            typed_rows=lambda: (row for _, row in rows()),
+        )
+    else:
+        names = [attribute.name for attribute in attributes]
+        table = build_table(names, rows, "line", plain, limits, source.large)
     columns = [
-        replace(_as_declared(column, attribute, options), declared=True)
+        replace(
+            column
+            if table.stored and attribute.type == "numeric"
+            else _as_declared(column, attribute, options),
+            declared=True,
+        )
         for column, attribute in zip(table.columns, attributes, strict=True)
     ]
     targets = [column.name for column in columns if column.name.lower() == "class"]
     if attributes[-1].type == "nominal":
         targets.append(columns[-1].name)
     return replace(table, columns=columns, target=targets[0] if targets else None)
+
+
+def _read_sparse(
+    lines: Iterator[tuple[int, str]],
+    attributes: list[Attribute],
+    options: ReadOptions,
+    limits: Limits,
+) -> Table:
+    """The numbers stay sparse, and the other attributes are read as in any table."""
+    notices: list[Notice] = []
+    names = distinct_names([attribute.name for attribute in attributes], notices)
+    numeric = [i for i, attribute in enumerate(attributes) if attribute.type == "numeric"]
+    others = [i for i, attribute in enumerate(attributes) if attribute.type != "numeric"]
+    place, rest = {index: place for place, index in enumerate(numeric)}, []
+    counts, indices, values = array("q"), array("q"), array("d")
+    for number, line in lines:
+        cells = _cells(number, line, attributes)
+        rest.append((number, [cells.pop(i, attributes[i].omitted) for i in others] or [""]))
+        for index, cell in cells.items():
+            value = parse_number(cell)
+            if math.isinf(value) or (
+                math.isnan(value)
+                and not is_missing_spelling(cell)
+                and cell not in (options.missing_values or ())
+            ):
+                where = f"line {number}, column {quoted(names[index])}"
+                raise InvalidInputError(f"{where}: {quoted(cell)} is not a finite number")
+            indices.append(place[index])
+            values.append(value)
+        counts.append(len(cells))
+        limits.check_shape(len(rest), len(others), cells=len(values))
+    table = build_table(
+        [names[i] for i in others] or [""], lambda: iter(rest), "line", options, limits, False
+    )
+
+    def text(column: int) -> Text:
+        cells = [
+            "" if math.isnan(x) else repr(x).removesuffix(".0")
+            for x in numbers[column].numbers()[0].tolist()
+        ]
+        return Cells("", *encode_text(cells), options).text()
+
+    matrix = Sparse.of_rows(counts, indices, values, len(numeric))
+    numbers, stored = sparse_columns([names[i] for i in numeric], matrix, text, options)
+    by_index = dict(zip(numeric + others, numbers + table.columns, strict=False))
+    columns = [by_index[index] for index in range(len(attributes))]
+    return replace(table, columns=columns, notices=notices + table.notices, stored=stored)
 
 
 def _read_header(lines: Iterator[tuple[int, str]], limits: Limits) -> tuple[list[Attribute], int]:
@@ -69,7 +140,7 @@ def _read_header(lines: Iterator[tuple[int, str]], limits: Limits) -> tuple[list
             return attributes, number
         if found := ATTRIBUTE.fullmatch(line):
             attributes.append(_attribute(number, _unquoted(found[1]), found[2]))
-            limits.check_shape(0, len(attributes))
+            limits.check_sparse_columns(len(attributes))
         elif not line.lower().startswith("@relation"):
             raise InvalidInputError(f"line {number}: expected @attribute, not {quoted(line)}")
     raise InvalidInputError("the ARFF file has no @data line")
@@ -91,6 +162,14 @@ def _attribute(number: int, name: str, declared: str) -> Attribute:
 
 
 def _row(number: int, line: str, attributes: list[Attribute]) -> list[str]:
+    cells = _cells(number, line, attributes)
+    if line[0] != "{" and len(cells) == len(attributes):
+        return list(cells.values())
+    return [cells.get(index, attribute.omitted) for index, attribute in enumerate(attributes)]
+
+
+def _cells(number: int, line: str, attributes: list[Attribute]) -> dict[int, str]:
+    """The cells that the line has, by their attribute's index."""
     # Programs other than Weka leave a gap empty, and put no quotes around a value with spaces.
     fields = [] if line[0] == "{" else _between_commas(line)
     if len(fields) != len(attributes) or not fields[-1] or fields[-1][-1] == "}":
@@ -105,18 +184,18 @@ def _row(number: int, line: str, attributes: list[Attribute]) -> list[str]:
             raise InvalidInputError(
                 f"line {number} has {len(tokens):,} values for {len(attributes):,} attributes"
             )
-    return [_unquoted(field) for field in fields]
+    return dict(enumerate(map(_unquoted, fields)))
 
 
-def _sparse_row(number: int, tokens: list[str], attributes: list[Attribute]) -> list[str]:
+def _sparse_row(number: int, tokens: list[str], attributes: list[Attribute]) -> dict[int, str]:
     if tokens[-1:] != ["}"]:
         raise InvalidInputError(f"line {number}: a sparse row must end with a closing brace")
-    row = [attribute.omitted for attribute in attributes]
+    row, width = {}, len(attributes)
     for index, value in zip(tokens[:-1:2], tokens[1::2], strict=True):
-        if value == "}" or not (index.isdecimal() and len(index) < 10 and int(index) < len(row)):
+        if value == "}" or not (index.isdecimal() and len(index) < 10 and int(index) < width):
             raise InvalidInputError(
                 f"line {number}: {quoted(f'{index} {value}')} is not an index below "
-                f"{len(row):,} and a value"
+                f"{width:,} and a value"
             )
         row[int(index)] = _unquoted(value)
     return row

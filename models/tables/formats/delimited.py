@@ -18,7 +18,7 @@ from ..numerals import is_number
 from ..options import ReadOptions
 from ..source import LONGEST_LINE, Line, Source, checked_lines
 from ..table import Table
-from .quotes import rows_with_bare_words, with_apostrophes_doubled
+from .quotes import has_stray_quotes, rows_with_bare_words, with_apostrophes_doubled
 
 SEPARATORS = "\t;|,"  # A tie goes to the earlier, since commas also turn up inside values.
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
@@ -39,6 +39,8 @@ def read_delimited(
         known = declared[1]
     elif not known and start.partition("\n")[0].strip() in (expected or ()):
         known = ","  # a lone column, whose name may hold spaces
+    if known in (None, "\t") and not options.quote and has_stray_quotes(source.lines, skipped):
+        known, options = "\t", options.using(quote="none")
     bare_rows = None
     if _may_guess_quote(options, expected) and "'" in (text := "".join(sample)):
         bare_rows = rows_with_bare_words(text, known or guess_separator(sample, "'"))

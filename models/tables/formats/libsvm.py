@@ -4,22 +4,23 @@ import math
 import re
 from array import array
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices
 from ...base.messages import quoted
 from ...base.numbers import parse_number
 from ...base.records import Notice
-from ...errors import InvalidInputError
+from ...base.sparse import Sparse
+from ...errors import InvalidInputError, TooLargeError
 from ..inference import Cells, encode_text
 from ..limits import Limits
 from ..options import ReadOptions
 from ..source import Source
-from ..table import NO_ROWS, Column, Table, Text
+from ..sparse import sparse_columns
+from ..table import Table, Text
 
 LABEL = "label"
+MAX_INDEX = 2**32
 INDEX = re.compile(r"[-+]?\d{1,4000}")  # int() refuses more digits
 LINE_START = re.compile(r"(?:[^\s:,;]++\s++)?(?:qid:\S++\s++)?\d+:(?:[-+.\deE]++|nan)(?:\s|$)")
 # A row of zeros has no pairs. A word alone is not one, since it may be a header above times.
@@ -47,7 +48,9 @@ def read_libsvm(
     for number, label, pairs in entries():
         row = _parse(number, pairs)
         highest = max(highest, max(row, default=0))
-        limits.check_shape(len(lines) + 1, highest + 1)
+        limits.check_shape(len(lines) + 1, 0, cells=len(values) + len(row))
+        if highest >= MAX_INDEX:
+            raise TooLargeError(f"line {number} has an index past the limit of {MAX_INDEX - 1:,}")
         if 0 in row:
             line_with_zero = line_with_zero or number
         lines.append(number)
@@ -63,21 +66,18 @@ def read_libsvm(
         )
     zero_based = bool(options.zero_based or line_with_zero)
     first = 0 if zero_based else 1
-    matrix = np.zeros((highest + 1 - first, len(lines)))
-    matrix[np.array(indices) - first, np.repeat(np.arange(len(lines)), counts)] = values
-
-    def numbers(column: int) -> tuple[Floats, Indices]:
-        return matrix[column], NO_ROWS
+    # A file of hashed features has far more indices than it uses.
+    used = np.arange(first, highest + 1) if highest <= limits.max_columns else np.unique(indices)
+    limits.check_sparse_columns(len(used))
+    matrix = Sparse.of_rows(counts, used.searchsorted(indices), values, len(used))
 
     def text(column: int) -> Text:
         rows = ({int(i): v for i, v in (p.split(":") for p in pairs)} for *_, pairs in entries())
-        cells = [row.get(column + first, "0") for row in rows]
+        cells = [row.get(used[column], "0") for row in rows]
         return Cells("", *encode_text(cells), options).text()
 
-    columns = [
-        Column(f"x{column + 1}", "number", partial(numbers, column), partial(text, column))
-        for column in range(len(matrix))
-    ]
+    names = [f"x{index + 1 - first}" for index in used.tolist()]
+    columns, stored = sparse_columns(names, matrix, text, options)
     if any(labels):
         columns.append(Cells(LABEL, *encode_text(labels), options).column())
     notices = []
@@ -92,6 +92,7 @@ def read_libsvm(
         lambda row: f"line {lines[row]}",
         sparse=True,
         places=lines,
+        stored=stored,
         target=LABEL if any(labels) else None,
     )
 

@@ -1,12 +1,16 @@
-"""Single quotes around the fields of delimited text, which must be told from apostrophes."""
+"""Quotes around the fields of delimited text, which must be told from those inside its cells."""
 
 import re
+from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import islice
 
 from ..layout import Shape, shape, usual_width
 
 APOSTROPHE = re.compile(r"''|\\?'")
 WRAPPED = "\0"
+QUOTED_FIELD = re.compile(r'"(?:[^"]|"")*+"')
+LINES_FOR_STRAY_QUOTES = 100_000
 
 
 @cache
@@ -44,3 +48,23 @@ def rows_with_bare_words(text: str, separator: str) -> list[int] | None:
         for index, row in enumerate(rows)
         if any(WRAPPED not in cell and shape(cell) is Shape.WORD for cell in row)
     ]
+
+
+def has_stray_quotes(lines: Callable[[], Iterator[tuple[int, str]]], skipped: int) -> bool:
+    """Whether every line has the same tabs, and double quotes are only part of its text.
+
+    Programs that write messages with tabs between the fields often quote nothing.
+    """
+    widths, proper, stray = set(), 0, 0
+    for _, line in islice(lines(), skipped, LINES_FOR_STRAY_QUOTES):
+        if line.isspace():
+            continue
+        widths.add(line.count("\t"))
+        if widths != {max(*widths, 1)}:
+            return False
+        if '"' in line:
+            opened = [field for field in map(str.strip, line.split("\t")) if field[:1] == '"']
+            closed = sum(bool(QUOTED_FIELD.fullmatch(field)) for field in opened)
+            proper, stray = proper + closed, stray + len(opened) - closed
+    # A program that quotes fields makes few mistakes, while people leave many quotes open.
+    return 10 * stray > proper

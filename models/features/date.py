@@ -1,0 +1,223 @@
+"""Dates: the hour, weekday and month as cycles, and the spans between a table's dates."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta, timezone
+from itertools import islice
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from pydantic_core import core_schema
+
+from ..base.arrays import Floats, Indices
+from ..base.records import Record
+from ..tables import Column, is_missing_spelling
+from ..tables.times import Order, is_no_date, parse_time, possible_orders
+from .encoder import Encoder, Scaling
+from .number import NumberBlock, NumberStep
+from .samples import DateFormat, Feature
+
+Cycle = Literal["hour", "weekday", "month"]
+
+DAY = 86_400
+# Three waves are enough to tell every weekday from the others.
+HARMONICS = 3
+# With fewer, the month would only stand for the date itself.
+MIN_MONTHS = 10
+MAX_DATES_WITH_SPANS = 8
+_ROWS_FOR_ZONE = 2000
+
+
+class DateStep(Record):
+    """The columns are each cycle's waves, the days since 1970, a gap's indicator, and the spans."""
+
+    type: Literal["date"] = "date"
+    utc_offset: int
+    cycles: list[Cycle]
+    trend: bool
+    has_gaps: bool
+    spans: list[Annotated[int, Field(ge=0)]]
+    """The earlier date features, counted among the dates, from which a span is measured."""
+    numbers: list[NumberStep] = []
+
+    @property
+    def width(self) -> int:
+        return 2 * HARMONICS * len(self.cycles) + self.trend + self.has_gaps + len(self.spans)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if len(self.numbers) not in (0, self.width):
+            raise ValueError("a date does not have a step for each of its columns")
+        return self
+
+
+class DateBlock:
+    def __init__(self, steps: Sequence[DateStep]) -> None:
+        if any(
+            len(s.numbers) != s.width or max(s.spans, default=-1) >= i for i, s in enumerate(steps)
+        ):
+            raise ValueError("a date's columns are out of range")
+        self._steps = steps
+        self._numbers = NumberBlock([number for step in steps for number in step.numbers])
+        self.center, self.scale = self._numbers.center, self._numbers.scale
+
+    @staticmethod
+    def fit(features: Sequence[Feature], columns: Floats, scaling: Scaling) -> list[DateStep]:
+        steps = []
+        for index, (feature, column) in enumerate(zip(features, columns, strict=True)):
+            form, known = _format(feature), column[~np.isnan(column)]
+            local = known + 60 * form.utc_offset
+            cycles = _cycles_among(local)
+            has_days = _has_days(column)
+            earlier = range(index if index < MAX_DATES_WITH_SPANS else 0)
+            step = DateStep(
+                utc_offset=form.utc_offset,
+                cycles=cycles,
+                trend=form.trend,
+                has_gaps=len(known) < len(column),
+                spans=[other for other in earlier if _has_days(columns[other]) == has_days],
+            )
+            derived = np.array(_derived(step, column, columns))
+            numbers = NumberBlock.fit([feature] * step.width, derived, scaling)
+            waves = 2 * HARMONICS * len(cycles)
+            # A wave is already between -1 and 1, and a gap is at the middle of its circle.
+            numbers[:waves] = [NumberStep(fill=0, center=0, scale=1)] * waves
+            steps.append(step.model_copy(update={"numbers": numbers}))
+        return steps
+
+    def transform(self, raw: Floats) -> Floats:
+        pairs = zip(self._steps, raw.T, strict=True)
+        derived = [each for step, column in pairs for each in _derived(step, column, raw.T)]
+        return self._numbers.transform(np.array(derived).T)
+
+    def column_names(self, features: Sequence[Feature]) -> list[str]:
+        names = []
+        for feature, step in zip(features, self._steps, strict=True):
+            names += [
+                f"{wave}({harmonic} {cycle}({feature.name}))"
+                for cycle in step.cycles
+                for wave in ("sin", "cos")
+                for harmonic in range(1, HARMONICS + 1)
+            ]
+            names += [f"days(1970-01-01, {feature.name})"] * step.trend
+            names += [f"{feature.name}=(missing)"] * step.has_gaps
+            names += [f"days({features[other].name}, {feature.name})" for other in step.spans]
+        return names
+
+
+def _derived(step: DateStep, column: Floats, dates: Floats) -> list[Floats]:
+    derived: list[Floats] = []
+    for cycle in step.cycles:
+        turns = _turns(cycle, column + 60 * step.utc_offset)
+        angles = 2 * np.pi * np.arange(1, HARMONICS + 1)[:, None] * turns
+        derived += [*np.sin(angles), *np.cos(angles)]
+    derived += [column / DAY] * step.trend + [np.isnan(column).astype(np.float64)] * step.has_gaps
+    return derived + [(column - dates[other]) / DAY for other in step.spans]
+
+
+def _turns(cycle: Cycle, local: Floats) -> Floats:
+    """How far round the cycle each moment is, from midnight, Monday or January."""
+    if cycle == "hour":
+        return local % DAY / DAY
+    if cycle == "weekday":
+        return (local // DAY + 3) % 7 / 7
+    days = np.nan_to_num(local // DAY).astype(np.int64).astype("datetime64[D]")
+    return np.where(
+        np.isnan(local), np.nan, days.astype("datetime64[M]").astype(np.int64) % 12 / 12
+    )
+
+
+def _cycles_among(local: Floats) -> list[Cycle]:
+    """Those that the training dates vary in. A model needs a column, so there is at least one."""
+    least: dict[Cycle, int] = {"hour": 2, "weekday": 2, "month": MIN_MONTHS}
+    varied = [cycle for cycle in least if len(np.unique(_turns(cycle, local))) >= least[cycle]]
+    if _is_first_of_month(local).all():  # Months alone have no weekday.
+        varied = [cycle for cycle in varied if cycle != "weekday"]
+    return varied or ["hour"]
+
+
+def _is_first_of_month(local: Floats) -> Any:
+    return _turns("month", local) != _turns("month", local - DAY)
+
+
+def _has_days(column: Floats) -> bool:
+    """A time of day alone is stored on the first day of 1970."""
+    return bool((np.abs(column) > 5 * DAY).any())
+
+
+def _format(feature: Feature) -> DateFormat:
+    assert feature.date_format
+    return feature.date_format
+
+
+class DateEncoder(Encoder):
+    block = DateBlock
+
+    def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:
+        super().__init__(feature, missing_values)
+        self._gaps = {*missing_values, *feature.gap_spellings}
+        self._order = _format(feature).order
+        self._zone = timezone(timedelta(minutes=_format(feature).utc_offset))
+        example = {"dmy": " or 31/12/2030", "mdy": " or 12/31/2030"}.get(self._order or "", "")
+        self.expected = f"a date such as 2030-12-31{example}"
+        self.cell_schema = core_schema.no_info_after_validator_function(
+            lambda cell: self._seconds(str(cell), self._order),
+            core_schema.union_schema(
+                [
+                    core_schema.str_schema(strict=True, max_length=100),
+                    core_schema.int_schema(strict=True, ge=0, le=10**8),
+                ]
+            ),
+        )
+
+    @staticmethod
+    def describe(column: Column, order: Order | None, trend: bool) -> Feature:
+        text = column.text()
+        moments = (
+            parse_time(v, order)
+            for v in islice(text.values, 0, None, 1 + len(text.values) // _ROWS_FOR_ZONE)
+        )
+        offsets = Counter(moment.utcoffset() for moment in moments if moment and moment.tzinfo)
+        usual = next((offset for offset, _ in offsets.most_common(1)), None) or timedelta()
+        return Feature(
+            name=column.name,
+            type="category",
+            kind="date",
+            gap_spellings=sorted(text.missing),
+            date_format=DateFormat(
+                order=order, utc_offset=usual // timedelta(minutes=1), trend=trend
+            ),
+        )
+
+    def encode_cells(self, cells: Sequence[Any]) -> Sequence[float | None]:
+        return cells
+
+    def encode_column(self, column: Column) -> tuple[Floats, Indices]:
+        text, order = column.text(), self._order
+        # A file may have been saved again in another order, which its column can show.
+        orders = possible_orders(text.values) or []
+        if order not in orders and len(orders) == 1:
+            order = orders[0]
+        seconds, is_invalid = (
+            np.full(len(text.values) + 1, math.nan),
+            np.zeros(len(text.values) + 1, bool),
+        )
+        for code, value in enumerate(text.values):
+            try:
+                seconds[code] = self._seconds(value, order)
+            except ValueError:
+                is_invalid[code] = True
+        return seconds[text.codes], np.flatnonzero(is_invalid[text.codes])
+
+    def _seconds(self, text: str, order: Order | None) -> float:
+        text = text.strip()
+        if text in self._gaps or is_missing_spelling(text) or is_no_date(text):
+            return math.nan
+        if len(text) == 8 and text.isdecimal():
+            text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
+        moment: datetime | None = parse_time(text, order)
+        if moment is None:
+            raise ValueError("not a date")
+        return moment.replace(tzinfo=moment.tzinfo or self._zone, microsecond=0).timestamp()

@@ -1,0 +1,106 @@
+"""The columns of a wide sparse table, which together are one feature and stay sparse."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+from pydantic_core import core_schema
+
+from ..base.arrays import Floats, Indices
+from ..base.records import Record
+from ..base.sparse import Sparse
+from ..errors import NumericalError
+from ..tables import Column
+from ..tables.table import NO_ROWS, SparseColumns
+from .encoder import BagEncoder, Scaling
+from .number import NUMBER
+from .samples import Feature
+
+
+class SparseStep(Record):
+    type: Literal["sparse"] = "sparse"
+    scale: list[Annotated[float, Field(gt=0)]]
+
+
+class SparseBlock:
+    """Scales each column as a number's is, but does not centre it."""
+
+    def __init__(self, step: SparseStep) -> None:
+        self.scale, self.width = np.array(step.scale), len(step.scale)
+
+    @staticmethod
+    @np.errstate(over="ignore", invalid="ignore")
+    def fit(feature: Feature, bag: Sparse, scaling: Scaling, text_weight: float) -> SparseStep:
+        zeros = len(bag) - np.bincount(bag.indices, minlength=bag.width)
+        low = np.where(zeros > 0, 0, np.inf)
+        high = -low
+        np.minimum.at(low, bag.indices, bag.data)
+        np.maximum.at(high, bag.indices, bag.data)
+        scale = np.ones(bag.width) if scaling == "none" else (high - low) / 2
+        if scaling == "standard":
+            mean = np.bincount(bag.indices, bag.data, bag.width) / len(bag)
+            squares = np.bincount(bag.indices, (bag.data - mean[bag.indices]) ** 2, bag.width)
+            scale = np.sqrt((squares + zeros * mean**2) / len(bag))
+        if not np.isfinite(scale).all():
+            name = feature.terms[int(np.isfinite(scale).argmin())]
+            raise NumericalError(f"the values of {name} are too large to compute with; rescale it")
+        return SparseStep(scale=np.where((low == high) | (scale == 0), 1, scale).tolist())
+
+    @np.errstate(over="ignore")  # The classifier detects an overflow, and marks the row.
+    def transform(self, bag: Sparse) -> Sparse:
+        return Sparse(
+            bag.dense, bag.indptr, bag.indices, bag.data / self.scale[bag.indices], self.width
+        )
+
+    def column_names(self, feature: Feature) -> list[str]:
+        return feature.terms
+
+
+class SparseEncoder(BagEncoder):
+    """A cell is an object of the values that are not zero. A raw value is how many there are.
+
+    A gap counts as zero.
+    """
+
+    block = SparseBlock
+    expected = "finite numbers"
+    cell_schema = core_schema.dict_schema(
+        core_schema.str_schema(), core_schema.nullable_schema(NUMBER), strict=True
+    )
+
+    @cached_property
+    def codes(self) -> Mapping[str, int]:
+        return {name: code for code, name in enumerate(self.feature.terms)}
+
+    @staticmethod
+    def describe(column: Column, missing_values: Sequence[str]) -> Feature:
+        names = _sparse(column).names
+        return Feature(name=column.name, type="number", columns=len(names), terms=names)
+
+    def encode_cells(self, cells: Sequence[Any]) -> list[float]:
+        return [len(self._known(cell)) for cell in cells]
+
+    def encode_column(self, column: Column) -> tuple[Floats, Indices]:
+        return self.bag_of_column(column).counts.astype(np.float64), NO_ROWS
+
+    def bag_of_cells(self, cells: Sequence[Any]) -> Sparse:
+        rows = list(map(self._known, cells))
+        codes = [code for row in rows for code in row]
+        values = [value for row in rows for value in row.values()]
+        return Sparse.of_rows(list(map(len, rows)), codes, values, len(self.codes))
+
+    def bag_of_column(self, column: Column) -> Sparse:
+        given = _sparse(column)
+        codes = np.array([self.codes.get(name, -1) for name in given.names], np.intp)
+        return given.matrix.renumbered(codes, len(self.codes), np.abs(given.matrix.data) > 0)
+
+    def _known(self, cell: Mapping[str, float | None] | None) -> dict[int, float]:
+        pairs = (cell or {}).items()
+        return {self.codes[name]: value for name, value in pairs if value and name in self.codes}
+
+
+def _sparse(column: Column) -> SparseColumns:
+    assert column.sparse
+    return column.sparse

@@ -1,0 +1,199 @@
+"""Text: TF-IDF over words and pairs, beside TF-IDF over character n-grams."""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
+from itertools import chain, islice
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from pydantic_core import core_schema
+
+from ..base.arrays import Floats, Indices
+from ..base.records import Record
+from ..base.sparse import Sparse, vstack
+from ..tables import Column
+from ..tables.cells import ALWAYS_MISSING, tidy
+from .encoder import BagEncoder, Scaling
+from .samples import Feature
+from .terms import NGRAM_MARK, folded, ngrams_of, pairs_of, tokens_of, words_of
+
+MAX_TEXT_LENGTH = 100_000
+MAX_TERMS = 200_000
+"""Half of these may be words and pairs, and half n-grams."""
+# Terms are collected from a sample of a table that has more text than this.
+_CHARACTERS_FOR_TERMS = 10_000_000
+_CACHED_TOKENS = 20_000
+_ROWS_AT_ONCE = 2000
+
+
+class TextStep(Record):
+    type: Literal["text"] = "text"
+    n_terms: int
+    vocabulary: list[int]
+    """The terms that have a column, as rising positions in `Feature.terms`."""
+    idf: list[Annotated[float, Field(gt=0)]]
+    n_words: Annotated[int, Field(ge=0)]
+    """How many of the first columns are words and pairs."""
+    weight: Annotated[float, Field(gt=0)]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        bounds = np.array([-1, *self.vocabulary, self.n_terms])
+        if len(self.idf) != len(self.vocabulary) or (np.diff(bounds) <= 0).any():
+            raise ValueError("a vocabulary does not match its terms")
+        return self
+
+
+class TextBlock:
+    def __init__(self, step: TextStep) -> None:
+        self._step, self._idf, self.width = step, np.array(step.idf), len(step.idf)
+        self.scale = np.full(self.width, 1 / step.weight)
+
+    @cached_property
+    def _columns(self) -> Indices:
+        columns = np.full(self._step.n_terms, -1)
+        columns[self._step.vocabulary] = np.arange(self.width)
+        return columns
+
+    @staticmethod
+    def fit(feature: Feature, bag: Sparse, scaling: Scaling, text_weight: float) -> TextStep:
+        rows = np.bincount(bag.indices, minlength=bag.width)
+        once = [
+            code for code in np.flatnonzero(rows == 1).tolist() if _is_word(feature.terms[code])
+        ]
+        vocabulary = np.union1d(np.flatnonzero(rows > 1), np.array(once, np.intp))
+        n_words = bisect_left(feature.terms, True, key=lambda term: term[0] == NGRAM_MARK)
+        return TextStep(
+            n_terms=bag.width,
+            vocabulary=vocabulary.tolist(),
+            idf=(1 + np.log((1 + len(bag)) / (1 + rows[vocabulary]))).tolist(),
+            n_words=int(vocabulary.searchsorted(n_words)),
+            weight=text_weight,
+        )
+
+    def transform(self, bag: Sparse) -> Sparse:
+        if self.width < bag.width:
+            bag = bag.renumbered(self._columns, self.width)
+        values = np.log(bag.data)
+        values += 1
+        values *= self._idf[bag.indices]
+        # A row's words, and its n-grams, are each scaled to one length.
+        parts = 2 * bag.row_of_each_value() + (bag.indices >= self._step.n_words)
+        values /= (np.sqrt(np.bincount(parts, values * values)) / self._step.weight)[parts]
+        return Sparse(bag.dense[:, :0], bag.indptr, bag.indices, values, self.width)
+
+    def column_names(self, feature: Feature) -> list[str]:
+        terms = (feature.terms[code] for code in self._step.vocabulary)
+        return [
+            f"ngram({feature.name}, {term[1:]!r})"
+            if term[0] == NGRAM_MARK
+            else f"word({feature.name}, {term!r})"
+            for term in terms
+        ]
+
+
+class TextEncoder(BagEncoder):
+    """A raw value is the text's length. A bag's dense column is its share of unknown words."""
+
+    block = TextBlock
+    expected = f"a text of at most {MAX_TEXT_LENGTH:,} characters"
+    cell_schema = core_schema.union_schema(
+        [
+            core_schema.str_schema(strict=True, max_length=MAX_TEXT_LENGTH),
+            core_schema.bool_schema(strict=True),
+            core_schema.int_schema(strict=True, gt=-(10**100), lt=10**100),
+            core_schema.float_schema(strict=True, allow_inf_nan=False),
+        ]
+    )
+
+    def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:
+        super().__init__(feature, missing_values)
+        self._gaps = {"", *missing_values, *feature.gap_spellings}
+        self._codes = {term: code for code, term in enumerate(feature.terms)}
+        self._ngram_codes = lru_cache(_CACHED_TOKENS)(
+            lambda token: tuple(self._known(ngrams_of(token)))
+        )
+
+    @staticmethod
+    def describe(column: Column, missing_values: Sequence[str]) -> Feature:
+        """Its terms are all that a fold may choose from: the words, and other terms that repeat."""
+        text = column.text()
+        cells = [text.values[code][:MAX_TEXT_LENGTH] for code in text.codes.tolist() if code >= 0]
+        words: Counter[str] = Counter()
+        tokens: Counter[str] = Counter()
+        for cell in islice(cells, 0, None, 1 + sum(map(len, cells)) // _CHARACTERS_FOR_TERMS):
+            if cell not in text.missing:
+                own = words_of(cell := folded(cell))
+                words.update({*own, *pairs_of(own)})
+                tokens.update(tokens_of(cell))
+        ngrams: Counter[str] = Counter()
+        for token, count in tokens.items():
+            for ngram in ngrams_of(token):
+                ngrams[ngram] += count
+        return Feature(
+            name=column.name,
+            type="category",
+            kind="text",
+            gap_spellings=sorted(text.missing),
+            terms=[*_commonest(words), *_commonest(ngrams)],
+        )
+
+    def encode_cells(self, cells: Sequence[Any]) -> list[float | None]:
+        return [len(text) or None for text in map(self._text, cells)]
+
+    def encode_column(self, column: Column) -> tuple[Floats, Indices]:
+        text = column.text()
+        lengths = np.array([*self.encode_cells(text.values), math.nan], np.float64)[text.codes]
+        return lengths, np.flatnonzero(lengths > MAX_TEXT_LENGTH)
+
+    def bag_of_cells(self, cells: Sequence[Any]) -> Sparse:
+        if len(cells) > _ROWS_AT_ONCE:  # Python's lists take several times the memory of arrays.
+            starts = range(0, len(cells), _ROWS_AT_ONCE)
+            return vstack([self.bag_of_cells(cells[i : i + _ROWS_AT_ONCE]) for i in starts])
+        bags, unknown = [], []
+        for cell in cells:
+            words = words_of(text := folded(self._text(cell)[:MAX_TEXT_LENGTH]))
+            known = self._known(words)
+            ngrams = map(self._ngram_codes, tokens_of(text))
+            bags.append(Counter(chain(known, self._known(pairs_of(words)), *ngrams)))
+            unknown.append([1 - len(known) / len(words) if words else math.nan])
+        indptr = np.array([0, *map(len, bags)]).cumsum()
+        codes = np.fromiter(chain.from_iterable(bags), np.int32, indptr[-1])
+        counts = np.fromiter(chain.from_iterable(map(dict.values, bags)), np.float64, indptr[-1])
+        return Sparse(np.array(unknown), indptr, codes, counts, len(self._codes))
+
+    def bag_of_column(self, column: Column) -> Sparse:
+        text = column.text()
+        return self.bag_of_cells([*text.values, ""])[text.codes.astype(np.intp)]
+
+    def _text(self, cell: object) -> str:
+        text = "" if cell is None else tidy(str(cell))
+        return "" if text in self._gaps or text[:9].lower() in ALWAYS_MISSING else text
+
+    def _known(self, terms: Iterable[str]) -> list[int]:
+        return [code for code in map(self._codes.get, terms) if code is not None]
+
+
+def unknown_shares(feature: Feature, bag: Sparse) -> Floats:
+    """For each training row, the share of its words that no other row has.
+
+    That is what a new text like them would have as its share of unknown words.
+    """
+    counts = bag.data * np.array(list(map(_is_word, feature.terms)), bool)[bag.indices]
+    is_lone = np.bincount(bag.indices, minlength=bag.width)[bag.indices] == 1
+    lone, known = bag.row_sums(counts * is_lone), bag.row_sums(counts)
+    unlisted = bag.dense[:, 0]
+    return np.asarray(unlisted + (1 - unlisted) * lone / np.maximum(known, 1))
+
+
+def _is_word(term: str) -> bool:
+    return term[0] != NGRAM_MARK and " " not in term
+
+
+def _commonest(counts: Counter[str]) -> list[str]:
+    wanted = sorted(term for term, count in counts.items() if count > 1 or _is_word(term))
+    return sorted(sorted(wanted, key=counts.__getitem__, reverse=True)[: MAX_TERMS // 2])
