@@ -16,12 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import tuned_serving
+from benchmarks import text, tuned_serving
 from benchmarks.measuring import print_heading, print_row
 from benchmarks.peers import servers
 from tests.harness import Server, codes, ok
 
 PEERS = ("lightgbm==4.7.*", "catboost==1.2.10", "mlserver-lightgbm==1.7.1", *servers.MLSERVER)
+PARTS = ("tables", "text", "sparse")
 SERVED = ("adult", "telco")
 SMALLEST_PROBABILITY = 1e-15
 OUR_COLUMNS = ("Table", "Our model", "Log loss", "Errors", "Seconds", "Cut short", "Reported, SE")
@@ -128,13 +129,14 @@ def parse_options() -> tuple[argparse.Namespace, Path]:
     parser = argparse.ArgumentParser(description=__doc__)
     source = Path(os.environ.get("SEPARATRIX_TEST_DATA", ""), "quality")
     names = sorted(file.name.split(".")[0] for file in source.glob("*.train.csv.gz"))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--tables", nargs="+", choices=names, default=names)
     parser.add_argument("--no-peers", action="store_true", help="print our side alone")
     parser.add_argument("--no-serving", action="store_true", help="skip requests a second")
     parser.add_argument("--rounds", type=int, default=3, help="of serving")
     parser.add_argument("--seconds", type=int, default=2, help="of each measurement of serving")
     options = parser.parse_args()
-    if not names:
+    if not names and options.parts != ["sparse"]:
         parser.error("set SEPARATRIX_TEST_DATA to a folder with quality/NAME.train.csv.gz")
     return options, source
 
@@ -142,6 +144,15 @@ def parse_options() -> tuple[argparse.Namespace, Path]:
 def main() -> None:
     options, source = parse_options()
     programs = None if options.no_peers else servers.install("trees", *PEERS)
+    if "tables" in options.parts:
+        compare_tables(options, source, programs)
+    if "text" in options.parts:
+        text.compare_texts(source.with_name("text"), programs, options.rounds, options.seconds)
+    if "sparse" in options.parts:
+        text.measure_sparse()
+
+
+def compare_tables(options: argparse.Namespace, source: Path, programs: Path | None) -> None:
     ratios, served = {}, []
     print_heading(*OUR_COLUMNS, *(PEER_COLUMNS + RATIOS if programs else ()))
     with tempfile.TemporaryDirectory() as root:

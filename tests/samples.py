@@ -59,3 +59,32 @@ def columns(**values):
 
 def without(records, *names):
     return [{k: v for k, v in record.items() if k not in names} for record in records]
+
+
+def messages(rows, seed=0):
+    """Sentences of common words, with two that tell the topic. Returns the texts and the topics."""
+    rng = np.random.default_rng(seed)
+    common = [
+        "please",
+        "could",
+        "you",
+        "tell",
+        "me",
+        "why",
+        "the",
+        "new",
+        "one",
+        "has",
+        "never",
+        "been",
+        "here",
+        "when",
+        "we",
+        "wanted",
+        "it",
+    ]
+    telling = {"card": ["card", "pin", "contactless"], "transfer": ["transfer", "payee", "iban"]}
+    telling["refund"] = ["refund", "returned", "chargeback"]
+    topics = rng.choice(list(telling), rows).tolist()
+    words = ([*rng.choice(common, rng.integers(8, 16)), *rng.choice(telling[t], 2)] for t in topics)
+    return [" ".join(rng.permutation(each)).capitalize() + "?" for each in words], topics

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from benchmarks.solvers import softmax, svm
 from benchmarks.solvers.report import print_table
-from benchmarks.solvers.sets import EVERYDAY, GENERATED, PUBLIC, load, public_folder
+from benchmarks.solvers.sets import EVERYDAY, GENERATED, PUBLIC, SPARSE, load, public_folder
 
 DUAL = "dual objective"
 # Each table's title, what it compares, its race and its sets.
@@ -24,6 +24,13 @@ WORK = {
     "grid": ("A 5 x 5 grid in 5 folds, against `GridSearchCV`", "best score", svm.grid, None),
     "predict": ("SVM batch prediction, against `SVC`", "accuracy", svm.predict, EVERYDAY),
     "softmax": ("Softmax fit, against `LogisticRegression`", "objective", softmax.fit, EVERYDAY),
+    "sparse-softmax": (
+        "Sparse softmax, against `LogisticRegression`",
+        "objective",
+        softmax.fit,
+        SPARSE,
+    ),
+    "sparse-svm": ("Sparse SVM fit, against `SVC`", DUAL, svm.sparse, ["sparse-a9a", "sms"]),
     "svm-scale": ("SVM at scale, against `SVC`", DUAL, svm.scale, ["100k"]),
     "softmax-scale": ("Softmax at scale", "objective", softmax.fit, ["250k", "1m", "wide"]),
 }
@@ -32,16 +39,18 @@ WORK = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks.solvers", description=__doc__)
     parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
-    parser.add_argument("--sets", nargs="+", choices=[*PUBLIC, *GENERATED], help="only these")
+    parser.add_argument(
+        "--sets", nargs="+", choices=[*PUBLIC, *SPARSE, *GENERATED], help="only these"
+    )
     parser.add_argument("--slow", action="store_true", help="add the peers that take minutes")
     chosen = parser.parse_args()
 
     packages = ["numpy", "scikit-learn", *["scikit-learn-intelex"] * svm.HAS_INTELEX]
     print(f"{os.cpu_count()} cores;", ", ".join(f"{name} {version(name)}" for name in packages))
-    wanted = set(chosen.sets or [*PUBLIC, *GENERATED])
+    wanted = set(chosen.sets or [*PUBLIC, *SPARSE, *GENERATED])
     if public_folder() is None:
         print("\nThe public sets are skipped: SEPARATRIX_TEST_DATA has no folder named bench.")
-        wanted -= set(PUBLIC)
+        wanted -= {*PUBLIC, *SPARSE}
     if not chosen.slow:
         print("\nLeft for `--slow`: probabilities on a9a, and `SVC` on 100,000 rows.")
 

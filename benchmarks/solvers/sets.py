@@ -1,15 +1,19 @@
 """The data: five public sets where they can be found, and generated ones anywhere."""
 
+import csv
 import os
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_svmlight_file, make_classification
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import scale
 
 from models.base.arrays import Floats, Indices
+from models.base.sparse import Matrix, Sparse
 from models.tables import Limits, ReadOptions, read_table
 
 # Each one's file and target. Without a name, the target is the format's own or the last column.
@@ -38,12 +42,18 @@ LIMITS = Limits(
 @dataclass(frozen=True, eq=False)
 class DataSet:
     name: str
-    X: Floats
+    X: Any
+    """An array, or SciPy's sparse matrix."""
     y: Indices
     n_classes: int
 
     def __str__(self) -> str:
-        return f"{self.name} ({len(self.X):,} x {self.X.shape[1]:,}, {self.n_classes} classes)"
+        return f"{self.name} ({len(self.y):,} x {self.X.shape[1]:,}, {self.n_classes} classes)"
+
+    @cached_property
+    def rows(self) -> Matrix:
+        """X as our solvers take it."""
+        return self.X if isinstance(self.X, np.ndarray) else Sparse.of_scipy(self.X)
 
 
 def public_folder() -> Path | None:
@@ -51,9 +61,28 @@ def public_folder() -> Path | None:
     return Path(root, "bench") if root and Path(root, "bench").is_dir() else None
 
 
+def _tf_idf(name: str) -> tuple[Any, list[str]]:
+    with (public_folder().with_name("text") / f"{name}.train.csv").open(encoding="utf-8") as file:
+        _, *rows = csv.reader(file)
+    vectorizer = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2))
+    return vectorizer.fit_transform(text for text, _ in rows), [label for _, label in rows]
+
+
+SPARSE = {
+    "sparse-a9a": lambda: load_svmlight_file(public_folder() / "a9a"),
+    "sms": partial(_tf_idf, "sms"),
+    "banking77": partial(_tf_idf, "banking77"),
+}
+
+
 @cache
 def load(name: str) -> DataSet:
-    """Dense and standardised."""
+    """Dense and standardised, unless it is one of `SPARSE`."""
+    if name in SPARSE:
+        X, labels = SPARSE[name]()
+        classes, y = np.unique(labels, return_inverse=True)
+        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+        return DataSet(name, X, y, len(classes))
     if name in PUBLIC:
         X, labels = _read(*PUBLIC[name])
     else:

@@ -51,7 +51,7 @@ class Peer:
 
 def fit(data: DataSet) -> Iterator[Row]:
     def our_fit(**changes: float) -> tuple[Floats, Floats]:
-        model = fit_softmax(data.X, data.y, data.n_classes, SoftmaxParams(**changes))
+        model = fit_softmax(data.rows, data.y, data.n_classes, SoftmaxParams(**changes))
         return model.coef, model.intercept
 
     optimum = _objective(data, *our_fit(tol=1e-10))

@@ -53,6 +53,11 @@ def hard(data: DataSet) -> Iterator[Row]:
         yield _against_svc(data, "cubic", kernel="poly")
 
 
+def sparse(data: DataSet) -> Iterator[Row]:
+    """A gamma of 1 suits TF-IDF, whose rows have that length."""
+    yield _against_svc(data, "", **({"gamma": 1.0} if data.name == "sms" else {}))
+
+
 def probabilities(data: DataSet) -> Iterator[Row]:
     settings = _settings(data)
     calibrated = CalibratedClassifierCV(SVC(**settings), ensemble=False)
@@ -123,7 +128,9 @@ def _settings(data: DataSet, **changes: Any) -> dict[str, Any]:
 
 
 def _our_fit(data: DataSet, settings: dict[str, Any], *, probability: bool = False) -> SVMModel:
-    return fit_svm(data.X, data.y, data.n_classes, SVMParams(**settings, probability=probability))
+    return fit_svm(
+        data.rows, data.y, data.n_classes, SVMParams(**settings, probability=probability)
+    )
 
 
 def _race_fits(data: DataSet, settings: dict[str, Any], *peers: type) -> list[Timing]:
@@ -170,6 +177,7 @@ def _objective(data: DataSet, model: Any, settings: dict[str, Any]) -> float:
         support, dual_coef = model.support, model.dual_coef
     else:
         support, dual_coef = model.support_, model.dual_coef_
+    dual_coef = dual_coef.toarray() if hasattr(dual_coef, "toarray") else dual_coef
     labels, total = data.y[support], 0.0
     kernel = {"metric": settings["kernel"], "gamma": settings["gamma"], "degree": 3, "coef0": 0}
     for first, second in combinations(range(data.n_classes), 2):

@@ -99,7 +99,8 @@ class TableEncoder:
         if table.sparse:
             # LIBSVM's index i is the i-th column of the training table, not counting its target.
             by_index = {f"x{index}": name for index, name in enumerate(unlabelled, 1)}
-            if origin.zero_based is not None:  # A LIBSVM table may have skipped unused indices.
+            # A training file that was LIBSVM too may have skipped the indices that it did not use.
+            if origin.zero_based is not None and origin.separator is None:
                 by_index = {name: name for name in unlabelled}
             by_index[str(table.target)] = origin.target
             return [by_index.get(name, f"index {name[1:]}") for name in names]

@@ -24,7 +24,7 @@ class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
     coarse_C = tuple(4.0**power for power in range(-3, 4))
     bases = ("rules",)
     basis_C = (1 / 64, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 16.0)
-    sparse_C = (1 / 16, 1 / 4, 1.0, 4.0)
+    sparse_C = (1 / 16, 1 / 4, 1.0, 4.0, 16.0)
     # TF-IDF values are so small that C=1 would shrink their effects far too much.
     text_weight = 4.0
 

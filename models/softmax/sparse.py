@@ -15,10 +15,12 @@ from ..parallel import thread_map
 from .design import Design, Rows
 from .hessian import flush_subnormals
 from .lbfgs import History, line_search
+from .line_search import ROUNDING
 from .objective import Objective, Point
 
 MEMORY = 8
 STALL_STEPS = 3
+MAX_FLAT_STEPS = 100
 # Near the optimum most rows are classified with confidence, so the loss curves far less than the
 # 1/4 of a row in doubt. This is its usual curvature, summed over the classes.
 _CURVATURE = 0.05
@@ -129,13 +131,17 @@ def _descend(objective: Objective, start: Point, dtype: DTypeLike) -> Iterator[t
     scores, history, losses = products.scores(theta), History(MEMORY), [start.loss]
     # The penalty is a parabola along each step, so it is carried along in float64.
     penalty = float(np.vdot(objective.ridge * start.theta, start.theta)) / 2
+    flat_steps = 0
     while True:
         direction = history.direction(gradient.reshape(1, -1), np.copy).reshape(theta.shape)
         score_change, pull = products.scores(direction), ridge * direction
         parabola = penalty, _dot(pull, theta), _dot(pull, direction) / 2
         slope = _dot(gradient, direction)
         length, loss, residuals = line_search(objective, parabola, scores, score_change, slope)
-        if not loss < losses[-1]:
+        # Once the loss is too flat to compare, the slope can still guide a few steps in float64.
+        is_flat = dtype is np.float64 and abs(loss - losses[-1]) <= ROUNDING * max(loss, 0.01)
+        flat_steps += is_flat
+        if not (slope < 0 and (flat_steps <= MAX_FLAT_STEPS if is_flat else loss < losses[-1])):
             return
         direction *= length
         theta, before = theta + direction, gradient

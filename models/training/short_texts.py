@@ -15,7 +15,7 @@ from ..softmax import SoftmaxParams
 from ..tuning.goal import Goal
 from .data import TrainingData
 
-SHORT_CHARACTERS = 40
+SHORT_CHARACTERS = 50
 MIN_STANDARD_ERRORS = 2
 _ROWS = 3000
 _FOLDS = 3

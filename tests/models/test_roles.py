@@ -198,12 +198,10 @@ def test_an_unclear_code_stays_a_number_and_is_pointed_out(name, values):
     assert prepared(file, numeric=name).warnings == prepared(file, categorical=name).warnings == []
 
 
-def test_a_code_too_wide_for_the_limit_stays_a_number_unless_it_was_asked_for():
-    file, limits = file_of(zip=ZIPS), Limits(max_cells=5 * N)
-    data = prepared(file, limits=limits)
-    assert (types(data), "zip" in said(data, "possible_code")) == ({"zip": "number"}, True)
-    with pytest.raises(TooLargeError, match="one-hot"):
-        prepared(file, limits=limits, categorical="zip")
+def test_a_code_counts_as_one_cell_however_many_its_values():
+    assert types(prepared(file_of(zip=ZIPS), limits=Limits(max_cells=3 * N))) == {"zip": "category"}
+    with pytest.raises(TooLargeError, match="max_cells"):
+        prepared(file_of(zip=ZIPS), limits=Limits(max_cells=3 * N - 1))
 
 
 def test_a_code_can_be_the_target():
@@ -345,9 +343,9 @@ LEFT_OUT_OF_PUBLIC_FILES = {
     "iris/kaggle_Iris.csv": ["Id"],
     "iris/r_write_table_iris.csv": ["row"],
     "tables/Telco-Customer-Churn.csv": ["customerID"],
-    "tables/titanic_kaggle.csv": ["PassengerId", "Name", "Ticket", "Cabin"],
+    "tables/titanic_kaggle.csv": ["PassengerId", "Ticket", "Cabin"],
     "tables/ecoli.data": ["x1"],
-    "business/invoices.csv": ["PaperlessDate", "invoiceNumber", "InvoiceDate", "DueDate"],
+    "business/invoices.csv": ["invoiceNumber"],
     "arff/hypothyroid.arff": ["TBG measured", "TBG"],
     "quality/hypothyroid.train.csv.gz": ["hypopituitary", "TBG measured", "TBG"],
 }

@@ -20,8 +20,9 @@ X, y = load_iris(return_X_y=True)
 @parametrize_with_checks(
     [SVMClassifier(), SVMClassifier(kernel="linear", probability=False)],
     expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "as in SVC: repeating a row changes "
+        f"check_sample_weight_equivalence_on_{form}_data": "as in SVC: repeating a row changes "
         "gamma, the folds and where within tol the solver stops"
+        for form in ("dense", "sparse")
     },
 )
 def test_scikit_learn_checks(estimator, check):

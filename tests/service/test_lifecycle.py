@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from tests.harness import COMMAND, SETOSA, Server, environment, ok
+from tests.samples import columns, messages
 
 # As from Java's HttpClient, or `curl --http2`.
 OFFERS_HTTP2 = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAQ"}
@@ -91,6 +92,10 @@ def test_a_serving_process_never_imports_the_heavy_libraries(tmp_path):
         for model in ("softmax", "svm"):
             server.probabilities(model=model, decision=True)
             ok(server.get(f"/models/{model}/versions/1/parameters"))
+        texts, topics = messages(60)
+        for algorithm in ("softmax", "svm"):
+            server.train_on(columns(text=texts, label=topics), name="text", algorithm=algorithm)
+            server.probabilities(["where is my card"], model="text")
         ok(server.get("/openapi.json"))
     modules = set(json.loads(server.log.splitlines()[-1]))
     assert "app.main" in modules

@@ -8,7 +8,6 @@ import psutil
 import pytest
 
 from tests.harness import SETOSA, Server, eventually, ok, refusal
-from tests.samples import columns
 
 GZIP = {"Content-Encoding": "gzip"}
 
@@ -38,7 +37,7 @@ def batch(rows):
         ("/datasets", lambda: gzip.compress((b"x" * 999 + b",2\n") * 9000), {}, "MAX_UNPACKED_MB"),
         (
             "/train",
-            lambda: columns(a=[f"v{i % 200}" for i in range(2000)], y=[0, 1] * 1000),
+            lambda: b"a,y\n" + b"1,0\n2,1\n" * 50_001,
             {},
             "MAX_CELLS",
         ),

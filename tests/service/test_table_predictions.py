@@ -37,19 +37,21 @@ def test_columns_that_teach_nothing_are_left_out_with_the_reason(churn):
         ("age", "number"),
         ("plan", "category"),
         ("region", "category"),
+        ("joined", "category"),
     ]
     assert churn["features"][3]["categories"] == ["APAC", "EU", "NA"]
     assert {column["name"]: column["reason"] for column in churn["ignored"]} == {
         "customer_id": "an identifier",
-        "joined": "a date",
         "shop": "constant",
-        "comment": "free text",
+        "comment": "a short text that does not help to predict",
     }
     assert churn["positive"] == "yes"
 
 
 def test_a_row_has_the_same_probabilities_in_every_form(server, score, ask):
-    features = without(NEW, "customer_id", "joined", "shop", "comment", "churn")
+    features = [
+        {name: row[name] for name in ("spend", "age", "plan", "region", "joined")} for row in NEW
+    ]
     shouted = [{f" {k.upper()}": v for k, v in reversed(row.items())} for row in NEW]
     raw = {"url": "/predict_proba?model=churn-q3", "headers": {"Content-Encoding": "gzip"}}
     expected = ok(ask(NEW))["probabilities"]

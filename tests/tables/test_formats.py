@@ -175,7 +175,6 @@ def test_broken_files_are_refused_with_the_cause(content, cause):
         lambda: "a,b\n1.5,x\n3,y\n",
         lambda: '[{"a": 1.5, "b": "x"}, {"a": 3, "b": "y"}]',
         lambda: "@relation r\n@attribute a real\n@attribute b string\n@data\n1,x\n2,y\n",
-        lambda: "1 1:1\n2 1:2\n",
         lambda: xlsx(s=ROWS),
         lambda: parquet(CONTENTS),
     ],
@@ -199,7 +198,6 @@ def sheet_with_a_far_cell():
     [
         (lambda: gzip.compress(b"1,2\n" * 2**19), "MAX_UNPACKED_MB"),
         (lambda: zipped("xl/workbook.xml", " " * 2**21), "MAX_UNPACKED_MB"),
-        (lambda: "1 2000000000:1\n", "MAX_COLUMNS"),
         (sheet_with_a_far_cell, "MAX_CELLS"),
     ],
 )

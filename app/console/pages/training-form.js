@@ -50,7 +50,7 @@ export async function trainingForm(dataset, modelName, signal) {
   const promote = select(RELEASE_CHOICES);
 
   function request() {
-    const lists = { ignore: [], keep: [], categorical: [], numeric: [] };
+    const lists = { ignore: [], keep: [], categorical: [], numeric: [], text: [], dates: [] };
     for (const row of columns) {
       if (row.name !== target.value) for (const list of row.lists()) lists[list].push(row.name);
     }
@@ -105,14 +105,15 @@ async function versionToFollow(name, signal) {
   return live_version ? get(versionPath({ name, version: live_version }), { signal }) : versions[0];
 }
 
-const OPTION_FOR = { number: "numeric", category: "categorical", out: "ignore" };
+const OPTION_FOR = { number: "numeric", category: "categorical", text: "text", date: "dates", out: "ignore" };
 
 /** What /train does with a column unless it is told otherwise, and the options that make it so. */
 function defaultUse(column, previous) {
   const { name, left_out, problem, role } = column;
-  const named = ["ignore", "keep", "categorical", "numeric"].filter((list) => previous?.origin?.[list]?.includes(name));
+  const named = ["ignore", "keep", "categorical", "numeric", "text", "dates"].filter((list) => previous?.origin?.[list]?.includes(name));
   const feature = previous?.features.find((each) => each.name === name);
-  if (feature) return { use: feature.type, named };
+  if (feature) return { use: feature.kind, named };
+  if (["text", "date"].includes(role) && !named.length) return { use: role, named };
   if (previous?.ignored.some((each) => each.name === name)) return { use: "out", named };
   if (left_out) return { use: "out", named: [] };
   if (problem) return { use: "out", named: ["ignore"] };
@@ -123,7 +124,7 @@ function columnRow(column, previous) {
   const { name, left_out, problem, role } = column;
   const initial = defaultUse(column, previous);
   const hasNumbers = initial.use === "number" || column.type === "number" || column.mixed || ["code", "tick_box"].includes(role);
-  const uses = [["number", "Number"], ["category", "Category"], ["out", "Leave out"]];
+  const uses = [["number", "Number"], ["category", "Category"], ["text", "Text"], ["date", "Date"], ["out", "Leave out"]];
   const use = select(uses.slice(hasNumbers ? 0 : 1), initial.use, { "aria-label": `Use ${name} as` });
   const mark = badge("Target", "accent");
   const isObvious = ["number", "category"].includes(role) && !column.mixed && !column.may_be_code;

@@ -20,8 +20,7 @@ export function tryTab({ model, version }) {
   const isOnlyOneServing = version.live && !model.canary;
 
   function request() {
-    const values = inputs.map((input) =>
-      input.value === "" ? null : input.type === "number" ? input.valueAsNumber : input.value);
+    const values = inputs.map((input, index) => valueOf(input, version.features[index]));
     return {
       model: version.name,
       version: isOnlyOneServing ? undefined : version.version,
@@ -53,8 +52,7 @@ export function tryTab({ model, version }) {
     h("div.columns",
       card("One row", "It starts with typical values. An empty field is filled as in training.",
         h("form.stack", { oninput, onsubmit },
-          h("div.fields", version.features.map(({ name, type, min, max }, index) =>
-            field(name, inputs[index], type === "number" && `${number(min)} to ${number(max)} in training`))),
+          h("div.fields", version.features.map((feature, index) => field(feature.name, inputs[index], hintFor(feature)))),
           h("div.row", h("button.primary", "Predict")))),
       h("div.stack",
         card("Prediction", null, answer),
@@ -65,7 +63,23 @@ export function tryTab({ model, version }) {
   ];
 }
 
+function valueOf(input, feature) {
+  if (feature.columns) {
+    const pairs = input.value.split(/\s+/).filter(Boolean).map((pair) => pair.split(":"));
+    return Object.fromEntries(pairs.map(([name, value]) => [name, Number.isFinite(Number(value)) ? Number(value) : value ?? ""]));
+  }
+  return input.value === "" ? null : input.type === "number" ? input.valueAsNumber : input.value;
+}
+
+function hintFor({ kind, columns, min, max }) {
+  if (columns) return "The values that are not zero, such as x3:1 x17:0.5";
+  if (kind === "date") return "Such as 2030-12-31, or 2030-12-31 14:00";
+  return kind === "number" && `${number(min)} to ${number(max)} in training`;
+}
+
 function inputFor(feature) {
+  if (feature.kind === "text") return h("textarea", { rows: 3 });
+  if (feature.kind === "date" || feature.columns) return h("input");
   if (feature.type === "number") {
     // A median can be the mean of two values, with a tail of rounding error.
     return h("input", { type: "number", step: "any", value: Number(feature.median?.toPrecision(12)) });

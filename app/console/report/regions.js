@@ -3,7 +3,7 @@
 import { get, post, versionPath } from "../api.js";
 import { colour, dot, legend, linear, plot } from "../charts.js";
 import { h, svg } from "../dom.js";
-import { commonest, typical } from "../features.js";
+import { commonest, isPlain, typical } from "../features.js";
 import { count, plural, wholePercent } from "../format.js";
 import { card, field, latest, loading, select } from "../widgets.js";
 
@@ -16,15 +16,16 @@ const MOST_MARKS = 600;
 const MOST_VALUES_UNASKED = 500_000;
 
 export function regionsCard(version) {
-  const { features, importance } = version;
-  if (features.length < 2) return null;
+  const { importance } = version;
+  const features = version.features.filter(isPlain);
+  if (features.length < 2 || version.features.some(({ columns }) => columns)) return null;
   const weights = new Map(importance.map(({ feature, importance }) => [feature, importance]));
   const weight = ({ name }) => weights.get(name) ?? 0;
   const isNumber = ({ type }) => type === "number";
   const ranked = features.toSorted((a, b) => isNumber(b) - isNumber(a) || weight(b) - weight(a));
   const choices = features.map(({ name }, index) => [index, name]);
   const [across, up] = ranked.slice(0, 2).map((feature) => select(choices, features.indexOf(feature)));
-  const isSvm = version.algorithm === "svm";
+  const isSvm = version.algorithm === "svm" && version.basis === "none" && version.features.every(({ kind }) => kind !== "text");
   const marked = h("input", { type: "checkbox", checked: isSvm && version.rows * features.length <= MOST_VALUES_UNASKED });
   const picture = h("div.stack.growing", loading("Drawing…"));
   let parameters = null;
@@ -40,7 +41,7 @@ export function regionsCard(version) {
   });
   redraw();
   return card("Decision regions",
-    `The predicted class over two features${features.length > 2 ? ", with the others at typical values" : ""}.`,
+    `The predicted class over two features${version.features.length > 2 ? ", with the others at typical values" : ""}.`,
     h("div.stack.growing", { onchange: () => redraw() },
       h("div.fields.pair", field("Across", across), field("Up", up)),
       picture,
@@ -129,5 +130,5 @@ function runsOf(cells, value) {
 function supportVectors({ columns, original, scaled }, across, up) {
   const [x, y] = [across.locator(columns), up.locator(columns)];
   const owners = scaled.n_support.flatMap((size, index) => Array(size).fill(index));
-  return original.support_vectors.map((vector, row) => [x(vector), y(vector), owners[row]]);
+  return (original.support_vectors ?? []).map((vector, row) => [x(vector), y(vector), owners[row]]);
 }

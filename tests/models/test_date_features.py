@@ -1,0 +1,139 @@
+"""Dates as features: reading them, their cycles and their spans."""
+
+from datetime import UTC, datetime, timedelta, timezone
+
+import numpy as np
+import pytest
+
+from models.artifact import Predictor
+from models.artifact.parameters import parameters_of
+from models.errors import InvalidInputError
+from models.tables.times import parse_time
+from models.training import train_model
+from tests.samples import columns
+
+QUICK = {"algorithm": "softmax", "test_size": 0.3, "params": {"C": 100}}
+RNG = np.random.default_rng(0)
+MOMENTS = [datetime(2021, 1, 1) + timedelta(minutes=int(n)) for n in RNG.integers(10**6, size=400)]
+WEDNESDAYS = [int(moment.weekday() == 2) for moment in MOMENTS]
+
+
+def written(form, moments=MOMENTS):
+    return [moment.strftime(form) for moment in moments]
+
+
+@pytest.mark.parametrize(
+    ("text", "order", "expected"),
+    [
+        ("2024-03-04T15:30:00+02:00", None, "2024-03-04T15:30+02:00"),
+        ("2024/3/4 15:30", "dmy", "2024-03-04T15:30"),
+        ("20240304T1530Z", None, "2024-03-04T15:30Z"),
+        ("3/4/2024 3:30 PM", "mdy", "2024-03-04T15:30"),
+        ("04.03.24 12:05:09 AM", "dmy", "2024-03-04T00:05:09"),
+        ("25/03/1999", None, "1999-03-25"),
+        ("Monday, March 4th, 2024", None, "2024-03-04"),
+        ("04-MAR-24 03.30.00 PM", None, "2024-03-04T15:30"),
+        ("04MAR2024:15:30:00", "mdy", "2024-03-04T15:30"),
+        ("Mon, 04 Mar 2024 15:30:00 -0500", None, "2024-03-04T15:30-05:00"),
+        ("Mon Mar  4 15:30:00 CET 2024", None, "2024-03-04T15:30+01:00"),
+        ("2024-07-04 15:30:00 Europe/Paris", None, "2024-07-04T15:30+02:00"),
+        ("Mar 2024", None, "2024-03-01"),
+        ("9:15 pm", None, "1970-01-01T21:15"),
+        ("03/04/2024", None, None),
+        ("25/03/2024", "mdy", None),
+        ("2024-02-30", None, None),
+        ("2024-07-04 15:30:00 Mars/Olympus", None, None),
+    ],
+)
+def test_a_date_is_read_as_the_moment_that_it_names(text, order, expected):
+    assert parse_time(text, order) == (expected and datetime.fromisoformat(expected))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        WEDNESDAYS,
+        [int(not 6 <= m.hour < 22) for m in MOMENTS],
+        [int(m.month in (12, 1)) for m in MOMENTS],
+    ],
+    ids=["weekday", "hour", "month"],
+)
+def test_a_label_that_depends_on_a_cycle_is_learned_for_later_years(labels):
+    model = train_model(columns(at=written("%F %T"), y=labels), **QUICK)
+    assert model.card.metrics.accuracy > 0.96
+    # After 28 years the calendar repeats.
+    later = [[m.replace(year=m.year + 28).isoformat()] for m in MOMENTS]
+    prediction = model.predict(later)
+    assert (np.mean(np.equal(prediction.labels, labels)) > 0.97, prediction.warnings) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"basis": "rules"}, {"algorithm": "svm", "basis": "ramps"}]
+)
+def test_a_label_that_depends_on_a_span_is_learned(options, tmp_path):
+    days = RNG.integers(60, size=400)
+    paid = [moment + timedelta(int(n)) for moment, n in zip(MOMENTS, days, strict=True)]
+    table = columns(sent=written("%F"), paid=written("%d %b %Y", paid), y=(days > 30).astype(int))
+    train_model(table, **QUICK | options).save(tmp_path / "model.zip")
+    model = Predictor.load(tmp_path / "model.zip")
+    assert model.card.metrics.accuracy > 0.94
+    assert model.predict([["2040-01-01", "2040-01-09"], ["2040-01-01", "2040-02-19"]]).labels == [
+        0,
+        1,
+    ]
+    assert any("days(sent, paid)" in name for name in parameters_of(model).columns)
+
+
+def test_the_date_itself_counts_only_if_it_is_kept():
+    table = columns(at=written("%F"), y=[int(moment.year == 2022) for moment in MOMENTS])
+    plain, kept = (train_model(table, **QUICK, **more).card for more in ({}, {"keep": "at"}))
+    assert (plain.metrics.accuracy < 0.7, kept.metrics.accuracy > 0.95) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("form", "order", "wednesday"),
+    [("%d/%m/%Y", "dmy", "03/04/2030"), ("%m/%d/%y", "mdy", "04/03/2030")],
+)
+def test_the_column_settles_the_order_for_a_single_value(form, order, wednesday):
+    model = train_model(columns(at=written(form), y=WEDNESDAYS), **QUICK)
+    (feature,) = model.card.features
+    assert (feature.type, feature.kind, feature.date_format.order) == ("category", "date", order)
+    swapped = f"{wednesday[3:6]}{wednesday[:3]}2030"
+    assert model.predict([[wednesday], [swapped], ["2030-04-03"]]).labels == [1, 0, 1]
+    with pytest.raises(InvalidInputError, match=r"row 1: at must be a date such as .*, not 'soon'"):
+        model.predict([["soon"]])
+    for other in "%d.%m.%Y", "%m/%d/%Y":
+        assert model.predict(columns(at=written(other))).labels == WEDNESDAYS
+
+
+def test_a_column_that_cannot_settle_the_order_says_so_and_takes_the_option():
+    early = [moment for moment in MOMENTS if moment.day <= 12]
+    y = [int(moment.weekday() == 2) for moment in early]
+    table = columns(at=written("%d/%m/%Y", early), x=RNG.random(len(y)), y=y)
+    card = train_model(table, **QUICK).card
+    assert [column.name for column in card.ignored] == ["at"]
+    assert "send day_first=true" in {w.code: w.message for w in card.warnings}["ambiguous_dates"]
+    for asked in {"dates": "at"}, {"ignore": "x"}:
+        with pytest.raises(InvalidInputError, match="send day_first=true"):
+            train_model(table, **QUICK, **asked)
+    assert train_model(table, day_first=True, **QUICK).card.metrics.accuracy == 1
+
+
+def test_one_moment_gets_one_answer_in_any_zone():
+    tokyo = [moment.replace(tzinfo=timezone(timedelta(hours=9))) for moment in MOMENTS]
+    model = train_model(columns(at=[m.isoformat() for m in tokyo], y=WEDNESDAYS), **QUICK)
+    expected = model.predict([[moment.isoformat()] for moment in tokyo])
+    assert expected.labels == WEDNESDAYS
+    for moments in [moment.astimezone(UTC) for moment in tokyo], MOMENTS:
+        prediction = model.predict([[moment.isoformat()] for moment in moments])
+        np.testing.assert_array_equal(prediction.probabilities, expected.probabilities)
+
+
+def test_words_and_placeholders_among_dates_are_gaps_and_a_gap_is_a_signal():
+    y = np.arange(400) % 4 == 0
+    cells = np.where(y, ["never", "", "", "", "9999-12-31", "", "", ""] * 50, written("%F"))
+    model = train_model(columns(left=cells, y=y.astype(int)), **QUICK)
+    assert model.card.metrics.accuracy == 1
+    assert model.predict([["never"], [None], ["2031-05-05"]]).labels == [1, 1, 0]
+    with pytest.raises(InvalidInputError, match="dates: 'x' has no dates"):
+        train_model(columns(x=RNG.random(400), y=y), dates="x", **QUICK)

@@ -1,0 +1,68 @@
+"""Text and dates through the service."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from tests.harness import codes, ok
+from tests.samples import columns, customers, messages, to_csv
+
+TEXTS, TOPICS = messages(300)
+
+
+@pytest.fixture(scope="module")
+def intents(server):
+    return server.train_on(columns(text=TEXTS, label=TOPICS), "intents.csv", algorithm="softmax")
+
+
+def test_a_message_gets_one_answer_by_every_road(server, intents):
+    table = ok(server.upload("/predict_proba", columns(text=TEXTS[:40]), model="intents"))
+    assert table["predictions"] == TOPICS[:40]
+
+    def ask(text):
+        return server.probabilities({"text": text}, model="intents", track=False)
+
+    with ThreadPoolExecutor(8) as pool:
+        np.testing.assert_allclose(
+            list(pool.map(ask, TEXTS[:40])), table["probabilities"], atol=1e-9
+        )
+    tensor = {"name": "text", "shape": [3], "datatype": "BYTES", "data": TEXTS[:3]}
+    reply = ok(server.post("/v2/models/intents/infer", json={"inputs": [tensor]}))
+    assert reply["outputs"][0]["data"] == TOPICS[:3]
+    reply = ok(server.post("/v1/models/intents:predict", json={"instances": TEXTS[:3]}))
+    assert reply["predictions"] == TOPICS[:3]
+    assert len(server.get("/models/intents/versions/1").content) < 20_000
+
+
+def test_drift_follows_length_and_unknown_words_and_stores_no_text(server):
+    server.train_on(columns(text=TEXTS, label=TOPICS), "watched.csv", algorithm="softmax")
+
+    def drifted(texts):
+        ok(server.post("/predict", json={"model": "watched", "instances": [[t] for t in texts]}))
+        return ok(server.get("/models/watched/drift"))["drifted"]
+
+    new = messages(300, seed=1)[0]
+    assert drifted(new) == []
+    assert drifted([text.replace("e", "ø") for text in new]) == ["text (share of unknown words)"]
+    assert "text" in drifted(["zebrafish"] * 300)
+    stored = b"".join(path.read_bytes() for path in server.data_dir.glob("separatrix.db*"))
+    assert b"zebrafish" not in stored
+
+
+def test_a_version_that_adds_a_date_goes_live_and_serves_the_old_callers(server):
+    table, options = to_csv(customers()), {"target": "churn", "algorithm": "softmax"}
+    server.train_on(table, "dated.csv", ignore="joined", **options)
+    version = server.train_on(table, "dated.csv", dates="joined", **options)
+    assert (version["live"], version["features"][-1]["kind"]) == (True, "date")
+    request = {"model": "dated", "features": [80, 30, "monthly", "EU"], "missing": "refuse"}
+    reply = ok(server.post("/predict", json=request))
+    assert (reply["predictions"], codes(reply)) == (["yes"], ["missing_filled"])
+    tensor = {
+        "name": "rows",
+        "shape": [1, 4],
+        "datatype": "BYTES",
+        "data": ["80", "30", "monthly", "EU"],
+    }
+    reply = ok(server.post("/v2/models/dated/infer", json={"inputs": [tensor]}))
+    assert reply["outputs"][0]["data"] == ["yes"]
