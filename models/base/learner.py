@@ -70,6 +70,10 @@ class Learner(ABC, Generic[P, M]):
     def variants(self, params: P, n_rows: int) -> list[tuple[BasisName, str | None]]:
         """The bases to try beside the plain columns, each with a kernel if it is to change."""
 
+    def sparse_kernel(self, params: P) -> str | None:
+        """The kernel that a search starts from on sparse features, if it is to change."""
+        return None
+
     def classify_path(self, models: Sequence[M], X: Matrix) -> list[Classified]:
         """`classify` of each of one chain's models."""
         return [model.classify(X) for model in models]

@@ -13,6 +13,8 @@ from .arrays import Floats, Indices
 
 # The most values in a temporary array of a product.
 _VALUES_AT_ONCE = 2**20
+# A row with this many multiplications is worth a matrix product of its own.
+_VALUES_FOR_A_CALL = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,8 +142,12 @@ class Sparse:
         result = np.asarray(self.dense @ other[:lead])
         if other.ndim == 1:
             return np.asarray(result + self.row_sums(self.data * other[lead:][self.indices]))
-        if len(self) == 1:
-            return np.asarray(result + self.data @ other[lead:][self.indices])
+        if len(self) == 1 or len(self.data) * other.shape[1] > _VALUES_FOR_A_CALL * len(self):
+            for row, (first, last) in enumerate(pairwise(self.indptr.tolist())):
+                result[row] += self.data[first:last] @ other[lead:].take(
+                    self.indices[first:last], 0
+                )
+            return result
         for rows in runs(self.counts, _VALUES_AT_ONCE // other.shape[1]):
             first, last = self.indptr[rows.start], self.indptr[rows.stop]
             terms = other[lead:][self.indices[first:last]] * self.data[first:last, None]

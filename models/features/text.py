@@ -1,11 +1,12 @@
 """Text: TF-IDF over words and pairs, beside TF-IDF over character n-grams."""
 
 import math
+from array import array
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
-from itertools import chain, islice
+from itertools import islice
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -114,9 +115,7 @@ class TextEncoder(BagEncoder):
         super().__init__(feature, missing_values)
         self._gaps = {"", *missing_values, *feature.gap_spellings}
         self._codes = {term: code for code, term in enumerate(feature.terms)}
-        self._ngram_codes = lru_cache(_CACHED_TOKENS)(
-            lambda token: tuple(self._known(ngrams_of(token)))
-        )
+        self._known_ngrams = lru_cache(_CACHED_TOKENS)(lambda token: self._known(ngrams_of(token)))
 
     @staticmethod
     def describe(column: Column, missing_values: Sequence[str]) -> Feature:
@@ -154,17 +153,20 @@ class TextEncoder(BagEncoder):
         if len(cells) > _ROWS_AT_ONCE:  # Python's lists take several times the memory of arrays.
             starts = range(0, len(cells), _ROWS_AT_ONCE)
             return vstack([self.bag_of_cells(cells[i : i + _ROWS_AT_ONCE]) for i in starts])
-        bags, unknown = [], []
+        rows, unknown, width = [], [], len(self._codes)
         for cell in cells:
             words = words_of(text := folded(self._text(cell)[:MAX_TEXT_LENGTH]))
-            known = self._known(words)
-            ngrams = map(self._ngram_codes, tokens_of(text))
-            bags.append(Counter(chain(known, self._known(pairs_of(words)), *ngrams)))
-            unknown.append([1 - len(known) / len(words) if words else math.nan])
-        indptr = np.array([0, *map(len, bags)]).cumsum()
-        codes = np.fromiter(chain.from_iterable(bags), np.int32, indptr[-1])
-        counts = np.fromiter(chain.from_iterable(map(dict.values, bags)), np.float64, indptr[-1])
-        return Sparse(np.array(unknown), indptr, codes, counts, len(self._codes))
+            known, pairs = self._known(words), self._known(pairs_of(words))
+            rows.append(b"".join([known, pairs, *map(self._known_ngrams, tokens_of(text))]))
+            unknown.append([1 - len(known) / 8 / len(words) if words else math.nan])
+        # Each term is numbered apart for each row, so that one sort counts them all.
+        firsts = width * np.arange(len(rows) + 1)
+        keys = np.frombuffer(b"".join(rows), np.int64)
+        if len(rows) > 1:
+            keys = keys + firsts[:-1].repeat([len(row) // 8 for row in rows])
+        keys, counts = _counted(keys)
+        codes = (keys % max(width, 1)).astype(np.int32)
+        return Sparse(np.array(unknown), keys.searchsorted(firsts), codes, counts, width)
 
     def bag_of_column(self, column: Column) -> Sparse:
         text = column.text()
@@ -174,8 +176,9 @@ class TextEncoder(BagEncoder):
         text = "" if cell is None else tidy(str(cell))
         return "" if text in self._gaps or text[:9].lower() in ALWAYS_MISSING else text
 
-    def _known(self, terms: Iterable[str]) -> list[int]:
-        return [code for code in map(self._codes.get, terms) if code is not None]
+    def _known(self, terms: Iterable[str]) -> bytes:
+        """The codes of those that have one, in 8 bytes each. Bytes are the quickest to join."""
+        return array("q", [c for c in map(self._codes.get, terms) if c is not None]).tobytes()
 
 
 def unknown_shares(feature: Feature, bag: Sparse) -> Floats:
@@ -188,6 +191,14 @@ def unknown_shares(feature: Feature, bag: Sparse) -> Floats:
     lone, known = bag.row_sums(counts * is_lone), bag.row_sums(counts)
     unlisted = bag.dense[:, 0]
     return np.asarray(unlisted + (1 - unlisted) * lone / np.maximum(known, 1))
+
+
+def _counted(keys: Indices) -> tuple[Indices, Floats]:
+    """As `np.unique` with counts, which takes three times as long over one message."""
+    keys, is_edge = np.sort(keys), np.ones(len(keys) + 1, bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_edge[1:-1])
+    edges = is_edge.nonzero()[0]
+    return keys[edges[:-1]], np.subtract(edges[1:], edges[:-1], dtype=np.float64)
 
 
 def _is_word(term: str) -> bool:

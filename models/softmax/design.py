@@ -40,7 +40,7 @@ class Design:
         return cls(X, np.zeros(X.shape[1]), np.ones(X.shape[1]))
 
     @classmethod
-    def standardised(cls, X: Floats, weights: Floats, penalty: float) -> Self:
+    def standardised(cls, X: Any, weights: Floats, penalty: float) -> Self:
         """Scale each column so that its variance and its penalty add up to 1."""
         # Measured from one of the rows, a constant column has a variance of exactly zero.
         origin = X[weights.argmax()]

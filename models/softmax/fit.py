@@ -99,12 +99,8 @@ def _objective(
     if penalty == math.inf:
         raise NumericalError(f"C={params.C:g} is so small that the penalty overflows; raise it")
     weights = np.full(len(y), 1 / total) if weights is None else weights / total
-    if params.solver == "gd":
-        design = (SparseDesign if isinstance(X, Sparse) else Design).raw(X)
-    elif isinstance(X, Sparse):
-        design = SparseDesign.preconditioned(X, weights, penalty, n_classes)
-    else:
-        design = Design.standardised(X, weights, penalty)
+    kind = SparseDesign if isinstance(X, Sparse) else Design
+    design = kind.raw(X) if params.solver == "gd" else kind.standardised(X, weights, penalty)
     return Objective(design, y, n_classes, weights, penalty, progress)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..base.arrays import Floats
-from ..base.sparse import Sparse
 from ..errors import NumericalError
 from ..parallel import thread_map
 from .design import Design, Rows
@@ -18,12 +17,11 @@ from .lbfgs import History, line_search
 from .line_search import ROUNDING
 from .objective import Objective, Point
 
-MEMORY = 8
+MEMORY = 5
 STALL_STEPS = 3
 MAX_FLAT_STEPS = 100
-# Near the optimum most rows are classified with confidence, so the loss curves far less than the
-# 1/4 of a row in doubt. This is its usual curvature, summed over the classes.
-_CURVATURE = 0.05
+# Times the mean error, this scales the steps best on text.
+_CURVATURE = 0.1
 _MIN_SINGLE_TOL = 1e-6
 _MAX_SINGLE_OFFSET = 10
 # From this many multiplications, a product is split between two threads.
@@ -35,8 +33,7 @@ class SparseDesign(Design):
     X: Any
 
     @classmethod
-    def preconditioned(cls, X: Sparse, weights: Floats, penalty: float, n_classes: int) -> Self:
-        """Scale each column by the curvature that its coefficients are likely to have."""
+    def standardised(cls, X: Any, weights: Floats, penalty: float) -> Self:
         whole = X.compressed()
         mean = whole.column_sums(weights)
         # By deviations, since the difference of two means would cancel in a constant column.
@@ -49,7 +46,7 @@ class SparseDesign(Design):
         if not np.isfinite(variance).all():
             feature = np.isfinite(variance).argmin() + 1
             raise NumericalError(f"feature {feature} is so large that it overflows; rescale it")
-        gain = (variance + penalty * (n_classes - 1) / _CURVATURE) ** -0.5
+        gain = (variance + penalty) ** -0.5
         return cls(X, mean, np.where(variance > 1e-24 * mean**2, gain, 0.0))
 
     def tiles(self, more: int) -> Iterator[slice]:
@@ -132,9 +129,23 @@ def _descend(objective: Objective, start: Point, dtype: DTypeLike) -> Iterator[t
     # The penalty is a parabola along each step, so it is carried along in float64.
     penalty = float(np.vdot(objective.ridge * start.theta, start.theta)) / 2
     flat_steps = 0
+    errors = float(objective.weights @ (1 - np.exp(-np.concatenate(start.row_losses))))
+
+    def inverse(vector: NDArray[Any]) -> NDArray[Any]:
+        """The Hessian's diagonal, roughly. The loss curves less as the errors shrink."""
+        curvature = _CURVATURE * max(errors, 1e-6) / objective.n_classes
+        return np.ravel(vector.reshape(theta.shape) * (1 / (ridge + curvature * (1 - ridge))))
+
     while True:
-        direction = history.direction(gradient.reshape(1, -1), np.copy).reshape(theta.shape)
-        score_change, pull = products.scores(direction), ridge * direction
+        direction = history.direction(gradient.reshape(1, -1), inverse).reshape(theta.shape)
+        score_change = products.scores(direction)
+        if len(losses) == 1:  # Nothing is known of the curvature yet, so take a step that is safe.
+            bound = objective.weights @ (score_change**2).sum(axis=0) + _dot(
+                ridge * direction, direction
+            )
+            scale = -_dot(gradient, direction) / float(bound or 1)
+            direction, score_change = scale * direction, scale * score_change
+        pull = ridge * direction
         parabola = penalty, _dot(pull, theta), _dot(pull, direction) / 2
         slope = _dot(gradient, direction)
         length, loss, residuals = line_search(objective, parabola, scores, score_change, slope)
@@ -148,6 +159,7 @@ def _descend(objective: Objective, start: Point, dtype: DTypeLike) -> Iterator[t
         scores += length * score_change
         penalty += length * (parabola[1] + length * parabola[2])
         gradient = ridge * theta
+        errors = float(np.abs(residuals).sum()) / min(len(residuals), 2)
         products.add_gradient(residuals, gradient)
         history.add(direction, gradient - before)
         losses.append(loss)

@@ -36,7 +36,7 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
     coarse_C = tuple(4.0**power for power in range(-1, 4))
     bases = ("ramps",)
     basis_C = (1.0, 8.0)
-    sparse_C = (1.0, 4.0, 16.0)
+    sparse_C = (0.25, 1.0, 4.0)
     max_sparse_classes = 10
     text_weight = 1.0
 
@@ -54,6 +54,10 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
         is_settled = "kernel" in params.model_fields_set or n_rows > _MAX_LAPLACIAN_ROWS
         kernels = [None] if is_settled else [None, "laplacian"]
         return [("ramps", kernel) for kernel in kernels]
+
+    def sparse_kernel(self, params: SVMParams) -> str | None:
+        # With so many columns a straight boundary is enough, and serves from one weight vector.
+        return None if {"kernel", "gamma"} & params.model_fields_set else "linear"
 
     def fit_paths(
         self, chains: Sequence[Chain[SVMParams]], n_classes: int, output: Output, progress: Progress

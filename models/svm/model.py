@@ -70,7 +70,8 @@ class SVMModel:
         return self.n_classes**2
 
     def work(self, values: int) -> int:
-        products = len(self.support) + self.n_classes**2 + self.n_classes
+        vectors = 0 if self._has_weight_vectors else len(self.support)
+        products = vectors + self.n_classes**2 + self.n_classes
         return products * (values + WORK_PER_VALUE)
 
     @cached_property

@@ -46,7 +46,7 @@ class SearchSpace:
         """The defaults of the algorithms that would be too slow to try."""
         basis: BasisName = "none" if goal.basis == "auto" else goal.basis
         self.defaults = [
-            Candidate(name, goal.params[name].C, basis=basis)
+            Candidate(name, goal.params[name].C, basis=basis, kernel=self._first_kernel(name))
             for name in sorted(goal.params.keys() - {each.algorithm for each in self.unfit})
         ]
         self._central_gamma = {
@@ -106,6 +106,10 @@ class SearchSpace:
         if candidate.gamma and (central := self._central(candidate)):
             distance += 0.5 + abs(math.log2(candidate.gamma / central))
         return distance
+
+    def _first_kernel(self, name: Algorithm) -> str | None:
+        is_free = self.is_sparse and self._goal.basis == "auto"
+        return LEARNERS[name].sparse_kernel(self._goal.params[name]) if is_free else None
 
     def _variants(self, default: Candidate) -> list[Candidate]:
         goal, name = self._goal, default.algorithm
