@@ -93,9 +93,9 @@ class Server:
 
     def train(self, **fields):
         """The version that a successful /train made."""
-        return self._version_from(self.post("/train", json=fields))
+        return self.version_from(self.post("/train", json=fields))
 
-    def _version_from(self, reply):
+    def version_from(self, reply):
         if reply.status_code == 202:  # On a busy machine a job can outlast the wait.
             job = self.job_when(reply.headers["location"], lambda job: job["finished_at"], 600)
         else:
@@ -125,7 +125,7 @@ class Server:
         return self.post(path, files={"file": (filename, content)}, data=fields, headers=headers)
 
     def train_on(self, content, filename="table.csv", **fields):
-        return self._version_from(self.upload("/train", content, filename, **fields))
+        return self.version_from(self.upload("/train", content, filename, **fields))
 
     def probabilities(self, row=SETOSA, **options):
         return ok(self.post("/predict_proba", json={"features": row, **options}))["probabilities"][

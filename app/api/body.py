@@ -49,6 +49,7 @@ class Payload:
     filename: str | None = None
     content_type: str = ""
     """Of the content: for a form, that of its file."""
+    has_empty_file: bool = False
 
     def read(self) -> bytes:
         return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
@@ -122,7 +123,15 @@ class RequestBody:
             form = parse() if isinstance(content, bytes) else await service.helpers.run(parse)
             spool.admit_if_heavy(form.file)
             fields = [*fields, *form.fields]
-            return Payload(form.file, form.has_file, fields, depth, form.filename, form.file_type)
+            return Payload(
+                form.file,
+                form.has_file,
+                fields,
+                depth,
+                form.filename,
+                form.file_type,
+                form.has_empty_file,
+            )
         if not spool.head or spool.head.isspace():
             return Payload(b"", False, fields, depth)
         if spool.is_json() and "format" not in dict(fields):

@@ -24,6 +24,8 @@ class Form:
     filename: str | None = None
     has_file: bool = False
     file_type: str = ""
+    has_empty_file: bool = False
+    """Whether `file` was sent with nothing chosen, as a browser does."""
 
 
 def parse_form(content_type: str, body: bytes | Path) -> Form:
@@ -55,6 +57,7 @@ def _take_file(form: Form, filename: str, content: IO[bytes], body: bytes | Path
         message = "the field 'file' is one line of text; with curl, write -F file=@PATH"
         raise InvalidInputError.at(["file"], message)
     form.filename, form.has_file = filename or None, bool(filename or content.tell())
+    form.has_empty_file = not form.has_file
     if not isinstance(content, io.BytesIO):
         form.file = Path(content.name)
     elif isinstance(body, Path) and form.has_file:

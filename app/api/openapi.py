@@ -68,7 +68,8 @@ def request_body(
             content["multipart/form-data"] = {
                 "schema": {"type": "object", "properties": properties}
             }
-        operation["requestBody"] = {"content": content}
+        if content:
+            operation["requestBody"] = {"content": content}
         if query:
             operation.setdefault("parameters", []).extend(_parameters(query))
 

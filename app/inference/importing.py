@@ -14,6 +14,9 @@ def check_import(file: Path, settings: Settings) -> Card:
     try:
         with file.open("rb") as opened:
             artifact = read_artifact(opened, int(settings.max_unpacked_mb * MB))
-        return ServedModel("import", 0, artifact, settings).card
+        card = ServedModel("import", 0, artifact, settings).card
+        return card.model_copy(
+            update={"comparison": None}
+        )  # It was with another service's version.
     except ArtifactError as error:
         raise InvalidInputError.at(["file"], f"the file cannot be imported: {error}") from None

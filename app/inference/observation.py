@@ -31,8 +31,7 @@ class Observation:
 def observe(
     model: ServedModel, prediction: Prediction, tracked: bool, batched: bool
 ) -> Observation:
-    batch, classes = prediction.batch, prediction.indices
-    raw = model.bins.observed(batch.raw, batch.bags)
+    raw, classes = model.bins.observed(prediction.batch), prediction.indices
     if prediction.batch.errors:
         good = np.delete(np.arange(len(raw)), list(prediction.batch.errors))
         raw, classes = raw[good], classes[good]

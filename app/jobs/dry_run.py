@@ -6,20 +6,23 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from app.inference.evaluating import read_stored
 from app.jobs.request import TrainRequest
 from app.settings import Settings
-from app.store.records import TableSummary
-from models.base.records import Label
-from models.features.reading import read_like
+from app.store.records import Revision, TableSummary
+from models.base.records import Label, Notice
+from models.features.origin import Origin
+from models.features.reading import read_for_prediction, read_like
 from models.features.roles import Previous, Roles, assign_roles, obvious_target, target_candidates
 from models.features.survey import survey
 from models.tables import ReadOptions, Table, read_table
+from models.training.append import appended
 from models.training.data import prepare
-from models.training.options import goal_of
+from models.training.options import goal_of, recipe_of
 
 
 def summarise(source: bytes | Path, reading: ReadOptions, settings: Settings) -> TableSummary:
-    return _summary(read_table(source, reading, settings.table_limits()))
+    return _summary(read_table(source, reading, settings.table_limits()), reading)
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,10 @@ def dry_run(
     """Take the job's steps up to the first fit, so that what it would refuse is refused now."""
     read = partial(read_table, source, limits=settings.table_limits())
     table = read_like(previous.origin, read, reading) if previous and is_upload else read(reading)
-    summary = _summary(table)
+    summary = _summary(table, reading)
     roles = assign_roles(table, summary.columns, request, previous)
     data = prepare(table, summary.columns, roles, settings.table_limits())
-    cutoff = goal_of(request, data.samples, settings.time_limit).cutoff
+    cutoff = goal_of(request, data.samples, settings.time_limit, data.splitter).cutoff
     try:
         with save_as.open("wb") as file:
             data.save(file)
@@ -53,7 +56,25 @@ def dry_run(
     return DryRun(summary, roles, data.samples.classes[cutoff.positive] if cutoff else None)
 
 
-def _summary(table: Table) -> TableSummary:
+def append_rows(
+    old: Revision,
+    origin: Origin,
+    needed: set[str],
+    source: bytes | Path,
+    reading: ReadOptions,
+    settings: Settings,
+    save_as: Path,
+) -> tuple[ReadOptions, list[Notice]]:
+    """Write the stored table followed by the new rows. Returns how to read that."""
+    limits = settings.table_limits()
+    read = partial(read_table, source, limits=limits, expected=origin.columns)
+    new = read_for_prediction(origin, len(origin.columns), read, reading)
+    content, together, warnings = appended(read_stored(old, settings), new, needed, limits)
+    save_as.write_bytes(content)
+    return together, warnings
+
+
+def _summary(table: Table, given: ReadOptions) -> TableSummary:
     columns = survey(table)
     return TableSummary(
         rows=table.n_rows,
@@ -61,6 +82,7 @@ def _summary(table: Table) -> TableSummary:
         target=obvious_target(table),
         target_candidates=target_candidates(columns),
         reading=table.reading.model_dump(mode="json", exclude_none=True),
+        options=recipe_of(given, ReadOptions),
         warnings=table.notices,
     )
 

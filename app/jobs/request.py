@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from app.store.records import Name
+from app.store.records import Name, Promote
 from models.base.fields import Seconds
 from models.tables import ReadOptions
 from models.training import TrainOptions
@@ -23,8 +23,13 @@ class _Names(BaseModel, defer_build=True):
 class TrainRequest(TrainOptions, _Names, ReadOptions):
     """Columns go by name, as `first` or `last`, or by position from 1."""
 
-    promote: bool | None = Field(
-        default=None, description="Go live. Default: yes, unless the columns or classes change."
+    promote: Promote = Field(
+        default=None,
+        description="Whether to go live. `if_better` and `unless_worse` compare with the live "
+        "version. Default: yes, unless the columns, classes or target change.",
+    )
+    holdout: Name | None = Field(
+        default=None, description="A stored data set on which to compare with the live version."
     )
     min_score: float | None = Field(
         default=None, description="Stay out of service below this score (for log_loss, above it)."
@@ -33,3 +38,12 @@ class TrainRequest(TrainOptions, _Names, ReadOptions):
     wait: Annotated[float, Field(ge=0, le=1e6)] | None = Field(
         default=None, description="Seconds to wait before a 202. Default: `tune_seconds` + 60."
     )
+
+
+class RetrainRequest(TrainRequest):
+    """Any option overrides the recipe's. `promote` defaults to `unless_worse`."""
+
+    version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
+        default=None, description="Whose recipe to repeat. Default: the live one's."
+    )
+    append: bool = Field(default=False, description="Add the table's rows to that version's.")

@@ -9,13 +9,15 @@ from functools import partial
 from pathlib import Path
 
 from app.errors import Problem, StorageFullError, TrainingError, UnavailableError, as_service_error
+from app.inference.evaluating import VersionAndData
+from app.inference.model import StoredVersion
 from app.jobs.spec import JobSpec, Plan
 from app.jobs.training import Trained, run_job
 from app.runtime.extras import require_extra
 from app.settings import MB, Settings
 from app.store.jobs import Lease, LeaseLostError
+from app.store.promotion import NewVersion
 from app.store.records import JobProgress
-from app.store.registry import NewVersion
 from app.store.store import Store
 from models.artifact.card import Card
 from models.base.records import Notice
@@ -117,7 +119,19 @@ class Runner:
                 renewed = time.monotonic()
 
         with closing(Child(NICENESS)) as child:
-            return child.call(partial(run_job, spec, folder, self._settings), watch)
+            work = partial(run_job, spec, self._rivals(spec), folder, self._settings)
+            return child.call(work, watch)
+
+    def _rivals(self, spec: JobSpec) -> dict[str, VersionAndData]:
+        rivals = {}
+        for plan in spec.plans:
+            compares = isinstance(plan.request.promote, str) or spec.holdout
+            if compares and (live := self._store.registry.live(plan.name)):
+                version, blob = live
+                stored = StoredVersion(plan.name, version.version, blob)
+                data = self._store.datasets.trained_on(version.origin) if version.origin else None
+                rivals[plan.name] = VersionAndData(stored, data)
+        return rivals
 
     def _publish(self, lease: Lease, spec: JobSpec, results: list[Trained]) -> None:
         with self._store.blobs.adding([result.file for result in results]) as blobs:

@@ -1,5 +1,7 @@
 """A job as the queue stores it: requests with every default and inheritance settled."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 from app.jobs.request import TrainRequest
@@ -11,6 +13,7 @@ from models.features.roles import Roles
 class Plan(BaseModel, defer_build=True):
     name: str
     request: TrainRequest
+    recipe: dict[str, Any] | None = None
 
 
 class JobSpec(BaseModel, defer_build=True):
@@ -19,5 +22,6 @@ class JobSpec(BaseModel, defer_build=True):
     plans: list[Plan]
     warnings: list[Notice]
     time_limit: float
+    holdout: Revision | None = None
     parsed: str | None = None
     """Where the dry run saved its `TrainingData`, within the scratch folder."""

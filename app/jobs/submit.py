@@ -10,23 +10,25 @@ from pathlib import Path, PureWindowsPath
 
 from app.errors import NotFoundError
 from app.jobs.dry_run import dry_run, iris_csv, summarise
+from app.jobs.recipe import not_carried_over, recipe_for, recorded_recipe
 from app.jobs.request import TrainRequest
 from app.jobs.spec import JobSpec, Plan
 from app.runtime.process_pool import ProcessPool
 from app.settings import Settings
-from app.store.records import Dataset, Revision, TableSummary, Version
+from app.store.records import NAME_PATTERN, Dataset, Revision, TableSummary, Version
 from app.store.scratch import scratch_root
 from app.store.store import Store
 from models.base.messages import listed
 from models.base.records import Label, Notice
 from models.errors import InvalidInputError
-from models.evaluation.metrics import Metric
+from models.evaluation.outcome import Metric
 from models.features.origin import Origin
 from models.features.roles import Roles
 from models.tables import ReadOptions
-from models.training.options import params_by_algorithm
+from models.training.options import params_by_algorithm, recipe_of
 
 IRIS = "iris"
+MUCH_SMALLER = 0.5
 BUILT_IN_NAMES = (IRIS, "softmax", "svm")
 
 
@@ -62,12 +64,33 @@ class Submitter:
         added = await asyncio.to_thread(self._store_dataset, name, upload.content, summary)
         return await asyncio.to_thread(self._store.datasets.get, name, added.number)
 
-    async def plan(self, request: TrainRequest, upload: Upload | None = None) -> JobSpec:
-        """Settle and check a request. An upload is stored only once it has passed."""
-        _check_source(request, upload)
+    async def open(self, dataset: str, revision: int | None = None) -> tuple[Path, ReadOptions]:
+        """A stored data set's file, and how to read it."""
+        stored = await self.find(dataset, revision)
+        source = await asyncio.to_thread(self._store.blobs.fetch, stored.blob, str(stored))
+        return source, ReadOptions.model_validate(stored.reading)
+
+    async def plan(
+        self,
+        request: TrainRequest,
+        upload: Upload | None = None,
+        repeats: Version | None = None,
+        recorded_reading: ReadOptions | None = None,
+    ) -> JobSpec:
+        """Settle and check a request. An upload is stored only once it has passed.
+
+        `repeats` is the version of a retraining. `recorded_reading` is what the next one is to read
+        its file with, if not the request's options.
+        """
+        check_source(request, upload)
         dataset = upload.default_name(request.name) if upload else request.dataset
+        if upload and repeats and repeats.origin:
+            dataset = _dataset_to_continue(repeats.name, repeats.origin)
         name = request.name or (dataset if dataset != IRIS else None)
-        earlier = await asyncio.to_thread(self._store.registry.current_version, name or "")
+        earlier = repeats or await asyncio.to_thread(
+            self._store.registry.current_version, name or ""
+        )
+        holdout = await self.find(request.holdout) if request.holdout else None
         previous = earlier.origin if earlier else None
         if earlier and previous:
             request = _inheriting(request, previous, earlier.metric)
@@ -97,6 +120,8 @@ class Submitter:
             if dataset or previous or not error.is_at("target"):
                 raise
             raise error.adding("no file or dataset was sent, so the table is Iris") from None
+        if recorded_reading:
+            checked.summary.options = recipe_of(recorded_reading, ReadOptions)
         if stored is None:
             stored = await asyncio.to_thread(
                 self._store_dataset, str(dataset), source, checked.summary, name
@@ -105,8 +130,19 @@ class Submitter:
             await asyncio.to_thread(self._store.datasets.reserve, stored, name)
 
         roles = checked.roles
-        warnings += await asyncio.to_thread(self._warnings, plans[0].name, stored, roles)
-        warnings += _not_inherited(earlier, request, checked.positive) if earlier else []
+        table = await asyncio.to_thread(self._store.datasets.get, stored.name, stored.number)
+        for plan in plans:
+            plan.recipe = recipe_for(plan.request, table)
+        if stored.name != IRIS:
+            warnings += await asyncio.to_thread(self._warnings, plans[0].name, table, roles)
+        elif request.target is not None and not (dataset or previous):
+            message = "no file or dataset was sent, so the table is Iris"
+            warnings.append(Notice(code="iris_used", message=message))
+        if earlier:
+            warnings += _against_earlier(earlier, table, request, checked.positive)
+        if earlier and not repeats:
+            before = await asyncio.to_thread(recorded_recipe, earlier, self._store)
+            warnings += not_carried_over(earlier, before, plans[0].recipe or {})
         time_limit = min(request.time_limit or self._settings.time_limit, self._settings.time_limit)
         return JobSpec(
             data=stored,
@@ -114,6 +150,7 @@ class Submitter:
             plans=plans,
             warnings=warnings,
             time_limit=time_limit,
+            holdout=holdout,
             parsed=parsed,
         )
 
@@ -151,11 +188,8 @@ class Submitter:
             datasets = self._store.datasets
             return datasets.add(name, file, summary, for_model=for_model, only_first=only_first)
 
-    def _warnings(self, name: str, stored: Revision, roles: Roles) -> list[Notice]:
-        if stored.name == IRIS:
-            return []
+    def _warnings(self, name: str, summary: Dataset, roles: Roles) -> list[Notice]:
         # The stored warnings, since a second reading is given the guesses and reports none.
-        summary = self._store.datasets.get(stored.name, stored.number)
         warnings = summary.warnings + roles.warnings()
         origins = self._store.registry.live_origins()
         ours = (roles.target, {column.name for column in summary.columns})
@@ -169,25 +203,32 @@ class Submitter:
         return warnings
 
 
-def _not_inherited(earlier: Version, request: TrainRequest, positive: Label | None) -> list[Notice]:
-    weights = request.class_weight or request.params.get("class_weight")
-    options = {
-        "class_weight": (earlier.params.get("class_weight"), weights),
-        "threshold": (earlier.threshold, request.threshold),
-    }
-    if positive != earlier.positive and positive in earlier.classes:
-        options["positive"] = earlier.positive, request.positive
-    return [
-        Notice(
-            code="not_inherited",
-            message=f"version {earlier.version} had {name}={before}; send it again to keep it",
+def _dataset_to_continue(name: str, origin: Origin) -> str:
+    """A retraining's table is the next revision of the model's own, whatever its file is called."""
+    is_own = origin.sha256 and origin.dataset != IRIS and re.fullmatch(NAME_PATTERN, origin.dataset)
+    return origin.dataset if is_own else Upload(b"", f"{name}.csv").default_name()
+
+
+def _against_earlier(
+    earlier: Version, table: Dataset, request: TrainRequest, positive: Label | None
+) -> list[Notice]:
+    warnings = []
+    if table.rows < MUCH_SMALLER * earlier.rows:
+        message = (
+            f"the table has {table.rows:,} rows, and version {earlier.version} had "
+            f"{earlier.rows:,}; POST /models/{earlier.name}/retrain with append=true adds to those"
         )
-        for name, (before, now) in options.items()
-        if before is not None and now is None
-    ]
+        warnings.append(Notice(code="fewer_rows", message=message))
+    # One that was given is in the recipe, and is warned of with the rest of that.
+    was_given = earlier.origin and "positive" in (earlier.origin.recipe or {})
+    has_turned = positive != earlier.positive and positive in earlier.classes
+    if has_turned and request.positive is None and not was_given:
+        message = f"version {earlier.version} had positive={earlier.positive}; send it to keep it"
+        warnings.append(Notice(code="not_inherited", message=message))
+    return warnings
 
 
-def _check_source(request: TrainRequest, upload: Upload | None) -> None:
+def check_source(request: TrainRequest, upload: Upload | None) -> None:
     if upload and request.dataset:
         raise InvalidInputError.at(["dataset"], "send either a file or dataset, not both")
     if request.revision and not request.dataset:

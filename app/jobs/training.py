@@ -5,16 +5,16 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from app.inference.evaluating import VersionAndData, read_stored
+from app.jobs.comparing import compare_with_live
 from app.jobs.spec import JobSpec
 from app.settings import Settings
-from app.store.blobs import Blobs
 from app.store.scratch import scratch_root
 from models.artifact import write_artifact
 from models.artifact.card import Card
 from models.base.progress import Progress
 from models.features.survey import survey
 from models.parallel.processes import tell_parent
-from models.tables import ReadOptions, read_table
 from models.training import fit_model
 from models.training.data import TrainingData, prepare
 from models.tuning import RunTasks, run_here
@@ -26,18 +26,25 @@ class Trained:
     file: Path
 
 
-def run_job(spec: JobSpec, folder: Path, settings: Settings) -> list[Trained]:
+def run_job(
+    spec: JobSpec, rivals: dict[str, VersionAndData], folder: Path, settings: Settings
+) -> list[Trained]:
+    """`rivals` has the live version of each model whose new one is to be compared with it."""
     deadline = time.monotonic() + spec.time_limit
     tell_parent(("reading", 0.0))
     data, stored = _training_data(spec, settings), spec.data
     source = {"dataset": stored.name, "revision": stored.number, "sha256": stored.blob.sha256}
-    origin = data.origin.model_copy(update=source)
-    data = replace(data, warnings=spec.warnings + data.warnings, origin=origin)
+    data = replace(data, warnings=spec.warnings + data.warnings)
     results, progress = [], Progress(lambda *note: tell_parent(note))
     for index, plan in enumerate(spec.plans):
         step = progress.step(index, len(spec.plans))
+        data = replace(data, origin=data.origin.model_copy(update=source | {"recipe": plan.recipe}))
         with _task_runner(settings) as run:
             artifact = fit_model(data, plan.request, deadline - time.monotonic(), step, run)
+        if plan.name in rivals:
+            step.part(1, 1, "comparing")(1)
+            update = {"comparison": compare_with_live(artifact, rivals[plan.name], spec, settings)}
+            artifact = replace(artifact, card=artifact.card.model_copy(update=update))
         results.append(Trained(artifact.card, folder / f"{index}.zip"))
         with results[-1].file.open("wb") as file:
             write_artifact(artifact, file)
@@ -51,9 +58,8 @@ def _training_data(spec: JobSpec, settings: Settings) -> TrainingData:
         with suppress(FileNotFoundError), path.open("rb") as file:
             path.unlink()
             return TrainingData.load(file)
-    source, limits = Blobs(settings).fetch(spec.data.blob, str(spec.data)), settings.table_limits()
-    table = read_table(source, ReadOptions.model_validate(spec.data.reading), limits)
-    return prepare(table, survey(table), spec.roles, limits)
+    table = read_stored(spec.data, settings)
+    return prepare(table, survey(table), spec.roles, settings.table_limits())
 
 
 def _task_runner(settings: Settings) -> AbstractContextManager[RunTasks]:

@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from datetime import UTC, datetime
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from app.inference.observation import Observation
 from app.store.traffic import Traffic
 from models.base.arrays import Indices
 from models.base.messages import listed
-from models.evaluation.drift import compare
+from models.evaluation.drift import Bins, compare
 
 FEWEST_ROWS = 100
 # Should flushing ever stall, the oldest observations are lost and memory stays bounded.
@@ -29,10 +30,7 @@ class Comparison(BaseModel):
     recent: list[int]
 
 
-class DriftReport(BaseModel):
-    model: str
-    version: int
-    minutes: int
+class Drift(BaseModel):
     rows: int
     status: Literal["insufficient_data", "ok", "drift"]
     message: str
@@ -41,11 +39,25 @@ class DriftReport(BaseModel):
     predictions: Comparison
 
 
+class BatchDrift(Drift):
+    received_at: datetime
+
+
+class DriftReport(Drift):
+    model: str
+    version: int
+    minutes: int
+    latest_batch: BatchDrift | None = Field(
+        description=f"The last request of {FEWEST_ROWS} rows or more alone, however long ago."
+    )
+
+
 class DriftCounter:
     def __init__(self, traffic: Traffic) -> None:
         self._traffic = traffic
         self._waiting: deque[Observation] = deque(maxlen=MOST_WAITING)
         self._unsaved: dict[tuple[str, int], Indices] = {}
+        self._batches: dict[tuple[str, int], Indices] = {}
         self._flushing = threading.Lock()
         self.record = self._waiting.append
 
@@ -58,46 +70,58 @@ class DriftCounter:
                 by_version.setdefault((seen.name, seen.version), []).append(seen)
             for key, observations in by_version.items():
                 self._unsaved[key] = self._unsaved.get(key, 0) + _total(observations)
+                if large := [o for o in observations if sum(o.predicted.values()) >= FEWEST_ROWS]:
+                    self._batches[key] = _total(large[-1:])
             if self._unsaved:
-                self._traffic.add(self._unsaved)
-                self._unsaved = {}
+                self._traffic.add(self._unsaved, self._batches)
+                self._unsaved, self._batches = {}, {}
 
     def report(self, model: ServedModel, minutes: int) -> DriftReport:
         self.flush()
-        bins, counts = model.bins, self._traffic.recent(model.name, model.version, minutes)
-        recent = [0 * part for part in bins.training] if counts is None else bins.split(counts)
-        rows, comparisons = int(recent[-1].sum()), []
-        names = [*bins.names, "prediction"]
-        for name, labels, before, after in zip(
-            names, bins.labels, bins.training, recent, strict=True
-        ):
-            shift = compare(before, after)
-            comparisons.append(
-                Comparison(
-                    name=name,
-                    drifted=rows >= FEWEST_ROWS and shift.is_drift(len(names)),
-                    psi=shift.psi,
-                    p_value=shift.p_value,
-                    bins=labels,
-                    training=before.tolist(),
-                    recent=after.tolist(),
-                )
-            )
-        *features, predictions = comparisons
-        drifted = [c.name for c in sorted(features, key=lambda c: -c.psi) if c.drifted]
-        moved = [*drifted, *(["the predicted classes"] if predictions.drifted else [])]
-        status, message = _verdict(rows, moved)
+        recent = _compared(model.bins, self._traffic.recent(model.name, model.version, minutes))
+        batch = None
+        if latest := self._traffic.latest_batch(model.name, model.version):
+            received = datetime.fromtimestamp(latest[0], UTC)
+            batch = BatchDrift(**dict(_compared(model.bins, latest[1])), received_at=received)
+            if recent.status == "ok" and batch.status == "drift":
+                recent.message += f", but in the latest batch alone, {batch.message}"
         return DriftReport(
+            **dict(recent),
             model=model.name,
             version=model.version,
             minutes=minutes,
-            rows=rows,
-            status=status,
-            message=message,
-            drifted=drifted,
-            features=features,
-            predictions=predictions,
+            latest_batch=batch,
         )
+
+
+def _compared(bins: Bins, counts: Indices | None) -> Drift:
+    recent = [0 * part for part in bins.training] if counts is None else bins.split(counts)
+    rows, names, comparisons = int(recent[-1].sum()), [*bins.names, "prediction"], []
+    for name, labels, before, after in zip(names, bins.labels, bins.training, recent, strict=True):
+        shift = compare(before, after)
+        comparisons.append(
+            Comparison(
+                name=name,
+                drifted=bool(after.sum() >= FEWEST_ROWS) and shift.is_drift(len(names)),
+                psi=shift.psi,
+                p_value=shift.p_value,
+                bins=labels,
+                training=before.tolist(),
+                recent=after.tolist(),
+            )
+        )
+    *features, predictions = comparisons
+    drifted = [c.name for c in sorted(features, key=lambda c: -c.psi) if c.drifted]
+    moved = [*drifted, *(["the predicted classes"] if predictions.drifted else [])]
+    status, message = _verdict(rows, moved)
+    return Drift(
+        rows=rows,
+        status=status,
+        message=message,
+        drifted=drifted,
+        features=features,
+        predictions=predictions,
+    )
 
 
 def _total(observations: list[Observation]) -> Indices:

@@ -10,6 +10,7 @@ from app.inference.catalog import Catalog
 from app.inference.executor import Executor
 from app.inference.model import ServedModel
 from app.jobs.request import TrainRequest
+from app.jobs.retrain import Retrainer
 from app.jobs.runner import Runner
 from app.jobs.submit import Submitter
 from app.monitoring.drift import DriftCounter
@@ -35,6 +36,7 @@ class Service:
         self.helpers = ProcessPool(settings)
         self.executor = Executor(settings)
         self.submitter = Submitter(self.store, self.helpers, settings)
+        self.retrainer = Retrainer(self.submitter, self.store, self.helpers, settings)
         self.runner = Runner(self.store, settings)
         self.metrics = Metrics(settings.data_dir)
         self.drift = DriftCounter(self.store.traffic)

@@ -50,6 +50,14 @@ class Datasets:
         with self._database.reading() as connection:
             return _revision(_numbered(connection, name, number))
 
+    def trained_on(self, origin: Origin) -> Revision | None:
+        """The very table that a version came from, if it is stored."""
+        query = select(datasets).filter_by(sha256=origin.sha256).order_by(datasets.c.revision)
+        with self._database.reading() as connection:
+            rows = connection.execute(query).all()
+        own = [row for row in rows if (row.name, row.revision) == (origin.dataset, origin.revision)]
+        return _revision((own or rows)[-1]) if rows else None
+
     def latest_for(self, model: str, origin: Origin) -> Revision:
         """Skips revisions that were uploaded for other models, as two files may share a name."""
         with self._database.reading() as connection:
@@ -84,7 +92,7 @@ class Datasets:
         with self._database.writing() as connection:
             _revisions(connection, name)
             for job in connection.execute(select(jobs.c.id, jobs.c.spec).where(UNFINISHED)):
-                if job.spec["data"]["name"] == name:
+                if name in (job.spec["data"]["name"], (job.spec.get("holdout") or {}).get("name")):
                     raise ConflictError(f"job {job.id} is using {name}; wait for it, or cancel it")
             connection.execute(delete(datasets).where(datasets.c.name == name))
 

@@ -21,8 +21,9 @@ from sqlalchemy import (
 from app.errors import BusyError, ConflictError, NotFoundError, Problem
 from app.settings import Settings
 from app.store.database import Database, now
+from app.store.promotion import NewVersion
 from app.store.records import Job, JobProgress, JobStatus
-from app.store.registry import NewVersion, Registry, add_version, find_versions, is_version
+from app.store.registry import Registry, add_version, find_versions, is_version
 from app.store.schema import jobs, models
 from models.base.messages import quoted
 from models.errors import SeparatrixError
@@ -98,6 +99,15 @@ class Jobs:
             specs = connection.scalars(select(jobs.c.spec).where(UNFINISHED))
             return {spec["parsed"] for spec in specs if spec.get("parsed")}
 
+    def request_for(self, name: str, version: int) -> dict[str, Any] | None:
+        """The request that made a version, while its job is kept."""
+        query = select(jobs.c.spec, jobs.c.published).filter_by(status="succeeded")
+        with self._database.reading() as connection:
+            for spec, published in connection.execute(query):
+                if [name, version] in published:
+                    return dict(spec["plans"][published.index([name, version])]["request"])
+        return None
+
     def counts(self) -> dict[str, int]:
         query = select(jobs.c.status, func.count()).group_by(jobs.c.status)
         with self._database.reading() as connection:
@@ -161,6 +171,14 @@ class Jobs:
             published = [[new.name, add_version(connection, new)] for new in results]
             ending = {"status": "succeeded", "finished_at": now(connection)}
             _change(connection, lease, published=published, phase="done", fraction=1, **ending)
+
+
+def cancel_jobs_of(connection: Connection, name: str) -> None:
+    """Otherwise a model that is deleted while it trains would come back."""
+    for job in connection.execute(select(jobs.c.id, jobs.c.spec).where(UNFINISHED)).all():
+        if any(plan["name"] == name for plan in job.spec["plans"]):
+            cancel = update(jobs).filter_by(id=job.id)
+            connection.execute(cancel.values(status="cancelled", finished_at=now(connection)))
 
 
 def _insert(connection: Connection, spec: dict[str, Any]) -> str:

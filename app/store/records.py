@@ -8,11 +8,18 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from app.store.blobs import Blob
 from models.artifact.card import Card
+from models.base.params import one_message
 from models.base.records import Notice
+from models.evaluation.metrics import Metrics
+from models.evaluation.outcome import Metric
 from models.features.survey import ColumnSummary
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+Promote = Annotated[
+    bool | Literal["if_better", "unless_worse"] | None,
+    one_message("invalid_choice", "true, false, if_better or unless_worse"),
+]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
@@ -43,10 +50,29 @@ class ModelSummary(BaseModel):
     version_count: int
     algorithm: str = Field(description="Of the live version, or else of the newest.")
     accuracy: float
+    metric: Metric = Field(description="That version's own.")
+    score: float | None = Field(description="By `metric`.")
+    interval: list[float] | None = Field(description="The 95% interval of `score`.")
 
 
 class ModelDetail(ModelSummary):
     versions: list[Version] = Field(description="One page of the newest, oldest first.")
+
+
+class Released(ModelDetail):
+    warnings: list[Notice] = Field(description="How the release differs from what was live.")
+
+
+class Evaluation(BaseModel):
+    model: str
+    version: int
+    metrics: Metrics
+    warnings: list[Notice]
+    source: str | None = Field(default=None, description="The file's name, or the data set's.")
+
+
+class PastEvaluation(Evaluation):
+    created_at: datetime
 
 
 class TableSummary(BaseModel):
@@ -55,6 +81,9 @@ class TableSummary(BaseModel):
     target: str | None = Field(description="What training predicts if it is given no target.")
     target_candidates: list[str]
     reading: dict[str, Any] = Field(description="How it was read. Each key is an upload option.")
+    options: dict[str, Any] | None = Field(
+        default=None, description="Those that the upload gave, and were not guessed."
+    )
     warnings: list[Notice]
 
 

@@ -1,7 +1,5 @@
 """Models and their versions."""
 
-import hashlib
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,12 +11,13 @@ from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, upd
 from app.errors import DamagedError, NotFoundError
 from app.store.blobs import Blob
 from app.store.database import Database, now
+from app.store.promotion import NEW, NewVersion, reason_to_hold, release_warnings
 from app.store.records import Canary, ModelDetail, ModelSummary, Version
 from app.store.schema import models, versions
 from app.store.stamp import Stamp
 from models.artifact.card import Card
 from models.base.messages import listed
-from models.base.records import Notice
+from models.evaluation.metrics import Metrics
 from models.features.origin import Origin
 
 REMEMBERED_RELEASES = 100
@@ -40,17 +39,6 @@ class Release:
 class Snapshot:
     changes: int
     releases: dict[str, Release]
-
-
-@dataclass(frozen=True)
-class NewVersion:
-    """`promote` is None to go live only if callers of the live version would not break."""
-
-    name: str
-    card: Card
-    blob: Blob
-    promote: bool | None = None
-    held_back: Notice | None = None
 
 
 class Registry:
@@ -108,6 +96,13 @@ class Registry:
                 connection.execute(select(versions).where(is_version(name, number))).one()
             )
 
+    def live(self, name: str) -> tuple[Version, Blob] | None:
+        is_live = (versions.c.name == name) & (versions.c.version == models.c.live_version)
+        query = select(versions, models.c.live_version).join(models).where(is_live)
+        with self._database.reading() as connection:
+            row = connection.execute(query).first()
+        return (_version(row), Blob.of(row)) if row else None
+
     def current_version(self, name: str) -> Version | None:
         """The live version or, if none is, the newest."""
         current = func.coalesce(models.c.live_version, versions.c.version) == versions.c.version
@@ -128,15 +123,22 @@ def add_version(connection: Connection, new: NewVersion) -> int:
         fresh = insert(models).values(name=new.name, last_version=0, changes=0, previously_live=[])
         model = connection.execute(fresh.returning(models)).one()
     number: int = model.last_version + 1
-    signature = _signature(new.card)
-    held_back = new.held_back or _reason_to_hold(connection, model, signature, new.promote)
+    live = card_of(connection, new.name, model.live_version) if model.live_version else None
+    held_back, card = new.held_back or reason_to_hold(new, model.live_version, live), new.card
+    if live and not held_back:
+        warnings = card.warnings + release_warnings(model.live_version, live, number, card)
+        card = card.model_copy(update={"warnings": warnings})
+    if comparison := card.comparison:
+        scores = {str(number) if k == NEW else k: v for k, v in comparison.scores.items()}
+        card = card.model_copy(
+            update={"comparison": comparison.model_copy(update={"scores": scores})}
+        )
     connection.execute(
         insert(versions).values(
             name=new.name,
             version=number,
             **new.blob.columns(),
-            signature=signature,
-            card=new.card.model_dump(mode="json"),
+            card=card.model_dump(mode="json"),
             held_back=held_back and held_back.model_dump(),
             created_at=now(connection),
         )
@@ -145,34 +147,6 @@ def add_version(connection: Connection, new: NewVersion) -> int:
     if not held_back:
         make_live(connection, model, number)
     return number
-
-
-def _reason_to_hold(
-    connection: Connection, model: Row[Any], signature: str, promote: bool | None
-) -> Notice | None:
-    if promote is False:
-        message = (
-            f"kept out of service, as promote=false asked; PUT /models/{model.name}/live serves it"
-        )
-        return Notice(code="not_promoted", message=message)
-    if promote is None and model.live_version is not None:
-        live = is_version(model.name, model.live_version)
-        if connection.scalar(select(versions.c.signature).where(live)) != signature:
-            message = (
-                "kept out of service: its input columns or classes differ from those of live "
-                f"version {model.live_version}; send promote=true, or PUT /models/{model.name}/live"
-            )
-            return Notice(code="schema_changed", message=message)
-    return None
-
-
-def _signature(card: Card) -> str:
-    """What callers depend on: the features that they must send, in order, and the classes."""
-    features = [feature for feature in card.features if not feature.is_optional] or card.features
-    # Sparse columns that a model does not know are ignored, so their number may change.
-    names = [("" if feature.columns else feature.name, feature.type) for feature in features]
-    contract = [names, card.classes]
-    return hashlib.sha256(json.dumps(contract).encode()).hexdigest()
 
 
 def make_live(
@@ -203,6 +177,10 @@ def make_live(
 def change_model(connection: Connection, name: str, /, **values: object) -> None:
     change = update(models).where(models.c.name == name)
     connection.execute(change.values(changes=models.c.changes + 1, **values))
+
+
+def card_of(connection: Connection, name: str, number: int) -> Card:
+    return find_versions(connection, is_version(name, number))[0]
 
 
 def is_version(name: str, number: int) -> ColumnElement[bool]:
@@ -269,6 +247,7 @@ def _summary(connection: Connection, name: str) -> ModelSummary:
     model, numbers = require_model(connection, name)
     shown = is_version(name, model.live_version or numbers[-1])
     card = connection.execute(select(versions.c.card).where(shown)).scalar_one()
+    metrics, metric = Metrics.model_validate(card["metrics"]), card["metric"]
     return ModelSummary(
         name=name,
         live_version=model.live_version,
@@ -276,5 +255,8 @@ def _summary(connection: Connection, name: str) -> ModelSummary:
         rollback_version=model.previously_live[-1] if model.previously_live else None,
         version_count=len(numbers),
         algorithm=card["algorithm"],
-        accuracy=card["metrics"]["accuracy"],
+        accuracy=metrics.accuracy,
+        metric=metric,
+        score=getattr(metrics, metric),
+        interval=metrics.intervals.get(metric),
     )

@@ -1,20 +1,26 @@
 """Changing which versions exist and which are in service."""
 
-from sqlalchemy import Connection, delete, select
+from typing import Any
 
-from app.errors import ConflictError
+from sqlalchemy import Connection, Row, delete
+
+from app.errors import ConflictError, DamagedError
+from app.store.jobs import cancel_jobs_of
+from app.store.promotion import NewVersion, release_warnings
 from app.store.records import Canary
 from app.store.registry import (
-    NewVersion,
     Registry,
     add_version,
+    card_of,
     change_model,
     is_version,
     make_live,
     require_model,
     require_version,
 )
-from app.store.schema import versions
+from app.store.schema import evaluations, versions
+from models.artifact.contract import takes_same_rows
+from models.base.records import Notice
 from models.errors import InvalidInputError
 
 _NO_CANARY = {"canary_version": None, "canary_percent": None}
@@ -28,32 +34,46 @@ class Releases:
         with self._transaction() as connection:
             return add_version(connection, new)
 
-    def release(self, name: str, version: int | None, canary: Canary | None) -> None:
+    def release(
+        self, name: str, version: int | None, canary: Canary | None, expected: int | None = None
+    ) -> list[Notice]:
+        """Returns how what is now in service differs from what was live."""
         with self._transaction() as connection:
-            model, _ = require_model(connection, name)
+            model = _require_live(connection, name, expected)
             version = version or model.live_version
             if version is None:
                 raise InvalidInputError.at(["version"], f"{name} has no live version; give version")
             require_version(connection, name, version)
+            warnings = _differences(connection, name, model.live_version, version)
             if canary:
                 require_version(connection, name, canary.version)
                 if canary.version == version:
                     message = f"version {version} cannot be both live and the canary"
                     raise InvalidInputError.at(["canary", "version"], message)
-                if _inputs(connection, name, version) != _inputs(connection, name, canary.version):
+                cards = (card_of(connection, name, each) for each in (version, canary.version))
+                if not takes_same_rows(*cards):
                     raise ConflictError(
                         f"versions {version} and {canary.version} take different features, so they "
                         "cannot share requests"
                     )
+                warnings += _differences(connection, name, version, canary.version)
             make_live(connection, model, version, canary)
+            return warnings
 
-    def roll_back(self, name: str) -> None:
+    def roll_back(self, name: str, expected: int | None = None) -> list[Notice]:
         with self._transaction() as connection:
-            model, _ = require_model(connection, name)
+            model = _require_live(connection, name, expected)
             if not model.previously_live:
                 raise ConflictError(f"{name} has no earlier release to go back to")
             *earlier, last = model.previously_live
             change_model(connection, name, live_version=last, previously_live=earlier, **_NO_CANARY)
+            return _differences(connection, name, model.live_version, last)
+
+    def end_canary(self, name: str, expected: int | None = None) -> None:
+        with self._transaction() as connection:
+            model = _require_live(connection, name, expected)
+            if model.canary_version is not None:
+                make_live(connection, model, model.live_version)
 
     def delete_version(self, name: str, number: int) -> None:
         with self._transaction() as connection:
@@ -74,11 +94,26 @@ class Releases:
         with self._transaction() as connection:
             require_model(connection, name)
             connection.execute(delete(versions).where(versions.c.name == name))
+            connection.execute(delete(evaluations).filter_by(name=name))
+            cancel_jobs_of(connection, name)
             change_model(connection, name, live_version=None, previously_live=[], **_NO_CANARY)
 
 
-def _inputs(connection: Connection, name: str, number: int) -> list[tuple[str, str]]:
-    card = connection.execute(select(versions.c.card).where(is_version(name, number))).scalar_one()
-    return [
-        ("" if each.get("columns") else each["name"], each["type"]) for each in card["features"]
-    ]
+def _require_live(connection: Connection, name: str, expected: int | None) -> Row[Any]:
+    model, _ = require_model(connection, name)
+    if expected not in (None, model.live_version):
+        live = f"version {model.live_version}" if model.live_version else "no version"
+        raise ConflictError(
+            f"expected_version is {expected}, but {live} of {name} is live; nothing was changed"
+        )
+    return model
+
+
+def _differences(connection: Connection, name: str, old: int | None, new: int) -> list[Notice]:
+    if old is None:
+        return []
+    try:
+        before, after = (card_of(connection, name, number) for number in (old, new))
+    except DamagedError:
+        return []  # A release must be able to replace a version that cannot be read.
+    return release_warnings(old, before, new, after)

@@ -14,7 +14,7 @@ from sqlalchemy import (
     Table,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -48,7 +48,6 @@ versions = Table(
     Column("name", String, ForeignKey("models.name"), primary_key=True),
     Column("version", Integer, primary_key=True),
     *_blob_columns(),
-    Column("signature", String, nullable=False),
     Column("card", JSON, nullable=False),
     Column("held_back", JSON(none_as_null=True)),
     Column("created_at", Double, nullable=False),
@@ -76,6 +75,28 @@ traffic = Table(
     ForeignKeyConstraint(
         ["name", "version"], ["versions.name", "versions.version"], ondelete="CASCADE"
     ),
+)
+
+latest_batches = Table(
+    "latest_batches",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("counts", LargeBinary, nullable=False),
+    Column("created_at", Double, nullable=False),
+    ForeignKeyConstraint(
+        ["name", "version"], ["versions.name", "versions.version"], ondelete="CASCADE"
+    ),
+)
+
+# A result outlives its version, so that a model's history stays whole.
+evaluations = Table(
+    "evaluations",
+    metadata,
+    Column("name", String, ForeignKey("models.name"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("result", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
 )
 
 jobs = Table(

@@ -7,6 +7,7 @@ from app.settings import Settings
 from app.store.blobs import Blobs
 from app.store.database import Database
 from app.store.datasets import Datasets
+from app.store.evaluations import Evaluations
 from app.store.jobs import Jobs
 from app.store.registry import Registry
 from app.store.releases import Releases
@@ -33,6 +34,7 @@ class Store:
         self.registry = Registry(self.database, self.stamp)
         self.releases = Releases(self.registry)
         self.datasets = Datasets(self.database, self.blobs)
+        self.evaluations = Evaluations(self.database)
         self.traffic = Traffic(self.database)
         self.jobs = Jobs(self.database, self.registry, settings)
 

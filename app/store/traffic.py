@@ -1,44 +1,85 @@
-"""Counts of recent input, which every worker adds to. No feature value is stored."""
+"""Counts of recent input, which every worker adds to. No feature value is stored.
+
+A row holds a minute. After a day it is added to the row of its day's first minute.
+"""
 
 import zlib
 from collections.abc import Mapping
 
 import numpy as np
-from sqlalchemy import delete, exists, insert, select
+from sqlalchemy import Connection, delete, exists, insert, select
 
 from app.store.database import Database, now
 from app.store.registry import is_version
-from app.store.schema import traffic
+from app.store.schema import latest_batches, traffic
 from models.base.arrays import Indices
 
 PERIOD_SECONDS = 60
-KEPT_MINUTES = 24 * 60
+DAY = 24 * 60
+KEPT_MINUTES = 90 * DAY
+
+Counts = Mapping[tuple[str, int], Indices]
+"""By model and version."""
 
 
 class Traffic:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, counts: Mapping[tuple[str, int], Indices]) -> None:
+    def add(self, counts: Counts, batches: Counts | None = None) -> None:
+        """`batches` has the counts of each version's latest large request."""
         with self._database.writing() as connection:
-            period = int(now(connection) // PERIOD_SECONDS)
-            connection.execute(delete(traffic).where(traffic.c.period < period - KEPT_MINUTES))
+            moment = now(connection)
+            period = int(moment // PERIOD_SECONDS)
+            _roll_up(connection, period)
             for (name, version), added in counts.items():
                 if not connection.scalar(select(exists().where(is_version(name, version)))):
                     continue
-                key = {"name": name, "version": version, "period": period}
-                taken = delete(traffic).filter_by(**key).returning(traffic.c.counts)
-                total = sum(map(_unpacked, connection.scalars(taken).all()), added)
-                packed = zlib.compress(total.astype("<i8").tobytes(), 1)
-                connection.execute(insert(traffic).values(counts=packed, **key))
+                _add(connection, name, version, period, added)
+                if batches and (name, version) in batches:
+                    key = {"name": name, "version": version}
+                    row = key | {"counts": _packed(batches[name, version]), "created_at": moment}
+                    connection.execute(delete(latest_batches).filter_by(**key))
+                    connection.execute(insert(latest_batches).values(row))
 
     def recent(self, name: str, version: int, minutes: int) -> Indices | None:
+        """A window of over a day starts with the whole of its first day."""
         with self._database.reading() as connection:
             first = int(now(connection) // PERIOD_SECONDS) - minutes
+            first -= first % DAY if minutes > DAY else 0
             query = select(traffic.c.counts).filter_by(name=name, version=version)
             parts = map(_unpacked, connection.scalars(query.where(traffic.c.period >= first)))
             total = next(parts, None)
             return None if total is None else sum(parts, total)
+
+    def latest_batch(self, name: str, version: int) -> tuple[float, Indices] | None:
+        """When it was counted, and its counts."""
+        query = select(latest_batches).filter_by(name=name, version=version)
+        with self._database.reading() as connection:
+            row = connection.execute(query).first()
+        return (row.created_at, _unpacked(row.counts)) if row else None
+
+
+def _add(connection: Connection, name: str, version: int, period: int, added: Indices) -> None:
+    key = {"name": name, "version": version, "period": period}
+    taken = delete(traffic).filter_by(**key).returning(traffic.c.counts)
+    total = sum(map(_unpacked, connection.scalars(taken).all()), added)
+    connection.execute(insert(traffic).values(counts=_packed(total), **key))
+
+
+def _roll_up(connection: Connection, period: int) -> None:
+    connection.execute(delete(traffic).where(traffic.c.period < period - KEPT_MINUTES - DAY))
+    old = delete(traffic).where(traffic.c.period < period - DAY, traffic.c.period % DAY != 0)
+    days: dict[tuple[str, int, int], Indices] = {}
+    for row in connection.execute(old.returning(traffic)).all():
+        key = row.name, row.version, row.period - row.period % DAY
+        days[key] = days.get(key, 0) + _unpacked(row.counts)
+    for key, counts in days.items():
+        _add(connection, *key, counts)
+
+
+def _packed(counts: Indices) -> bytes:
+    return zlib.compress(counts.astype("<i8").tobytes(), 1)
 
 
 def _unpacked(packed: bytes) -> Indices:

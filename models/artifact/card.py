@@ -4,8 +4,10 @@ from pydantic import Field, JsonValue
 
 from ..base.params import BasisName
 from ..base.records import Label, Notice, Record
+from ..evaluation.comparison import VersionComparison
 from ..evaluation.importance import Importance
-from ..evaluation.metrics import Metric, Metrics
+from ..evaluation.metrics import Metrics
+from ..evaluation.outcome import Metric
 from ..features.encoder import Scaling
 from ..features.origin import Origin
 from ..features.profile import FeatureProfile
@@ -54,6 +56,9 @@ class Card(Record):
     importance: list[Importance] = Field(default=[], description="The most important is first.")
     warnings: list[Notice]
     origin: Origin | None = Field(default=None, description="The data and options it came from.")
+    comparison: VersionComparison | None = Field(
+        default=None, description="With the version that was live when it was made, if asked for."
+    )
 
     def as_previous(self) -> Previous | None:
         """What the next training of this model inherits."""
@@ -65,4 +70,6 @@ class Card(Record):
                 roles[column.name] = role
         formats = {f.name: f.date_format for f in self.features if f.date_format}
         orders = {name: each.order for name, each in formats.items() if each.order}
-        return Previous(self.origin, roles, orders) if self.origin else None
+        unchecked = [name for name, each in formats.items() if each.lenient]
+        unchecked += [column.name for column in self.ignored]
+        return Previous(self.origin, roles, orders, unchecked) if self.origin else None

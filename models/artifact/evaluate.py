@@ -1,42 +1,81 @@
 """Scoring a model on a labelled table."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ..base.arrays import Indices
 from ..base.messages import count_rows, listed, quoted
 from ..base.records import Notice
 from ..errors import InvalidInputError
-from ..evaluation.metrics import Metrics, Outcome, measure
+from ..evaluation.outcome import Outcome
+from ..features.fingerprints import Fingerprints, fingerprints, were_seen
 from ..features.matching import canonical, find_column, label_matcher
 from ..tables import Column, Table
 from .prediction import ScoringOptions
 from .predictor import Predictor
 
+# Below this share, training rows in a table flatter a score too little to mention.
+MIN_SEEN_SHARE = 0.05
 
-def evaluate(
+
+@dataclass(frozen=True)
+class ScoredTable:
+    """The outcome of every row of a table. That of a row that is not `usable` means nothing."""
+
+    outcome: Outcome
+    usable: NDArray[np.bool_]
+    fingerprints: Fingerprints
+    warnings: list[Notice]
+
+    def unseen(self, trained: Fingerprints) -> NDArray[np.bool_]:
+        """Whether each row is usable, and not among the training rows."""
+        return self.usable & ~were_seen(self.fingerprints, trained)
+
+    def check_seen(self, title: str, trained: Fingerprints | None) -> list[Notice]:
+        """Warn of training rows, if there are more than would match by chance."""
+        if trained is None:
+            return []
+        seen = were_seen(self.fingerprints[self.usable], trained)
+        # A new row equals a training row about as often as a training row equals another.
+        counts = np.unique_counts(trained).counts
+        chance = counts[counts > 1].sum() / len(trained)
+        error = np.sqrt(chance * (1 - chance) / len(seen))
+        is_whole = len(seen) == len(trained) and seen.all()
+        if not is_whole and seen.mean() < chance + max(MIN_SEEN_SHARE, 3 * error):
+            return []
+        message = (
+            f"{title} was trained on {seen.sum():,} of these {len(seen):,} rows, so its score "
+            "here is too high; use rows that it has not seen"
+        )
+        return [Notice(code="training_rows", message=message)]
+
+
+def score_table(
     model: Predictor, table: Table, target: str | int | None, options: ScoringOptions
-) -> tuple[Metrics, list[Notice]]:
-    """The model's metrics on the table, and any warnings. `target` defaults to that of training."""
+) -> ScoredTable:
+    """`target` defaults to that of training."""
     encoder = model.table_encoder(table)
     names = list(encoder.columns)
     name = names[find_column(names, model.origin.target if target is None else target, "target")]
     y, warnings = _true_classes(model, table, encoder.columns[name])
-    prediction = model.score(encoder.encode(), options)
-    scored = y >= 0
+    batch = encoder.encode()
+    prediction, usable = model.score(batch, options), y >= 0
     for code, what, rows in (
         ("unlabelled_rows", "no label", np.flatnonzero(y < 0)),
-        ("bad_rows", "a bad value", np.array(sorted(prediction.batch.errors), dtype=np.intp)),
+        ("bad_rows", "a bad value", np.array(sorted(batch.errors), dtype=np.intp)),
     ):
-        scored[rows] = False
+        usable[rows] = False
         if len(rows):
             warnings.append(Notice(code=code, message=f"{count_rows(rows)} with {what} left out"))
-    if not scored.any():
+    if not usable.any():
         raise InvalidInputError.at(["target"], f"no usable row has a label in {quoted(name)}")
-    classes, cutoff = model.card.classes, model.pipeline.cutoff
+    cutoff, n_classes = model.pipeline.cutoff, len(model.card.classes)
     positive = cutoff.positive if cutoff else None
-    outcome = Outcome(y, prediction.indices, prediction.probabilities, len(classes), positive)
-    metrics = measure(outcome.take(np.flatnonzero(scored)), classes, "the given table")
-    return metrics, [*prediction.warnings, *warnings]
+    outcome = Outcome(y, prediction.indices, prediction.probabilities, n_classes, positive)
+    hashes = fingerprints(batch.raw, batch.bags)
+    return ScoredTable(outcome, usable, hashes, [*prediction.warnings, *warnings])
 
 
 def _true_classes(model: Predictor, table: Table, column: Column) -> tuple[Indices, list[Notice]]:

@@ -6,8 +6,8 @@ preprocessing.json   one step for each feature
 arrays.npz           the classifier's learned values
 
 Format 2 adds arrays: a basis's names start with `basis.`, those of a blend's lighter member with
-`partner.`, and `terms.N` has a text's terms or sparse columns' names as JSON.
-A file of format 1 is therefore also a valid one of format 2.
+`partner.`, and `terms.N` has a text's terms or sparse columns' names as JSON. Those that start
+with `evidence.` are not needed to predict. A file of format 1 is also a valid one of format 2.
 """
 
 import hashlib
@@ -15,7 +15,7 @@ import io
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import IO, Annotated, Any
 
 import numpy as np
@@ -30,6 +30,7 @@ from ..features.profile import UNKNOWN_WORD_EDGES, FeatureProfile
 from ..features.types import Step
 from ..pipeline.pipeline import CLASSIFIERS, LEARNERS, PARAMS, Cutoff, Pipeline
 from .card import BlendMember, Card
+from .evidence import Evidence
 
 FORMAT = 2
 MEMBERS = ("card.json", "preprocessing.json", "arrays.npz")
@@ -49,14 +50,15 @@ class Artifact:
 
     card: Card
     pipeline: Pipeline
+    evidence: Evidence = field(default_factory=Evidence)
 
 
 def write_artifact(artifact: Artifact, file: IO[bytes]) -> None:
     """Write a model to an open binary file. The same model always gives the same bytes."""
     arrays = io.BytesIO()
-    np.savez(
-        arrays, allow_pickle=False, **_to_arrays(artifact.pipeline), **_terms_arrays(artifact.card)
-    )
+    evidence = {f"evidence.{name}": each for name, each in artifact.evidence.to_arrays().items()}
+    learned = {**_to_arrays(artifact.pipeline), **_terms_arrays(artifact.card)}
+    np.savez(arrays, allow_pickle=False, **learned, **evidence)
     contents = (
         artifact.card.model_dump_json().encode(),
         _STEPS.dump_json(artifact.pipeline.preprocessor.steps),
@@ -94,6 +96,7 @@ def read_artifact(file: IO[bytes], max_bytes: int | None = None) -> Artifact:
         if card.positive is not None:
             cutoff = Cutoff(card.classes.index(card.positive), card.threshold)
             pipeline = replace(pipeline, cutoff=cutoff)
+        evidence = Evidence.from_arrays(_within("evidence.", arrays), card)
     except ArtifactError:
         raise
     except ValidationError as error:
@@ -102,7 +105,7 @@ def read_artifact(file: IO[bytes], max_bytes: int | None = None) -> Artifact:
         raise ArtifactError(f"its description is invalid at {where}: {first['msg']}") from None
     except _UNREADABLE as error:
         raise ArtifactError(f"it is not a readable model file ({error!s:.200})") from None
-    artifact = Artifact(card, pipeline)
+    artifact = Artifact(card, pipeline, evidence)
     if not _is_consistent(artifact):
         raise ArtifactError("its features, classes and learned values do not fit together")
     return artifact

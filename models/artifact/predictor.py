@@ -1,6 +1,6 @@
 """A model that stands alone: raw rows or a table in, predictions and warnings out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -15,7 +15,7 @@ from ..errors import MOST_DETAILS, ArtifactError, InvalidInputError
 from ..features.batch import Batch
 from ..features.columns import TableEncoder
 from ..features.ids import ids_of_rows
-from ..features.reading import read_for_prediction
+from ..features.reading import read_for_prediction, read_texts
 from ..features.rows import Row, RowEncoder
 from ..tables import Limits, ReadOptions, Table, read_table
 from .format import Artifact, read_artifact, write_artifact
@@ -46,7 +46,7 @@ class Predictor:
         if artifact.card.origin is None:
             raise ArtifactError("it does not say which table it was trained on")
         self.title, self.card, self.pipeline = title, artifact.card, artifact.pipeline
-        self.origin = artifact.card.origin
+        self.origin, self.evidence = artifact.card.origin, artifact.evidence
         self.rows = RowEncoder(self.card.features, self.origin.missing_values)
         self._low, self._high = np.array([f.usual_range() for f in self.card.features]).T.copy()
 
@@ -68,7 +68,7 @@ class Predictor:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as one file, which `load` reads and the service can import."""
         with Path(path).open("wb") as file:
-            write_artifact(Artifact(self.card, self.pipeline), file)
+            write_artifact(Artifact(self.card, self.pipeline, self.evidence), file)
 
     def predict(
         self,
@@ -105,7 +105,11 @@ class Predictor:
 
     def read(self, source: bytes | Path, options: ReadOptions, limits: Limits) -> Table:
         """Read a file as the training file was read, wherever it leaves room for doubt."""
-        read = partial(read_table, source, limits=limits, expected=self.columns)
+        read: Callable[[ReadOptions], Table] = partial(
+            read_table, source, limits=limits, expected=self.columns
+        )
+        if self.rows.is_one_text:
+            read = partial(read_texts, self.rows.names[0], len(self.columns), read)
         return read_for_prediction(self.origin, len(self.card.features), read, options)
 
     def table_encoder(self, table: Table) -> TableEncoder:

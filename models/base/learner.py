@@ -11,6 +11,7 @@ from .classifier import Classified, Classifier
 from .params import BasisName, Params
 from .progress import Progress
 from .sparse import Matrix
+from .splits import Split
 
 P = TypeVar("P", bound=Params)
 M = TypeVar("M", bound=Classifier)
@@ -27,8 +28,8 @@ class Chain(Generic[P]):
     y: Indices
     params: Sequence[P]
     weights: Floats | None = None
-    folds: Indices | None = None
-    """Each row's fold, for calibration. By default they are stratified."""
+    splits: Sequence[Split] | None = None
+    """Of these rows, for calibration. By default they are stratified folds."""
     held_out: tuple[Matrix, Indices, Floats | None] | None = None
     """In a search: other rows with their labels and weights, which calibrate at less cost."""
     is_learned: bool = False

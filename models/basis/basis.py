@@ -1,11 +1,13 @@
 """A basis as a whole: learned from the training rows, applied to any rows, and stored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from ..base.arrays import Arrays, Floats, Indices
+from ..base.arrays import Arrays, Floats
 from ..base.params import BasisName as BasisName
 from ..base.progress import Progress
+from ..base.splits import Split
 from ..features.preprocessor import Preprocessor
 from ..features.samples import Samples
 from .boosting import boost
@@ -32,7 +34,7 @@ class Basis:
         preprocessor: Preprocessor,
         samples: Samples,
         weights: Floats | None,
-        folds: Indices,
+        folds: Sequence[Split],
         seed: int,
         progress: Progress,
     ) -> tuple[Self, Floats]:

@@ -13,6 +13,7 @@ import numpy as np
 from ..base.arrays import Arrays, Floats, Indices
 from ..base.classifier import stored
 from ..base.records import Label
+from ..base.splits import Split
 from ..errors import ArtifactError
 from ..features.category import MOST_CATEGORIES, CategoryStep
 from ..features.preprocessor import Preprocessor
@@ -50,9 +51,9 @@ class Inputs:
 
     @classmethod
     def fit(
-        cls, preprocessor: Preprocessor, samples: Samples, X: Floats, folds: Indices
+        cls, preprocessor: Preprocessor, samples: Samples, X: Floats, folds: Sequence[Split]
     ) -> tuple[Self, Columns]:
-        """`X` is the preprocessor's output for `samples`, and `folds` has each row's fold."""
+        """`X` is the preprocessor's output for `samples`, and `folds` are splits of them."""
         categories, raw = _categories(preprocessor), samples.raw
         encodings, values = {}, []
         for index, step in categories.items():

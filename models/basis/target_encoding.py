@@ -4,9 +4,12 @@ A training row is encoded from the other folds' rows only. Otherwise a value tha
 carry its own label, and the model would trust the column far too much.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..base.arrays import Floats, Indices
+from ..base.splits import Split
 
 MIN_CATEGORIES = 20
 # A value's class frequencies are pulled towards the overall ones by this many imaginary rows.
@@ -15,7 +18,7 @@ _MIN_STANDARD_ERRORS = 2
 
 
 def encode_if_better(
-    codes: Indices, slots: Indices, y: Indices, n_classes: int, folds: Indices
+    codes: Indices, slots: Indices, y: Indices, n_classes: int, folds: Sequence[Split]
 ) -> tuple[Floats, Floats] | None:
     """A table with a row for each code, and the training rows' cross-fitted values.
 
@@ -35,7 +38,7 @@ def encode_if_better(
 
 
 def _held_out_losses(
-    codes: Indices, n_codes: int, y: Indices, n_classes: int, folds: Indices
+    codes: Indices, n_codes: int, y: Indices, n_classes: int, folds: Sequence[Split]
 ) -> tuple[Floats, int]:
     """Each row's log loss, less a constant, at the best smoothing; and that smoothing."""
     losses = {
@@ -47,14 +50,12 @@ def _held_out_losses(
 
 
 def _cross_fitted(
-    codes: Indices, n_codes: int, y: Indices, n_classes: int, folds: Indices, smoothing: int
+    codes: Indices, n_codes: int, y: Indices, n_classes: int, folds: Sequence[Split], smoothing: int
 ) -> Floats:
-    values = np.empty((len(y), n_classes))
-    for fold in np.unique(folds):
-        held = folds == fold
-        values[held] = _log_ratios(codes[~held], n_codes, y[~held], n_classes, smoothing)[
-            codes[held]
-        ]
+    values = np.zeros((len(y), n_classes))
+    for fold in folds:
+        table = _log_ratios(codes[fold.train], n_codes, y[fold.train], n_classes, smoothing)
+        values[fold.test] = table[codes[fold.test]]
     return values
 
 

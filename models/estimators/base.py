@@ -29,8 +29,6 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
 
     _learner: ClassVar[Learner[Any, Any]]
     _convergence_advice: ClassVar[str] = "Raise max_iter or tol, lower C, or scale the features."
-    _fits_empty_classes: ClassVar[bool] = False
-    """Whether the learner takes a class that has no weight. If not, the answers are padded."""
 
     model_: M
     classes_: NDArray[Any]
@@ -68,9 +66,8 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
             found = f"one class: {classes[present[0]]}" if len(present) else "none with any weight"
             raise ModelError(f"training needs two classes or more, but got {found}")
         self.classes_ = classes
-        self._fitted_classes = np.arange(len(classes)) if self._fits_empty_classes else present
-        chain = Chain(features, self._fitted_classes.searchsorted(indices), [params], weights)
-        self.model_ = self._learner.fit(chain, len(self._fitted_classes), params, Progress())
+        chain = Chain(features, indices, [params], weights)
+        self.model_ = self._learner.fit(chain, len(classes), params, Progress())
         self._set_attributes(self.model_, rows)
         self.converged_ = self.model_.converged
         self.loss_curve_ = self.model_.loss_curve
@@ -103,9 +100,6 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
         features = self._checked_rows(X)
         values = self.model_.decision(features)
         _refuse_overflow(np.asarray(~np.isfinite(values).reshape(len(values), -1).all(axis=1)))
-        if self._is_padded and self.get_params()["decision_function_shape"] == "ovr":
-            values = np.column_stack((-values, values)) if values.ndim == 1 else values
-            return self._padded(values, -np.inf)
         return values
 
     def __sklearn_tags__(self) -> Any:
@@ -132,19 +126,7 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
         features = self._checked_rows(X)
         indices, probabilities = self.model_.classify(features)
         _refuse_overflow(indices < 0)
-        if self._is_padded:
-            indices = self._fitted_classes[indices]
-            probabilities = None if probabilities is None else self._padded(probabilities, 0)
         return indices, probabilities
-
-    @property
-    def _is_padded(self) -> bool:
-        return self.model_.n_classes < len(self.classes_)
-
-    def _padded(self, by_class: Floats, value: float) -> Floats:
-        padded = np.full((len(by_class), len(self.classes_)), value, np.float64)
-        padded[:, self._fitted_classes] = by_class
-        return padded
 
     def _checked_rows(self, X: ArrayLike) -> Matrix:
         check_is_fitted(self)

@@ -53,7 +53,6 @@ class SoftmaxClassifier(Estimator[SoftmaxParams, SoftmaxModel]):
     random_state: int | np.random.RandomState | None = _DEFAULT.random_state
 
     _learner = SoftmaxLearner()
-    _fits_empty_classes = True
     _convergence_advice = 'Raise max_iter or tol; with solver="gd", also check learning_rate.'
 
     def _set_attributes(self, model: SoftmaxModel, rows: Indices) -> None:

@@ -9,7 +9,8 @@ from ..base.arrays import Floats, Indices
 from ..base.params import Params
 from ..base.progress import Progress
 from ..base.records import Notice
-from ..base.splits import FOLDS, Split, Splitter, split_rows, stratified, stratified_sample
+from ..base.splits import FOLDS, RANDOM, Split, Splitter, stratified_sample
+from ..features.fingerprints import fingerprints
 from ..features.samples import Feature, Samples
 from .metrics import Metrics
 
@@ -26,11 +27,10 @@ _LEAK_ROWS = (1000, 20_000)
 _LEAK_CELLS = 2_000_000
 _MAX_LEAKS = 20
 _MAX_NAMED = 10
-_CELLS_AT_ONCE = 2**17
 
 
 def check_table(
-    samples: Samples, seed: int, progress: Progress, splitter: Splitter = stratified
+    samples: Samples, seed: int, progress: Progress, splitter: Splitter = RANDOM
 ) -> list[Notice]:
     return [
         *_leaks(samples, seed, progress, splitter),
@@ -97,7 +97,7 @@ def _small_classes(samples: Samples) -> list[Notice]:
 
 
 def _repeats(samples: Samples) -> list[Notice]:
-    hashes = np.sort(_row_hashes(samples))
+    hashes = np.sort(fingerprints(samples.raw, samples.bags) + samples.y.astype(np.uint64))
     repeats = np.count_nonzero(hashes[1:] == hashes[:-1])
     if repeats < MANY_REPEATS * len(samples):
         return []
@@ -108,36 +108,14 @@ def _repeats(samples: Samples) -> list[Notice]:
     return [Notice(code="repeated_rows", message=message)]
 
 
-def _row_hashes(samples: Samples) -> np.ndarray:
-    """64 bits a row, which sort in a fraction of the time and memory that the rows would."""
-    width = len(samples.features) + 1
-    odd = np.random.default_rng(0).integers(2**64, size=(2, width), dtype=np.uint64) | 1
-    hashes, step = [], max(1, _CELLS_AT_ONCE // width)
-    for start in range(0, len(samples), step):
-        cells = np.column_stack(
-            (samples.raw[start : start + step], samples.y[start : start + step])
-        )
-        # Every gap gets one bit pattern, and so do 0 and -0.
-        bits = np.where(np.isnan(cells), np.nan, cells + 0.0).view(np.uint64)
-        for multipliers in odd:
-            bits ^= bits >> 32
-            bits *= multipliers
-        hashes.append((bits ^ (bits >> 32)).sum(axis=1))
-    total = np.concatenate(hashes)
-    for bag in samples.bags.values():
-        by_column = np.random.default_rng(0).random(bag.shape[1])
-        total += bag.row_sums(bag.data * by_column[bag.indices]).view(np.uint64) * odd[0, 0]
-    return total
-
-
 def _leaks(samples: Samples, seed: int, progress: Progress, splitter: Splitter) -> list[Notice]:
     size = int(np.clip(_LEAK_CELLS // len(samples.features), *_LEAK_ROWS))
     sample = samples.take(stratified_sample(samples.y, np.arange(len(samples)), size, seed))
-    folds = split_rows(sample.rows, sample.y, seed, splitter)
+    folds = splitter(sample.rows, sample.y, seed)
     held = sum(len(fold.test) for fold in folds)
     if held < _MIN_LEAK_ROWS:
         return []
-    baseline_errors = held - sample.class_counts().max()
+    baseline_errors = held - np.bincount(np.concatenate([sample.y[f.test] for f in folds])).max()
     allowed = min((1 - LEAK_ACCURACY) * held, (1 - LEAK_ERRORS_REMOVED) * baseline_errors)
     notices: list[Notice] = []
     for index, feature in enumerate(sample.features):

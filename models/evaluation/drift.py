@@ -7,8 +7,8 @@ import numpy as np
 
 from ..base.arrays import Floats, Indices
 from ..base.records import Label
+from ..features.batch import Batch
 from ..features.profile import UNKNOWN_WORD_EDGES, FeatureProfile
-from ..features.samples import Bags
 from .metrics import Metrics
 
 NAMED_CATEGORIES = 20
@@ -36,11 +36,16 @@ class Bins:
         self.training = [*(feature.training for feature in self._features), predicted]
         self.labels = [*(f.labels for f in self._features), [str(c) for c in classes]]
 
-    def observed(self, raw: Floats, bags: Bags) -> Floats:
+    def observed(self, batch: Batch) -> Floats:
         """All that `count` needs of some rows, which includes none of their text."""
-        if not self._texts:
-            return raw
-        return np.concatenate([raw, *(bags[index].dense for index in self._texts)], axis=1)
+        if not (self._texts or batch.absent):
+            return batch.raw
+        values = np.concatenate([batch.raw, *(batch.bags[i].dense for i in self._texts)], axis=1)
+        # A caller who never sends a feature has not drifted. No bin holds this value.
+        for column, feature in enumerate([*range(batch.raw.shape[1]), *self._texts]):
+            if feature in batch.absent:
+                values[batch.absent[feature], column] = -np.inf
+        return values
 
     def count(self, raw: Floats, classes: Indices) -> Indices:
         # Sorting and then finding ten edges is several times faster than placing every value.

@@ -12,7 +12,7 @@ from ..base.records import Record
 from ..base.splits import stratified_sample
 from ..features.samples import Bags, Samples
 from ..pipeline.pipeline import Pipeline
-from .metrics import Metric, as_loss, pooled
+from .outcome import Metric, as_loss, pooled
 from .scoring import outcome_of
 
 MAX_ROWS = 1000

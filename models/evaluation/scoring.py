@@ -4,7 +4,7 @@ from ..base.classifier import Classified
 from ..errors import NumericalError
 from ..features.samples import Samples
 from ..pipeline.pipeline import Cutoff, Pipeline
-from .metrics import Outcome
+from .outcome import Outcome
 
 
 def outcome_of(pipeline: Pipeline, samples: Samples) -> Outcome:

@@ -13,6 +13,7 @@ from ..tables import Column, Table
 from ..tables.sparse import as_column
 from ..tables.table import SparseColumns
 from .batch import Batch
+from .date import DateEncoder
 from .encoder import BagEncoder
 from .ids import Ids, select_ids
 from .matching import are_positions, column_matcher, match_columns
@@ -65,6 +66,11 @@ class TableEncoder:
                 if given is None:
                     batch.absent[index] = list(range(table.n_rows))
                 continue
+            if isinstance(encoder, DateEncoder) and (order := encoder.contrary_order(column)):
+                message = (
+                    f"{name} was read in the order {order}, which training's dates did not have"
+                )
+                self._notices.append(Notice(code="date_order", message=message))
             if encoder.feature.type == "number":
                 _compare_units(batch, name, self._origin.units.get(name, ""), column.unit)
             batch.raw[:, index], invalid = encoder.encode_column(column)
@@ -147,7 +153,8 @@ class TableEncoder:
             return _cells(column, rows)
 
         # Which columns a sparse table has depends on its rows, so the model's stand for them.
-        names = dict.fromkeys(self._features) if table.sparse else self.columns
+        own = [each.feature.name for each in self._encoders if not each.feature.columns]
+        names = dict.fromkeys(own) if table.sparse else self.columns
         return select_ids(wanted, names, cells, table.lines())
 
     def _ids(self, features: Sequence[Column | None]) -> Ids:

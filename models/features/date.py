@@ -4,8 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
-from itertools import islice
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -14,7 +14,7 @@ from pydantic_core import core_schema
 from ..base.arrays import Floats, Indices
 from ..base.records import Record
 from ..tables import Column, is_missing_spelling
-from ..tables.times import Order, is_no_date, parse_time, possible_orders
+from ..tables.times import Order, is_no_date, parse_time, possible_orders, zone_of
 from .encoder import Encoder, Scaling
 from .number import NumberBlock, NumberStep
 from .samples import DateFormat, Feature
@@ -28,6 +28,11 @@ HARMONICS = 3
 MIN_MONTHS = 10
 MAX_DATES_WITH_SPANS = 8
 _ROWS_FOR_ZONE = 2000
+_LAST_SECOND = 2e11
+_LONGEST_DATE = 100
+# A table is read in another order than training's only if this many dates, and this share, need it.
+_MIN_CONTRARY_DATES = 3
+_MIN_CONTRARY_SHARE = 0.2
 
 
 class DateStep(Record):
@@ -35,6 +40,7 @@ class DateStep(Record):
 
     type: Literal["date"] = "date"
     utc_offset: int
+    zone: str | None = None
     cycles: list[Cycle]
     trend: bool
     has_gaps: bool
@@ -68,15 +74,16 @@ class DateBlock:
         steps = []
         for index, (feature, column) in enumerate(zip(features, columns, strict=True)):
             form, known = _format(feature), column[~np.isnan(column)]
-            local = known + 60 * form.utc_offset
-            cycles = _cycles_among(local)
+            cycles = _cycles_among(_local(known, form)) if form.cycles else []
             has_days = _has_days(column)
             earlier = range(index if index < MAX_DATES_WITH_SPANS else 0)
             step = DateStep(
                 utc_offset=form.utc_offset,
+                zone=form.zone,
                 cycles=cycles,
                 trend=form.trend,
-                has_gaps=len(known) < len(column),
+                # A model needs a column, and this one is harmless.
+                has_gaps=len(known) < len(column) or not cycles,
                 spans=[other for other in earlier if _has_days(columns[other]) == has_days],
             )
             derived = np.array(_derived(step, column, columns))
@@ -109,12 +116,24 @@ class DateBlock:
 
 def _derived(step: DateStep, column: Floats, dates: Floats) -> list[Floats]:
     derived: list[Floats] = []
+    local = _local(column, step)
     for cycle in step.cycles:
-        turns = _turns(cycle, column + 60 * step.utc_offset)
+        turns = _turns(cycle, local)
         angles = 2 * np.pi * np.arange(1, HARMONICS + 1)[:, None] * turns
         derived += [*np.sin(angles), *np.cos(angles)]
     derived += [column / DAY] * step.trend + [np.isnan(column).astype(np.float64)] * step.has_gaps
     return derived + [(column - dates[other]) / DAY for other in step.spans]
+
+
+def _local(moments: Floats, where: DateFormat | DateStep) -> Floats:
+    """What the clocks there show."""
+    if where.zone is None:
+        return moments + 60 * where.utc_offset
+    # Clocks change on the half hour.
+    halves, places = np.unique_inverse(np.nan_to_num(moments).clip(0, _LAST_SECOND) // 1800)
+    zone = ZoneInfo(where.zone)
+    offsets = [datetime.fromtimestamp(1800 * half, zone).utcoffset() for half in halves.tolist()]
+    return np.asarray(moments + np.array(offsets, "timedelta64[s]").astype(np.float64)[places])
 
 
 def _turns(cycle: Cycle, local: Floats) -> Floats:
@@ -130,12 +149,12 @@ def _turns(cycle: Cycle, local: Floats) -> Floats:
 
 
 def _cycles_among(local: Floats) -> list[Cycle]:
-    """Those that the training dates vary in. A model needs a column, so there is at least one."""
+    """Those that the training dates vary in."""
     least: dict[Cycle, int] = {"hour": 2, "weekday": 2, "month": MIN_MONTHS}
     varied = [cycle for cycle in least if len(np.unique(_turns(cycle, local))) >= least[cycle]]
     if _is_first_of_month(local).all():  # Months alone have no weekday.
         varied = [cycle for cycle in varied if cycle != "weekday"]
-    return varied or ["hour"]
+    return varied
 
 
 def _is_first_of_month(local: Floats) -> Any:
@@ -143,13 +162,26 @@ def _is_first_of_month(local: Floats) -> Any:
 
 
 def _has_days(column: Floats) -> bool:
-    """A time of day alone is stored on the first day of 1970."""
-    return bool((np.abs(column) > 5 * DAY).any())
+    """A time of day alone is on the first day of 1970, in some zone."""
+    return bool((np.abs(column) > 2 * DAY).any())
 
 
 def _format(feature: Feature) -> DateFormat:
     assert feature.date_format
     return feature.date_format
+
+
+def _sampled_moments(column: Column, order: Order | None) -> list[datetime | None]:
+    values = column.text().values
+    return [
+        parse_time(value[:_LONGEST_DATE], order)
+        for value in values[:: 1 + len(values) // _ROWS_FOR_ZONE]
+    ]
+
+
+def has_dates(column: Column, order: Order | None) -> bool:
+    """Whether any value can be read. One such as 3-Mar, with no year, cannot."""
+    return any(_sampled_moments(column, order))
 
 
 class DateEncoder(Encoder):
@@ -158,52 +190,49 @@ class DateEncoder(Encoder):
     def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:
         super().__init__(feature, missing_values)
         self._gaps = {*missing_values, *feature.gap_spellings}
-        self._order = _format(feature).order
-        self._zone = timezone(timedelta(minutes=_format(feature).utc_offset))
+        form = _format(feature)
+        self._order, self._is_lenient = form.order, form.lenient
+        self._zone = (
+            ZoneInfo(form.zone) if form.zone else timezone(timedelta(minutes=form.utc_offset))
+        )
         example = {"dmy": " or 31/12/2030", "mdy": " or 12/31/2030"}.get(self._order or "", "")
         self.expected = f"a date such as 2030-12-31{example}"
-        self.cell_schema = core_schema.no_info_after_validator_function(
-            lambda cell: self._seconds(str(cell), self._order),
-            core_schema.union_schema(
-                [
-                    core_schema.str_schema(strict=True, max_length=100),
-                    core_schema.int_schema(strict=True, ge=0, le=10**8),
-                ]
-            ),
+        self.cell_schema = core_schema.no_info_plain_validator_function(
+            lambda cell: self._seconds(str(cell), self._order)
         )
 
     @staticmethod
-    def describe(column: Column, order: Order | None, trend: bool) -> Feature:
-        text = column.text()
-        moments = (
-            parse_time(v, order)
-            for v in islice(text.values, 0, None, 1 + len(text.values) // _ROWS_FOR_ZONE)
-        )
-        offsets = Counter(moment.utcoffset() for moment in moments if moment and moment.tzinfo)
-        usual = next((offset for offset, _ in offsets.most_common(1)), None) or timedelta()
+    def describe(column: Column, order: Order | None, trend: bool = False) -> Feature:
+        zoned = [moment for moment in _sampled_moments(column, order) if moment and moment.tzinfo]
+        offsets = Counter(moment.utcoffset() for moment in zoned).most_common(1)
+        minutes = ((offsets and offsets[0][0]) or timedelta()) // timedelta(minutes=1)
         return Feature(
             name=column.name,
             type="category",
             kind="date",
-            gap_spellings=sorted(text.missing),
+            gap_spellings=sorted(column.text().missing),
             date_format=DateFormat(
-                order=order, utc_offset=usual // timedelta(minutes=1), trend=trend
+                order=order, utc_offset=minutes, zone=zone_of(zoned), trend=trend
             ),
         )
+
+    def contrary_order(self, column: Column) -> Order | None:
+        """The order that a column plainly has in place of training's, as one saved again may."""
+        values = column.text().values
+        orders = possible_orders(values) or []
+        if len(orders) != 1 or self._order == orders[0]:
+            return None
+        unread = sum(parse_time(value, self._order) is None for value in values)
+        is_plain = unread >= max(_MIN_CONTRARY_DATES, _MIN_CONTRARY_SHARE * len(values))
+        return orders[0] if is_plain or self._order is None else None
 
     def encode_cells(self, cells: Sequence[Any]) -> Sequence[float | None]:
         return cells
 
     def encode_column(self, column: Column) -> tuple[Floats, Indices]:
-        text, order = column.text(), self._order
-        # A file may have been saved again in another order, which its column can show.
-        orders = possible_orders(text.values) or []
-        if order not in orders and len(orders) == 1:
-            order = orders[0]
-        seconds, is_invalid = (
-            np.full(len(text.values) + 1, math.nan),
-            np.zeros(len(text.values) + 1, bool),
-        )
+        text, order = column.text(), self.contrary_order(column) or self._order
+        seconds = np.full(len(text.values) + 1, math.nan)
+        is_invalid = np.zeros(len(seconds), bool)
         for code, value in enumerate(text.values):
             try:
                 seconds[code] = self._seconds(value, order)
@@ -217,7 +246,9 @@ class DateEncoder(Encoder):
             return math.nan
         if len(text) == 8 and text.isdecimal():
             text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
-        moment: datetime | None = parse_time(text, order)
+        moment = parse_time(text, order) if len(text) <= _LONGEST_DATE else None
+        if moment is None and self._is_lenient:
+            return math.nan
         if moment is None:
             raise ValueError("not a date")
         return moment.replace(tzinfo=moment.tzinfo or self._zone, microsecond=0).timestamp()

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from ..base.records import Record
 
@@ -24,6 +24,11 @@ class Origin(Record):
     text: list[str] = []
     dates: list[str] = []
     day_first: bool | None = None
+    group: str | None = None
+    time: str | None = None
+    recipe: dict[str, JsonValue] | None = Field(
+        default=None, description="The other options that were given, which a retraining repeats."
+    )
     missing_values: list[str]
     units: dict[str, str] = Field(description="For the columns whose cells had one, such as kg.")
     separator: str | None

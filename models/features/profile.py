@@ -68,7 +68,7 @@ def profile_features(samples: Samples) -> list[FeatureProfile]:
 def _profile(feature: Feature, column: Floats, bag: Sparse | None) -> FeatureProfile:
     values = np.sort(column[~np.isnan(column)])
     profile = {**dict(feature), "has_gaps": len(values) < len(column), "histogram": [0]}
-    if feature.kind == "text" and bag:
+    if feature.kind == "text" and bag is not None:
         shares = unknown_shares(feature, bag)
         bins = np.searchsorted(UNKNOWN_WORD_EDGES, shares[~np.isnan(shares)])
         profile["unknown_words"] = np.bincount(bins, minlength=len(UNKNOWN_WORD_EDGES) + 1).tolist()

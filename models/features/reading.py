@@ -5,7 +5,10 @@ from collections.abc import Callable
 from ..base.records import Notice
 from ..errors import InvalidInputError
 from ..tables import ReadOptions, Table
+from .matching import column_matcher
 from .origin import Origin
+
+_NO_SEPARATOR = "\x1f"
 
 
 def read_like(origin: Origin, read: Callable[[ReadOptions], Table], given: ReadOptions) -> Table:
@@ -41,6 +44,38 @@ def read_for_prediction(
     if lone and commas and given.separator is None and origin.separator != ",":
         table = read_like(origin, read, given.using(separator=";", decimal=","))
         table.notices.append(_mark_as_in_training(","))
+    return table
+
+
+def read_texts(
+    name: str, width: int, read: Callable[[ReadOptions], Table], given: ReadOptions
+) -> Table:
+    """For a model of one text: a table, or a text a line. Training's table had `width` columns."""
+    if given.separator or given.format not in (None, "csv") or given.header:
+        return read(given)
+    lines = given.using(
+        separator=_NO_SEPARATOR, quote="none", header=False, skip_rows=0, skip_footer=0
+    )
+    try:
+        table = read(given)
+    except InvalidInputError:
+        # A broken table must not pass for lines of text, and its header shows what it is.
+        if name.casefold() in "".join(read(lines).columns[0].text().values[:1]).casefold():
+            raise
+    else:
+        names = [column.name for column in table.columns]
+        is_whole = not any(notice.code in ("skipped_rows", "separator") for notice in table.notices)
+        is_table = (
+            is_whole and table.reading.separator != " " and (table.named or len(names) == width)
+        )
+        if (
+            is_table
+            or table.reading.format != "csv"
+            or column_matcher(names).find(name) is not None
+        ):
+            return table
+    table = read(lines)
+    table.notices.append(Notice(code="separator", message="each line was taken as one text"))
     return table
 
 

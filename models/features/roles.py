@@ -53,6 +53,14 @@ class ColumnOptions(BaseModel):
     day_first: bool | None = Field(
         default=None, description="Whether 03/04/2030 is in April, where a column cannot show it."
     )
+    group: str | int | None = Field(
+        default=None,
+        description="A column, such as a customer's ID, whose values never span a split. It is no "
+        "feature unless it is in `keep`.",
+    )
+    time: str | int | None = Field(
+        default=None, description="A column of dates or numbers. Splits then score later rows."
+    )
     ids: Columns | None = Field(
         default=None,
         description="Columns that predictions come back with. Default: the identifiers.",
@@ -66,6 +74,8 @@ class Previous:
     origin: Origin
     roles: dict[str, Role]
     date_orders: dict[str, Order] = field(default_factory=dict)
+    unchecked: list[str] = field(default_factory=list)
+    """The columns in which its callers could send anything."""
 
 
 @dataclass(frozen=True)
@@ -86,10 +96,15 @@ class Roles:
     dates: list[str] = field(default_factory=list)
     day_first: bool | None = None
     earlier_orders: dict[str, Order] = field(default_factory=dict)
+    unchecked: list[str] = field(default_factory=list)
+    group: str | None = None
+    time: str | None = None
 
     def named(self) -> set[str]:
         """The columns that an option or the previous version says something of."""
-        return {self.target, *self.earlier}.union(*(getattr(self, each) for each in COLUMN_LISTS))
+        return {self.target, *self.earlier, *filter(None, (self.group, self.time))}.union(
+            *(getattr(self, each) for each in COLUMN_LISTS)
+        )
 
     def warnings(self) -> list[Notice]:
         message = f"no target was given, so {self.target} was taken; target= overrides it"
@@ -134,6 +149,18 @@ def assign_roles(
         for name in (*present([name for each in typed for name in each]), *unkept):
             earlier.pop(name, None)
     earlier_ids = present(origin.id_columns) if origin and not origin.ids else []
+    keys: dict[str, str | None] = {}
+    for option in ("group", "time"):
+        reference, inherited = getattr(options, option), getattr(origin, option, None)
+        if reference is None and inherited and not present([inherited]):
+            message = (
+                f"{quoted(inherited)}, the {option} before, is missing; a lone comma clears it"
+            )
+            raise InvalidInputError.at([option], message)
+        found = _several(names, (inherited or "") if reference is None else reference, option)
+        if len(found) > 1 or target in found:
+            raise InvalidInputError.at([option], f"{option} must be one column, and not the target")
+        keys[option] = next(iter(found), None)
     inherits = origin and options.day_first is None
     return Roles(
         target,
@@ -142,6 +169,9 @@ def assign_roles(
         earlier=earlier,
         earlier_ids=earlier_ids,
         day_first=origin.day_first if origin and inherits else options.day_first,
+        unchecked=present(previous.unchecked) if previous else [],
+        group=keys["group"],
+        time=keys["time"],
         earlier_orders=previous.date_orders if previous else {},
     )
 

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
 from ..base.messages import listed, quoted
+from ..base.records import Notice
 from ..errors import InvalidInputError
 from .batch import Batch
 from .encoder import BagEncoder
@@ -39,6 +40,7 @@ class RowEncoder:
         self._cells = [core_schema.nullable_schema(each.cell_schema) for each in self.encoders]
         self._numbers_are_raw = not missing_values and all(f.encoding == "number" for f in features)
         self.n_required = sum(not feature.is_optional for feature in features)
+        self.is_one_text = [feature.kind for feature in features] == ["text"]
         self._bags = {i: e for i, e in enumerate(self.encoders) if isinstance(e, BagEncoder)}
         self._sparse = {i: e for i, e in self._bags.items() if isinstance(e, SparseEncoder)}
         spread = sum(len(each.feature.terms) - 1 for each in self._sparse.values())
@@ -89,7 +91,9 @@ class RowEncoder:
             rows = rows.tolist()
         batch = Batch(_NO_ROWS, source)
         if self._sparse:
-            rows = [self._gathered(row) for row in rows]
+            rows = [self._gathered(row, batch) for row in rows]
+        elif self.is_one_text:
+            rows = [[row] if isinstance(row, str) else row for row in rows]
         valid = self._validate(rows, batch, nan_is_gap)
         # Column-major either way, since most later steps go feature by feature.
         if self._numbers_are_raw:
@@ -121,12 +125,19 @@ class RowEncoder:
             rows = [dict(zip(names, row, strict=True)) for row in rows]
         return self.encode_rows(rows, source, nan_is_gap)
 
-    def _gathered(self, row: Any) -> Any:
+    def _gathered(self, row: Any, batch: Batch) -> Any:
         """The row with the values of the sparse columns in one cell."""
         ((position, encoder),) = self._sparse.items()
         feature = encoder.feature
         if isinstance(row, Mapping):
-            return {feature.name: {k: v for k, v in row.items() if k in encoder.codes}, **row}
+            known = {name: value for name, value in row.items() if name in encoder.codes}
+            if row and not known and feature.name not in row and not batch.notices:
+                message = (
+                    f"a row has only {listed(list(row), 3)} and none of the sparse columns, such "
+                    f"as {quoted(feature.terms[0])}, so they all counted as zero"
+                )
+                batch.notices.append(Notice(code="extra_columns", message=message))
+            return {feature.name: known, **row}
         if isinstance(row, list | tuple) and len(row) in self.widths:
             end = position + len(feature.terms)
             cell = {k: v for k, v in zip(feature.terms, row[position:end], strict=True) if v != 0}
@@ -137,8 +148,7 @@ class RowEncoder:
         """Whether the row is valid. An array has no names, so its categories must be known too."""
         batch = self.encode_rows([row], "features")
         if batch.errors or isinstance(row, Mapping):
-            # Any object is a row of zeros to a model of sparse columns.
-            return not batch.errors and not any(len(batch.bags[i].data) == 0 for i in self._sparse)
+            return not (batch.errors or batch.notices)
         pairs = zip(self.encoders, batch.raw[0].tolist(), strict=True)
         return not any(each.feature.categories and raw == UNSEEN for each, raw in pairs)
 

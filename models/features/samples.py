@@ -33,7 +33,16 @@ class DateFormat(Record):
     utc_offset: Annotated[int, Field(gt=-1440, lt=1440)] = Field(
         description="In minutes: the zone of its hours and weekdays, and of a value that has none."
     )
+    zone: str | None = Field(
+        default=None, description="In its place, a zone whose summer time the offsets followed."
+    )
+    cycles: bool = Field(default=True, description="Whether its hour, weekday and month count.")
     trend: bool = Field(default=False, description="Whether the date itself counts too.")
+    lenient: bool = Field(
+        default=False,
+        description="Whether a value that is no date is a gap, as it is where an earlier version "
+        "left the column out and so took anything.",
+    )
 
 
 class Feature(Record):

@@ -46,6 +46,8 @@ def choose_use(column: Column, summary: ColumnSummary, roles: Roles) -> Use:
     for option, names in (("ids", roles.ids), ("ignore", roles.ignore)):
         if name in names:
             return Use(summary, None, f"listed in {option}")
+    if name == roles.group and name not in roles.keep:
+        return Use(summary, None, "the group")
     if name in roles.categorical:
         return Use(summary, "category", "listed in categorical")
     if name in roles.text:

@@ -29,6 +29,7 @@ MAX_TERMS = 200_000
 _CHARACTERS_FOR_TERMS = 10_000_000
 _CACHED_TOKENS = 20_000
 _ROWS_AT_ONCE = 2000
+_TERMS_OF_A_SHORT_TEXT = 150
 
 
 class TextStep(Record):
@@ -84,7 +85,11 @@ class TextBlock:
         values *= self._idf[bag.indices]
         # A row's words, and its n-grams, are each scaled to one length.
         parts = 2 * bag.row_of_each_value() + (bag.indices >= self._step.n_words)
-        values /= (np.sqrt(np.bincount(parts, values * values)) / self._step.weight)[parts]
+        lengths = np.sqrt(np.bincount(parts, values * values, 2 * len(bag))) / self._step.weight
+        # The n-grams cover only the start of a long text, so they count for less there.
+        words = np.bincount(parts, bag.data, len(lengths))[::2]
+        lengths[1::2] *= np.sqrt(np.maximum(1, words / _TERMS_OF_A_SHORT_TEXT))
+        values /= lengths[parts]
         return Sparse(bag.dense[:, :0], bag.indptr, bag.indices, values, self.width)
 
     def column_names(self, feature: Feature) -> list[str]:
@@ -174,7 +179,7 @@ class TextEncoder(BagEncoder):
 
     def _text(self, cell: object) -> str:
         text = "" if cell is None else tidy(str(cell))
-        return "" if text in self._gaps or text[:9].lower() in ALWAYS_MISSING else text
+        return "" if text in self._gaps or text.lower() in ALWAYS_MISSING else text
 
     def _known(self, terms: Iterable[str]) -> bytes:
         """The codes of those that have one, in 8 bytes each. Bytes are the quickest to join."""

@@ -13,7 +13,7 @@ from ..base.params import Algorithm as Algorithm
 from ..base.params import Params, row_weights
 from ..base.progress import Progress
 from ..base.sparse import Matrix
-from ..base.splits import Splitter, stratified
+from ..base.splits import RANDOM, Splitter
 from ..basis import Basis, BasisName
 from ..features.encoder import Scaling
 from ..features.preprocessor import Preprocessor
@@ -174,7 +174,8 @@ def represent(
 ) -> tuple[Basis | None, Chain[Any]]:
     """Learn a basis, and give the training rows in it, with their weights and their folds."""
     weights = row_weights(samples.y, samples.classes, params.class_weight)
-    folds = splitter(samples.rows, samples.y, params.random_state)
+    needs_folds = basis != "none" or LEARNERS[params.algorithm].calibration_cost > 1
+    folds = splitter(samples.rows, samples.y, params.random_state) if needs_folds else []
     if basis == "none" or not preprocessor.dense_width:
         return None, Chain(
             preprocessor.matrix(samples.raw, samples.bags), samples.y, [], weights, folds
@@ -188,7 +189,7 @@ def represent(
 
 
 def fit_pipeline(
-    samples: Samples, recipe: Recipe, progress: Progress, splitter: Splitter = stratified
+    samples: Samples, recipe: Recipe, progress: Progress, splitter: Splitter = RANDOM
 ) -> Pipeline:
     progress(0)
     partner = None

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..base.arrays import Floats, Indices
 from ..base.progress import Progress
-from ..base.splits import FOLDS
+from ..base.splits import FOLDS, Split, has_two_classes
 from .kernels import even_slices
 from .params import SVMParams
 from .problem import Point, Problem, Solution
@@ -25,19 +25,22 @@ _LOOSEST_FOLD_TOL = 1e-2
 _MIN_SLOPE = 1e-3
 _ROWS_AT_ONCE = 1_000_000
 
+Folds = np.ndarray
+"""For each split, whether each row is fitted on, and whether it is held out."""
+
 
 def calibrate(
     problems: Sequence[Problem],
     solutions: Sequence[Solution],
-    folds: Indices,
+    splits: Sequence[Split],
     weights: Floats,
     params: SVMParams,
     progress: Progress,
 ) -> tuple[Floats, bool]:
-    """Each pair's slope and offset, as two rows, and whether every fold converged.
-
-    A row whose fold is -1 is always fitted on, and has no part in the line.
-    """
+    """Each pair's slope and offset, as two rows, and whether every fold converged."""
+    folds = np.zeros((len(splits), 2, len(weights)), bool)
+    for sides, split in zip(folds, splits, strict=True):
+        sides[0, split.train] = sides[1, split.test] = True
     work = partial(_calibrate_batch, problems, solutions, folds, weights)
     lines, converged = zip(*in_batches(work, problems, FOLDS, params, progress), strict=True)
     return np.array(lines).T, all(converged)
@@ -46,7 +49,7 @@ def calibrate(
 def _calibrate_batch(
     problems: Sequence[Problem],
     solutions: Sequence[Solution],
-    folds: Indices,
+    folds: Folds,
     weights: Floats,
     batch: slice,
     params: SVMParams,
@@ -65,36 +68,38 @@ def _calibrate_batch(
 
 
 def _cross_validate(
-    pairs: Sequence[tuple[Problem, Solution]], folds: Indices, params: SVMParams, progress: Progress
+    pairs: Sequence[tuple[Problem, Solution]], folds: Folds, params: SVMParams, progress: Progress
 ) -> Iterator[tuple[Problem, Indices, Floats, bool]]:
     """Each pair, its held-out rows, all decision values, and whether its folds converged."""
-    held_out = [_held_out(problem.signs, folds[problem.rows]) for problem, _ in pairs]
+    held_out = [_held_out(problem.signs, folds[..., problem.rows]) for problem, _ in pairs]
     refits = []
     for (problem, solution), own in zip(pairs, held_out, strict=True):
-        for held in own:
-            refits.append(_fold_problem(problem, solution, held, params.tol))
+        for kept, _ in own:
+            refits.append(_fold_problem(problem, solution, kept, params.tol))
             progress(0)
     tol = max(params.tol, min(_FOLD_TOL_FACTOR * params.tol, _LOOSEST_FOLD_TOL))
     results = iter(solve_together(refits, params.model_copy(update={"tol": tol}), progress))
     for (problem, solution), own in zip(pairs, held_out, strict=True):
         decisions, converged = solution.decisions, True
-        for held, result in zip(own, results, strict=False):
+        for (kept, held), result in zip(own, results, strict=False):
             beta = np.zeros(len(held))
-            beta[~held] = result.beta
+            beta[kept] = result.beta
             sums = _update_point(problem, solution, beta, held, params.tol).sums
             decisions[held] = sums + result.intercept
             converged &= result.converged
             progress(1)
-        used = np.flatnonzero(np.any(own, axis=0)) if own else np.arange(len(decisions))
+        used = np.flatnonzero(own[:, 1].any(axis=0)) if len(own) else np.arange(len(decisions))
         yield problem, used, decisions, converged
 
 
-def _held_out(signs: Floats, folds: Indices) -> list[np.ndarray]:
-    """The rows of each fold. None if a class is too small, so that training values calibrate."""
-    masks = [folds == fold for fold in np.unique(folds[folds >= 0])]
-    masks = [held for held in masks if len(np.unique(signs[~held])) == 2]
-    has_both = bool(masks) and len(np.unique(signs[np.any(masks, axis=0)])) == 2
-    return masks if has_both and np.unique_counts(signs).counts.min() >= FOLDS else []
+def _held_out(signs: Floats, folds: Folds) -> Folds:
+    """The folds that a pair can use. With none, its training values calibrate it."""
+    is_positive = (signs > 0).astype(np.intp)
+    folds = folds[[held.any() and has_two_classes(is_positive[kept]) for kept, held in folds]]
+    is_large = np.bincount(is_positive).min() >= FOLDS
+    return (
+        folds if is_large and has_two_classes(is_positive[folds[:, 1].any(axis=0)]) else folds[:0]
+    )
 
 
 def fit_line(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, float]:
@@ -130,10 +135,9 @@ def fit_line(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, 
     return slope / deviation, offset - slope * centre / deviation
 
 
-def _fold_problem(problem: Problem, solution: Solution, held: np.ndarray, tol: float) -> Problem:
-    """The problem on the other rows, starting from what is left of the solution."""
-    kept = ~held
-    beta = np.where(held, 0, solution.beta)
+def _fold_problem(problem: Problem, solution: Solution, kept: np.ndarray, tol: float) -> Problem:
+    """The problem on the kept rows, starting from what is left of the solution."""
+    beta = np.where(kept, solution.beta, 0)
     # Restore sum(beta) = 0 by emptying variables of the heavier class, which frees at most one.
     excess = beta.sum()
     heavy = np.flatnonzero(np.sign(beta) == np.sign(excess))

@@ -11,7 +11,7 @@ from ..base.arrays import Floats, Indices
 from ..base.learner import Chain
 from ..base.progress import Progress, ProgressCallback, no_progress
 from ..base.sparse import Matrix, Sparse
-from ..base.splits import stratified
+from ..base.splits import RANDOM
 from ..errors import ModelError, NumericalError
 from ..parallel.threads import one_blas_thread
 from .calibration import calibrate
@@ -162,11 +162,11 @@ class _Fitter:
         calibration = None
         if params.probability:
             spare = params.model_copy(update={"cache_size": cache_size})
-            folds = self.chain.folds
-            if folds is None:
-                folds = stratified(np.arange(len(y)), y, params.random_state)
+            splits = self.chain.splits
+            if splits is None:
+                splits = RANDOM(np.arange(len(y)), y, params.random_state)
             calibration, folds_converged = calibrate(
-                problems, solutions, folds, weights, spare, progress
+                problems, solutions, splits, weights, spare, progress
             )
             converged &= folds_converged
             if not np.isfinite(calibration).all():

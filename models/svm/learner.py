@@ -12,6 +12,7 @@ from ..base.params import BasisName
 from ..base.progress import Progress
 from ..base.sparse import Matrix
 from ..base.splits import FOLDS
+from .absent_classes import with_all_classes
 from .fit import fit_chains, gamma_of
 from .kernels import DISTANCE_KERNELS
 from .model import SVMModel
@@ -45,7 +46,7 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
     ) -> SVMModel:
         if rows.is_learned:
             rows = _with_fewer_folds(rows, _FINAL_CALIBRATION_ROWS)
-        return fit_chains([replace(rows, params=[params])], n_classes, progress)[0][0]
+        return _fit_present([replace(rows, params=[params])], n_classes, progress)[0][0]
 
     def variants(self, params: SVMParams, n_rows: int) -> list[tuple[BasisName, str | None]]:
         # A given gamma, and the other kernels' parameters, are meant for the plain columns.
@@ -74,7 +75,7 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
             replace(chain, params=[params.model_copy(update=cheaper) for params in chain.params])
             for chain in (_with_fewer_folds(each, _SEARCH_CALIBRATION_ROWS) for each in chains)
         ]
-        paths = fit_chains(chains, n_classes, progress)
+        paths = _fit_present(chains, n_classes, progress)
         if calibrated and not cheaper["probability"]:
             return [
                 [model.calibrated_on(*chain.held_out) for model in path]
@@ -94,10 +95,24 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
         return None if params.kernel == "linear" else gamma_of(X, params)
 
 
+def _fit_present(
+    chains: Sequence[Chain[SVMParams]], n_classes: int, progress: Progress
+) -> list[list[SVMModel]]:
+    """As `fit_chains`, though a chain may have no row of some class."""
+    if all(np.bincount(chain.y, minlength=n_classes).all() for chain in chains):
+        return fit_chains(chains, n_classes, progress)
+    paths = []
+    for done, chain in enumerate(chains):
+        present, y = np.unique_inverse(chain.y)
+        (path,) = fit_chains([replace(chain, y=y)], len(present), progress.step(done, len(chains)))
+        paths.append([with_all_classes(model, present, n_classes) for model in path])
+    return paths
+
+
 def _with_fewer_folds(chain: Chain[SVMParams], rows_per_class: int) -> Chain[SVMParams]:
-    """With only the last folds, as many as hold about that many rows of a middling class."""
-    if chain.folds is None:
+    """With only the first folds, as many as hold about that many rows of a middling class."""
+    if chain.splits is None:
         return chain
     middling = np.sort(np.bincount(chain.y))[chain.y.max() // 2]
     needed = math.ceil(FOLDS * rows_per_class / max(middling, 1))
-    return replace(chain, folds=np.where(chain.folds >= FOLDS - needed, chain.folds, -1))
+    return replace(chain, splits=chain.splits[:needed])

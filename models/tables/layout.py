@@ -197,10 +197,12 @@ class Layout:
         return ordered and len(values) > 1 and above_classes
 
     def _is_labelled_message(self, index: int) -> bool:
-        """A label and a sentence with a tab between, which is no pair of column names."""
-        row = self.rows[index]
-        is_pair = self.options.separator == "\t" and len(row) == 2
-        return is_pair and max(len(cell.split()) for cell in row) >= SENTENCE_WORDS
+        """A label and a sentence with a tab between, above more of the same."""
+        rows = [row for row in self.rows[index:] if len(row) == 2]
+        if self.options.separator != "\t" or rows[:1] != [self.rows[index]]:
+            return False
+        lengths = [[len(row[column].split()) for row in rows] for column in (0, 1)]
+        return any(min(each[0], median_high(each)) >= SENTENCE_WORDS for each in lengths)
 
     def is_units(self, index: int) -> bool:
         """Whether this row, just below the header, gives units such as kg."""

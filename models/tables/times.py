@@ -13,6 +13,13 @@ Order = Literal["dmy", "mdy", "ymd"]
 
 # As in POSIX, a year of two digits is between 1969 and 2068.
 _FIRST_SHORT_YEAR = 1969
+_MANY_DAYS = 20
+# One zone for each common rule of summer time.
+_SUMMER_TIME_ZONES = (
+    "America/Anchorage America/Los_Angeles America/Denver America/Chicago America/New_York "
+    "America/Halifax America/Santiago Europe/London Europe/Paris Europe/Athens Asia/Jerusalem "
+    "Australia/Adelaide Australia/Sydney Pacific/Auckland"
+)
 # Databases write the first or last year that they can hold, or zeros, for "no date".
 _NO_DATE = re.compile(r"(?:0000|0001|4712|9999)[-/.].*|.*[-/.](?:0000|0001|4712|9999)\b.*")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:.*)?", re.ASCII)
@@ -23,7 +30,8 @@ _CLOCK = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _UNIX_DATE = re.compile(r"\w+\.? (\w+\.? +\d\d?) (.+) (\d{4})")
-# In hours. Those with several common meanings, such as IST, are left out. CST is North America's.
+# In hours. Those with several common meanings, such as IST, count as no zone.
+# CST is North America's.
 _ABBREVIATIONS = {
     "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3,
     "SAST": 2, "HKT": 8, "SGT": 8, "AWST": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11,
@@ -68,8 +76,22 @@ def possible_orders(values: Collection[str]) -> list[Order] | None:
     orders: list[Order] = ["dmy", "mdy", "ymd"]
     real = {order: sum(_day(each, order) is not None for each in parts) for order in orders}
     best = [order for order in orders if real[order] == max(real.values())]
-    # A year of two digits seldom comes first.
-    return best[:-1] if len(best) > 1 and best[-1] == "ymd" else best
+    if len(best) == 1 or "ymd" not in best:
+        return best
+    # A year of two digits seldom comes first, unless the last number varies as only a day does.
+    firsts, _, lasts = (len(set(numbers)) for numbers in zip(*parts, strict=True))
+    return ["ymd"] if lasts >= _MANY_DAYS and 2 * firsts <= lasts else best[:-1]
+
+
+def zone_of(moments: Collection[datetime]) -> str | None:
+    """A zone that gives each of these its own offset, if they have more than one."""
+    if len({moment.utcoffset() for moment in moments}) > 1:
+        for name in _SUMMER_TIME_ZONES.split():
+            with suppress(ZoneInfoNotFoundError, OverflowError):
+                zone = ZoneInfo(name)
+                if all(each.astimezone(zone).utcoffset() == each.utcoffset() for each in moments):
+                    return name
+    return None
 
 
 def _readings(day: str, order: Order | None) -> set[date]:
@@ -120,6 +142,7 @@ def _zone(found: re.Match[str]) -> tzinfo | None:
         offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
         return timezone(-offset if found["sign"] == "-" else offset)
     if name := found["zone"]:
-        known = name in _ABBREVIATIONS
-        return timezone(timedelta(hours=_ABBREVIATIONS[name])) if known else ZoneInfo(name)
+        if name in _ABBREVIATIONS:
+            return timezone(timedelta(hours=_ABBREVIATIONS[name]))
+        return ZoneInfo(name) if "/" in name else None
     return UTC if found["utc"] else None

@@ -10,8 +10,9 @@ from ..base.arrays import Indices
 from ..base.messages import count_rows, listed, quoted
 from ..base.records import Label, Notice, Record
 from ..base.sparse import Sparse
+from ..base.splits import RANDOM, Splitter
 from ..errors import InvalidInputError, TooLargeError
-from ..features.date import DateEncoder
+from ..features.date import DateEncoder, has_dates
 from ..features.date_order import settle_orders
 from ..features.encoder import BagEncoder
 from ..features.labels import read_labels
@@ -28,6 +29,7 @@ from ..features.types import ENCODERS
 from ..tables import Column, Limits, Table
 from ..tables.sparse import joined
 from ..tables.times import Order
+from .keys import Keys, split_keys, splitter_with
 
 MOST_WORDS_AS_GAPS = 1000
 
@@ -40,6 +42,7 @@ class _Description(Record):
     origin: Origin
     on_trial: dict[str, Role | None]
     terms: list[list[str]]
+    keys: list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,33 @@ class TrainingData:
     origin: Origin
     on_trial: dict[str, Role | None]
     """The texts that no option asked for, with their roles. A short one must prove its use."""
+    keys: Keys
+    """Those that `origin` names, and those that the table may need to be split by."""
+    table_rows: Indices
+    """Where each sample is in the table, which may have rows without a label."""
+
+    @property
+    def splitter(self) -> Splitter:
+        splitter = RANDOM
+        for (option, name), values in self.keys.items():
+            if getattr(self.origin, option) == name:
+                splitter = splitter_with(splitter, option, values)
+        return splitter
+
+    @property
+    def suspects(self) -> Keys:
+        return {
+            key: values for key, values in self.keys.items() if not getattr(self.origin, key[0])
+        }
 
     def save(self, file: IO[bytes]) -> None:
         terms = [feature.terms for feature in self.samples.features]
         description = _Description.model_validate(
-            vars(self) | vars(self.samples) | {"terms": terms}
+            vars(self) | vars(self.samples) | {"terms": terms, "keys": list(self.keys)}
         )
         file.write(description.model_dump_json().encode() + b"\n")
-        np.save(file, self.samples.raw)
-        np.save(file, self.samples.y)
+        for array in (self.samples.raw, self.samples.y, self.table_rows, *self.keys.values()):
+            np.save(file, array)
         for bag in self.samples.bags.values():
             for part in (bag.dense, bag.indptr, bag.indices, bag.data):
                 np.save(file, part)
@@ -70,13 +91,14 @@ class TrainingData:
         about = _Description.model_validate_json(file.readline())
         pairs = zip(about.features, about.terms, strict=True)
         features = [feature.model_copy(update={"terms": terms}) for feature, terms in pairs]
-        raw, y, bags = np.load(file), np.load(file), {}
+        raw, y, rows = np.load(file), np.load(file), np.load(file)
+        keys, bags = {key: np.load(file) for key in about.keys}, {}
         for index, feature in enumerate(features):
             if feature.has_bag:
                 dense, indptr, indices, data = (np.load(file) for _ in range(4))
                 bags[index] = Sparse(dense, indptr, indices, data, len(feature.terms))
         samples = Samples(features, about.classes, raw, y, bags=bags)
-        return cls(samples, about.ignored, about.warnings, about.origin, about.on_trial)
+        return cls(samples, about.ignored, about.warnings, about.origin, about.on_trial, keys, rows)
 
 
 def prepare(
@@ -92,7 +114,7 @@ def prepare(
     uses = [choose_use(columns[s.name], s, roles) for s in summaries if s is not target]
     orders = settle_orders([columns[use.name] for use in uses if use.type == "date"], roles)
     uses = [
-        _doubtful_order(u, roles) if u.type == "date" and u.name not in orders else u for u in uses
+        _if_readable(u, columns[u.name], orders, roles) if u.type == "date" else u for u in uses
     ]
     # Texts and dates stand last, so that an array without them still fits.
     used = sorted((use for use in uses if use.type), key=lambda use: use.type in ("text", "date"))
@@ -111,13 +133,11 @@ def prepare(
         feature = _describe(use, column, roles, orders.get(use.name), origin.missing_values)
         encoder = ENCODERS[feature.encoding](feature, origin.missing_values)
         values, invalid = encoder.encode_column(column)
+        if feature.date_format and use.name in roles.unchecked:
+            lenient = feature.date_format.model_copy(update={"lenient": True})
+            feature = feature.model_copy(update={"date_format": lenient})
         raw[:, index] = values[labelled]
         if len(invalid):
-            if use.name in roles.dates and np.isnan(values).all():
-                message = (
-                    f"dates: {quoted(use.name)} has no dates, only {listed(use.summary.examples)}"
-                )
-                raise InvalidInputError.at(["dates"], message)
             warnings.append(_invalid_cells(table, column, feature, invalid))
             feature = feature.model_copy(update={"gap_spellings": _commonest(column, invalid)})
         if isinstance(encoder, BagEncoder):
@@ -134,7 +154,12 @@ def prepare(
             warnings.append(Notice(code="similar_categories", message=message))
     samples = Samples(features, labels.classes, raw, labels.y[labelled], bags=bags)
     on_trial = {u.name: u.summary.role for u in used if u.type == "text" and u.by_rule}
-    return TrainingData(samples, ignored, warnings + check_row_order(samples), origin, on_trial)
+    keys, about_keys = split_keys(columns, summaries, roles)
+    warnings += about_keys + check_row_order(samples)
+    keys = {key: values[labelled] for key, values in keys.items()}
+    return TrainingData(
+        samples, ignored, warnings, origin, on_trial, keys, np.flatnonzero(labelled)
+    )
 
 
 def _commonest(column: Column, rows: Indices) -> list[str]:
@@ -153,7 +178,15 @@ def _refuse_without_features(ignored: list[IgnoredColumn], warnings: list[Notice
     raise InvalidInputError.at(["keep"], f"the table has no column to learn from: {why}")
 
 
-def _doubtful_order(use: Use, roles: Roles) -> Use:
+def _if_readable(use: Use, column: Column, orders: dict[str, Order | None], roles: Roles) -> Use:
+    """A column of dates is left out, or refused if it was asked for, unless it can be read."""
+    if use.name in orders:
+        if has_dates(column, orders[use.name]):
+            return use
+        if use.name in roles.dates:
+            message = f"dates: {quoted(use.name)} has no dates, only {listed(use.summary.examples)}"
+            raise InvalidInputError.at(["dates"], message)
+        return Use(use.summary, None, "dates that cannot be read", "date", True)
     message = (
         f"{use.name} has dates such as {use.summary.examples[0]}, and none shows whether the day "
         "or the month comes first; send day_first=true or day_first=false"
@@ -210,6 +243,8 @@ def _origin(table: Table, columns: list[str], roles: Roles, returned: list[str])
         text=roles.text,
         dates=roles.dates,
         day_first=roles.day_first,
+        group=roles.group,
+        time=roles.time,
         missing_values=reading.missing_values or [],
         units={column.name: column.unit for column in table.columns if column.unit},
         separator=reading.separator,

@@ -1,37 +1,45 @@
 """From labelled rows and a goal to a fitted model and its held-out score."""
 
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
 from ..artifact.card import BlendMember, Card
+from ..artifact.evidence import Evidence
 from ..artifact.format import Artifact
 from ..base.arrays import Floats
-from ..base.progress import Progress, ProgressCallback
+from ..base.progress import Progress
 from ..base.records import Notice
-from ..base.splits import Split, Splitter, Validation, choose_validation
+from ..base.splits import Validation, choose_validation
 from ..evaluation.diagnostics import check_params, check_score, check_table
 from ..evaluation.importance import permutation_importance
-from ..evaluation.metrics import Metrics, Outcome, measure, pooled
-from ..evaluation.scoring import outcome_of
+from ..evaluation.metrics import Metrics, measure
+from ..evaluation.outcome import Outcome
+from ..evaluation.thresholds import Thresholded
+from ..features.fingerprints import fingerprints
 from ..features.profile import profile_features
 from ..features.samples import Samples
-from ..parallel import process_map
 from ..parallel.threads import one_blas_thread
 from ..pipeline.pipeline import Pipeline, Recipe, fit_pipeline
 from ..tuning import Choice, RunTasks, choose, run_here
 from ..tuning.goal import Goal
+from .keys import Keys
+from .validation import check_other_splits, outcome_in_parts, validate
 
 LOSS_CURVE_POINTS = 500
-_ROWS_AT_ONCE = 2000
 
 
 def train(
-    samples: Samples, goal: Goal, progress: Progress | None = None, run: RunTasks = run_here
+    samples: Samples,
+    goal: Goal,
+    progress: Progress | None = None,
+    run: RunTasks = run_here,
+    suspects: Keys | None = None,
 ) -> Artifact:
     """Search for the best model, score it on held-out rows, and fit it on all the rows.
 
-    `run` carries out the search's tasks, and by default does so on this machine.
+    `run` carries out the search's tasks, and by default does so on this machine. `suspects` are
+    other ways to split the rows, which are warned of if they give a clearly lower score.
     """
     validation = choose_validation(samples.y, goal.seed, goal.test_size, goal.splitter)
     searches = goal.tune or len(goal.params) > 1 or goal.basis == "auto"
@@ -41,8 +49,19 @@ def train(
     phases["checking"](0)
     warnings = check_table(samples, goal.seed, phases["checking"], goal.splitter)
     choice = choose(samples, goal, validation, phases["tuning"], run)
-    metrics, validated = _validate(samples, goal, choice, validation, phases["validating"])
+    folds = list(zip(validation.splits, choice.blind_recipes, strict=True))
+    validating = phases["validating"].part(0, 0.5 if suspects else 1)
+    outcome, validated = validate(samples, folds, goal.splitter, validating)
     recipe, cutoff = choice.recipe, goal.cutoff
+    if cutoff and goal.threshold_rule:
+        chosen = Thresholded.of(outcome, goal.threshold_rule)
+        cutoff, outcome = replace(cutoff, threshold=chosen.threshold), chosen.outcome
+        recipe = replace(recipe, cutoff=cutoff)
+        warnings += chosen.warnings
+    metrics = _measured(samples, choice, validation, outcome, validated[0], validating)
+    warnings += check_other_splits(
+        samples, goal, recipe, metrics, suspects or {}, phases["validating"].part(0.5, 1)
+    )
     pipeline = fit_pipeline(samples, recipe, phases["fitting"], goal.splitter)
 
     held_out = [(p, split.test) for p, split in zip(validated, validation.splits, strict=True)]
@@ -51,7 +70,7 @@ def train(
     with one_blas_thread():
         importance = permutation_importance(samples, held_out, goal.metric, goal.seed, explaining)
     favours_rare = recipe.params.class_weight is not None or goal.moves_threshold
-    favours_rare |= goal.metric != "accuracy"
+    favours_rare |= goal.metric != "accuracy" or goal.threshold_rule is not None
     warnings += choice.warnings
     warnings += _check_convergence(pipeline, validated)
     warnings += check_score(metrics, recipe.params, favours_rare=favours_rare)
@@ -79,36 +98,27 @@ def train(
         warnings=warnings,
     )
     explaining(1)
-    return Artifact(card, pipeline)
+    held_out_rows = np.concatenate([split.test for split in validation.splits])
+    evidence = Evidence(np.sort(fingerprints(samples.raw, samples.bags)), outcome, held_out_rows)
+    return Artifact(card, pipeline, evidence)
 
 
-def _validate(
-    samples: Samples, goal: Goal, choice: Choice, validation: Validation, progress: Progress
-) -> tuple[Metrics, list[Pipeline]]:
-    splits, method = validation.splits, validation.method
-    folds = list(zip(splits, choice.blind_recipes, strict=True))
-    validate = partial(_validate_fold, samples, goal.splitter)
-    if goal.basis == "none":
-        done = [validate(fold, progress.step(i, len(folds))) for i, fold in enumerate(folds)]
-    else:  # Learning a basis is mostly Python's own work, which threads cannot share.
-        done = process_map(validate, folds, progress)
-    pipelines, outcomes = [pipeline for pipeline, _ in done], [outcome for _, outcome in done]
-    train_accuracy = None
+def _measured(
+    samples: Samples,
+    choice: Choice,
+    validation: Validation,
+    outcome: Outcome,
+    first: Pipeline,
+    progress: Progress,
+) -> Metrics:
+    splits, method, train_accuracy = validation.splits, validation.method, None
     if len(splits) == 1:
         training = samples.take(splits[0].train)
-        train_accuracy = _outcome_in_parts(pipelines[0], training, progress).score("accuracy")
-    if choice.leaderboard and len(splits) > 1:
+        train_accuracy = outcome_in_parts(first, training, progress).score("accuracy")
+    if choice.leaderboard and "cross-validation" in method:
         method = f"nested {method}"
-    metrics = measure(pooled(outcomes), samples.classes, method)
-    return metrics.model_copy(update={"train_accuracy": train_accuracy}), pipelines
-
-
-def _validate_fold(
-    samples: Samples, splitter: Splitter, fold: tuple[Split, Recipe], progress: ProgressCallback
-) -> tuple[Pipeline, Outcome]:
-    (split, recipe), progress = fold, Progress.of(progress)
-    pipeline = fit_pipeline(samples.take(split.train), recipe, progress, splitter)
-    return pipeline, _outcome_in_parts(pipeline, samples.take(split.test), progress)
+    metrics = measure(outcome, samples.classes, method)
+    return metrics.model_copy(update={"train_accuracy": train_accuracy})
 
 
 def _blend_members(recipe: Recipe) -> list[BlendMember]:
@@ -126,15 +136,6 @@ def _blend_members(recipe: Recipe) -> list[BlendMember]:
             (recipe.partner, round(1 - recipe.weight, 2)),
         )
     ]
-
-
-def _outcome_in_parts(pipeline: Pipeline, samples: Samples, progress: Progress) -> Outcome:
-    """A large SVM takes seconds to score a table, which is too long to go without a report."""
-    outcomes = []
-    for rows in np.array_split(np.arange(len(samples)), 1 + len(samples) // _ROWS_AT_ONCE):
-        progress(1)
-        outcomes.append(outcome_of(pipeline, samples.take(rows)))
-    return pooled(outcomes)
 
 
 def _check_convergence(served: Pipeline, validated: list[Pipeline]) -> list[Notice]:

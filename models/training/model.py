@@ -1,6 +1,7 @@
 """The whole of training, as the service's jobs and Python callers both run it."""
 
 import math
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,8 @@ from ..tables import Limits, ReadOptions, Table, read_table
 from ..tuning import RunTasks, run_here
 from .data import TrainingData, prepare
 from .fit import train
-from .options import TrainOptions, goal_of
-from .short_texts import without_useless_texts
+from .options import TrainOptions, goal_of, recipe_of
+from .trials import without_useless_cycles, without_useless_texts
 
 
 class _Options(TrainOptions, ReadOptions):
@@ -49,7 +50,8 @@ def train_model(table: Table | bytes | str | PathLike[str], **options: Any) -> P
     roles = assign_roles(table, summaries, given, None)
     data = prepare(table, summaries, roles, Limits())
     data.warnings[:0] = [*table.notices, *roles.warnings()]
-    return Predictor(fit_model(data, given))
+    origin = data.origin.model_copy(update={"recipe": recipe_of(given, _Options)})
+    return Predictor(fit_model(replace(data, origin=origin), given))
 
 
 def fit_model(
@@ -60,9 +62,13 @@ def fit_model(
     run: RunTasks = run_here,
 ) -> Artifact:
     """Search, validate and fit. The search plans for `time_limit`, and `run` does its tasks."""
-    progress, goal = progress or Progress(), goal_of(options, data.samples, time_limit)
+    progress, goal = (
+        progress or Progress(),
+        goal_of(options, data.samples, time_limit, data.splitter),
+    )
     data = without_useless_texts(data, goal, progress.part(0, 0))
-    artifact = train(data.samples, goal_of(options, data.samples, time_limit), progress, run)
+    data = without_useless_cycles(data, goal, progress.part(0, 0))
+    artifact = train(data.samples, goal, progress, run, data.suspects)
     about_table = {
         "ignored": data.ignored,
         "warnings": [*data.warnings, *artifact.card.warnings],
@@ -70,4 +76,6 @@ def fit_model(
             update={"algorithm": options.algorithm, "metric": options.metric}
         ),
     }
-    return Artifact(artifact.card.model_copy(update=about_table), artifact.pipeline)
+    evidence = artifact.evidence
+    evidence = replace(evidence, held_out_rows=data.table_rows[evidence.held_out_rows])
+    return Artifact(artifact.card.model_copy(update=about_table), artifact.pipeline, evidence)

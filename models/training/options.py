@@ -2,14 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from ..base.fields import Seconds, json_text
 from ..base.messages import invalid_options, listed, quoted
 from ..base.params import BasisName, ClassWeight, Params, row_weights
+from ..base.splits import RANDOM, Splitter, choose_validation
 from ..basis.inputs import obstacle_to_basis
 from ..errors import InvalidInputError, ModelError
-from ..evaluation.metrics import Metric
+from ..evaluation.outcome import Metric
+from ..evaluation.thresholds import ThresholdOptions
 from ..features.encoder import Scaling
 from ..features.matching import label_matcher
 from ..features.roles import ColumnOptions
@@ -18,7 +20,7 @@ from ..pipeline.pipeline import LEARNERS, PARAMS, Algorithm, Cutoff
 from ..tuning.goal import Goal
 
 
-class TrainOptions(ColumnOptions):
+class TrainOptions(ThresholdOptions, ColumnOptions):
     """What to learn from a table, and how."""
 
     algorithm: Literal["softmax", "svm", "auto"] | None = Field(
@@ -41,9 +43,6 @@ class TrainOptions(ColumnOptions):
     positive: str | int | bool | None = Field(
         default=None, description="Two classes: the class of interest. Default: the rarer."
     )
-    threshold: Annotated[float, Field(ge=0, le=1)] | None = Field(
-        default=None, description="Two classes: the probability from which `positive` is predicted."
-    )
     test_size: Annotated[float, Field(gt=0, lt=1)] | None = Field(
         default=None, description="Score on one holdout of this share of the rows."
     )
@@ -59,6 +58,12 @@ class TrainOptions(ColumnOptions):
         "leaderboard entry.",
     )
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+
+def recipe_of(options: BaseModel, known: type[BaseModel]) -> dict[str, Any]:
+    """The options of `known` that differ from their defaults, but for those about columns."""
+    names = known.model_fields.keys() - ColumnOptions.model_fields.keys()
+    return options.model_dump(mode="json", include=names, exclude_defaults=True)
 
 
 def params_by_algorithm(options: TrainOptions) -> dict[Algorithm, Params]:
@@ -83,7 +88,12 @@ def params_by_algorithm(options: TrainOptions) -> dict[Algorithm, Params]:
         raise invalid_options(error, known, ["params"]) from None
 
 
-def goal_of(options: TrainOptions, samples: Samples, time_limit: float) -> Goal:
+def goal_of(
+    options: TrainOptions, samples: Samples, time_limit: float, splitter: Splitter = RANDOM
+) -> Goal:
+    rule = options.threshold_option()
+    if not splitter.is_random:
+        choose_validation(samples.y, options.seed, options.test_size, splitter)
     if isinstance(options.class_weight, dict) and "class_weight" not in options.params:
         matcher = label_matcher(samples.classes)
         found = {key: matcher.find(key) for key in options.class_weight}
@@ -99,8 +109,8 @@ def goal_of(options: TrainOptions, samples: Samples, time_limit: float) -> Goal:
         except ModelError as error:
             raise InvalidInputError.at(["class_weight"], str(error)) from None
         votes_only = not candidate.gives_probabilities
-        if votes_only and (options.threshold is not None or metric in ("roc_auc", "log_loss")):
-            needer = f"metric={metric}" if options.threshold is None else "threshold"
+        if votes_only and (rule or metric in ("roc_auc", "log_loss")):
+            needer = rule or f"metric={metric}"
             message = f"{needer} needs probabilities; leave params.probability on"
             raise InvalidInputError.at(["params", "probability"], message)
     tune = options.algorithm == "auto" if options.tune is None else options.tune
@@ -119,6 +129,10 @@ def goal_of(options: TrainOptions, samples: Samples, time_limit: float) -> Goal:
         scaling=options.scaling or ("minmax" if tune and is_sparse else "standard"),
         keeps_scaling=options.scaling is not None,
         cutoff=_cutoff(options, samples),
+        threshold_rule=None
+        if rule in (None, "threshold")
+        else ThresholdOptions(**options.model_dump(include={str(rule)})),
+        splitter=splitter,
         test_size=options.test_size,
         seed=options.seed,
         basis=basis,
@@ -130,7 +144,7 @@ def goal_of(options: TrainOptions, samples: Samples, time_limit: float) -> Goal:
 def _cutoff(options: TrainOptions, samples: Samples) -> Cutoff | None:
     classes = samples.classes
     if len(classes) > 2:
-        for option in ("positive", "threshold"):
+        for option in ("positive", *ThresholdOptions.model_fields):
             if getattr(options, option) is not None:
                 message = f"{option} is for two classes, and the target has {len(classes)}"
                 raise InvalidInputError.at([option], message)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..base.arrays import Floats
-from ..evaluation.metrics import Outcome, as_loss
+from ..evaluation.outcome import Outcome, as_loss
 from ..pipeline.pipeline import blend
 from .goal import Goal
 

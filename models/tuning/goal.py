@@ -6,8 +6,9 @@ from typing import Literal
 
 from ..base.learner import Output
 from ..base.params import BasisName, Params
-from ..base.splits import Splitter, stratified
-from ..evaluation.metrics import Metric
+from ..base.splits import RANDOM, Splitter
+from ..evaluation.outcome import Metric
+from ..evaluation.thresholds import ThresholdOptions
 from ..features.encoder import Scaling
 from ..pipeline.pipeline import Algorithm, Cutoff
 
@@ -28,13 +29,15 @@ class Goal:
     keeps_scaling: bool = False
     """Whether it was asked for, so that no basis may replace it."""
     cutoff: Cutoff | None = None
+    threshold_rule: ThresholdOptions | None = None
+    """What chooses the threshold, once there are held-out predictions."""
     test_size: float | None = None
     seed: int = 0
     basis: BasisName | Literal["auto"] = "none"
     """With `auto`, the search chooses it, and may blend two algorithms."""
     rank_by: Metric | None = None
     """What the search compares candidates by, if not by `metric`."""
-    splitter: Splitter = stratified
+    splitter: Splitter = RANDOM
 
     @property
     def ranking_metric(self) -> Metric:

@@ -10,7 +10,7 @@ from pydantic import Field, JsonValue
 from ..base.arrays import Floats
 from ..base.params import BasisName, row_weights
 from ..base.records import Label, Record
-from ..evaluation.metrics import Metric, Outcome, as_loss, pooled
+from ..evaluation.outcome import Metric, Outcome, as_loss, pooled
 from ..pipeline.pipeline import LEARNERS, Algorithm
 from .blending import blend_weight
 from .goal import Goal

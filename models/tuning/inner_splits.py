@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 
 from ..base.arrays import Indices
-from ..base.splits import Split, Splitter, Validation, split_rows, stratified, stratified_sample
+from ..base.splits import RANDOM, Split, Splitter, Validation, has_two_classes, stratified_sample
 
 # Longer tables have enough rows to score on with fewer fits.
 EVERY_PAIR_BELOW_ROWS = 800
@@ -40,15 +40,19 @@ class InnerSplits:
 
 
 def inner_splits(
-    y: Indices, validation: Validation, seed: int, splitter: Splitter = stratified
+    y: Indices, validation: Validation, seed: int, splitter: Splitter = RANDOM
 ) -> InnerSplits:
-    if len(validation.splits) == 1:
-        return _single(y, validation.splits[0].train, seed, splitter)
-    return _nested(y, validation.splits, seed)
+    if len(validation.splits) == 1 or splitter.times is not None:
+        # By time, no row is fitted on in one split and scored in another, so one search serves all.
+        fitted = np.unique(np.concatenate([split.train for split in validation.splits]))
+        return _single(
+            y, fitted if len(validation.splits) > 1 else validation.splits[0].train, seed, splitter
+        )
+    return _nested(y, validation.splits, seed, splitter.is_random)
 
 
 def _single(y: Indices, rows: Indices, seed: int, splitter: Splitter) -> InnerSplits:
-    folds = split_rows(rows, y[rows], seed, splitter)[: math.ceil(ONE_FOLD_FROM_ROWS / len(rows))]
+    folds = splitter(rows, y[rows], seed)[: math.ceil(ONE_FOLD_FROM_ROWS / len(rows))]
     splits = [
         Split(rows[fold.train], stratified_sample(y, rows[fold.test], ENOUGH_SCORED_ROWS, seed))
         for fold in folds
@@ -56,12 +60,12 @@ def _single(y: Indices, rows: Indices, seed: int, splitter: Splitter) -> InnerSp
     return InnerSplits(splits, [_view(splits)])
 
 
-def _nested(y: Indices, folds: list[Split], seed: int) -> InnerSplits:
+def _nested(y: Indices, folds: list[Split], seed: int, is_random: bool) -> InnerSplits:
     fold_of = np.full(len(y), -1)
     for index, fold in enumerate(folds):
         fold_of[fold.test] = index
-    # Leaving out two folds could leave out both rows of a class.
-    fold_of[np.bincount(y)[y] <= 2] = -1
+    if is_random:  # Leaving out two folds could leave out both rows of a class.
+        fold_of[np.bincount(y)[y] <= 2] = -1
     count = len(folds)
     pairs = list(combinations(range(count), 2))
     if len(y) >= EVERY_PAIR_BELOW_ROWS or y.max() + 1 >= EVERY_PAIR_BELOW_CLASSES:
@@ -72,7 +76,7 @@ def _nested(y: Indices, folds: list[Split], seed: int) -> InnerSplits:
     for pair in pairs:
         held = np.isin(fold_of, pair)
         test = stratified_sample(y, np.flatnonzero(held), ENOUGH_SCORED_ROWS, seed)
-        if not len(test):
+        if not (len(test) and has_two_classes(y[~held])):
             continue
         for hidden_fold in pair:
             if len(visible := np.flatnonzero(fold_of[test] != hidden_fold)):

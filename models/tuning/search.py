@@ -112,7 +112,7 @@ def choose(
         for (first, weight), *rest in members
     ]
     warnings = [Notice(code="search_cut_short", message=", and ".join(causes))] if causes else []
-    blind_recipes = recipes[: len(validation.splits)]
+    blind_recipes = (recipes * len(validation.splits))[: len(validation.splits)]
     return Choice(recipes[-1], blind_recipes, searches[-1].leaderboard(members[-1]), warnings)
 
 
@@ -209,7 +209,10 @@ class _Rounds:
         calibrates = (
             LEARNERS[algorithm].calibration_cost > 1 and self.goal.output == "probabilities"
         )
-        has_spare = calibrates and rarest >= MIN_CALIBRATION_ROWS_PER_CLASS
+        # Spare rows may share a group or a time with the fitted ones.
+        has_spare = (
+            calibrates and self.goal.splitter.is_random and rarest >= MIN_CALIBRATION_ROWS_PER_CLASS
+        )
         fits = {key: self.space.params(key[1]) for key in keys}
         return make_tasks(self.goal, splits, fits, self._width, spare if has_spare else None)
 

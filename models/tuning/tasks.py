@@ -14,7 +14,7 @@ from ..base.progress import Progress, ProgressCallback, no_progress
 from ..base.sparse import Matrix
 from ..base.splits import Split
 from ..errors import ModelError
-from ..evaluation.metrics import Outcome
+from ..evaluation.outcome import Outcome
 from ..evaluation.scoring import to_outcome
 from ..features.preprocessor import Preprocessor
 from ..features.samples import Samples

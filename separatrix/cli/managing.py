@@ -6,8 +6,30 @@ from typing import Annotated, Any
 
 import typer
 
-from separatrix.cli.options import DEFAULT_URL, AsJson, Url
-from separatrix.cli.output import print_json, print_table, print_version, say
+from separatrix.cli.failure import require_not_held_back
+from separatrix.cli.options import (
+    DEFAULT_URL,
+    AsJson,
+    Costs,
+    Expected,
+    IfBetter,
+    MinPrecision,
+    MinRecall,
+    Promote,
+    Threshold,
+    UnlessWorse,
+    Url,
+    promotion,
+)
+from separatrix.cli.output import (
+    own_score,
+    print_json,
+    print_table,
+    print_version,
+    print_warnings,
+    say,
+    with_interval,
+)
 
 commands = typer.Typer()
 
@@ -39,8 +61,16 @@ def models(
     if as_json:
         return print_json(reply)
     keys = ("name", "live_version", "version_count", "algorithm", "accuracy")
-    rows = ([*(model[key] for key in keys), _canary(model)] for model in reply["models"])
-    return print_table(["model", "live", "versions", "algorithm", "accuracy", "canary"], rows)
+    rows = (
+        [
+            *(m[key] for key in keys),
+            _canary(m),
+            with_interval(m["metric"], m["score"], m["interval"]),
+        ]
+        for m in reply["models"]
+    )
+    heading = ["model", "live", "versions", "algorithm", "accuracy", "canary", "score"]
+    return print_table(heading, rows)
 
 
 def _print_versions(model: dict[str, Any]) -> None:
@@ -48,7 +78,7 @@ def _print_versions(model: dict[str, Any]) -> None:
     if canary := model["canary"]:
         states[canary["version"]] = f"canary, {canary['percent']:g}%"
     print_table(
-        ["version", "state", "algorithm", "accuracy", "rows", "created (UTC)"],
+        ["version", "state", "algorithm", "accuracy", "rows", "created (UTC)", "score"],
         (
             [
                 version["version"],
@@ -57,6 +87,7 @@ def _print_versions(model: dict[str, Any]) -> None:
                 version["metrics"]["accuracy"],
                 version["rows"],
                 version["created_at"][:16].replace("T", " "),
+                own_score(version["metric"], version["metrics"]),
             ]
             for version in model["versions"]
         ),
@@ -71,6 +102,7 @@ def _canary(model: dict[str, Any]) -> str | None:
 def _print_release(model: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return print_json(model)
+    print_warnings(model["warnings"])
     return say(
         ", and ".join(
             filter(
@@ -85,6 +117,7 @@ def promote(
     name: str,
     version: int,
     canary: Annotated[float | None, typer.Option(help="Only for this percentage.")] = None,
+    expected_version: Expected = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
@@ -96,15 +129,60 @@ def promote(
         if canary is None
         else {"canary": {"version": version, "percent": canary}}
     )
-    _print_release(Client(url).call("PUT", "models", name, "live", json=release), as_json)
+    options = {"expected_version": expected_version}
+    reply = Client(url).call("PUT", "models", name, "live", json=release, options=options)
+    _print_release(reply, as_json)
 
 
 @commands.command()
-def rollback(name: str, url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
+def rollback(
+    name: str, expected_version: Expected = None, url: Url = DEFAULT_URL, as_json: AsJson = False
+) -> None:
     """Undo a model's last release."""
     from separatrix.cli.client import Client
 
-    _print_release(Client(url).call("POST", "models", name, "rollback"), as_json)
+    options = {"expected_version": expected_version}
+    _print_release(Client(url).call("POST", "models", name, "rollback", options=options), as_json)
+
+
+@commands.command()
+def end_canary(
+    name: str, expected_version: Expected = None, url: Url = DEFAULT_URL, as_json: AsJson = False
+) -> None:
+    """Send every request to the live version again."""
+    from separatrix.cli.client import Client
+
+    options = {"expected_version": expected_version}
+    _print_release(Client(url).call("DELETE", "models", name, "canary", options=options), as_json)
+
+
+@commands.command("threshold")
+def set_threshold(
+    name: str,
+    version: int,
+    threshold: Threshold = None,
+    min_recall: MinRecall = None,
+    min_precision: MinPrecision = None,
+    costs: Costs = None,
+    promote: Promote = None,
+    if_better: IfBetter = False,
+    unless_worse: UnlessWorse = False,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Make a version with the same fit and another threshold."""
+    from separatrix.cli.client import Client
+
+    options: dict[str, Any] = {
+        "threshold": threshold,
+        "min_recall": min_recall,
+        "min_precision": min_precision,
+    }
+    options |= {"costs": costs, "promote": promotion(promote, if_better, unless_worse)}
+    path = "models", name, "versions", version, "threshold"
+    reply = Client(url).call("POST", *path, options=options)
+    (print_json if as_json else print_version)(reply)
+    require_not_held_back(reply)
 
 
 @commands.command()

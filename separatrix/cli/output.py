@@ -55,24 +55,48 @@ def print_warnings(warnings: list[dict[str, str]]) -> None:
         note(f"warning: {warning['message']}")
 
 
+def with_interval(metric: str, score: float | None, interval: list[float] | None) -> str | None:
+    if score is None:
+        return None
+    return f"{metric} {score:.3f}" + (
+        f" ({interval[0]:.3f} to {interval[1]:.3f})" if interval else ""
+    )
+
+
+def own_score(metric: str, metrics: dict[str, Any]) -> str | None:
+    return with_interval(metric, metrics[metric], metrics["intervals"].get(metric))
+
+
+def print_comparison(comparison: dict[str, Any]) -> None:
+    (first, theirs), (second, ours) = comparison["scores"].items()
+    verdict = {"undecided": "not clearly better or worse"}.get(
+        comparison["verdict"], comparison["verdict"]
+    )
+    low, high = comparison["interval"]
+    say(
+        f"Version {second} is {verdict} than version {first}: {comparison['metric']} {ours:.4f} "
+        f"against {theirs:.4f}, a difference of {comparison['difference']:+.4f} "
+        f"({low:+.4f} to {high:+.4f}), on {comparison['method']}"
+    )
+
+
 def print_metrics(metrics: dict[str, Any]) -> None:
     say(
         f"Accuracy {metrics['accuracy']:.1%}, against {metrics['baseline_accuracy']:.1%} for "
         f"always answering the commonest class ({metrics['method']}, {metrics['rows']:,} rows)"
     )
-    others = {
-        "balanced_accuracy": "Balanced accuracy",
+    titles = {
+        "accuracy": "With 95% intervals: accuracy",
+        "balanced_accuracy": "balanced accuracy",
         "f1": "F1",
         "roc_auc": "ROC AUC",
         "log_loss": "log loss",
     }
-    say(
-        ", ".join(
-            f"{title} {metrics[key]:.3f}"
-            for key, title in others.items()
-            if metrics[key] is not None
-        )
+    scores = (
+        with_interval(title, metrics[key], metrics["intervals"].get(key))
+        for key, title in titles.items()
     )
+    say(", ".join(filter(None, scores)))
     say()
     print_table(
         ["class", "rows", "precision", "recall", "F1"],
@@ -121,5 +145,9 @@ def print_version(version: dict[str, Any]) -> None:
         say("Most important: " + ", ".join(telling))
     say()
     print_metrics(version["metrics"])
+    if version["threshold"] is not None:
+        say(f"It predicts {version['positive']} from a probability of {version['threshold']:.4g}")
+    if version["comparison"]:
+        print_comparison(version["comparison"])
     sys.stdout.flush()
     print_warnings(version["warnings"])

@@ -3,8 +3,7 @@
 import csv
 import io
 import sys
-from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from models.artifact.prediction import IdOptions
 from models.errors import SeparatrixError
 from models.features.ids import asks_for_line
 from models.tables import Limits, ReadOptions, Table, read_table
+from models.tables.append import libsvm_lines
 from separatrix.cli.client import Client
 from separatrix.cli.failure import CommandError
 from separatrix.cli.results import Results
@@ -39,7 +39,11 @@ def send_in_parts(
         results.lines = table.lines()
     options = {k: v for k, v in options.items() if k not in reading or k in _ABOUT_CELLS}
     options |= _reading_of_parts(table)
-    rows = table.typed_rows() if table.typed_rows else _sparse_rows(table)
+    rows = (
+        table.typed_rows()
+        if table.typed_rows
+        else map(str.split, libsvm_lines(table, bool(table.reading.zero_based)))
+    )
     # Parquet and JSON keep a row of nothing but gaps, which in CSV would be skipped as empty.
     gap = (table.reading.missing_values or ["?"])[0]
     rows = (row if any(map(str.strip, row)) else [gap, *row[1:]] for row in rows)
@@ -83,15 +87,3 @@ def _reading_of_parts(table: Table) -> dict[str, Any]:
         "skip_rows": 0,
         "skip_footer": 0,
     }
-
-
-def _sparse_rows(table: Table) -> Iterator[list[str]]:
-    """LIBSVM's entries. Prediction needs no label, but without one a row of zeros is lost."""
-    assert table.stored
-    matrix, shift = table.stored.matrix, bool(table.reading.zero_based)
-    indices = [int(name[1:]) - shift for name in table.stored.names]
-    for start, end in pairwise(matrix.indptr.tolist()):
-        pairs = zip(
-            matrix.indices[start:end].tolist(), matrix.data[start:end].tolist(), strict=True
-        )
-        yield ["0", *(f"{indices[column]}:{value}" for column, value in pairs)]

@@ -1,4 +1,4 @@
-"""`predict` and `evaluate`."""
+"""`predict`."""
 
 import csv
 import math
@@ -16,7 +16,7 @@ import typer
 from models.base.numbers import parse_number
 from separatrix.cli.failure import CommandError
 from separatrix.cli.options import DEFAULT_URL, AsJson, Model, Others, Url, VersionOption, pairs
-from separatrix.cli.output import note, print_json, print_metrics, print_table, print_warnings, say
+from separatrix.cli.output import note, print_json, print_table, print_warnings
 from separatrix.cli.results import Results, with_prediction_as
 
 if TYPE_CHECKING:
@@ -163,28 +163,3 @@ def _writing(path: Path | None) -> Iterator[None]:
         return
     with path.open("w", encoding="utf-8", newline="") as file, redirect_stdout(file):
         yield
-
-
-@commands.command()
-def evaluate(
-    file: Annotated[Path, typer.Argument(help="A labelled table.")],
-    model: Annotated[str, typer.Option("--model", "-m")],
-    version: VersionOption = None,
-    target: Annotated[str | None, typer.Option(help="[default: as in training]")] = None,
-    others: Others = None,
-    url: Url = DEFAULT_URL,
-    as_json: AsJson = False,
-) -> None:
-    """Score a model on a labelled table."""
-    from separatrix.cli.client import Client
-
-    options = {"version": version, "target": target, **pairs(others)}
-    with file.open("rb") as content:
-        reply = Client(url).call(
-            "POST", "models", model, "evaluate", options=options, file=(file.name, content)
-        )
-    if as_json:
-        return print_json(reply)
-    say(f"{reply['model']} version {reply['version']}")
-    print_metrics(reply["metrics"])
-    return print_warnings(reply["warnings"])

@@ -1,15 +1,29 @@
 """`train` and `jobs`."""
 
 import sys
-import time
 from contextlib import nullcontext
 from pathlib import Path
+from time import sleep
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from separatrix.cli.failure import CommandError
-from separatrix.cli.options import DEFAULT_URL, AsJson, Others, Url, pairs
+from separatrix.cli.failure import CommandError, require_not_held_back
+from separatrix.cli.options import (
+    DEFAULT_URL,
+    AsJson,
+    Costs,
+    IfBetter,
+    MinPrecision,
+    MinRecall,
+    Others,
+    Promote,
+    Threshold,
+    UnlessWorse,
+    Url,
+    pairs,
+    promotion,
+)
 from separatrix.cli.output import note, print_json, print_table, print_version, say
 
 if TYPE_CHECKING:
@@ -21,66 +35,136 @@ POLL_SECONDS = 0.2
 INTERRUPTED = 130
 
 
+Target = Annotated[str | None, typer.Option(help="The column to predict.")]
+Dataset = Annotated[str | None, typer.Option(help="A stored data set.")]
+Algorithm = Annotated[str | None, typer.Option(help="softmax, svm or auto.")]
+Basis = Annotated[str | None, typer.Option(help="auto, none, rules or ramps.")]
+Params = Annotated[str | None, typer.Option(help="JSON, such as '{\"C\": 10}'.")]
+Metric = Annotated[str | None, typer.Option(help="What to tune and judge by.")]
+ClassWeight = Annotated[str | None, typer.Option(help="balanced, or JSON by class.")]
+Ignore = Annotated[list[str] | None, typer.Option(help="Columns to leave out.")]
+Keep = Annotated[list[str] | None, typer.Option(help="Columns not to leave out.")]
+Categorical = Annotated[list[str] | None, typer.Option(help="Numbers that are codes.")]
+Numeric = Annotated[list[str] | None, typer.Option(help="Columns of quantities.")]
+Text = Annotated[list[str] | None, typer.Option(help="Columns to learn from as text.")]
+Dates = Annotated[list[str] | None, typer.Option(help="Columns of dates or times.")]
+DayFirst = Annotated[
+    bool | None, typer.Option("--day-first/--month-first", help="For dates such as 03/04/2030.")
+]
+Ids = Annotated[list[str] | None, typer.Option(help="Columns to return as keys.")]
+Group = Annotated[str | None, typer.Option(help="A column whose values never span a split.")]
+Time = Annotated[str | None, typer.Option(help="A column by which to score the later rows.")]
+Holdout = Annotated[
+    str | None, typer.Option(help="A data set on which to compare with the live one.")
+]
+TuneSeconds = Annotated[float | None, typer.Option(help="The search's budget.")]
+MinScore = Annotated[float | None, typer.Option(help="Below this, stay out of service.")]
+File = Annotated[Path | None, typer.Argument(help="A table. [default: stored data]")]
+
+
 @commands.command()
 def train(
-    file: Annotated[Path | None, typer.Argument(help="A table. [default: stored data]")] = None,
-    target: Annotated[str | None, typer.Option(help="The column to predict.")] = None,
+    file: File = None,
+    target: Target = None,
     name: Annotated[str | None, typer.Option(help="[default: from the file's name]")] = None,
-    dataset: Annotated[str | None, typer.Option(help="A stored data set.")] = None,
-    algorithm: Annotated[str | None, typer.Option(help="softmax, svm or auto.")] = None,
-    basis: Annotated[str | None, typer.Option(help="auto, none, rules or ramps.")] = None,
-    params: Annotated[str | None, typer.Option(help="JSON, such as '{\"C\": 10}'.")] = None,
-    metric: Annotated[str | None, typer.Option(help="What to tune and judge by.")] = None,
-    class_weight: Annotated[str | None, typer.Option(help="balanced, or JSON by class.")] = None,
-    ignore: Annotated[list[str] | None, typer.Option(help="Columns to leave out.")] = None,
-    keep: Annotated[list[str] | None, typer.Option(help="Columns not to leave out.")] = None,
-    categorical: Annotated[list[str] | None, typer.Option(help="Numbers that are codes.")] = None,
-    numeric: Annotated[list[str] | None, typer.Option(help="Columns of quantities.")] = None,
-    text: Annotated[list[str] | None, typer.Option(help="Columns to learn from as text.")] = None,
-    dates: Annotated[list[str] | None, typer.Option(help="Columns of dates or times.")] = None,
-    day_first: Annotated[
-        bool | None, typer.Option("--day-first/--month-first", help="For dates such as 03/04/2030.")
-    ] = None,
-    ids: Annotated[list[str] | None, typer.Option(help="Columns to return as keys.")] = None,
-    tune_seconds: Annotated[float | None, typer.Option(help="The search's budget.")] = None,
-    min_score: Annotated[
-        float | None, typer.Option(help="Below this, stay out of service.")
-    ] = None,
-    promote: Annotated[bool | None, typer.Option(help="Go live when done.")] = None,
+    dataset: Dataset = None,
+    algorithm: Algorithm = None,
+    basis: Basis = None,
+    params: Params = None,
+    metric: Metric = None,
+    class_weight: ClassWeight = None,
+    ignore: Ignore = None,
+    keep: Keep = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
+    text: Text = None,
+    dates: Dates = None,
+    day_first: DayFirst = None,
+    ids: Ids = None,
+    group: Group = None,
+    time: Time = None,
+    threshold: Threshold = None,
+    min_recall: MinRecall = None,
+    min_precision: MinPrecision = None,
+    costs: Costs = None,
+    tune_seconds: TuneSeconds = None,
+    min_score: MinScore = None,
+    holdout: Holdout = None,
+    promote: Promote = None,
+    if_better: IfBetter = False,
+    unless_worse: UnlessWorse = False,
     others: Others = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Train a model and put it in service. Ctrl-C cancels the job."""
+    _run(["train"], **locals())
+
+
+@commands.command()
+def retrain(
+    name: str,
+    file: File = None,
+    append: Annotated[bool, typer.Option("--append", help="Add the rows to the model's.")] = False,
+    version: Annotated[
+        int | None, typer.Option(help="Whose recipe. [default: the live one's]")
+    ] = None,
+    target: Target = None,
+    dataset: Dataset = None,
+    algorithm: Algorithm = None,
+    basis: Basis = None,
+    params: Params = None,
+    metric: Metric = None,
+    class_weight: ClassWeight = None,
+    ignore: Ignore = None,
+    keep: Keep = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
+    text: Text = None,
+    dates: Dates = None,
+    day_first: DayFirst = None,
+    ids: Ids = None,
+    group: Group = None,
+    time: Time = None,
+    threshold: Threshold = None,
+    min_recall: MinRecall = None,
+    min_precision: MinPrecision = None,
+    costs: Costs = None,
+    tune_seconds: TuneSeconds = None,
+    min_score: MinScore = None,
+    holdout: Holdout = None,
+    promote: Promote = None,
+    if_better: IfBetter = False,
+    unless_worse: UnlessWorse = False,
+    others: Others = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Train again with the same recipe, and go live unless the result is worse."""
+    _run(["models", name, "retrain"], **locals())
+
+
+def _run(
+    route: list[str],
+    file: Path | None,
+    others: list[str] | None,
+    url: str,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """`options` are the command's others, which have the names of the service's."""
     from separatrix.cli.client import Client
 
-    options = {
-        "target": target,
-        "name": name,
-        "dataset": dataset,
-        "algorithm": algorithm,
-        "basis": basis,
-        "params": params,
-        "metric": metric,
-        "class_weight": class_weight,
-        "ignore": ignore,
-        "keep": keep,
-        "categorical": categorical,
-        "numeric": numeric,
-        "text": text,
-        "dates": dates,
-        "day_first": day_first,
-        "ids": ids,
-        "tune_seconds": tune_seconds,
-        "min_score": min_score,
-        "promote": promote,
-        **pairs(others),
-        "wait": 0,
+    options |= {
+        "promote": promotion(
+            options.pop("promote"), options.pop("if_better"), options.pop("unless_worse")
+        )
     }
+    options |= {**pairs(others), "wait": 0}
     client = Client(url)
     with file.open("rb") if file else nullcontext() as content:
         upload = (file.name, content) if file else None
-        job = client.call("POST", "train", options=options, file=upload)
+        job = client.call("POST", *route, options=options, file=upload)
     try:
         job = _follow(client, job)
     except KeyboardInterrupt:
@@ -99,7 +183,7 @@ def _follow(client: "Client", job: dict[str, Any]) -> dict[str, Any]:
     with shown if sys.stderr.isatty() else nullcontext():
         bar = shown.add_task("queued", total=1)
         while not job["finished_at"]:
-            time.sleep(POLL_SECONDS)
+            sleep(POLL_SECONDS)
             job = client.call("GET", "jobs", job["id"])
             shown.update(
                 bar, description=job["progress"]["phase"], completed=job["progress"]["fraction"]
@@ -117,8 +201,7 @@ def _report(job: dict[str, Any], as_json: bool) -> None:
     if job["status"] != "succeeded":
         raise CommandError(job["error"] or f"the job was {job['status']}")
     for version in job["models"]:
-        if {w["code"] for w in version["warnings"]} & {"below_min_score", "schema_changed"}:
-            raise CommandError(f"{version['name']} version {version['version']} did not go live")
+        require_not_held_back(version)
 
 
 @commands.command()

@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 from models.artifact import Artifact, Predictor, read_artifact, write_artifact
 from models.artifact.parameters import parameters_of
 from models.base.progress import Progress
-from models.base.splits import choose_validation, stratified
+from models.base.splits import RANDOM, choose_validation
 from models.errors import ArtifactError, InvalidInputError
 from models.features.samples import Feature, Samples
 from models.pipeline.pipeline import PARAMS, Recipe, fit_pipeline
@@ -323,11 +323,11 @@ def test_calibration_and_encoding_take_their_folds_from_the_splitter():
 
     def splitter(rows, y, seed):
         asked.append(rows)
-        return stratified(rows, y, seed + 1)
+        return RANDOM(rows, y, seed + 1)
 
     part = samples.take(np.arange(200, 1200))
     for recipe in Recipe(PARAMS["svm"]()), Recipe(PARAMS["softmax"](), basis="rules"):
-        usual, other = (fit_pipeline(part, recipe, Progress(), s) for s in (stratified, splitter))
+        usual, other = (fit_pipeline(part, recipe, Progress(), s) for s in (RANDOM, splitter))
         assert not np.array_equal(usual.classify(part.raw)[1], other.classify(part.raw)[1])
         assert asked.pop().tolist() == list(range(200, 1200))
 

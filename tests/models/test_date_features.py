@@ -1,6 +1,7 @@
 """Dates as features: reading them, their cycles and their spans."""
 
 from datetime import UTC, datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -84,6 +85,13 @@ def test_a_label_that_depends_on_a_span_is_learned(options, tmp_path):
     assert any("days(sent, paid)" in name for name in parameters_of(model).columns)
 
 
+@pytest.mark.parametrize("helps", [True, False])
+def test_cycles_beside_other_columns_count_only_if_they_help(helps):
+    x = np.random.default_rng(1).normal(size=400)
+    table = columns(at=written("%F"), x=x.round(3), y=x + 3 * helps * np.array(WEDNESDAYS) > 1)
+    assert train_model(table, **QUICK).card.features[1].date_format.cycles == helps
+
+
 def test_the_date_itself_counts_only_if_it_is_kept():
     table = columns(at=written("%F"), y=[int(moment.year == 2022) for moment in MOMENTS])
     plain, kept = (train_model(table, **QUICK, **more).card for more in ({}, {"keep": "at"}))
@@ -103,7 +111,31 @@ def test_the_column_settles_the_order_for_a_single_value(form, order, wednesday)
     with pytest.raises(InvalidInputError, match=r"row 1: at must be a date such as .*, not 'soon'"):
         model.predict([["soon"]])
     for other in "%d.%m.%Y", "%m/%d/%Y":
-        assert model.predict(columns(at=written(other))).labels == WEDNESDAYS
+        prediction = model.predict(columns(at=written(other)))
+        assert prediction.labels == WEDNESDAYS
+        assert bool(prediction.warnings) == (other[1] != form[1])
+    odd = "01/13/2030" if order == "dmy" else "13/01/2030"
+    assert model.predict(columns(at=[wednesday, odd]), on_error="report").labels == [1, None]
+
+
+@pytest.mark.parametrize("form", ["%y/%m/%d", "%F %T IST"])
+def test_a_short_year_first_and_an_unknown_zone_are_read(form):
+    assert train_model(columns(at=written(form), y=WEDNESDAYS), **QUICK).card.metrics.accuracy == 1
+
+
+def test_hours_follow_the_summer_time_of_the_training_column():
+    zone, hours = ZoneInfo("America/New_York"), 8 + np.arange(400) % 2
+    moments = [
+        m.replace(hour=h, minute=0, tzinfo=zone) for m, h in zip(MOMENTS, hours, strict=True)
+    ]
+    model = train_model(columns(at=[moment.isoformat() for moment in moments], y=hours), **QUICK)
+    rows = [
+        ["2031-01-15 09:00"],
+        ["2031-07-15 09:00"],
+        ["2031-01-15T13:00Z"],
+        ["2031-07-15T13:00Z"],
+    ]
+    assert model.predict(rows).labels == [9, 9, 8, 9]
 
 
 def test_a_column_that_cannot_settle_the_order_says_so_and_takes_the_option():

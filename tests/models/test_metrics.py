@@ -3,7 +3,8 @@ import pytest
 from sklearn import metrics as reference
 
 from models.base.splits import choose_validation
-from models.evaluation.metrics import Outcome, measure
+from models.evaluation.metrics import measure
+from models.evaluation.outcome import Outcome
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -184,6 +184,12 @@ def test_a_wide_table_has_a_small_description_and_takes_rows_in_any_form(wide, t
         loaded.predict([[1.0]])
     with pytest.raises(InvalidInputError, match="must be finite numbers"):
         loaded.predict([{"x3": "high"}])
+    assert "only X3 and none of" in loaded.predict([{"X3": 1}]).warnings[0].message
+
+
+def test_flags_of_a_wide_arff_file_are_sparse_numbers():
+    content = sparse_arff((WIDE > 0).astype(int), LABELS).replace(b"numeric", b"{0, 1}")
+    assert [f.columns for f in train_model(content, algorithm="softmax").card.features] == [1100]
 
 
 def test_a_sparse_svm_is_stored_sparse(tmp_path):

@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 
 from models.artifact import Predictor
 from models.artifact.parameters import parameters_of
@@ -103,6 +106,23 @@ def test_a_model_of_one_text_needs_it():
     model = train_model(columns(text=TEXTS, y=TOPICS), **QUICK)
     with pytest.raises(InvalidInputError, match="text is missing, and 'txt' is not a feature"):
         model.predict([{"txt": "my card"}])
+    with pytest.raises(InvalidInputError, match="text is missing"):
+        model.predict(b"id,txt\n1,my card\n")
+    lines = ["hello there, my card pin", "a transfer to the payee", "refund please now"]
+    for given in lines, "\n".join(lines).encode():
+        assert model.predict(given).labels == ["card", "transfer", "refund"]
+
+
+def test_a_word_deep_in_a_long_document_is_found():
+    rng, y = np.random.default_rng(0), np.arange(150) % 2
+    words = ["".join(rng.choice(list("abcdefghij"), 5)) for _ in range(60)]
+    texts = [" ".join([*rng.choice(words, 300), *["refund"] * 5 * label]) for label in y]
+    peer = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LinearSVC())
+    expected = cross_val_score(peer, texts, y, scoring="roc_auc").mean()
+    assert (
+        train_model(columns(text=texts, y=y), algorithm="softmax").card.metrics.roc_auc
+        > expected - 0.05
+    )
 
 
 def test_a_text_past_the_limit_is_refused(mixed):
@@ -148,5 +168,6 @@ def test_tab_separated_messages_keep_their_stray_quotes():
     table = read_table("".join(f"{a}\t{b}\n" for a, b in zip(topics, texts, strict=True)).encode())
     text = table.columns[1].text()
     assert ([text.values[code] for code in text.codes], table.named) == (texts, False)
+    assert read_table(b"How did you hear about us\tbought\nweb\tyes\nradio\tno\n").named
     quoted = read_table(b'a\tb\n1\t"say ""hi"""\n2\t"x\ty"\n')
     assert quoted.columns[1].text().values == ['say "hi"', "x\ty"]

@@ -233,3 +233,25 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not {"numpy", "httpx", "pydantic", "rich"} & imported
+
+
+def test_a_month_of_guarded_retraining(run, tmp_path):
+    files = {"jan": customers(), "feb": customers(seed=1)}
+    files["bad"] = [
+        row | {"churn": other["churn"]}
+        for row, other in zip(customers(seed=2), customers(), strict=True)
+    ]
+    for name, rows in files.items():
+        (tmp_path / f"{name}.csv").write_bytes(to_csv(rows))
+    options = "--target", "churn", "--algorithm", "softmax", "--time", "joined", "--min-recall", 0.8
+    assert "the latest 20%" in run("train", "jan.csv", "--name", "monthly", *options)
+    assert "version 2 did not go live" in run("retrain", "monthly", "bad.csv", status=1)
+    assert "Trained on 480 rows" in run("retrain", "monthly", "feb.csv", "--append")
+    assert "Version 2 is worse than version 1" in run(
+        "compare", "feb.csv", "-m", "monthly", "--versions", "1,2"
+    )
+    assert "from a probability of 0.4" in run("threshold", "monthly", 3, "--threshold", 0.4)
+    assert "nothing was changed" in run("rollback", "monthly", "--expected-version", 3, status=1)
+    assert "version 4 is live" in run("end-canary", "monthly")
+    run("evaluate", "feb.csv", "-m", "monthly")
+    assert "\t4\tfeb.csv\t240\taccuracy 0." in run("evaluations", "monthly")

@@ -58,6 +58,11 @@ def test_a_version_that_adds_a_date_goes_live_and_serves_the_old_callers(server)
     request = {"model": "dated", "features": [80, 30, "monthly", "EU"], "missing": "refuse"}
     reply = ok(server.post("/predict", json=request))
     assert (reply["predictions"], codes(reply)) == (["yes"], ["missing_filled"])
+    unchecked = {"spend": 80, "age": 30, "plan": "monthly", "region": "EU", "joined": "TBD"}
+    assert ok(server.post("/predict", json={"model": "dated", "features": unchecked}))["warnings"]
+    rows = [[row[name] for name in ("spend", "age", "plan", "region")] for row in customers(seed=1)]
+    ok(server.post("/predict", json={"model": "dated", "instances": rows}))
+    assert ok(server.get("/models/dated/drift"))["status"] == "ok"
     tensor = {
         "name": "rows",
         "shape": [1, 4],

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -39,3 +41,21 @@ def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
         assert ok(server.post("/models/imported/versions", content=artifact))["live"]
         assert ok(server.post("/models/svm/rollback"))["live_version"] == 1
         assert server.train(name="churn")["version"] == 2
+
+
+@pytest.mark.parametrize("with_jobs", [True, False])
+def test_a_version_of_format_1_is_retrained_with_what_it_recorded(with_jobs, tmp_path):
+    folder = shutil.copytree(FIXTURES / "format-1", tmp_path / "data")
+    if not with_jobs:
+        with closing(sqlite3.connect(folder / "separatrix.db")) as database, database:
+            database.execute("DELETE FROM jobs")
+    with Server(folder) as server:
+        for name in ("churn", "svm"):
+            live = ok(server.get(f"/models/{name}"))["live_version"]
+            before = ok(server.get(f"/models/{name}/versions/{live}"))
+            after = server.version_from(server.post(f"/models/{name}/retrain"))
+            same = ("algorithm", "params", "threshold", "scaling", "seed", "metric", "live")
+            assert [after[key] for key in same] == [before[key] for key in same]
+            assert "only 0 rows are new" in after["comparison"]["method"]
+        moved = ok(server.post("/models/churn/versions/1/threshold", json={"min_recall": 0.9}))
+        assert moved["metrics"]["per_class"][moved["positive"]]["recall"] > 0.85

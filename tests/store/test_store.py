@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import MetaData, insert, select
 
 from app.errors import BusyError, ConflictError, DamagedError, NotFoundError
 from app.settings import Settings
 from app.store.jobs import LeaseLostError
+from app.store.promotion import NewVersion
 from app.store.records import Canary, JobProgress, TableSummary
-from app.store.registry import NewVersion
-from app.store.schema import metadata
+from app.store.schema import metadata, traffic
 from app.store.store import Store
 from tests.harness import eventually
 
@@ -127,3 +128,39 @@ def test_a_sweep_removes_only_what_nothing_points_to(open_store):
     assert open_store("b").blobs.fetch(kept, "it").read_bytes() == b"a,b"
     with pytest.raises(DamagedError, match="missing"):
         store.blobs.fetch(orphan, "it")
+
+
+def test_counts_roll_up_into_days_and_are_kept_for_ninety(open_store, card, monkeypatch):
+    store = open_store()
+    store.releases.add(NewVersion("m", card, add_blob(store)))
+    for hours in range(0, 100 * 24, 6):
+        monkeypatch.setattr("app.store.traffic.now", lambda _, hours=hours: 3600.0 * hours + 60)
+        store.traffic.add({("m", 1): np.array([1, 2])})
+    windows = [store.traffic.recent("m", 1, 60 * hours).tolist() for hours in (1, 24, 90 * 24)]
+    assert windows == [[1, 2], [5, 10], [91 * 4, 91 * 8]]
+    with store.database.reading() as connection:
+        assert len(connection.execute(select(traffic)).all()) < 100
+
+
+def test_the_released_database_migrates_with_its_versions(open_store, card, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("app.store.database.REVISION", "0001")
+        old = open_store()
+    blob, released = add_blob(old), MetaData()
+    with old.database.writing() as connection:
+        released.reflect(connection)
+        model = {"name": "m", "last_version": 1, "changes": 1, "live_version": 1}
+        connection.execute(insert(released.tables["models"]).values(**model, previously_live=[]))
+        version = {"name": "m", "version": 1, "signature": "s", "created_at": 0, **blob.columns()}
+        connection.execute(
+            insert(released.tables["versions"]).values(**version, card=card.model_dump(mode="json"))
+        )
+    store = open_store()
+    assert store.registry.version("m", 1).metrics == card.metrics
+    assert (
+        store.releases.add(NewVersion("m", card, blob))
+        == store.registry.detail("m").live_version
+        == 2
+    )
+    with store.database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []

@@ -124,7 +124,9 @@ async def _metadata(request: Request, model: ServedModel) -> ModelMetadata:
         versions=[str(number) for number in sorted(release.blobs if release else ())],
         inputs=[
             TensorMetadata(
-                name=f.name, datatype="FP64" if f.type == "number" else "BYTES", shape=[-1]
+                name=f.name,
+                datatype="FP64" if f.type == "number" else "BYTES",
+                shape=[-1, f.columns] if f.columns else [-1],
             )
             for f in model.card.features
         ],
@@ -196,6 +198,8 @@ def _encode(tensors: list[Tensor], binary: memoryview, model: ServedModel) -> Ba
     values, first = read_tensors(tensors, binary), tensors[0]
     widths = model.rows.widths
     width = first.shape[-1] if first.shape and first.shape[-1] in widths else widths[-1]
+    if len(first.shape) == 1 and first.shape[0] not in widths:
+        width = widths[0]
     if not len(values[0]):
         raise first.refusal("it is empty; send at least one row")
     if len(tensors) == 1 and (first.shape[1:] == [width] or not is_feature(model, first.name)):

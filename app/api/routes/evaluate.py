@@ -1,41 +1,64 @@
-"""/models/{name}/evaluate."""
+"""Evaluating and comparing versions on labelled tables."""
 
 import asyncio
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import BeforeValidator, Field
 from starlette.requests import Request
 
-from app.api.body import RequestBody
+from app.api.body import Payload, RequestBody
 from app.api.context import service_of
 from app.api.openapi import request_body
+from app.api.paging import Limit, Offset, Page
 from app.api.routes.models import ModelName
-from app.inference.cache import model_cache
-from app.inference.model import StoredVersion
+from app.errors import StorageFullError, UnavailableError
+from app.inference.evaluating import LabelledTable, VersionAndData, compare, evaluate
 from app.inference.request import PredictOptions
-from app.settings import Settings
-from app.store.records import Name
-from models.artifact.evaluate import evaluate
+from app.runtime.service import Service
+from app.store.records import Evaluation, Name, PastEvaluation
+from models.artifact.prediction import ScoringOptions
+from models.base.messages import clipped
 from models.base.records import Notice
 from models.errors import InvalidInputError
-from models.evaluation.metrics import Metrics
+from models.evaluation.comparison import VersionComparison
+from models.evaluation.outcome import Metric
 from models.tables import ReadOptions
 
 router = APIRouter(tags=["Models"])
 
+T = TypeVar("T")
 
-class EvaluateRequest(ReadOptions, PredictOptions, defer_build=True):
+
+class _TableRequest(ReadOptions, ScoringOptions, defer_build=True):
     dataset: Name | None = Field(default=None, description="A stored data set, in place of a file.")
     target: str | int | None = Field(default=None, description="Default: as in training.")
 
 
-class Evaluation(BaseModel):
-    model: str
-    version: int
-    metrics: Metrics
+class EvaluateRequest(_TableRequest, PredictOptions):
+    track: bool = Field(default=True, description="`false` keeps it out of the model's history.")
+
+
+def _split_at_commas(value: Any) -> Any:
+    return list(map(int, value.strip("[]").split(","))) if isinstance(value, str) else value
+
+
+class CompareRequest(_TableRequest):
+    versions: Annotated[list[int], BeforeValidator(_split_at_commas)] | None = Field(
+        default=None, description="Two, such as 1,2. Default: the live one and the newest."
+    )
+    metric: Metric | None = Field(default=None, description="Default: the second version's own.")
+
+
+class ComparisonReply(VersionComparison):
     warnings: list[Notice]
+
+
+class EvaluationPage(Page):
+    evaluations: list[PastEvaluation]
 
 
 @router.post(
@@ -45,33 +68,84 @@ class Evaluation(BaseModel):
     ),
 )
 async def evaluate_model(request: Request, name: ModelName) -> Evaluation:
-    """The metrics of a version on a labelled table."""
+    """The metrics of a version on a labelled table. The result is kept."""
     service = service_of(request)
     async with RequestBody(request) as payload:
         options = payload.small_options(EvaluateRequest)
         if options.model not in (None, name):
             raise InvalidInputError.at(["model"], "model contradicts the name in the path")
-        if payload.is_table == (options.dataset is not None):
-            raise InvalidInputError.at(["file"], "send either a labelled table or dataset")
-        source = payload.content
-        reading: ReadOptions = options
-        if options.dataset is not None:
-            stored = await service.submitter.find(options.dataset)
-            source = await asyncio.to_thread(service.store.blobs.fetch, stored.blob, str(stored))
-            reading = ReadOptions.model_validate(stored.reading)
-        version = (await service.catalog.current()).choose(name, options.version, canary=False)
-        work = partial(_evaluate, version, source, reading, options, service.settings)
-        return await service.helpers.read(source, work)
+        table = await _labelled_table(service, payload, options)
+        chosen = await _with_data(service, name, options.version)
+        work = partial(evaluate, chosen, table, service.settings)
+        metrics, warnings = await _run(service, table, [chosen], work)
+    result = Evaluation(
+        model=name,
+        version=chosen.version.version,
+        metrics=metrics,
+        warnings=warnings,
+        source=options.dataset or (payload.filename and clipped(payload.filename, 200)),
+    )
+    if options.track:
+        with suppress(StorageFullError, UnavailableError):
+            await asyncio.to_thread(service.store.evaluations.add, result)
+    return result
 
 
-def _evaluate(
-    version: StoredVersion,
-    source: bytes | Path,
-    reading: ReadOptions,
-    options: EvaluateRequest,
-    settings: Settings,
-) -> Evaluation:
-    model = model_cache(settings).load(version)
-    table = model.read(source, reading, model.limits)
-    metrics, warnings = evaluate(model, table, options.target, options)
-    return Evaluation(model=model.name, version=model.version, metrics=metrics, warnings=warnings)
+@router.get("/models/{name}/evaluations")
+def list_evaluations(
+    request: Request, name: ModelName, limit: Limit = 50, offset: Offset = 0
+) -> EvaluationPage:
+    """The results of earlier evaluations, newest first."""
+    found, total = service_of(request).store.evaluations.page(name, limit, offset)
+    return EvaluationPage(evaluations=found, total=total, limit=limit, offset=offset)
+
+
+@router.post(
+    "/models/{name}/compare",
+    openapi_extra=request_body(
+        CompareRequest, {"On Iris": {"dataset": "iris", "versions": [1, 2]}}, form=CompareRequest
+    ),
+)
+async def compare_versions(request: Request, name: ModelName) -> ComparisonReply:
+    """Whether the second version is better than the first, on the same labelled rows."""
+    service = service_of(request)
+    async with RequestBody(request) as payload:
+        options = payload.small_options(CompareRequest)
+        table = await _labelled_table(service, payload, options)
+        model = await asyncio.to_thread(service.store.registry.detail, name, 1)
+        numbers = options.versions or [model.live_version or 0, model.versions[-1].version]
+        if len(numbers) != 2 or numbers[0] in (0, numbers[1]):
+            message = "give two different versions, such as versions=1,2"
+            raise InvalidInputError.at(["versions"], message)
+        pair = [await _with_data(service, name, number) for number in numbers]
+        work = partial(compare, pair, table, options.metric, service.settings)
+        comparison, warnings = await _run(service, table, pair, work)
+    return ComparisonReply(**dict(comparison), warnings=warnings)
+
+
+async def _labelled_table(
+    service: Service, payload: Payload, options: _TableRequest
+) -> LabelledTable:
+    if payload.is_table == (options.dataset is not None):
+        raise InvalidInputError.at(["file"], "send either a labelled table or dataset")
+    if options.dataset is None:
+        return LabelledTable(payload.content, options, options.target, options)
+    return LabelledTable(*await service.submitter.open(options.dataset), options.target, options)
+
+
+async def _with_data(service: Service, name: str, number: int | None) -> VersionAndData:
+    """Only a version that does not know its own training rows gets its table."""
+    version = (await service.catalog.current()).choose(name, number, canary=False)
+    model, data = await service.executor.load(version), None
+    if model.evidence.fingerprints is None:
+        with suppress(UnavailableError):
+            data = await asyncio.to_thread(service.store.datasets.trained_on, model.origin)
+    return VersionAndData(version, data)
+
+
+async def _run(
+    service: Service, table: LabelledTable, versions: list[VersionAndData], work: Callable[[], T]
+) -> T:
+    if any(each.data for each in versions):
+        return await service.helpers.run(work)
+    return await service.helpers.read(table.source, work)

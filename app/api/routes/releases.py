@@ -14,19 +14,28 @@ from app.api.context import service_of
 from app.api.openapi import request_body
 from app.api.routes.models import ModelName, VersionNumber
 from app.inference.importing import check_import
+from app.jobs.threshold import add_with_threshold
 from app.runtime.service import Service
-from app.store.records import NAME_PATTERN, Canary, ModelDetail, Version
-from app.store.registry import NewVersion
+from app.store.promotion import NewVersion
+from app.store.records import NAME_PATTERN, Canary, Promote, Released, Version
+from models.base.records import Notice
 from models.errors import InvalidInputError
+from models.evaluation.thresholds import ThresholdOptions
 
 router = APIRouter(tags=["Releases"])
 
 _ZIP = {"application/zip": {"schema": {"type": "string", "format": "binary"}}}
 
 
-class ReleaseRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
+class Expectation(BaseModel):
+    model_config = ConfigDict(strict=True)
 
+    expected_version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
+        default=None, description="Change nothing, and reply 409, unless this version is live."
+    )
+
+
+class ReleaseRequest(Expectation, extra="forbid"):
     version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
         default=None, description="Default: the live one stays."
     )
@@ -36,33 +45,75 @@ class ReleaseRequest(BaseModel):
 class ImportRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    promote: bool | None = Field(default=None, description="As in /train.")
+    promote: bool | None = Field(
+        default=None,
+        description="Default: go live, unless the columns, classes or target change.",
+    )
+
+
+class ThresholdRequest(ThresholdOptions):
+    promote: Promote = Field(default=None, description="As in /train.")
 
 
 @router.put(
     "/models/{name}/live", openapi_extra=request_body(ReleaseRequest, {"First": {"version": 1}})
 )
-async def release(request: Request, name: ModelName) -> ModelDetail:
+async def release(request: Request, name: ModelName) -> Released:
     """Put a version in service, and optionally send a share of requests to a canary."""
     service = service_of(request)
     async with RequestBody(request) as payload:
         wanted = payload.small_options(ReleaseRequest)
-    if not wanted.model_fields_set:
+    if not wanted.model_fields_set - {"expected_version"}:
         raise InvalidInputError.at(["version"], 'send JSON with "version", "canary" or both')
     canary = wanted.canary.version if wanted.canary else None
     await _require_loadable(service, name, wanted.version, canary)
-    await asyncio.to_thread(service.store.releases.release, name, wanted.version, wanted.canary)
-    return await asyncio.to_thread(service.store.registry.detail, name)
+    change = partial(service.store.releases.release, name, wanted.version, wanted.canary)
+    return await _released(service, name, await asyncio.to_thread(change, wanted.expected_version))
 
 
-@router.post("/models/{name}/rollback")
-async def roll_back(request: Request, name: str) -> ModelDetail:
+@router.post("/models/{name}/rollback", openapi_extra=request_body(None, {}, query=Expectation))
+async def roll_back(request: Request, name: str) -> Released:
     """Undo the last release. Each call goes one further back."""
-    service = service_of(request)
+    service, expected = service_of(request), await _expected_version(request)
     before = await asyncio.to_thread(service.store.registry.detail, name, 1)
     await _require_loadable(service, name, before.rollback_version)
-    await asyncio.to_thread(service.store.releases.roll_back, name)
-    return await asyncio.to_thread(service.store.registry.detail, name)
+    warnings = await asyncio.to_thread(service.store.releases.roll_back, name, expected)
+    return await _released(service, name, warnings)
+
+
+@router.delete("/models/{name}/canary", openapi_extra=request_body(None, {}, query=Expectation))
+async def end_canary(request: Request, name: str) -> Released:
+    """Send every request to the live version again, and change nothing else."""
+    service, expected = service_of(request), await _expected_version(request)
+    await asyncio.to_thread(service.store.releases.end_canary, name, expected)
+    return await _released(service, name, [])
+
+
+async def _expected_version(request: Request) -> int | None:
+    """From the query, a form or JSON. Whatever else is sent is ignored."""
+    async with RequestBody(request) as payload:
+        payload.fields = [pair for pair in payload.fields if pair[0] in Expectation.model_fields]
+        return payload.small_options(Expectation).expected_version
+
+
+async def _released(service: Service, name: str, warnings: list[Notice]) -> Released:
+    model = await asyncio.to_thread(service.store.registry.detail, name)
+    return Released(**dict(model), warnings=warnings)
+
+
+@router.post(
+    "/models/{name}/versions/{version}/threshold",
+    openapi_extra=request_body(ThresholdRequest, {"Find three quarters": {"min_recall": 0.75}}),
+)
+async def set_threshold(request: Request, name: str, version: VersionNumber) -> Version:
+    """A new version with the same fit and another threshold, and its metrics at that threshold."""
+    service = service_of(request)
+    async with RequestBody(request) as payload:
+        options = payload.small_options(ThresholdRequest)
+    model = await service.model(name, version)
+    return await asyncio.to_thread(
+        add_with_threshold, service.store, model, options, options.promote
+    )
 
 
 async def _require_loadable(service: Service, name: str, *numbers: int | None) -> None:

@@ -1,6 +1,7 @@
 """/train and /jobs."""
 
 import asyncio
+from typing import Any
 
 from fastapi import APIRouter
 from starlette.requests import Request
@@ -10,9 +11,12 @@ from app.api.body import Payload, RequestBody
 from app.api.context import service_of
 from app.api.errors import problem_response
 from app.api.openapi import TABLE_EXAMPLE, request_body
+from app.api.options import Options
 from app.api.paging import Limit, Offset, Page
+from app.api.routes.models import ModelName
 from app.errors import ConflictError, Problem
-from app.jobs.request import TrainRequest
+from app.jobs.request import RetrainRequest, TrainRequest
+from app.jobs.spec import JobSpec
 from app.jobs.submit import Upload
 from app.store.records import Job, JobStatus
 from models.errors import InvalidInputError
@@ -21,12 +25,15 @@ from models.pipeline.pipeline import PARAMS
 router = APIRouter(tags=["Train"])
 
 WAIT_SECONDS = 60
+_ACCEPTED: dict[int | str, Any] = {
+    202: {"model": Job, "description": "Still running; follow `Location`."}
+}
 
 
 @router.post(
     "/train",
     response_model=Job,
-    responses={202: {"model": Job, "description": "Still running; follow `Location`."}},
+    responses=_ACCEPTED,
     openapi_extra=request_body(
         TrainRequest,
         {
@@ -43,9 +50,38 @@ async def train(request: Request) -> Response:
     # Before the upload is received and stored.
     await asyncio.to_thread(service.store.jobs.require_room)
     async with RequestBody(request) as payload:
-        options = _options(payload)
-        upload = Upload(payload.content, payload.filename) if payload.is_table else None
-        spec = await service.submitter.plan(options, upload)
+        options = _options(payload, TrainRequest)
+        spec = await service.submitter.plan(options, _upload(payload, options))
+    return await _run(request, spec)
+
+
+@router.post(
+    "/models/{name}/retrain",
+    response_model=Job,
+    responses=_ACCEPTED,
+    openapi_extra=request_body(
+        RetrainRequest, {"On the same data": {}}, form=RetrainRequest, table=TABLE_EXAMPLE
+    ),
+)
+async def retrain(request: Request, name: ModelName) -> Response:
+    """Train again with a version's whole recipe, and go live unless the result is worse."""
+    service = service_of(request)
+    await asyncio.to_thread(service.store.jobs.require_room)
+    async with RequestBody(request) as payload:
+        options = _options(payload, RetrainRequest)
+        spec = await service.retrainer.plan(name, options, _upload(payload, options))
+    return await _run(request, spec)
+
+
+def _upload(payload: Payload, options: TrainRequest) -> Upload | None:
+    if payload.has_empty_file and not options.dataset:
+        message = "the form's file is empty; choose a file, or name a dataset"
+        raise InvalidInputError.at(["file"], message)
+    return Upload(payload.content, payload.filename) if payload.is_table else None
+
+
+async def _run(request: Request, spec: JobSpec) -> Response:
+    service, options = service_of(request), spec.plans[0].request
     job_id = await asyncio.to_thread(service.store.jobs.submit, spec.model_dump(mode="json"))
     wait = options.tune_seconds + WAIT_SECONDS if options.wait is None else options.wait
     job = await service.wait_for(job_id, wait)
@@ -60,11 +96,11 @@ async def train(request: Request) -> Response:
     return Response(job.model_dump_json(), status, location, "application/json")
 
 
-def _options(payload: Payload) -> TrainRequest:
+def _options(payload: Payload, schema: type[Options]) -> Options:
     try:
-        return payload.small_options(TrainRequest)
+        return payload.small_options(schema)
     except InvalidInputError as error:
-        parameters = {name for schema in PARAMS.values() for name in schema.model_fields}
+        parameters = {name for each in PARAMS.values() for name in each.model_fields}
         for name in sorted(parameters - TrainRequest.model_fields.keys()):
             if error.is_at(name):
                 message = f'{name} belongs in params, as in "params": {{"{name}": ...}}'

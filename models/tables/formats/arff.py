@@ -17,7 +17,7 @@ from ..inference import Cells, encode_text
 from ..limits import Limits
 from ..options import ReadOptions
 from ..source import Source
-from ..sparse import sparse_columns
+from ..sparse import MAX_SEPARATE_COLUMNS, sparse_columns
 from ..table import Column, Kind, Table, Text
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -38,6 +38,8 @@ class Attribute:
     type: str
     omitted: str = ""
     """What a sparse row means by leaving this attribute out."""
+    is_flag: bool = False
+    """Whether its values are just 0 and 1."""
 
 
 def looks_like_arff(start: str) -> bool:
@@ -60,9 +62,15 @@ def read_arff(
         return ((n, _row(n, line, attributes)) for n, line in content() if n > data_line)
 
     plain = options.using(decimal=".", thousands="none")
-    numeric = [i for i, attribute in enumerate(attributes) if attribute.type == "numeric"]
-    first_row = next((line for n, line in content() if n > data_line), "")
-    if first_row.startswith("{") and len(numeric) >= MIN_SPARSE_COLUMNS:
+    is_sparse = next((line for n, line in content() if n > data_line), "").startswith("{")
+    flags = {
+        i for i, each in enumerate(attributes[:-1]) if each.is_flag and each.name.lower() != "class"
+    }
+    if is_sparse and len(flags) > MAX_SEPARATE_COLUMNS:
+        attributes = [
+            replace(a, type="numeric") if i in flags else a for i, a in enumerate(attributes)
+        ]
+    if is_sparse and sum(each.type == "numeric" for each in attributes) >= MIN_SPARSE_COLUMNS:
         lines = ((n, line) for n, line in content() if n > data_line)
         table = replace(
             _read_sparse(lines, attributes, plain, limits),
@@ -149,7 +157,7 @@ def _read_header(lines: Iterator[tuple[int, str]], limits: Limits) -> tuple[list
 def _attribute(number: int, name: str, declared: str) -> Attribute:
     if declared.startswith("{"):
         first = next((token for token in TOKEN.findall(declared)[1:2] if token != "}"), "")
-        return Attribute(name, "nominal", _unquoted(first))
+        return Attribute(name, "nominal", _unquoted(first), "".join(declared.split()) == "{0,1}")
     if declared.lower().startswith(NUMERIC_TYPES):
         return Attribute(name, "numeric", "0")
     for kind in ("string", "date"):

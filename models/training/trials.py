@@ -1,4 +1,7 @@
-"""Leaves out a short text, such as a name or an address, unless it helps held-out rows."""
+"""Leaves out what is often only noise, unless it helps held-out rows.
+
+That is a short text, such as a name or an address, and the cycles of a date.
+"""
 
 from dataclasses import replace
 
@@ -7,18 +10,20 @@ import numpy as np
 from ..artifact.card import IgnoredColumn
 from ..base.arrays import Floats
 from ..base.progress import Progress
-from ..base.splits import split_rows, stratified_sample
+from ..base.splits import stratified_sample
 from ..features.recognition import LEFT_OUT
-from ..features.samples import Samples
+from ..features.samples import Feature, Samples
 from ..pipeline.pipeline import Recipe, fit_pipeline
 from ..softmax import SoftmaxParams
 from ..tuning.goal import Goal
 from .data import TrainingData
 
 SHORT_CHARACTERS = 50
-MIN_STANDARD_ERRORS = 2
+TEXT_STANDARD_ERRORS = 2
+CYCLE_STANDARD_ERRORS = 1
+# On more rows a few useless waves do no harm, unless they tell groups apart.
+MAX_ROWS_TO_TRY_CYCLES = 10_000
 _ROWS = 3000
-_FOLDS = 3
 # A strong penalty, since overfitting would hide a small gain.
 _TRIAL = SoftmaxParams(C=0.1, tol=1e-3)
 
@@ -43,8 +48,7 @@ def without_useless_texts(data: TrainingData, goal: Goal, progress: Progress) ->
         losses = _held_out_losses(
             sample.with_features([*kept, index]), goal, progress.step(done, len(short))
         )
-        gains = best - losses
-        if len(gains) and gains.mean() > MIN_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)):
+        if _is_clear(best - losses, TEXT_STANDARD_ERRORS):
             kept, best = [*kept, index], losses
             continue
         name = samples.features[index].name
@@ -55,9 +59,42 @@ def without_useless_texts(data: TrainingData, goal: Goal, progress: Progress) ->
     return replace(data, samples=samples.with_features(sorted(kept)), ignored=ignored)
 
 
+def without_useless_cycles(data: TrainingData, goal: Goal, progress: Progress) -> TrainingData:
+    samples, asked = data.samples, {*data.origin.dates}
+    dates = [i for i, f in enumerate(samples.features) if f.date_format and f.name not in asked]
+    is_long = len(samples) > MAX_ROWS_TO_TRY_CYCLES and goal.splitter.groups is None
+    if not dates or is_long or len(samples.features) == 1:
+        return data
+    sample = samples.take(stratified_sample(samples.y, np.arange(len(samples)), _ROWS, goal.seed))
+    # Texts would make each fit far slower, and are judged by themselves.
+    plain = [index for index in range(len(samples.features)) if index not in samples.bags]
+
+    def losses_of(features: list[Feature], step: Progress) -> Floats:
+        return _held_out_losses(replace(sample, features=features).with_features(plain), goal, step)
+
+    kept = [_without_cycles(f) if i in dates else f for i, f in enumerate(samples.features)]
+    best = losses_of(kept, progress.part(0, 0))
+    for done, index in enumerate(dates):
+        tried = [samples.features[i] if i == index else each for i, each in enumerate(kept)]
+        losses = losses_of(tried, progress.step(done, len(dates)))
+        if _is_clear(best - losses, CYCLE_STANDARD_ERRORS):
+            kept, best = tried, losses
+    return replace(data, samples=replace(samples, features=kept))
+
+
+def _without_cycles(feature: Feature) -> Feature:
+    assert feature.date_format
+    form = feature.date_format.model_copy(update={"cycles": False})
+    return feature.model_copy(update={"date_format": form})
+
+
+def _is_clear(gains: Floats, standard_errors: float) -> bool:
+    return bool(len(gains) and gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))
+
+
 def _held_out_losses(samples: Samples, goal: Goal, progress: Progress) -> Floats:
     losses = [np.empty(0)]
-    splits = split_rows(samples.rows, samples.y, goal.seed, goal.splitter)[:_FOLDS]
+    splits = goal.splitter(samples.rows, samples.y, goal.seed)
     for done, split in enumerate(splits):
         step, test = progress.step(done, len(splits)), samples.take(split.test)
         model = fit_pipeline(samples.take(split.train), Recipe(_TRIAL), step, goal.splitter)

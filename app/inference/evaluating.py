@@ -1,0 +1,96 @@
+"""Scoring stored versions on labelled tables. It may run in a helper, or in a job."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from app.inference.cache import model_cache
+from app.inference.model import ServedModel, StoredVersion
+from app.settings import Settings
+from app.store.blobs import Blobs
+from app.store.records import Revision
+from models.artifact import Predictor
+from models.artifact.evaluate import ScoredTable, score_table
+from models.artifact.prediction import ScoringOptions
+from models.base.messages import listed
+from models.base.records import Notice
+from models.errors import InvalidInputError, SeparatrixError
+from models.evaluation.comparison import VersionComparison, compare_outcomes
+from models.evaluation.metrics import Metrics, measure
+from models.evaluation.outcome import Metric
+from models.features.fingerprints import Fingerprints, fingerprints
+from models.tables import ReadOptions, Table, read_table
+
+
+@dataclass(frozen=True)
+class VersionAndData:
+    """A version, and the table that it was trained on if that is needed and stored."""
+
+    version: StoredVersion
+    data: Revision | None
+
+
+@dataclass(frozen=True)
+class LabelledTable:
+    source: bytes | Path
+    reading: ReadOptions
+    target: str | int | None
+    options: ScoringOptions
+
+
+def evaluate(
+    chosen: VersionAndData, table: LabelledTable, settings: Settings
+) -> tuple[Metrics, list[Notice]]:
+    model, scored = _scored(chosen, table, settings)
+    outcome = scored.outcome.take(np.flatnonzero(scored.usable))
+    return measure(outcome, model.card.classes, "the given table"), scored.warnings
+
+
+def compare(
+    pair: list[VersionAndData], table: LabelledTable, metric: Metric | None, settings: Settings
+) -> tuple[VersionComparison, list[Notice]]:
+    """Of the second against the first, by default on the second's own metric."""
+    old, new = (model_cache(settings).load(each.version) for each in pair)
+    is_other_target = table.target is None and old.origin.target != new.origin.target
+    if is_other_target or old.card.classes != new.card.classes:
+        kinds = [f"{m.origin.target} ({listed(m.card.classes, 5)})" for m in (old, new)]
+        message = f"the versions predict different things: {kinds[0]} and {kinds[1]}"
+        raise InvalidInputError.at(["versions"], message)
+    theirs, ours = (_scored(each, table, settings)[1] for each in pair)
+    if not len(rows := np.flatnonzero(theirs.usable & ours.usable)):
+        raise InvalidInputError.at(["file"], "no row can be scored by both versions")
+    outcomes = {
+        str(old.version): replace(theirs.outcome.take(rows), positive=ours.outcome.positive),
+        str(new.version): ours.outcome.take(rows),
+    }
+    comparison = compare_outcomes(outcomes, metric or new.card.metric, "the given table")
+    return comparison, list(dict.fromkeys(theirs.warnings + ours.warnings))
+
+
+def _scored(
+    chosen: VersionAndData, table: LabelledTable, settings: Settings
+) -> tuple[ServedModel, ScoredTable]:
+    model = model_cache(settings).load(chosen.version)
+    read = model.read(table.source, table.reading, model.limits)
+    scored = score_table(model, read, table.target, table.options)
+    seen = scored.check_seen(model.title, training_fingerprints(model, chosen.data, settings))
+    return model, replace(scored, warnings=scored.warnings + seen)
+
+
+def read_stored(stored: Revision, settings: Settings) -> Table:
+    source = Blobs(settings).fetch(stored.blob, str(stored))
+    return read_table(source, ReadOptions.model_validate(stored.reading), settings.table_limits())
+
+
+def training_fingerprints(
+    model: Predictor, data: Revision | None, settings: Settings
+) -> Fingerprints | None:
+    """Those in the model's file or, since format 1 has none, those of its stored table."""
+    if model.evidence.fingerprints is not None or data is None:
+        return model.evidence.fingerprints
+    try:
+        batch = model.table_encoder(read_stored(data, settings)).encode()
+    except SeparatrixError:
+        return None
+    return np.sort(fingerprints(batch.raw, batch.bags))

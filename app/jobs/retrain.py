@@ -1,0 +1,74 @@
+"""From a request to retrain a model to a job that can be queued."""
+
+import asyncio
+from functools import partial
+
+from app.errors import NotFoundError
+from app.jobs.dry_run import append_rows
+from app.jobs.recipe import recorded_recipe, repeating
+from app.jobs.request import RetrainRequest, TrainRequest
+from app.jobs.spec import JobSpec
+from app.jobs.submit import Submitter, Upload, check_source
+from app.runtime.process_pool import ProcessPool
+from app.settings import Settings
+from app.store.records import Version
+from app.store.store import Store
+from models.errors import InvalidInputError
+from models.tables import ReadOptions
+from models.training.options import recipe_of
+
+
+class Retrainer:
+    def __init__(
+        self, submitter: Submitter, store: Store, helpers: ProcessPool, settings: Settings
+    ) -> None:
+        self._submitter, self._store = submitter, store
+        self._helpers, self._settings = helpers, settings
+
+    async def plan(self, name: str, request: RetrainRequest, upload: Upload | None) -> JobSpec:
+        """As `Submitter.plan`, with the whole recipe of a version."""
+        if request.name not in (None, name):
+            raise InvalidInputError.at(["name"], "name contradicts the name in the path")
+        model = await asyncio.to_thread(self._store.registry.detail, name, 1)
+        number = request.version or model.live_version or model.versions[-1].version
+        version = await asyncio.to_thread(self._store.registry.version, name, number)
+        recipe = await asyncio.to_thread(recorded_recipe, version, self._store)
+        repeated = repeating(version, recipe, request, bool(upload))
+        if request.append:
+            return await self._plan_with_added_rows(repeated, upload, version)
+        try:
+            return await self._submitter.plan(repeated, upload, version)
+        except InvalidInputError as error:
+            is_recovered = version.origin and version.origin.recipe is None and not request.sheet
+            if not (is_recovered and error.is_at("sheet")):
+                raise
+        # Format 1 did not record whether a workbook's only sheet was asked for by name.
+        return await self._submitter.plan(repeated.using(sheet=None), upload, version)
+
+    async def _plan_with_added_rows(
+        self, request: TrainRequest, upload: Upload | None, version: Version
+    ) -> JobSpec:
+        origin = version.origin
+        assert origin
+        check_source(request, upload)
+        if not (upload or request.dataset):
+            raise InvalidInputError.at(["append"], "append needs a file or dataset of new rows")
+        if not (old := await asyncio.to_thread(self._store.datasets.trained_on, origin)):
+            raise NotFoundError(
+                f"the table that version {version.version} was trained on is not stored here, so "
+                "there is nothing to append to; send all the rows, without append"
+            )
+        given = ReadOptions.model_validate(recipe_of(request, ReadOptions))
+        if upload:
+            source, reading = upload.content, given
+        else:
+            source, reading = await self._submitter.open(str(request.dataset), request.revision)
+        needed = {origin.target, *(feature.name for feature in version.features)}
+        with self._store.scratch.subfolder() as folder:
+            file = folder / "table"
+            work = partial(append_rows, old, origin, needed, source, reading, self._settings, file)
+            together, warnings = await self._helpers.run(work)
+            request = request.using(**dict(together), dataset=None, revision=None)
+            spec = await self._submitter.plan(request, Upload(file, None), version, given)
+        spec.warnings[:0] = warnings
+        return spec

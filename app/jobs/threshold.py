@@ -1,0 +1,41 @@
+"""A new version that differs from a stored one only in its threshold. It needs no job."""
+
+from dataclasses import replace
+
+from app.inference.model import ServedModel
+from app.jobs.recipe import recorded_recipe
+from app.store.promotion import NEW, NewVersion
+from app.store.records import Promote, Version
+from app.store.store import Store
+from models.artifact import Artifact, write_artifact
+from models.artifact.threshold import held_out_outcome, with_threshold
+from models.evaluation.comparison import VersionComparison, compare_outcomes, compare_reported
+from models.evaluation.thresholds import Thresholded, ThresholdOptions
+
+
+def add_with_threshold(
+    store: Store, model: ServedModel, options: ThresholdOptions, promote: Promote
+) -> Version:
+    recipe = recorded_recipe(store.registry.version(model.name, model.version), store)
+    artifact = with_threshold(model, options, recipe)
+    if isinstance(promote, str) and (live := store.registry.live(model.name)):
+        update = {"comparison": _compared(live[0], model, artifact, options)}
+        artifact = replace(artifact, card=artifact.card.model_copy(update=update))
+    with store.scratch.subfolder() as folder:
+        with (folder / "model.zip").open("wb") as file:
+            write_artifact(artifact, file)
+        with store.blobs.adding([folder / "model.zip"]) as (blob,):
+            number = store.releases.add(NewVersion(model.name, artifact.card, blob, promote))
+    return store.registry.version(model.name, number)
+
+
+def _compared(
+    live: Version, source: ServedModel, new: Artifact, options: ThresholdOptions
+) -> VersionComparison:
+    number, metric = str(live.version), new.card.metric
+    if live.version != source.version:
+        reported = {number: live.metrics, NEW: new.card.metrics}
+        return compare_reported(reported, metric, "they come from different versions")
+    before = held_out_outcome(source)
+    outcomes = {number: before, NEW: Thresholded.of(before, options).outcome}
+    return compare_outcomes(outcomes, metric, "the held-out rows of their one fit")

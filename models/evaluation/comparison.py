@@ -1,0 +1,82 @@
+"""Whether one model is better than another."""
+
+import math
+from typing import Literal
+
+from pydantic import Field
+
+from ..base.arrays import Indices
+from ..base.records import Record
+from .intervals import jackknife_margin, wilson
+from .metrics import Metrics
+from .outcome import Metric, Outcome
+
+Verdict = Literal["better", "worse", "undecided"]
+
+
+class VersionComparison(Record):
+    """Of the second version against the first."""
+
+    metric: Metric
+    scores: dict[str, float] = Field(description="By version.")
+    difference: float = Field(description="The second's score less the first's.")
+    interval: list[float] = Field(description="The 95% interval of the difference.")
+    rows: int = Field(description="Scored by both. 0 if their reported scores were compared.")
+    verdict: Verdict
+    method: str = Field(description="Which rows were compared.")
+
+    def describe(self) -> str:
+        """From the second version's side."""
+        (other, theirs), (_, ours) = self.scores.items()
+        low, high = self.interval
+        return (
+            f"its {self.metric} is {ours:.4f} against version {other}'s {theirs:.4f}, a difference "
+            f"of {self.difference:+.4f} (95% interval {low:+.4f} to {high:+.4f}), on {self.method}"
+        )
+
+
+def compare_outcomes(
+    outcomes: dict[str, Outcome], metric: Metric, method: str
+) -> VersionComparison:
+    """Two models' answers for the same rows. Accuracy stands in for a metric that one lacks."""
+    first, second = outcomes.values()
+    if None in (first.score(metric), second.score(metric)):
+        metric = "accuracy"
+
+    def difference(rows: Indices) -> float | None:
+        before, after = (each.take(rows).score(metric) for each in (first, second))
+        return None if before is None or after is None else after - before
+
+    scores = {name: outcome.score(metric) or 0 for name, outcome in outcomes.items()}
+    return _comparison(metric, scores, jackknife_margin(second, difference), len(first.y), method)
+
+
+def compare_reported(reported: dict[str, Metrics], metric: Metric, why: str) -> VersionComparison:
+    """Scores of different rows, whose errors are taken to be independent."""
+    if any(getattr(metrics, metric) is None for metrics in reported.values()):
+        metric = "accuracy"
+    scores = {name: getattr(metrics, metric) for name, metrics in reported.items()}
+    margins = []
+    for name, metrics in reported.items():
+        # An older version has an interval for its accuracy alone.
+        low, high = metrics.intervals.get(metric) or wilson(min(scores[name], 0.5), metrics.rows)
+        margins.append((high - low) / 2)
+    return _comparison(metric, scores, math.hypot(*margins), 0, f"the reported scores, since {why}")
+
+
+def _comparison(
+    metric: Metric, scores: dict[str, float], margin: float, rows: int, method: str
+) -> VersionComparison:
+    first, second = scores.values()
+    difference = second - first
+    gain = -difference if metric == "log_loss" else difference
+    clear = margin + 1e-12
+    return VersionComparison(
+        metric=metric,
+        scores=scores,
+        difference=difference,
+        interval=[difference - margin, difference + margin],
+        rows=rows,
+        verdict="better" if gain > clear else "worse" if gain < -clear else "undecided",
+        method=method,
+    )

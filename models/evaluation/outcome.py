@@ -1,0 +1,104 @@
+"""What a model said of some rows, and its score by each metric."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..base.arrays import Floats, Indices
+
+Metric = Literal["accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """True classes beside what a model said. `positive` is set when there are two classes."""
+
+    y: Indices
+    predicted: Indices
+    probabilities: Floats | None
+    n_classes: int
+    positive: int | None = None
+    groups: Indices | None = None
+    """Rows of one group are not independent, which widens an interval."""
+
+    def take(self, rows: Indices) -> Self:
+        probabilities = None if self.probabilities is None else self.probabilities[rows]
+        groups = None if self.groups is None else self.groups[rows]
+        y, predicted = self.y[rows], self.predicted[rows]
+        return type(self)(y, predicted, probabilities, self.n_classes, self.positive, groups)
+
+    def confusion(self) -> Indices:
+        k = self.n_classes
+        return np.bincount(self.y * k + self.predicted, minlength=k * k).reshape(k, k)
+
+    def score(self, metric: Metric, weights: Floats | None = None) -> float | None:
+        """None if the metric needs probabilities, or classes, that are not there.
+
+        `weights` bear on accuracy and log loss, the two metrics that are means over rows.
+        """
+        if metric == "accuracy":
+            return float(np.average(self.y == self.predicted, weights=weights))
+        if metric in ("log_loss", "roc_auc"):
+            if self.probabilities is None:
+                return None
+            if metric == "roc_auc":
+                return _mean_roc_auc(self.y, self.probabilities)
+            return _log_loss(self.y, self.probabilities, weights)
+        confusion = self.confusion()
+        _, recall, f1 = precision_recall_f1(confusion)
+        true, predicted = confusion.sum(axis=1), confusion.sum(axis=0)
+        if metric == "balanced_accuracy":
+            return float(recall[true > 0].mean())
+        if self.positive is not None:
+            return float(f1[self.positive])
+        return float(f1[true + predicted > 0].mean())
+
+
+def pooled(outcomes: Sequence[Outcome]) -> Outcome:
+    """One outcome of several. It has probabilities only if they all do."""
+    probabilities = [o.probabilities for o in outcomes if o.probabilities is not None]
+    return replace(
+        outcomes[0],
+        y=np.concatenate([o.y for o in outcomes]),
+        predicted=np.concatenate([o.predicted for o in outcomes]),
+        probabilities=np.concatenate(probabilities)
+        if len(probabilities) == len(outcomes)
+        else None,
+    )
+
+
+def as_loss(score: float, metric: Metric) -> float:
+    """How far a score is from perfect, so that less is better by every metric."""
+    return score if metric == "log_loss" else 1 - score
+
+
+def ratio(part: NDArray[np.intp], whole: NDArray[np.intp]) -> Floats:
+    return np.asarray(part / np.maximum(whole, 1))
+
+
+def precision_recall_f1(confusion: Indices) -> tuple[Floats, Floats, Floats]:
+    hits, true, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    return ratio(hits, predicted), ratio(hits, true), ratio(2 * hits, true + predicted)
+
+
+def _log_loss(y: Indices, probabilities: Floats, weights: Floats | None) -> float:
+    given = probabilities[np.arange(len(y)), y]
+    return float(np.average(-np.log(np.maximum(given, np.finfo(np.float64).eps)), weights=weights))
+
+
+def _mean_roc_auc(y: Indices, scores: Floats) -> float | None:
+    present = np.unique(y)
+    if len(present) < 2:
+        return None
+    return float(np.mean([_roc_auc(y == c, scores[:, c]) for c in present]))
+
+
+def _roc_auc(positive: NDArray[np.bool_], scores: Floats) -> float:
+    """The chance that a positive row outscores a negative one, a tie counting half."""
+    negatives, positives = np.sort(scores[~positive]), np.sort(scores[positive])
+    below = np.searchsorted(negatives, positives, "left")
+    not_above = np.searchsorted(negatives, positives, "right")
+    return float((below + not_above).mean() / (2 * len(negatives)))

@@ -1,0 +1,128 @@
+"""Choosing the threshold of a two-class model for a purpose, from held-out predictions."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from ..base.arrays import Floats
+from ..base.fields import json_text
+from ..base.records import Notice
+from ..base.splits import Splitter
+from ..errors import InvalidInputError
+from .metrics import Metrics
+from .outcome import Outcome
+
+Share = Annotated[float, Field(gt=0, le=1)]
+Cost = Annotated[float, Field(gt=0, le=1e12)]
+
+
+class Costs(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    false_negative: Cost = 1
+    false_positive: Cost = 1
+
+
+class ThresholdOptions(BaseModel):
+    """For two classes: a threshold, or one rule that chooses it."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
+
+    threshold: Annotated[float, Field(ge=0, le=1)] | None = Field(
+        default=None, description="Two classes: the probability from which `positive` is predicted."
+    )
+    min_recall: Share | None = Field(
+        default=None,
+        description="Choose the highest threshold that finds this share of `positive`.",
+    )
+    min_precision: Share | None = Field(
+        default=None, description="Choose the lowest threshold that is right this often."
+    )
+    costs: Annotated[Costs | None, BeforeValidator(json_text)] = Field(
+        default=None, description="Choose the threshold at which the errors cost least."
+    )
+
+    def threshold_option(self) -> str | None:
+        """The one that was given. Raises `InvalidInputError` if there are more."""
+        given = [name for name in ThresholdOptions.model_fields if getattr(self, name) is not None]
+        if len(given) > 1:
+            message = f"{given[0]} and {given[1]} both set the threshold; give one of them"
+            raise InvalidInputError.at([given[1]], message)
+        return next(iter(given), None)
+
+
+@dataclass(frozen=True)
+class Thresholded:
+    threshold: float
+    outcome: Outcome
+    """Each row as it is predicted at a threshold that it had no part in choosing."""
+    warnings: list[Notice]
+
+    @classmethod
+    def of(cls, outcome: Outcome, options: ThresholdOptions) -> Self:
+        assert outcome.probabilities is not None
+        assert outcome.positive is not None
+        scores, wanted = outcome.probabilities[:, outcome.positive], outcome.y == outcome.positive
+        threshold, warnings = _choose(scores, wanted, options)
+        by_row = np.full(len(scores), threshold)
+        for split in Splitter(outcome.groups)(np.arange(len(scores)), outcome.y, 0):
+            by_row[split.test] = _choose(scores[split.train], wanted[split.train], options)[0]
+        predicted = np.where(scores >= by_row, outcome.positive, 1 - outcome.positive)
+        return cls(threshold, replace(outcome, predicted=predicted), warnings)
+
+
+def _choose(
+    scores: Floats, wanted: np.ndarray, rule: ThresholdOptions
+) -> tuple[float, list[Notice]]:
+    if rule.threshold is not None:
+        return rule.threshold, []
+    if not wanted.any() or wanted.all():
+        option = str(rule.threshold_option())
+        raise InvalidInputError.at([option], f"{option} needs held-out rows of both classes")
+    negated, places, counts = np.unique(-scores, return_inverse=True, return_counts=True)
+    flagged, hits = (
+        np.append(0, counts.cumsum()),
+        np.append(0, np.bincount(places, wanted).cumsum()),
+    )
+    # From flagging no row to flagging all, each threshold halfway between two scores.
+    edges = np.array([1, *-negated, 0])
+    thresholds, warnings = (edges[:-1] + edges[1:]) / 2, []
+    if rule.min_recall is not None:
+        best = np.argmax(hits >= rule.min_recall * hits[-1] - 1e-9)
+    elif rule.costs is not None:
+        missed, false_alarms = hits[-1] - hits, flagged - hits
+        best = np.argmin(
+            rule.costs.false_negative * missed + rule.costs.false_positive * false_alarms
+        )
+    else:
+        assert rule.min_precision is not None
+        precision = hits / np.maximum(flagged, 1)
+        best = np.flatnonzero(precision >= min(rule.min_precision, precision.max()))[-1]
+        if precision[best] < rule.min_precision:
+            message = (
+                f"no threshold reaches min_precision={rule.min_precision:g} on held-out rows, so "
+                f"the one with the most, {precision[best]:.3f}, was taken"
+            )
+            warnings.append(Notice(code="threshold_not_reached", message=message))
+    return float(thresholds[best]), warnings
+
+
+def outcome_from_curve(metrics: Metrics, positive: int) -> Outcome:
+    """Held-out rows that give the version's threshold curve, for one that stored none.
+
+    Each has the probability in the middle of its step of the curve.
+    """
+    support = [each.support for each in metrics.per_class.values()]
+    hits, false_alarms = [support[positive]], [support[1 - positive]]
+    for point in metrics.thresholds:
+        hits.append(round(point.recall * support[positive]))
+        # With no hits, the curve does not say how many rows were flagged.
+        false_alarms.append(round(hits[-1] / point.precision) - hits[-1] if hits[-1] else 0)
+    edges = np.array([0, *(point.threshold for point in metrics.thresholds), 1])
+    counts = -np.diff([[*hits, 0], [*false_alarms, 0]])
+    scores = np.tile((edges[:-1] + edges[1:]) / 2, 2).repeat(counts.ravel())
+    y = np.array([positive, 1 - positive]).repeat(counts.sum(axis=1))
+    probabilities = np.column_stack((1 - scores, scores) if positive else (scores, 1 - scores))
+    return Outcome(y, probabilities.argmax(axis=1), probabilities, 2, positive)

@@ -1,0 +1,109 @@
+"""The columns that a table can be split by: groups of rows, and times."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..base.arrays import Floats
+from ..base.messages import count_rows, listed, quoted
+from ..base.records import Notice
+from ..base.splits import Splitter
+from ..errors import InvalidInputError
+from ..features.date import DateEncoder
+from ..features.date_order import settle_orders
+from ..features.matching import canonical
+from ..features.names import is_id_like
+from ..features.roles import Roles
+from ..features.survey import ColumnSummary
+from ..tables import Column
+
+# A column with this many values, none of them common, may stand for entities such as customers.
+MIN_ENTITIES = 50
+MIN_NAMED_ENTITIES = 10
+MAX_ENTITY_SHARE = 0.1
+MIN_ROWS_PER_ENTITY = 1.5
+MAX_SUSPECTS = {"group": 2, "time": 3}
+# Each suspect costs a validation, so a longer table gets one of each kind.
+LONG_TABLE_ROWS = 20_000
+
+Keys = dict[tuple[str, str], Floats]
+"""A value for each row, by the option (`group` or `time`) and the column's name."""
+
+
+def split_keys(
+    columns: dict[str, Column], summaries: list[ColumnSummary], roles: Roles
+) -> tuple[Keys, list[Notice]]:
+    """Those that the options name or, for one that is not given, those that may need it."""
+    others = [summary for summary in summaries if summary.name != roles.target]
+    groups = (
+        [roles.group]
+        if roles.group
+        else [s.name for s in others if _may_be_entity(s, columns[s.name])]
+    )
+    groups.sort(key=lambda name: not is_id_like(name))
+    dates = [columns[s.name] for s in others if s.role == "date" or s.name in roles.dates]
+    orders = settle_orders(dates, roles)
+    times = [roles.time] if roles.time else list(orders)
+    if roles.time not in orders and roles.time in [column.name for column in dates]:
+        message = (
+            f"time: {roles.time} may be day-first or month-first; send day_first=true or false"
+        )
+        raise InvalidInputError.at(["day_first"], message)
+
+    def first(option: str, names: list[str]) -> list[str]:
+        is_long = names and len(columns[names[0]].text().codes) > LONG_TABLE_ROWS
+        return names[: 1 if is_long else MAX_SUSPECTS[option]]
+
+    keys: Keys = {("group", name): _groups(columns[name]) for name in first("group", groups)}
+    for name in first("time", times):
+        if name in orders:
+            encoder = DateEncoder(DateEncoder.describe(columns[name], orders[name]), ())
+            keys["time", name] = encoder.encode_column(columns[name])[0]
+        else:
+            keys["time", name] = columns[name].numbers()[0]
+    return keys, _check_times(roles.time, keys, others) if roles.time else []
+
+
+def _may_be_entity(summary: ColumnSummary, column: Column) -> bool:
+    is_named = is_id_like(summary.name) and summary.role != "date"
+    if not (is_named or summary.role in ("category", "code")):
+        return False
+    if summary.distinct < (MIN_NAMED_ENTITIES if is_named else MIN_ENTITIES):
+        return False
+    if summary.role == "number" and np.nanmax(column.numbers()[0] % 1):
+        return False
+    codes = column.text().codes
+    counts = np.bincount(codes[codes >= 0])
+    repeats = counts.sum() >= MIN_ROWS_PER_ENTITY * summary.distinct
+    return bool(repeats and (is_named or counts.max() <= MAX_ENTITY_SHARE * counts.sum()))
+
+
+def _groups(column: Column) -> Floats:
+    """A row with a gap is a group of its own."""
+    text, known = column.text(), dict[str, int]()
+    by_code = [
+        -1 if v in text.missing else known.setdefault(canonical(v), len(known)) for v in text.values
+    ]
+    groups = np.array([*by_code, -1], np.float64)[text.codes]
+    groups[groups < 0] = len(known) + np.arange(np.count_nonzero(groups < 0))
+    return groups
+
+
+def _check_times(name: str, keys: Keys, summaries: list[ColumnSummary]) -> list[Notice]:
+    gaps = np.isnan(keys["time", name])
+    if gaps.all():
+        examples = next(summary.examples for summary in summaries if summary.name == name)
+        message = f"time: {quoted(name)} has no dates or numbers, only {listed(examples)}"
+        raise InvalidInputError.at(["time"], message)
+    if not gaps.any():
+        return []
+    message = (
+        f"{name} gives no time in {count_rows(np.flatnonzero(gaps))}, which only the final fit uses"
+    )
+    return [Notice(code="rows_without_time", message=message)]
+
+
+def splitter_with(splitter: Splitter, option: str, values: np.ndarray) -> Splitter:
+    if option == "time":
+        return replace(splitter, times=values)
+    return replace(splitter, groups=np.unique_inverse(values)[1])

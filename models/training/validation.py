@@ -1,0 +1,96 @@
+"""Scoring a recipe on held-out rows, and noticing when another way to split scores it lower."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..base.progress import Progress, ProgressCallback
+from ..base.records import Notice
+from ..base.splits import Split, Splitter, choose_validation
+from ..errors import ModelError
+from ..evaluation.intervals import score_interval
+from ..evaluation.metrics import Metrics
+from ..evaluation.outcome import Metric, Outcome, pooled
+from ..evaluation.scoring import outcome_of
+from ..features.samples import Samples
+from ..parallel import process_map
+from ..pipeline.pipeline import Pipeline, Recipe, fit_pipeline
+from ..tuning.goal import Goal
+from .keys import Keys, splitter_with
+
+# A smaller fall in the score is not worth a warning, however sure it is.
+MIN_FALL = 0.03
+_ROWS_AT_ONCE = 2000
+
+
+def validate(
+    samples: Samples, folds: list[tuple[Split, Recipe]], splitter: Splitter, progress: Progress
+) -> tuple[Outcome, list[Pipeline]]:
+    """The answers for each split's test rows, in order, and the models that gave them."""
+    work = partial(_validate_fold, samples, splitter)
+    if all(recipe.basis == "none" for _, recipe in folds):
+        done = [work(fold, progress.step(i, len(folds))) for i, fold in enumerate(folds)]
+    else:  # Learning a basis is mostly Python's own work, which threads cannot share.
+        done = process_map(work, folds, progress)
+    outcome = pooled([outcome for _, outcome in done])
+    if splitter.groups is not None:
+        rows = np.concatenate([split.test for split, _ in folds])
+        outcome = replace(outcome, groups=splitter.groups[rows])
+    return outcome, [pipeline for pipeline, _ in done]
+
+
+def _validate_fold(
+    samples: Samples, splitter: Splitter, fold: tuple[Split, Recipe], progress: ProgressCallback
+) -> tuple[Pipeline, Outcome]:
+    (split, recipe), progress = fold, Progress.of(progress)
+    pipeline = fit_pipeline(samples.take(split.train), recipe, progress, splitter)
+    return pipeline, outcome_in_parts(pipeline, samples.take(split.test), progress)
+
+
+def outcome_in_parts(pipeline: Pipeline, samples: Samples, progress: Progress) -> Outcome:
+    """A large SVM takes seconds to score a table, which is too long to go without a report."""
+    outcomes = []
+    for rows in np.array_split(np.arange(len(samples)), 1 + len(samples) // _ROWS_AT_ONCE):
+        progress(1)
+        outcomes.append(outcome_of(pipeline, samples.take(rows)))
+    return pooled(outcomes)
+
+
+def check_other_splits(
+    samples: Samples,
+    goal: Goal,
+    recipe: Recipe,
+    reported: Metrics,
+    suspects: Keys,
+    progress: Progress,
+) -> list[Notice]:
+    """For groups, and for times, warn of the column under which the score falls most."""
+    metric: Metric = "roc_auc" if reported.roc_auc and len(samples.classes) == 2 else "accuracy"
+    before, falls = getattr(reported, metric), dict[str, tuple[float, str]]()
+    for done, ((option, name), values) in enumerate(suspects.items()):
+        splitter = splitter_with(goal.splitter, option, values)
+        try:
+            splits = choose_validation(samples.y, goal.seed, None, splitter).splits
+            folds = [(split, recipe) for split in splits]
+            outcome, _ = validate(samples, folds, splitter, progress.step(done, len(suspects)))
+        except ModelError:
+            continue  # The table cannot be split by this column.
+        after, interval = outcome.score(metric), score_interval(outcome, metric)
+        if (
+            after is not None
+            and interval
+            and interval[1] < reported.intervals[metric][0]
+            and after < before - MIN_FALL
+        ):
+            falls[option] = min(falls.get(option, (after, name)), (after, name))
+    title = "ROC AUC" if metric == "roc_auc" else metric
+    rows = {"group": "rows whose {} it has not seen", "time": "the latest rows by {}"}
+    return [
+        Notice(
+            code=f"needs_{option}",
+            message=f"its {title} is {before:.3f} as reported, but {after:.3f} on "
+            f"{rows[option].format(name)}; if it will be used on such rows, send {option}={name}",
+        )
+        for option, (after, name) in falls.items()
+    ]
