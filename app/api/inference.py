@@ -59,7 +59,9 @@ async def infer(
     if request.probabilities:
         model.require_probabilities()
     rows, together = len(batch.raw), None
-    work = model.pipeline.work(rows, batch.bags) if batch.bags else rows * model.work_per_row
+    work = (
+        model.pipeline.work(rows, batch.bags) if batch.bags else rows * model.pipeline.work_per_row
+    )
     if payload.is_table or work > INLINE_WORK:
         return await executor.in_thread(_predict_and_write, request, model, batch, None)
     if rows <= MAX_BATCHED_ROWS and not batch.errors:

@@ -23,7 +23,6 @@ class ServedModel(Predictor):
         super().__init__(artifact, f"{name} version {version}")
         self.name, self.version, card = name, version, artifact.card
         self.limits = settings.table_limits(predicting=True)
-        self.work_per_row = artifact.pipeline.work(1)
         self.bins = Bins(card.features, card.rows, card.classes, card.metrics)
 
     def check_row_count(self, rows: int) -> None:

@@ -132,7 +132,7 @@ class Predictor:
             for column in np.flatnonzero(~usual.all(axis=0)).tolist():
                 warnings += self._inspect(batch, options, column, np.flatnonzero(~usual[:, column]))
         _raise_errors(batch, options)
-        indices, probabilities = self.pipeline.classify(raw, batch.bags, options.threshold)
+        indices, probabilities = self.pipeline.classify(raw, options.threshold, batch.bags)
         if indices.min() < 0:
             for row in np.flatnonzero(indices < 0).tolist():
                 name = self.rows.names[np.nan_to_num(np.abs(raw[row])).argmax()]

@@ -8,7 +8,7 @@ from .outcome import Outcome
 
 
 def outcome_of(pipeline: Pipeline, samples: Samples) -> Outcome:
-    return to_outcome(pipeline.classify(samples.raw, samples.bags), samples, pipeline.cutoff)
+    return to_outcome(pipeline.classify(samples.raw, bags=samples.bags), samples, pipeline.cutoff)
 
 
 def to_outcome(classified: Classified, samples: Samples, cutoff: Cutoff | None) -> Outcome:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,11 @@ class Pipeline:
     def converged(self) -> bool:
         return all(member.classifier.converged for member in self.members)
 
+    @cached_property
+    def work_per_row(self) -> int:
+        """`work` for a row with no bags."""
+        return self.work(1)
+
     def work(self, n_rows: int, bags: Bags = NO_BAGS) -> int:
         """About how many multiplications it takes to classify these rows."""
         values = sum(bag.size for bag in bags.values()) // n_rows
@@ -103,7 +109,7 @@ class Pipeline:
         return self.basis.terms.width if self.basis else self.preprocessor.dense_width
 
     def classify(
-        self, raw: Floats, bags: Bags = NO_BAGS, threshold: float | None = None
+        self, raw: Floats, threshold: float | None = None, bags: Bags = NO_BAGS
     ) -> Classified:
         """As `Classifier.classify`, for raw rows. `threshold` overrides the model's own."""
         parts = [self._classify(*part) for part in _in_parts(raw, bags, self)]
@@ -120,7 +126,7 @@ class Pipeline:
         if self.partner is None:
             parts = (self.transform(*part) for part in _in_parts(raw, bags, self))
             return np.concatenate(list(map(self.classifier.decision, parts)))
-        logs = np.log(np.maximum(self.classify(raw, bags)[1], _LEAST_PROBABILITY))  # type: ignore[arg-type]
+        logs = np.log(np.maximum(self.classify(raw, bags=bags)[1], _LEAST_PROBABILITY))  # type: ignore[arg-type]
         return np.asarray(logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs)
 
     def transform(self, raw: Floats, bags: Bags = NO_BAGS) -> Matrix:

@@ -98,7 +98,7 @@ def _held_out_losses(samples: Samples, goal: Goal, progress: Progress) -> Floats
     for done, split in enumerate(splits):
         step, test = progress.step(done, len(splits)), samples.take(split.test)
         model = fit_pipeline(samples.take(split.train), Recipe(_TRIAL), step, goal.splitter)
-        _, probabilities = model.classify(test.raw, test.bags)
+        _, probabilities = model.classify(test.raw, bags=test.bags)
         assert probabilities is not None
         losses.append(-np.log(np.maximum(probabilities[np.arange(len(test)), test.y], 1e-16)))
     return np.concatenate(losses)
