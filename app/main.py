@@ -49,8 +49,7 @@ class Application(FastAPI):
             description="A table in, a classifier behind an API out.",
             root_path=settings.root_path,
             lifespan=_lifespan,
-            docs_url=None,
-            redoc_url=None,
+            openapi_url=None,
             telemetry={"tracing": False, "metrics": False, "logs": False},
             exception_handlers={
                 HTTPException: error_response,

@@ -52,6 +52,7 @@ class Settings(BaseSettings):
     max_unpacked_mb: PositiveFloat = 2048
     max_rows: PositiveInt = 10_000_000
     max_request_rows: PositiveInt = 500_000
+    max_explained_rows: PositiveInt = 1000
     max_columns: PositiveInt = 20_000
     max_cells: PositiveInt = 200_000_000
     max_classes: PositiveInt = 300

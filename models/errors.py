@@ -75,3 +75,15 @@ class NumericalError(ModelError):
 
 class ArtifactError(ModelError):
     """A stored model is damaged, inconsistent or of an unknown format."""
+
+
+class SeparatrixWarning(UserWarning):
+    """A doubt about a table or a model that did not stop the work.
+
+    Attributes:
+        code: A stable word for programs, such as `unseen_category`.
+    """
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code

@@ -1,27 +1,33 @@
 """Separatrix: a table in, a classifier out.
 
 >>> import separatrix
->>> model = separatrix.train_model("churn.csv", target="Churn")
->>> model.predict("new.csv").labels
+>>> model = separatrix.train("churn.csv", target="Churn")
+>>> model.predict("new.csv")
 """
 
 from importlib import import_module
-from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from separatrix._library import package
 
 if TYPE_CHECKING:
     from models import *
+    from separatrix.client import *
+else:  # Hidden from type checkers, which would otherwise accept any misspelt name.
 
-_LIBRARY = Path(__file__).resolve().parents[1] / "models" / "__init__.py"
+    def __getattr__(name: str) -> Any:
+        # Imported on first use, so that `import separatrix` is instant.
+        library = package()
+        if name in library.__all__:
+            value = getattr(library, name)
+        elif name == "__all__":
+            value = [*library.__all__, *import_module("separatrix.client").__all__]
+        elif name[0].isupper() and name in (client := import_module("separatrix.client")).__all__:
+            value = getattr(client, name)
+        else:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = value
+        return value
 
-
-def __getattr__(name: str) -> Any:
-    # The caller's project may have a `models` of its own, as a Flask project does.
-    found = find_spec("models")
-    is_ours = found and found.origin and Path(found.origin).resolve() == _LIBRARY
-    library = import_module("models" if is_ours else "separatrix._models")
-    if name != "__all__" and name not in library.__all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(library, name)
-    return globals()[name]
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

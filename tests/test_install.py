@@ -165,6 +165,13 @@ import app, models, separatrix
 table = "size,kind\\n" + "".join(f"{n / 7},{'ab'[n > 9]}\\n" for n in range(20))
 separatrix.train_model(table.encode(), target="kind", algorithm="svm").save("model.zip")
 print(separatrix.Predictor.load("model.zip").predict("new.xlsx").labels)
+print(separatrix.load("model.zip").explain({"size": 0.1})[0]["class"])
+with separatrix.Client(sys.argv[1]) as client:
+    print(client.predict([5.1, 3.5, 1.4, 0.2]), client.version("svm").algorithm)
+    try:
+        client.predict([1])
+    except separatrix.InvalidInputError as error:
+        print(error.code)
 with open("estimator.pickle", "rb") as file:
     print(pickle.load(file).predict([[0], [9]]).tolist())
 
@@ -175,7 +182,9 @@ print(app.OWN, models.OWN, sys.modules["models"] is models)
 """
 
 
-def test_the_library_imports_in_a_project_with_its_own_app_and_models(installed_command, tmp_path):
+def test_the_library_imports_in_a_project_with_its_own_app_and_models(
+    installed_command, tmp_path, server
+):
     for name in ("app", "models"):
         (tmp_path / f"{name}.py").write_text(f"OWN = {name!r}")
     (tmp_path / "main.py").write_text(IN_A_FLASK_PROJECT)
@@ -183,6 +192,9 @@ def test_the_library_imports_in_a_project_with_its_own_app_and_models(installed_
     (tmp_path / "new.xlsx").write_bytes(to_xlsx([{"size": 0.1}, {"size": 2.6}]))
     estimator = SVMClassifier().fit([[0], [1], [8], [9]], ["low", "low", "high", "high"])
     (tmp_path / "estimator.pickle").write_bytes(pickle.dumps(estimator))
-    command = [installed_command.with_name("python"), "main.py"]
+    command = [installed_command.with_name("python"), "main.py", server.url]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert result.stdout == "['a', 'b']\n['low', 'high']\napp models True\n", result.stderr
+    assert result.stdout.splitlines() == [
+        *("['a', 'b']", "a", "['setosa'] svm", "invalid_input"),
+        *("['low', 'high']", "app models True"),
+    ], result.stderr

@@ -65,6 +65,8 @@ class AccessControl:
         tier = tier_of(path)
         if tier is Tier.HEALTH:
             return
+        if path == "/openapi.json" and "model" in request.query_params:
+            tier = Tier.ADMIN  # It shows the model's categories.
         if self._admin_key is None:
             self._check_host(header(request, b"host"))
         if tier is Tier.PREDICT and self._predict_key:

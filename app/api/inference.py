@@ -59,6 +59,10 @@ async def infer(
     if request.probabilities:
         model.require_probabilities()
     rows, together = len(batch.raw), None
+    if request.explain:
+        model.check_explained_rows(rows)
+        if not model.explains_quickly(batch):
+            return await executor.explaining(_predict_and_write, request, model, batch, None)
     work = (
         model.pipeline.work(rows, batch.bags) if batch.bags else rows * model.pipeline.work_per_row
     )
@@ -95,6 +99,8 @@ def _predict_and_write(
     request: InferenceRequest, model: ServedModel, batch: Batch, together: Prediction | None
 ) -> tuple[Response, Observation]:
     prediction = together or model.score(batch, request.options)
+    if request.explain:
+        model.explained(prediction, request.explain)
     observation = observe(model, prediction, request.options.track, together is not None)
     return request.write(model, prediction), observation
 

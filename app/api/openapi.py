@@ -1,6 +1,9 @@
 """The OpenAPI schema of routes that read their own bodies, and of the one error shape."""
 
+import csv
+import io
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 from fastapi import FastAPI
@@ -19,6 +22,12 @@ _DEFERRED = "x-deferred"
 _KEYS = {
     "bearer": {"type": "http", "scheme": "bearer"},
     "X-API-Key": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+}
+_FILE = {"type": "string", "format": "binary", "description": "The file to upload."}
+_FIRST_FIELDS = ("target", "name", "model")
+_PLAIN_KEYWORDS = {
+    *("type", "enum", "pattern"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
 }
 _components: set[type[BaseModel]] = {*PARAMS.values()}
 _deferred: list[Callable[[dict[str, Any]], None]] = []
@@ -46,25 +55,18 @@ def request_body(
     def describe(operation: dict[str, Any]) -> None:
         content = dict(raw or {})
         if body:
-            named = {title: {"value": value} for title, value in examples.items()}
-            content["application/json"] = {"schema": reference(body), "examples": named}
+            content["application/json"] = {"schema": reference(body), **_examples(examples)}
         # Listed before the form: if the form is first, Swagger garbles the next example shown.
         if table:
-            content["text/csv"] = {
-                "schema": {"type": "string", "example": table},
-                "examples": {"CSV": {"value": table}},
-            }
+            content["text/csv"] = _csv(table)
         if form:
+            fields = _plain_fields(form)
+            first = {name: fields[name] for name in _FIRST_FIELDS if name in fields}
             # With no example of its own, Swagger would fill each field with the word "string".
-            fields = {
-                field["name"]: {
-                    "type": "string",
-                    "description": field["description"],
-                    "example": "",
-                }
-                for field in _parameters(form)
+            properties = {"file": _FILE} | {
+                name: field | {"example": [] if field["type"] == "array" else ""}
+                for name, field in (first | fields).items()
             }
-            properties = {"file": {"type": "string", "format": "binary"}} | fields
             content["multipart/form-data"] = {
                 "schema": {"type": "object", "properties": properties}
             }
@@ -79,16 +81,29 @@ def request_body(
 
 
 def _parameters(schema: type[BaseModel]) -> list[dict[str, Any]]:
-    parameters = []
+    return [
+        {"name": name, "in": "query", "description": field.pop("description"), "schema": field}
+        for name, field in _plain_fields(schema).items()
+    ]
+
+
+def _plain_fields(schema: type[BaseModel]) -> dict[str, dict[str, Any]]:
+    """Each option with the one type that it takes in a form or a query, and with no default.
+
+    Swagger would send a default, and so contradict the body.
+    """
+    fields = {}
     for name, field in schema.model_json_schema()["properties"].items():
-        # No defaults: Swagger would send them, and contradict the body.
-        plain = field.get("anyOf", [field])[0]
-        plain = {key: value for key, value in plain.items() if key != "default"}
-        description = field.get("description", "")
-        parameters.append(
-            {"name": name, "in": "query", "description": description, "schema": plain}
-        )
-    return parameters
+        choices = [each for each in field.get("anyOf", [field]) if each.get("type") != "null"]
+        plain = {key: choices[0][key] for key in choices[0].keys() & _PLAIN_KEYWORDS}
+        if plain.get("type") == "array":
+            plain["items"] = {"type": choices[0]["items"].get("type", "string")}
+        elif [each.get("type") for each in choices] == ["boolean", "string"]:
+            plain = {"type": "string", "enum": ["true", "false", *choices[1]["enum"]]}
+        elif len(choices) > 1 or plain.get("type") in (None, "object"):
+            plain = {"type": "string"}
+        fields[name] = dict(sorted(plain.items())) | {"description": field.get("description", "")}
+    return fields
 
 
 def build_schema(app: FastAPI) -> dict[str, Any]:
@@ -116,3 +131,40 @@ def build_schema(app: FastAPI) -> dict[str, Any]:
     schema["components"]["schemas"] = dict(sorted(components.items()))
     schema["components"]["securitySchemes"] = _KEYS
     return schema
+
+
+def for_model(document: dict[str, Any], name: str, row: dict[str, Any]) -> dict[str, Any]:
+    """The document with one model's rows and examples. `row` is the schema of its rows."""
+    document, (example,) = deepcopy(document), row["examples"]
+    document["info"]["title"] += f": {name}"
+    schemas, by_name = document["components"]["schemas"], {"$ref": _REFERENCE.format(model="Row")}
+    schemas["Row"], fields = row, schemas["PredictRequest"]["properties"]
+    fields["features"]["anyOf"][1] = fields["instances"]["anyOf"][0]["items"]["anyOf"][1] = by_name
+    fields["model"]["default"] = name
+    table = io.StringIO()
+    csv.writer(table, lineterminator="\n").writerows([example, example.values()])
+    bodies = {
+        "One row": {"model": name, "features": example},
+        "With reasons": {"model": name, "features": example, "explain": 3},
+    }
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            for parameter in operation.get("parameters", []):
+                if parameter["name"] == "name" and path.startswith("/models/"):
+                    parameter["examples"] = {name: {"value": name}}
+                elif parameter["name"] == "model":
+                    parameter["example"] = name
+            if path in ("/predict", "/predict_proba"):
+                operation["description"] = f"Scores rows with {name}. `Row` has its features."
+                content = operation["requestBody"]["content"]
+                content["application/json"] |= _examples(bodies)
+                content["text/csv"] = _csv(table.getvalue())
+    return document
+
+
+def _examples(values: dict[str, Any]) -> dict[str, Any]:
+    return {"examples": {title: {"value": value} for title, value in values.items()}}
+
+
+def _csv(table: str) -> dict[str, Any]:
+    return {"schema": {"type": "string", "example": table}, **_examples({"CSV": table})}

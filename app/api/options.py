@@ -29,8 +29,16 @@ def parse_options(schema: type[Options], json_body: bytes, fields: Fields) -> Op
     except ValidationError as error:
         raise invalid_options(error, schema.model_fields) from None
     for name in options.model_fields_set & values.keys():
-        _require_same(name, getattr(options, name), values[name])
+        # A generated client puts every default in the body, whatever it is given for the query.
+        if not _is_default(schema, name, given := getattr(options, name)):
+            _require_same(name, given, values[name])
     return options.model_copy(update=values)
+
+
+def _is_default(schema: type[BaseModel], name: str, value: object) -> bool:
+    field = schema.model_fields[name]
+    stated = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+    return bool(value == stated.get("default", field.default))
 
 
 def _typed(schema: type[BaseModel], fields: Fields) -> dict[str, Any]:

@@ -9,14 +9,14 @@ from app.inference.cache import model_cache
 from app.inference.model import ServedModel, StoredVersion
 from app.settings import Settings
 from app.store.blobs import Blobs
-from app.store.records import Revision
+from app.store.datasets import Revision
 from models.artifact import Predictor
 from models.artifact.evaluate import ScoredTable, score_table
 from models.artifact.prediction import ScoringOptions
 from models.base.messages import listed
 from models.base.records import Notice
 from models.errors import InvalidInputError, SeparatrixError
-from models.evaluation.comparison import VersionComparison, compare_outcomes
+from models.evaluation.comparison import MIN_COMPARED_ROWS, VersionComparison, compare_outcomes
 from models.evaluation.metrics import Metrics, measure
 from models.evaluation.outcome import Metric
 from models.features.fingerprints import Fingerprints, fingerprints
@@ -65,7 +65,14 @@ def compare(
         str(new.version): ours.outcome.take(rows),
     }
     comparison = compare_outcomes(outcomes, metric or new.card.metric, "the given table")
-    return comparison, list(dict.fromkeys(theirs.warnings + ours.warnings))
+    warnings = list(dict.fromkeys(theirs.warnings + ours.warnings))
+    if len(rows) < MIN_COMPARED_ROWS:
+        message = f"with under {MIN_COMPARED_ROWS} rows, the interval cannot be relied on"
+        warnings.append(Notice(code="few_rows", message=message))
+    if comparison.metric != (wanted := metric or new.card.metric):
+        message = f"{wanted} cannot be measured on these rows, so accuracy was compared"
+        warnings.append(Notice(code="other_metric", message=message))
+    return comparison, warnings
 
 
 def _scored(

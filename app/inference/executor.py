@@ -23,6 +23,7 @@ class Executor:
         self.cache = model_cache(settings)
         # Its own threads, so that slow scoring never queues ahead of a reload.
         self._threads = ThreadPoolExecutor(2, "scoring")
+        self._explaining = ThreadPoolExecutor(1, "explaining")
 
     async def load(self, stored: StoredVersion) -> ServedModel:
         return self.cache.get(stored) or await self.in_thread(self.cache.load, stored)
@@ -30,5 +31,10 @@ class Executor:
     def in_thread(self, work: Callable[[*Arguments], T], *given: *Arguments) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._threads.submit(work, *given))
 
+    def explaining(self, work: Callable[[*Arguments], T], *given: *Arguments) -> asyncio.Future[T]:
+        """Explanations queue only behind each other."""
+        return asyncio.wrap_future(self._explaining.submit(work, *given))
+
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
+        self._explaining.shutdown(cancel_futures=True)

@@ -7,6 +7,9 @@ from app.store.blobs import Blob
 from models.artifact import Artifact, Predictor
 from models.errors import TooLargeError
 from models.evaluation.drift import Bins
+from models.features.batch import Batch
+
+_QUICKLY_EXPLAINED_CELLS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +26,7 @@ class ServedModel(Predictor):
         super().__init__(artifact, f"{name} version {version}")
         self.name, self.version, card = name, version, artifact.card
         self.limits = settings.table_limits(predicting=True)
+        self._max_explained_rows = settings.max_explained_rows
         self.bins = Bins(card.features, card.rows, card.classes, card.metrics)
 
     def check_row_count(self, rows: int) -> None:
@@ -31,3 +35,15 @@ class ServedModel(Predictor):
                 f"{rows:,} rows are more than the limit of {self.limits.max_rows:,} "
                 f"({self.limits.setting('max_rows')}); send them in parts"
             )
+
+    def check_explained_rows(self, rows: int) -> None:
+        if rows > self._max_explained_rows:
+            raise TooLargeError(
+                f"explain takes at most {self._max_explained_rows:,} rows, and there are {rows:,} "
+                "(SEPARATRIX_MAX_EXPLAINED_ROWS); send them in parts"
+            )
+
+    def explains_quickly(self, batch: Batch) -> bool:
+        """Never the first time, since making the explainer is itself slow."""
+        is_ready = "explainer" in vars(self) and self.explainer.is_closed_form
+        return is_ready and not batch.bags and batch.raw.size <= _QUICKLY_EXPLAINED_CELLS

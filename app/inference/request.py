@@ -35,3 +35,5 @@ class InferenceRequest:
     write: Callable[[ServedModel, Prediction], Response]
     rows: Sequence[Row] = ()
     """The JSON rows, if they went to the default model because none was named."""
+    explain: int | None = None
+    """How many reasons each row is to get."""

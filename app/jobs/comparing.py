@@ -8,48 +8,81 @@ from app.inference.cache import model_cache
 from app.inference.evaluating import VersionAndData, read_stored, training_fingerprints
 from app.jobs.spec import JobSpec
 from app.settings import Settings
-from app.store.promotion import NEW
+from app.store.promotion import AT_BASELINE, NEW, is_at_baseline
 from models.artifact import Artifact, Predictor
+from models.artifact.card import Card
 from models.artifact.evaluate import score_table
 from models.artifact.prediction import ScoringOptions
+from models.base.records import Notice
 from models.errors import SeparatrixError
-from models.evaluation.comparison import VersionComparison, compare_outcomes, compare_reported
+from models.evaluation.comparison import (
+    MIN_COMPARED_ROWS,
+    compare_outcomes,
+    compare_reported,
+    fell_to_chance,
+)
 from models.evaluation.outcome import Outcome
+from models.evaluation.thresholds import ThresholdOptions
+from models.training.keys import in_groups_of
 
-MIN_COMPARED_ROWS = 50
 _LENIENT = ScoringOptions(missing="fill", on_error="report")
 
 
-def compare_with_live(
-    new: Artifact, live: VersionAndData, spec: JobSpec, settings: Settings
-) -> VersionComparison | None:
-    """None if the two do not predict the same thing, or the live one cannot be loaded."""
+def with_comparison(new: Artifact, live: VersionAndData, spec: JobSpec, settings: Settings) -> Card:
+    """The new version's card. It has no comparison if the two do not predict the same thing, if
+    the live one cannot be loaded, or if they cannot be scored on the holdout.
+    """
     try:
         old = model_cache(settings).load(live.version)
     except SeparatrixError:
-        return None
-    candidate, number, metric = Predictor(new), str(old.version), new.card.metric
+        return new.card
+    candidate, number, card = Predictor(new), str(old.version), new.card
     targets = {model.origin.target.casefold() for model in (old, candidate)}
-    if old.card.classes != new.card.classes or len(targets) > 1:
-        return None
+    if old.card.classes != card.classes or len(targets) > 1:
+        return card
+    metric = card.metric
+    if metric != "log_loss" and _threshold_rule(old) != _threshold_rule(candidate):
+        metric = "roc_auc"  # The other metrics would judge the threshold that was asked for.
     try:
         theirs, ours = _unseen_outcomes(old, candidate, live, spec, settings)
     except SeparatrixError as error:
         why = f"they cannot be scored on the same rows ({error})"
+        if spec.holdout:
+            return _warned(card, "holdout_unusable", f"with holdout={spec.holdout.name}, {why}")
     else:
         if (count := len(ours.y)) >= MIN_COMPARED_ROWS:
             rows = f"rows of {spec.holdout.name}" if spec.holdout else "held-out rows"
             outcomes = {number: replace(theirs, positive=ours.positive), NEW: ours}
-            return compare_outcomes(outcomes, metric, f"{count:,} {rows} that are new to both")
+            comparison = compare_outcomes(
+                outcomes, metric, f"{count:,} {rows} that are new to both"
+            )
+            if not is_at_baseline(card) and fell_to_chance(ours, old.card.metrics):
+                message = f"on the {count:,} new rows it does no better than chance; check them"
+                card = _warned(card, AT_BASELINE, message)
+            return card.model_copy(update={"comparison": comparison})
         why = f"only {count} rows are new to both"
-    return compare_reported({number: old.card.metrics, NEW: new.card.metrics}, metric, why)
+    comparison = compare_reported({number: old.card.metrics, NEW: card.metrics}, metric, why)
+    return card.model_copy(update={"comparison": comparison})
+
+
+def _warned(card: Card, code: str, message: str) -> Card:
+    return card.model_copy(
+        update={"warnings": [*card.warnings, Notice(code=code, message=message)]}
+    )
+
+
+def _threshold_rule(model: Predictor) -> object:
+    recipe = model.origin.recipe or {}
+    rule = {name: recipe.get(name) for name in ThresholdOptions.model_fields if name != "threshold"}
+    return rule if any(rule.values()) else model.card.threshold
 
 
 def _unseen_outcomes(
     old: Predictor, new: Predictor, live: VersionAndData, spec: JobSpec, settings: Settings
 ) -> tuple[Outcome, Outcome]:
     trained, evidence = training_fingerprints(old, live.data, settings), new.evidence
-    if trained is None and not spec.holdout:
+    group = None if spec.holdout else new.origin.group
+    if not spec.holdout and (trained is None or (group and not live.data)):
         raise SeparatrixError("the live version's training table is not stored")
     table = read_stored(spec.holdout or spec.data, settings)
     theirs = score_table(old, table, None, _LENIENT)
@@ -59,7 +92,13 @@ def _unseen_outcomes(
         ours = score_table(new, table, None, _LENIENT)
         rows = np.flatnonzero(usable & ours.unseen(evidence.fingerprints))
         return theirs.outcome.take(rows), ours.outcome.take(rows)
+    if group and live.data:
+        usable &= ~in_groups_of(read_stored(live.data, settings), table, group)
     assert evidence.held_out
     assert evidence.held_out_rows is not None
     kept = np.flatnonzero(usable[evidence.held_out_rows])
-    return theirs.outcome.take(evidence.held_out_rows[kept]), evidence.held_out.take(kept)
+    before = theirs.outcome.take(evidence.held_out_rows[kept])
+    # Otherwise the live version would have been fitted on later rows than the new one.
+    if evidence.refitted and MIN_COMPARED_ROWS <= len(kept) < len(evidence.held_out_rows):
+        return before, evidence.refitted(kept)
+    return before, evidence.held_out.take(kept)

@@ -9,12 +9,13 @@ from pathlib import Path
 from app.inference.evaluating import read_stored
 from app.jobs.request import TrainRequest
 from app.settings import Settings
-from app.store.records import Revision, TableSummary
+from app.store.datasets import Revision
 from models.base.records import Label, Notice
 from models.features.origin import Origin
 from models.features.reading import read_for_prediction, read_like
 from models.features.roles import Previous, Roles, assign_roles, obvious_target, target_candidates
 from models.features.survey import survey
+from models.schemas.records import TableSummary
 from models.tables import ReadOptions, Table, read_table
 from models.training.append import appended
 from models.training.data import prepare

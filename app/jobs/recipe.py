@@ -6,12 +6,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from app.jobs.request import RetrainRequest, TrainRequest
-from app.store.records import Dataset, Version
 from app.store.store import Store
-from models.base.messages import invalid_options
+from models.base.messages import invalid_options, quoted, suggestion
 from models.base.records import Notice
+from models.errors import InvalidInputError
 from models.evaluation.thresholds import ThresholdOptions
+from models.features.roles import COLUMN_LISTS
 from models.pipeline.pipeline import PARAMS
+from models.schemas.records import Dataset, Version
 from models.tables import ReadOptions
 from models.training.options import recipe_of
 
@@ -90,14 +92,20 @@ def repeating(
 ) -> TrainRequest:
     """The request for a retraining: the recipe, under whatever the caller gave."""
     given = request.model_dump(mode="json", exclude_unset=True, exclude={"version", "append"})
-    dropped = set() if has_file else set(ReadOptions.model_fields)
+    cleared = {*(given.pop("clear", None) or ()), *(k for k, v in given.items() if v is None)}
+    for name in sorted(cleared - RetrainRequest.model_fields.keys()):
+        message = f"clear: {quoted(name)} is no option{suggestion(name, TrainRequest.model_fields)}"
+        raise InvalidInputError.at(["clear"], message)
+    # These are inherited unless they are given, and a lone comma names no column.
+    given |= dict.fromkeys(cleared & {*COLUMN_LISTS, "group", "time"}, ",")
+    dropped = cleared if has_file else cleared | {*ReadOptions.model_fields}
     if given.keys() & _THRESHOLDS:
         dropped |= _THRESHOLDS
     if "class_weight" in given.get("params", {}):
         dropped.add("class_weight")
     recipe = {name: value for name, value in recipe.items() if name not in dropped}
     params = dict(recipe.get("params", {}))
-    if "class_weight" in given:
+    if "class_weight" in {*given, *cleared}:
         params.pop("class_weight", None)
     if request.algorithm in PARAMS and request.algorithm != recipe.get("algorithm"):
         params = {k: v for k, v in params.items() if k in PARAMS[request.algorithm].model_fields}

@@ -1,11 +1,11 @@
 """What `/train` takes: the library's options, where the table comes from, and what happens next."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
-from app.store.records import Name, Promote
 from models.base.fields import Seconds
+from models.schemas.records import Name, Promote
 from models.tables import ReadOptions
 from models.training import TrainOptions
 
@@ -40,10 +40,23 @@ class TrainRequest(TrainOptions, _Names, ReadOptions):
     )
 
 
-class RetrainRequest(TrainRequest):
+def _at_commas(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _without_defaults(schema: dict[str, Any]) -> None:
+    """A generated client would send them, and they would override the recipe."""
+    for field in schema["properties"].values():
+        field.pop("default", None)
+
+
+class RetrainRequest(TrainRequest, json_schema_extra=_without_defaults):
     """Any option overrides the recipe's. `promote` defaults to `unless_worse`."""
 
     version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
         default=None, description="Whose recipe to repeat. Default: the live one's."
     )
     append: bool = Field(default=False, description="Add the table's rows to that version's.")
+    clear: Annotated[list[str], BeforeValidator(_at_commas)] | None = Field(
+        default=None, description="Options to drop from the recipe, such as min_recall,group."
+    )

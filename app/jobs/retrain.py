@@ -11,9 +11,11 @@ from app.jobs.spec import JobSpec
 from app.jobs.submit import Submitter, Upload, check_source
 from app.runtime.process_pool import ProcessPool
 from app.settings import Settings
-from app.store.records import Version
+from app.store.datasets import Revision
 from app.store.store import Store
+from models.base.records import Notice
 from models.errors import InvalidInputError
+from models.schemas.records import Version
 from models.tables import ReadOptions
 from models.training.options import recipe_of
 
@@ -34,26 +36,52 @@ class Retrainer:
         version = await asyncio.to_thread(self._store.registry.version, name, number)
         recipe = await asyncio.to_thread(recorded_recipe, version, self._store)
         repeated = repeating(version, recipe, request, bool(upload))
+        assert version.origin
+        own = await asyncio.to_thread(self._store.datasets.trained_on, version.origin)
+        passed_over = await asyncio.to_thread(self._newer_revision, version, own)
         if request.append:
-            return await self._plan_with_added_rows(repeated, upload, version)
+            spec = await self._plan_with_added_rows(repeated, upload, version, own)
+        elif own and not (upload or request.dataset or request.revision):
+            repeated = repeated.using(dataset=own.name, revision=own.number)
+            spec = await self._submitter.plan(repeated, None, version)
+        else:
+            return await self._plan_with_new_table(repeated, upload, version, request.sheet)
+        spec.warnings += passed_over
+        return spec
+
+    def _newer_revision(self, version: Version, own: Revision | None) -> list[Notice]:
+        if not (own and version.origin and own.name == version.origin.dataset):
+            return []
+        newest = self._store.datasets.latest_for(version.name, version.origin)
+        if newest.blob.sha256 == own.blob.sha256:
+            return []
+        message = (
+            f"this started from version {version.version}'s own table, and not from {newest}, "
+            f"which is newer; dataset={own.name} takes that"
+        )
+        return [Notice(code="older_revision", message=message)]
+
+    async def _plan_with_new_table(
+        self, repeated: TrainRequest, upload: Upload | None, version: Version, sheet: str | None
+    ) -> JobSpec:
         try:
             return await self._submitter.plan(repeated, upload, version)
         except InvalidInputError as error:
-            is_recovered = version.origin and version.origin.recipe is None and not request.sheet
+            is_recovered = version.origin and version.origin.recipe is None and not sheet
             if not (is_recovered and error.is_at("sheet")):
                 raise
         # Format 1 did not record whether a workbook's only sheet was asked for by name.
         return await self._submitter.plan(repeated.using(sheet=None), upload, version)
 
     async def _plan_with_added_rows(
-        self, request: TrainRequest, upload: Upload | None, version: Version
+        self, request: TrainRequest, upload: Upload | None, version: Version, old: Revision | None
     ) -> JobSpec:
         origin = version.origin
         assert origin
         check_source(request, upload)
         if not (upload or request.dataset):
             raise InvalidInputError.at(["append"], "append needs a file or dataset of new rows")
-        if not (old := await asyncio.to_thread(self._store.datasets.trained_on, origin)):
+        if not old:
             raise NotFoundError(
                 f"the table that version {version.version} was trained on is not stored here, so "
                 "there is nothing to append to; send all the rows, without append"

@@ -11,17 +11,15 @@ from pathlib import Path
 from app.errors import Problem, StorageFullError, TrainingError, UnavailableError, as_service_error
 from app.inference.evaluating import VersionAndData
 from app.inference.model import StoredVersion
-from app.jobs.spec import JobSpec, Plan
+from app.jobs.spec import JobSpec
 from app.jobs.training import Trained, run_job
 from app.runtime.extras import require_extra
 from app.settings import MB, Settings
 from app.store.jobs import Lease, LeaseLostError
-from app.store.promotion import NewVersion
-from app.store.records import JobProgress
+from app.store.promotion import NewVersion, below_min_score
 from app.store.store import Store
-from models.artifact.card import Card
-from models.base.records import Notice
 from models.parallel.processes import Child, ChildDiedError
+from models.schemas.records import JobProgress
 
 log = logging.getLogger(__name__)
 
@@ -141,7 +139,7 @@ class Runner:
                     result.card,
                     blob,
                     plan.request.promote,
-                    _below_min_score(plan, result.card),
+                    below_min_score(plan.name, result.card, plan.request.min_score),
                 )
                 for plan, result, blob in zip(spec.plans, results, blobs, strict=True)
             ]
@@ -164,19 +162,3 @@ def _over_memory(settings: Settings) -> TrainingError:
         f"training ran out of memory; its limit is {settings.job_memory_mb:g} MB "
         "(SEPARATRIX_JOB_MEMORY_MB); raise that, or use fewer rows or columns"
     )
-
-
-def _below_min_score(plan: Plan, card: Card) -> Notice | None:
-    minimum, score = plan.request.min_score, getattr(card.metrics, card.metric)
-    if minimum is None or (
-        score is not None and (score <= minimum if card.metric == "log_loss" else score >= minimum)
-    ):
-        return None
-    result = (
-        "could not be measured" if score is None else f"of {score:.4f} misses min_score={minimum:g}"
-    )
-    message = (
-        f"kept out of service: its {card.metric} {result}; to serve it all the same, "
-        f"PUT /models/{plan.name}/live"
-    )
-    return Notice(code="below_min_score", message=message)

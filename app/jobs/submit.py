@@ -15,15 +15,17 @@ from app.jobs.request import TrainRequest
 from app.jobs.spec import JobSpec, Plan
 from app.runtime.process_pool import ProcessPool
 from app.settings import Settings
-from app.store.records import NAME_PATTERN, Dataset, Revision, TableSummary, Version
+from app.store.datasets import Revision
 from app.store.scratch import scratch_root
 from app.store.store import Store
-from models.base.messages import listed
+from models.base.messages import listed, quoted
 from models.base.records import Label, Notice
 from models.errors import InvalidInputError
 from models.evaluation.outcome import Metric
+from models.features.matching import column_matcher
 from models.features.origin import Origin
 from models.features.roles import Roles
+from models.schemas.records import NAME_PATTERN, Dataset, TableSummary, Version
 from models.tables import ReadOptions
 from models.training.options import params_by_algorithm, recipe_of
 
@@ -120,6 +122,11 @@ class Submitter:
             if dataset or previous or not error.is_at("target"):
                 raise
             raise error.adding("no file or dataset was sent, so the table is Iris") from None
+        if holdout:
+            held = await asyncio.to_thread(self._store.datasets.get, holdout.name, holdout.number)
+            if column_matcher([c.name for c in held.columns]).find(checked.roles.target) is None:
+                message = f"holdout: {holdout.name} has no column {quoted(checked.roles.target)}"
+                raise InvalidInputError.at(["holdout"], message)
         if recorded_reading:
             checked.summary.options = recipe_of(recorded_reading, ReadOptions)
         if stored is None:

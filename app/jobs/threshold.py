@@ -4,20 +4,28 @@ from dataclasses import replace
 
 from app.inference.model import ServedModel
 from app.jobs.recipe import recorded_recipe
-from app.store.promotion import NEW, NewVersion
-from app.store.records import Promote, Version
+from app.store.promotion import NEW, NewVersion, below_min_score
 from app.store.store import Store
 from models.artifact import Artifact, write_artifact
 from models.artifact.threshold import held_out_outcome, with_threshold
 from models.evaluation.comparison import VersionComparison, compare_outcomes, compare_reported
 from models.evaluation.thresholds import Thresholded, ThresholdOptions
+from models.schemas.records import Promote, Version
+
+# A fit that was kept back for these reasons stays so at any threshold, unless `promote` is given.
+_ABOUT_THE_FIT = ("worse_than_live", "not_better")
 
 
 def add_with_threshold(
     store: Store, model: ServedModel, options: ThresholdOptions, promote: Promote
 ) -> Version:
-    recipe = recorded_recipe(store.registry.version(model.name, model.version), store)
+    source = store.registry.version(model.name, model.version)
+    recipe = recorded_recipe(source, store)
     artifact = with_threshold(model, options, recipe)
+    held_back = below_min_score(model.name, artifact.card, recipe.get("min_score"))
+    rejections = [each for each in source.warnings if each.code in _ABOUT_THE_FIT]
+    if rejections and promote is None and not source.live:
+        held_back = held_back or rejections[0]
     if isinstance(promote, str) and (live := store.registry.live(model.name)):
         update = {"comparison": _compared(live[0], model, artifact, options)}
         artifact = replace(artifact, card=artifact.card.model_copy(update=update))
@@ -25,7 +33,8 @@ def add_with_threshold(
         with (folder / "model.zip").open("wb") as file:
             write_artifact(artifact, file)
         with store.blobs.adding([folder / "model.zip"]) as (blob,):
-            number = store.releases.add(NewVersion(model.name, artifact.card, blob, promote))
+            new = NewVersion(model.name, artifact.card, blob, promote, held_back)
+            number = store.releases.add(new)
     return store.registry.version(model.name, number)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from app.inference.evaluating import VersionAndData, read_stored
-from app.jobs.comparing import compare_with_live
+from app.jobs.comparing import with_comparison
 from app.jobs.spec import JobSpec
 from app.settings import Settings
 from app.store.scratch import scratch_root
@@ -43,8 +43,8 @@ def run_job(
             artifact = fit_model(data, plan.request, deadline - time.monotonic(), step, run)
         if plan.name in rivals:
             step.part(1, 1, "comparing")(1)
-            update = {"comparison": compare_with_live(artifact, rivals[plan.name], spec, settings)}
-            artifact = replace(artifact, card=artifact.card.model_copy(update=update))
+            card = with_comparison(artifact, rivals[plan.name], spec, settings)
+            artifact = replace(artifact, card=card)
         results.append(Trained(artifact.card, folder / f"{index}.zip"))
         with results[-1].file.open("wb") as file:
             write_artifact(artifact, file)

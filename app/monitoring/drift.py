@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, Field
 
 from app.inference.model import ServedModel
 from app.inference.observation import Observation
@@ -14,42 +13,10 @@ from app.store.traffic import Traffic
 from models.base.arrays import Indices
 from models.base.messages import listed
 from models.evaluation.drift import Bins, compare
+from models.schemas.drift import FEWEST_ROWS, BatchDrift, Comparison, Drift, DriftReport
 
-FEWEST_ROWS = 100
 # Should flushing ever stall, the oldest observations are lost and memory stays bounded.
 MOST_WAITING = 100_000
-
-
-class Comparison(BaseModel):
-    name: str
-    drifted: bool
-    psi: float = Field(description="Population stability index; 0 is no difference.")
-    p_value: float
-    bins: list[str]
-    training: list[int]
-    recent: list[int]
-
-
-class Drift(BaseModel):
-    rows: int
-    status: Literal["insufficient_data", "ok", "drift"]
-    message: str
-    drifted: list[str] = Field(description="The features that have moved, the furthest first.")
-    features: list[Comparison]
-    predictions: Comparison
-
-
-class BatchDrift(Drift):
-    received_at: datetime
-
-
-class DriftReport(Drift):
-    model: str
-    version: int
-    minutes: int
-    latest_batch: BatchDrift | None = Field(
-        description=f"The last request of {FEWEST_ROWS} rows or more alone, however long ago."
-    )
 
 
 class DriftCounter:

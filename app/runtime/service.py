@@ -18,8 +18,8 @@ from app.monitoring.metrics import Metrics
 from app.runtime.periodic import every, run_logged
 from app.runtime.process_pool import ProcessPool
 from app.settings import Settings
-from app.store.records import Job
 from app.store.store import SWEEP_SECONDS, Store
+from models.schemas.records import Job
 
 log = logging.getLogger(__name__)
 

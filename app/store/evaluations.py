@@ -3,9 +3,9 @@
 from sqlalchemy import delete, exists, func, insert, select
 
 from app.store.database import Database, now
-from app.store.records import Evaluation, PastEvaluation
 from app.store.registry import is_version, require_model
 from app.store.schema import evaluations
+from models.schemas.records import Evaluation, PastEvaluation
 
 KEPT_EVALUATIONS = 1000
 

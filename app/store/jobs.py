@@ -22,11 +22,11 @@ from app.errors import BusyError, ConflictError, NotFoundError, Problem
 from app.settings import Settings
 from app.store.database import Database, now
 from app.store.promotion import NewVersion
-from app.store.records import Job, JobProgress, JobStatus
 from app.store.registry import Registry, add_version, find_versions, is_version
 from app.store.schema import jobs, models
 from models.base.messages import quoted
 from models.errors import SeparatrixError
+from models.schemas.records import Job, JobProgress, JobStatus
 
 UNFINISHED = jobs.c.status.in_(["queued", "running"])
 

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from app.store.blobs import Blob
-from app.store.records import Promote
 from models.artifact.card import Card
 from models.artifact.contract import contract_changes
 from models.base.records import Notice
+from models.schemas.records import Promote
 
+AT_BASELINE = "no_better_than_baseline"
 NEW = "new"
 """Stands for a version in its own comparison, until it has a number."""
 
@@ -44,7 +45,7 @@ def reason_to_hold(new: NewVersion, live_number: int | None, live: Card | None) 
     if comparison.verdict == "worse":
         return held("worse_than_live", f"it is worse: {comparison.describe()}")
     # A broken file fools the comparison, since the live version fails on it too.
-    if _is_at_baseline(new.card) and not _is_at_baseline(live):
+    if is_at_baseline(new.card) and not is_at_baseline(live):
         why = "it does no better than always answering the commonest class, unlike the live one"
         return held("worse_than_live", f"{why}, so check the file; {comparison.describe()}")
     if new.promote == "if_better" and comparison.verdict != "better":
@@ -52,8 +53,8 @@ def reason_to_hold(new: NewVersion, live_number: int | None, live: Card | None) 
     return None
 
 
-def _is_at_baseline(card: Card) -> bool:
-    return any(warning.code == "no_better_than_baseline" for warning in card.warnings)
+def is_at_baseline(card: Card) -> bool:
+    return any(warning.code == AT_BASELINE for warning in card.warnings)
 
 
 def release_warnings(old_number: int, old: Card, new_number: int, new: Card) -> list[Notice]:
@@ -64,3 +65,19 @@ def release_warnings(old_number: int, old: Card, new_number: int, new: Card) -> 
         f"{', and '.join(changes)}"
     )
     return [Notice(code="callers_affected", message=message)]
+
+
+def below_min_score(name: str, card: Card, minimum: float | None) -> Notice | None:
+    score = getattr(card.metrics, card.metric)
+    if minimum is None or (
+        score is not None and (score <= minimum if card.metric == "log_loss" else score >= minimum)
+    ):
+        return None
+    result = (
+        "could not be measured" if score is None else f"of {score:.4f} misses min_score={minimum:g}"
+    )
+    message = (
+        f"kept out of service: its {card.metric} {result}; to serve it all the same, "
+        f"PUT /models/{name}/live"
+    )
+    return Notice(code="below_min_score", message=message)

@@ -12,13 +12,13 @@ from app.errors import DamagedError, NotFoundError
 from app.store.blobs import Blob
 from app.store.database import Database, now
 from app.store.promotion import NEW, NewVersion, reason_to_hold, release_warnings
-from app.store.records import Canary, ModelDetail, ModelSummary, Version
 from app.store.schema import models, versions
 from app.store.stamp import Stamp
 from models.artifact.card import Card
 from models.base.messages import listed
 from models.evaluation.metrics import Metrics
 from models.features.origin import Origin
+from models.schemas.records import Canary, ModelDetail, ModelSummary, Version
 
 REMEMBERED_RELEASES = 100
 

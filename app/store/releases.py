@@ -7,7 +7,6 @@ from sqlalchemy import Connection, Row, delete
 from app.errors import ConflictError, DamagedError
 from app.store.jobs import cancel_jobs_of
 from app.store.promotion import NewVersion, release_warnings
-from app.store.records import Canary
 from app.store.registry import (
     Registry,
     add_version,
@@ -22,6 +21,7 @@ from app.store.schema import evaluations, versions
 from models.artifact.contract import takes_same_rows
 from models.base.records import Notice
 from models.errors import InvalidInputError
+from models.schemas.records import Canary
 
 _NO_CANARY = {"canary_version": None, "canary_percent": None}
 
@@ -66,6 +66,10 @@ class Releases:
             if not model.previously_live:
                 raise ConflictError(f"{name} has no earlier release to go back to")
             *earlier, last = model.previously_live
+            if expected == last:  # Repeated, it would pass the check again and go further back.
+                raise ConflictError(
+                    f"the last release only started a canary; DELETE /models/{name}/canary ends it"
+                )
             change_model(connection, name, live_version=last, previously_live=earlier, **_NO_CANARY)
             return _differences(connection, name, model.live_version, last)
 

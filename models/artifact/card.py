@@ -66,7 +66,8 @@ class Card(Record):
         by_reason = {reason: role for role, reason in LEFT_OUT.items()}
         roles: dict[str, Role] = {f.name: f.kind for f in self.features if not f.columns}
         for column in self.ignored:
-            if (role := column.role or by_reason.get(column.reason)) and role in LEFT_OUT:
+            role = column.role or by_reason.get(column.reason)
+            if role and (role in LEFT_OUT or role == "text"):
                 roles[column.name] = role
         formats = {f.name: f.date_format for f in self.features if f.date_format}
         orders = {name: each.order for name, each in formats.items() if each.order}

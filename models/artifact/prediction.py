@@ -12,6 +12,7 @@ from ..base.arrays import Floats, Indices
 from ..base.messages import count_rows
 from ..base.records import Label, Notice
 from ..features.batch import Batch
+from .explanation import Explanation
 
 
 class ScoringOptions(BaseModel):
@@ -30,6 +31,14 @@ class ScoringOptions(BaseModel):
     )
     on_error: Literal["refuse", "report"] = Field(
         default="refuse", description="`report` scores the good rows and gives the others' errors."
+    )
+
+
+class ExplainOptions(BaseModel, defer_build=True):
+    """Whether each prediction comes with reasons."""
+
+    explain: Annotated[int, Field(ge=0, lt=2**31)] | None = Field(
+        default=None, description="Add each row's reasons: this many of the largest effects."
     )
 
 
@@ -72,6 +81,8 @@ class Prediction:
         probabilities: Rows by classes, or None for a model that was trained without them.
         decision: The decision values, if they were asked for.
         batch: The encoded rows.
+        explanations: If they were asked for: each row's reasons, or None for a row with an error.
+        n_reasons: The most that any row of this model could have been given.
     """
 
     classes: list[Label]
@@ -80,6 +91,8 @@ class Prediction:
     decision: Floats | None
     batch: Batch
     row_warnings: list[RowWarning]
+    explanations: list[Explanation | None] | None = None
+    n_reasons: int = 0
 
     @property
     def labels(self) -> list[Label | None]:

@@ -1,7 +1,7 @@
 """A model that stands alone: raw rows or a table in, predictions and warnings out."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,19 +11,27 @@ from numpy.typing import NDArray
 
 from ..base.arrays import Indices
 from ..base.messages import listed, quoted, validate_options
+from ..base.progress import Progress
 from ..errors import MOST_DETAILS, ArtifactError, InvalidInputError
+from ..evaluation.shapley import Explainer
 from ..features.batch import Batch
 from ..features.columns import TableEncoder
 from ..features.ids import ids_of_rows
 from ..features.reading import read_for_prediction, read_texts
 from ..features.rows import Row, RowEncoder
 from ..tables import Limits, ReadOptions, Table, read_table
+from .explanation import Reasons
 from .format import Artifact, read_artifact, write_artifact
-from .prediction import IdOptions, Prediction, RowWarning, ScoringOptions
+from .prediction import ExplainOptions, IdOptions, Prediction, RowWarning, ScoringOptions
+
+MOST_REASONS = 1000
 
 
-class _Options(ScoringOptions, IdOptions, ReadOptions, defer_build=True):
-    pass
+class PredictorOptions(ScoringOptions, IdOptions, ExplainOptions, ReadOptions, defer_build=True):
+    """What `Predictor.predict` takes."""
+
+
+_defaults = cache(PredictorOptions)
 
 
 class Predictor:
@@ -55,6 +63,11 @@ class Predictor:
         """The names of all the training table's columns."""
         return self.rows.expanded(self.origin.columns)
 
+    @cached_property
+    def explainer(self) -> Explainer:
+        """Made on first use, since most models are never asked for reasons."""
+        return Explainer(self.pipeline, self.card.features)
+
     @staticmethod
     def load(path: str | PathLike[str]) -> "Predictor":
         """Open a file that `save` wrote or the service exported. It can never run code.
@@ -80,28 +93,47 @@ class Predictor:
         Args:
             data: A list of rows, each a list in the order of `card.features` or a dict by name;
                 a matrix; or a table, as a path, a file's bytes or a `Table`.
-            **options: `ids`, `decision`, `threshold`, `missing` and `on_error`, and for a file
-                the options that say how to read it, all as in the service's `/predict`.
+            **options: `ids`, `explain`, `decision`, `threshold`, `missing` and `on_error`, and for
+                a file the options that say how to read it, all as in the service's `/predict`.
 
         Raises:
             InvalidInputError: The input or an option is bad. The message names the row and column.
             TooLargeError: The file is past the default `Limits`.
         """
-        given = validate_options(_Options, options)
+        given = validate_options(PredictorOptions, options) if options else _defaults()
+        prediction = self.score(self._encode(data, given), given)
+        return self.explained(prediction, given.explain) if given.explain else prediction
+
+    def explained(
+        self, prediction: Prediction, count: int, progress: Progress | None = None
+    ) -> Prediction:
+        """The prediction, with the `count` largest effects on each row."""
+        reasons = Reasons(self.pipeline, self.explainer, self.rows.encoders, self.card.classes)
+        batch, progress = prediction.batch, progress or Progress()
+        prediction.n_reasons = min(count, self.rows.widths[-1], MOST_REASONS)
+        prediction.explanations = [None] * len(batch.raw)
+        for row, label in enumerate(prediction.indices.tolist()):
+            progress(row / len(batch.raw))
+            if row not in batch.errors:
+                prediction.explanations[row] = reasons.of_row(
+                    batch, row, label, prediction.n_reasons, progress
+                )
+        return prediction
+
+    def _encode(self, data: Any, given: PredictorOptions) -> Batch:
         if isinstance(data, bytes | str | PathLike):
             data = self.read(data if isinstance(data, bytes) else Path(data), given, Limits())
         if isinstance(data, Table):
-            return self.score(self.table_encoder(data).encode(ids=given.ids), given)
+            return self.table_encoder(data).encode(ids=given.ids)
         if not (isinstance(data, Sequence | np.ndarray) and len(data)):
             raise InvalidInputError("give a list of one row or more, a matrix, or a table's file")
-        rows: Any = data
-        if not isinstance(rows, np.ndarray):
-            rows = [row.tolist() if isinstance(row, np.ndarray) else row for row in rows]
-        batch = self.rows.encode_rows(rows, "instances")
+        if not isinstance(data, np.ndarray):
+            data = [row.tolist() if isinstance(row, np.ndarray) else row for row in data]
+        batch = self.rows.encode_rows(data, "instances", nan_is_gap=True)
         if given.ids:
-            rows = rows.tolist() if isinstance(rows, np.ndarray) else rows
+            rows = data.tolist() if isinstance(data, np.ndarray) else data
             batch.ids = ids_of_rows(given.ids, rows, self.rows.names, Limits())
-        return self.score(batch, given)
+        return batch
 
     def read(self, source: bytes | Path, options: ReadOptions, limits: Limits) -> Table:
         """Read a file as the training file was read, wherever it leaves room for doubt."""

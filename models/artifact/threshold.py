@@ -4,16 +4,20 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import InvalidInputError
+from ..evaluation.diagnostics import check_score
 from ..evaluation.metrics import measure
 from ..evaluation.outcome import Outcome
 from ..evaluation.thresholds import Thresholded, ThresholdOptions, outcome_from_curve
-from ..pipeline.pipeline import Cutoff
+from ..pipeline.pipeline import PARAMS, Cutoff
 from .format import Artifact
 from .predictor import Predictor
 
 # These metrics do not depend on the threshold.
 _UNCHANGED = ("log_loss", "roc_auc")
-_OUTDATED_WARNINGS = ("threshold_not_reached",)
+_OUTDATED_WARNINGS = (
+    *("threshold_not_reached", "no_better_than_baseline"),
+    *("similar_model", "not_inherited", "fewer_rows", "older_revision"),
+)
 
 
 def held_out_outcome(model: Predictor) -> Outcome:
@@ -41,11 +45,13 @@ def with_threshold(model: Predictor, options: ThresholdOptions, recipe: dict[str
     kept = {name: getattr(before, name) for name in (*_UNCHANGED, "thresholds", "calibration")}
     recipe = {k: v for k, v in recipe.items() if k not in ThresholdOptions.model_fields}
     recipe |= options.model_dump(mode="json", include={option})
+    params = PARAMS[card.algorithm].model_validate(card.params, strict=False)
     changes = {
         "threshold": chosen.threshold,
         "metrics": metrics.model_copy(update=kept | {"intervals": intervals}),
         "warnings": [w for w in card.warnings if w.code not in _OUTDATED_WARNINGS]
-        + chosen.warnings,
+        + chosen.warnings
+        + check_score(metrics, params, favours_rare=True),
         "origin": model.origin.model_copy(update={"recipe": recipe}),
         "comparison": None,
     }

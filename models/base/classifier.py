@@ -47,6 +47,16 @@ class Classifier(Protocol):
     def decision(self, X: Matrix) -> Floats:
         """Decision values, as the estimator's `decision_function` gives them."""
 
+    def class_scores(self, X: Matrix) -> Floats:
+        """What an explanation adds up to, for each row and class.
+
+        With two classes that is a class's log-odds, and with more its log-probability less the
+        mean over the classes. Without probabilities it is the class's decision value.
+        """
+
+    def class_slopes(self) -> Floats | None:
+        """If `class_scores` is linear: each class's coefficient for each column."""
+
     def parameters(self) -> dict[str, Any]:
         """The learned values, by name."""
 
@@ -56,6 +66,11 @@ class Classifier(Protocol):
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         """The inverse of `to_arrays`. Raises `ArtifactError` if the arrays do not fit together."""
+
+
+def for_each_class(values: Floats) -> Floats:
+    """From the log-odds of class 1, as one row, or else from a row of logarithms for each class."""
+    return np.concatenate((-values, values)) if len(values) == 1 else values - values.mean(axis=0)
 
 
 def stored(arrays: Arrays, name: str, dtype: type[np.generic], *shape: int | None) -> NDArray[Any]:

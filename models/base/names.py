@@ -1,4 +1,4 @@
-"""The names of returned columns. It imports nothing heavy, since the command line uses it."""
+"""Names of columns and classes. It imports nothing heavy, since the command line uses it."""
 
 from collections.abc import Collection, Sequence
 
@@ -16,3 +16,8 @@ def apart_from(names: Sequence[str], outputs: Collection[str]) -> list[str]:
         taken.add(free)
         result.append(free)
     return result
+
+
+def are_booleans(classes: Sequence[object]) -> bool:
+    """Whether these classes are what a column of booleans gives. A class is never one itself."""
+    return len(classes) == 2 and [str(each).lower() for each in classes] == ["false", "true"]

@@ -96,6 +96,16 @@ class Inputs:
         )
         return names, center, scale, numbers + self._n_encoded
 
+    def sources(self) -> list[tuple[int, ...]]:
+        """For each column, the features that it is made from."""
+        plain = self._preprocessor.sources()
+        return [
+            *plain[: self._n_numbers],
+            *((i,) for i, table in self._encodings.items() for _ in range(table.shape[1])),
+            *(plain[column] for column in self._indicators),
+            *((index,) for index in self._with_gaps.tolist()),
+        ]
+
     def to_arrays(self) -> Arrays:
         has_gaps = np.isin(np.arange(len(self._preprocessor.steps)), self._with_gaps)
         return {"has_gaps": has_gaps} | {f"encoding_{i}": t for i, t in self._encodings.items()}

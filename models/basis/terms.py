@@ -64,14 +64,19 @@ class Terms:
         return (self.ends - self.starts)[:, None]
 
     @np.errstate(over="ignore")  # An infinite ramp is clipped like any other.
+    def ramps(self, inputs: Floats) -> Floats:
+        """A row for each ramp and a column for each row of `inputs`, and then a row of ones."""
+        part = inputs.T.take(self.columns, axis=0)
+        part -= self.starts[:, None]
+        part /= self._spans
+        ramps = np.ones((len(part) + 1, part.shape[1]))
+        np.minimum(np.maximum(part, 0, out=part), 1, out=ramps[:-1])
+        return ramps
+
     def transform(self, inputs: Floats) -> Floats:
         X, step = np.empty((len(inputs), self.width)), max(16, _CELLS_AT_ONCE // self.width)
         for first in range(0, len(inputs), step):
-            part = inputs[first : first + step].T.take(self.columns, axis=0)
-            part -= self.starts[:, None]
-            part /= self._spans
-            ramps = np.ones((len(part) + 1, part.shape[1]))
-            np.minimum(np.maximum(part, 0, out=part), 1, out=ramps[:-1])
+            ramps = self.ramps(inputs[first : first + step])
             product = ramps.take(self.terms[0], axis=0)
             for more in self.terms[1:]:
                 product *= ramps.take(more, axis=0)

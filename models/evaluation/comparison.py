@@ -7,9 +7,11 @@ from pydantic import Field
 
 from ..base.arrays import Indices
 from ..base.records import Record
-from .intervals import jackknife_margin, wilson
+from .intervals import jackknife_margin, score_interval, wilson
 from .metrics import Metrics
 from .outcome import Metric, Outcome
+
+MIN_COMPARED_ROWS = 50
 
 Verdict = Literal["better", "worse", "undecided"]
 
@@ -62,6 +64,18 @@ def compare_reported(reported: dict[str, Metrics], metric: Metric, why: str) -> 
         low, high = metrics.intervals.get(metric) or wilson(min(scores[name], 0.5), metrics.rows)
         margins.append((high - low) / 2)
     return _comparison(metric, scores, math.hypot(*margins), 0, f"the reported scores, since {why}")
+
+
+def fell_to_chance(outcome: Outcome, reported: Metrics) -> bool:
+    """Whether these rows score no better than chance, and clearly below what was reported."""
+    has_auc = reported.roc_auc is not None and outcome.probabilities is not None
+    metric: Metric = "roc_auc" if has_auc else "balanced_accuracy"
+    chance = 0.5 if has_auc else 1 / len(set(outcome.y.tolist()))
+    score, before = outcome.score(metric), getattr(reported, metric)
+    if score is None or not (interval := score_interval(outcome, metric)):
+        return False
+    is_near_chance = interval[0] <= chance or score - chance < (before - chance) / 4
+    return bool(is_near_chance and interval[1] < reported.intervals.get(metric, [before])[0])
 
 
 def _comparison(

@@ -108,6 +108,9 @@ class CategoryBlock:
             names += [f"{feature.name}={values.get(slot)}" for slot in range(step.width)]
         return names
 
+    def sources(self) -> list[tuple[int, ...]]:
+        return [(index,) for index, step in enumerate(self._steps) for _ in range(step.width)]
+
 
 class CategoryEncoder(Encoder):
     block = CategoryBlock
@@ -144,6 +147,9 @@ class CategoryEncoder(Encoder):
             categories=one_spelling_each(categories - set(map(canonical, missing_values))),
             gap_spellings=sorted(text.missing),
         )
+
+    def decode(self, raw: float) -> str | None:
+        return None if raw == UNSEEN else self.feature.categories[int(raw)]
 
     def encode_cells(self, cells: Sequence[Any]) -> list[float | None]:
         return [None if cell is None else self._code(str(cell)) for cell in cells]

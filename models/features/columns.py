@@ -171,8 +171,7 @@ def _cells(column: Column | None, rows: Indices) -> list[str]:
     if column is None or not len(rows):
         return ["0"] * len(rows)
     text = column.text()
-    cells: list[str] = np.array([*text.values, ""], dtype=object)[text.codes[rows]].tolist()
-    return cells
+    return [text.values[code] if code >= 0 else "" for code in text.codes[rows].tolist()]
 
 
 def _compare_units(batch: Batch, name: str, trained: str, given: str) -> None:

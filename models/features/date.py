@@ -113,6 +113,13 @@ class DateBlock:
             names += [f"days({features[other].name}, {feature.name})" for other in step.spans]
         return names
 
+    def sources(self) -> list[tuple[int, ...]]:
+        sources: list[tuple[int, ...]] = []
+        for index, step in enumerate(self._steps):
+            sources += [(index,)] * (step.width - len(step.spans))
+            sources += [(other, index) for other in step.spans]
+        return sources
+
 
 def _derived(step: DateStep, column: Floats, dates: Floats) -> list[Floats]:
     derived: list[Floats] = []
@@ -198,7 +205,8 @@ class DateEncoder(Encoder):
         example = {"dmy": " or 31/12/2030", "mdy": " or 12/31/2030"}.get(self._order or "", "")
         self.expected = f"a date such as 2030-12-31{example}"
         self.cell_schema = core_schema.no_info_plain_validator_function(
-            lambda cell: self._seconds(str(cell), self._order)
+            lambda cell: self._seconds(str(cell), self._order),
+            json_schema_input_schema=core_schema.str_schema(),
         )
 
     @staticmethod
@@ -225,6 +233,11 @@ class DateEncoder(Encoder):
         unread = sum(parse_time(value, self._order) is None for value in values)
         is_plain = unread >= max(_MIN_CONTRARY_DATES, _MIN_CONTRARY_SHARE * len(values))
         return orders[0] if is_plain or self._order is None else None
+
+    def decode(self, raw: float) -> str:
+        local = _local(np.array([raw]), _format(self.feature))[0]
+        text = str(np.datetime64(int(local), "s")).removesuffix("T00:00:00")
+        return text.removeprefix("1970-01-01T").replace("T", " ")
 
     def encode_cells(self, cells: Sequence[Any]) -> Sequence[float | None]:
         return cells

@@ -37,6 +37,9 @@ class Block(Protocol):
     def column_names(self, features: Sequence[Feature]) -> list[str]:
         """A name for each output column."""
 
+    def sources(self) -> list[tuple[int, ...]]:
+        """For each output column, the features that it is made from, counted within the block."""
+
 
 class BagBlock(Protocol):
     """The fitted step of one feature whose output columns are sparse."""
@@ -69,6 +72,10 @@ class Encoder(ABC):
 
     def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:
         self.feature = feature
+
+    def decode(self, raw: float) -> float | str | None:
+        """A raw value as a user would write it, or None if it does not tell."""
+        return None
 
     @abstractmethod
     def encode_cells(self, cells: Sequence[Any]) -> Sequence[float | None]:

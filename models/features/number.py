@@ -11,6 +11,7 @@ from ..base.arrays import Floats, Indices
 from ..base.records import Record
 from ..errors import NumericalError
 from ..tables import Column, numbers_among
+from ..tables.table import EXACT_FLOATS
 from .encoder import Encoder, Scaling
 from .profile import FeatureProfile
 from .samples import Feature
@@ -66,6 +67,9 @@ class NumberBlock:
     def column_names(self, features: Sequence[Feature]) -> list[str]:
         return [feature.name for feature in features]
 
+    def sources(self) -> list[tuple[int, ...]]:
+        return [(index,) for index in range(len(self.scale))]
+
 
 def _zero_or_one(text: str) -> float:
     if (value := truth(text)) is None:
@@ -102,6 +106,9 @@ class NumberEncoder(Encoder):
     @staticmethod
     def describe(column: Column, missing_values: Sequence[str]) -> Feature:
         return Feature(name=column.name, type="number")
+
+    def decode(self, raw: float) -> float:
+        return int(raw) if raw.is_integer() and abs(raw) < EXACT_FLOATS else raw
 
     def encode_cells(self, cells: Sequence[Any]) -> Sequence[float | None]:
         return [None if cell in self._gaps else cell for cell in cells] if self._gaps else cells

@@ -23,21 +23,22 @@ class Preprocessor:
     Attributes:
         dense_width: The number of columns that `transform` gives.
         width: With those of the bags.
+        bag_blocks: By feature, in the order of their columns.
     """
 
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = list(steps)
         self._blocks: list[tuple[list[int], Any]] = []
-        self._bag_blocks: dict[int, BagBlock] = {}
+        self.bag_blocks: dict[int, BagBlock] = {}
         self._n_categories = sum(step.type == "category" for step in steps)
         for kind, indices in _by_type([step.type for step in steps]).items():
             block = ENCODERS[kind].block
             if kind in ("text", "sparse"):
-                self._bag_blocks |= {index: block(steps[index]) for index in indices}
+                self.bag_blocks |= {index: block(steps[index]) for index in indices}
             else:
                 self._blocks.append((indices, block([steps[index] for index in indices])))
         self.dense_width = sum(len(block.scale) for _, block in self._blocks)
-        self.width = self.dense_width + sum(block.width for block in self._bag_blocks.values())
+        self.width = self.dense_width + sum(block.width for block in self.bag_blocks.values())
 
     @classmethod
     def fit(cls, samples: Samples, scaling: Scaling, text_weight: float = 1) -> Self:
@@ -74,20 +75,28 @@ class Preprocessor:
 
     def with_bags(self, X: Floats, bags: Bags) -> Matrix:
         """Dense columns, followed by those of the bags."""
-        return hstack(X, self._transform_bags(bags)) if self._bag_blocks else X
+        return hstack(X, self._transform_bags(bags)) if self.bag_blocks else X
 
     def _transform_bags(self, bags: Bags) -> list[Any]:
-        return [block.transform(bags[index]) for index, block in self._bag_blocks.items()]
+        return [block.transform(bags[index]) for index, block in self.bag_blocks.items()]
 
     def column_names(self, features: Sequence[Feature]) -> list[str]:
         names = [b.column_names([features[i] for i in indices]) for indices, b in self._blocks]
-        names += [block.column_names(features[i]) for i, block in self._bag_blocks.items()]
+        names += [block.column_names(features[i]) for i, block in self.bag_blocks.items()]
         return [name for each in names for name in each]
+
+    def sources(self) -> list[tuple[int, ...]]:
+        """For each dense column, the features that it is made from."""
+        return [
+            tuple(indices[each] for each in own)
+            for indices, block in self._blocks
+            for own in block.sources()
+        ]
 
     def centers_and_scales(self) -> tuple[Floats, Floats]:
         """For each output column: its value in original units is `center + scale * x`."""
         centers = [block.center for _, block in self._blocks]
-        blocks = [*(block for _, block in self._blocks), *self._bag_blocks.values()]
+        blocks = [*(block for _, block in self._blocks), *self.bag_blocks.values()]
         center = np.concatenate([*centers, np.zeros(self.width - self.dense_width)])
         return center, np.concatenate([block.scale for block in blocks])
 

@@ -34,6 +34,12 @@ class FeatureProfile(Feature):
     def is_zero_or_one(self) -> bool:
         return self.edges == [0, 1] and (self.min, self.max) == (0, 1)
 
+    def typical(self) -> float:
+        """The raw value of the typical row: a median, the commonest category, or else a gap."""
+        if self.encoding == "category":
+            return float(np.argmax(self.histogram))
+        return np.nan if self.median is None or self.has_bag else self.median
+
     def usual_range(self) -> tuple[float, float]:
         """The raw values that draw no warning. Every training value is among them.
 

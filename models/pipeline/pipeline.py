@@ -1,7 +1,7 @@
 """A recipe for a model, and the fitted result: preprocessing, a classifier, a decision rule."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -128,6 +128,21 @@ class Pipeline:
             return np.concatenate(list(map(self.classifier.decision, parts)))
         logs = np.log(np.maximum(self.classify(raw, bags=bags)[1], _LEAST_PROBABILITY))  # type: ignore[arg-type]
         return np.asarray(logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs)
+
+    @cached_property
+    def weighted_members(self) -> list[tuple["Pipeline", float]]:
+        """Each member alone, with its share of `class_scores`."""
+        if self.partner is None:
+            return [(self, 1.0)]
+        return [(replace(self, partner=None), self.weight), (self.partner, 1 - self.weight)]
+
+    def class_scores(self, raw: Floats, bags: Bags = NO_BAGS) -> Floats:
+        """As `Classifier.class_scores`, for raw rows."""
+        if self.partner:
+            scores = [w * each.class_scores(raw, bags) for each, w in self.weighted_members]
+            return scores[0] + scores[1]
+        parts = (self.transform(*part) for part in _in_parts(raw, bags, self))
+        return np.concatenate(list(map(self.classifier.class_scores, parts)))
 
     def transform(self, raw: Floats, bags: Bags = NO_BAGS) -> Matrix:
         """The classifier's input."""

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..base.arrays import Arrays, Floats, Indices
-from ..base.classifier import WORK_PER_VALUE, stored
+from ..base.classifier import WORK_PER_VALUE, for_each_class, stored
 from ..base.sparse import Matrix, Sparse
 from ..errors import ArtifactError
 
@@ -75,6 +75,15 @@ class SoftmaxModel:
         """Each row's score for each class, or with two classes its log-odds of class 1."""
         scores = self._scores(X)
         return np.ascontiguousarray(scores[0] if len(scores) == 1 else scores.T)
+
+    @np.errstate(all="ignore")
+    def class_scores(self, X: Matrix) -> Floats:
+        """Each class's log-odds, or with more than two its log-probability less the mean."""
+        return for_each_class(self._scores(X)).T
+
+    def class_slopes(self) -> Floats:
+        """The coefficients of `class_scores`."""
+        return for_each_class(self.coef)
 
     def _scores(self, X: Matrix) -> Floats:
         # The shape is (classes, rows), since NumPy reduces a short first axis faster than a last.

@@ -10,7 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.arrays import Arrays, Floats, Indices
-from ..base.classifier import WORK_PER_VALUE, Classified, sparse_arrays, stored, stored_matrix
+from ..base.classifier import (
+    WORK_PER_VALUE,
+    Classified,
+    for_each_class,
+    sparse_arrays,
+    stored,
+    stored_matrix,
+)
 from ..base.sparse import Matrix, Sparse
 from ..errors import ArtifactError
 from ..parallel import thread_map
@@ -145,6 +152,23 @@ class SVMModel:
         if overflowed is not None:
             values[overflowed] = np.nan
         return values
+
+    @np.errstate(all="ignore")
+    def class_scores(self, X: Matrix) -> Floats:
+        """Each class's log-odds, log-probability less the mean, or else its decision value."""
+        if self.n_classes == 2:
+            return for_each_class(self.decision(X)[None]).T
+        values, _ = self._pair_decisions(X, self._sums(X))
+        if self.calibration is None:
+            return self._pairs.one_against_rest(values)
+        probabilities = self._pairs.couple(_log_odds(values, self.calibration))
+        return for_each_class(np.log(np.maximum(probabilities.T, np.finfo(float).tiny))).T
+
+    def class_slopes(self) -> Floats | None:
+        """The coefficients of `class_scores`, which only a linear SVM of two classes has."""
+        if self.n_classes > 2 or not self._has_weight_vectors:
+            return None
+        return for_each_class(self.coef * (1 if self.calibration is None else self.calibration[0]))
 
     @np.errstate(all="ignore")
     def calibrated_on(self, X: Matrix, y: Indices, weights: Floats | None) -> Self:

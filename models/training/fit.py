@@ -1,6 +1,7 @@
 """From labelled rows and a goal to a fitted model and its held-out score."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from ..pipeline.pipeline import Pipeline, Recipe, fit_pipeline
 from ..tuning import Choice, RunTasks, choose, run_here
 from ..tuning.goal import Goal
 from .keys import Keys
-from .validation import check_other_splits, outcome_in_parts, validate
+from .validation import check_other_splits, outcome_after, outcome_in_parts, validate
 
 LOSS_CURVE_POINTS = 500
 
@@ -100,6 +101,10 @@ def train(
     explaining(1)
     held_out_rows = np.concatenate([split.test for split in validation.splits])
     evidence = Evidence(np.sort(fingerprints(samples.raw, samples.bags)), outcome, held_out_rows)
+    if goal.splitter.times is not None and goal.splitter.groups is None:
+        blind = replace(choice.blind_recipes[0], cutoff=cutoff)
+        refitted = partial(outcome_after, samples, blind, goal.splitter, held_out_rows)
+        evidence = replace(evidence, refitted=refitted)
     return Artifact(card, pipeline, evidence)
 
 

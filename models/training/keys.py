@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..base.arrays import Floats
 from ..base.messages import count_rows, listed, quoted
@@ -11,11 +12,11 @@ from ..base.splits import Splitter
 from ..errors import InvalidInputError
 from ..features.date import DateEncoder
 from ..features.date_order import settle_orders
-from ..features.matching import canonical
+from ..features.matching import canonical, find_column
 from ..features.names import is_id_like
 from ..features.roles import Roles
 from ..features.survey import ColumnSummary
-from ..tables import Column
+from ..tables import Column, Table, Text
 
 # A column with this many values, none of them common, may stand for entities such as customers.
 MIN_ENTITIES = 50
@@ -87,6 +88,19 @@ def _groups(column: Column) -> Floats:
     groups = np.array([*by_code, -1], np.float64)[text.codes]
     groups[groups < 0] = len(known) + np.arange(np.count_nonzero(groups < 0))
     return groups
+
+
+def in_groups_of(earlier: Table, table: Table, group: str) -> NDArray[np.bool_]:
+    """Whether each row of `table` has a value in the column `group` that `earlier` has too."""
+    before, now = (_text_of(each, group) for each in (earlier, table))
+    known = {canonical(value) for value in before.values if value not in before.missing}
+    return np.array([*(canonical(value) in known for value in now.values), False])[now.codes]
+
+
+def _text_of(table: Table, name: str) -> Text:
+    return table.columns[
+        find_column([column.name for column in table.columns], name, "group")
+    ].text()
 
 
 def _check_times(name: str, keys: Keys, summaries: list[ColumnSummary]) -> list[Notice]:

@@ -23,13 +23,16 @@ class _Options(TrainOptions, ReadOptions):
     pass
 
 
-def train_model(table: Table | bytes | str | PathLike[str], **options: Any) -> Predictor:
+def train_model(
+    table: Table | bytes | str | PathLike[str], progress: Progress | None = None, /, **options: Any
+) -> Predictor:
     """Train a classifier on a table, in this process.
 
     The same table, options and seed give the same model as the service's `/train`.
 
     Args:
         table: A path, a file's bytes, or the result of `read_table`.
+        progress: Is told how far the work is.
         **options: The fields of `TrainOptions` and `ReadOptions`, such as `target`. By default
             both algorithms are tuned, and the better or a blend is kept.
 
@@ -51,7 +54,9 @@ def train_model(table: Table | bytes | str | PathLike[str], **options: Any) -> P
     data = prepare(table, summaries, roles, Limits())
     data.warnings[:0] = [*table.notices, *roles.warnings()]
     origin = data.origin.model_copy(update={"recipe": recipe_of(given, _Options)})
-    return Predictor(fit_model(replace(data, origin=origin), given))
+    artifact = fit_model(replace(data, origin=origin), given, progress=progress)
+    # `refitted` would keep the whole table in memory.
+    return Predictor(replace(artifact, evidence=replace(artifact.evidence, refitted=None)))
 
 
 def fit_model(

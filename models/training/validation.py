@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from ..base.arrays import Indices
 from ..base.progress import Progress, ProgressCallback
 from ..base.records import Notice
 from ..base.splits import Split, Splitter, choose_validation
@@ -15,6 +16,7 @@ from ..evaluation.outcome import Metric, Outcome, pooled
 from ..evaluation.scoring import outcome_of
 from ..features.samples import Samples
 from ..parallel import process_map
+from ..parallel.threads import one_blas_thread
 from ..pipeline.pipeline import Pipeline, Recipe, fit_pipeline
 from ..tuning.goal import Goal
 from .keys import Keys, splitter_with
@@ -44,8 +46,20 @@ def _validate_fold(
     samples: Samples, splitter: Splitter, fold: tuple[Split, Recipe], progress: ProgressCallback
 ) -> tuple[Pipeline, Outcome]:
     (split, recipe), progress = fold, Progress.of(progress)
-    pipeline = fit_pipeline(samples.take(split.train), recipe, progress, splitter)
-    return pipeline, outcome_in_parts(pipeline, samples.take(split.test), progress)
+    # A worker has one thread, and with more the rounding would depend on where a fold ran.
+    with one_blas_thread():
+        pipeline = fit_pipeline(samples.take(split.train), recipe, progress, splitter)
+        return pipeline, outcome_in_parts(pipeline, samples.take(split.test), progress)
+
+
+def outcome_after(
+    samples: Samples, recipe: Recipe, splitter: Splitter, held_out: Indices, chosen: Indices
+) -> Outcome:
+    """Of the chosen ones among the held-out rows, from a fit on every row before the first."""
+    assert splitter.times is not None
+    test = held_out[chosen]
+    split = Split(np.flatnonzero(splitter.times < splitter.times[test].min()), test)
+    return _validate_fold(samples, splitter, (split, recipe), Progress())[1]
 
 
 def outcome_in_parts(pipeline: Pipeline, samples: Samples, progress: Progress) -> Outcome:

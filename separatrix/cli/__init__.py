@@ -11,6 +11,11 @@ from separatrix.cli import evaluating, managing, operating, predicting, training
 from separatrix.cli.failure import CommandError
 from separatrix.cli.output import note
 
+_HINTS = {
+    "unauthorized": "; this command takes it from SEPARATRIX_ADMIN_KEY or SEPARATRIX_PREDICT_KEY",
+    "unreachable": " (--url says where the service is)",
+}
+
 cli = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -40,7 +45,11 @@ def _before(
 def main() -> None:
     try:
         cli()
-    except (CommandError, OSError) as error:
+    except Exception as error:
+        from models.errors import SeparatrixError
+
+        if not isinstance(error, CommandError | OSError | SeparatrixError):
+            raise
         sys.stdout.flush()
-        note(f"separatrix: {error}")
+        note(f"separatrix: {error}{_HINTS.get(getattr(error, 'code', ''), '')}")
         sys.exit(1)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from separatrix.cli.connection import connect
 from separatrix.cli.options import DEFAULT_URL, AsJson, Others, Url, VersionOption, pairs
 from separatrix.cli.output import (
     own_score,
@@ -30,11 +31,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a model on a labelled table."""
-    from separatrix.cli.client import Client
-
     options = {"version": version, "target": target, **pairs(others)}
     with file.open("rb") as content:
-        reply = Client(url).call(
+        reply = connect(url).transport.call(
             "POST", "models", model, "evaluate", options=options, file=(file.name, content)
         )
     if as_json:
@@ -58,12 +57,12 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Say whether the second version is better than the first, on a labelled table."""
-    from separatrix.cli.client import Client
-
     options = {"versions": versions, "metric": metric, "target": target, **pairs(others)}
     with file.open("rb") as content:
         upload = file.name, content
-        reply = Client(url).call("POST", "models", model, "compare", options=options, file=upload)
+        reply = connect(url).transport.call(
+            "POST", "models", model, "compare", options=options, file=upload
+        )
     if as_json:
         return print_json(reply)
     print_comparison(reply)
@@ -75,9 +74,7 @@ def evaluations(
     name: str, limit: int = 50, url: Url = DEFAULT_URL, as_json: AsJson = False
 ) -> None:
     """List a model's earlier evaluations, newest first."""
-    from separatrix.cli.client import Client
-
-    client = Client(url)
+    client = connect(url).transport
     reply = client.call("GET", "models", name, "evaluations", options={"limit": limit})
     if as_json:
         return print_json(reply)

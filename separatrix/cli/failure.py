@@ -6,11 +6,7 @@ _HELD_BACK = ("below_min_score", "schema_changed", "worse_than_live", "not_bette
 
 
 class CommandError(Exception):
-    """Ends the command with one line and exit status 1. `status` is the HTTP one, if any."""
-
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
+    """Ends the command with one line and exit status 1."""
 
 
 def require_not_held_back(version: dict[str, Any]) -> None:

@@ -1,11 +1,13 @@
 """The commands that list, release, export and import versions."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from separatrix.cli.connection import connect
 from separatrix.cli.failure import require_not_held_back
 from separatrix.cli.options import (
     DEFAULT_URL,
@@ -44,9 +46,7 @@ def models(
     as_json: AsJson = False,
 ) -> None:
     """List the models, a model's versions, or one version's report."""
-    from separatrix.cli.client import Client
-
-    client = Client(url)
+    client = connect(url).transport
     if name and version:
         reply = client.call("GET", "models", name, "versions", version)
         return print_json(reply) if as_json else print_version(reply)
@@ -122,15 +122,15 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Put a version in service."""
-    from separatrix.cli.client import Client
-
     release = (
         {"version": version}
         if canary is None
         else {"canary": {"version": version, "percent": canary}}
     )
     options = {"expected_version": expected_version}
-    reply = Client(url).call("PUT", "models", name, "live", json=release, options=options)
+    reply = connect(url).transport.call(
+        "PUT", "models", name, "live", body=json.dumps(release).encode(), options=options
+    )
     _print_release(reply, as_json)
 
 
@@ -139,10 +139,10 @@ def rollback(
     name: str, expected_version: Expected = None, url: Url = DEFAULT_URL, as_json: AsJson = False
 ) -> None:
     """Undo a model's last release."""
-    from separatrix.cli.client import Client
-
     options = {"expected_version": expected_version}
-    _print_release(Client(url).call("POST", "models", name, "rollback", options=options), as_json)
+    _print_release(
+        connect(url).transport.call("POST", "models", name, "rollback", options=options), as_json
+    )
 
 
 @commands.command()
@@ -150,10 +150,10 @@ def end_canary(
     name: str, expected_version: Expected = None, url: Url = DEFAULT_URL, as_json: AsJson = False
 ) -> None:
     """Send every request to the live version again."""
-    from separatrix.cli.client import Client
-
     options = {"expected_version": expected_version}
-    _print_release(Client(url).call("DELETE", "models", name, "canary", options=options), as_json)
+    _print_release(
+        connect(url).transport.call("DELETE", "models", name, "canary", options=options), as_json
+    )
 
 
 @commands.command("threshold")
@@ -171,8 +171,6 @@ def set_threshold(
     as_json: AsJson = False,
 ) -> None:
     """Make a version with the same fit and another threshold."""
-    from separatrix.cli.client import Client
-
     options: dict[str, Any] = {
         "threshold": threshold,
         "min_recall": min_recall,
@@ -180,7 +178,7 @@ def set_threshold(
     }
     options |= {"costs": costs, "promote": promotion(promote, if_better, unless_worse)}
     path = "models", name, "versions", version, "threshold"
-    reply = Client(url).call("POST", *path, options=options)
+    reply = connect(url).transport.call("POST", *path, options=options)
     (print_json if as_json else print_version)(reply)
     require_not_held_back(reply)
 
@@ -197,9 +195,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Save a version as one file."""
-    from separatrix.cli.client import Client
-
-    client = Client(url)
+    client = connect(url).transport
     if version is None:
         model = client.call("GET", "models", name, options={"limit": 1})
         version = model["live_version"] or model["versions"][-1]["version"]
@@ -223,9 +219,9 @@ def import_version(
     as_json: AsJson = False,
 ) -> None:
     """Add an exported version to a model."""
-    from separatrix.cli.client import Client
-
     with file.open("rb") as content:
         upload, options = (file.name, content), {"promote": promote}
-        reply = Client(url).call("POST", "models", name, "versions", options=options, file=upload)
+        reply = connect(url).transport.call(
+            "POST", "models", name, "versions", options=options, file=upload
+        )
     return print_json(reply) if as_json else print_version(reply)

@@ -1,8 +1,6 @@
 """The commands that run the service, or work on its data folder."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -13,16 +11,6 @@ from separatrix.cli.failure import CommandError
 commands = typer.Typer()
 
 DataDir = Annotated[Path | None, typer.Option(help="The data folder.  [default: ./data]")]
-
-
-@contextmanager
-def _one_line_errors() -> Iterator[None]:
-    from models.errors import SeparatrixError
-
-    try:
-        yield
-    except SeparatrixError as error:
-        raise CommandError(str(error)) from None
 
 
 @commands.command()
@@ -38,8 +26,7 @@ def serve(
     """Run the service."""
     from app.runtime import server
 
-    with _one_line_errors():
-        server.serve(host=host, port=port, workers=workers, data_dir=data_dir, run_jobs=jobs)
+    server.serve(host=host, port=port, workers=workers, data_dir=data_dir, run_jobs=jobs)
 
 
 @commands.command()
@@ -48,11 +35,8 @@ def key(data_dir: DataDir = None) -> None:
     from app.runtime.keys import stored_key
     from app.settings import load_settings
 
-    with _one_line_errors():
-        settings = load_settings(data_dir=data_dir)
-        found = (
-            settings.admin_key.get_secret_value() if settings.admin_key else stored_key(settings)
-        )
+    settings = load_settings(data_dir=data_dir)
+    found = settings.admin_key.get_secret_value() if settings.admin_key else stored_key(settings)
     if not found:
         raise CommandError(f"no key is set, and {settings.data_dir} holds none; try --data-dir")
     print(found)
@@ -64,8 +48,7 @@ def worker(data_dir: DataDir = None) -> None:
     from app.runtime.worker import work
     from app.settings import load_settings
 
-    with _one_line_errors():
-        work(load_settings(data_dir=data_dir))
+    work(load_settings(data_dir=data_dir))
 
 
 @commands.command()
@@ -75,11 +58,10 @@ def backup(destination: Path, data_dir: DataDir = None) -> None:
     from app.settings import load_settings
     from app.store.copying import copy_store
 
-    with _one_line_errors():
-        settings = load_settings(data_dir=data_dir)
-        count = copy_store(settings, settings.embedded(destination))
-        if stored_key(settings):
-            shutil.copy(settings.data_dir / KEY_FILE, destination)
+    settings = load_settings(data_dir=data_dir)
+    count = copy_store(settings, settings.embedded(destination))
+    if stored_key(settings):
+        shutil.copy(settings.data_dir / KEY_FILE, destination)
     print(f"Copied {count} versions to {destination}")
 
 
@@ -89,9 +71,8 @@ def copy(data_dir: DataDir = None) -> None:
     from app.settings import load_settings
     from app.store.copying import copy_store
 
-    with _one_line_errors():
-        settings = load_settings(data_dir=data_dir)
-        if not settings.database_url:
-            raise CommandError("set SEPARATRIX_DATABASE_URL to the database to copy into")
-        count = copy_store(settings.embedded(settings.data_dir), settings)
+    settings = load_settings(data_dir=data_dir)
+    if not settings.database_url:
+        raise CommandError("set SEPARATRIX_DATABASE_URL to the database to copy into")
+    count = copy_store(settings.embedded(settings.data_dir), settings)
     print(f"Copied {count} versions into the shared stores")

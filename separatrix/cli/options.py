@@ -8,7 +8,6 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 
 Url = Annotated[str, typer.Option(envvar="SEPARATRIX_URL", help="Where the service is.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the service's reply as JSON.")]
-Model = Annotated[str | None, typer.Option("--model", "-m", help="[default: the service's]")]
 VersionOption = Annotated[int | None, typer.Option("--version", help="[default: the live one]")]
 Others = Annotated[
     list[str] | None,

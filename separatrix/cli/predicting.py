@@ -1,6 +1,7 @@
 """`predict`."""
 
 import csv
+import json
 import math
 import re
 import shutil
@@ -13,14 +14,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from models.base.names import apart_from
 from models.base.numbers import parse_number
+from separatrix.cli.connection import connect
 from separatrix.cli.failure import CommandError
-from separatrix.cli.options import DEFAULT_URL, AsJson, Model, Others, Url, VersionOption, pairs
-from separatrix.cli.output import note, print_json, print_table, print_warnings
-from separatrix.cli.results import Results, with_prediction_as
+from separatrix.cli.options import DEFAULT_URL, AsJson, Others, Url, VersionOption, pairs
+from separatrix.cli.output import note, plain, print_json, print_table, print_warnings
 
 if TYPE_CHECKING:
-    from separatrix.cli.client import Client
+    from separatrix.client.results import Results
+
 
 MOST_WARNINGS = 20
 
@@ -36,9 +39,15 @@ def predict(
             help="A table, - for standard input, or one row: 5.1 3.5 ... or NAME=VALUE ..."
         ),
     ],
-    model: Model = None,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", "-m", help="A name, or a saved file. [default: the service's]"),
+    ] = None,
     version: VersionOption = None,
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    explain: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Add each row's N main reasons.")
+    ] = None,
     ids: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMNS", help="The input columns to return: names, all, or line."),
@@ -58,8 +67,6 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Predict the class of each row."""
-    from separatrix.cli.client import Client
-
     if unknown := [text for text in inputs if text.startswith("--")]:
         raise typer.BadParameter(f"no such option: {unknown[0]}")
     if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet"):
@@ -76,9 +83,9 @@ def predict(
     )
     if as_json and prediction_column:
         raise typer.BadParameter("--prediction-column is for CSV and tables, not JSON")
-    options = {"model": model, "version": version, "ids": ids, **pairs(others)}
+    options = {"model": model, "version": version, "ids": ids, "explain": explain, **pairs(others)}
     options["all_warnings"] = None if as_json else True
-    results = _ask(Client(url, predicting=True), route, inputs, options, accept)
+    results = _ask(url, route, inputs, options, accept)
 
     # Written only once every part has succeeded, so that a failure leaves no half of a file.
     if as_json:
@@ -90,12 +97,13 @@ def predict(
         table, warnings = results.as_rows()
         first_output = table[0].index("prediction")
         if prediction_column:
-            table = with_prediction_as(prediction_column, table)
+            table = _with_prediction_as(prediction_column, table)
         with _writing(output):
             if as_table:
                 _show(table, first_output)
             else:
-                csv.writer(sys.stdout, lineterminator="\n").writerows(table)
+                shown = ([*map(plain, row)] for row in table) if sys.stdout.isatty() else table
+                csv.writer(sys.stdout, lineterminator="\n").writerows(shown)
     sys.stdout.flush()
     print_warnings(warnings[:MOST_WARNINGS])
     if len(warnings) > MOST_WARNINGS:
@@ -115,32 +123,43 @@ def _show(table: list[list[str]], first_output: int) -> None:
     )
 
 
+def _with_prediction_as(name: str, table: list[list[str]]) -> list[list[str]]:
+    """The table with its prediction column renamed, and without its warnings column."""
+    at, dropped = table[0].index("prediction"), table[0].index("warnings")
+    heading, *rows = (row[:dropped] + row[dropped + 1 :] for row in table)
+    outputs = [name, *heading[at + 1 :]]
+    return [[*apart_from(heading[:at], outputs), *outputs], *rows]
+
+
 def _ask(
-    client: "Client", route: str, inputs: list[str], options: dict[str, Any], accept: str
-) -> Results:
+    url: str, route: str, inputs: list[str], options: dict[str, Any], accept: str
+) -> "Results":
+    from separatrix.client.results import Results
+    from separatrix.client.scoring import score
+
     if inputs == ["-"]:
         with NamedTemporaryFile() as copy:
             shutil.copyfileobj(sys.stdin.buffer, copy)
             copy.flush()
-            return _ask(client, route, [copy.name], options, accept)
+            return _ask(url, route, [copy.name], options, accept)
     looks_like_a_file = re.search(r"/|\.[A-Za-z]\w*$", inputs[0]) and not re.search(
         "[=,]", inputs[0]
     )
-    if len(inputs) > 1 or not (looks_like_a_file or Path(inputs[0][:255]).is_file()):
-        body = {"features": _row(inputs)}
-        return Results([client.send("POST", route, options=options, json=body, accept=accept)])
-    file = Path(inputs[0])
-    try:
-        with file.open("rb") as content:
-            upload = file.name, content
-            reply = client.send("POST", route, options=options, file=upload, accept=accept)
-            return Results([reply])
-    except CommandError as error:
-        if error.status != 413:
-            raise
-    from separatrix.cli.parts import send_in_parts
+    is_file = len(inputs) == 1 and (looks_like_a_file or Path(inputs[0][:255]).is_file())
+    data = Path(inputs[0]) if is_file else [_row(inputs)]
+    # A model in the service may have a name that ends in .zip, but none has a slash.
+    model = options["model"] or ""
+    if "/" in model or (model.lower().endswith(".zip") and Path(model).is_file()):
+        from separatrix.cli.local import score_locally
 
-    return send_in_parts(client, route, file, options, accept)
+        return Results([score_locally(route, data, options, accept)])
+    transport = connect(url, predicting=True).transport
+    if is_file:
+        return score(transport, route, data, options, accept)
+    body = json.dumps({"features": _row(inputs)}).encode()
+    return Results(
+        [transport.send("POST", route, options=options, body=body, accept=accept).content]
+    )
 
 
 def _row(inputs: list[str]) -> list[object] | dict[str, object]:

@@ -1,13 +1,12 @@
 """`train` and `jobs`."""
 
-import sys
 from contextlib import nullcontext
 from pathlib import Path
-from time import sleep
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from separatrix.cli.connection import connect
 from separatrix.cli.failure import CommandError, require_not_held_back
 from separatrix.cli.options import (
     DEFAULT_URL,
@@ -26,12 +25,8 @@ from separatrix.cli.options import (
 )
 from separatrix.cli.output import note, print_json, print_table, print_version, say
 
-if TYPE_CHECKING:
-    from separatrix.cli.client import Client
-
 commands = typer.Typer()
 
-POLL_SECONDS = 0.2
 INTERRUPTED = 130
 
 
@@ -106,6 +101,9 @@ def retrain(
     name: str,
     file: File = None,
     append: Annotated[bool, typer.Option("--append", help="Add the rows to the model's.")] = False,
+    clear: Annotated[
+        list[str] | None, typer.Option(help="Options to drop from the recipe.")
+    ] = None,
     version: Annotated[
         int | None, typer.Option(help="Whose recipe. [default: the live one's]")
     ] = None,
@@ -153,42 +151,22 @@ def _run(
     **options: Any,
 ) -> None:
     """`options` are the command's others, which have the names of the service's."""
-    from separatrix.cli.client import Client
-
     options |= {
         "promote": promotion(
             options.pop("promote"), options.pop("if_better"), options.pop("unless_worse")
         )
     }
     options |= {**pairs(others), "wait": 0}
-    client = Client(url)
+    client = connect(url)
     with file.open("rb") if file else nullcontext() as content:
         upload = (file.name, content) if file else None
-        job = client.call("POST", *route, options=options, file=upload)
+        job_id = client.transport.call("POST", *route, options=options, file=upload)["id"]
     try:
-        job = _follow(client, job)
+        job = client.wait(job_id)
     except KeyboardInterrupt:
-        client.call("POST", "jobs", job["id"], "cancel")
-        note(f"Cancelled job {job['id']}")
+        note(f"Cancelled job {job_id}")
         raise typer.Exit(INTERRUPTED) from None
-    _report(job, as_json)
-
-
-def _follow(client: "Client", job: dict[str, Any]) -> dict[str, Any]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
-
-    columns = ("{task.description:<11}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    shown = Progress(*columns, console=Console(stderr=True), transient=True)
-    with shown if sys.stderr.isatty() else nullcontext():
-        bar = shown.add_task("queued", total=1)
-        while not job["finished_at"]:
-            sleep(POLL_SECONDS)
-            job = client.call("GET", "jobs", job["id"])
-            shown.update(
-                bar, description=job["progress"]["phase"], completed=job["progress"]["fraction"]
-            )
-    return job
+    _report(job.model_dump(mode="json"), as_json)
 
 
 def _report(job: dict[str, Any], as_json: bool) -> None:
@@ -213,16 +191,14 @@ def jobs(
     as_json: AsJson = False,
 ) -> None:
     """List the newest jobs, or show or cancel one."""
-    from separatrix.cli.client import Client
-
     if job_id is None and cancel:
         raise typer.BadParameter("say which job to cancel")
     if job_id is None:
-        reply = Client(url).call("GET", "jobs", options={"limit": limit})
+        reply = connect(url).transport.call("GET", "jobs", options={"limit": limit})
     elif cancel:
-        reply = Client(url).call("POST", "jobs", job_id, "cancel")
+        reply = connect(url).transport.call("POST", "jobs", job_id, "cancel")
     else:
-        reply = Client(url).call("GET", "jobs", job_id)
+        reply = connect(url).transport.call("GET", "jobs", job_id)
     if as_json:
         return print_json(reply)
     return print_table(

@@ -174,7 +174,7 @@ def test_corrections_reach_the_model_and_outlast_a_retraining(page, server):
     page.goto(f"{server.url}/ui#/train")
     choose(page, "Drop a table here", to_csv(records, delimiter=";"), "corrected.csv")
     expect(page.get_by_text("semicolon-separated")).to_be_visible()
-    expect(page.get_by_role("row", name="joined")).to_contain_text("Left out by default: a date")
+    expect(page.get_by_label("Use joined as")).to_have_value("date")
     expect(page.get_by_role("row", name="spend")).to_contain_text("text among numbers")
     page.get_by_text("Change how the file is read").click()
     page.get_by_label("Words for a gap").fill("ask")
@@ -182,7 +182,13 @@ def test_corrections_reach_the_model_and_outlast_a_retraining(page, server):
     expect(page.get_by_label("Use spend as")).to_have_value("number")
 
     page.get_by_label("Target column").select_option("churn")
-    for column, use in {"zone": "category", "region": "out", "shop": "category"}.items():
+    for column, use in {
+        "zone": "category",
+        "joined": "out",
+        "comment": "out",
+        "region": "out",
+        "shop": "category",
+    }.items():
         page.get_by_label(f"Use {column} as").select_option(use)
     train(page, 1, "softmax")
     first = ok(server.get("/models/corrected/versions/1"))

@@ -59,6 +59,8 @@ class Documents:
             now = new.get("content", {}).get(media_type)
             if now is None:
                 yield f"{where} {media_type} is gone"
+            elif media_type == "multipart/form-data":  # Whatever its type, a field is sent as text.
+                yield from _members(before["schema"], now["schema"], lambda *_: (), where)
             else:
                 yield from compare(before.get("schema", {}), now.get("schema", {}), where)
 

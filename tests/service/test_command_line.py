@@ -255,3 +255,16 @@ def test_a_month_of_guarded_retraining(run, tmp_path):
     assert "version 4 is live" in run("end-canary", "monthly")
     run("evaluate", "feb.csv", "-m", "monthly")
     assert "\t4\tfeb.csv\t240\taccuracy 0." in run("evaluations", "monthly")
+
+
+def test_a_saved_model_scores_and_explains_with_no_service(run, tmp_path):
+    (tmp_path / "rows.csv").write_text(
+        "id,petal_width,petal_length,sepal_width,sepal_length\na,0.2,1.4,3.5,5.1\n"
+    )
+    run("export", "svm", "-o", "saved.zip")
+    for inputs in (["rows.csv"], SETOSA):
+        arguments = "predict", *inputs, "--proba", "--explain", 2, "--set", "decision=true"
+        local = run(*arguments, "--model", "saved.zip", url="http://127.0.0.1:0")
+        assert local == run(*arguments, "--model", "svm")
+        assert ",petal_length = 1.4  +" in local
+    assert "No such file" in run("predict", "rows.csv", "-m", "./absent.zip", status=1)

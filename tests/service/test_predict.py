@@ -82,7 +82,7 @@ def test_a_broken_body_is_refused(server, body):
 def test_unknown_models_versions_and_routes_say_what_there_is(server):
     message = refusal(server.post("/predict?model=svn", json={"features": SETOSA}), 404)
     assert "did you mean 'svm'" in message
-    assert "softmax" in message
+    assert f"known ones are {ok(server.get('/models'))['models'][0]['name']}" in message
     assert "it has 1" in refusal(server.post("/predict?version=9", json={"features": SETOSA}), 404)
     assert "/docs" in refusal(server.get("/nowhere"), 404)
     assert "use POST" in refusal(server.get("/predict"), 405)

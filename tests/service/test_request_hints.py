@@ -39,7 +39,7 @@ def test_a_charset_is_obeyed_in_training(server):
     table = columns(x=[0.5, 8.5] * 10, y=CITIES * 10).decode().encode("cp1251")
     headers = {"Content-Type": "text/csv; charset=cp1251"}
     reply = server.post("/train?name=charset&algorithm=softmax", content=table, headers=headers)
-    assert server._version_from(reply)["classes"] == sorted(CITIES)
+    assert server.version_from(reply)["classes"] == sorted(CITIES)
 
 
 def test_a_row_for_another_model_is_told_so(server, cities):

@@ -112,6 +112,10 @@ def test_if_better_needs_a_clear_lead_and_a_holdout_decides(server, model):
     assert reply["difference"] == pytest.approx(reply["scores"]["1"] - reply["scores"]["4"])
     assert reply["interval"][0] < reply["difference"] < reply["interval"][1]
     assert codes(ok(server.upload(path, month(0), versions="1,2"))) == ["training_rows"]
+    assert codes(ok(server.upload(path, month(5, rows=1), versions="1,2", metric="roc_auc"))) == [
+        "few_rows",
+        "other_metric",
+    ]
     assert "two different versions" in refusal(server.upload(path, month(5), versions="1"))
     assert "no version 9" in refusal(server.upload(path, month(5), versions="1,9"), 404)
 
@@ -162,6 +166,9 @@ def test_a_repeated_or_stale_release_is_a_conflict(server, model):
     ):
         assert "version 2 of" in refusal(stale, 409)
     ok(server.put(f"{base}/live", json={"canary": {"version": 3, "percent": 5}}))
+    assert "only started a canary" in refusal(
+        server.post(f"{base}/rollback?expected_version=2"), 409
+    )
     for _ in range(2):
         ended = ok(server.delete(f"{base}/canary"))
         assert (ended["live_version"], ended["canary"], ended["rollback_version"]) == (2, None, 1)
@@ -219,3 +226,58 @@ def test_a_small_batch_in_the_wrong_unit_shows_behind_many_good_rows(server, mod
     assert (report["rows"], report["status"]) == (3300, "ok")
     assert (report["latest_batch"]["rows"], report["latest_batch"]["drifted"]) == (300, ["x"])
     assert "latest batch alone" in report["message"]
+
+
+def test_a_broken_file_cannot_hide_behind_the_rows_that_it_is_added_to(server, model):
+    broken = retrained(server, model, month(1, shuffled=True), append=True)
+    assert "500 new rows it does no better than chance" in said(broken, "no_better_than_baseline")
+    assert not broken["live"]
+    again, added = retrained(server, model), retrained(server, model, month(2), append=True)
+    assert [(each["rows"], each["live"]) for each in (again, added)] == [(500, True), (1000, True)]
+    assert "not from revision 2" in said(again, "older_revision")
+    assert "not from revision 2" in said(added, "older_revision")
+
+
+def test_another_threshold_does_not_release_a_fit_that_was_kept_back(server, model):
+    retrained(server, model, month(1, shuffled=True))
+    retrained(server, model, month(1), min_score=0.99)
+    for number, code in {2: "worse_than_live", 3: "below_min_score"}.items():
+        version = ok(server.post(f"/models/{model}/versions/{number}/threshold?threshold=0.4"))
+        assert (version["live"], codes(version)[-1]) == (False, code)
+
+
+def test_a_new_threshold_rule_is_not_held_against_the_fit_and_can_be_cleared(server, model):
+    eager = retrained(server, model, min_recall=0.99, ignore="noise", promote="unless_worse")
+    assert eager["comparison"]["metric"] == "roc_auc"
+    assert eager["comparison"]["verdict"] == "undecided"
+    plain = retrained(server, model, month(1), clear="min_recall,ignore", version=2)
+    assert (plain["threshold"], plain["ignored"]) == (None, [])
+    path = f"/models/{model}/retrain"
+    assert "did you mean 'min_recall'" in refusal(server.post(f"{path}?clear=min_recal"))
+    assert "iris has no column 'y'" in refusal(server.post(f"{path}?holdout=iris"))
+
+
+def test_groups_that_the_live_version_saw_are_not_compared(server):
+    def invoices(seed):
+        rng = np.random.default_rng(seed)
+        customer, x = rng.integers(40, size=600), rng.normal(size=600).round(3)
+        late = x + 4 * (customer % 2) - 2 + rng.logistic(size=600) > 0
+        return columns(customer=[f"c{each}" for each in customer], x=x, y=late.astype(int))
+
+    options = {"group": "customer", "keep": "customer", "algorithm": "softmax"}
+    server.train_on(invoices(0), "regulars.csv", **options)
+    version = retrained(server, "regulars", invoices(1), append=True)
+    assert (version["comparison"]["rows"], version["live"]) == (0, True)
+
+
+def test_by_time_the_new_version_is_fitted_up_to_the_compared_rows(server):
+    def days(first, last):
+        rng, day = np.random.default_rng(first), np.arange(first, last)
+        x, z = rng.normal(size=(2, len(day))).round(3)
+        y = 3 * x + (day > 1700) * 5 * z + rng.logistic(size=len(day)) > 0
+        return columns(day=day, x=x, z=z, y=y.astype(int))
+
+    server.train_on(days(0, 2000), "changed.csv", time="day", ignore="day", algorithm="softmax")
+    version = retrained(server, "changed", days(2000, 2150), append=True)
+    assert (version["comparison"]["rows"], version["live"]) == (150, True)
+    assert version["comparison"]["difference"] == pytest.approx(0, abs=0.01)

@@ -34,6 +34,11 @@ def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
             )
             for same in ("version", "classes", "predictions"):
                 assert now[same] == before[same]
+            explained = ok(server.post("/predict", json=request | {"explain": 2}))["explanations"]
+            for found, logs in zip(explained, np.log(now["probabilities"]), strict=True):
+                own = logs[now["classes"].index(found["class"])]
+                others = logs.sum() - own if len(logs) == 2 else logs.mean()
+                assert found["output"] == pytest.approx(own - others, abs=1e-6)
         for path, before in recorded["records"].items():
             assert holds(ok(server.get(path)), before)
 

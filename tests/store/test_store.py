@@ -14,9 +14,9 @@ from app.errors import BusyError, ConflictError, DamagedError, NotFoundError
 from app.settings import Settings
 from app.store.jobs import LeaseLostError
 from app.store.promotion import NewVersion
-from app.store.records import Canary, JobProgress, TableSummary
 from app.store.schema import metadata, traffic
 from app.store.store import Store
+from models.schemas.records import Canary, JobProgress, TableSummary
 from tests.harness import eventually
 
 SPEC = {"plans": [{"name": "m"}], "data": {"name": "table"}}

@@ -11,8 +11,8 @@ from app.api.context import service_of
 from app.api.openapi import TABLE_EXAMPLE, request_body
 from app.api.paging import Limit, Offset, Page
 from app.jobs.submit import Upload
-from app.store.records import Dataset, DatasetId, Name
 from models.errors import InvalidInputError
+from models.schemas.records import Dataset, DatasetId, Name
 from models.tables import ReadOptions
 
 router = APIRouter(tags=["Data sets"])

@@ -19,13 +19,12 @@ from app.errors import StorageFullError, UnavailableError
 from app.inference.evaluating import LabelledTable, VersionAndData, compare, evaluate
 from app.inference.request import PredictOptions
 from app.runtime.service import Service
-from app.store.records import Evaluation, Name, PastEvaluation
 from models.artifact.prediction import ScoringOptions
 from models.base.messages import clipped
-from models.base.records import Notice
 from models.errors import InvalidInputError
-from models.evaluation.comparison import VersionComparison
 from models.evaluation.outcome import Metric
+from models.schemas.records import Evaluation, Name, PastEvaluation
+from models.schemas.replies import ComparisonReply
 from models.tables import ReadOptions
 
 router = APIRouter(tags=["Models"])
@@ -51,10 +50,6 @@ class CompareRequest(_TableRequest):
         default=None, description="Two, such as 1,2. Default: the live one and the newest."
     )
     metric: Metric | None = Field(default=None, description="Default: the second version's own.")
-
-
-class ComparisonReply(VersionComparison):
-    warnings: list[Notice]
 
 
 class EvaluationPage(Page):

@@ -1,25 +1,24 @@
 """Looking at models and their versions."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Query
 from starlette.requests import Request
 
 from app.api.context import service_of
 from app.api.paging import Limit, Offset, Page
-from app.store.records import ModelDetail, ModelSummary, Version
-from models.artifact.parameters import LearnedValues, parameters_of
+from models.artifact.effects import Effects, effects_of
+from models.artifact.parameters import parameters_of
+from models.artifact.schema import row_schema
+from models.schemas.records import ModelDetail, ModelSummary, Version
+from models.schemas.replies import Parameters
 
 router = APIRouter(tags=["Models"])
 
 ModelName = Annotated[str, Path(openapi_examples={"softmax": {"value": "softmax"}})]
 VersionNumber = Annotated[int, Path(ge=1, lt=2**31, openapi_examples={"first": {"value": 1}})]
-
-
-class Parameters(LearnedValues):
-    name: str
-    version: int
+VersionQuery = Annotated[int | None, Query(ge=1, description="Default: the live one.")]
 
 
 class ModelPage(Page):
@@ -53,3 +52,17 @@ async def get_parameters(request: Request, name: ModelName, version: VersionNumb
     model = await service_of(request).model(name, version)
     values = await asyncio.to_thread(parameters_of, model)
     return Parameters.model_construct(name=name, version=version, **dict(values))
+
+
+@router.get("/models/{name}/versions/{version}/effects")
+async def get_effects(request: Request, name: ModelName, version: VersionNumber) -> Effects:
+    """For the main features: the effect of each value, with the other features typical."""
+    return await asyncio.to_thread(effects_of, await service_of(request).model(name, version))
+
+
+@router.get("/models/{name}/schema")
+async def get_row_schema(
+    request: Request, name: ModelName, version: VersionQuery = None
+) -> dict[str, Any]:
+    """The JSON Schema of a row by name, with the categories and an example."""
+    return await asyncio.to_thread(row_schema, await service_of(request).model(name, version))

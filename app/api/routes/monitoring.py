@@ -9,10 +9,10 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
 from app.api.context import service_of
-from app.api.routes.models import ModelName
+from app.api.routes.models import ModelName, VersionQuery
 from app.errors import UnavailableError
-from app.monitoring.drift import DriftReport
 from app.store.traffic import KEPT_MINUTES
+from models.schemas.drift import DriftReport
 
 router = APIRouter(tags=["Monitoring"])
 
@@ -32,7 +32,7 @@ async def metrics(request: Request) -> PlainTextResponse:
 async def drift(
     request: Request,
     name: ModelName,
-    version: Annotated[int | None, Query(ge=1, description="Default: the live one.")] = None,
+    version: VersionQuery = None,
     minutes: Annotated[int, Query(ge=1, le=KEPT_MINUTES, description="How far back.")] = 60,
 ) -> DriftReport:
     """Recent input and predicted classes against the training data, feature by feature."""

@@ -1,5 +1,6 @@
-"""The static pages. Everything that they load comes from this service."""
+"""The console, the Swagger UI and its document. All that they load comes from this service."""
 
+import asyncio
 import mimetypes
 import os
 import zlib
@@ -7,11 +8,13 @@ from pathlib import Path
 
 from fastapi import APIRouter
 from starlette.requests import Request
-from starlette.responses import FileResponse, RedirectResponse, Response
+from starlette.responses import FileResponse, JSONResponse, RedirectResponse, Response
 from starlette.staticfiles import PathLike, StaticFiles
 from starlette.types import Scope
 
-from app.api.context import header
+from app.api.context import header, service_of
+from app.api.openapi import for_model
+from models.artifact.schema import row_schema
 
 router = APIRouter(include_in_schema=False)
 
@@ -59,6 +62,16 @@ async def console_asset(request: Request, asset: str) -> Response:
     response = await _CONSOLE.get_response(asset or "index.html", request.scope)
     response.headers.update(_CONSOLE_HEADERS)
     return response
+
+
+@router.get("/openapi.json")
+async def openapi_document(request: Request, model: str | None = None) -> JSONResponse:
+    document = await asyncio.to_thread(request.app.openapi)
+    if model is not None:
+        row = await asyncio.to_thread(row_schema, await service_of(request).model(model, None))
+        document = for_model(document, model, row)
+    prefix = request.scope.get("root_path")
+    return JSONResponse(document | {"servers": [{"url": prefix}]} if prefix else document)
 
 
 @router.get("/docs")

@@ -12,15 +12,17 @@ from app.api.body import Payload
 from app.api.context import header
 from app.api.inference import Protocol, respond
 from app.api.openapi import request_body
-from app.api.replies import PredictReply, ProbabilitiesReply, as_csv, as_json
+from app.api.replies import csv_reply, json_reply
 from app.inference.model import ServedModel
 from app.inference.request import InferenceRequest, PredictOptions
-from models.artifact.prediction import IdOptions
+from models.artifact.prediction import ExplainOptions, IdOptions
+from models.artifact.writing import Wanted
 from models.errors import InvalidInputError
 from models.features.batch import Batch
 from models.features.ids import ids_of_rows
 from models.features.matching import MissingColumnsError
 from models.features.rows import Row
+from models.schemas.replies import PredictReply, ProbabilitiesReply
 from models.tables import ReadOptions
 
 router = APIRouter(tags=["Predict"], responses={200: {"content": {"text/csv": {}}}})
@@ -31,7 +33,7 @@ _ROW = [{"type": "array", "items": _CELL}, {"type": "object", "additionalPropert
 PendingRow = Annotated[SkipValidation[Row], WithJsonSchema({"anyOf": _ROW})]
 
 
-class ReplyOptions(IdOptions, PredictOptions, defer_build=True):
+class ReplyOptions(ExplainOptions, IdOptions, PredictOptions, defer_build=True):
     all_warnings: bool = Field(
         default=False,
         description="Adds a last column to a CSV reply, whose first cell is the JSON `warnings`.",
@@ -107,12 +109,10 @@ def _read(probabilities: bool, wants_csv: bool, payload: Payload) -> InferenceRe
         options = payload.options(PredictRequest)
         rows, source = options.rows()
         encode = partial(_encode_rows, rows, source, options.ids)
-    with_errors = options.on_error == "report"
-    if wants_csv:
-        write = partial(as_csv, probabilities, with_errors, options.all_warnings)
-    else:
-        write = partial(as_json, probabilities, with_errors)
-    return InferenceRequest(options, probabilities, encode, write, () if options.model else rows)
+    wanted = Wanted(probabilities, options.on_error == "report", options.all_warnings)
+    write = partial(csv_reply if wants_csv else json_reply, wanted)
+    unnamed = () if options.model else rows
+    return InferenceRequest(options, probabilities, encode, write, unnamed, options.explain)
 
 
 def _encode_rows(rows: list[Row], source: str, ids: list[str] | None, model: ServedModel) -> Batch:

@@ -17,10 +17,10 @@ from app.inference.importing import check_import
 from app.jobs.threshold import add_with_threshold
 from app.runtime.service import Service
 from app.store.promotion import NewVersion
-from app.store.records import NAME_PATTERN, Canary, Promote, Released, Version
 from models.base.records import Notice
 from models.errors import InvalidInputError
 from models.evaluation.thresholds import ThresholdOptions
+from models.schemas.records import NAME_PATTERN, Canary, Promote, Released, Version
 
 router = APIRouter(tags=["Releases"])
 

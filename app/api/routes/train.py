@@ -18,9 +18,9 @@ from app.errors import ConflictError, Problem
 from app.jobs.request import RetrainRequest, TrainRequest
 from app.jobs.spec import JobSpec
 from app.jobs.submit import Upload
-from app.store.records import Job, JobStatus
 from models.errors import InvalidInputError
 from models.pipeline.pipeline import PARAMS
+from models.schemas.records import Job, JobStatus
 
 router = APIRouter(tags=["Train"])
 

@@ -20,6 +20,8 @@ from ..table import Column, Kind, Table
 from .records import cell_text
 
 BATCH_ROWS = 1024
+UNTYPED = {b"separatrix": b"untyped"}
+"""The metadata of a field of strings whose type is to be worked out, as in a CSV file."""
 
 
 def read_parquet(
@@ -70,12 +72,13 @@ def read_arrow(
     notices: list[Notice] = []
     names = distinct_names(data.column_names, notices)
     columns = []
-    for name, field, values in zip(names, data.column_names, data.columns, strict=True):
-        column = _column(name, values, options).with_gaps_at(options.missing_values)
-        column.declared = True
-        column.is_index |= field in frame.index
+    for name, field, values in zip(names, data.schema, data.columns, strict=True):
+        is_typed = field.metadata != UNTYPED
+        column = _column(name, values, options, is_typed).with_gaps_at(options.missing_values)
+        column.declared = is_typed
+        column.is_index |= field.name in frame.index
         if column.kind in ("number", "text"):
-            column.kind = frame.kinds.get(field, column.kind)
+            column.kind = frame.kinds.get(field.name, column.kind)
         columns.append(column)
 
     def typed_rows() -> Iterator[list[str]]:
@@ -127,7 +130,7 @@ def _with_named_range(data: Any, frame: Frame) -> Any:
     return data
 
 
-def _column(name: str, values: Any, options: ReadOptions) -> Column:
+def _column(name: str, values: Any, options: ReadOptions, is_typed: bool) -> Column:
     import pyarrow as pa
 
     from ..arrow import as_mask, distinct_cells, to_numpy
@@ -156,7 +159,8 @@ def _column(name: str, values: Any, options: ReadOptions) -> Column:
         _strings(values.drop_null().chunk(0)[:1])  # An unknown time zone is refused now.
         return Column(name, "date", lambda: cells().numbers(), lambda: cells().text_of("date"))
     found = cells()
-    kind = "text" if found.kind == "number" and not types.is_duration(declared) else found.kind
+    is_text = found.kind == "number" and is_typed and not types.is_duration(declared)
+    kind = "text" if is_text else found.kind
     return Column(name, kind, found.numbers, lambda: found.text_of(kind), found.unit)
 
 

@@ -1,18 +1,16 @@
-"""What the store hands out. The API returns the Pydantic models as they are."""
+"""Models, versions, data sets and jobs, as the store hands them out and the API returns them."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from app.store.blobs import Blob
-from models.artifact.card import Card
-from models.base.params import one_message
-from models.base.records import Notice
-from models.evaluation.metrics import Metrics
-from models.evaluation.outcome import Metric
-from models.features.survey import ColumnSummary
+from ..artifact.card import Card
+from ..base.params import one_message
+from ..base.records import Notice
+from ..evaluation.metrics import Metrics
+from ..evaluation.outcome import Metric
+from ..features.survey import ColumnSummary
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
@@ -98,19 +96,6 @@ class DatasetId(BaseModel):
 
 class Dataset(TableSummary, DatasetId):
     """One revision of an uploaded table."""
-
-
-@dataclass(frozen=True)
-class Revision:
-    """Enough to read a revision again."""
-
-    name: str
-    number: int
-    blob: Blob
-    reading: dict[str, Any]
-
-    def __str__(self) -> str:
-        return f"revision {self.number} of the data set {self.name}"
 
 
 class JobProgress(BaseModel):

@@ -1,0 +1,161 @@
+"""A trained model that takes frames, rows or files, and answers in kind."""
+
+import io
+from contextlib import suppress
+from os import PathLike
+from typing import Any
+
+from pydantic import BaseModel, PositiveInt
+
+from ..artifact import Artifact, Prediction, Predictor, read_artifact, write_artifact
+from ..artifact.card import Card
+from ..artifact.effects import Effects, effects_of
+from ..artifact.predictor import MOST_REASONS
+from ..artifact.schema import row_schema
+from ..artifact.writing import Wanted, as_fields
+from ..base.messages import validate_options
+from ..base.progress import Progress
+from ..errors import InvalidInputError
+from ..tables import ReadOptions, Table, read_arrow
+from . import frames, report
+from .notices import warn
+from .progress_bar import progress_bar
+
+_FILES = (bytes, str, PathLike, Table)
+
+
+class Model:
+    """A trained classifier, as `train` and `load` return it.
+
+    Its methods take a pandas or Polars frame, an Arrow table, a path, a file's bytes, a matrix, a
+    list of rows, or one row. A row is a dict by name, or a list in the order of `card.features`.
+    A frame in gives a frame or a Series of the same library out, and anything else gives lists.
+
+    They take `threshold`, `missing` and `on_error` as `/predict` does, and for a file the options
+    that say how to read it. They raise `InvalidInputError` for a bad row, and warn of a doubtful
+    one with `SeparatrixWarning`.
+
+    Attributes:
+        predictor: The same model, with results that also hold IDs and decision values.
+    """
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+
+    @property
+    def card(self) -> Card:
+        """The features, classes, held-out scores and warnings."""
+        return self.predictor.card
+
+    def predict(self, data: Any, **options: Any) -> Any:
+        """Each row's class."""
+        labels = self._score(data, options).labels
+        return frames.labels_like(data, self.card.classes, labels)
+
+    def predict_proba(self, data: Any, **options: Any) -> Any:
+        """Each row's probability of each of `card.classes`, which name a frame's columns."""
+        self.predictor.require_probabilities()
+        fields = as_fields(self._score(data, options), Wanted(probabilities=True, errors=False))
+        return frames.probabilities_like(data, self.card.classes, fields["probabilities"])
+
+    def explain(self, data: Any, n: int = MOST_REASONS, **options: Any) -> Any:
+        """The `n` largest Shapley values of each row's predicted class, against the typical row.
+
+        Returns:
+            For a frame: a column of effects for each feature, and then `class`, `base`, `output`,
+            `rest` and `exact`. Otherwise a list of explanations, as `/predict` gives them.
+        """
+        validate_options(_Count, {"n": n})
+        prediction = self._score(data, options)
+        with progress_bar(None if len(prediction.indices) > 1 else False) as show:
+            self.predictor.explained(prediction, n, Progress(show).part(0, 1, "explaining"))
+        return frames.explanations_like(data, prediction.explanations or [])
+
+    def effects(self) -> Effects:
+        """For the main features: the effect of each value, with the other features typical."""
+        return effects_of(self.predictor)
+
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of a row by name."""
+        return row_schema(self.predictor)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one file, which `load` reads and the service imports."""
+        self.predictor.save(path)
+
+    def _score(self, data: Any, options: dict[str, Any]) -> Prediction:
+        if frames.library_of(data):
+            if not options and (rows := frames.few_rows(data, self.predictor.columns)):
+                # Anything doubtful is left to the table's reader, which knows more spellings.
+                with suppress(InvalidInputError):
+                    if not (prediction := self.predictor.predict(rows)).warnings:
+                        return prediction
+            gaps = ReadOptions(missing_values=self.predictor.origin.missing_values or None)
+            data = read_arrow(frames.to_arrow(data), gaps)
+        elif not isinstance(data, _FILES):
+            data = frames.to_rows(data, self.predictor.rows.is_one_text)
+        prediction = self.predictor.predict(data, **options)
+        warn(prediction.warnings)
+        return prediction
+
+    def __repr__(self) -> str:
+        return report.as_text(self.card)
+
+    def _repr_html_(self) -> str:
+        return report.as_html(self.card)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the saved file, which every later release opens."""
+        file, own = io.BytesIO(), self.predictor
+        write_artifact(Artifact(own.card, own.pipeline, own.evidence), file)
+        return load, (file.getvalue(),)
+
+
+class _Count(BaseModel, strict=True, defer_build=True):
+    n: PositiveInt
+
+
+def load(file: str | PathLike[str] | bytes) -> Model:
+    """Open a model that `Model.save` wrote or the service exported. It can never run code.
+
+    Args:
+        file: Its path, or its bytes.
+
+    Raises:
+        InvalidInputError: The file is damaged, or of a newer format.
+    """
+    if isinstance(file, bytes):
+        return Model(Predictor(read_artifact(io.BytesIO(file))))
+    return Model(Predictor.load(file))
+
+
+def train(data: Any, *, progress: bool | None = None, **options: Any) -> Model:
+    """Train a classifier in this process, exactly as the service's `/train` does.
+
+    Args:
+        data: A pandas or Polars frame, an Arrow table, a path, a file's bytes, or a list of rows.
+        progress: Whether to show a progress bar. By default only a terminal or notebook gets one.
+        **options: Those of `/train` that are not about storing or releasing, such as `target`.
+
+    Raises:
+        InvalidInputError: The table or an option allows no model. The message says why.
+        TooLargeError: The table is past the default limits.
+
+    Warns:
+        SeparatrixWarning: For each of the card's warnings.
+
+    Example:
+        >>> model = separatrix.train(frame, target="Churn")
+        >>> model.predict_proba(frame)["Yes"]
+    """
+    from ..training import train_model
+
+    if frames.library_of(data):
+        reading = {name: options[name] for name in options.keys() & ReadOptions.model_fields}
+        data = read_arrow(frames.to_arrow(data), validate_options(ReadOptions, reading))
+    elif not isinstance(data, _FILES):
+        data = frames.to_json(frames.to_rows(data))
+    with progress_bar(progress) as show:
+        model = Model(train_model(data, Progress(show), **options))
+    warn(model.card.warnings)
+    return model

@@ -1,0 +1,62 @@
+"""Each main feature's curve of effect against value."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from ..base.arrays import Floats
+from ..base.records import Label
+from ..evaluation.shapley.game import empty_bags
+from ..features.profile import FeatureProfile
+from .predictor import Predictor
+
+MOST_CURVES = 10
+MOST_CATEGORIES = 20
+_POINTS_IN_A_BIN = 5
+
+
+class EffectCurve(BaseModel):
+    feature: str
+    values: list[float | str] = Field(description="Rising numbers, or the commonest categories.")
+    effects: list[list[float]] = Field(description="For each of `classes`: at each value.")
+
+
+class Effects(BaseModel):
+    """How a class's score changes when the typical row takes another value in one feature."""
+
+    classes: list[Label] = Field(description="With two classes, only the class of interest.")
+    curves: list[EffectCurve] = Field(description="The most important feature is first.")
+
+
+def effects_of(model: Predictor) -> Effects:
+    card, explainer = model.card, model.explainer
+    classes = card.classes if card.positive is None else [card.positive]
+    labels = list(map(card.classes.index, classes))
+    importance = {each.feature: each.importance for each in card.importance}
+    drawable = [
+        index
+        for index, feature in enumerate(card.features)
+        if feature.encoding == "category" or (feature.encoding == "number" and feature.edges)
+    ]
+    drawable.sort(key=lambda index: -importance.get(card.features[index].name, -np.inf))
+    curves = []
+    for index in drawable[:MOST_CURVES]:
+        feature, points = card.features[index], _points(card.features[index])
+        raw = np.tile(explainer.typical, (len(points), 1))
+        raw[:, index] = points
+        scores = model.pipeline.class_scores(raw, empty_bags(card.features, len(raw)))
+        values = list(map(model.rows.encoders[index].decode, points.tolist()))
+        effects = (scores - explainer.base)[:, labels].T.tolist()
+        curves.append({"feature": feature.name, "values": values, "effects": effects})
+    return Effects.model_validate({"classes": classes, "curves": curves})
+
+
+def _points(feature: FeatureProfile) -> Floats:
+    if feature.categories:
+        return np.argsort(-np.array(feature.histogram), kind="stable")[:MOST_CATEGORIES].astype(
+            float
+        )
+    knots = np.unique(np.array([feature.min, *feature.edges, feature.max], np.float64))
+    if len(knots) == len(feature.edges):
+        return knots  # It has only these few values.
+    between = np.linspace(knots[:-1], knots[1:], _POINTS_IN_A_BIN, endpoint=False)
+    return np.unique([*between.ravel(), knots[-1], feature.typical()])

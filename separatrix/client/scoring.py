@@ -1,0 +1,70 @@
+"""Sending rows to be scored: at once if the service takes so many, or else in parts."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from separatrix import _library
+from separatrix._library import errors
+from separatrix.client.results import Results
+from separatrix.client.transport import JSON, Transport
+from separatrix.client.uploads import as_parquet, as_upload
+
+FIRST_PART_ROWS = 50_000
+
+Part = Callable[[int, int], dict[str, Any]]
+"""What to send for the rows from a position, and at most so many."""
+
+
+def score(
+    transport: Transport, route: str, data: Any, options: dict[str, Any], accept: str = JSON
+) -> Results:
+    def in_parts(results: Results, n_rows: int, part: Part, options: dict[str, Any]) -> Results:
+        start, size, options = 0, min(n_rows, FIRST_PART_ROWS), dict(options)
+        while start < n_rows:
+            content = part(start, size)
+            if "file" in content and size < n_rows:
+                options["first_row"] = start + 1
+            try:
+                reply = transport.send("POST", route, options=options, accept=accept, **content)
+            except errors.TooLargeError:
+                if size == 1:
+                    raise
+                size //= 2
+                continue
+            except errors.InvalidInputError as error:
+                if "file" in content or not start:
+                    raise
+                raise error.adding(f"that counts from row {start + 1} of the whole") from None
+            # The first part settles the version, should a release or a canary come between.
+            options["version"] = reply.headers.get("x-model-version") or reply.json()["version"]
+            results.replies.append(reply.content)
+            start += size
+        return results
+
+    if isinstance(data, str | PathLike | bytes):
+        try:
+            with as_upload(data) as file:
+                reply = transport.send("POST", route, options=options, file=file, accept=accept)
+            return Results([reply.content])
+        except errors.TooLargeError:
+            from separatrix.client.file_parts import FileParts
+
+            parts = FileParts(data if isinstance(data, bytes) else Path(data), options)
+        return in_parts(parts.results, parts.n_rows, parts.part, parts.options)
+
+    frames = _library.frames
+    if frames.library_of(data):
+        table = frames.to_arrow(data)
+        if not len(table):
+            raise errors.InvalidInputError("the table has column names but no rows")
+        return in_parts(
+            Results([]), len(table), lambda *span: {"file": as_parquet(table.slice(*span))}, options
+        )
+    rows = frames.to_rows(data)
+
+    def as_json(start: int, size: int) -> dict[str, Any]:
+        return {"body": frames.to_json({"instances": rows[start : start + size]})}
+
+    return in_parts(Results([]), len(rows), as_json, options)

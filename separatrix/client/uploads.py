@@ -1,0 +1,33 @@
+"""Whatever a caller gives as a table, as a file to send."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from separatrix import _library
+from separatrix.client.transport import Upload
+
+
+@contextmanager
+def as_upload(data: Any) -> Iterator[Upload | None]:
+    if data is None or isinstance(data, bytes):
+        yield None if data is None else ("upload", data)
+    elif isinstance(data, str | PathLike):
+        with Path(data).open("rb") as file:
+            yield Path(data).name, file
+    elif _library.frames.library_of(data):
+        yield as_parquet(_library.frames.to_arrow(data))
+    else:
+        yield "upload", _library.frames.to_json(_library.frames.to_rows(data))
+
+
+def as_parquet(table: Any) -> Upload:
+    """Parquet keeps the types of an Arrow table's columns."""
+    import pyarrow.parquet
+
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(table, file)
+    return "upload", file.getvalue()

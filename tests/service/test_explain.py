@@ -1,0 +1,89 @@
+"""Reasons, row schemas and effect curves over HTTP."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import jsonschema_rs
+import numpy as np
+import pytest
+
+from tests.harness import SETOSA, ok, refusal
+from tests.samples import columns, customers, from_csv, to_csv
+
+
+@pytest.fixture(scope="module")
+def churn(server):
+    rows = [
+        {key.replace("plan", "=plan"): cell for key, cell in row.items()} for row in customers()
+    ]
+    options = {"target": "churn", "algorithm": "softmax", "text": "comment", "dates": "joined"}
+    return server.train_on(to_csv(rows), "explained.csv", **options)["name"]
+
+
+def test_a_csv_gets_a_column_for_each_reason_and_a_bad_row_gets_none(server, churn):
+    table, options = (
+        b"spend,age,=plan,region\n55,,monthly,EU\nlots,30,yearly,EU\n",
+        {"model": churn},
+    )
+    options |= {"explain": 2, "on_error": "report"}
+    found, nothing = ok(server.upload("/predict", table, **options))["explanations"]
+    good, bad = from_csv(
+        server.upload("/predict", table, headers={"Accept": "text/csv"}, **options).text
+    )
+    assert (nothing, bad["reason_1"], "reason_3" in good) == (None, "", False)
+    for rank, reason in enumerate(found["contributions"], 1):
+        assert reason["feature"] in good[f"reason_{rank}"]
+        assert good[f"reason_{rank}"].endswith(f"  {reason['effect']:+.2f}")
+    table = table.replace(b"monthly", b"yearly")
+    other, _ = from_csv(
+        server.upload("/predict", table, headers={"Accept": "text/csv"}, **options).text
+    )
+    assert any(row["reason_1"].startswith("'=plan = ") for row in (good, other))
+
+
+def test_explaining_has_a_row_limit(server):
+    request = {"instances": [SETOSA] * 1001, "explain": 1, "track": False}
+    assert "SEPARATRIX_MAX_EXPLAINED_ROWS" in refusal(server.post("/predict", json=request), 413)
+    assert "explain" in refusal(server.post("/predict?explain=-1", json={"features": SETOSA}))
+
+
+def test_other_requests_are_answered_while_rows_are_explained(server):
+    X = np.random.default_rng(0).normal(size=(300, 20)).round(2)
+    table = columns(**{f"f{i}": X[:, i] for i in range(20)}, y=(X[:, 0] * X[:, 1] > 0).astype(int))
+    server.train_on(table, "heavy.csv", algorithm="svm", test_size=0.2)
+    request = {"model": "heavy", "instances": X[:150].tolist(), "explain": 1}
+    with ThreadPoolExecutor(3) as pool:
+        slow = [pool.submit(server.post, "/predict", json=request) for _ in range(3)]
+        for _ in range(10):
+            ok(server.upload("/predict", table, model="heavy"))
+        assert not all(each.done() for each in slow)
+        assert len({each.result().content for each in slow}) == 1
+
+
+def test_a_row_schema_agrees_with_what_the_model_takes(server, churn):
+    schema = ok(server.get(f"/models/{churn}/schema"))
+    (example,) = schema["examples"]
+    assert schema["properties"]["=plan"]["anyOf"][0]["enum"] == ["monthly", "yearly"]
+    assert ok(server.post("/predict", json={"model": churn, "features": example}))["warnings"] == []
+    rows = [
+        example,
+        *(
+            example | {name: cell}
+            for name in ("spend", "age", "region")
+            for cell in ("x", 3, None, [])
+        ),
+    ]
+    rows += [{k: v for k, v in example.items() if k != name} for name in example]
+    for row in rows:
+        reply = server.post("/predict", json={"model": churn, "features": row})
+        assert jsonschema_rs.is_valid(schema, row) == reply.is_success, row
+
+
+def test_one_models_document_has_its_row_and_needs_the_admin_key(server, churn, start_server):
+    document = ok(server.get(f"/openapi.json?model={churn}"))
+    assert document["components"]["schemas"]["Row"] == ok(server.get(f"/models/{churn}/schema"))
+    content = document["paths"]["/predict"]["post"]["requestBody"]["content"]
+    for example in content["application/json"]["examples"].values():
+        assert ok(server.post("/predict", json=example["value"]))["model"] == churn
+    ok(server.post(f"/predict?model={churn}", content=content["text/csv"]["schema"]["example"]))
+    assert "Row" not in ok(server.get("/openapi.json"))["components"]["schemas"]
+    assert "admin key" in refusal(start_server(admin_key="k").get("/openapi.json?model=svm"), 401)
