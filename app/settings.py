@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretS
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.errors import StartupError
+from app.runtime.cgroup import memory_limit
 from models.tables import Limits
 
 PREFIX = "SEPARATRIX_"
@@ -19,6 +20,15 @@ def _split(value: object) -> object:
 
 
 CommaSeparated = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+
+
+def _within_container(default_mb: float, share: float) -> Any:
+    """A default that shrinks to each worker's part of a share of the container's memory."""
+
+    def default(settings: dict[str, Any]) -> float:
+        return min(default_mb, share * memory_limit() / MB / settings.get("workers", 1))
+
+    return Field(default_factory=default)
 
 
 class Settings(BaseSettings):
@@ -34,7 +44,10 @@ class Settings(BaseSettings):
     default_model: str = "softmax"
     access_log: bool = True
     log_format: Literal["text", "json"] = "text"
-    model_memory_mb: PositiveFloat = 1024
+    # Longer than a proxy keeps an idle connection, or we could close one just as it is reused.
+    keep_alive_seconds: PositiveInt = 130
+    receive_seconds: PositiveFloat = 60
+    model_memory_mb: PositiveFloat = _within_container(1024, share=1 / 8)
 
     database_url: SecretStr | None = None
     storage_url: SecretStr | None = None
@@ -61,7 +74,7 @@ class Settings(BaseSettings):
     helpers: PositiveInt = 2
 
     time_limit: PositiveFloat = 3600
-    job_memory_mb: PositiveFloat = 8192
+    job_memory_mb: PositiveFloat = _within_container(8192, share=1 / 2)
     max_queued_jobs: PositiveInt = 32
     max_attempts: PositiveInt = 3
     kept_jobs: PositiveInt = 1000

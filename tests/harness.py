@@ -47,7 +47,7 @@ class Server:
             )
         try:
             self.url = eventually(self._announced_url)
-            # The server closes a connection after five idle seconds, perhaps just as it is reused.
+            # Plain uvicorn closes a connection after five idle seconds, perhaps as it is reused.
             limits = httpx.Limits(keepalive_expiry=2)
             self.client = httpx.Client(
                 base_url=self.url, timeout=120, limits=limits, trust_env=False
@@ -134,7 +134,7 @@ class Server:
 
 
 def ok(reply, status=200):
-    assert reply.status_code == status, reply.text
+    assert reply.status_code == status, reply.text[:3000]
     return reply.json()
 
 

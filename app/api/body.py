@@ -19,9 +19,10 @@ from starlette.requests import ClientDisconnect, Request
 
 from app.api.charset import BYTE_ORDER_MARKS, charset_of, decoded, known_encoding
 from app.api.context import header, service_of
+from app.api.disconnect import while_caller_waits
 from app.api.multipart import parse_form
 from app.api.options import Fields, Options, parse_options, url_fields
-from app.runtime.process_pool import LIGHT_BYTES, is_heavy
+from app.runtime.process_pool import LIGHT_BYTES, ProcessPool, bytes_of, is_heavy
 from app.runtime.service import Service
 from app.settings import MB
 from models.base.messages import quoted
@@ -52,7 +53,7 @@ class Payload:
     has_empty_file: bool = False
 
     def read(self) -> bytes:
-        return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
+        return bytes_of(self.content)
 
     def parse(self, schema: type[Options], text: bytes, fields: Fields = ()) -> Options:
         if not text.isascii() and (charset := self._charset()):
@@ -89,10 +90,14 @@ class Payload:
 class RequestBody:
     """`async with RequestBody(request) as payload`: any scratch file lasts as long as the block."""
 
-    def __init__(self, request: Request, *, only_json: bool = False) -> None:
+    def __init__(
+        self, request: Request, *, only_json: bool = False, predicting: bool = False
+    ) -> None:
+        service = service_of(request)
         self._request = request
         self._lost_line_breaks = False
-        self._spool = _Spool(service_of(request), only_json)
+        self._helpers = service.scoring_helpers if predicting else service.helpers
+        self._spool = _Spool(service, self._helpers, only_json)
 
     async def __aenter__(self) -> Payload:
         try:
@@ -120,7 +125,10 @@ class RequestBody:
         content = spool.content()
         if is_form:
             parse = partial(parse_form, content_type, content)
-            form = parse() if isinstance(content, bytes) else await service.helpers.run(parse)
+            if isinstance(content, bytes):
+                form = parse()
+            else:
+                form = await while_caller_waits(request, self._helpers.run(parse))
             spool.admit_if_heavy(form.file)
             fields = [*fields, *form.fields]
             return Payload(
@@ -150,11 +158,11 @@ class RequestBody:
 class _Spool:
     """Holds what arrives in memory, and moves to a scratch file once that is heavy."""
 
-    def __init__(self, service: Service, only_json: bool) -> None:
+    def __init__(self, service: Service, helpers: ProcessPool, only_json: bool) -> None:
         self.head = b""
         self.only_json = only_json
         self.may_be_json = False
-        self._service = service
+        self._service, self._helpers = service, helpers
         self._file: IO[bytes] | None = None
         self._cleanup: ExitStack | None = None
 
@@ -171,7 +179,7 @@ class _Spool:
 
     def _admit(self) -> ExitStack:
         self._cleanup = ExitStack()
-        self._cleanup.enter_context(self._service.helpers.admission())
+        self._cleanup.enter_context(self._helpers.admission())
         return self._cleanup
 
     def admit_if_heavy(self, content: bytes | Path) -> None:

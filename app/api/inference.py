@@ -1,15 +1,19 @@
 """The steps of every prediction, whichever protocol asks for it."""
 
 import asyncio
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
+from pathlib import Path
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from app.api.body import Payload, RequestBody
 from app.api.context import service_of
+from app.api.disconnect import while_caller_waits
+from app.api.replies import streamed
 from app.inference.batching import MAX_BATCHED_ROWS
 from app.inference.catalog import Routing
 from app.inference.executor import INLINE_WORK, Executor
@@ -17,11 +21,15 @@ from app.inference.model import ServedModel
 from app.inference.observation import Observation, observe
 from app.inference.request import InferenceRequest
 from app.runtime.process_pool import is_heavy
-from app.settings import Settings
+from app.settings import MB, Settings
 from models.artifact import Prediction
 from models.base.messages import listed
+from models.base.progress import Progress
 from models.errors import SeparatrixError
 from models.features.batch import Batch
+from models.tables.limits import check_json_rows
+
+LARGE_REPLY_BYTES = 16 * MB
 
 Protocol = Callable[[Payload], InferenceRequest]
 """Reads a body. It must be picklable, since a large body is read in a helper process."""
@@ -29,13 +37,14 @@ Protocol = Callable[[Payload], InferenceRequest]
 
 async def respond(request: Request, protocol: Protocol, *, only_json: bool = False) -> Response:
     service = service_of(request)
-    async with RequestBody(request, only_json=only_json) as payload:
+    async with RequestBody(request, only_json=only_json, predicting=True) as payload:
         routing = await service.catalog.current()
         if is_heavy(payload.content):
-            work = partial(_infer_in_helper, protocol, payload, routing, service.settings)
-            response, observation = await service.helpers.read(payload.content, work)
+            response, observation = await _in_helper(request, protocol, payload, routing)
         else:
-            response, observation = await infer(protocol, payload, routing, service.executor)
+            response, observation = await infer(
+                request, protocol, payload, routing, service.executor
+            )
     request.scope["observation"] = observation
     if observation.tracked:
         service.drift.record(observation)
@@ -43,15 +52,24 @@ async def respond(request: Request, protocol: Protocol, *, only_json: bool = Fal
 
 
 async def infer(
-    protocol: Protocol, payload: Payload, routing: Routing, executor: Executor
+    caller: Request | None,
+    protocol: Protocol,
+    payload: Payload,
+    routing: Routing,
+    executor: Executor,
 ) -> tuple[Response, Observation]:
-    """Read the options, choose the version, validate the rows, predict, and write the reply."""
+    """Read the options, choose the version, validate the rows, predict, and write the reply.
+
+    In a helper process there is no `caller`.
+    """
     request = protocol(payload)
     options = request.options
     version = routing.choose(options.model, options.version)
     model = executor.cache.get(version) or await executor.load(version)
+    if caller is not None and model.is_costly(payload.read()):
+        return await _in_helper(caller, protocol, payload, routing.only(version))
     if payload.is_table:
-        batch = await executor.in_thread(request.encode, model)
+        batch = await while_caller_waits(caller, executor.in_thread(request.encode, model))
     else:
         batch = request.encode(model)
     if batch.errors and request.rows:
@@ -62,12 +80,14 @@ async def infer(
     if request.explain:
         model.check_explained_rows(rows)
         if not model.explains_quickly(batch):
-            return await executor.explaining(_predict_and_write, request, model, batch, None)
+            explain = partial(_predict_and_write, request, model, batch, None)
+            return await while_caller_waits(caller, executor.explaining(explain))
     work = (
         model.pipeline.work(rows, batch.bags) if batch.bags else rows * model.pipeline.work_per_row
     )
     if payload.is_table or work > INLINE_WORK:
-        return await executor.in_thread(_predict_and_write, request, model, batch, None)
+        scoring = executor.in_thread(_predict_and_write, request, model, batch, None)
+        return await while_caller_waits(caller, scoring)
     if rows <= MAX_BATCHED_ROWS and not batch.errors:
         together = await executor.batcher.score(model, batch, options)
     return _predict_and_write(request, model, batch, together)
@@ -96,19 +116,46 @@ async def _suggest_models(
 
 
 def _predict_and_write(
-    request: InferenceRequest, model: ServedModel, batch: Batch, together: Prediction | None
+    request: InferenceRequest,
+    model: ServedModel,
+    batch: Batch,
+    together: Prediction | None,
+    progress: Progress | None = None,
 ) -> tuple[Response, Observation]:
     prediction = together or model.score(batch, request.options)
     if request.explain:
-        model.explained(prediction, request.explain)
+        model.explained(prediction, request.explain, progress)
     observation = observe(model, prediction, request.options.track, together is not None)
     return request.write(model, prediction), observation
+
+
+async def _in_helper(
+    caller: Request, protocol: Protocol, payload: Payload, routing: Routing
+) -> tuple[Response, Observation]:
+    service = service_of(caller)
+    reply_file = service.store.scratch.folder / f"{uuid.uuid4().hex}.reply"
+    work = partial(_infer_in_helper, protocol, payload, routing, service.settings, reply_file)
+    try:
+        response, observation = await while_caller_waits(caller, service.scoring_helpers.run(work))
+        if not response.body:
+            response = streamed(response, reply_file.open("rb"))
+        return response, observation
+    finally:
+        reply_file.unlink(missing_ok=True)
 
 
 _executor_of_helper = cache(Executor)
 
 
 def _infer_in_helper(
-    protocol: Protocol, payload: Payload, routing: Routing, settings: Settings
+    protocol: Protocol, payload: Payload, routing: Routing, settings: Settings, reply_file: Path
 ) -> tuple[Response, Observation]:
-    return asyncio.run(infer(protocol, payload, routing, _executor_of_helper(settings)))
+    """A large reply's body is left in `reply_file`, so that the serving process never holds it."""
+    if not payload.is_table:
+        check_json_rows(payload.read(), settings.table_limits(predicting=True))
+    executor = _executor_of_helper(settings)
+    response, observation = asyncio.run(infer(None, protocol, payload, routing, executor))
+    if len(response.body) > LARGE_REPLY_BYTES:
+        reply_file.write_bytes(response.body)
+        response.body = b""
+    return response, observation

@@ -3,12 +3,10 @@
 Middleware that is added with `app.add_middleware` runs between them, and so sees every route.
 """
 
-import logging
 import random
 import re
 import time
 from collections.abc import Awaitable, Iterable
-from urllib.parse import quote
 
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect, Request
@@ -21,8 +19,6 @@ from app.inference.observation import Observation
 from app.runtime.logs import request_id
 from app.settings import Settings
 from models.errors import SeparatrixError
-
-log = logging.getLogger("app.access")
 
 _USABLE_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
 _CLIENT_LEFT = 499
@@ -40,6 +36,9 @@ class Gateway:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, status = time.perf_counter(), _CLIENT_LEFT
+        if (method := scope["method"]) == "HEAD":
+            # A copy, since the server leaves out the body by what its own scope says.
+            scope = {**scope, "method": "GET"}
         request = Request(scope, receive)
         identifier = header(request, b"x-request-id")
         if not (identifier and _USABLE_ID.fullmatch(identifier)):
@@ -64,23 +63,20 @@ class Gateway:
             response = await error_response(request, error)
             await response(scope, receive, send_with_id)
         finally:
-            self._record(request, status, time.perf_counter() - started)
+            self._record(request, identifier, method, status, time.perf_counter() - started)
 
-    def _record(self, request: Request, status: int, seconds: float) -> None:
-        scope, metrics = request.scope, service_of(request).metrics
+    def _record(
+        self, request: Request, identifier: str, method: str, status: int, seconds: float
+    ) -> None:
+        scope, service = request.scope, service_of(request)
         route = scope["route"].path if "route" in scope else "unmatched"
         seen: Observation | None = scope.get("observation")
-        metrics.count_request(route, status, seconds, seen)
+        service.metrics.count_request(route, status, seconds, seen)
         if "error_code" in scope:
-            metrics.count_error(route, scope["error_code"])
+            service.metrics.count_error(route, scope["error_code"])
         if self._access_log:
-            path, ms = quote(scope["path"][:200], safe="/:", errors="replace"), seconds * 1000
-            fields = {"method": scope["method"], "path": path, "status": status, "ms": round(ms, 3)}
-            if seen:
-                fields |= {"model": seen.name, "version": seen.version}
-            log.info(
-                "%s %s %d %.1f ms", scope["method"], path, status, ms, extra={"fields": fields}
-            )
+            served = (seen.name, seen.version) if seen else None
+            service.access_log.add(identifier, method, scope["path"], status, seconds, served)
 
 
 class PredictRouter:

@@ -1,20 +1,23 @@
 """A multipart form: text fields, and at most one table."""
 
 import io
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import unquote_to_bytes
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 
-from app.api.charset import charset_of, decoded
+from app.api.charset import charset_of, decoded, known_encoding
 from models.base.messages import quoted
 from models.errors import InvalidInputError, TooLargeError
 
 MOST_FIELDS = 1000
 MOST_FIELD_BYTES = 1024 * 1024
+_EXTENDED_FILENAME = re.compile(rb"(?i);\s*filename\*\s*=\s*\"?([\w-]+)'[\w-]*'([^;\"\s]+)")
 
 
 @dataclass
@@ -74,12 +77,17 @@ def _parts(content_type: str, body: bytes | Path) -> list[tuple[str, str, str, I
         raise InvalidInputError("the multipart Content-Type has no usable boundary")
     parts: list[tuple[str, str, str, IO[bytes]]] = []
     ended: list[bool] = []
+    headers = bytearray()
 
     def add(part: Field | File) -> None:
         if len(parts) == MOST_FIELDS:
             raise TooLargeError(f"the form has more than {MOST_FIELDS:,} fields")
         names = part.field_name, part.file_name if isinstance(part, File) else None
         name, filename = ((each or b"").decode(errors="replace") for each in names)
+        if extended := _EXTENDED_FILENAME.search(headers):
+            charset = known_encoding(extended[1].decode())
+            filename = unquote_to_bytes(bytes(extended[2])).decode(charset, "replace")
+        headers.clear()
         content = part.file_object if isinstance(part, File) else io.BytesIO(part.value or b"")
         content.seek(0)
         parts.append((name, filename, part.content_type or "", content))
@@ -91,6 +99,7 @@ def _parts(content_type: str, body: bytes | Path) -> list[tuple[str, str, str, I
     parser = FormParser(
         "multipart/form-data", add, add, lambda: ended.append(True), boundary, config=config
     )
+    _copy_header_values(parser, headers)
     try:
         with body.open("rb") if isinstance(body, Path) else io.BytesIO(body) as file:
             shutil.copyfileobj(file, parser, 2**20)
@@ -99,3 +108,19 @@ def _parts(content_type: str, body: bytes | Path) -> list[tuple[str, str, str, I
     if not ended:
         raise InvalidInputError("the multipart form is cut off")
     return parts
+
+
+def _copy_header_values(parser: Any, copy: bytearray) -> None:
+    """The parser ignores `filename*`, in which .NET and others send a name that is not ASCII."""
+    callbacks = parser.parser.callbacks
+    on_value, on_end = callbacks["on_header_value"], callbacks["on_header_end"]
+
+    def copy_value(data: bytes, start: int, end: int) -> None:
+        copy.extend(data[start:end])
+        on_value(data, start, end)
+
+    def end_value() -> None:
+        copy.extend(b";")
+        on_end()
+
+    callbacks.update(on_header_value=copy_value, on_header_end=end_value)

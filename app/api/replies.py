@@ -1,9 +1,13 @@
 """A prediction as an HTTP response."""
 
+from collections.abc import Iterator
+from typing import BinaryIO
+
 from pydantic_core import to_json
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from app.inference.model import ServedModel
+from app.settings import MB
 from models.artifact import Prediction
 from models.artifact.writing import Wanted, as_csv, as_fields
 
@@ -20,3 +24,14 @@ def csv_reply(wanted: Wanted, model: ServedModel, prediction: Prediction) -> Res
 def served_by(model: ServedModel) -> dict[str, str]:
     """Headers for the replies whose body has no place to say who answered."""
     return {"X-Model": model.name, "X-Model-Version": str(model.version)}
+
+
+def streamed(head: Response, body: BinaryIO) -> Response:
+    """A reply with the headers of `head`, and the content of a file, which it closes."""
+
+    def pieces() -> Iterator[bytes]:
+        with body:
+            while piece := body.read(MB):
+                yield piece
+
+    return StreamingResponse(pieces(), head.status_code, head.headers)

@@ -14,6 +14,7 @@ from models.errors import ArtifactError
 
 # A loaded model holds its arrays, and a second form of them made for fast scoring.
 BYTES_IN_MEMORY_PER_BYTE = 3
+RECHECK_DAMAGED_SECONDS = 300
 
 
 @dataclass
@@ -31,6 +32,7 @@ class ModelCache:
         self._budget = settings.model_memory_mb * MB
         self._entries: dict[str, _Entry] = {}
         self._pinned: set[str] = set()
+        self._damaged: dict[str, tuple[object, str]] = {}
         self._changing = threading.Lock()
 
     def get(self, stored: StoredVersion) -> ServedModel | None:
@@ -44,7 +46,7 @@ class ModelCache:
     def load(self, stored: StoredVersion) -> ServedModel:
         if model := self.get(stored):
             return model
-        model = self._read(stored)
+        model = self._read_unless_damaged(stored)
         size = stored.blob.size * BYTES_IN_MEMORY_PER_BYTE
         with self._changing:
             self._entries[stored.blob.key] = _Entry(model, size, time.monotonic())
@@ -67,6 +69,20 @@ class ModelCache:
             if excess <= 0:
                 break
             excess -= self._entries.pop(key).size
+
+    def _read_unless_damaged(self, stored: StoredVersion) -> ServedModel:
+        """A damaged file is read again only when it changes, or in case its bucket's copy has."""
+        key = stored.blob.key
+        state, message = self._damaged.get(key, (None, ""))
+        if state != self._state(stored):
+            try:
+                return self._read(stored)
+            except DamagedError as error:
+                _, message = self._damaged[key] = self._state(stored), str(error)
+        raise DamagedError(message)
+
+    def _state(self, stored: StoredVersion) -> object:
+        return self._blobs.changed_at(stored.blob), time.monotonic() // RECHECK_DAMAGED_SECONDS
 
     def _read(self, stored: StoredVersion) -> ServedModel:
         what = f"{stored.name} version {stored.version}"

@@ -42,6 +42,11 @@ class Routing:
             raise unknown_version(name, version, list(release.blobs))
         return StoredVersion(name, version, release.blobs[version])
 
+    def only(self, chosen: StoredVersion) -> "Routing":
+        """The view in which this version is live, and so is chosen again."""
+        release = Release(chosen.version, None, {chosen.version: chosen.blob})
+        return Routing(self.releases | {chosen.name: release}, self.default_model)
+
 
 class Catalog:
     def __init__(self, store: Store, settings: Settings) -> None:

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
 from app.inference.batching import Batcher
 from app.inference.cache import model_cache
 from app.inference.model import ServedModel, StoredVersion
 from app.settings import Settings
+from models.base.progress import Progress
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -31,9 +32,19 @@ class Executor:
     def in_thread(self, work: Callable[[*Arguments], T], *given: *Arguments) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._threads.submit(work, *given))
 
-    def explaining(self, work: Callable[[*Arguments], T], *given: *Arguments) -> asyncio.Future[T]:
-        """Explanations queue only behind each other."""
-        return asyncio.wrap_future(self._explaining.submit(work, *given))
+    async def explaining(self, work: Callable[[Progress], T]) -> T:
+        """Explanations queue only behind each other, and stop when they are cancelled."""
+
+        def stop_if_cancelled(*_: object) -> None:
+            if cancelled:
+                raise CancelledError
+
+        cancelled = False
+        try:
+            call = self._explaining.submit(work, Progress(stop_if_cancelled))
+            return await asyncio.wrap_future(call)
+        finally:
+            cancelled = True
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)

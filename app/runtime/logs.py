@@ -23,7 +23,6 @@ class _Json(logging.Formatter):
             "level": record.levelname,
             "message": super().format(record),
             "request_id": request_id.get(),
-            **getattr(record, "fields", {}),
         }
         return json.dumps({key: value for key, value in entry.items() if value is not None})
 
@@ -50,7 +49,7 @@ def configure_logging(settings: Settings) -> None:
     handler.setFormatter(_Json() if settings.log_format == "json" else _Readable())
     handler.addFilter(_OncePerMinute())
     # uvicorn's own access log shows the query, which may hold feature values.
-    for name, handlers in {"app": [handler], "uvicorn": [handler], "uvicorn.access": []}.items():
+    for name in ("app", "models", "uvicorn", "uvicorn.access"):
         logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = list(handlers), False
+        logger.handlers, logger.propagate = [] if name == "uvicorn.access" else [handler], False
         logger.setLevel(logging.INFO)

@@ -1,17 +1,18 @@
 """Helper processes for work that would hold the GIL: started on demand, retired when idle."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, LifoQueue
 from typing import TypeVar
 
 from app.errors import BusyError, UnavailableError
 from app.settings import MB, Settings
-from models.errors import SeparatrixError
+from models.errors import SeparatrixError, TooLargeError
 from models.parallel.processes import Child, ChildDiedError
 
 T = TypeVar("T")
@@ -19,8 +20,9 @@ T = TypeVar("T")
 LIGHT_BYTES = 256 * 1024
 IDLE_SECONDS = 60
 NICENESS = 5
-# After a file this large, a helper keeps so much memory that it is better replaced.
-RETIRE_AFTER_BYTES = 32 * MB
+MEMORY_CHECK_SECONDS = 0.2
+# A helper that holds more than this after its work is better replaced.
+IDLE_BYTES = 400 * MB
 # gzip, zip (xlsx), OLE (xls) and Parquet: a small one may unpack to anything.
 _PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")
 
@@ -29,17 +31,23 @@ def size_of(content: bytes | Path) -> int:
     return len(content) if isinstance(content, bytes) else content.stat().st_size
 
 
+def bytes_of(content: bytes | Path) -> bytes:
+    return content if isinstance(content, bytes) else content.read_bytes()
+
+
 def is_heavy(content: bytes | Path) -> bool:
-    if size_of(content) > LIGHT_BYTES:
-        return True
-    return (content if isinstance(content, bytes) else content.read_bytes()).startswith(_PACKED)
+    return size_of(content) > LIGHT_BYTES or bytes_of(content).startswith(_PACKED)
 
 
 class ProcessPool:
-    """At most `settings.helpers` child processes, each running one call at a time."""
+    """At most `settings.helpers` child processes, each running one call at a time.
+
+    A call that is cancelled, or that holds more memory than a job may, has its process killed.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._most_admitted = settings.max_heavy_requests
+        self._memory_mb = settings.job_memory_mb
         self._admitted = 0
         self._threads = ThreadPoolExecutor(settings.helpers, "helper")
         self._idle: LifoQueue[Child] = LifoQueue()
@@ -62,39 +70,56 @@ class ProcessPool:
 
     async def read(self, content: bytes | Path, work: Callable[[], T]) -> T:
         """Do `work` on `content`: in a thread if that is light, and otherwise in a helper."""
-        if is_heavy(content):
-            return await self.run(work, retire=size_of(content) > RETIRE_AFTER_BYTES)
-        return await asyncio.to_thread(work)
+        return await (self.run(work) if is_heavy(content) else asyncio.to_thread(work))
 
     async def run(self, work: Callable[[], T], *, retire: bool = False) -> T:
-        return await asyncio.wrap_future(self._threads.submit(self._call, work, retire))
-
-    def _call(self, work: Callable[[], T], retire: bool) -> T:
-        child = self._take() or Child(NICENESS)
+        cancelled = threading.Event()
         try:
-            return child.call(work, self._watch)
+            call = self._threads.submit(self._call, work, retire, cancelled)
+            return await asyncio.wrap_future(call)
+        finally:
+            cancelled.set()
+
+    def _call(self, work: Callable[[], T], retire: bool, cancelled: threading.Event) -> T:
+        child = self._take() or Child(NICENESS)
+        due = time.monotonic() + MEMORY_CHECK_SECONDS
+
+        def watch(_note: object) -> None:
+            nonlocal retire, due
+            if self._closing or cancelled.is_set():
+                retire = True
+                raise UnavailableError("the service is stopping")
+            if time.monotonic() > due:
+                due = time.monotonic() + MEMORY_CHECK_SECONDS
+                if child.resident_bytes() > self._memory_mb * MB:
+                    retire = True
+                    raise TooLargeError(
+                        f"this request needs more than {self._memory_mb:g} MB of memory "
+                        "(SEPARATRIX_JOB_MEMORY_MB); send fewer rows"
+                    )
+
+        try:
+            return child.call(work, watch)
         except (ChildDiedError, MemoryError) as error:
             retire = True
             cause = str(error) if isinstance(error, SeparatrixError) else "it ran out of memory"
             raise UnavailableError(f"the helper for this request failed: {cause}") from None
         finally:
             self._last_used = time.monotonic()
-            if retire or self._closing:
+            if retire or self._closing or child.resident_bytes(children=False) > IDLE_BYTES:
                 child.close()
             else:
                 self._idle.put(child)
 
-    def _watch(self, _note: object) -> None:
-        if self._closing:
-            raise UnavailableError("the service is stopping")
-
     def _take(self) -> Child | None:
-        try:
-            while (child := self._idle.get_nowait()).exit_code is not None:
+        """An idle helper that still answers."""
+        with suppress(Empty):
+            while child := self._idle.get_nowait():
+                with suppress(ChildDiedError):
+                    child.call(bool)
+                    return child
                 child.close()
-        except Empty:
-            return None
-        return child
+        return None
 
     def retire_idle(self) -> None:
         if self._closing or time.monotonic() - self._last_used > IDLE_SECONDS:

@@ -4,7 +4,8 @@ import gc
 import logging
 import os
 import socket
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
@@ -40,12 +41,13 @@ def serve(**overrides: Any) -> None:
         log.info("Separatrix is starting at http://%s:%d", host, listener.getsockname()[1])
         config = uvicorn.Config(
             "app.main:app",
-            http=Connection,
+            http=cast(type[Connection], partial(Connection, settings.receive_seconds)),
             ws="none",
             workers=settings.workers,
             access_log=False,
             log_config=None,
             proxy_headers=False,
+            timeout_keep_alive=settings.keep_alive_seconds,
             timeout_graceful_shutdown=DRAIN_SECONDS,
             server_header=False,
             lifespan="on",

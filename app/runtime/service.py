@@ -15,6 +15,7 @@ from app.jobs.runner import Runner
 from app.jobs.submit import Submitter
 from app.monitoring.drift import DriftCounter
 from app.monitoring.metrics import Metrics
+from app.runtime.access_log import AccessLog
 from app.runtime.periodic import every, run_logged
 from app.runtime.process_pool import ProcessPool
 from app.settings import Settings
@@ -34,11 +35,14 @@ class Service:
         self.store = Store(settings)
         self.catalog = Catalog(self.store, settings)
         self.helpers = ProcessPool(settings)
+        # Predictions have their own, so that they never wait behind an upload.
+        self.scoring_helpers = ProcessPool(settings)
         self.executor = Executor(settings)
         self.submitter = Submitter(self.store, self.helpers, settings)
         self.retrainer = Retrainer(self.submitter, self.store, self.helpers, settings)
         self.runner = Runner(self.store, settings)
         self.metrics = Metrics(settings.data_dir)
+        self.access_log = AccessLog(settings)
         self.drift = DriftCounter(self.store.traffic)
         self.stopping = False
 
@@ -47,8 +51,10 @@ class Service:
         async with AsyncExitStack() as stack:
             stack.callback(self.store.close)
             stack.callback(self.metrics.close)
+            stack.callback(self.access_log.write)
             stack.callback(run_logged, self.drift.flush)
             stack.callback(self.helpers.close)
+            stack.callback(self.scoring_helpers.close)
             stack.callback(self.executor.close)
             self.store.sweep_local()
             if self.settings.run_jobs:
@@ -56,7 +62,8 @@ class Service:
             await self._train_first_models()
             self.catalog.refresh()
             # Polling the catalog covers releases on other hosts, and a crash before the stamp.
-            for task in (self.catalog.refresh, self.drift.flush, self.helpers.retire_idle):
+            retiring = (self.helpers.retire_idle, self.scoring_helpers.retire_idle)
+            for task in (self.catalog.refresh, self.drift.flush, *retiring):
                 await stack.enter_async_context(every(POLL_SECONDS, task))
             await stack.enter_async_context(every(SWEEP_SECONDS, self.store.sweep))
             yield

@@ -88,6 +88,11 @@ class Blobs:
             raise DamagedError(f"{what} is damaged: the checksum of {blob.key} does not match")
         return path
 
+    def changed_at(self, blob: Blob) -> int | None:
+        """When the local file last changed, if there is one."""
+        path = self._folder / blob.key
+        return path.stat().st_ctime_ns if path.exists() else None
+
     def _download(self, bucket: "Bucket", blob: Blob, path: Path) -> None:
         # Named like a blob that nothing points to, so that a sweep removes it after a crash.
         partial = path.with_name(f"{blob.key}.{uuid.uuid4().hex}")

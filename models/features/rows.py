@@ -163,9 +163,8 @@ class RowEncoder:
         # Some row is bad, has a NaN, spells a name differently, or has the other shape.
         if nan_is_gap:
             batch.nans = np.zeros((len(rows), len(self.names)), bool)
-        valid, positions = [], cache(self.positions)
+        valid, positions = [(None,) * len(self.names)] * len(rows), cache(self.positions)
         for index, row in enumerate(rows):
-            valid.append((None,) * len(self.names))
             try:
                 absent = []
                 if isinstance(row, Mapping):

@@ -83,14 +83,14 @@ class Child:
         """None while it runs, and negative if a signal ended it."""
         return self._process.poll()
 
-    def resident_bytes(self) -> int:
-        """The memory of the child and of its own children."""
+    def resident_bytes(self, *, children: bool = True) -> int:
+        """The memory of the child, and of its own children, which take longer to find."""
         import psutil  # Late, so that a service that trains nothing starts sooner.
 
         total = 0
         with suppress(psutil.NoSuchProcess):
             own = psutil.Process(self._process.pid)
-            for process in (own, *own.children()):
+            for process in (own, *own.children()) if children else (own,):
                 total += process.memory_info().rss
         return total
 

@@ -4,21 +4,25 @@ The caller works through the items itself, and workers take what they can from t
 So nothing waits for a worker to start, and the caller redoes any item that a worker fails at.
 """
 
+import logging
 import os
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from ..base.progress import Progress, ProgressCallback
+from ..errors import SeparatrixError
 from . import threads
 from .child import POLL_SECONDS
-from .processes import Child
+from .processes import Child, ChildDiedError
+
+log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -145,10 +149,16 @@ class _WorkerPool:
             return True
 
     def _manage_worker(self) -> None:
-        # An error in the work comes up again when the caller takes the item over.
-        with suppress(Exception), closing(Child(env={"OMP_NUM_THREADS": "1"}, quiet=True)) as child:
-            while True:
-                self._offers.get(timeout=IDLE_SECONDS).delegate(child)
+        try:
+            with closing(Child(env={"OMP_NUM_THREADS": "1"}, quiet=True)) as child:
+                while True:
+                    self._offers.get(timeout=IDLE_SECONDS).delegate(child)
+        except (Empty, ConnectionAbortedError):
+            pass  # It was idle, or its job was cancelled.
+        except Exception as error:
+            # An error of ours comes from the work, and comes up again when the caller redoes it.
+            if isinstance(error, ChildDiedError) or not isinstance(error, SeparatrixError):
+                log.warning("a solver's worker failed, so its work goes on without it: %s", error)
 
 
 _worker_pools: dict[int, _WorkerPool] = {}

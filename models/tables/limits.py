@@ -1,10 +1,11 @@
 """The sizes past which a table is refused."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import InvalidInputError, TooLargeError
 
@@ -76,15 +77,40 @@ def check_json_depth(data: bytes, max_depth: int, setting: str) -> None:
     """
     if data.count(b"[") + data.count(b"{") <= max_depth:
         return
-    unescaped = ESCAPE.sub(b"", data) if b"\\" in data else data
-    marks = np.frombuffer(unescaped.translate(None, NOT_STRUCTURE), np.uint8)
-    outside = ~np.logical_xor.accumulate(marks == ord('"'))
-    depth = 0
-    for start in range(0, len(marks), BLOCK):
-        block = slice(start, start + BLOCK)
-        depths = depth + np.cumsum(DEPTH_STEP[marks[block]] * outside[block])
+    for _, depths in _nesting(data):
         if depths.max() > max_depth:
             raise InvalidInputError(
                 f"the JSON is nested more than {max_depth} deep; the limit is set by {setting}"
             )
+
+
+def check_json_rows(data: bytes, limits: Limits) -> None:
+    """Raises `TooLargeError` if one array holds more arrays or objects than there may be rows.
+
+    Parsing them would take thirty times the memory of their text.
+    """
+    if data.count(b"[") + data.count(b"{") <= limits.max_rows:
+        return
+    opened = np.concatenate([depths[steps > 0] for steps, depths in _nesting(data)])
+    for depth in range(2, min(opened.max(initial=0), limits.max_json_depth) + 1):
+        parents = np.cumsum(opened == depth - 1, dtype=np.int32)[opened == depth]
+        # They are sorted, so a run of more than `max_rows` begins and ends with the same parent.
+        if (parents[limits.max_rows :] == parents[: -limits.max_rows]).any():
+            raise TooLargeError(
+                f"the JSON has more rows than the limit of {limits.max_rows:,} "
+                f"({limits.setting('max_rows')}); send them in parts"
+            )
+
+
+def _nesting(data: bytes) -> Iterator[tuple[NDArray[np.int8], NDArray[np.int32]]]:
+    """Block by block: how each bracket or quote changes the depth, and the depth after it."""
+    unescaped = ESCAPE.sub(b"", data) if b"\\" in data else data
+    marks = np.frombuffer(unescaped.translate(None, NOT_STRUCTURE), np.uint8)
+    outside = ~np.logical_xor.accumulate(marks == ord('"'))
+    depth = np.int32(0)
+    for start in range(0, len(marks), BLOCK):
+        block = slice(start, start + BLOCK)
+        steps = DEPTH_STEP[marks[block]] * outside[block]
+        depths = depth + np.cumsum(steps, dtype=np.int32)
+        yield steps, depths
         depth = depths[-1]

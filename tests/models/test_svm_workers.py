@@ -103,9 +103,10 @@ def workers_take_part(monkeypatch):
 
 
 @pytest.mark.parametrize("fate", ["dies", "raises"])
-def test_the_caller_takes_over_from_a_worker_that_fails(meeting, fate):
+def test_the_caller_takes_over_from_a_worker_that_fails(meeting, fate, caplog):
     results = process_map(partial(meeting, fate), "ab", lambda _: None)
     assert results == [("a", os.getpid()), ("b", os.getpid())]
+    wait_until(lambda: "a solver's worker failed" in caplog.text)
 
 
 def test_progress_goes_on_while_waiting_and_can_end_a_busy_worker(meeting, tmp_path):

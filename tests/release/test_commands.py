@@ -1,5 +1,6 @@
 """A script that uses the released commands and settings keeps working."""
 
+import math
 import os
 
 import pytest
@@ -26,6 +27,7 @@ def test_a_command_keeps_its_arguments_and_flags(command):
 def test_a_setting_keeps_its_default_and_its_variable(monkeypatch):
     for name in [name for name in os.environ if name.startswith("SEPARATRIX_")]:
         monkeypatch.delenv(name)
+    monkeypatch.setattr("app.settings.memory_limit", lambda: math.inf)  # Outside a container.
     released, defaults = recorded("settings"), Settings()
     assert defaults.model_dump(mode="json", include=set(released)) == released
 

@@ -1,8 +1,6 @@
 import gzip
 import json
 import shutil
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -57,27 +55,6 @@ def test_deep_json_and_broken_encodings_are_refused(strict):
     assert "not valid gzip" in refusal(strict.post("/predict", content=batch(1), headers=GZIP))
     form = {"Content-Type": "multipart/form-data; boundary=b"}
     assert "cut off" in refusal(strict.post("/train", content=b"--b\r\n", headers=form))
-
-
-def test_heavy_requests_are_counted_and_light_ones_pass_them(strict):
-    body, finish = batch(20_000), threading.Event()
-
-    def slowly():
-        yield body[:-1]
-        finish.wait(60)
-        yield body[-1:]
-
-    with ThreadPoolExecutor() as threads:
-        first = threads.submit(strict.post, "/predict", content=slowly())
-        try:
-            eventually(lambda: list((strict.data_dir / "scratch").rglob("body")))
-            second = strict.post("/predict", content=body)
-            assert "SEPARATRIX_MAX_HEAVY_REQUESTS" in refusal(second, 429)
-            assert second.headers["retry-after"]
-            assert strict.probabilities()
-        finally:
-            finish.set()
-        assert ok(first.result())["predictions"] == ["setosa"] * 20_000
 
 
 def test_a_large_batch_is_scored_in_a_helper_that_may_die_between_requests(strict):

@@ -50,6 +50,23 @@ def test_an_unreadable_version_is_refused_by_name_and_left_alone(start_server, c
     assert file.read_bytes() == content
 
 
+def test_a_damaged_file_is_read_again_only_once_it_changes(start_server):
+    server = start_server()
+    file = file_of(server, "svm")
+    server.stop()
+    whole, size = file.read_bytes(), 20 * 2**20
+    file.write_bytes(bytes(size))
+    process = psutil.Process(server.start().pid)
+    before = process.io_counters().read_chars
+    for _ in range(10):
+        assert "damaged" in refusal(
+            server.post("/predict?model=svm", json={"features": SETOSA}), 503
+        )
+    assert process.io_counters().read_chars - before < 3 * size
+    file.write_bytes(whole)
+    assert server.probabilities(model="svm")
+
+
 def test_workers_start_together_train_once_and_end_with_their_supervisor(tmp_path):
     with Server(tmp_path / "data", workers=3) as server:
         eventually(lambda: server.log.count("startup complete") == 3)

@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from app import __version__
+from app.api.accept import prefers
 from app.api.body import Payload
 from app.api.context import header, service_of
 from app.api.inference import respond
@@ -155,7 +156,7 @@ async def infer_with_version(request: Request, name: ModelName, version: Version
 
 async def _respond(request: Request, name: str, version: str | None) -> Response:
     json_length = header(request, b"inference-header-content-length")
-    compress = "gzip" in header(request, b"accept-encoding")
+    compress = prefers(header(request, b"accept-encoding"), "gzip", "identity")
     return await respond(
         request, partial(_read, name, version, json_length, compress), only_json=True
     )

@@ -8,6 +8,7 @@ from starlette.requests import Request
 
 from app.api.body import RequestBody
 from app.api.context import service_of
+from app.api.disconnect import while_caller_waits
 from app.api.openapi import TABLE_EXAMPLE, request_body
 from app.api.paging import Limit, Offset, Page
 from app.jobs.submit import Upload
@@ -38,7 +39,8 @@ async def upload_dataset(request: Request) -> Dataset:
             raise InvalidInputError.at(["file"], message)
         options = payload.small_options(UploadRequest)
         upload = Upload(payload.content, payload.filename)
-        return await service_of(request).submitter.add_dataset(upload, options.name, options)
+        adding = service_of(request).submitter.add_dataset(upload, options.name, options)
+        return await while_caller_waits(request, adding)
 
 
 @router.get("/datasets")

@@ -12,12 +12,14 @@ from starlette.requests import Request
 
 from app.api.body import Payload, RequestBody
 from app.api.context import service_of
+from app.api.disconnect import while_caller_waits
 from app.api.openapi import request_body
 from app.api.paging import Limit, Offset, Page
 from app.api.routes.models import ModelName
 from app.errors import StorageFullError, UnavailableError
 from app.inference.evaluating import LabelledTable, VersionAndData, compare, evaluate
 from app.inference.request import PredictOptions
+from app.runtime.process_pool import bytes_of, is_heavy
 from app.runtime.service import Service
 from models.artifact.prediction import ScoringOptions
 from models.base.messages import clipped
@@ -72,7 +74,7 @@ async def evaluate_model(request: Request, name: ModelName) -> Evaluation:
         table = await _labelled_table(service, payload, options)
         chosen = await _with_data(service, name, options.version)
         work = partial(evaluate, chosen, table, service.settings)
-        metrics, warnings = await _run(service, table, [chosen], work)
+        metrics, warnings = await _run(request, table, [chosen], work)
     result = Evaluation(
         model=name,
         version=chosen.version.version,
@@ -114,7 +116,7 @@ async def compare_versions(request: Request, name: ModelName) -> ComparisonReply
             raise InvalidInputError.at(["versions"], message)
         pair = [await _with_data(service, name, number) for number in numbers]
         work = partial(compare, pair, table, options.metric, service.settings)
-        comparison, warnings = await _run(service, table, pair, work)
+        comparison, warnings = await _run(request, table, pair, work)
     return ComparisonReply(**dict(comparison), warnings=warnings)
 
 
@@ -139,8 +141,14 @@ async def _with_data(service: Service, name: str, number: int | None) -> Version
 
 
 async def _run(
-    service: Service, table: LabelledTable, versions: list[VersionAndData], work: Callable[[], T]
+    request: Request, table: LabelledTable, versions: list[VersionAndData], work: Callable[[], T]
 ) -> T:
-    if any(each.data for each in versions):
-        return await service.helpers.run(work)
-    return await service.helpers.read(table.source, work)
+    service = service_of(request)
+    models = [await service.executor.load(each.version) for each in versions]
+    if (
+        any(each.data for each in versions)
+        or is_heavy(table.source)
+        or any(model.is_costly(bytes_of(table.source)) for model in models)
+    ):
+        return await while_caller_waits(request, service.helpers.run(work))
+    return await asyncio.to_thread(work)

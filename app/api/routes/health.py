@@ -5,6 +5,7 @@ from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from app.api.accept import prefers
 from app.api.context import header, service_of
 from app.errors import UnavailableError
 
@@ -18,7 +19,7 @@ class Status(BaseModel):
 @router.get("/", response_model=Status)
 async def root(request: Request, response: Response) -> Status | Response:
     """KServe's V1 liveness check. A browser is sent on to the console."""
-    if "text/html" in header(request, b"accept"):
+    if prefers(header(request, b"accept"), "text/html", "application/json"):
         return RedirectResponse("ui/", headers={"Vary": "Accept"})
     response.headers["Vary"] = "Accept"
     return Status(status="alive")

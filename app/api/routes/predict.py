@@ -8,6 +8,7 @@ from pydantic import Field, SkipValidation, WithJsonSchema
 from starlette.requests import Request
 from starlette.responses import Response
 
+from app.api.accept import prefers
 from app.api.body import Payload
 from app.api.context import header
 from app.api.inference import Protocol, respond
@@ -94,8 +95,7 @@ async def predict_probabilities(request: Request) -> Response:
 
 
 def _protocol(request: Request, probabilities: bool) -> Protocol:
-    # Whichever of the two the client lists first.
-    wants_csv = "text/csv" in header(request, b"accept").partition("application/json")[0]
+    wants_csv = prefers(header(request, b"accept"), "text/csv", "application/json")
     return partial(_read, probabilities, wants_csv)
 
 

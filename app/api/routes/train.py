@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from app.api.body import Payload, RequestBody
 from app.api.context import service_of
+from app.api.disconnect import while_caller_waits
 from app.api.errors import problem_response
 from app.api.openapi import TABLE_EXAMPLE, request_body
 from app.api.options import Options
@@ -51,7 +52,8 @@ async def train(request: Request) -> Response:
     await asyncio.to_thread(service.store.jobs.require_room)
     async with RequestBody(request) as payload:
         options = _options(payload, TrainRequest)
-        spec = await service.submitter.plan(options, _upload(payload, options))
+        plan = service.submitter.plan(options, _upload(payload, options))
+        spec = await while_caller_waits(request, plan)
     return await _run(request, spec)
 
 
@@ -69,7 +71,8 @@ async def retrain(request: Request, name: ModelName) -> Response:
     await asyncio.to_thread(service.store.jobs.require_room)
     async with RequestBody(request) as payload:
         options = _options(payload, RetrainRequest)
-        spec = await service.retrainer.plan(name, options, _upload(payload, options))
+        plan = service.retrainer.plan(name, options, _upload(payload, options))
+        spec = await while_caller_waits(request, plan)
     return await _run(request, spec)
 
 

@@ -1,0 +1,29 @@
+"""Ending a request's work when nobody waits for it any more."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from starlette.requests import ClientDisconnect, Request
+
+T = TypeVar("T")
+
+
+async def while_caller_waits(request: Request | None, work: Awaitable[T]) -> T:
+    """The result of `work`, which is cancelled if the caller leaves. Receive the body first."""
+    if request is None:
+        return await work
+    result, left = asyncio.ensure_future(work), asyncio.ensure_future(_disconnect(request))
+    try:
+        await asyncio.wait((result, left), return_when=asyncio.FIRST_COMPLETED)
+        if not result.done():
+            raise ClientDisconnect
+        return result.result()
+    finally:
+        result.cancel()
+        left.cancel()
+
+
+async def _disconnect(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass

@@ -1,0 +1,134 @@
+"""A caller that is slow, or has left, takes nothing from the others."""
+
+import json
+import shutil
+import socket
+import time
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import psutil
+import pytest
+
+from tests.harness import SETOSA, Server, eventually, is_gone, ok, refusal
+from tests.samples import columns
+
+LARGE_BATCH = json.dumps({"instances": [SETOSA] * 20_000}).encode()
+
+
+@contextmanager
+def connection(server, sending=b""):
+    with socket.create_connection(("127.0.0.1", server.base_url.port), timeout=60) as opened:
+        opened.sendall(sending)
+        yield opened
+
+
+def post(path, body, length=None, headers=""):
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length or len(body)}\r\n"
+    return f"{head}{headers}\r\n".encode() + body
+
+
+def last_words(opened):
+    """What the server sends before it closes the connection."""
+    with opened.makefile("rb") as stream:
+        return stream.read().decode()
+
+
+def spooled(server):
+    return list((server.data_dir / "scratch").rglob("body"))
+
+
+@pytest.fixture(scope="module")
+def impatient(first_start, tmp_path_factory):
+    folder = shutil.copytree(first_start, tmp_path_factory.mktemp("impatient") / "data")
+    with Server(folder, receive_seconds=1, keep_alive_seconds=3) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def narrow(first_start, tmp_path_factory):
+    folder = shutil.copytree(first_start, tmp_path_factory.mktemp("narrow") / "data")
+    with Server(folder, max_heavy_requests=1, helpers=1) as server:
+        yield server
+
+
+def test_a_request_that_stops_arriving_is_ended(impatient):
+    upgrade = "Connection: Upgrade\r\nUpgrade: h2c\r\n"
+    stalled = [
+        b"POST /predict HTTP/1.1\r\nHost: loc",
+        post("/predict", b"", 50),
+        post("/predict", b"{", 50, upgrade),
+        post("/datasets", b"1,2\n" * 100_000, 10**6),
+    ]
+    with ExitStack() as stack:
+        silent, *others = (stack.enter_context(connection(impatient, b)) for b in [b"", *stalled])
+        for opened in others:
+            head, body = last_words(opened).split("\r\n\r\n")
+            assert head.startswith("HTTP/1.1 408")
+            assert "SEPARATRIX_RECEIVE_SECONDS" in json.loads(body)["error"]
+        assert last_words(silent) == ""
+    eventually(lambda: not spooled(impatient))
+
+
+def test_a_request_that_trickles_is_ended(impatient):
+    with connection(impatient, post("/predict", b"{", 10**6)) as opened:
+
+        def trickle():
+            for _ in range(1000):
+                opened.sendall(b" ")
+                time.sleep(0.05)
+
+        with pytest.raises(ConnectionError):
+            trickle()
+
+
+def test_endless_headers_are_refused(impatient):
+    with connection(impatient, b"GET / HTTP/1.1\r\nX: " + b"x" * 2**20) as opened:
+        assert last_words(opened).startswith("HTTP/1.1 431")
+
+
+def test_the_time_limit_is_not_on_our_own_work(impatient):
+    def in_two_packets():
+        yield b'{"name": "slow", "algorithm": "softmax", "wait": 2, '
+        yield b'"params": {"solver": "gd", "tol": 0, "max_iter": 1000000000}}'
+
+    job = ok(impatient.post("/train", content=in_two_packets()), 202)
+    ok(impatient.post(f"/jobs/{job['id']}/cancel"))
+
+
+@pytest.mark.parametrize(("busy", "free"), [("/predict", "/datasets"), ("/datasets", "/predict")])
+def test_uploads_and_predictions_each_have_their_own_capacity(narrow, busy, free):
+    table = b"a,b,c,d\n" + b"5.1,3.5,1.4,0.2\n" * 20_000
+    bodies = {"/predict": LARGE_BATCH, "/datasets": table}
+    with connection(narrow, post(busy, bodies[busy], 10**6)):
+        eventually(lambda: spooled(narrow))
+        refused = narrow.post(busy, content=bodies[busy])
+        assert "SEPARATRIX_MAX_HEAVY_REQUESTS" in refusal(refused, 429)
+        assert refused.headers["retry-after"]
+        ok(narrow.post(free, content=bodies[free]))
+        assert narrow.probabilities()
+    eventually(lambda: not spooled(narrow))
+
+
+@pytest.mark.parametrize("path", ["/predict", "/datasets", "/train"])
+def test_a_helper_is_ended_when_its_caller_leaves(start_server, path):
+    server = start_server()
+    table = b"a,b,c,d\n" + b"5.1,3.5,1.4,0.2\n" * 20_000
+    with connection(server, post(path, table)):
+        (helper,) = eventually(psutil.Process(server.pid).children)
+        helper.suspend()  # So that its work cannot end by itself.
+    eventually(lambda: is_gone(helper))
+    eventually(lambda: f"POST {path} 499" in server.log)
+    assert ok(server.get("/jobs"))["total"] == 1
+
+
+def test_explaining_ends_when_its_caller_leaves(server):
+    X = np.random.default_rng(0).normal(size=(30, 1500)).round(1)
+    table = columns(**{f"x{i}": x for i, x in enumerate(X)}, y=X[0] * X[1] > 0)
+    server.train_on(table, name="slow-reasons", algorithm="svm")
+    request = {"model": "slow-reasons", "explain": 1, "instances": X.T[:1000].tolist()}
+    with ExitStack() as stack:
+        for _ in range(20):  # Together, many minutes of work.
+            stack.enter_context(connection(server, post("/predict", json.dumps(request).encode())))
+        assert server.probabilities()
+    assert ok(server.post("/predict", json=request | {"instances": [[0] * 30]}))["explanations"]
