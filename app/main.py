@@ -11,7 +11,7 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.errors import ServerErrorMiddleware
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app import __version__
 from app.api.errors import error_response
@@ -61,6 +61,15 @@ class Application(FastAPI):
         for module in (*_OWN, *_PROTOCOLS):
             self.include_router(module.router)
 
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Two calls shorter than FastAPI's own, which only adds the telemetry that is off."""
+        if scope["type"] != "http" or self.middleware_stack is None:
+            return await super().__call__(scope, receive, send)
+        scope["app"] = self
+        if self.root_path:
+            scope["root_path"] = self.root_path
+        await self.middleware_stack(scope, receive, send)
+
     def build_middleware_stack(self) -> ASGIApp:
         """From the outside in: the gateway, added middleware, the predict routes, and FastAPI."""
         added, self.user_middleware = self.user_middleware, []
@@ -94,6 +103,8 @@ async def _lifespan(app: Application) -> AsyncIterator[dict[str, Service]]:
     async with service.running():
         # Objects made at start-up are never freed, so the garbage collector can skip them.
         gc.freeze()
+        # A batch's rows are thousands of lists, and are freed without the collector's help.
+        gc.set_threshold(20_000)
         gc.enable()
         yield {"service": service}
 

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -22,6 +23,8 @@ from tests.harness import environment, eventually
 EVERY_SERVER = {"DO_NOT_TRACK": "true", "PYTHONDONTWRITEBYTECODE": ""}
 FIGURES = {
     "row": "One row, softmax, requests/s",
+    "logged": "The same with our access log on, requests/s",
+    "alone": "One row over one connection, requests/s",
     "probabilities": "One row's probabilities, RBF SVM, requests/s",
     "batch": "1,000 rows as JSON, rows/s",
     "binary": "1,000 rows as a binary tensor (peers: JSON), rows/s",
@@ -69,6 +72,7 @@ def measure(server: Contender, seconds: int) -> Iterator[tuple[str, float]]:
         yield "memory", resident_mb(process.pid)
         for figure, call in server.calls.items():
             rows, connections = (len(BATCH), 4) if figure in ("batch", "binary") else (1, 32)
+            connections = 1 if figure == "alone" else connections
             url = f"http://127.0.0.1:{server.port}{call.path}"
             yield (
                 figure,
@@ -89,16 +93,27 @@ def main() -> None:
             servers.mlserver(Path(tempfile.mkdtemp(dir=root)), batching=True),
             servers.bentoml(Path(tempfile.mkdtemp(dir=root))),
         ]
-        with running(contenders[0]):
+        for server in contenders:
+            server.calls["alone"] = server.calls["row"]
+        ours = contenders[0]
+        logging = ours.environment | {"SEPARATRIX_ACCESS_LOG": "true"}
+        calls = {"logged": ours.calls["row"]}
+        contenders.append(replace(ours, name="Logging", environment=logging, calls=calls))
+        with running(ours):
             pass  # The first start trains, so it is not a restart.
         for _ in range(options.rounds):
             for server in contenders:
                 for figure, value in measure(server, options.seconds):
                     samples[server.name, figure].append(value)
 
+    samples["Separatrix", "logged"] = samples["Logging", "logged"]
+    print_results(samples)
+
+
+def print_results(samples: dict[tuple[str, str], list[float]]) -> None:
     print_heading("", "Separatrix", "MLServer", "BentoML", "Ratio to MLServer")
     for figure, title in FIGURES.items():
-        theirs = "batch" if figure == "binary" else figure
+        theirs = {"binary": "batch", "logged": "row"}.get(figure, figure)
         best = min if figure in ("start", "memory") else max
         ours, bento = median(samples["Separatrix", figure]), median(samples["BentoML", theirs])
         setups = [samples[name, theirs] for name in ("MLServer", "MLServer, batching")]

@@ -12,9 +12,20 @@ from models.artifact import Prediction
 from models.artifact.writing import Wanted, as_csv, as_fields
 
 
+class _JsonReply(Response):
+    """Skips the work that `Response` does for any status, type and headers."""
+
+    status_code, background = 200, None
+
+    def __init__(self, body: bytes) -> None:
+        self.body = body
+        length = (b"content-length", b"%d" % len(body))
+        self.raw_headers = [length, (b"content-type", b"application/json")]
+
+
 def json_reply(wanted: Wanted, model: ServedModel, prediction: Prediction) -> Response:
     reply = {"model": model.name, "version": model.version, **as_fields(prediction, wanted)}
-    return Response(to_json(reply, inf_nan_mode="null"), media_type="application/json")
+    return _JsonReply(to_json(reply, inf_nan_mode="null"))
 
 
 def csv_reply(wanted: Wanted, model: ServedModel, prediction: Prediction) -> Response:

@@ -23,39 +23,41 @@ else:
 
 
 class _ReceiveTimeout(_EitherProtocol):
-    """Ends a request that stops arriving. One that comes in a single packet needs no timer."""
+    """Ends a request that stops arriving, and a connection that is idle.
+
+    Its one timer is moved only when it fires, since setting one for each request is slow.
+    """
 
     receive_seconds = math.inf
-    _timer: asyncio.TimerHandle | None = None
-    _timed: object = None
-    _due = 0.0
+    _due = math.inf
+    _receiving: object = None
     _head_bytes = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        # uvicorn starts this timer only after the first reply.
-        self.timeout_keep_alive_task = self.loop.call_later(
-            self.timeout_keep_alive, self.timeout_keep_alive_handler
-        )
+        self._become_idle()
+        self._check()
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
         cycle = self.cycle
         if cycle is None or cycle.more_body or cycle.response_complete:
             self._expect_more(len(data))
-        elif self._timer:
-            self._stop_timer()
+        else:
+            self._due = math.inf
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._stop_timer()
+        self._timer.cancel()
         super().connection_lost(exc)
+
+    def _become_idle(self) -> None:
+        self._due, self._head_bytes = self.loop.time() + self.timeout_keep_alive, 0
+        self._receiving = False
 
     def _expect_more(self, received: int) -> None:
         latest = self.loop.time() + self.receive_seconds
-        if self._timer is None or self._timed is not self.scope:
-            self._stop_timer()
-            self._timed = self.scope
-            self._due, self._timer = latest, self.loop.call_at(latest, self._check)
+        if self._receiving is not self.scope:
+            self._receiving, self._due, self._head_bytes = self.scope, latest, 0
         self._due = min(latest, self._due + received / MIN_BYTES_PER_SECOND)
         is_head = self.cycle is None or self.cycle.scope is not self.scope
         self._head_bytes = self._head_bytes + received if is_head else 0
@@ -63,18 +65,16 @@ class _ReceiveTimeout(_EitherProtocol):
             problem = Problem(error="the request's headers are over 1 MB", code="too_large")
             self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, problem)
 
-    def _stop_timer(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer, self._head_bytes = None, 0
-
     def _check(self) -> None:
         cycle, now = self.cycle, self.loop.time()
         is_open = cycle is not None and not cycle.response_complete
-        if is_open and (self.flow.read_paused or cycle.waiting_for_100_continue):
-            self._due = now + self.receive_seconds  # The caller is waiting for us.
+        if is_open and (
+            self.flow.read_paused or cycle.waiting_for_100_continue or not cycle.more_body
+        ):
+            self._due = max(self._due, now + self.receive_seconds)  # The caller is waiting for us.
         if now < self._due:
-            self._timer = self.loop.call_at(self._due, self._check)
+            wait = min(self._due - now, self.receive_seconds, self.timeout_keep_alive)
+            self._timer = self.loop.call_later(wait, self._check)
         elif self._head_bytes or (is_open and not cycle.response_started):
             message = (
                 f"the request stopped arriving for {self.receive_seconds:g} seconds "
@@ -100,7 +100,14 @@ class Connection(_ReceiveTimeout, HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         # A reply's head and body would be two packets, and each costs as much as a prediction.
-        super().connection_made(cast(asyncio.Transport, _CoalescingTransport(transport)))
+        self._joining = _JoiningTransport(transport)
+        super().connection_made(cast(asyncio.Transport, self._joining))
+
+    def on_response_complete(self) -> None:
+        self._joining.flush()
+        self._become_idle()
+        if self.pipeline or self.flow.read_paused:
+            super().on_response_complete()
 
     def data_received(self, data: bytes) -> None:
         if self.cycle is None and b"\r\nupgrade:" in data.partition(b"\r\n\r\n")[0].lower():
@@ -112,39 +119,40 @@ class Connection(_ReceiveTimeout, HttpToolsProtocol):
         """httptools drops the body of a request that offers HTTP/2, as Java's client does."""
         from uvicorn.protocols.http.h11_impl import H11Protocol
 
-        self._stop_timer()
-        self._unset_keepalive_if_required()
+        self._timer.cancel()
         self.connections.discard(self)
         limit = {"receive_seconds": self.receive_seconds}
         timed = type("H11Connection", (_ReceiveTimeout, H11Protocol), limit)
         slower = timed(self.config, self.server_state, self.app_state)
         self.transport.set_protocol(slower)
-        slower.connection_made(self.transport)
+        slower.connection_made(self._joining.transport)
         slower.data_received(data)
 
 
-class _CoalescingTransport:
-    """A transport that sends, as one, all that was written in a turn of the event loop."""
+class _JoiningTransport:
+    """A transport that holds a reply's head back until the next write."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._call_soon = asyncio.get_running_loop().call_soon
-        self._held: list[bytes] = []
+        self.transport = transport
         self.is_closing = transport.is_closing
+        self._head = b""
 
     def write(self, data: bytes) -> None:
-        if not self._held:
-            self._call_soon(self._flush)
-        self._held.append(data)
+        if self._head:
+            self.transport.writelines((self._head, data))
+            self._head = b""
+        elif data.startswith(b"HTTP/1.1 2"):
+            self._head = data
+        else:
+            self.transport.write(data)
+
+    def flush(self) -> None:
+        if self._head and not self.is_closing():
+            self.write(b"")
 
     def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def _flush(self) -> None:
-        held, self._held = self._held, []
-        if held and not self.is_closing():
-            self._transport.writelines(held)
+        self.flush()
+        self.transport.close()
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
+        return getattr(self.transport, name)

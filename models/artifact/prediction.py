@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from ..base.arrays import Floats, Indices
@@ -97,7 +96,8 @@ class Prediction:
     @property
     def labels(self) -> list[Label | None]:
         """Each row's predicted class, or None for a row with an error."""
-        labels: list[Label | None] = np.array(self.classes, object)[self.indices].tolist()
+        classes = self.classes
+        labels: list[Label | None] = [classes[index] for index in self.indices.tolist()]
         for row in self.batch.errors:
             labels[row] = None
         return labels
