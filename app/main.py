@@ -68,7 +68,7 @@ class Application(FastAPI):
         scope["app"] = self
         if self.root_path:
             scope["root_path"] = self.root_path
-        await self.middleware_stack(scope, receive, send)
+        return await self.middleware_stack(scope, receive, send)
 
     def build_middleware_stack(self) -> ASGIApp:
         """From the outside in: the gateway, added middleware, the predict routes, and FastAPI."""

@@ -88,7 +88,7 @@ async def infer(
     if payload.is_table or work > INLINE_WORK:
         scoring = executor.in_thread(_predict_and_write, request, model, batch, None)
         return await while_caller_waits(caller, scoring)
-    if rows <= MAX_BATCHED_ROWS and not batch.errors and executor.batcher.is_worth_trying():
+    if rows <= MAX_BATCHED_ROWS and not batch.errors:
         together = await executor.batcher.score(model, batch, options)
     return _predict_and_write(request, model, batch, together)
 

@@ -15,8 +15,6 @@ from models.errors import InvalidInputError
 from models.features.batch import Batch
 
 MAX_BATCHED_ROWS = 16
-# Looking for others takes two turns of the loop, so after finding none we do not look for a while.
-UNBATCHED_AFTER_A_MISS = 15
 
 _Waiting = tuple[Batch, ScoringOptions, asyncio.Future[Prediction | None]]
 
@@ -24,13 +22,6 @@ _Waiting = tuple[Batch, ScoringOptions, asyncio.Future[Prediction | None]]
 class Batcher:
     def __init__(self) -> None:
         self._waiting: dict[tuple[ServedModel, float | None, bool], list[_Waiting]] = {}
-        self._to_skip = 0
-
-    def is_worth_trying(self) -> bool:
-        if self._to_skip:
-            self._to_skip -= 1
-            return False
-        return True
 
     def score(
         self, model: ServedModel, batch: Batch, options: ScoringOptions
@@ -46,8 +37,6 @@ class Batcher:
 
     def _flush(self) -> None:
         groups, self._waiting = self._waiting, {}
-        if sum(map(len, groups.values())) == 1:
-            self._to_skip = UNBATCHED_AFTER_A_MISS
         try:
             for (model, _, _), group in groups.items():
                 if len(group) > 1:

@@ -9,7 +9,7 @@ from app.inference.cache import model_cache
 from app.inference.model import ServedModel, StoredVersion
 from app.settings import Settings
 from app.store.blobs import Blobs
-from app.store.datasets import Revision
+from app.store.revision import Revision
 from models.artifact import Predictor
 from models.artifact.evaluate import ScoredTable, score_table
 from models.artifact.prediction import ScoringOptions

@@ -9,7 +9,7 @@ from pathlib import Path
 from app.inference.evaluating import read_stored
 from app.jobs.request import TrainRequest
 from app.settings import Settings
-from app.store.datasets import Revision
+from app.store.revision import Revision
 from models.base.records import Label, Notice
 from models.features.origin import Origin
 from models.features.reading import read_for_prediction, read_like

@@ -11,7 +11,7 @@ from app.jobs.spec import JobSpec
 from app.jobs.submit import Submitter, Upload, check_source
 from app.runtime.process_pool import ProcessPool
 from app.settings import Settings
-from app.store.datasets import Revision
+from app.store.revision import Revision
 from app.store.store import Store
 from models.base.records import Notice
 from models.errors import InvalidInputError

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from app.jobs.request import TrainRequest
-from app.store.datasets import Revision
+from app.store.revision import Revision
 from models.base.records import Notice
 from models.features.roles import Roles
 

@@ -15,7 +15,7 @@ from app.jobs.request import TrainRequest
 from app.jobs.spec import JobSpec, Plan
 from app.runtime.process_pool import ProcessPool
 from app.settings import Settings
-from app.store.datasets import Revision
+from app.store.revision import Revision
 from app.store.scratch import scratch_root
 from app.store.store import Store
 from models.base.messages import listed, quoted

@@ -1,6 +1,5 @@
 """Uploaded tables, kept byte for byte. Uploading under a name again adds a revision."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +9,10 @@ from app.errors import ConflictError, NotFoundError
 from app.store.blobs import Blob, Blobs
 from app.store.database import Database, now
 from app.store.jobs import UNFINISHED
+from app.store.revision import Revision
 from app.store.schema import datasets, jobs
 from models.features.origin import Origin
 from models.schemas.records import Dataset, DatasetId, TableSummary
-
-
-@dataclass(frozen=True)
-class Revision:
-    """Enough to read a revision again."""
-
-    name: str
-    number: int
-    blob: Blob
-    reading: dict[str, Any]
-
-    def __str__(self) -> str:
-        return f"revision {self.number} of the data set {self.name}"
 
 
 class Datasets:
