@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 from benchmarks.measuring import print_heading, print_row
-from benchmarks.solvers.sets import PUBLIC, DataSet
+from benchmarks.solvers.sets import GENERATED, DataSet
 from benchmarks.solvers.timing import Timing
 
 
@@ -30,7 +30,7 @@ def print_table(title: str, measure: str, rows: Iterable[Row]) -> None:
         verdict = "" if row.counts else "not counted: results differ"
         if row.peer and row.counts:
             ratio = row.peer.seconds / row.ours.seconds
-            ratios["public" if row.data.name in PUBLIC else "generated"].append(ratio)
+            ratios["generated" if row.data.name in GENERATED else "public"].append(ratio)
             verdict = f"{ratio:.2f}x"
         peer = row.peer.cells() if row.peer else ("not run", "")
         print_row(
