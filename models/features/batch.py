@@ -41,7 +41,9 @@ class Batch:
         if row in self.errors:
             return
         loc: list[str | int] = [self.source] if self.source == "features" else [self.source, row]
-        where = f"row {row + self.first_row}" + (f" ({self.locate(row)})" if self.locate else "")
+        where = f"row {row + self.first_row}"
+        if self.locate and (place := self.locate(row)) != where:
+            where += f" ({place})"
         self.errors[row] = Detail(
             loc=[*loc, feature] if feature else loc, message=f"{where}: {message}"
         )
