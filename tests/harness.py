@@ -1,11 +1,13 @@
 """A real server process on loopback, for tests and benchmarks."""
 
 import os
+import pty
 import re
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -28,6 +30,21 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return result
+
+
+def in_terminal(command, variables, folder):
+    """A command's exit status, and all that it sent to a terminal of 100 columns."""
+    screen, terminal = pty.openpty()
+    variables, sent = variables | {"TERM": "xterm", "COLUMNS": "100"}, b""
+    with subprocess.Popen(
+        command, env=variables, cwd=folder, stdout=terminal, stderr=terminal
+    ) as process:
+        os.close(terminal)
+        with suppress(OSError):  # Linux reports the end of the output as an error.
+            while chunk := os.read(screen, 65536):
+                sent += chunk
+    os.close(screen)
+    return process.returncode, sent.decode()
 
 
 class Server:
