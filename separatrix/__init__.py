@@ -8,26 +8,75 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from separatrix._library import package
+from separatrix import _library
+
+__all__ = [
+    "BusyError",
+    "Client",
+    "ConflictError",
+    "ForbiddenError",
+    "InvalidInputError",
+    "Model",
+    "NotFoundError",
+    "Prediction",
+    "Predictor",
+    "SVMClassifier",
+    "SeparatrixError",
+    "SeparatrixWarning",
+    "ServiceError",
+    "SoftmaxClassifier",
+    "TooLargeError",
+    "TrainingError",
+    "UnauthorizedError",
+    "UnavailableError",
+    "UnreachableError",
+    "load",
+    "schemas",
+    "train",
+    "train_model",
+]
 
 if TYPE_CHECKING:
-    from models import *
-    from separatrix.client import *
+    # By name, so that where a project's own `models` hides ours, they are untyped and not absent.
+    from models import (
+        InvalidInputError,
+        Model,
+        Prediction,
+        Predictor,
+        SeparatrixError,
+        SeparatrixWarning,
+        SoftmaxClassifier,
+        SVMClassifier,
+        TooLargeError,
+        load,
+        schemas,
+        train,
+        train_model,
+    )
+    from separatrix.client import (
+        BusyError,
+        Client,
+        ConflictError,
+        ForbiddenError,
+        NotFoundError,
+        ServiceError,
+        TrainingError,
+        UnauthorizedError,
+        UnavailableError,
+        UnreachableError,
+    )
 else:  # Hidden from type checkers, which would otherwise accept any misspelt name.
 
     def __getattr__(name: str) -> Any:
         # Imported on first use, so that `import separatrix` is instant.
-        library = package()
-        if name in library.__all__:
-            value = getattr(library, name)
-        elif name == "__all__":
-            value = [*library.__all__, *import_module("separatrix.client").__all__]
-        elif name[0].isupper() and name in (client := import_module("separatrix.client")).__all__:
-            value = getattr(client, name)
-        else:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = value
+        if name == "schemas":
+            home = _library
+        elif name not in (home := _library.package()).__all__:
+            home = import_module("separatrix.client")
+        globals()[name] = value = getattr(home, name)
         return value
 
     def __dir__() -> list[str]:
-        return __getattr__("__all__")
+        return __all__

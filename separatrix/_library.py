@@ -17,15 +17,18 @@ if TYPE_CHECKING:
     from models.api import frames as frames
     from models.api import notices as notices
     from models.api import progress_bar as progress_bar
+    from models.api import values as values
     from models.artifact import prediction as prediction
+    from models.base import messages as messages
     from models.base import names as names
     from models.features import ids as ids
     from models.tables import append as append
 
 LIBRARY = Path(__file__).resolve().parents[1] / "models" / "__init__.py"
 
-_PARENTS = {"prediction": "artifact.", "names": "base.", "ids": "features.", "append": "tables."}
-_PARENTS |= dict.fromkeys(("frames", "notices", "progress_bar"), "api.")
+_PARENTS = {"prediction": "artifact.", "ids": "features.", "append": "tables."}
+_PARENTS |= dict.fromkeys(("messages", "names"), "base.")
+_PARENTS |= dict.fromkeys(("frames", "notices", "progress_bar", "values"), "api.")
 
 
 def package() -> ModuleType:

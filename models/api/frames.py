@@ -1,6 +1,5 @@
 """What Python callers pass in, and results in the same form. pandas and Polars are optional."""
 
-import json
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
@@ -10,6 +9,7 @@ import numpy as np
 from ..base.names import apart_from, are_booleans
 from ..errors import InvalidInputError
 from ..tables.formats.parquet import UNTYPED
+from .values import plain_rows, to_json
 
 Library = Literal["pandas", "polars", "pyarrow"]
 
@@ -34,9 +34,9 @@ def to_arrow(frame: Any) -> Any:
     """
     import pyarrow as pa
 
-    if isinstance(frame, pa.Table):
-        return frame
-    table = _from_pandas(frame) if library_of(frame) == "pandas" else frame.to_arrow()
+    library, table = library_of(frame), frame
+    if library != "pyarrow":
+        table = _from_pandas(frame) if library == "pandas" else frame.to_arrow()
     for index, field in enumerate(table.schema):
         if field.type in (pa.string(), pa.large_string()):
             try:
@@ -79,10 +79,17 @@ def few_rows(frame: Any, known: Collection[str]) -> list[dict[str, Any]] | None:
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def to_rows(data: Any, texts: bool = False) -> Sequence[Any]:
-    """A list of rows, from that, a matrix or one row. With `texts`, a text is a whole row."""
+def to_rows(data: Any, text_feature: str | None = None) -> Sequence[Any]:
+    """A list of rows, from that, a matrix or one row.
+
+    For a model whose only feature is `text_feature`, a text is a whole row.
+    """
     if type(data).__name__ == "Series":
-        data = data.to_list() if texts or not hasattr(data, "index") else data.to_dict()
+        names = getattr(data, "index", ())  # Polars has none.
+        cells = data.to_numpy(object, na_value=np.nan).tolist() if len(names) else data.to_list()
+        if text_feature is not None and text_feature not in names:
+            return to_rows([[cell] for cell in cells])
+        data = dict(zip(names, cells, strict=True)) if len(names) else cells
     if isinstance(data, Mapping):
         return [data]
     if isinstance(data, np.ndarray) and data.ndim in (1, 2):
@@ -91,32 +98,37 @@ def to_rows(data: Any, texts: bool = False) -> Sequence[Any]:
         raise InvalidInputError(f"give {_EXPECTED}, not a {type(data).__name__}")
     if not data:
         raise InvalidInputError("there are no rows")
-    is_row = texts or isinstance(data[0], Mapping | list | tuple | np.ndarray)
-    return data if is_row else [data]
+    are_rows = text_feature or isinstance(data[0], Mapping | list | tuple | np.ndarray)
+    return data if are_rows else [data]
 
 
-def to_json(value: object) -> bytes:
-    """With NumPy's values and dates, which Python's rows often hold. NaN becomes null."""
-    return json.dumps(_plain(value), default=str).encode()
+def rows_for_any_model(data: Any) -> Sequence[Any]:
+    """As `to_rows`, where the model is not at hand. Strings alone are then taken for texts."""
+    is_series = type(data).__name__ == "Series"
+    is_named_row = is_series and all(isinstance(n, str) for n in getattr(data, "index", [0]))
+    is_list = not is_named_row and (is_series or isinstance(data, list | tuple | np.ndarray))
+    if is_list and all(isinstance(cell, str) or plain_rows(cell) is None for cell in data):
+        return to_rows([[cell] for cell in data])
+    return to_rows(data)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind != "M":
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(name): _plain(each) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    is_gap = type(value).__name__ in ("NAType", "NaTType") or value != value
-    return None if is_gap else value
+def to_file(data: Any) -> bytes:
+    """Rows, or a dict of columns, as a JSON table."""
+    return to_json(data if isinstance(data, Mapping) else to_rows(data))
+
+
+def _library_for(data: Any, results: Sequence[Any]) -> str | None:
+    """The library to answer in. A Series counts if it is a column, with a result for each cell."""
+    if type(data).__name__ == "Series" and len(data) == len(results):
+        return type(data).__module__.partition(".")[0]
+    return library_of(data)
 
 
 def labels_like(data: Any, classes: Sequence[Any], labels: list[Any]) -> Any:
     """The predicted classes as a column that goes with `data`, or as a list."""
     if are_booleans(classes):
         labels = [label and label == classes[1] for label in labels]
-    is_series = type(data).__name__ == "Series" and len(data) == len(labels)
-    match type(data).__module__.partition(".")[0] if is_series else library_of(data):
+    match _library_for(data, labels):
         case "pandas":
             return sys.modules["pandas"].Series(labels, data.index, name="prediction")
         case "polars":
@@ -128,16 +140,16 @@ def labels_like(data: Any, classes: Sequence[Any], labels: list[Any]) -> Any:
 
 def probabilities_like(data: Any, classes: Sequence[Any], rows: list[Any]) -> Any:
     """A frame with a column for each class, or the rows as they are if `data` is no frame."""
-    if not library_of(data):
+    if not (library := _library_for(data, rows)):
         return rows
     columns = zip(*(row or [None] * len(classes) for row in rows), strict=True)
     names = [False, True] if are_booleans(classes) else classes
-    return _frame_like(data, dict(zip(names, map(list, columns), strict=True)))
+    return _frame_like(data, library, dict(zip(names, map(list, columns), strict=True)))
 
 
 def explanations_like(data: Any, explanations: list[Any]) -> Any:
     """A frame with a column of effects for each feature, or the list if `data` is no frame."""
-    if not library_of(data):
+    if not (library := _library_for(data, explanations)):
         return explanations
     effects: dict[str, list[Any]] = {}
     for row, each in enumerate(explanations):
@@ -149,18 +161,17 @@ def explanations_like(data: Any, explanations: list[Any]) -> Any:
                 if name not in effects:
                     effects[name] = [None] * len(explanations)
                 effects[name][row] = cell
-    names = data.column_names if library_of(data) == "pyarrow" else data.columns
+    names = data.column_names if library == "pyarrow" else getattr(data, "columns", ())
     order = {str(name): index for index, name in enumerate(names)}
     features = sorted(effects, key=lambda name: order.get(name, len(order)))
     fields = ["class", "base", "output", "rest", "exact"]
     columns = {name: effects[name] for name in features}
     for name, field in zip(apart_from(fields, features), fields, strict=True):
         columns[name] = [each and each[field] for each in explanations]
-    return _frame_like(data, columns)
+    return _frame_like(data, library, columns)
 
 
-def _frame_like(data: Any, columns: dict[Any, list[Any]]) -> Any:
-    library = library_of(data)
+def _frame_like(data: Any, library: str, columns: dict[Any, list[Any]]) -> Any:
     if library == "pandas":
         return sys.modules["pandas"].DataFrame(columns, data.index)
     named = {str(name): values for name, values in columns.items()}

@@ -16,10 +16,12 @@ from ..artifact.writing import Wanted, as_fields
 from ..base.messages import validate_options
 from ..base.progress import Progress
 from ..errors import InvalidInputError
+from ..features.roles import ColumnOptions
 from ..tables import ReadOptions, Table, read_arrow
 from . import frames, report
 from .notices import warn
 from .progress_bar import progress_bar
+from .values import plain_options
 
 _FILES = (bytes, str, PathLike, Table)
 
@@ -65,7 +67,7 @@ class Model:
             For a frame: a column of effects for each feature, and then `class`, `base`, `output`,
             `rest` and `exact`. Otherwise a list of explanations, as `/predict` gives them.
         """
-        validate_options(_Count, {"n": n})
+        n = validate_options(_Count, plain_options({"n": n})).n
         prediction = self._score(data, options)
         with progress_bar(None if len(prediction.indices) > 1 else False) as show:
             self.predictor.explained(prediction, n, Progress(show).part(0, 1, "explaining"))
@@ -84,16 +86,18 @@ class Model:
         self.predictor.save(path)
 
     def _score(self, data: Any, options: dict[str, Any]) -> Prediction:
+        options = options and plain_options(options)
         if frames.library_of(data):
             if not options and (rows := frames.few_rows(data, self.predictor.columns)):
                 # Anything doubtful is left to the table's reader, which knows more spellings.
                 with suppress(InvalidInputError):
                     if not (prediction := self.predictor.predict(rows)).warnings:
                         return prediction
-            gaps = ReadOptions(missing_values=self.predictor.origin.missing_values or None)
-            data = read_arrow(frames.to_arrow(data), gaps)
+            gaps = self.predictor.origin.missing_values or None
+            data = _read_frame(data, {"missing_values": gaps} | options)
         elif not isinstance(data, _FILES):
-            data = frames.to_rows(data, self.predictor.rows.is_one_text)
+            own = self.predictor.rows
+            data = frames.to_rows(data, own.names[0] if own.is_one_text else None)
         prediction = self.predictor.predict(data, **options)
         warn(prediction.warnings)
         return prediction
@@ -115,6 +119,18 @@ class _Count(BaseModel, strict=True, defer_build=True):
     n: PositiveInt
 
 
+def _read_frame(frame: Any, options: dict[str, Any]) -> Table:
+    reading = {name: options[name] for name in options.keys() & ReadOptions.model_fields}
+    return read_arrow(frames.to_arrow(frame), validate_options(ReadOptions, reading))
+
+
+def _as_name(reference: Any, labels: Any) -> Any:
+    """pandas may label a column with an integer, which then is its name and not a position."""
+    if isinstance(reference, list):
+        return [_as_name(each, labels) for each in reference]
+    return str(reference) if type(reference) is int and reference in labels else reference
+
+
 def load(file: str | PathLike[str] | bytes) -> Model:
     """Open a model that `Model.save` wrote or the service exported. It can never run code.
 
@@ -133,7 +149,8 @@ def train(data: Any, *, progress: bool | None = None, **options: Any) -> Model:
     """Train a classifier in this process, exactly as the service's `/train` does.
 
     Args:
-        data: A pandas or Polars frame, an Arrow table, a path, a file's bytes, or a list of rows.
+        data: A pandas or Polars frame, an Arrow table, a path, a file's bytes, a list of rows,
+            or a dict of columns.
         progress: Whether to show a progress bar. By default only a terminal or notebook gets one.
         **options: Those of `/train` that are not about storing or releasing, such as `target`.
 
@@ -150,11 +167,14 @@ def train(data: Any, *, progress: bool | None = None, **options: Any) -> Model:
     """
     from ..training import train_model
 
+    options = plain_options(options)
+    if frames.library_of(data) == "pandas":
+        about_columns = options.keys() & ColumnOptions.model_fields
+        options |= {name: _as_name(options[name], data.columns) for name in about_columns}
     if frames.library_of(data):
-        reading = {name: options[name] for name in options.keys() & ReadOptions.model_fields}
-        data = read_arrow(frames.to_arrow(data), validate_options(ReadOptions, reading))
+        data = _read_frame(data, options)
     elif not isinstance(data, _FILES):
-        data = frames.to_json(frames.to_rows(data))
+        data = frames.to_file(data)
     with progress_bar(progress) as show:
         model = Model(train_model(data, Progress(show), **options))
     warn(model.card.warnings)

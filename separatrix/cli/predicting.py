@@ -134,6 +134,7 @@ def _with_prediction_as(name: str, table: list[list[str]]) -> list[list[str]]:
 def _ask(
     url: str, route: str, inputs: list[str], options: dict[str, Any], accept: str
 ) -> "Results":
+    from separatrix.client.errors import NotFoundError, UnreachableError
     from separatrix.client.results import Results
     from separatrix.client.scoring import score
 
@@ -154,12 +155,16 @@ def _ask(
 
         return Results([score_locally(route, data, options, accept)])
     transport = connect(url, predicting=True).transport
-    if is_file:
-        return score(transport, route, data, options, accept)
-    body = json.dumps({"features": _row(inputs)}).encode()
-    return Results(
-        [transport.send("POST", route, options=options, body=body, accept=accept).content]
-    )
+    try:
+        if is_file:
+            return score(transport, route, data, options, accept)
+        body = json.dumps({"features": _row(inputs)}).encode()
+        reply = transport.send("POST", route, options=options, body=body, accept=accept)
+    except (NotFoundError, UnreachableError) as error:
+        if model.lower().endswith(".zip"):
+            raise CommandError(f"there is no file {model!r}, and {error}") from None
+        raise
+    return Results([reply.content])
 
 
 def _row(inputs: list[str]) -> list[object] | dict[str, object]:

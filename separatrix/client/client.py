@@ -32,6 +32,7 @@ class Client:
     Wherever a method takes `data`, that is a pandas or Polars frame, an Arrow table, a path, a
     file's bytes or a list of rows. `**options` are those of the route. The service's warnings
     are raised as `SeparatrixWarning`, and its errors as a `SeparatrixError` with its `details`.
+    Replies have the types in `separatrix.schemas`.
 
     Args:
         url: Where the service is.
@@ -70,7 +71,10 @@ class Client:
         self.close()
 
     def predict(self, data: Any, **options: Any) -> Any:
-        """Each row's class: a Series for a frame, and otherwise a list."""
+        """Each row's class: a Series for a frame, and otherwise a list.
+
+        A list of nothing but strings is a list of texts, and not one row.
+        """
         reply = self._score("predict", data, options)
         return library.frames.labels_like(data, reply.get("classes", ()), reply["predictions"])
 
@@ -81,6 +85,8 @@ class Client:
 
     def explain(self, data: Any, n: int = EVERY_REASON, **options: Any) -> Any:
         """The `n` largest effects on each row's prediction, as `Model.explain` gives them."""
+        if not n:
+            raise library.errors.InvalidInputError.at(["n"], "n should be greater than 0")
         reply = self._score("predict", data, options | {"explain": n})
         return library.frames.explanations_like(data, reply["explanations"])
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from separatrix._library import append, errors, ids, prediction, tables
+from separatrix._library import append, errors, tables
 from separatrix.client.results import Results
 
 _NO_LIMITS = tables.Limits(sys.maxsize, sys.maxsize, 1_000_000, 2_000_000_000, 100)
@@ -33,11 +33,14 @@ class FileParts:
         except ValidationError as error:
             raise errors.InvalidInputError(str(error)) from None
         table = tables.read_table(file, read_options, _NO_LIMITS)
-        notices = [n.model_dump() for n in table.notices if n.code not in _LEFT_TO_THE_SERVICE]
-        self.n_rows, self.results = table.n_rows, Results([], notices)
         names = [column.name for column in table.columns]
-        if ids.asks_for_line(prediction.IdOptions(ids=options.get("ids")).ids or (), names):
-            self.results.lines = table.lines()
+        self.n_rows, self.results = (
+            table.n_rows,
+            Results.before_sending(names, table.lines, options),
+        )
+        self.results.warnings = [
+            each.model_dump() for each in table.notices if each.code not in _LEFT_TO_THE_SERVICE
+        ]
         self.options = {k: v for k, v in options.items() if k not in reading or k in _ABOUT_CELLS}
         self.options |= _reading_of_parts(table)
         rows = (

@@ -3,13 +3,19 @@
 import csv
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
+from separatrix import _library
 from separatrix._library import names
 
 Warnings = list[dict[str, str]]
+
+
+def counted_from(start: int) -> str:
+    """The service takes `first_row` only with a file, and numbers other rows part by part."""
+    return f"that counts from row {start + 1} of the whole"
 
 
 @dataclass
@@ -18,12 +24,30 @@ class Results:
     warnings: Warnings = field(default_factory=list)
     """Those from reading a file here, which the service never saw whole."""
     lines: Sequence[int] = ()
-    """If `line` was asked of a file in parts: each row's line in the whole file."""
+    """If `line` was asked for: each row's line in the whole table."""
+    starts: dict[int, int] = field(default_factory=dict)
+    """For each reply whose messages count its own rows from 1: how many rows came before."""
+
+    @classmethod
+    def before_sending(
+        cls, columns: Sequence[str], lines: Callable[[], Sequence[int]], options: dict[str, Any]
+    ) -> Self:
+        """For a table of these columns that may go in parts."""
+        if options.get("ids") is None:
+            return cls([])
+        given = _library.values.plain_options({"ids": options["ids"]})
+        asked = _library.messages.validate_options(_library.prediction.IdOptions, given).ids
+        return cls([], lines=lines() if _library.ids.asks_for_line(asked or (), columns) else ())
 
     def as_json(self) -> dict[str, Any]:
         merged: dict[str, Any] = json.loads(self.replies[0])
-        for reply in self.replies[1:]:
+        for index, reply in enumerate(self.replies[1:], 1):
             part = json.loads(reply)
+            if start := self.starts.get(index):
+                hint = f"; {counted_from(start)}"
+                part["errors"] = [each and each + hint for each in part.get("errors", ())]
+                for warning in part["warnings"]:
+                    warning["message"] += hint
             for key in merged.keys() - {"model", "version", "classes"}:
                 merged[key] += part[key]
         if self.lines:

@@ -7,7 +7,7 @@ from typing import Any
 
 from separatrix import _library
 from separatrix._library import errors
-from separatrix.client.results import Results
+from separatrix.client.results import Results, counted_from
 from separatrix.client.transport import JSON, Transport
 from separatrix.client.uploads import as_parquet, as_upload
 
@@ -36,9 +36,11 @@ def score(
             except errors.InvalidInputError as error:
                 if "file" in content or not start:
                     raise
-                raise error.adding(f"that counts from row {start + 1} of the whole") from None
+                raise error.adding(counted_from(start)) from None
             # The first part settles the version, should a release or a canary come between.
             options["version"] = reply.headers.get("x-model-version") or reply.json()["version"]
+            if start and "file" not in content:
+                results.starts[len(results.replies)] = start
             results.replies.append(reply.content)
             start += size
         return results
@@ -59,12 +61,16 @@ def score(
         table = frames.to_arrow(data)
         if not len(table):
             raise errors.InvalidInputError("the table has column names but no rows")
-        return in_parts(
-            Results([]), len(table), lambda *span: {"file": as_parquet(table.slice(*span))}, options
+        results = Results.before_sending(
+            table.column_names, lambda: range(1, len(table) + 1), options
         )
-    rows = frames.to_rows(data)
+        return in_parts(
+            results, len(table), lambda *span: {"file": as_parquet(table.slice(*span))}, options
+        )
+    rows = frames.rows_for_any_model(data)
 
     def as_json(start: int, size: int) -> dict[str, Any]:
-        return {"body": frames.to_json({"instances": rows[start : start + size]})}
+        return {"body": _library.values.to_json({"instances": rows[start : start + size]})}
 
-    return in_parts(Results([]), len(rows), as_json, options)
+    results = Results.before_sending((), lambda: range(1, len(rows) + 1), options)
+    return in_parts(results, len(rows), as_json, options)

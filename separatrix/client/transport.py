@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import httpx
 
-from separatrix._library import errors
+from separatrix._library import errors, values
 from separatrix.client.errors import ServiceError, UnreachableError, error_in
 
 Upload = tuple[str, IO[bytes] | bytes]
@@ -25,6 +25,8 @@ LONGEST_PAUSE_SECONDS = 60
 class Transport:
     def __init__(self, url: str, key: str | None, timeout: float | None, retries: int) -> None:
         self._retries = retries
+        if key and not key.strip().isprintable():  # httpx's own error would show the key.
+            raise errors.InvalidInputError("the key has a line break or another control character")
         try:
             self._http = httpx.Client(
                 base_url=url if "://" in url else f"http://{url}",
@@ -52,11 +54,14 @@ class Transport:
         accept: str = JSON,
     ) -> httpx.Response:
         """Raises for anything but success. Options that are None are not sent."""
+        if "" in path:
+            raise errors.InvalidInputError("a name or an ID cannot be empty")
+        fields = values.plain_options(options or {})
         repeatable = method == "GET" or path in (("predict",), ("predict_proba",))
         request = self._http.build_request(
             method,
             "/".join(quote(str(part), safe="").replace(".", "%2E") for part in path),
-            params={k: _as_field(v) for k, v in (options or {}).items() if v is not None},
+            params={k: _as_field(v) for k, v in fields.items() if v is not None},
             files={"file": file} if file else None,
             content=body,
             headers={"Accept": accept} | ({"Content-Type": JSON} if body else {}),
@@ -108,8 +113,8 @@ def _seconds_until(date: str) -> float:
 
 
 def _as_field(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return json.dumps({str(key): each for key, each in value.items()})
-    if isinstance(value, list | tuple):
-        return list(value) or ","
+    if isinstance(value, dict):
+        return json.dumps(value)
+    if value == []:
+        return ","
     return value

@@ -21,7 +21,7 @@ def as_upload(data: Any) -> Iterator[Upload | None]:
     elif _library.frames.library_of(data):
         yield as_parquet(_library.frames.to_arrow(data))
     else:
-        yield "upload", _library.frames.to_json(_library.frames.to_rows(data))
+        yield "upload", _library.frames.to_file(data)
 
 
 def as_parquet(table: Any) -> Upload:

@@ -78,6 +78,11 @@ def test_errors_and_warnings_carry_the_services_words(client):
     assert caught.value.details[0].loc == ["instances", 1, "petal_width"]
     with pytest.warns(separatrix.SeparatrixWarning, match="far outside"):
         client.predict(np.array([500, 3, 1, 0.2]), track=False)
+    with pytest.raises(separatrix.InvalidInputError, match="cannot be empty"):
+        client.model("")
+    with pytest.raises(separatrix.InvalidInputError, match="line break") as caught:
+        separatrix.Client("127.0.0.1:0", key="top\nsecret")
+    assert "secret" not in str(caught.value)
     params = {"solver": "gd", "tol": 0, "max_iter": 10**9, "learning_rate": 1e-6}
     slow = {"name": "never", "algorithm": "softmax", "params": params}
     assert client.wait(client.cancel(client.submit(**slow).id).id).status == "cancelled"
@@ -96,10 +101,18 @@ def test_what_is_too_large_goes_in_parts_to_one_version(start_server, tmp_path):
             client.train(frame, name="parts", params={"C": C}, **OPTIONS)
         client.promote("parts", 1, canary=50)
         for data in (frame, tmp_path / "rows.csv", frame.to_dict("records")):
-            reply = client.score(data, model="parts", explain=1)
+            reply = client.score(data, model="parts", explain=1, ids="line")
             expected = separatrix.load(client.export("parts", reply.version)).predict_proba(frame)
             np.testing.assert_allclose(reply.probabilities, expected, atol=1e-9)
             assert len(reply.explanations) == 240
+            first = 2 if isinstance(data, Path) else 1
+            assert [int(ids["line"]) for ids in reply.ids] == [*range(first, first + 240)]
+        # Each part of these rows draws the same warning and the same error.
+        rows = [SETOSA, [500, 3, 1, 0.2], [1], *[SETOSA] * 97] * 2
+        reply = client.score(rows, on_error="report")
+        here, later = (warning.message for warning in reply.warnings)
+        assert later == f"{here}; that counts from row 101 of the whole"
+        assert reply.errors[102] == f"{reply.errors[2]}; that counts from row 101 of the whole"
         frame.loc[230, "spend"] = np.inf
         with pytest.raises(separatrix.InvalidInputError, match="row 231"):
             client.predict(frame, model="parts")

@@ -1,6 +1,7 @@
 """`separatrix.train` and `separatrix.load`, with no service."""
 
 import io
+import math
 import os
 import pickle
 import pty
@@ -8,15 +9,20 @@ import re
 import signal
 import subprocess
 import sys
+from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.csv
 import pytest
 
+import models
 import separatrix
+import separatrix.client
 from tests.harness import ok
 from tests.samples import customers, messages, to_csv
 
@@ -58,6 +64,15 @@ def test_a_frame_its_csv_and_the_service_agree(frame, model, server, tmp_path):
     for name in ("agreeing", "saved"):
         served = ok(server.upload("/predict_proba", CSV, model=name))["probabilities"]
         np.testing.assert_allclose(served, expected, atol=1e-9)
+
+
+def test_a_blank_among_numbers_is_a_gap_in_every_form_of_table():
+    text = to_csv([row | {"spend": " "} if n == 3 else row for n, row in enumerate(customers(60))])
+    table = pyarrow.csv.read_csv(io.BytesIO(text))
+    assert table["spend"].type == pa.string()
+    for data in (table, table.to_pandas(), pl.from_arrow(table), table.to_pydict()):
+        first = separatrix.train(data, target="churn", algorithm="softmax").card.features[0]
+        assert (first.name, first.kind, first.has_gaps) == ("spend", "number", True)
 
 
 def test_telco_as_pandas_reads_it_gives_the_model_of_its_file(shared_data):
@@ -118,11 +133,59 @@ def test_a_frames_types_are_respected():
     assert list(model.predict_proba(frame).columns) == [False, True]
 
 
-def test_a_list_of_texts_is_a_list_of_rows():
+@pytest.fixture(params=["here", "in the service"])
+def train(request):
+    """Gives a card, and a function that calls the model's methods by name."""
+
+    def here(data, **options):
+        model = separatrix.train(data, **options)
+        return model.card, lambda method, *given, **more: getattr(model, method)(*given, **more)
+
+    if request.param == "here":
+        yield here
+        return
+
+    def there(data, **options):
+        card = client.train(data, name=(name := request.node.originalname[:60]), **options)
+        return card, lambda method, *given, **more: getattr(client, method)(
+            *given, model=name, **more
+        )
+
+    with separatrix.Client(request.getfixturevalue("server").url) as client:
+        yield there
+
+
+def test_a_list_or_a_column_of_texts_is_a_list_of_rows(train):
     texts, topics = messages(120)
-    model = separatrix.train(pd.DataFrame({"text": texts, "y": topics}), algorithm="softmax")
-    assert model.predict(["my pin", "a refund"]) == ["card", "refund"]
-    assert model.predict(pd.Series(["my pin"], [7])).to_dict() == {7: "card"}
+    frame = pd.DataFrame({"text": texts, "y": topics})
+    _, call = train(frame, algorithm="softmax")
+    assert call("predict", ["my pin", "a refund"]) == ["card", "refund"]
+    assert call("predict", frame.iloc[0]) == [topics[0]]
+    column = pd.Series(["my pin", None, "a refund"], [7, 8, 9], name="text")
+    for method in ("predict", "predict_proba", "explain"):
+        assert call(method, column).equals(call(method, column.to_frame()))
+    assert call("predict", pl.Series(["my pin", "a refund"])).to_list() == ["card", "refund"]
+
+
+def test_options_and_cells_may_be_numpys_and_a_column_may_be_labelled_by_an_integer(train):
+    X = np.random.default_rng(0).normal(size=(60, 4)).round(2)
+    frame = pd.DataFrame(X).assign(y=(X[:, 1] + X[:, 2] > 0).astype(int)).rename(columns={"y": 4})
+    params = {"C": math.inf, "max_iter": np.int64(3)}
+    options = {"ignore": frame.columns[:1], "numeric": (1, 2), "seed": np.int64(5)}
+    card, call = train(frame, target=4, algorithm="softmax", params=params, **options)
+    assert ([each.name for each in card.features], card.origin.target) == (["1", "2", "3"], "4")
+    assert (card.params["C"], card.params["max_iter"], card.seed) == ("inf", 3, 5)
+
+    gap = call("predict_proba", [[None, 1.5, 2]], missing="fill")
+    row = pd.Series({"1": pd.NA, "2": Decimal("1.5"), "3": np.int64(2)})
+    assert call("predict_proba", row, missing="fill") == gap
+    worded = pd.DataFrame({1: ["lost"], 2: [1.5], 3: [2]})
+    assert call("predict_proba", worded, missing_values=("lost",)).to_numpy().tolist() == gap
+    with pytest.raises(separatrix.InvalidInputError, match=r"^row 1: 1 must be a finite number"):
+        call("predict", worded)
+    assert len(call("explain", [1, 2, 3], np.int64(2))[0]["contributions"]) == 2
+    with pytest.raises(separatrix.InvalidInputError, match="n should be greater than 0"):
+        call("explain", [1, 2, 3], 0)
 
 
 def test_doubts_are_warnings_at_the_callers_line_and_bad_input_is_an_error(frame, model):
@@ -160,7 +223,10 @@ def test_training_shows_a_bar_in_a_terminal_and_stops_on_ctrl_c(tmp_path):
     params = {"solver": "gd", "tol": 0, "max_iter": 10**9, "learning_rate": 1e-6}
     code = f"import separatrix; separatrix.train('table.csv', target='churn', params={params})"
     ours, theirs = pty.openpty()
-    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, stderr=theirs) as child:
+    # A shell starts a background job, such as this suite, with Ctrl-C ignored.
+    obey_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [sys.executable, "-c", code]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=theirs, preexec_fn=obey_ctrl_c) as child:
         os.close(theirs)
         try:
             shown = b""
@@ -186,6 +252,12 @@ model = separatrix.load("model.zip"); model.explain(model.schema()["examples"]);
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )
     assert result.stdout == "[]\n['httpx']\n['httpx', 'numpy']\n", result.stderr
+
+
+def test_the_package_offers_the_library_the_client_and_the_types_of_its_replies():
+    assert {*separatrix.__all__} == {*models.__all__, *separatrix.client.__all__, "schemas"}
+    assert separatrix.schemas.Version.__name__ == "Version"
+    assert not hasattr(separatrix, "Cleint")
 
 
 def test_the_readmes_example_runs(tmp_path):

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 
 from tests.engines import free_ports
-from tests.harness import COMMAND, SETOSA, environment, eventually, ok
+from tests.harness import COMMAND, SETOSA, environment, eventually, in_terminal, ok
 from tests.samples import customers, from_csv, to_csv, to_xlsx
 
 
@@ -227,6 +228,21 @@ def test_a_terminal_shows_progress_and_ctrl_c_cancels(server):
     assert (process.returncode, job["names"], job["status"]) == (130, ["interrupted"], "cancelled")
 
 
+@pytest.mark.parametrize("form", ["csv", "table", "json"])
+def test_a_cell_cannot_steer_a_terminal_but_reaches_a_file_as_it_is(run, server, tmp_path, form):
+    cell = "\x1b[2J\x07\x9b"
+    names = "sepal_length,sepal_width,petal_length,petal_width"
+    (tmp_path / "new.csv").write_text(f"{cell},{names}\n{cell},5.1,3.5,1.4,0.2\n", "utf-8")
+    command = [*COMMAND, "predict", "new.csv", "--ids", "all", "--format", form]
+    status, sent = in_terminal(command, environment(url=server.url), tmp_path)
+    text = re.sub(r"\x1b\[[01]m", "", sent)  # A table's own heading is bold.
+    assert (status, text.count("[2J"), "setosa" in text) == (0, 2, True)
+    assert not {"\x1b", "\x07", "\x9b"} & set(text)
+    if form == "csv":
+        run(*command[1:], "-o", "out.csv")
+        assert from_csv((tmp_path / "out.csv").read_text("utf-8"))[0][cell] == cell
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", *COMMAND, "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -268,3 +284,6 @@ def test_a_saved_model_scores_and_explains_with_no_service(run, tmp_path):
         assert local == run(*arguments, "--model", "svm")
         assert ",petal_length = 1.4  +" in local
     assert "No such file" in run("predict", "rows.csv", "-m", "./absent.zip", status=1)
+    assert "there is no file 'typo.zip', and " in run(
+        "predict", "rows.csv", "-m", "typo.zip", status=1
+    )
