@@ -61,6 +61,9 @@ def with_comparison(new: Artifact, live: VersionAndData, spec: JobSpec, settings
                 card = _warned(card, AT_BASELINE, message)
             return card.model_copy(update={"comparison": comparison})
         why = f"only {count} rows are new to both"
+        if spec.holdout:
+            message = f"holdout={spec.holdout.name} was not used, since {why}; never train on it"
+            card = _warned(card, "holdout_too_small", message)
     comparison = compare_reported({number: old.card.metrics, NEW: card.metrics}, metric, why)
     return card.model_copy(update={"comparison": comparison})
 
