@@ -2,11 +2,13 @@
 
 import threading
 from collections import deque
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
 
 import numpy as np
 
+from app.errors import StorageFullError
 from app.inference.model import ServedModel
 from app.inference.observation import Observation
 from app.store.traffic import Traffic
@@ -44,7 +46,8 @@ class DriftCounter:
                 self._unsaved, self._batches = {}, {}
 
     def report(self, model: ServedModel, minutes: int) -> DriftReport:
-        self.flush()
+        with suppress(StorageFullError):  # The counts that are stored can still be read.
+            self.flush()
         recent = _compared(model.bins, self._traffic.recent(model.name, model.version, minutes))
         batch = None
         if latest := self._traffic.latest_batch(model.name, model.version):
