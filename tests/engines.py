@@ -1,4 +1,4 @@
-"""PostgreSQL, SeaweedFS and Dask as real processes, every address on loopback."""
+"""PostgreSQL, PgBouncer, SeaweedFS and Dask as real processes, every address on loopback."""
 
 import json
 import os
@@ -24,6 +24,12 @@ def free_ports(count):
     with ExitStack() as stack:
         probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [probe.getsockname()[1] for probe in probes]
+
+
+def require_namespaces():
+    command = ["unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "tmpfs", "/tmp"]
+    if not shutil.which("unshare") or subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("needs Linux's user namespaces, to mount a file system of its own")
 
 
 class Engine:
@@ -73,16 +79,17 @@ def running_postgres():
     (port,) = free_ports(1)
     url = f"postgresql://tester:{PASSWORD}@127.0.0.1:{port}"
 
-    def execute(statement):
-        with psycopg.connect(f"{url}/postgres", autocommit=True) as connection:
+    def execute(statement, database=f"{url}/postgres"):
+        with psycopg.connect(database, autocommit=True) as connection:
             return connection.execute(statement)
 
     def is_up():
         with suppress(psycopg.OperationalError):
             return execute("SELECT 1")
 
-    def new_database():
-        execute(f"CREATE DATABASE {(name := f'test_{uuid.uuid4().hex}')}")
+    def new_database(template="template1"):
+        name = f"test_{uuid.uuid4().hex}"
+        execute(f"CREATE DATABASE {name} TEMPLATE {template.rpartition('/')[2]}")
         return f"{url}/{name}"
 
     # PostgreSQL refuses to run as root, and another user cannot enter pytest's own folders.
@@ -118,6 +125,7 @@ def running_postgres():
         ]
         engine = Engine(command, folder / "log", is_up, cwd=folder, user=user)
         engine.stop_signal, engine.new_database = signal.SIGINT, new_database
+        engine.execute, engine.port, engine.programs = execute, port, Path(initdb).resolve().parent
         with engine:
             yield engine
 
@@ -126,6 +134,28 @@ def running_postgres():
 def postgres():
     with running_postgres() as engine:
         yield engine
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    """The URL of a new database, through a pool of two sessions in transaction mode."""
+    program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+    if program is None:
+        pytest.skip("install PgBouncer to run the tests that need it")
+    (port,) = free_ports(1)
+    with tempfile.TemporaryDirectory() as name:
+        folder, user = Path(name), "nobody" if os.geteuid() == 0 else None
+        if user:
+            shutil.chown(folder, user)
+        (folder / "users").write_text(f'"tester" "{PASSWORD}"')
+        (folder / "ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_file = users\npool_mode = transaction\ndefault_pool_size = 2\n"
+        )
+        log = folder / "log"
+        with Engine([program, "ini"], log, lambda: "up:" in log.read_text(), cwd=folder, user=user):
+            yield postgres.new_database().replace(f":{postgres.port}/", f":{port}/")
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -111,9 +112,7 @@ class Runner:
             if time.monotonic() - renewed > RENEW_SECONDS:
                 if child.resident_bytes() > self._settings.job_memory_mb * MB:
                     raise _over_memory(self._settings)
-                # Keep training while the database is down. Publishing checks the lease again.
-                with suppress(UnavailableError, StorageFullError):
-                    self._store.jobs.renew(lease, progress)
+                self._renew(lease, progress)
                 renewed = time.monotonic()
 
         with closing(Child(NICENESS)) as child:
@@ -132,7 +131,8 @@ class Runner:
         return rivals
 
     def _publish(self, lease: Lease, spec: JobSpec, results: list[Trained]) -> None:
-        with self._store.blobs.adding([result.file for result in results]) as blobs:
+        files = [result.file for result in results]
+        with self._renewing(lease), self._store.blobs.adding(files) as blobs:
             versions = [
                 NewVersion(
                     plan.name,
@@ -144,6 +144,28 @@ class Runner:
                 for plan, result, blob in zip(spec.plans, results, blobs, strict=True)
             ]
             self._store.jobs.succeed(lease, versions)
+
+    @contextmanager
+    def _renewing(self, lease: Lease) -> Iterator[None]:
+        """Keep the lease from another thread while this one waits for the store."""
+        done = threading.Event()
+
+        def renew() -> None:
+            with suppress(LeaseLostError):  # Publishing finds that out too.
+                while not done.wait(RENEW_SECONDS):
+                    self._renew(lease, JobProgress(phase="saving", fraction=1))
+
+        with ThreadPoolExecutor(1, "lease") as thread:
+            thread.submit(renew)
+            try:
+                yield
+            finally:
+                done.set()
+
+    def _renew(self, lease: Lease, progress: JobProgress) -> None:
+        # Keep working while the database is down. Publishing checks the lease again.
+        with suppress(UnavailableError, StorageFullError):
+            self._store.jobs.renew(lease, progress)
 
 
 def _gave_up(attempts: int, cause: str) -> TrainingError:

@@ -1,26 +1,31 @@
 """Immutable files by key. A key is random, so nothing is ever overwritten."""
 
+import errno
 import hashlib
 import os
+import re
 import shutil
+import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from app.errors import DamagedError
+from app.errors import DamagedError, UnavailableError
 from app.runtime.extras import require_extra
 from app.settings import Settings
 from app.store.locks import locked
 
 if TYPE_CHECKING:
     from app.store.bucket import Bucket
+    from app.store.files import FileList
 
 # Another host may have uploaded a file, and be about to record it.
 BUCKET_GRACE = timedelta(hours=1)
+_KEY = re.compile(r"[0-9a-f]{8}-[0-9a-f]{32}(\.\w+)?")
 
 
 @dataclass(frozen=True)
@@ -38,42 +43,16 @@ class Blob:
 
 
 class Blobs:
-    """Keys start with `owner`, the database's own id, and a sweep touches no others.
+    """Reads the files, with no database. With a bucket, the local folder is a cache of it."""
 
-    A new or wrong database therefore never deletes the files of another. With a bucket, the local
-    folder is a cache of it.
-    """
-
-    def __init__(self, settings: Settings, owner: str = "") -> None:
+    def __init__(self, settings: Settings) -> None:
         self._bucket = _open_bucket(settings)
         self._folder = settings.data_dir.absolute() / ("cache" if self._bucket else "blobs")
         self._folder.mkdir(exist_ok=True)
-        self._owner = owner
 
     def sweep_paused(self) -> AbstractContextManager[bool]:
         """No sweep runs during this block."""
         return locked(self._folder, shared=True)
-
-    @contextmanager
-    def adding(self, files: Sequence[Path]) -> Iterator[list[Blob]]:
-        """Move files in, durably. Record them inside the block, or the next sweep removes them."""
-        with self.sweep_paused():
-            blobs = []
-            for file in files:
-                key = f"{self._owner}-{uuid.uuid4().hex}{file.suffix}"
-                blobs.append(Blob(key, _sha256(file), file.stat().st_size))
-                self._put(file, key)
-            yield blobs
-
-    def put_copy(self, file: Path, key: str, scratch: Path) -> None:
-        self._put(shutil.copyfile(file, scratch / key), key)
-
-    def _put(self, file: Path, key: str) -> None:
-        if self._bucket:
-            self._bucket.upload(file, key)
-        _sync(file)
-        file.rename(self._folder / key)
-        _sync(self._folder)
 
     def fetch(self, blob: Blob, what: str) -> Path:
         """The file's path, once its checksum is verified. `what` names it in an error."""
@@ -81,7 +60,13 @@ class Blobs:
         if path.exists() and _sha256(path) == blob.sha256:
             return path
         if self._bucket:
-            self._download(self._bucket, blob, path)
+            try:
+                self._download(self._bucket, blob, path)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                self._empty_cache()
+                self._download(self._bucket, blob, path)
         if not path.exists():
             raise DamagedError(f"{what} cannot be used: its file {blob.key} is missing")
         if _sha256(path) != blob.sha256:
@@ -95,7 +80,7 @@ class Blobs:
 
     def _download(self, bucket: "Bucket", blob: Blob, path: Path) -> None:
         # Named like a blob that nothing points to, so that a sweep removes it after a crash.
-        partial = path.with_name(f"{blob.key}.{uuid.uuid4().hex}")
+        partial = path.with_name(f"{blob.key}.{uuid.uuid4().hex}.partial")
         with self.sweep_paused():
             try:
                 with partial.open("wb") as file:
@@ -105,24 +90,69 @@ class Blobs:
             finally:
                 partial.unlink(missing_ok=True)
 
-    def sweep(self, referenced: Callable[[], set[str]]) -> None:
+    def _empty_cache(self) -> None:
+        for path in self._folder.iterdir():
+            if _KEY.fullmatch(path.name):
+                path.unlink(missing_ok=True)
+
+
+class OwnedBlobs(Blobs):
+    """Also adds and removes files. It removes only those that `listed` says are its database's."""
+
+    def __init__(self, settings: Settings, prefix: str, listed: "FileList") -> None:
+        super().__init__(settings)
+        self._prefix = prefix
+        self._listed = listed
+
+    @contextmanager
+    def adding(self, files: Sequence[Path]) -> Iterator[list[Blob]]:
+        """Move files in, durably. Record them inside the block, or a sweep removes them."""
+        blobs = [
+            Blob(f"{self._prefix}-{uuid.uuid4().hex}{f.suffix}", _sha256(f), f.stat().st_size)
+            for f in files
+        ]
+        with self.sweep_paused():
+            deadline = time.monotonic() + BUCKET_GRACE.total_seconds() * 0.9
+            self._listed.add([blob.key for blob in blobs])
+            for file, blob in zip(files, blobs, strict=True):
+                self._put(file, blob.key)
+            if time.monotonic() > deadline:  # Another host may be about to sweep them.
+                raise UnavailableError("the object store is too slow: an upload took about an hour")
+            yield blobs
+
+    def put_copy(self, file: Path, key: str, scratch: Path) -> None:
+        """A file that is there already is another database's, and stays so."""
+        if not (self._bucket.has(key) if self._bucket else (self._folder / key).exists()):
+            self._listed.add([key])
+        self._put(shutil.copyfile(file, scratch / key), key)
+
+    def _put(self, file: Path, key: str) -> None:
+        if self._bucket:
+            self._bucket.upload(file, key)
+        _sync(file)
+        file.rename(self._folder / key)
+        _sync(self._folder)
+
+    def sweep_folder(self) -> None:
         """Remove the files that no record points to, unless one is being added right now."""
         with locked(self._folder, wait=False) as idle:
-            if idle:
-                keep = referenced()
-                for path in self._folder.glob(f"{self._owner}-*"):
+            if idle and self._bucket:
+                keep = self._listed.referenced()
+                for path in self._folder.glob(f"{self._prefix}-*"):
                     if path.name not in keep:
                         path.unlink(missing_ok=True)
+            elif idle:
+                keys = self._listed.removable()
+                for key in keys:
+                    (self._folder / key).unlink(missing_ok=True)
+                self._listed.forget(keys)
 
-    def sweep_bucket(
-        self, referenced: Callable[[], set[str]], grace: timedelta = BUCKET_GRACE
-    ) -> None:
+    def sweep_bucket(self, grace: timedelta = BUCKET_GRACE) -> None:
         if self._bucket:
-            old = [
-                key for key in self._bucket.older_than(grace) if key.startswith(f"{self._owner}-")
-            ]
-            for key in set(old) - referenced():
+            keys = self._listed.removable(grace)
+            for key in keys:
                 self._bucket.delete(key)
+            self._listed.forget(keys)
 
 
 def _open_bucket(settings: Settings) -> "Bucket | None":

@@ -1,8 +1,8 @@
 """Files in an S3 bucket."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -13,6 +13,7 @@ from obstore.store import S3Store
 
 from app.errors import StartupError, UnavailableError
 
+SILENCE_SECONDS = 30
 _FORM = "SEPARATRIX_STORAGE_URL must look like s3://bucket/prefix?endpoint=...&region=..."
 
 
@@ -32,7 +33,13 @@ class Bucket:
                 parts.hostname,
                 prefix=parts.path.strip("/") or None,
                 config=config,
-                client_options={"allow_http": True, "connect_timeout": timedelta(seconds=3)},
+                client_options={
+                    "allow_http": True,
+                    "connect_timeout": timedelta(seconds=3),
+                    "read_timeout": timedelta(seconds=SILENCE_SECONDS),
+                    # This one bounds a whole download, whatever its size, and cannot be unset.
+                    "timeout": timedelta(days=1),
+                },
                 retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=10)},
             )
         except (ValueError, TypeError, BaseError):
@@ -41,7 +48,8 @@ class Bucket:
 
     def upload(self, file: Path, key: str) -> None:
         with self._translated():
-            obstore.put(self._store, key, file)
+            # Each part of 5 MB must be answered in time, so few of them share the link.
+            obstore.put(self._store, key, file, max_concurrency=2)
 
     def download(self, key: str, file: IO[bytes]) -> bool:
         """False if there is no such file."""
@@ -53,14 +61,13 @@ class Bucket:
                 return False
         return True
 
-    def older_than(self, age: timedelta) -> list[str]:
-        cutoff = datetime.now(UTC) - age
-        with self._translated():
-            found = obstore.list(self._store).collect()
-        return [entry["path"] for entry in found if entry["last_modified"] <= cutoff]
+    def has(self, key: str) -> bool:
+        with self._translated(), suppress(FileNotFoundError):
+            return bool(obstore.head(self._store, key))
+        return False
 
     def delete(self, key: str) -> None:
-        with self._translated():
+        with self._translated(), suppress(FileNotFoundError):
             obstore.delete(self._store, key)
 
     @contextmanager

@@ -7,7 +7,7 @@ from sqlalchemy import delete, exists, insert, select
 from app.errors import ConflictError
 from app.settings import Settings
 from app.store.blobs import Blob
-from app.store.schema import datasets, jobs, metadata, models, versions
+from app.store.schema import datasets, files, jobs, metadata, models, versions
 from app.store.store import Store
 
 
@@ -24,10 +24,11 @@ def _copy(source: Store, destination: Store) -> int:
             raise ConflictError("the destination already holds data; copy into an empty one")
     with source.blobs.sweep_paused(), destination.blobs.sweep_paused():
         with source.database.reading() as connection:
-            rows = {t: connection.execute(select(t)).all() for t in metadata.sorted_tables}
-        files = [(row, f"{row.name} version {row.version}") for row in rows[versions]]
-        files += [(row, f"revision {row.revision} of {row.name}") for row in rows[datasets]]
-        for row, what in files:
+            tables = [table for table in metadata.sorted_tables if table is not files]
+            rows = {table: connection.execute(select(table)).all() for table in tables}
+        stored = [(row, f"{row.name} version {row.version}") for row in rows[versions]]
+        stored += [(row, f"revision {row.revision} of {row.name}") for row in rows[datasets]]
+        for row, what in stored:
             with destination.scratch.subfolder() as folder:
                 blob = Blob.of(row)
                 destination.blobs.put_copy(source.blobs.fetch(blob, what), blob.key, folder)

@@ -1,7 +1,7 @@
 """Connections, transactions and migrations."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
@@ -12,24 +12,35 @@ from app.errors import StartupError, StorageFullError, UnavailableError
 from app.settings import Settings
 from app.store.engines import DIALECTS, open_engine
 from app.store.locks import locked
-from app.store.schema import REVISION
+from app.store.reserve import using_reserve
+from app.store.schema import REVISION, metadata
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._engine = open_engine(settings)
         self._dialect = DIALECTS[self._engine.dialect.name]
         # Switching a new SQLite file to WAL does not wait for other processes as transactions do.
-        with locked(settings.data_dir):
+        with locked(settings.data_dir), ExitStack() as on_failure:
+            on_failure.callback(self.close)
             self._migrate()
+            on_failure.pop_all()
 
     def reading(self) -> AbstractContextManager[Connection]:
         """A transaction that sees one state of the database."""
         return self._transaction(self._dialect.read)
 
-    def writing(self) -> AbstractContextManager[Connection]:
-        """A transaction that is the only writer, so that it may read, decide and then write."""
-        return self._transaction(self._dialect.write)
+    @contextmanager
+    def writing(self, *, essential: bool = False) -> Iterator[Connection]:
+        """A transaction that is the only writer, so that it may read, decide and then write.
+
+        An `essential` one is small, and must succeed on a full disk.
+        """
+        on_this_disk = not self._settings.database_url
+        reserve = using_reserve(self._settings) if essential and on_this_disk else nullcontext()
+        with reserve, self._transaction(self._dialect.write) as connection:
+            yield connection
 
     @contextmanager
     def _transaction(self, opening: str) -> Iterator[Connection]:
@@ -49,9 +60,7 @@ class Database:
 
     def _migrate(self) -> None:
         with self.reading() as connection:
-            found = None
-            if inspect(connection).has_table("alembic_version"):
-                found = connection.scalar(text("SELECT version_num FROM alembic_version"))
+            found = _revision(connection)
         if found == REVISION:
             return
         if found and found > REVISION:
@@ -69,6 +78,19 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+def _revision(connection: Connection) -> str | None:
+    """None for a database that has none of our tables yet."""
+    taken = {*inspect(connection).get_table_names()} & {"alembic_version", *metadata.tables}
+    if not taken:
+        return None
+    if not taken >= {"alembic_version", "identity", "versions"}:
+        raise StartupError(
+            f"the database has another application's tables ({', '.join(sorted(taken))}); "
+            "give Separatrix a database or a schema of its own"
+        )
+    return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
 
 
 def now(connection: Connection) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from app.errors import ConflictError, NotFoundError
-from app.store.blobs import Blob, Blobs
+from app.store.blobs import Blob, OwnedBlobs
 from app.store.database import Database, now
 from app.store.jobs import UNFINISHED
 from app.store.revision import Revision
@@ -16,7 +16,7 @@ from models.schemas.records import Dataset, DatasetId, TableSummary
 
 
 class Datasets:
-    def __init__(self, database: Database, blobs: Blobs) -> None:
+    def __init__(self, database: Database, blobs: OwnedBlobs) -> None:
         self._database = database
         self._blobs = blobs
 
@@ -90,7 +90,7 @@ class Datasets:
         return [DatasetId.model_validate(newest[name]._asdict()) for name in names], len(newest)
 
     def delete(self, name: str) -> None:
-        with self._database.writing() as connection:
+        with self._database.writing(essential=True) as connection:
             _revisions(connection, name)
             for job in connection.execute(select(jobs.c.id, jobs.c.spec).where(UNFINISHED)):
                 if name in (job.spec["data"]["name"], (job.spec.get("holdout") or {}).get("name")):

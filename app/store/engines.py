@@ -3,8 +3,7 @@
 import sqlite3
 from dataclasses import dataclass
 
-from sqlalchemy import URL, Engine, create_engine, event, make_url
-from sqlalchemy.engine.interfaces import DBAPIConnection
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from app.errors import StartupError
@@ -14,6 +13,14 @@ from app.settings import Settings
 LOCK_WAIT_SECONDS = 30
 CONNECT_SECONDS = 3
 _WRITER_LOCK = int.from_bytes(b"separatr")
+# Otherwise a replica that freezes during a write would block the others for ever. It is set for
+# each transaction, since behind a pooler the session is shared with other clients.
+_END_IF_IDLE = f"SET LOCAL idle_in_transaction_session_timeout = '{LOCK_WAIT_SECONDS}s'"
+# A restore makes the table anew, and a clone the database or the server. A standby keeps all three.
+_WHICH_COPY = """
+SELECT concat_ws('-', system_identifier, oid, 'identity'::regclass::oid)
+FROM pg_control_system(), pg_database WHERE datname = current_database()
+"""
 
 
 @dataclass(frozen=True)
@@ -33,8 +40,8 @@ DIALECTS = {
     ),
     # Writes are few and short, so PostgreSQL takes them one at a time too, and both behave alike.
     "postgresql": Dialect(
-        read="SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-        write=f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})",
+        read=f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {_END_IF_IDLE}",
+        write=f"{_END_IF_IDLE}; SELECT pg_advisory_xact_lock({_WRITER_LOCK})",
         clock="SELECT extract(epoch FROM clock_timestamp())",
     ),
 }
@@ -47,6 +54,15 @@ def open_engine(settings: Settings) -> Engine:
     engine = create_engine(url, connect_args={"timeout": LOCK_WAIT_SECONDS})
     event.listen(engine, "connect", _configure_sqlite)
     return engine
+
+
+def name_of_copy(connection: Connection, settings: Settings) -> str:
+    """Tells this database from a restored or cloned one that may share its files."""
+    if settings.database_url:
+        return str(connection.exec_driver_sql(_WHICH_COPY).scalar_one())
+    if settings.storage_url:
+        return f"{settings.database_file.resolve()}-{settings.database_file.stat().st_ino}"
+    return "embedded"  # A copy of the folder has files of its own.
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
@@ -68,18 +84,14 @@ def _postgresql(text: str) -> Engine:
             "with any special characters percent-encoded"
         )
     require_extra("postgres", "psycopg", "DATABASE_URL")
-    engine = create_engine(
+    return create_engine(
         url.set(drivername="postgresql+psycopg"),
         pool_pre_ping=True,
         pool_timeout=LOCK_WAIT_SECONDS,
-        connect_args={"connect_timeout": CONNECT_SECONDS, "tcp_user_timeout": 10_000},
+        connect_args={
+            "connect_timeout": CONNECT_SECONDS,
+            "tcp_user_timeout": 10_000,
+            # A prepared statement belongs to a session, which a pooler may swap at each commit.
+            "prepare_threshold": None,
+        },
     )
-    event.listen(engine, "connect", _configure_postgresql)
-    return engine
-
-
-def _configure_postgresql(connection: DBAPIConnection, _record: object) -> None:
-    # Otherwise a replica that freezes during a write would block the others for ever.
-    cursor = connection.cursor()
-    cursor.execute(f"SET idle_in_transaction_session_timeout = '{LOCK_WAIT_SECONDS}s'")
-    connection.commit()

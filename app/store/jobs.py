@@ -116,7 +116,7 @@ class Jobs:
 
     def cancel(self, job_id: str) -> Job:
         """A running job's worker finds out when it next renews its lease."""
-        with self._database.writing() as connection:
+        with self._database.writing(essential=True) as connection:
             cancel = update(jobs).where(jobs.c.id == _require(connection, job_id).id, UNFINISHED)
             connection.execute(cancel.values(status="cancelled", finished_at=now(connection)))
             job = _job(connection, _require(connection, job_id))
@@ -161,7 +161,7 @@ class Jobs:
             _change(connection, lease, status="queued", phase="queued", attempts=attempts)
 
     def fail(self, lease: Lease, problem: Problem) -> None:
-        with self._database.writing() as connection:
+        with self._database.writing(essential=True) as connection:
             ending = {"status": "failed", "finished_at": now(connection)}
             _change(connection, lease, problem=problem.model_dump(), **ending)
 

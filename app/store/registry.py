@@ -47,9 +47,9 @@ class Registry:
         self._stamp = stamp
 
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
+    def transaction(self, *, essential: bool = False) -> Iterator[Connection]:
         """A write that every worker on this host notices before its next answer."""
-        with self._database.writing() as connection:
+        with self._database.writing(essential=essential) as connection:
             yield connection
         self._stamp.touch()
 

@@ -38,7 +38,7 @@ class Releases:
         self, name: str, version: int | None, canary: Canary | None, expected: int | None = None
     ) -> list[Notice]:
         """Returns how what is now in service differs from what was live."""
-        with self._transaction() as connection:
+        with self._transaction(essential=True) as connection:
             model = _require_live(connection, name, expected)
             version = version or model.live_version
             if version is None:
@@ -61,7 +61,7 @@ class Releases:
             return warnings
 
     def roll_back(self, name: str, expected: int | None = None) -> list[Notice]:
-        with self._transaction() as connection:
+        with self._transaction(essential=True) as connection:
             model = _require_live(connection, name, expected)
             if not model.previously_live:
                 raise ConflictError(f"{name} has no earlier release to go back to")
@@ -74,13 +74,13 @@ class Releases:
             return _differences(connection, name, model.live_version, last)
 
     def end_canary(self, name: str, expected: int | None = None) -> None:
-        with self._transaction() as connection:
+        with self._transaction(essential=True) as connection:
             model = _require_live(connection, name, expected)
             if model.canary_version is not None:
                 make_live(connection, model, model.live_version)
 
     def delete_version(self, name: str, number: int) -> None:
-        with self._transaction() as connection:
+        with self._transaction(essential=True) as connection:
             model = require_version(connection, name, number)
             if number in (model.live_version, model.canary_version):
                 role = "live" if number == model.live_version else "the canary"
@@ -95,7 +95,7 @@ class Releases:
             change_model(connection, name, previously_live=history)
 
     def delete_model(self, name: str) -> None:
-        with self._transaction() as connection:
+        with self._transaction(essential=True) as connection:
             require_model(connection, name)
             connection.execute(delete(versions).where(versions.c.name == name))
             connection.execute(delete(evaluations).filter_by(name=name))

@@ -29,6 +29,14 @@ def _blob_columns() -> list[Column[str] | Column[int]]:
 
 identity = Table("identity", metadata, Column("id", String, primary_key=True))
 
+files = Table(
+    "files",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("owner", String),
+    Column("created_at", Double, nullable=False),
+)
+
 # A row outlives its versions, so that a deleted model's version numbers are never reused.
 models = Table(
     "models",

@@ -4,14 +4,17 @@ from sqlalchemy import select
 
 from app.errors import StartupError
 from app.settings import Settings
-from app.store.blobs import Blobs
+from app.store.blobs import OwnedBlobs
 from app.store.database import Database
 from app.store.datasets import Datasets
+from app.store.engines import name_of_copy
 from app.store.evaluations import Evaluations
+from app.store.files import FileList
 from app.store.jobs import Jobs
 from app.store.registry import Registry
 from app.store.releases import Releases
-from app.store.schema import datasets, identity, versions
+from app.store.reserve import using_reserve
+from app.store.schema import identity
 from app.store.scratch import Scratch
 from app.store.stamp import Stamp
 from app.store.traffic import Traffic
@@ -21,14 +24,18 @@ SWEEP_SECONDS = 60
 
 class Store:
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         folder = settings.data_dir.absolute()
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            self.stamp = Stamp(folder / "stamp")
-            self.database = Database(settings)
-            with self.database.reading() as connection:
-                self.blobs = Blobs(settings, connection.execute(select(identity)).scalar_one())
-            self.scratch = Scratch(settings)
+            with using_reserve(settings):
+                self.stamp = Stamp(folder / "stamp")
+                self.database = Database(settings)
+                with self.database.reading() as connection:
+                    prefix = connection.execute(select(identity)).scalar_one()
+                    owner = name_of_copy(connection, settings)
+                self.blobs = OwnedBlobs(settings, prefix, FileList(self.database, owner))
+                self.scratch = Scratch(settings)
         except OSError as error:
             raise StartupError(f"cannot use the data folder {folder}: {error.strerror}") from None
         self.registry = Registry(self.database, self.stamp)
@@ -40,18 +47,14 @@ class Store:
 
     def sweep_local(self) -> None:
         """Remove what deletions and crashes have left behind on this host."""
-        self.scratch.sweep(self.jobs.parsed_tables())
-        self.blobs.sweep(self.referenced_keys)
+        with using_reserve(self._settings):  # So that what is freed refills it first.
+            self.scratch.sweep(self.jobs.parsed_tables())
+            self.blobs.sweep_folder()
 
     def sweep(self) -> None:
         """The same, in the bucket too."""
         self.sweep_local()
-        self.blobs.sweep_bucket(self.referenced_keys)
-
-    def referenced_keys(self) -> set[str]:
-        with self.database.reading() as connection:
-            keys = select(versions.c.blob_key).union(select(datasets.c.blob_key))
-            return set(connection.scalars(keys))
+        self.blobs.sweep_bucket()
 
     def close(self) -> None:
         self.database.close()

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import timedelta
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -124,7 +125,7 @@ def test_a_sweep_removes_only_what_nothing_points_to(open_store):
     with pytest.raises(ConflictError, match=job):
         store.datasets.delete("table")
     store.sweep_local()
-    store.blobs.sweep_bucket(store.referenced_keys, grace=timedelta(minutes=-1))
+    store.blobs.sweep_bucket(grace=timedelta(0))
     assert open_store("b").blobs.fetch(kept, "it").read_bytes() == b"a,b"
     with pytest.raises(DamagedError, match="missing"):
         store.blobs.fetch(orphan, "it")
@@ -145,6 +146,7 @@ def test_counts_roll_up_into_days_and_are_kept_for_ninety(open_store, card, monk
 def test_the_released_database_migrates_with_its_versions(open_store, card, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("app.store.database.REVISION", "0001")
+        patch.setattr("app.store.store.FileList", Mock())  # The release had no such list.
         old = open_store()
     blob, released = add_blob(old), MetaData()
     with old.database.writing() as connection:
@@ -164,3 +166,9 @@ def test_the_released_database_migrates_with_its_versions(open_store, card, monk
     )
     with store.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+    store.releases.delete_model("m")
+    store.sweep_local()
+    store.blobs.sweep_bucket()
+    with pytest.raises(DamagedError, match="missing"):
+        store.blobs.fetch(blob, "it")

@@ -1,4 +1,4 @@
-"""Evaluations, and the latest batch of each version. Versions are compared by their cards."""
+"""Evaluations, latest batches and the list of files. Versions are compared by their cards."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,6 +9,16 @@ down_revision = "0001"
 
 def upgrade() -> None:
     op.drop_column("versions", "signature")
+    op.create_table(
+        "files",
+        sa.Column("key", sa.String, primary_key=True),
+        sa.Column("owner", sa.String),
+        sa.Column("created_at", sa.Double, nullable=False),
+    )
+    op.execute(
+        "INSERT INTO files (key, created_at) "
+        "SELECT blob_key, 0 FROM versions UNION SELECT blob_key, 0 FROM datasets"
+    )
     op.create_table(
         "evaluations",
         sa.Column("name", sa.String, sa.ForeignKey("models.name"), primary_key=True),

@@ -1,0 +1,68 @@
+"""The list of files that this database has stored, which are the only ones that it may remove."""
+
+import logging
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import timedelta
+
+from sqlalchemy import bindparam, delete, exists, insert, select, update
+
+from app.errors import StorageFullError
+from app.store.database import Database, now
+from app.store.schema import datasets, files, versions
+
+log = logging.getLogger(__name__)
+
+_REFERENCED = select(versions.c.blob_key).union(select(datasets.c.blob_key))
+
+
+class FileList:
+    """A row's `owner` names one copy of the database, so a clone does not own what it inherits.
+
+    Rows with no owner, which a migration or an operator leaves, are adopted here.
+    """
+
+    def __init__(self, database: Database, owner: str) -> None:
+        self._database = database
+        self._owner = owner
+        self._reported = 0
+        with database.reading() as connection:
+            unowned = connection.scalar(select(exists().where(files.c.owner.is_(None))))
+        if unowned:
+            with database.writing() as connection:
+                connection.execute(update(files).filter_by(owner=None).values(owner=owner))
+
+    def add(self, keys: Collection[str]) -> None:
+        """Call it before the files are written, so that a crash leaves none unlisted."""
+        with self._database.writing() as connection:
+            row = {"owner": self._owner, "created_at": now(connection)}
+            connection.execute(delete(files).where(files.c.key.in_(keys)))
+            connection.execute(insert(files), [row | {"key": key} for key in keys])
+
+    def referenced(self) -> set[str]:
+        with self._database.reading() as connection:
+            return set(connection.scalars(_REFERENCED))
+
+    def removable(self, age: timedelta | None = None) -> list[str]:
+        """This database's own files that no record points to, if they are at least so old."""
+        unused = select(files).where(files.c.key.not_in(_REFERENCED))
+        with self._database.reading() as connection:
+            if age is not None:
+                unused = unused.where(files.c.created_at <= now(connection) - age.total_seconds())
+            rows = connection.execute(unused).all()
+        own = [row.key for row in rows if row.owner == self._owner]
+        if (inherited := len(rows) - len(own)) > self._reported:
+            self._reported = inherited
+            log.warning(
+                "this database is a copy, so it leaves in place %d unused files of the original; "
+                "see 'Restoring or cloning the database' in docs/scaling.md",
+                inherited,
+            )
+        return own
+
+    def forget(self, keys: Collection[str]) -> None:
+        """If there is no room to, the next sweep does it."""
+        if keys:
+            one = delete(files).where(files.c.key == bindparam("gone"))
+            with suppress(StorageFullError), self._database.writing() as connection:
+                connection.execute(one, [{"gone": key} for key in keys])
