@@ -14,9 +14,11 @@ from pathlib import Path
 
 import httpx
 import pytest
+import yaml
 
 from tests.harness import eventually
 
+ROOT = Path(__file__).parents[1]
 PASSWORD = "hunter2-secret"
 
 
@@ -207,25 +209,41 @@ def s3(tmp_path_factory):
         yield engine
 
 
+def compose(name="docker-compose.cluster.yml"):
+    return yaml.safe_load((ROOT / name).read_text("utf-8"))
+
+
 @pytest.fixture
-def dask(tmp_path):
-    """A client of a scheduler with two workers, whose processes are its `workers`."""
-    distributed = pytest.importorskip("distributed")
+def start_dask(tmp_path):
+    """Starts a scheduler, or a worker of it as the Compose file does. Its `address` is theirs."""
+    pytest.importorskip("distributed")
     (port,) = free_ports(1)
     address, program = f"tcp://127.0.0.1:{port}", Path(sys.executable).with_name("dask")
     quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    _, _, *options = compose()["services"]["dask-worker"]["command"].split()
+    roles = {
+        "scheduler": (["--port", str(port)], "Scheduler at"),
+        "worker": ([address, *options, "--no-nanny"], "Registered to"),
+    }
     with ExitStack() as stack:
 
-        def start(name, ready, *arguments):
-            log = tmp_path / f"{name}.log"
-            command = [program, *arguments, *quiet]
-            return stack.enter_context(
-                Engine(command, log, lambda: ready in log.read_text(), cwd=tmp_path)
-            )
+        def start(role, **variables):
+            (arguments, ready), log = roles[role], tmp_path / f"{uuid.uuid4().hex}.log"
+            command, env = [program, role, *arguments, *quiet], os.environ | variables
+            engine = Engine(command, log, lambda: ready in log.read_text(), cwd=tmp_path, env=env)
+            return stack.enter_context(engine)
 
-        start("scheduler", "Scheduler at", "scheduler", "--port", str(port))
-        one_thread = ["worker", address, "--nthreads", "1", "--no-nanny"]
-        workers = [start(f"worker-{n}", "Registered to", *one_thread) for n in range(2)]
-        client = stack.enter_context(distributed.Client(address, set_as_default=False))
+        start.address = address
+        yield start
+
+
+@pytest.fixture
+def dask(start_dask):
+    """A client of a scheduler with two workers, whose processes are its `workers`."""
+    from distributed import Client
+
+    start_dask("scheduler")
+    workers = [start_dask("worker") for _ in range(2)]
+    with Client(start_dask.address, set_as_default=False) as client:
         client.workers = workers
         yield client

@@ -5,12 +5,14 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import cycle
+from pkgutil import resolve_name
 from typing import Any
 
 from distributed import Client, KilledWorker, get_worker, wait
 from distributed.worker import thread_state
 
-from app.errors import UnavailableError
+from app import __version__
+from app.errors import TrainingError, UnavailableError
 from models.base.progress import Progress
 from models.features.samples import Samples
 from models.tuning import RunTasks
@@ -42,6 +44,7 @@ class _Cluster:
     ) -> Iterator[dict[Key, Result]]:
         waiting = set()
         try:
+            self._connect()
             table = self._upload(samples)
             submit = partial(self._client.submit, _run, table, pure=False)
             # By default, Dask queues every task on the one worker that holds the table.
@@ -56,13 +59,30 @@ class _Cluster:
                     yield from (future.result() for future in done)
         except (OSError, CancelledError, KilledWorker) as error:
             raise UnavailableError(f"the Dask cluster failed ({type(error).__name__})") from None
+        except ImportError:
+            raise _not_installed("worker that joined last") from None
         finally:
             for future in waiting:
                 future.release()
 
-    def _upload(self, samples: Samples) -> Any:
+    def _connect(self) -> None:
         if self._client is None:
             self._client = Client(self._scheduler, timeout=CONNECT_SECONDS)
+            # The scheduler unpickles the tasks too. This function needs nothing of ours to be sent.
+            version = partial(resolve_name, "app:__version__")
+            try:
+                found = {"scheduler": self._client.run_on_scheduler(version)}
+            except (ImportError, AttributeError):
+                raise _not_installed("scheduler") from None
+            for address, answer in self._client.run(version, on_error="return").items():
+                found[f"worker at {address}"] = answer
+            for where, answer in found.items():
+                if isinstance(answer, OSError):  # It has just died, and its tasks go elsewhere.
+                    continue
+                if answer != __version__:
+                    raise _not_installed(where)
+
+    def _upload(self, samples: Samples) -> Any:
         if self._sent is None or self._sent[0] is not samples:
             # The scheduler can recompute a task's lost result, but not scattered data.
             self._sent = samples, self._client.submit(_Opaque.open, _Opaque(samples), pure=False)
@@ -78,6 +98,13 @@ class _Cluster:
     def close(self) -> None:
         if self._client is not None:
             self._client.close()
+
+
+def _not_installed(where: str) -> TrainingError:
+    return TrainingError(
+        f"the Dask {where} does not have Separatrix {__version__}; install it on the scheduler "
+        "and on every worker, or unset SEPARATRIX_DASK_SCHEDULER"
+    )
 
 
 class _Opaque:

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 from sklearn.datasets import make_classification
 
@@ -31,10 +33,37 @@ def test_a_search_survives_a_killed_worker_with_the_scores_of_one_machine(
         assert job["models"][0][same] == local[same]
 
 
-def test_cancelling_frees_the_clusters_workers(dask, start_server):
+def test_workers_are_freed_by_cancelling_and_may_use_all_the_memory(dask, start_server):
     server = start_server(dask_scheduler=dask.scheduler.address)
     url = server.start_slow_job(tune=True, tune_seconds=600)
     eventually(lambda: any(executing(dask).values()))
     server.job_when(url, lambda job: job["progress"]["phase"] == "tuning")
     ok(server.post(f"{url}/cancel"))
     eventually(lambda: not any(executing(dask).values()))
+
+    from distributed.system import MEMORY_LIMIT
+
+    limits = dask.run(lambda dask_worker: dask_worker.memory_manager.memory_limit)
+    assert set(limits.values()) == {MEMORY_LIMIT}
+
+
+def test_a_part_without_separatrix_is_named(start_dask, start_server, tmp_path):
+    (tmp_path / "bare").mkdir()
+    (tmp_path / "bare/sitecustomize.py").write_text(
+        "import sys; sys.modules.update(app=None, models=None)"
+    )
+    bare = {"PYTHONPATH": str(tmp_path / "bare")}
+    server = start_server(dask_scheduler=start_dask.address)
+
+    def failure():
+        url = server.start_slow_job(tune=True)
+        job = server.job_when(url, lambda job: job["finished_at"])
+        assert (job["code"], job["attempts"]) == ("training_failed", 1)
+        return job["error"]
+
+    scheduler = start_dask("scheduler", **bare)
+    assert "the Dask scheduler does not have Separatrix" in failure()
+    scheduler.stop()
+    start_dask("scheduler")
+    start_dask("worker", **bare)
+    assert re.match(r"the Dask worker at tcp://\S+ does not have Separatrix", failure())
