@@ -19,15 +19,16 @@ RUN hatchling build --target wheel \
     && uv pip install --quiet --python /opt/separatrix --no-deps dist/*.whl
 
 FROM ${BASE_IMAGE}
+# Any user may write to /data, since some platforms choose the UID.
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data separatrix \
-    && install -d -o separatrix -g separatrix /data
+    && install -d -m 1777 -o separatrix -g separatrix /data
 COPY --from=build /opt/separatrix /opt/separatrix
 
 ENV PATH=/opt/separatrix/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     SEPARATRIX_DATA_DIR=/data \
     SEPARATRIX_HOST=0.0.0.0 \
-    SEPARATRIX_PORT=8000
+    SEPARATRIX_PORT_VARIABLE=PORT
 # By number, which is the only form that Kubernetes can verify as non-root.
 USER 10001:10001
 WORKDIR /data
@@ -37,7 +38,8 @@ EXPOSE 8000
 # http.client, unlike urllib, ignores any proxy set in the environment.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["python", "-I", "-c", "\
 import http.client, os, sys; \
-server = http.client.HTTPConnection('127.0.0.1', int(os.environ['SEPARATRIX_PORT'])); \
+ports = os.getenv('SEPARATRIX_PORT', ''), os.getenv('PORT', ''), '8000'; \
+server = http.client.HTTPConnection('127.0.0.1', int(next(filter(str.isdecimal, ports)))); \
 server.request('GET', '/ready'); \
 sys.exit(server.getresponse().status != 200)"]
 

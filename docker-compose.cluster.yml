@@ -11,6 +11,8 @@ x-separatrix: &separatrix
     SEPARATRIX_DATABASE_URL: postgresql://separatrix:${STORE_PASSWORD:?choose a password of letters and digits}@postgres/separatrix
     SEPARATRIX_STORAGE_URL: s3://separatrix?endpoint=http://s3:8333
     SEPARATRIX_DASK_SCHEDULER: tcp://dask-scheduler:8786
+    # Time for the proxy's health check to notice that a replica is stopping.
+    SEPARATRIX_STOP_DELAY_SECONDS: 3
     AWS_ACCESS_KEY_ID: separatrix
     AWS_SECRET_ACCESS_KEY: ${STORE_PASSWORD}
   depends_on:
@@ -31,7 +33,9 @@ services:
   proxy:
     image: caddy:2
     restart: unless-stopped
-    command: caddy reverse-proxy --from :8000 --to replica-a:8000 --to replica-b:8000
+    configs:
+      - source: proxy
+        target: /etc/caddy/Caddyfile
     ports:
       - "127.0.0.1:8000:8000"
     depends_on: [replica-a, replica-b]
@@ -88,9 +92,28 @@ services:
 
   dask-worker:
     <<: *dask
-    command: worker tcp://dask-scheduler:8786 --nthreads 1 --no-dashboard
+    # By default, one thread would get only one core's share of the container's memory.
+    command: worker tcp://dask-scheduler:8786 --nthreads 1 --memory-limit 1.0 --no-dashboard
     deploy:
       replicas: 2
+
+configs:
+  proxy:
+    content: |
+      {
+        admin off
+      }
+      :8000 {
+        # Caddy can try a second replica only with a body that it holds. This holds those below 1 MB.
+        @small header_regexp Content-Length ^[0-9]{1,6}$$
+        vars @small body {http.request.body}
+        reverse_proxy replica-a:8000 replica-b:8000 {
+          # Not /ready: with no model in service, nobody could reach a replica to train one.
+          health_uri /health
+          health_interval 1s
+          lb_try_duration 10s
+        }
+      }
 
 volumes:
   postgres:

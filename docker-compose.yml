@@ -10,6 +10,8 @@ services:
     environment:
       # Admin calls need no key. Safe only while the port is published on loopback alone.
       SEPARATRIX_OPEN_ADMIN: "true"
+      # The name by which other containers reach it.
+      SEPARATRIX_ALLOWED_HOSTS: separatrix
     volumes:
       - data:/data
 

@@ -1,10 +1,19 @@
 """Every setting. Each is also an environment variable: `data_dir` is SEPARATRIX_DATA_DIR."""
 
+import os
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.errors import StartupError
@@ -38,6 +47,7 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    port_variable: str = ""
     workers: PositiveInt = 1
     data_dir: Path = Path("data")
     root_path: Annotated[str, Field(pattern=r"^(/[\w.~-]+)*$")] = ""
@@ -79,6 +89,18 @@ class Settings(BaseSettings):
     max_attempts: PositiveInt = 3
     kept_jobs: PositiveInt = 1000
     lease_seconds: PositiveFloat = 10
+
+    @model_validator(mode="before")
+    @classmethod
+    def _find_port(cls, given: dict[str, Any]) -> dict[str, Any]:
+        # Kubernetes puts the address of a Service named separatrix in SEPARATRIX_PORT.
+        if str(given.get("port")).startswith("tcp://"):
+            del given["port"]
+        if "port" not in given and (port := os.environ.get(name := given.get("port_variable", ""))):
+            if not (port.isdecimal() and int(port) <= 65535):
+                raise StartupError(f"bad setting {name}: it must be a number from 0 to 65535")
+            given["port"] = port
+        return given
 
     @property
     def database_file(self) -> Path:
