@@ -57,6 +57,7 @@ class Settings(BaseSettings):
     # Longer than a proxy keeps an idle connection, or we could close one just as it is reused.
     keep_alive_seconds: PositiveInt = 130
     receive_seconds: PositiveFloat = 60
+    stop_delay_seconds: Annotated[float, Field(ge=0)] = 0
     model_memory_mb: PositiveFloat = _within_container(1024, share=1 / 8)
 
     database_url: SecretStr | None = None

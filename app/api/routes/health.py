@@ -26,14 +26,17 @@ async def root(request: Request, response: Response) -> Status | Response:
 
 
 @router.get("/health")
-async def health() -> Status:
-    """The process answers."""
+async def health(request: Request) -> Status:
+    """The process answers, and has not been told to stop."""
+    if service_of(request).stopping:
+        raise UnavailableError("the service is stopping")
     return Status(status="ok")
 
 
 @router.get("/ready")
 async def ready(request: Request) -> Status:
     """At least one live model is loaded."""
+    await health(request)
     if not await service_of(request).catalog.can_predict():
         raise UnavailableError("no model is in service; train one with POST /train")
     return Status(status="ready")
