@@ -7,6 +7,7 @@ import pytest
 from app.errors import StartupError
 from app.settings import Settings
 from app.store.store import Store
+from tests.engines import PASSWORD
 from tests.harness import ok
 
 
@@ -38,8 +39,10 @@ def test_another_applications_tables_are_named_and_left_alone(postgres, tmp_path
     with pytest.raises(StartupError, match=rf"another application's tables \({table}\)"):
         Store(Settings(data_dir=tmp_path, database_url=url))
 
-    postgres.execute("CREATE SCHEMA separatrix", url)
-    own_schema = f"{url}?options=-csearch_path%3Dseparatrix"
+    role = url.rpartition("/")[2]  # One with no privilege but its schema.
+    postgres.execute(f"CREATE USER {role} PASSWORD '{PASSWORD}'", url)
+    postgres.execute(f"CREATE SCHEMA separatrix AUTHORIZATION {role}", url)
+    own_schema = f"{url.replace('tester', role)}?options=-csearch_path%3Dseparatrix"
     with closing(Store(Settings(data_dir=tmp_path, database_url=own_schema))) as store:
         assert store.jobs.first_is_needed()
     assert postgres.execute(f"TABLE {table}", url).fetchall() == [(value,)]
