@@ -12,6 +12,10 @@ from app.errors import ForbiddenError, UnauthorizedError
 from app.runtime.keys import is_loopback
 from app.settings import Settings
 from models.base.messages import quoted
+from models.errors import Detail
+
+_ADMIN_KEY = "the admin key (SEPARATRIX_ADMIN_KEY)"
+_PREDICT_KEY = "the predict key (SEPARATRIX_PREDICT_KEY)"
 
 
 class Tier(Enum):
@@ -71,15 +75,15 @@ class AccessControl:
             self._check_host(header(request, b"host"))
         if tier is Tier.PREDICT and self._predict_key:
             if not (_presents(request, self._predict_key) or _presents(request, self._admin_key)):
-                raise UnauthorizedError(f"this needs the predict key, {_HOW}")
+                raise _unauthorized(request, _PREDICT_KEY)
         elif tier is Tier.ADMIN and self._admin_key is None:
             self._check_arrival(request)
             self._check_origin(request)
         elif tier is Tier.ADMIN and not _presents(request, self._admin_key):
             if _presents(request, self._predict_key):
-                raise ForbiddenError("this needs the admin key; the predict key only predicts")
-            raise UnauthorizedError(
-                f"this needs the admin key, {_HOW}; `separatrix key` on the server prints it"
+                raise ForbiddenError(f"this needs {_ADMIN_KEY}; the predict key only predicts")
+            raise _unauthorized(request, _ADMIN_KEY).adding(
+                "`separatrix key` on the server prints it"
             )
 
     def _check_host(self, host: str) -> None:
@@ -115,14 +119,23 @@ class AccessControl:
             )
 
 
-_HOW = "as `Authorization: Bearer KEY` or `X-API-Key: KEY`"
+def _offered_keys(request: Request) -> list[bytes]:
+    scheme, _, bearer = header(request, b"authorization").partition(" ")
+    offers = (bearer if scheme.lower() == "bearer" else "", header(request, b"x-api-key"))
+    return [offer.strip().encode("latin-1") for offer in offers if offer.strip()]
 
 
 def _presents(request: Request, key: bytes | None) -> bool:
-    scheme, _, bearer = header(request, b"authorization").partition(" ")
-    offers = (bearer if scheme.lower() == "bearer" else "", header(request, b"x-api-key"))
-    return key is not None and any(
-        hmac.compare_digest(offer.strip().encode("latin-1"), key) for offer in offers
+    return key is not None and any(hmac.compare_digest(k, key) for k in _offered_keys(request))
+
+
+def _unauthorized(request: Request, needed: str) -> UnauthorizedError:
+    """Pages tell the two causes apart by the first words of the detail at `key`."""
+    cause = "the key is wrong" if _offered_keys(request) else "no key was sent"
+    message = f"{cause}; this needs {needed}"
+    return UnauthorizedError(
+        f"{message}, as `Authorization: Bearer KEY` or `X-API-Key: KEY`",
+        [Detail(loc=["key"], message=message)],
     )
 
 

@@ -50,6 +50,13 @@ def test_every_route_takes_the_key_that_it_should(start_server):
             }
             let_in = {offer for offer, r in replies.items() if r.status_code not in (401, 403)}
             assert let_in == (set(offers) if route.path in OPEN else expected), (method, url)
+    for path, variable in {"/models": "ADMIN_KEY", "/metrics": "PREDICT_KEY"}.items():
+        for offer, cause in {"none": "no key was sent", "wrong": "the key is wrong"}.items():
+            body = ok(server.get(path, headers=offers[offer]), 401)
+            (detail,) = body["details"]
+            assert detail["loc"] == ["key"]
+            for message in (body["error"], detail["message"]):
+                assert re.match(f"{cause}; .*SEPARATRIX_{variable}", message)
     assert "`separatrix key`" in refusal(server.get("/models"), 401)
     assert ok(server.post("/predict", json=ROW, headers={"X-API-Key": ADMIN, "Host": "ml.example"}))
     assert "secret" not in server.log
