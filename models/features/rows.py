@@ -130,6 +130,9 @@ class RowEncoder:
         ((position, encoder),) = self._sparse.items()
         feature = encoder.feature
         if isinstance(row, Mapping):
+            if isinstance(dense := row.get(feature.name), list) and len(dense) == feature.columns:
+                cell = {k: v for k, v in zip(feature.terms, dense, strict=True) if v != 0}
+                return {**row, feature.name: cell}
             known = {name: value for name, value in row.items() if name in encoder.codes}
             if row and not known and feature.name not in row and not batch.notices:
                 message = (
