@@ -17,7 +17,7 @@ from app import __version__
 from app.api.errors import error_response
 from app.api.middleware import Gateway, PredictRouter
 from app.api.openapi import build_schema
-from app.api.protocols import kserve_v1, mlflow, open_inference
+from app.api.protocols import kserve_v1, mlflow, open_inference, triton, unsupported
 from app.api.routes import (
     datasets,
     evaluate,
@@ -36,7 +36,7 @@ from app.settings import Settings, load_settings
 from models.errors import SeparatrixError
 
 _OWN = (predict, train, models, evaluate, releases, datasets, monitoring, health, pages)
-_PROTOCOLS = (open_inference, kserve_v1, mlflow)
+_PROTOCOLS = (open_inference, kserve_v1, mlflow, triton, unsupported)
 
 
 class Application(FastAPI):

@@ -38,13 +38,14 @@ _TIER_OF_PATH = {
     "/predict": Tier.PREDICT,
     "/predict_proba": Tier.PREDICT,
     "/invocations": Tier.PREDICT,
+    "/version": Tier.PREDICT,
     "/metrics": Tier.PREDICT,
     "/v1/models": Tier.PREDICT,
     "/v2": Tier.PREDICT,
 }
 _TIER_OF_PREFIX = {
     "/v1/models/": Tier.PREDICT,
-    "/v2/models/": Tier.PREDICT,
+    "/v2/": Tier.PREDICT,
     "/docs/": Tier.PAGE,
     "/ui/": Tier.PAGE,
 }

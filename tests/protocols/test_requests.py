@@ -47,6 +47,13 @@ def test_v2_takes_each_layout(server, inputs):
             "petal_width is missing",
         ),
         ({"inputs": [tensor()], "outputs": [{"name": "odds"}]}, "predict or predict_proba"),
+        (
+            {
+                "inputs": [tensor()],
+                "outputs": [{"name": "predict_proba", "parameters": {"classification": "2"}}],
+            },
+            "count of classes",
+        ),
         ({}, "inputs is required"),
     ],
 )
@@ -86,7 +93,9 @@ def test_v2_compresses_and_passes_warnings_on(server):
 
 def test_v1_answers_rows_with_predictions_and_columns_with_outputs(server, mixed, numbered):
     url = "/v1/models/svm/versions/1:predict"
-    for rows in (ROWS, RECORDS):
+    one_input = [{"dense_input": row} for row in ROWS]
+    in_brackets = [{name: [cell] for name, cell in record.items()} for record in RECORDS]
+    for rows in (ROWS, RECORDS, one_input, in_brackets):
         assert ok(server.post(url, json={"instances": rows})) == {"predictions": LABELS}
     for inputs in (COLUMNS, ROWS, {"rows": ROWS}):
         assert ok(server.post(url, json={"inputs": inputs})) == {"outputs": LABELS}
@@ -103,6 +112,52 @@ def test_v1_answers_rows_with_predictions_and_columns_with_outputs(server, mixed
     scalars = server.post(f"/v1/models/{numbered}:predict", json={"instances": [1, 9]})
     assert ok(scalars) == {"predictions": [7, -2]}
     assert ok(server.get("/v1/models/svm"))["model_version_status"][0]["state"] == "AVAILABLE"
+
+
+def test_v1_metadata_gives_each_signature(server, mixed):
+    spec = ok(server.get("/v1/models/mixed/metadata"))["model_spec"]
+    assert spec == {"name": "mixed", "signature_name": "", "version": "1"}
+    metadata = ok(server.get("/v1/models/mixed/versions/1/metadata"))["metadata"]
+    found = metadata["signature_def"]["signature_def"]
+    dtypes = {name: each["dtype"] for name, each in found["serving_default"]["inputs"].items()}
+    texts = dict.fromkeys(["plan", "region", "joined"], "DT_STRING")
+    assert dtypes == {"spend": "DT_DOUBLE", **texts}
+    (output,) = found["predict_proba"]["outputs"].values()
+    assert [dim["size"] for dim in output["tensor_shape"]["dim"]] == ["-1", "2"]
+
+
+def test_a_sparse_input_is_taken_as_the_metadata_describes_it(server):
+    table = "".join(f"{n % 2} {n % 2 + 1}:1 {n + 1200}:1\n" for n in range(40))
+    server.train_on(table, "rows.libsvm", name="v2-wide", algorithm="softmax", numeric="x1")
+    described = ok(server.get("/v2/models/v2-wide"))["inputs"]
+    (width,) = [each["shape"][1] for each in described if each["shape"][1:]]
+    arrays = {d["name"]: np.eye(2, *d["shape"][1:] or [1]).squeeze().tolist() for d in described}
+    rows = [{name: array[row] for name, array in arrays.items()} for row in range(2)]
+    flat = [np.hstack(list(row.values())).tolist() for row in rows]
+    assert len(flat[0]) > width > 1
+
+    def v1(**body):
+        body["signature_name"] = "predict_proba"
+        reply = ok(server.post("/v1/models/v2-wide:predict", json=body))
+        return np.ravel(reply.get("outputs") or reply["predictions"]).tolist()
+
+    inputs = [tensor(array, np.shape(array), name=name) for name, array in arrays.items()]
+    body = {"inputs": inputs, "outputs": [{"name": "predict_proba"}]}
+    (output,) = ok(server.post("/v2/models/v2-wide/infer", json=body))["outputs"]
+    for answer in (output["data"], v1(inputs=arrays), v1(instances=rows)):
+        assert answer == pytest.approx(v1(instances=flat))
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        (":classify", ":classify"),
+        ("/versions/1:regress", ":regress"),
+        ("/labels/stable:predict", "version labels"),
+    ],
+)
+def test_v1_refuses_by_name_what_it_lacks(server, call, name):
+    assert name in refusal(server.post(f"/v1/models/svm{call}", json={"instances": ROWS}), 404)
 
 
 @pytest.mark.parametrize(
@@ -145,6 +200,7 @@ def test_mlflow_takes_csv_and_refuses_with_400(server):
     )
     assert ok(reply) == {"predictions": LABELS}
     assert ok(server.get("/ping"))
+    assert server.get("/version").text == ok(server.get("/v2"))["version"]
     assert "exactly one" in refusal(server.post("/invocations", json={"data": ROWS}), 400)
     ragged = {"dataframe_split": {"columns": NAMES, "data": [SETOSA, [1]]}}
     assert "row 2" in refusal(server.post("/invocations", json=ragged), 400)

@@ -26,7 +26,7 @@ OPEN = {
     "/ui",
     "/ui/{asset:path}",
 }
-PREDICTING = {"/predict", "/predict_proba", "/invocations", "/metrics"}
+PREDICTING = {"/predict", "/predict_proba", "/invocations", "/version", "/metrics"}
 ROW = {"features": SETOSA}
 
 

@@ -65,6 +65,8 @@ def encode_json(value: Any, source: str, model: ServedModel) -> Batch:
     if isinstance(value, dict) and len(value) == 1 and not is_feature(model, *value):
         # One named tensor that holds all the features.
         (value,) = value.values()
+    elif isinstance(value, list) and value and _has_tensors(value[0]):
+        value = [_without_tensors(row, model) for row in value]
     if isinstance(value, dict) and value:
         columns = {k: v if isinstance(v, list) else [v] for k, v in value.items()}
         model.check_row_count(max(map(len, columns.values())))
@@ -79,6 +81,19 @@ def encode_json(value: Any, source: str, model: ServedModel) -> Batch:
         )
     model.check_row_count(len(value))
     return model.rows.encode_rows(value, source, nan_is_gap=True)
+
+
+def _has_tensors(row: Any) -> bool:
+    return isinstance(row, dict) and any(isinstance(cell, list) for cell in row.values())
+
+
+def _without_tensors(row: Any, model: ServedModel) -> Any:
+    """TensorFlow Serving's rows may be `{"input": [1, 2]}`, or `{"a": [1], "b": [2]}`."""
+    if not _has_tensors(row):
+        return row
+    if len(row) == 1 and len(tensor := next(iter(row.values()))) in model.rows.widths:
+        return tensor
+    return {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in row.items()}
 
 
 def plain_reply(

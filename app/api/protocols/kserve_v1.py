@@ -13,6 +13,7 @@ from app.api.context import service_of
 from app.api.inference import respond
 from app.api.openapi import request_body
 from app.api.protocols.common import VersionText, encode_json, loaded, options_at, plain_reply
+from app.api.protocols.signature import TensorMetadata, inputs_of, outputs_of
 from app.api.routes.models import ModelName
 from app.inference.model import ServedModel
 from app.inference.request import InferenceRequest
@@ -20,6 +21,8 @@ from models.base.records import Notice
 from models.errors import InvalidInputError
 
 router = APIRouter(tags=["KServe V1 and TensorFlow Serving"])
+
+_DTYPES = {"FP64": "DT_DOUBLE", "INT64": "DT_INT64", "BYTES": "DT_STRING"}
 
 
 class V1Request(BaseModel):
@@ -39,6 +42,11 @@ class V1Status(BaseModel):
     name: str
     ready: bool = True
     model_version_status: list[dict[str, Any]]
+
+
+class V1Metadata(BaseModel):
+    model_spec: dict[str, str]
+    metadata: dict[str, Any]
 
 
 @router.get("/v1/models")
@@ -78,6 +86,40 @@ def _status(model: ServedModel) -> V1Status:
     fine = {"error_code": "OK", "error_message": ""}
     version = {"version": str(model.version), "state": "AVAILABLE", "status": fine}
     return V1Status(name=model.name, model_version_status=[version])
+
+
+@router.get("/v1/models/{name}/metadata")
+async def v1_metadata(request: Request, name: ModelName) -> V1Metadata:
+    return _metadata(await loaded(request, name))
+
+
+@router.get("/v1/models/{name}/versions/{version}/metadata")
+async def v1_version_metadata(
+    request: Request, name: ModelName, version: VersionText
+) -> V1Metadata:
+    return _metadata(await loaded(request, name, version))
+
+
+def _metadata(model: ServedModel) -> V1Metadata:
+    inputs = {tensor.name: _tensor_info(tensor) for tensor in inputs_of(model)}
+    signatures = {
+        output.name: {
+            "inputs": inputs,
+            "outputs": {output.name: _tensor_info(output)},
+            "method_name": "tensorflow/serving/predict",
+        }
+        for output in outputs_of(model)
+    }
+    signatures["serving_default"] = signatures["predict"]
+    return V1Metadata(
+        model_spec={"name": model.name, "signature_name": "", "version": str(model.version)},
+        metadata={"signature_def": {"signature_def": signatures}},
+    )
+
+
+def _tensor_info(tensor: TensorMetadata) -> dict[str, Any]:
+    shape = {"dim": [{"size": str(n), "name": ""} for n in tensor.shape], "unknown_rank": False}
+    return {"name": f"{tensor.name}:0", "dtype": _DTYPES[tensor.datatype], "tensor_shape": shape}
 
 
 def _read(name: str, version: str | None, payload: Payload) -> InferenceRequest:

@@ -6,8 +6,9 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 
+from app import __version__
 from app.api.body import Payload
 from app.api.inference import respond
 from app.api.openapi import request_body
@@ -67,6 +68,12 @@ class InvocationReply(BaseModel):
 @router.get("/ping")
 async def ping(request: Request) -> Status:
     return await ready(request)
+
+
+@router.get("/version", response_class=PlainTextResponse)
+async def mlflow_version() -> str:
+    """The version of Separatrix, as bare text."""
+    return __version__
 
 
 @router.post(

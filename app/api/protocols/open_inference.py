@@ -20,9 +20,12 @@ from app.api.context import header, service_of
 from app.api.inference import respond
 from app.api.openapi import request_body
 from app.api.protocols.common import VersionText, is_feature, loaded, options_at
-from app.api.protocols.tensors import Datatype, Tensor, element_bytes, read_tensors
+from app.api.protocols.signature import TensorMetadata, inputs_of, label_type, outputs_of
+from app.api.protocols.tensors import Tensor, Values, element_bytes, read_tensors
+from app.api.protocols.unsupported import NO_SHARED_MEMORY, NO_STATISTICS
 from app.api.routes.health import ready
 from app.api.routes.models import ModelName
+from app.errors import NotFoundError
 from app.inference.model import ServedModel
 from app.inference.request import InferenceRequest
 from models.artifact import Prediction
@@ -42,6 +45,24 @@ class RequestedOutput(BaseModel):
     name: str = Field(description="`predict` or `predict_proba`.")
     parameters: dict[str, Any] | None = None
 
+    @property
+    def class_count(self) -> Any:
+        """Triton's classification extension: how many of the likeliest classes are wanted."""
+        return (self.parameters or {}).get("classification", 0)
+
+    def check(self) -> None:
+        if self.name not in ("predict", "predict_proba"):
+            message = f"there is no output {quoted(self.name)}; ask for predict or predict_proba"
+        elif type(self.class_count) is not int or self.class_count < 0:
+            message = "classification (class_count) must be a count of classes"
+        elif self.class_count and self.name == "predict":
+            message = "classification (class_count) ranks probabilities; ask it of predict_proba"
+        elif "shared_memory_region" in (self.parameters or {}):
+            message = NO_SHARED_MEMORY
+        else:
+            return
+        raise InvalidInputError.at(["outputs"], message)
+
 
 class InferRequest(BaseModel):
     id: str | None = None
@@ -60,12 +81,6 @@ class InferReply(BaseModel):
     outputs: list[Tensor]
 
 
-class TensorMetadata(BaseModel):
-    name: str
-    datatype: Datatype
-    shape: list[int]
-
-
 class ModelMetadata(BaseModel):
     name: str
     versions: list[str]
@@ -76,7 +91,8 @@ class ModelMetadata(BaseModel):
 
 @router.get("/v2")
 async def server_metadata() -> dict[str, str | list[str]]:
-    return {"name": "separatrix", "version": __version__, "extensions": ["binary_tensor_data"]}
+    extensions = ["binary_tensor_data", "classification", "model_configuration"]
+    return {"name": "separatrix", "version": __version__, "extensions": extensions}
 
 
 @router.get("/v2/health/live")
@@ -92,6 +108,9 @@ async def server_ready(request: Request) -> dict[str, bool]:
 
 @router.get("/v2/models/{name}")
 async def model_metadata(request: Request, name: ModelName) -> ModelMetadata:
+    # Triton keeps the statistics of all models at this path, but here a model may have the name.
+    if name == "stats" and name not in (await service_of(request).catalog.current()).releases:
+        raise NotFoundError(NO_STATISTICS)
     return await _metadata(request, await loaded(request, name))
 
 
@@ -116,22 +135,11 @@ async def version_ready(
 
 async def _metadata(request: Request, model: ServedModel) -> ModelMetadata:
     release = (await service_of(request).catalog.current()).releases.get(model.name)
-    outputs = [TensorMetadata(name="predict", datatype=_label_type(model), shape=[-1])]
-    if model.pipeline.classifier.has_probabilities:
-        shape = [-1, len(model.card.classes)]
-        outputs.append(TensorMetadata(name="predict_proba", datatype="FP64", shape=shape))
     return ModelMetadata(
         name=model.name,
         versions=[str(number) for number in sorted(release.blobs if release else ())],
-        inputs=[
-            TensorMetadata(
-                name=f.name,
-                datatype="FP64" if f.type == "number" else "BYTES",
-                shape=[-1, f.columns] if f.columns else [-1],
-            )
-            for f in model.card.features
-        ],
-        outputs=outputs,
+        inputs=inputs_of(model),
+        outputs=outputs_of(model),
     )
 
 
@@ -173,9 +181,7 @@ def _read(
     request = payload.parse(InferRequest, text)
     wanted = request.outputs or [RequestedOutput(name="predict")]
     for output in wanted:
-        if output.name not in ("predict", "predict_proba"):
-            message = f"there is no output {quoted(output.name)}; ask for predict or predict_proba"
-            raise InvalidInputError.at(["outputs"], message)
+        output.check()
     options = options_at(name, version, request.parameters, payload.fields)
     encode = partial(_encode, request.inputs, binary)
     probabilities = any(output.name == "predict_proba" for output in wanted)
@@ -218,19 +224,24 @@ def _encode(tensors: list[Tensor], binary: memoryview, model: ServedModel) -> Ba
             cells = list(map(_typed, cycle(features[:width]), cells))
         rows = list(zip(*[iter(cells)] * width, strict=True))
         return model.rows.encode_rows(rows, "inputs", nan_is_gap=True)
-    for tensor in tensors:
-        if tensor.shape[1:] not in ([], [1]):
-            raise tensor.refusal(
-                f"its shape is {tensor.shape}, but a column's is [rows] or [rows, 1]"
-            )
-    model.check_row_count(len(values[0]))
+    model.check_row_count(first.shape[0] if first.shape else 1)
+    sparse = {f.name: f.columns for f in model.card.features if f.columns}
     columns = {
-        t.name: v if isinstance(v, list) else v.tolist()
-        for t, v in zip(tensors, values, strict=True)
+        tensor.name: _column(tensor, cells, sparse.get(tensor.name, 1))
+        for tensor, cells in zip(tensors, values, strict=True)
     }
     if len(columns) < len(tensors):
         raise InvalidInputError.at(["inputs"], "two inputs have the same name")
     return model.rows.encode_columns(columns, "inputs", nan_is_gap=True)
+
+
+def _column(tensor: Tensor, values: Values, width: int) -> list[Any]:
+    """A cell for each row. That of a sparse feature is a list of `width` values."""
+    if (tensor.shape[1:] or [1]) != [width]:
+        shapes = "[rows] or [rows, 1]" if width == 1 else f"[rows, {width}]"
+        raise tensor.refusal(f"its shape is {tensor.shape}, but this column's is {shapes}")
+    cells = values if isinstance(values, list) else values.tolist()
+    return cells if width == 1 else [cells[i : i + width] for i in range(0, len(cells), width)]
 
 
 def _typed(feature: Feature, cell: object) -> object:
@@ -239,10 +250,6 @@ def _typed(feature: Feature, cell: object) -> object:
         return cell
     number = parse_number(cell)
     return cell if math.isnan(number) and cell.lower() != "nan" else number
-
-
-def _label_type(model: ServedModel) -> Datatype:
-    return "INT64" if isinstance(model.card.classes[0], int) else "BYTES"
 
 
 def _reply(
@@ -256,7 +263,7 @@ def _reply(
     all_binary = (request.parameters or {}).get("binary_data_output")
     for output in wanted:
         as_binary = (output.parameters or {}).get("binary_data", all_binary)
-        described, data = _output(model, prediction, output.name, bool(as_binary))
+        described, data = _output(model, prediction, output, bool(as_binary))
         if isinstance(data, bytes):
             chunks.append(data)
             outputs.append(described | {"parameters": {"binary_data_size": len(data)}})
@@ -277,16 +284,23 @@ def _reply(
 
 
 def _output(
-    model: ServedModel, prediction: Prediction, name: str, as_binary: bool
+    model: ServedModel, prediction: Prediction, output: RequestedOutput, as_binary: bool
 ) -> tuple[dict[str, Any], bytes | list[Any]]:
-    classes, chances = prediction.indices, prediction.probabilities
+    name, classes, chances = output.name, prediction.indices, prediction.probabilities
+    if output.class_count and chances is not None:
+        ranked = np.argsort(-chances, kind="stable")[:, : output.class_count]
+        values = np.take_along_axis(chances, ranked, 1).ravel().tolist()
+        pairs = zip(values, ranked.ravel().tolist(), strict=True)
+        texts = [f"{value}:{index}:{model.card.classes[index]}" for value, index in pairs]
+        described = {"name": name, "datatype": "BYTES", "shape": ranked.shape}
+        return described, b"".join(map(element_bytes, texts)) if as_binary else texts
     if name == "predict_proba" and chances is not None:
         described = {"name": name, "datatype": "FP64", "shape": chances.shape}
         return described, chances.astype("<f8").tobytes() if as_binary else chances.ravel().tolist()
-    described = {"name": name, "datatype": _label_type(model), "shape": classes.shape}
+    described = {"name": name, "datatype": label_type(model), "shape": classes.shape}
     if not as_binary:
         return described, prediction.labels
-    if _label_type(model) == "INT64":
+    if label_type(model) == "INT64":
         return described, np.array(model.card.classes, "<i8")[classes].tobytes()
     elements = np.array([element_bytes(str(label)) for label in model.card.classes], dtype=object)
     return described, b"".join(elements[classes].tolist())

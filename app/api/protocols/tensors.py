@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.api.protocols.unsupported import NO_SHARED_MEMORY
 from models.base.messages import quoted
 from models.errors import InvalidInputError
 
@@ -60,6 +61,8 @@ def read_tensors(tensors: list[Tensor], binary: memoryview) -> list[Values]:
 def _from_json(tensor: Tensor) -> list[Any]:
     values = tensor.data
     if values is None:
+        if "shared_memory_region" in (tensor.parameters or {}):
+            raise tensor.refusal(NO_SHARED_MEMORY)
         raise tensor.refusal("it has neither data nor binary_data_size")
     for length in tensor.shape[1:]:
         if not (values and isinstance(values[0], list)):
