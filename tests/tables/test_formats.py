@@ -11,7 +11,8 @@ import xlwt
 
 from models.errors import InvalidInputError, TooLargeError
 from models.tables import check_json_depth, read_arrow, read_table
-from tests.tables.reading import contents, messages, parquet, read, refusal, saved, typed, xlsx
+from models.tables.grid import read_grid
+from tests.tables.reading import contents, messages, parquet, read, refusal, saved, typed, xls, xlsx
 
 ROWS = [["a", "b"], [1.5, "x"], [3, "y"]]
 CONTENTS = {"a": [1.5, 3], "b": ["x", "y"]}
@@ -187,10 +188,62 @@ def test_every_format_reads_up_to_each_limit_and_no_further(make, limit, size):
     assert f"Limits.{limit}" in message
 
 
-def sheet_with_a_far_cell():
+def workbook_with(form, rows, place, value):
+    """The rows, and one more cell at a row and column counted from 0."""
+    if form == "xls":
+        return xls([*rows, *[[]] * (place[0] - len(rows)), [*[None] * place[1], value]])
     book = openpyxl.Workbook()
-    book.active["A1"] = book.active["XFD1048576"] = 1
+    for row in rows:
+        book.active.append(row)
+    book.active.cell(place[0] + 1, place[1] + 1, value)
     return saved(book)
+
+
+@pytest.mark.parametrize(
+    ("form", "place"),
+    [("xlsx", (1_048_575, 4)), ("xlsx", (399, 16_383)), ("xls", (65_535, 4)), ("xls", (99, 255))],
+)
+def test_the_space_before_a_stray_cell_is_not_read(form, place, monkeypatch):
+    sizes = []
+
+    def counting(rows, *arguments):
+        sizes.extend(len(cells) for _, cells in rows())
+        return read_grid(rows, *arguments)
+
+    monkeypatch.setattr("models.tables.formats.workbook.read_grid", counting)
+    table = read(workbook_with(form, ROWS, place, "to be checked"))
+    assert contents(table) == CONTENTS
+    assert f"skipped row {place[0] + 1} below the table: 'to be checked'" in messages(table)
+    assert sum(sizes) <= 1200
+
+
+def test_data_beyond_a_long_empty_space_is_kept_and_pointed_out():
+    table = read(workbook_with("xlsx", ROWS, (4999, 0), 7))
+    assert (contents(table)["a"], table.locate(2)) == ([1.5, 3, 7], "row 5000")
+    assert "skipped empty rows: rows 4 to 4999" in messages(table)
+    table = read(workbook_with("xlsx", [*ROWS, [4, "z"]], (2, 16_383), 7))
+    assert list(contents(table).values())[2:] == [[None, 7, None]]
+    assert "skipped 16,381 empty columns after column 2" in messages(table)
+
+
+def test_empty_columns_keep_their_place_for_a_model_that_reads_by_position():
+    names = [f"x{n}" for n in range(1, 201)]
+    table = read(workbook_with("xlsx", [[1], [2]], (1, 199), 7), expected=names)
+    assert contents(table)["x200"] == [None, 7]
+
+
+def test_a_stray_cell_does_not_make_its_sheet_the_largest():
+    book = xlsx(codes=[*ROWS, *[[]] * 500, ["note"]], data=[["c", "d"], *[[1, 2]] * 9])
+    assert read(book).reading.sheet == "data"
+
+
+def test_a_large_workbook_is_given_no_more_than_a_gigabyte():
+    # 38 million cells take calamine 1.2 GB, which a picture of this size would have paid for.
+    file = io.BytesIO(workbook_with("xlsx", ROWS, (1_048_575, 35), 1))
+    with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("xl/media/image1.bmp", bytes(60 << 20))
+    message = refusal(file.getvalue(), TooLargeError, limits={"max_unpacked_mb": 2048})
+    assert "more than 1,024 MB" in message
 
 
 @pytest.mark.parametrize(
@@ -198,7 +251,7 @@ def sheet_with_a_far_cell():
     [
         (lambda: gzip.compress(b"1,2\n" * 2**19), "MAX_UNPACKED_MB"),
         (lambda: zipped("xl/workbook.xml", " " * 2**21), "MAX_UNPACKED_MB"),
-        (sheet_with_a_far_cell, "MAX_CELLS"),
+        (lambda: workbook_with("xlsx", ROWS, (1_048_575, 16_383), 1), "MAX_CELLS"),
     ],
 )
 def test_small_files_that_would_take_much_memory_are_refused(make, setting):

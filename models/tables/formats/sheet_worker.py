@@ -10,12 +10,15 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import timedelta
+from itertools import compress, pairwise
 from typing import Any
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 SAMPLE_ROWS = 200
 CHUNK_BYTES = 1 << 20
+# A longer run of empty columns is left out, so that a stray cell costs next to nothing.
+MOST_EMPTY_COLUMNS = 100
 
 
 def cell_text(value: object, decimal: str) -> str:
@@ -34,7 +37,8 @@ def rank(sheet: CalamineSheet, expected: set[str]) -> tuple[int, bool, int]:
     rows = sheet.to_python(nrows=SAMPLE_ROWS)
     named = expected.intersection(str(cell).strip().casefold() for row in rows for cell in row)
     full = sum(len(row) - row.count("") > 1 for row in rows)
-    return len(named), full > 1, sheet.height * sheet.width
+    cells = sum(len(row) - row.count("") for row in sheet.iter_rows()) if rows else 0
+    return len(named), full > 1, cells
 
 
 def choose_sheet(book: CalamineWorkbook, request: dict[str, Any]) -> tuple[str | None, list[str]]:
@@ -54,8 +58,20 @@ def choose_sheet(book: CalamineWorkbook, request: dict[str, Any]) -> tuple[str |
     return max(visible, key=ranks.__getitem__), used
 
 
-def unmerged_rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
-    """The rows from the sheet's first, starting at its first used column.
+def long_gaps(sheet: CalamineSheet, n_expected: int) -> list[range]:
+    """The long runs of empty columns, apart from any that a model may read by position."""
+    empty = list(range(sheet.width))
+    for row in sheet.iter_rows() if sheet.width > MOST_EMPTY_COLUMNS else ():
+        empty = [column for column in empty if row[column] == ""]
+        if len(empty) <= MOST_EMPTY_COLUMNS:
+            return []
+    used = sorted(set(range(sheet.width)).difference(empty))
+    runs = (range(max(left + 1, n_expected), right) for left, right in pairwise(used))
+    return [run for run in runs if len(run) > MOST_EMPTY_COLUMNS]
+
+
+def unmerged_rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
+    """The rows that have cells, with their numbers, starting at the sheet's first used column.
 
     A merged cell gives its value to each of its rows that has other cells. It is not spread
     sideways, which would make a title look like a header.
@@ -68,7 +84,9 @@ def unmerged_rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
     merged: dict[int, tuple[Any, int]] = {}
     for number, cells in enumerate(sheet.iter_rows()):
         row: list[Any] = cells
-        if merged and row.count("") < len(row):
+        if row.count("") == len(row):
+            continue
+        if merged:
             merged = {column: cell for column, cell in merged.items() if cell[1] >= number}
             for column, (value, _) in merged.items():
                 if row[column] == "":
@@ -76,13 +94,16 @@ def unmerged_rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
         for column, bottom in starting.get(number, ()):
             if column < len(row) and row[column] != "":
                 merged[column] = row[column], bottom
-        yield row
+        yield number + 1, row
 
 
 def read_sheet(
     content: bytes, request: dict[str, Any], send: Callable[[bytes], None]
 ) -> dict[str, Any] | None:
-    """Send the rows as JSON lines, and return a summary, or None if the workbook is damaged."""
+    """Send the rows as JSON lines of `[number, cells]`.
+
+    Returns a summary, or None if the workbook is damaged.
+    """
     if sys.platform != "win32":
         import resource
 
@@ -104,15 +125,17 @@ def _send_rows(
     if name is None:
         return {"sheet": None, "sheets": others}
     sheet = book.get_sheet_by_name(name)
-    if sheet.height and (sheet.height - request["spare_rows"]) * sheet.width <= request["cells"]:
-        chunk, sent = bytearray(), 0
-        for row in unmerged_rows(sheet):
-            chunk += json.dumps([cell_text(value, request["decimal"]) for value in row]).encode()
-            chunk += b"\n"
-            if sent + len(chunk) > request["memory"]:
-                raise MemoryError
-            if len(chunk) > CHUNK_BYTES:
-                send(bytes(chunk))
-                chunk, sent = bytearray(), sent + len(chunk)
-        send(bytes(chunk))
-    return {"sheet": name, "sheets": others, "height": sheet.height, "width": sheet.width}
+    gaps = long_gaps(sheet, len(request["expected"]))
+    kept = [not any(column in gap for gap in gaps) for column in range(sheet.width)]
+    chunk, sent = bytearray(), 0
+    for number, row in unmerged_rows(sheet) if sheet.height else ():
+        cells = [cell_text(value, request["decimal"]) for value in compress(row, kept)]
+        chunk += json.dumps([number, cells]).encode() + b"\n"
+        # The parent holds this text, and the table that it makes of it.
+        if sent + len(chunk) > request["memory"] // 3:
+            raise MemoryError
+        if len(chunk) > CHUNK_BYTES:
+            send(bytes(chunk))
+            chunk, sent = bytearray(), sent + len(chunk)
+    send(bytes(chunk))
+    return {"sheet": name, "sheets": others, "empty_columns": gaps}

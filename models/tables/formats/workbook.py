@@ -16,9 +16,8 @@ from ...base.records import Notice
 from ...errors import InvalidInputError, TooLargeError
 from ...parallel.processes import Child, ChildDiedError, tell_parent
 from ..columns import Row
-from ..grid import MOST_NOTES, read_grid
+from ..grid import read_grid
 from ..inference import given_mark
-from ..layout import MOST_TITLES
 from ..limits import Limits
 from ..options import ReadOptions
 from ..source import Source
@@ -28,7 +27,9 @@ from . import sheet_worker
 WORKER_SECONDS = 600
 WORKER_MEMORY = 256 << 20
 MEMORY_PER_FILE_BYTE = 20
-SPARE_ROWS = MOST_TITLES + MOST_NOTES
+MOST_MEMORY = 1 << 30
+# A longer run of empty rows is left out, so that a stray cell costs next to nothing.
+MOST_EMPTY_ROWS = 1000
 DAMAGED = "the workbook is damaged, cut short or password-protected; save it again as xlsx or CSV"
 
 
@@ -37,17 +38,23 @@ def read_workbook(
 ) -> Table:
     content = source.head()
     size = _unpacked_size(content, limits) if content.startswith(b"PK") else len(content)
+    ceiling = max(MOST_MEMORY, int(limits.max_unpacked_mb * 2**20) // 2)
+    memory = min(WORKER_MEMORY + MEMORY_PER_FILE_BYTE * size, ceiling)
     request = {
         "sheet": options.sheet,
         "expected": list(expected or ()),
         "decimal": given_mark(options) or ".",
-        "cells": limits.max_cells,
-        "spare_rows": SPARE_ROWS,
-        "memory": WORKER_MEMORY + MEMORY_PER_FILE_BYTE * size,
+        "memory": memory,
     }
     try:
         about, output = _read_in_child(content, request)
     except MemoryError:
+        if memory == ceiling:
+            problem = (
+                f"the workbook takes more than {memory >> 20:,} MB to open, so delete any stray "
+                "cells far from the table, or save it as CSV"
+            )
+            raise limits.error(problem, "max_unpacked_mb") from None
         raise TooLargeError(
             f"a sheet spans far more cells than it holds (see {limits.setting('max_cells')}); "
             "delete stray cells far from the table, or save it as CSV"
@@ -57,15 +64,29 @@ def read_workbook(
         hint = suggestion(options.sheet or "", sheets)
         message = f"no sheet is named {quoted(options.sheet)}{hint}; there are {listed(sheets)}"
         raise InvalidInputError.at(["sheet"], message)
-    limits.check_shape(about["height"] - SPARE_ROWS, about["width"])
+    empty_rows: set[tuple[int, int]] = set()
 
     def rows() -> Iterator[Row]:
-        return enumerate(map(json.loads, io.BytesIO(output)), 1)
+        above = 0
+        for number, cells in map(json.loads, io.BytesIO(output)):
+            if number - above - 1 <= MOST_EMPTY_ROWS:
+                yield from ((empty, [""] * len(cells)) for empty in range(above + 1, number))
+            else:
+                empty_rows.add((above + 1, number - 1))
+            yield number, cells
+            above = number
 
     try:
         table = read_grid(rows, "row", options.using(sheet=name), limits, expected)
     except InvalidInputError as error:
         raise InvalidInputError(f"sheet {quoted(name)}: {error}", error.details) from None
+    for first, last in sorted(empty_rows):
+        if table.places and table.places[0] < first < table.places[-1]:
+            message = f"skipped empty rows: rows {first} to {last}"
+            table.notices.append(Notice(code="skipped_rows", message=message))
+    for gap in about["empty_columns"]:
+        message = f"skipped {len(gap):,} empty columns after column {gap.start}"
+        table.notices.append(Notice(code="skipped_columns", message=message))
     if options.sheet is None and len(sheets) > 1:
         message = f"read the sheet {quoted(name)}, of {listed(sheets)} (option sheet)"
         table.notices.insert(0, Notice(code="sheet", message=message))
