@@ -84,13 +84,18 @@ _ROWS_BODY = request_body(
 
 @router.post("/predict", response_model=PredictReply, openapi_extra=_ROWS_BODY)
 async def predict_classes(request: Request) -> Response:
-    """The class of each row, from JSON or from a table."""
+    """The class of each row, from JSON or from a table.
+
+    The models `softmax`, which is the default, and `svm` start out trained on Iris. They take
+    `sepal_length`, `sepal_width`, `petal_length` and `petal_width`, in that order, in centimetres.
+    For the features of a model of your own, open [/docs?model=NAME](docs?model=NAME).
+    """
     return await respond(request, _protocol(request, probabilities=False))
 
 
 @router.post("/predict_proba", response_model=ProbabilitiesReply, openapi_extra=_ROWS_BODY)
 async def predict_probabilities(request: Request) -> Response:
-    """The class of each row, and the probability of every class."""
+    """The class of each row, and the probability of every class. Rows are as for `/predict`."""
     return await respond(request, _protocol(request, probabilities=True))
 
 
