@@ -57,7 +57,9 @@ class TrainOptions(ThresholdOptions, ColumnOptions):
         "`none`, the default otherwise, takes the columns as they are. The others refit a "
         "leaderboard entry.",
     )
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = Field(
+        default=0, description="Fixes the splits, and whatever else is drawn at random."
+    )
 
 
 def recipe_of(options: BaseModel, known: type[BaseModel]) -> dict[str, Any]:
