@@ -14,17 +14,28 @@ from pydantic.json_schema import models_json_schema
 from app.api.access import Tier, tier_of
 from app.errors import Problem
 from models.pipeline.pipeline import PARAMS
+from models.tables import ReadOptions
 
 TABLE_EXAMPLE = "size,label\n1.5,small\n2.1,small\n1.8,small\n7.2,large\n8.4,large\n6.9,large\n"
 
 _REFERENCE = "#/components/schemas/{model}"
 _DEFERRED = "x-deferred"
+_WHICH_KEY = (
+    "One box is enough: fill in either. The admin key (`SEPARATRIX_ADMIN_KEY`, which "
+    "`separatrix key` prints) allows every call, and the predict key (`SEPARATRIX_PREDICT_KEY`) "
+    "only predictions. A service with no key set needs none."
+)
 _KEYS = {
-    "bearer": {"type": "http", "scheme": "bearer"},
-    "X-API-Key": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+    "bearer": {"type": "http", "scheme": "bearer", "description": _WHICH_KEY},
+    "X-API-Key": {"type": "apiKey", "in": "header", "name": "X-API-Key", "description": _WHICH_KEY},
 }
+_REFUSED = (
+    "Refused, and `error` says why: invalid input (422, or 400 on other servers' protocols), a "
+    "missing or wrong key (401), not allowed (403), not found (404), a conflict (409), too large "
+    "(413) or busy (429)."
+)
 _FILE = {"type": "string", "format": "binary", "description": "The file to upload."}
-_FIRST_FIELDS = ("target", "name", "model")
+_FIRST_FIELDS = ("target", "name", "model", "algorithm", "params")
 _PLAIN_KEYWORDS = {
     *("type", "enum", "pattern"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
@@ -56,16 +67,17 @@ def request_body(
         content = dict(raw or {})
         if body:
             content["application/json"] = {"schema": reference(body), **_examples(examples)}
-        # Listed before the form: if the form is first, Swagger garbles the next example shown.
         if table:
             content["text/csv"] = _csv(table)
         if form:
             fields = _plain_fields(form)
             first = {name: fields[name] for name in _FIRST_FIELDS if name in fields}
+            # How to read the file is nearly always worked out, so those options go last.
+            last = {name: fields.pop(name) for name in ReadOptions.model_fields if name in fields}
             # With no example of its own, Swagger would fill each field with the word "string".
-            properties = {"file": _FILE} | {
+            properties = {
                 name: field | {"example": [] if field["type"] == "array" else ""}
-                for name, field in (first | fields).items()
+                for name, field in ({"file": _FILE} | first | fields | last).items()
             }
             content["multipart/form-data"] = {
                 "schema": {"type": "object", "properties": properties}
@@ -120,7 +132,7 @@ def build_schema(app: FastAPI) -> dict[str, Any]:
                 operation["security"] = [*({name: []} for name in _KEYS), {}]
             operation["responses"].pop("422", None)
             operation["responses"] |= {
-                "4XX": {"description": "Refused: `error` says why.", "content": problem},
+                "4XX": {"description": _REFUSED, "content": problem},
                 "503": {"description": "A model or the store is unavailable.", "content": problem},
                 "507": {"description": "The disk is full.", "content": problem},
             }

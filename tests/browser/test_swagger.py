@@ -1,55 +1,195 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
 from playwright.sync_api import expect
+from sklearn.datasets import load_iris
 
-from tests.harness import ok
+from tests.harness import SETOSA, ok
+from tests.samples import columns, customers, to_csv
 
-
-def try_it_out(page, operation, media_type=None):
-    block = page.locator(f".opblock[id$='-{operation}']")
-    block.locator(".opblock-summary-control").click()
-    block.get_by_role("button", name="Try it out").click()
-    if media_type:
-        block.get_by_label("Request content type").select_option(media_type)
-    block.get_by_role("button", name="Execute").click()
-    return block.locator(".live-responses-table .response")
+JSON, CSV, FORM = "application/json", "text/csv", "multipart/form-data"
+IRIS_FEATURES = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
 
 
-def test_a_prediction_through_swagger_behind_a_prefix(page, server, behind_prefix):
-    page.goto(f"{behind_prefix(server)}/docs")
-    response = try_it_out(page, "predict_classes")
-    expect(response.locator(".response-col_status")).to_have_text("200")
-    expect(response).to_contain_text("setosa")
-    expect(try_it_out(page, "get_version").locator(".response-col_status")).to_have_text("200")
+class Operation:
+    """One route on the page, opened and ready to try."""
+
+    def __init__(self, page, name, is_open=False):
+        self.page, self.block = page, page.locator(f".opblock[id$='-{name}']")
+        if not is_open:
+            self.block.locator(".opblock-summary-control").click()
+        self.press("Try it out")
+        self.body = self.block.locator("textarea.body-param__text")
+        self.examples = self.block.locator(".opblock-section-request-body .examples-select select")
+        self.response = self.block.locator(".live-responses-table .response")
+
+    def press(self, button):
+        self.block.locator("button", has_text=button).click()
+
+    def choose(self, media_type):
+        self.block.get_by_label("Request content type").select_option(media_type)
+        return self
+
+    def field(self, name):
+        return self.block.locator(f"tr[data-property-name={name}] :is(input, select)").first
+
+    def execute(self, status=200):
+        with self.page.expect_response(re.compile("")) as waiting:
+            self.press("Execute")
+        assert waiting.value.status == status, waiting.value.text()
+        expect(self.response.locator(".response-col_status")).to_have_text(str(status))
+        return waiting.value.json()
 
 
-def test_the_csv_examples_work_in_swagger(page, start_server):
-    page.goto(f"{start_server().url}/docs")
-    for operation in ("predict_classes", "upload_dataset", "train"):
-        status = try_it_out(page, operation, "text/csv").locator(".response-col_status")
-        expect(status).to_have_text("200")
-
-
-def test_authorize_sends_the_key(page, start_server):
-    page.goto(f"{start_server(admin_key='admin-secret').url}/docs")
-    page.get_by_role("button", name="Authorize", exact=True).click()
-    scheme = page.locator(".auth-container").first
-    scheme.get_by_role("textbox").fill("admin-secret")
+def authorize(page, key, box):
+    scheme = page.locator(".auth-container").nth(box)
+    scheme.get_by_role("textbox").fill(key)
     scheme.locator("button.authorize").click()
-    scheme.get_by_role("button", name="Close").click()
-    expect(try_it_out(page, "get_version").locator(".response-col_status")).to_have_text("200")
+    return scheme
 
 
-def test_every_example_in_the_schema_succeeds_as_it_stands(start_server):
-    server, tried = start_server(), 0
-    for path, operations in ok(server.get("/openapi.json"))["paths"].items():
+def forget(page, expected):
+    """Chromium logs a refused request as an error, and Swagger a link to a name with a `_`."""
+    page.faults[:] = [fault for fault in page.faults if not re.search(expected, str(fault))]
+
+
+def test_predict_names_its_features_and_links_work_behind_a_prefix(page, server, behind_prefix):
+    url = behind_prefix(server)
+    page.goto(f"{url}/docs")
+    predict = Operation(page, "predict_classes")
+    expect(predict.block).to_contain_text(re.compile(".*".join([*IRIS_FEATURES, "centimetres"])))
+    assert predict.execute()["predictions"] == ["setosa"]
+    Operation(page, "get_version").execute()
+    for name, path in {"/docs?model=NAME": "docs?model=NAME", "Open the console": "ui/"}.items():
+        assert page.get_by_role("link", name=name).evaluate("a => a.href") == f"{url}/{path}"
+    page.get_by_label("Model", exact=True).fill("svm")
+    page.get_by_role("button", name="Show its features").click()
+    expect(page.locator(".info .title")).to_contain_text("Separatrix: svm")
+
+
+def test_each_request_type_starts_from_its_own_example(page, server):
+    page.goto(f"{server.url}/docs")
+    predict = Operation(page, "predict_classes")
+    for detour in (CSV, FORM):
+        predict.body.fill("edited")
+        predict.choose(detour).choose(JSON)
+        expect(predict.body).to_have_value(json.dumps({"features": SETOSA}, indent=2))
+    assert predict.execute()["predictions"] == ["setosa"]
+    assert predict.choose(FORM).choose(CSV).execute()["ids"] == [{"id": "a1"}]
+    train = Operation(page, "train").choose(FORM).choose(JSON)
+    expect(train.body).to_have_value("{}")
+    expect(train.examples).to_have_value("Both models on Iris")
+
+
+def test_the_upload_form_trains_and_predicts(page, server, tmp_path):
+    (table := tmp_path / "by-swagger.csv").write_bytes(to_csv(customers()))
+    page.goto(f"{server.url}/docs")
+    train = Operation(page, "train").choose(FORM)
+    expect(train.block.locator("tr[data-property-name]").nth(0)).to_contain_text("file")
+    expect(train.block.locator("tr[data-property-name]").nth(1)).to_contain_text("target")
+
+    train.field("file").set_input_files(table)
+    train.press("Reset")
+    expect(train.field("file")).to_have_value("")
+    assert "choose a file" in train.execute(422)["error"]
+
+    train.field("file").set_input_files(table)
+    train.field("target").fill("churn")
+    train.field("algorithm").select_option("softmax")
+    (version,) = train.execute()["models"]
+    assert (version["name"], version["algorithm"]) == ("by-swagger", "softmax")
+    assert train.block.locator(".curl-command").inner_text().count("-F") == 3
+
+    predict = Operation(page, "predict_classes").choose(FORM)
+    predict.field("file").set_input_files(table)
+    box = predict.block.get_by_placeholder("model", exact=True)
+    expect(box).to_have_count(1)
+    box.fill("by-swagger")
+    expect(box).to_have_value("by-swagger")
+    assert len(predict.execute()["predictions"]) == len(customers())
+    forget(page, "status of 422")
+
+
+def test_authorize_explains_the_keys_and_brings_in_a_models_features(page, start_server):
+    server = start_server(admin_key="admin-secret", predict_key="predict-secret")
+    page.goto(f"{server.url}/docs?model=svm")
+    expect(page.get_by_role("alert")).to_contain_text("no key was sent")
+    refused = Operation(page, "predict_classes")
+    refused.execute(401)
+    expect(refused.response).not_to_contain_text("Undocumented")
+
+    page.locator(".auth-wrapper .authorize").click()
+    scheme = authorize(page, "mistyped", box=1)
+    expect(scheme).to_contain_text(re.compile("One box is enough.*ADMIN_KEY.*PREDICT_KEY"))
+    expect(page.get_by_role("alert")).to_contain_text("the key is wrong")
+    scheme.get_by_role("button", name="Remove authorization").click()
+    authorize(page, "admin-secret", box=0)
+    expect(page.locator(".info .title")).to_contain_text("Separatrix: svm")
+    expect(page.get_by_role("alert")).to_be_hidden()
+    predict = Operation(page, "predict_classes", is_open=True)
+    expect(predict.body).to_have_value(re.compile("sepal_length"))
+    assert predict.execute()["model"] == "svm"
+    forget(page, "status of 401|deep link whitespace")
+
+
+def test_the_csv_examples_work_on_a_phone_with_a_dark_theme(page, server):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{server.url}/docs")
+    Operation(page, "upload_dataset").choose(CSV).execute()
+    train = Operation(page, "train")
+    train.choose(CSV).execute()
+    expect(train.choose(FORM).field("file")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+@pytest.fixture(scope="module")
+def paths(server):
+    return ok(server.get("/openapi.json"))["paths"]
+
+
+def contents(operation):
+    return operation.get("requestBody", {}).get("content", {})
+
+
+def examples(operation):
+    return [e["value"] for e in contents(operation).get(JSON, {}).get("examples", {}).values()]
+
+
+def test_every_form_field_is_described(paths):
+    forms = [contents(each).get(FORM) for path in paths.values() for each in path.values()]
+    fields = [pair for form in forms if form for pair in form["schema"]["properties"].items()]
+    assert fields
+    assert [name for name, field in fields if not field["description"]] == []
+
+
+def test_the_iris_experiments_of_the_docs_are_examples(paths):
+    text = (Path(__file__).parents[2] / "docs/methods.md").read_text()
+    experiments = list(map(json.loads, re.findall(r"/train -d '(.*?)'", text, re.DOTALL)))
+    assert len(experiments) >= 3
+    assert [each for each in experiments if each not in examples(paths["/train"]["post"])] == []
+
+
+def test_every_example_in_the_schema_succeeds(start_server, paths):
+    server, tried, iris = start_server(), 0, load_iris()
+    two_species = dict(zip(IRIS_FEATURES, iris.data[:100].T, strict=True))
+    ok(server.upload("/datasets", columns(**two_species, species=iris.target[:100]), "two-species"))
+    for path, operations in paths.items():
         for method, operation in operations.items():
             in_path = [p for p in operation.get("parameters", []) if p["in"] == "path"]
             if not all("examples" in parameter for parameter in in_path):
                 continue
             values = {p["name"]: next(iter(p["examples"].values()))["value"] for p in in_path}
-            content = operation.get("requestBody", {}).get("content", {})
-            examples = content.get("application/json", {}).get("examples", {})
-            for body in [e["value"] for e in examples.values()] if content else [None]:
+            for body in examples(operation) if contents(operation) else [None]:
+                if body and "wait" in body:  # It takes a minute, so it is only started.
+                    job = ok(server.post(path, json=body | {"wait": 0}), 202)
+                    ok(server.post(f"/jobs/{job['id']}/cancel"))
+                    continue
                 reply = server.request(method, path.format(**values), json=body)
                 assert reply.is_success, (method, path, body, reply.text)
                 tried += 1
     assert tried > 10
+    assert ok(server.get("/models/iris-descent/versions/1"))["converged"]

@@ -30,23 +30,55 @@ _ACCEPTED: dict[int | str, Any] = {
     202: {"model": Job, "description": "Still running; follow `Location`."}
 }
 
+_EXAMPLES = {
+    "Both models on Iris": {},
+    "Softmax by gradient descent, until it converges": {
+        "name": "iris-descent",
+        "algorithm": "softmax",
+        "params": {"solver": "gd", "learning_rate": 1, "max_iter": 5000},
+    },
+    "Softmax by 100,000 steps with no penalty (takes a minute)": {
+        "name": "iris-gd",
+        "algorithm": "softmax",
+        "wait": 600,
+        "params": {"solver": "gd", "C": "inf", "learning_rate": 0.01, "max_iter": 100000, "tol": 0},
+    },
+    "Softmax on the raw measurements": {
+        "name": "iris-raw",
+        "algorithm": "softmax",
+        "scaling": "none",
+    },
+    "A linear SVM, scored on 30 held-out rows": {
+        "name": "linear-svm",
+        "algorithm": "svm",
+        "scaling": "none",
+        "test_size": 0.2,
+        "seed": 1,
+        "params": {"kernel": "linear", "C": 0.5, "probability": False},
+    },
+    "A hard margin (first upload two-species.csv to /datasets)": {
+        "dataset": "two-species",
+        "target": "species",
+        "algorithm": "svm",
+        "scaling": "none",
+        "params": {"kernel": "linear", "C": "inf", "probability": False},
+    },
+}
+
 
 @router.post(
     "/train",
     response_model=Job,
     responses=_ACCEPTED,
-    openapi_extra=request_body(
-        TrainRequest,
-        {
-            "Both models on Iris": {},
-            "A linear SVM": {"algorithm": "svm", "params": {"kernel": "linear", "C": 0.5}},
-        },
-        form=TrainRequest,
-        table=TABLE_EXAMPLE,
-    ),
+    openapi_extra=request_body(TrainRequest, _EXAMPLES, form=TrainRequest, table=TABLE_EXAMPLE),
 )
 async def train(request: Request) -> Response:
-    """Train a new version of a model, and put it in service."""
+    """Train a new version of a model, and put it in service.
+
+    For a table of your own, choose the request type `multipart/form-data`, and give `file` and
+    `target`. With no table it trains on Iris. The examples include the experiments of
+    `docs/methods.md`, which also makes `two-species.csv` from the first 100 rows of Iris.
+    """
     service = service_of(request)
     # Before the upload is received and stored.
     await asyncio.to_thread(service.store.jobs.require_room)
