@@ -72,10 +72,14 @@ def test_predict_names_its_features_and_links_work_behind_a_prefix(page, server,
 def test_each_request_type_starts_from_its_own_example(page, server):
     page.goto(f"{server.url}/docs")
     predict = Operation(page, "predict_classes")
+    example = json.dumps({"features": SETOSA}, indent=2)
     for detour in (CSV, FORM):
         predict.body.fill("edited")
         predict.choose(detour).choose(JSON)
-        expect(predict.body).to_have_value(json.dumps({"features": SETOSA}, indent=2))
+        expect(predict.body).to_have_value(example)
+    predict.body.fill("edited")
+    predict.press("Reset")
+    expect(predict.body).to_have_value(example)
     assert predict.execute()["predictions"] == ["setosa"]
     assert predict.choose(FORM).choose(CSV).execute()["ids"] == [{"id": "a1"}]
     train = Operation(page, "train").choose(FORM).choose(JSON)

@@ -93,11 +93,13 @@ const omitEmptyFields = {
   },
 };
 
-// Reset forgets the file, but would leave its name in the box.
-document.addEventListener("click", ({ target }) => {
+// Reset forgets the file, but would leave its name in the box. The click is captured on its way
+// down, since Swagger's own handler may remove the button.
+function clearFileOnReset({ target }) {
   const box = target.closest(".reset")?.closest(".opblock").querySelector("input[type=file]");
   if (box) box.value = "";
-});
+}
+document.addEventListener("click", clearFileOnReset, { capture: true });
 
 const dark = matchMedia("(prefers-color-scheme: dark)");
 dark.onchange = () => document.documentElement.classList.toggle("dark-mode", dark.matches);
