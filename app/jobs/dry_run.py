@@ -84,6 +84,7 @@ def _summary(table: Table, given: ReadOptions) -> TableSummary:
         target_candidates=target_candidates(columns),
         reading=table.reading.model_dump(mode="json", exclude_none=True),
         options=recipe_of(given, ReadOptions),
+        sheets=list(table.sheets),
         warnings=table.notices,
     )
 

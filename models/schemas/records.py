@@ -82,6 +82,7 @@ class TableSummary(BaseModel):
     options: dict[str, Any] | None = Field(
         default=None, description="Those that the upload gave, and were not guessed."
     )
+    sheets: list[str] = Field(default=[], description="A workbook's choices for `sheet`.")
     warnings: list[Notice]
 
 

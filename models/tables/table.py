@@ -131,6 +131,8 @@ class Table:
     """The number that `locate` gives each row, unless that is its position from 1."""
     stored: SparseColumns | None = None
     """The columns of numbers again, if the file holds only their values that are not zero."""
+    sheets: Sequence[str] = ()
+    """A workbook's sheets that could have been read."""
 
     def lines(self) -> Sequence[int]:
         """Each row's line in the file, or its row in a sheet, or its record, counted from 1."""

@@ -35,6 +35,7 @@ def test_the_table_is_found_among_sheets_and_notes():
     assert contents(table) == CONTENTS
     assert (table.reading.sheet, table.locate(0)) == ("data", "row 5")
     assert "sheet 'data'" in messages(table)
+    assert table.sheets == ["about", "data"]
     assert contents(read(book, **table.reading.model_dump())) == CONTENTS
 
 

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -90,7 +91,7 @@ def read_workbook(
     if options.sheet is None and len(sheets) > 1:
         message = f"read the sheet {quoted(name)}, of {listed(sheets)} (option sheet)"
         table.notices.insert(0, Notice(code="sheet", message=message))
-    return table
+    return replace(table, sheets=sheets)
 
 
 def _unpacked_size(content: bytes, limits: Limits) -> int:
