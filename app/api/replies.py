@@ -29,7 +29,13 @@ def json_reply(wanted: Wanted, model: ServedModel, prediction: Prediction) -> Re
 
 
 def csv_reply(wanted: Wanted, model: ServedModel, prediction: Prediction) -> Response:
-    return Response(as_csv(prediction, wanted), headers=served_by(model), media_type="text/csv")
+    warned = {row for warning in prediction.row_warnings for row in warning.rows.tolist()}
+    headers = served_by(model) | {
+        "X-Rows": str(len(prediction.indices)),
+        "X-Rows-Failed": str(len(prediction.batch.errors)),
+        "X-Rows-Warned": str(len(warned.difference(prediction.batch.errors))),
+    }
+    return Response(as_csv(prediction, wanted), headers=headers, media_type="text/csv")
 
 
 def served_by(model: ServedModel) -> dict[str, str]:

@@ -12,6 +12,12 @@ CSV = {"Accept": "text/csv"}
 TABLE = f"name,{','.join(NAMES)}\nfirst,5.10,3.5,1.4,.2\n,,,,\n=second,6.7,3.3,5.7,2.5\n".encode()
 
 
+def test_a_csv_reply_counts_its_rows(server):
+    rows = [SETOSA, [500, 300, 1.4, 0.2], [500, "wide", 1.4, 0.2], VIRGINICA]
+    headers = server.post("/predict?on_error=report", json={"instances": rows}, headers=CSV).headers
+    assert [headers[f"x-rows{kind}"] for kind in ("", "-failed", "-warned")] == ["4", "1", "1"]
+
+
 def test_an_empty_row_does_not_part_a_prediction_from_its_row(server):
     reply = ok(server.upload("/predict", TABLE, ids="line, Name"))
     assert reply["ids"] == [{"line": "2", "name": "first"}, {"line": "4", "name": "=second"}]
