@@ -42,6 +42,13 @@ def test_rollback_retraces_releases_not_version_numbers(server, model):
     assert "no version 9" in refusal(server.put(f"/models/{model}/live", json={"version": 9}), 404)
 
 
+def test_what_a_release_would_change_can_be_asked_first(server, model):
+    server.train(name=model, algorithm="softmax", ignore=["petal_width"])
+    changes = [ok(server.get(f"/models/{model}/versions/{n}/changes"))["changes"] for n in (2, 4)]
+    assert changes == [[], ["its input columns differ (it lacks petal_width)"]]
+    assert answering(server, model) == 3
+
+
 def test_a_canary_gets_its_share_until_rolled_back(server, model):
     ok(server.put(f"/models/{model}/live", json={"canary": {"version": 2, "percent": 25}}))
     answers = [answering(server, model) for _ in range(400)]

@@ -13,10 +13,12 @@ from app.api.body import RequestBody
 from app.api.context import service_of
 from app.api.openapi import request_body
 from app.api.routes.models import ModelName, VersionNumber
+from app.errors import DamagedError
 from app.inference.importing import check_import
 from app.jobs.threshold import add_with_threshold
 from app.runtime.service import Service
 from app.store.promotion import NewVersion
+from models.artifact.contract import contract_changes
 from models.base.records import Notice
 from models.errors import InvalidInputError
 from models.evaluation.thresholds import ThresholdOptions
@@ -40,6 +42,10 @@ class ReleaseRequest(Expectation, extra="forbid"):
         default=None, description="Default: the live one stays."
     )
     canary: Canary | None = Field(default=None, description="Left out, any canary ends.")
+
+
+class Changes(BaseModel):
+    changes: list[str] = Field(description="In its input columns, its classes and its target.")
 
 
 class ImportRequest(BaseModel):
@@ -69,6 +75,18 @@ async def release(request: Request, name: ModelName) -> Released:
     await _require_loadable(service, name, wanted.version, canary)
     change = partial(service.store.releases.release, name, wanted.version, wanted.canary)
     return await _released(service, name, await asyncio.to_thread(change, wanted.expected_version))
+
+
+@router.get("/models/{name}/versions/{version}/changes")
+def get_changes(request: Request, name: ModelName, version: VersionNumber) -> Changes:
+    """What releasing this version would change for the callers of the live one."""
+    registry = service_of(request).store.registry
+    new = registry.version(name, version)
+    try:
+        live = registry.live(name)
+    except DamagedError:
+        live = None  # A release must be able to replace a version that cannot be read.
+    return Changes(changes=contract_changes(live[0], new) if live else [])
 
 
 @router.post("/models/{name}/rollback", openapi_extra=request_body(None, {}, query=Expectation))
