@@ -1,9 +1,14 @@
 // Calls to the public API, which is one folder up whatever path prefix a proxy adds.
 
-import { askForKey, currentKey } from "./key.js";
+import { setReachable } from "./connection.js";
+import { askForKey, currentKey, keyRefusal } from "./key.js";
 
 export const urlOf = (path) => new URL(`../${path}`, import.meta.url);
 
+const GATEWAY_FAILURES = [502, 503, 504];
+const LARGEST_PAGE = 200;
+
+/** `status` is 0 if the service could not be reached. */
 export class ApiError extends Error {
   constructor(status, message, details = []) {
     super(message);
@@ -25,30 +30,42 @@ export async function send(method, path, { query = {}, body, accept, signal } = 
     if (key) headers["X-API-Key"] = key;
     const reply = await fetch(url, { method, headers, body, signal }).catch((error) => {
       if (signal?.aborted) throw error;
-      throw new ApiError(0, "The service did not answer. Check that it is running, then try again.");
     });
-    if (reply.ok) return reply;
-    const error = await errorOf(reply);
-    const needsKey = reply.status === 401 || reply.status === 403;
+    const error = reply?.ok ? null : await errorOf(reply);
+    setReachable(error?.status !== 0);
+    if (!error) return reply;
+    if (error.status === 401) error.message = keyRefusal(path, key);
+    const needsKey = error.status === 401 || error.status === 403;
     if (!needsKey || (key === currentKey() && !(await askForKey(error)))) throw error;
   }
 }
 
 async function errorOf(reply) {
-  const { error, details } = await reply.json().catch(() => ({}));
+  const { error, details } = (await reply?.json().catch(() => null)) ?? {};
+  if (typeof error === "string") return new ApiError(reply.status, error, reply.status === 401 ? [] : details);
   // A proxy's own error page is not in the API's shape.
-  const message = typeof error === "string" ? error : `The server answered ${reply.status}.`;
-  return new ApiError(reply.status, message, details);
+  if (reply && !GATEWAY_FAILURES.includes(reply.status)) return new ApiError(reply.status, `The server answered ${reply.status}.`);
+  return new ApiError(0, "The service did not answer. Check that it is running, then try again.");
 }
 
 export const get = async (path, options) => (await send("GET", path, options)).json();
 export const post = async (path, body, options) =>
   (await send("POST", path, { body, ...options })).json();
 
-export function formWith(file, fields = {}) {
+/** Every entry of a list that comes in pages, such as `models`. */
+export async function getAll(list, signal) {
+  const entries = [];
+  for (;;) {
+    const page = await get(list, { query: { limit: LARGEST_PAGE, offset: entries.length }, signal });
+    entries.push(...page[list]);
+    if (page[list].length < LARGEST_PAGE) return entries;
+  }
+}
+
+/** Options as form fields, which the service gives their types. The empty ones are left out. */
+export function formOf(fields) {
   const form = new FormData();
-  for (const [name, value] of Object.entries(fields)) form.set(name, value);
-  form.set("file", file);
+  for (const [name, value] of Object.entries(fields)) if ((value ?? "") !== "") form.set(name, value);
   return form;
 }
 

@@ -1,9 +1,9 @@
 // Bars and plots. A plot is drawn at its real size, so its text stays readable on a phone.
 
 import { fill, h, svg } from "./dom.js";
-import { number, shorten } from "./format.js";
+import { number, shorten, signed, wholePercent } from "./format.js";
 
-const PALETTE_SIZE = 8;
+const PALETTE_SIZE = 30;
 const GOLDEN_ANGLE = 137.5;
 const CHARACTER_WIDTH = 7;
 
@@ -22,6 +22,19 @@ export const bars = (rows) =>
   h("ul.bars", rows.map(({ label, share, text, tint }) =>
     h("li", h("span", label), meter(share, tint), h("span.number", text))));
 
+/** Bars that go right of zero in `tint`, or left in grey. Each row is `{label, effect}`. */
+export function effectBars(rows, tint) {
+  const effects = rows.map(({ effect }) => effect);
+  const [low, high] = [Math.min(0, ...effects), Math.max(0, ...effects)];
+  const share = (length) => `${(100 * length) / (high - low || 1)}%`;
+  const bar = (effect) =>
+    h("span", { style: { "margin-left": share(Math.min(effect, 0) - low), width: share(Math.abs(effect)), "--tint": effect < 0 ? "var(--neutral)" : tint } });
+  return h("ul.bars", rows.map(({ label, effect }) =>
+    h("li", h("span", label),
+      h("span.meter.signed", { "aria-hidden": "true", style: { "--zero": share(-low) } }, bar(effect)),
+      h("span.number", signed(effect)))));
+}
+
 /** An axis from `low` to `high`, with ticks at round numbers. */
 export function linear(title, low, high, format = number, smallestStep = 0) {
   if (high <= low) high = low + (Math.abs(low) || 1);
@@ -33,6 +46,8 @@ export function linear(title, low, high, format = number, smallestStep = 0) {
   const values = Array.from({ length }, (_, index) => (first + index) * step || 0);
   return { title, low, high, ticks: values.map((value) => [value, format(value)]) };
 }
+
+export const shareAxis = (title) => linear(title, 0, 1, wholePercent);
 
 /** `marks(x, y)` draws the data, given each axis's function from a value to a pixel. */
 export function plot(description, across, up, marks, leastHeight) {

@@ -28,6 +28,13 @@ export const svg = (selector, ...children) =>
 
 export const fill = (element, ...children) => element.replaceChildren(...nodes(children));
 
+/** As `fill`, but content that is already there keeps its focus and its selection. */
+export function update(element, ...children) {
+  const wanted = element.cloneNode();
+  fill(wanted, children);
+  if (!wanted.isEqualNode(element)) fill(element, [...wanted.childNodes]);
+}
+
 export function save(blob, filename) {
   const href = URL.createObjectURL(blob);
   h("a", { href, download: filename }).click();

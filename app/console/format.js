@@ -12,6 +12,7 @@ export const wholePercent = formatter({ style: "percent" });
 export const score = formatter({ minimumFractionDigits: 3, signDisplay: "negative" });
 export const number = (value) =>
   value && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e7) ? Number(value.toPrecision(7)).toExponential() : plain(value);
+export const signed = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2, signDisplay: "exceptZero" });
 export const roughly = (value) => number(Number(value.toPrecision(3)));
 
 export const plural = (n, noun, nouns = `${noun}s`) => `${count(n)} ${n === 1 ? noun : nouns}`;
@@ -19,6 +20,8 @@ export const shorten = (text, most) => (text.length > most ? `${text.slice(0, mo
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const when = (time) =>
   new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+
+export const day = (time) => new Date(time).toLocaleString("en", { month: "short", day: "numeric" });
 
 export function duration(from, to) {
   const seconds = Math.max(0, (new Date(to ?? Date.now()) - new Date(from)) / 1000);
@@ -42,6 +45,8 @@ export const METRICS = {
 };
 
 export const metric = (name, value) => (name.endsWith("accuracy") ? percent : score)(value);
+
+export const range = (name, [low, high]) => `${metric(name, low)} to ${metric(name, high)}`;
 
 /** The metric that training was asked for. Older versions do not say, and accuracy was the default. */
 export const namedMetric = ({ origin, metric: name }) => origin?.metric ?? (name === "accuracy" ? null : name);

@@ -10,13 +10,19 @@ let asking = null;
 
 export const currentKey = () => sessionStorage.getItem(SLOT);
 
+/** Why a request for `path` got a 401, given the key that it had, if any. */
+export function keyRefusal(path, sentKey) {
+  const variables = path.startsWith("predict") ? "SEPARATRIX_PREDICT_KEY or SEPARATRIX_ADMIN_KEY" : "SEPARATRIX_ADMIN_KEY";
+  return `${sentKey ? "That key is wrong" : "No key was given"}. This needs the key that the server has in ${variables}.`;
+}
+
 /** Resolves to whether a key was given. Requests that are refused together share one question. */
 export function askForKey(refusal) {
   asking ??= prompt(refusal).finally(() => (asking = null));
   return asking;
 }
 
-async function prompt({ status, message }) {
+async function prompt({ message }) {
   const input = h("input", {
     type: "password",
     required: true,
@@ -24,11 +30,10 @@ async function prompt({ status, message }) {
     title: "Letters, digits and punctuation, without accents",
     autocomplete: "off",
   });
-  const reason = status === 403 ? capital(message) : currentKey() && "That key was not accepted.";
   const content = [
-    reason && h("p.notice.bad", { role: "alert" }, reason),
-    h("p.muted", "On the server, ", h("code", "separatrix key"), " prints it. It is kept until this tab closes."),
-    h("label.field", h("span", "Admin key"), input),
+    currentKey() ? h("p.notice.bad", { role: "alert" }, capital(message)) : h("p", capital(message)),
+    h("p.muted", "On the server, ", h("code", "separatrix key"), " prints the admin key. It is kept until this tab closes."),
+    h("label.field", h("span", "Key"), input),
   ];
   if (!(await ask("This service needs a key", content, "Continue"))) return false;
   sessionStorage.setItem(SLOT, input.value.trim());

@@ -1,12 +1,16 @@
 // Shows the page that the address names.
 
+import { get } from "./api.js";
 import { fill, h } from "./dom.js";
+import { problem } from "./messages.js";
 import { jobPage, jobsPage } from "./pages/jobs.js";
 import { modelPage } from "./pages/model.js";
 import { modelsPage } from "./pages/models.js";
 import { trainPage } from "./pages/train.js";
 import { here, link, refresh } from "./route.js";
-import { empty, heading, loading, problem } from "./widgets.js";
+import { empty, heading, loading } from "./widgets.js";
+
+const HEALTH_CHECK_PAUSE = 5000;
 
 const main = document.querySelector("main");
 let visit = null;
@@ -23,7 +27,7 @@ const allModels = () => h("a.button", { href: link("models") }, "See all models"
 const failure = (error) => [
   heading(error.status === 404 ? "Not found" : "This page could not be shown"),
   problem(error),
-  h("div.row", h("button.primary", { onclick: refresh }, "Try again"), allModels()),
+  h("div.row", h("button.primary", { id: "retry", onclick: refresh }, "Try again"), allModels()),
 ];
 
 async function show() {
@@ -50,6 +54,7 @@ async function show() {
 
 addEventListener("hashchange", show);
 document.querySelector("#skip").addEventListener("click", () => main.focus());
-// A file that misses its target would otherwise replace the console.
-for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
+addEventListener("reconnect", () => document.querySelector("#retry") && refresh());
+// Any request shows or clears the notice that the service is gone, so an idle page makes one.
+setInterval(() => document.hidden || get("health").catch(() => {}), HEALTH_CHECK_PAUSE);
 show();

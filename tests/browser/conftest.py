@@ -6,6 +6,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.harness import ok
+from tests.samples import customers, to_csv, without
+
 PREFIX = "/ml/classify"
 # In milliseconds. A busy machine can use up Playwright's own 5 seconds, and only a failure waits.
 TIMEOUT = 120_000
@@ -48,6 +51,36 @@ def page(browser):
         page.faults = faults
         yield page
         assert faults == []
+
+
+@pytest.fixture(scope="session")
+def churn(server):
+    """A small model of two classes, with a recipe to forget. Tests that change it use `copy_of`."""
+    table = to_csv(without(customers(), "joined", "comment"))
+    recipe = {"params": '{"kernel": "linear"}', "scaling": "minmax", "threshold": "0.3"}
+    return server.train_on(
+        table, "browser-churn.csv", target="churn", missing_values="n/k", ignore="region", **recipe
+    )
+
+
+@pytest.fixture
+def copy_of(server, request):
+    """Makes a model of the test's own, with a version for each named model. The last is live."""
+    name = request.node.originalname.removeprefix("test_")[:60]
+
+    def copy(*sources):
+        for source in sources:
+            exported = server.get(f"/models/{source}/versions/1/artifact").content
+            ok(server.post(f"/models/{name}/versions?promote=true", content=exported))
+        return name
+
+    return copy
+
+
+@pytest.fixture
+def visit(page, server):
+    """Opens an address of the console, such as `models/svm/try`."""
+    return lambda address: page.goto(f"{server.url}/ui/#/{address}")
 
 
 @pytest.fixture

@@ -4,8 +4,9 @@ import { get, modelPath } from "../api.js";
 import { colour, legend } from "../charts.js";
 import { h } from "../dom.js";
 import { capital, plural, score, wholePercent } from "../format.js";
+import { select } from "../forms/controls.js";
 import { go, link, refresh } from "../route.js";
-import { badge, empty, select, table } from "../widgets.js";
+import { badge, empty, table } from "../widgets.js";
 
 const WINDOWS = [[15, "Last 15 minutes"], [60, "Last hour"], [360, "Last 6 hours"], [1440, "Last day"]];
 const VERDICTS = { ok: ["No drift", "good"], drift: ["Drift", "bad"], insufficient_data: ["Too early to tell", "warn"] };

@@ -1,11 +1,17 @@
 // Training jobs: the list, and one job's progress.
 
+import { action } from "../actions.js";
 import { get, post } from "../api.js";
-import { fill, h } from "../dom.js";
+import { fill, h, update } from "../dom.js";
 import { capital, duration, when, wholePercent } from "../format.js";
+import { formOfJob } from "../forms/training.js";
+import { problem } from "../messages.js";
+import { currentState, inService } from "../releases.js";
 import { link, poll } from "../route.js";
-import { action, badge, empty, heading, pager, problem, table, toast } from "../widgets.js";
+import { badge, empty, heading, pager, table, tableRow, toast } from "../widgets.js";
+import { reword } from "../wording.js";
 
+const COLUMNS = ["Model", "Status", "Outcome", "Submitted", "#Took"];
 const TONES = { queued: "plain", running: "accent", succeeded: "good", failed: "bad", cancelled: "plain" };
 const PHASES = {
   queued: "Waiting for its turn",
@@ -22,8 +28,9 @@ const phase = ({ progress }) => PHASES[progress.phase] ?? capital(progress.phase
 const took = (job) => (job.started_at ? duration(job.started_at, job.finished_at) : "–");
 const reportOf = ({ name, version }) => link(`models/${name}`, { version });
 
-// Polling meets one failure many times, and a screen reader should hear it once.
-const reportIn = (outlet) => (error) => outlet.hasChildNodes() || fill(outlet, problem(error));
+// Polling meets one failure many times, and a screen reader should hear it once. That the
+// service is gone is already said at the top of the page.
+const reportIn = (outlet) => (error) => error.status === 0 || outlet.hasChildNodes() || fill(outlet, problem(error));
 
 export async function jobsPage({ query, signal }) {
   const load = () => get("jobs", { query: { limit: 20, offset: query.offset ?? 0 }, signal });
@@ -32,14 +39,25 @@ export async function jobsPage({ query, signal }) {
     const train = h("a.button.primary", { href: link("train") }, "Train a model");
     return [heading("Jobs"), empty("No jobs yet", "Each training run will be listed here.", train)];
   }
-  const [list, failure] = [h("div.card.brief"), h("div")];
+  const [grid, pages, failure] = [table("Jobs", COLUMNS, []), h("div"), h("div")];
+  const list = h("div.card.brief", grid, pages);
+  const [body, rows] = [grid.querySelector("tbody"), new Map()];
+
+  // Only what has changed is replaced, so the list keeps its scroll position and its focus.
   function show(page) {
-    const focused = list.contains(document.activeElement) && document.activeElement.hash;
-    fill(list, table("Jobs", ["Model", "Status", "Outcome", "Submitted", "#Took"], page.jobs.map(row)), pager(page));
-    [...list.querySelectorAll("a")].find((anchor) => anchor.hash === focused)?.focus();
+    for (const [id, element] of rows) if (!page.jobs.some((job) => job.id === id)) element.remove();
+    page.jobs.forEach((job, place) => {
+      const cells = row(job);
+      if (!rows.has(job.id)) rows.set(job.id, tableRow(COLUMNS, cells.map(() => null)));
+      const element = rows.get(job.id);
+      cells.forEach((content, index) => update(element.cells[index], content));
+      if (body.rows[place] !== element) body.insertBefore(element, body.rows[place] ?? null);
+    });
+    update(pages, pager(page));
     fill(failure);
     return page.jobs.some(isActive);
   }
+
   if (show(page)) poll(signal, 1000, async () => show(await load()), reportIn(failure));
   return [heading("Jobs", "Training runs, the newest first."), failure, list];
 }
@@ -49,8 +67,8 @@ const row = (job) => [
   status(job),
   isActive(job)
     ? `${phase(job)}, ${wholePercent(job.progress.fraction)}`
-    : (job.error ?? h("div.row", job.models.map((model) =>
-        h("a.unbroken", { href: reportOf(model) }, `${model.name} v${model.version}`)))),
+    : (job.error && reword(job.error)) ?? h("div.row", job.models.map((model) =>
+        h("a.unbroken", { href: reportOf(model) }, `${model.name} v${model.version}`))),
   h("span.unbroken", when(job.created_at)),
   took(job),
 ];
@@ -81,13 +99,13 @@ export async function jobPage(id, { query, signal }) {
   async function follow() {
     const job = await get(path, { signal });
     fill(failure);
-    openReport(job);
+    await openReport(job, signal);
     return show(job);
   }
 
   if (show(first)) poll(signal, 300, follow, reportIn(failure));
   // A job that was just submitted can finish before this page first asks about it.
-  else if (query.then === "report") openReport(first);
+  else if (query.then === "report") await openReport(first, signal);
   return [
     heading(`Training ${first.names.join(", ")}`, `Submitted ${when(first.created_at)}`),
     h("div.card", h("div.row.apart", state, clock), bar, controls, ending),
@@ -95,9 +113,11 @@ export async function jobPage(id, { query, signal }) {
   ];
 }
 
-function openReport({ models }) {
+async function openReport({ models }, signal) {
   if (models.length !== 1) return;
-  toast(`Version ${models[0].version} of ${models[0].name} is trained.`);
+  const [{ name, version, live }] = models;
+  const model = await currentState(name, signal);
+  toast(`Version ${version} of ${name} is trained${live ? "" : ", and was kept out of service"}. ${inService(model)}`);
   location.replace(reportOf(models[0]));
 }
 
@@ -109,6 +129,6 @@ function outcome(job) {
   }
   return [
     job.status === "failed" ? problem({ message: job.error }) : h("p", "No version was made. The table is still stored."),
-    h("div.row", h("a.button.primary", { href: link("train") }, "Train again")),
+    h("div.row", h("a.button.primary", { href: formOfJob.get(job.id) ?? link("train") }, "Train again")),
   ];
 }

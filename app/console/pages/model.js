@@ -3,18 +3,24 @@
 import { get, modelPath, versionPath } from "../api.js";
 import { h } from "../dom.js";
 import { methods, plural } from "../format.js";
+import { select } from "../forms/controls.js";
+import { role } from "../releases.js";
 import { reportTab } from "../report/report.js";
 import { go, link } from "../route.js";
-import { heading, select } from "../widgets.js";
+import { heading } from "../widgets.js";
 import { driftTab } from "./drift.js";
+import { evaluateTab } from "./evaluate.js";
+import { retrainTab } from "./retrain.js";
 import { tryTab } from "./try.js";
-import { role, versionsTab } from "./versions.js";
+import { versionsTab } from "./versions.js";
 
 const TABS = new Map([
   ["report", ["Report", reportTab]],
   ["try", ["Try it", tryTab]],
+  ["evaluate", ["Evaluate", evaluateTab]],
   ["versions", ["Versions", versionsTab]],
   ["drift", ["Drift", driftTab]],
+  ["retrain", [null, retrainTab]],
 ]);
 const VERSIONS_A_PAGE = 12;
 
@@ -44,13 +50,13 @@ export async function modelPage(name, tab, { query, signal }) {
   ];
   return [
     heading(name, lead.filter(Boolean).join(" · "),
-      tab !== "versions" && picker,
-      h("a.button", { href: link("train", { dataset: origin?.dataset, model: name }) }, "Retrain")),
+      picker,
+      tab !== "retrain" && h("a.button", { href: link(`models/${name}/retrain`, { version: version.version }) }, "Retrain")),
     h("nav.tabs", { "aria-label": "Model" },
       [...TABS].map(([key, [title]]) =>
-        h("a", {
+        title && h("a", {
           id: `tab-${key}`,
-          href: link(`models/${name}/${key}`, { version: key !== "versions" && query.version }),
+          href: link(`models/${name}/${key}`, { version: query.version }),
           "aria-current": key === tab && "page",
         }, title))),
     await TABS.get(tab)[1]({ model, version, paging, query, signal }),

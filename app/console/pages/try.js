@@ -1,90 +1,97 @@
-// Predictions for one typed row, or for a whole file.
+// The prediction for one typed row, with its reasons.
 
-import { formWith, post, send, urlOf } from "../api.js";
-import { bars, colour } from "../charts.js";
-import { fill, h, save } from "../dom.js";
-import { typical } from "../features.js";
-import { number, percent, plural } from "../format.js";
+import { latest } from "../actions.js";
+import { post, urlOf } from "../api.js";
+import { bars, colour, effectBars } from "../charts.js";
+import { h } from "../dom.js";
+import { number, percent, plural, shorten, signed } from "../format.js";
+import { keepDraft } from "../forms/drafts.js";
+import { rowFields } from "../forms/row.js";
 import { currentKey } from "../key.js";
-import { card, dropZone, field, latest, loading, select, toast, warnings } from "../widgets.js";
+import { warnings } from "../messages.js";
+import { card, toast } from "../widgets.js";
+import { fileCard, routeOf } from "./try-file.js";
 
 const MOST_BARS = 10;
+const MOST_REASONS = 8;
 const TYPING_PAUSE = 250;
 
-const routeOf = ({ params }) => (params.probability === false ? "predict" : "predict_proba");
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-export function tryTab({ model, version }) {
-  const inputs = version.features.map(inputFor);
-  const [answer, command] = [h("div.stack", { "aria-live": "polite" }), h("code")];
-  const isOnlyOneServing = version.live && !model.canary;
-
-  function request() {
-    const values = inputs.map((input, index) => valueOf(input, version.features[index]));
-    return {
-      model: version.name,
-      version: isOnlyOneServing ? undefined : version.version,
-      missing: values.includes(null) ? "fill" : undefined,
-      features: Object.fromEntries(version.features.map(({ name }, index) => [name, values[index]])),
-    };
-  }
+export function tryTab({ version }) {
+  const row = rowFields(version.features);
+  const [answer, command] = [h("div.stack"), h("code")];
+  // It stays in sight however long the form is.
+  const summary = h("output");
+  const form = h("form.stack", row.element, h("div.answer-bar", h("button.primary", "Predict"), summary));
 
   const predict = latest(answer, async (signal) => {
-    const mistyped = inputs.findIndex((input) => input.validity.badInput);
-    if (mistyped >= 0) throw new Error(`${version.features[mistyped].name} must be a number.`);
-    const body = request();
-    command.textContent = curl(routeOf(version), body);
-    return verdict(await post(routeOf(version), { ...body, version: version.version, track: false }, { signal }));
-  });
+    try {
+      const features = row.values();
+      const missing = Object.values(features).includes(null) ? "fill" : undefined;
+      const body = { model: version.name, version: version.version, explain: MOST_REASONS, missing, features };
+      command.textContent = curl(routeOf(version), body);
+      const reply = await post(routeOf(version), { ...body, track: false }, { signal });
+      summary.value = inShort(reply);
+      return [verdict(reply), warnings(reply.warnings), reasons(reply.explanations[0], version.classes)];
+    } catch (error) {
+      if (!signal.aborted) [summary.value, command.textContent] = ["No prediction", ""];
+      throw error;
+    }
+  }, form);
+
   let pause;
-  const oninput = () => {
+  form.addEventListener("input", () => {
     clearTimeout(pause);
     pause = setTimeout(predict, TYPING_PAUSE);
-  };
-  const onsubmit = (event) => {
+  });
+  form.addEventListener("submit", (event) => {
     event.preventDefault();
     clearTimeout(pause);
     predict();
-  };
+  });
+  keepDraft(`try/${version.name}`, form);
   predict();
 
+  const advice = `It names version ${version.version}. Without "version", it reaches whichever is in service.`;
   return [
-    h("div.columns",
-      card("One row", "It starts with typical values. An empty field is filled as in training.",
-        h("form.stack", { oninput, onsubmit },
-          h("div.fields", version.features.map((feature, index) => field(feature.name, inputs[index], hintFor(feature)))),
-          h("div.row", h("button.primary", "Predict")))),
-      h("div.stack",
-        card("Prediction", null, answer),
-        card("The same from a terminal", currentKey() && "Set KEY to your predict key or admin key first.",
-          h("pre", { tabindex: 0 }, command),
-          h("div.row", h("button", { onclick: () => copy(command) }, "Copy"))))),
+    h("div.columns.side-by-side",
+      card("One row", "It starts with typical values. An empty field is filled as in training.", form),
+      card("Prediction", null, answer)),
+    card("The same from a terminal", currentKey() ? `${advice} Set KEY to your predict key or admin key first.` : advice,
+      h("pre", { tabindex: 0 }, command),
+      h("div.row", h("button", { onclick: () => copy(command) }, "Copy"))),
     fileCard(version),
   ];
 }
 
-function valueOf(input, feature) {
-  if (feature.columns) {
-    const pairs = input.value.split(/\s+/).filter(Boolean).map((pair) => pair.split(":"));
-    return Object.fromEntries(pairs.map(([name, value]) => [name, Number.isFinite(Number(value)) ? Number(value) : value ?? ""]));
-  }
-  return input.value === "" ? null : input.type === "number" ? input.valueAsNumber : input.value;
+function inShort({ predictions: [label], classes, probabilities }) {
+  return probabilities ? `${label}, ${percent(probabilities[0][classes.indexOf(label)])}` : String(label);
 }
 
-function hintFor({ kind, columns, min, max }) {
-  if (columns) return "The values that are not zero, such as x3:1 x17:0.5";
-  if (kind === "date") return "Such as 2030-12-31, or 2030-12-31 14:00";
-  return kind === "number" && `${number(min)} to ${number(max)} in training`;
+function verdict({ predictions, classes, probabilities }) {
+  const rows = (probabilities?.[0] ?? []).map((share, index) => ({ label: classes[index], share, text: percent(share), tint: colour(index) }));
+  return [
+    h("strong.figure", predictions[0]),
+    rows.length > 0 && bars(rows.sort((a, b) => b.share - a.share).slice(0, MOST_BARS)),
+    rows.length > MOST_BARS && h("p.muted", `And ${plural(rows.length - MOST_BARS, "less likely class", "less likely classes")}.`),
+  ];
 }
 
-function inputFor(feature) {
-  if (feature.kind === "text") return h("textarea", { rows: 3 });
-  if (feature.kind === "date" || feature.columns) return h("input");
-  if (feature.type === "number") {
-    // A median can be the mean of two values, with a tail of rounding error.
-    return h("input", { type: "number", step: "any", value: Number(feature.median?.toPrecision(12)) });
-  }
-  return select([...feature.categories.map((value) => [value, value]), ["", "(empty)"]], typical(feature));
+function reasons({ class: label, contributions, rest, exact }, classes) {
+  const valueOf = (value) => (value === null ? "empty" : typeof value === "number" ? number(value) : shorten(value, 40));
+  const counted = contributions.filter(({ effect }) => effect);
+  const rows = counted.flatMap(({ feature, value, effect, words = [] }) => [
+    { label: [feature, h("span.muted", ` = ${valueOf(value)}`)], effect },
+    ...words.map(({ word, effect }) => ({ label: h("span.word", `“${word}”`), effect })),
+  ]);
+  if (signed(rest) !== signed(0)) rows.push({ label: h("span.muted", "All the others"), effect: rest });
+  const lead = rows.length
+    ? `Bars to the right speak for “${label}”, compared with a typical row.${exact ? "" : " They are estimates."}`
+    : "This is the typical row. Change a value to see what it does.";
+  return h("section.stack", { "aria-label": "Reasons" },
+    h("header", h("h3", "Reasons"), h("small.muted", lead)),
+    rows.length > 0 && effectBars(rows, colour(classes.indexOf(label))));
 }
 
 function curl(route, body) {
@@ -105,36 +112,4 @@ async function copy(element) {
     getSelection().selectAllChildren(element);
     toast("Selected. Press Ctrl+C or ⌘C to copy it.");
   }
-}
-
-function verdict({ predictions, classes = [], probabilities, warnings: notices }) {
-  const rows = classes.map((label, index) => {
-    const share = probabilities[0][index];
-    return { label, share, text: percent(share), tint: colour(index) };
-  });
-  return [
-    h("strong.figure", predictions[0]),
-    rows.length > 0 && bars(rows.sort((a, b) => b.share - a.share).slice(0, MOST_BARS)),
-    rows.length > MOST_BARS && h("p.muted", `And ${plural(rows.length - MOST_BARS, "less likely class", "less likely classes")}.`),
-    warnings(notices),
-  ];
-}
-
-function fileCard(version) {
-  const outcome = h("div.stack", { "aria-live": "polite" });
-  const skipBadRows = h("input", { type: "checkbox" });
-  const score = latest(outcome, async (signal, file) => {
-    fill(outcome, loading(`Predicting for ${file.name}…`));
-    const query = { model: version.name, version: version.version, on_error: skipBadRows.checked ? "report" : "refuse" };
-    const reply = await send("POST", routeOf(version), { query, body: formWith(file), accept: "text/csv", signal });
-    const [blob, filename] = [await reply.blob(), `${file.name.replace(/\.[^.]*$/, "")}-predictions.csv`];
-    save(blob, filename);
-    return h("div.notice.good.row.apart",
-      h("span", `Downloaded ${filename}. Any warnings are in the file, beside their rows.`),
-      h("button.small", { onclick: () => save(blob, filename) }, "Download again"));
-  });
-  return card("A whole file", "Columns are matched by name, and extra ones are ignored.",
-    h("label.check", skipBadRows, "If some rows are bad, predict the rest and mark those"),
-    dropZone("Drop rows to predict", "You get a CSV file with a prediction for each", score),
-    outcome);
 }

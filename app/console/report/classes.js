@@ -5,6 +5,7 @@ import { count, percent, score } from "../format.js";
 import { card, scroller, table } from "../widgets.js";
 
 const LARGEST_MATRIX = 30;
+const LARGEST_ROOMY_MATRIX = 10;
 const MOST_MISTAKES = 15;
 
 export function confusionCard({ classes, metrics: { confusion_matrix: matrix } }) {
@@ -19,7 +20,7 @@ export function confusionCard({ classes, metrics: { confusion_matrix: matrix } }
   };
   return card("Confusion matrix", "True classes go down, and predictions across.",
     scroller("Counts",
-      h("table.heat.confusion", { style: { "--classes": classes.length } },
+      h(classes.length > LARGEST_ROOMY_MATRIX ? "table.heat.confusion.dense" : "table.heat.confusion", { style: { "--classes": classes.length } },
         h("thead", h("tr", h("td"), classes.map((label) => h("th", { scope: "col" }, label)))),
         h("tbody", matrix.map(row)))));
 }

@@ -1,56 +1,9 @@
-// The report's curves: threshold, calibration and loss.
+// The report's curves: calibration and loss.
 
-import { colour, dot, legend, line, linear, plot } from "../charts.js";
-import { fill, h, svg } from "../dom.js";
-import { count, percent, plural, roughly, wholePercent } from "../format.js";
-import { card, field, stat } from "../widgets.js";
-
-const shareAxis = (title) => linear(title, 0, 1, wholePercent);
-
-export function thresholdCard({ positive, threshold, metrics: { thresholds: points } }) {
-  if (!points.length) return null;
-  const slider = h("input", {
-    type: "range",
-    min: points[0].threshold,
-    max: points.at(-1).threshold,
-    step: 0.01,
-    value: threshold ?? 0.5,
-    oninput: () => show(),
-  });
-  const [readout, advice, marker] = [h("div.stats.three"), h("p.muted"), svg("g")];
-  // Where no row is flagged there is no precision, though the API writes it as 0.
-  const flagging = points.filter(({ precision, recall }) => precision || recall);
-  let place = () => {};
-
-  function show() {
-    const distance = (point) => Math.abs(point.threshold - slider.valueAsNumber);
-    const point = points.reduce((best, next) => (distance(next) < distance(best) ? next : best));
-    const precision = percent(flagging.includes(point) ? point.precision : null);
-    fill(readout, stat("Threshold", point.threshold.toFixed(2)), stat("Precision", precision), stat("Recall", percent(point.recall)));
-    fill(advice, "To use it, send ", h("code", `threshold=${point.threshold}`), " with a prediction.");
-    slider.ariaValueText = `${point.threshold}: precision ${precision}, recall ${percent(point.recall)}`;
-    place(point);
-  }
-
-  const chart = plot("Precision and recall at each threshold. The slider reads out the values.",
-    linear("Threshold", 0, 1), shareAxis(""),
-    (x, y) => {
-      place = ({ threshold, recall }) =>
-        fill(marker,
-          svg("line.guide", { x1: x(threshold), x2: x(threshold), y1: y(0), y2: y(1) }),
-          dot(x(threshold), y(recall), colour(1), 5));
-      show();
-      return [
-        line(flagging.map((point) => [x(point.threshold), y(point.precision)]), colour(0)),
-        line(points.map((point) => [x(point.threshold), y(point.recall)]), colour(1)),
-        marker,
-      ];
-    }, 200);
-  show();
-  return card("Threshold", `A lower threshold finds more rows of “${positive}”, and raises more false alarms.`,
-    readout, chart, legend([["Precision", colour(0)], ["Recall", colour(1)]]),
-    field(`Predict “${positive}” from this probability`, slider), advice);
-}
+import { colour, dot, line, linear, plot, shareAxis } from "../charts.js";
+import { svg } from "../dom.js";
+import { count, plural, roughly, wholePercent } from "../format.js";
+import { card } from "../widgets.js";
 
 export function calibrationCard({ positive, metrics: { calibration: bins } }) {
   if (!bins.length) return null;

@@ -1,17 +1,22 @@
 // What the model predicts over a grid of two features, with the others held at typical values.
 
+import { latest } from "../actions.js";
 import { get, post, versionPath } from "../api.js";
 import { colour, dot, legend, linear, plot } from "../charts.js";
 import { h, svg } from "../dom.js";
 import { commonest, isPlain, typical } from "../features.js";
-import { count, plural, wholePercent } from "../format.js";
-import { card, field, latest, loading, select } from "../widgets.js";
+import { count, plural, shorten, wholePercent } from "../format.js";
+import { checkbox, field, select, ticked } from "../forms/controls.js";
+import { keepDraft } from "../forms/drafts.js";
+import { card, loading } from "../widgets.js";
 
 const MOST_STEPS = 96;
 const FEWEST_STEPS = 12;
 const VALUES_A_REQUEST = 100_000;
 const MOST_CATEGORIES = 12;
 const MOST_MARKS = 600;
+// More classes than this are hard to tell apart in pale colours, or by colour alone.
+const MOST_UNNAMED = 8;
 // A larger model's support vectors are a long download, so they wait to be asked for.
 const MOST_VALUES_UNASKED = 500_000;
 
@@ -23,10 +28,10 @@ export function regionsCard(version) {
   const weight = ({ name }) => weights.get(name) ?? 0;
   const isNumber = ({ type }) => type === "number";
   const ranked = features.toSorted((a, b) => isNumber(b) - isNumber(a) || weight(b) - weight(a));
-  const choices = features.map(({ name }, index) => [index, name]);
-  const [across, up] = ranked.slice(0, 2).map((feature) => select(choices, features.indexOf(feature)));
+  const choices = features.map(({ name }) => [name, name]);
+  const [across, up] = ["across", "up"].map((name, rank) => select(choices, ranked[rank].name, { name }));
   const isSvm = version.algorithm === "svm" && version.basis === "none" && version.features.every(({ kind }) => kind !== "text");
-  const marked = h("input", { type: "checkbox", checked: isSvm && version.rows * features.length <= MOST_VALUES_UNASKED });
+  const marked = checkbox("marked", isSvm && version.rows * features.length <= MOST_VALUES_UNASKED);
   const picture = h("div.stack.growing", loading("Drawing…"));
   let parameters = null;
 
@@ -34,18 +39,20 @@ export function regionsCard(version) {
     if (across.value === up.value) return h("p.notice.plain", "Choose two different features.");
     const fitting = Math.floor(Math.sqrt(VALUES_A_REQUEST / features.length));
     const steps = Math.max(FEWEST_STEPS, Math.min(MOST_STEPS, fitting));
-    const axes = [across, up].map(({ value }) => axisOf(features[value], steps));
+    const axes = [across, up].map(({ selectedIndex }) => axisOf(features[selectedIndex], steps));
     const grid = await classify(version, axes, signal);
     if (marked.checked) parameters ??= await get(`${versionPath(version)}/parameters`, { signal });
     return draw(version.classes, axes, grid, marked.checked && parameters);
   });
+  const content = h("div.stack.growing", { onchange: () => redraw() },
+    h("div.fields.pair", field("Across", across), field("Up", up)),
+    picture,
+    isSvm && ticked("Mark the support vectors", marked));
+  keepDraft(`regions/${version.name}`, content);
   redraw();
   return card("Decision regions",
     `The predicted class over two features${version.features.length > 2 ? ", with the others at typical values" : ""}.`,
-    h("div.stack.growing", { onchange: () => redraw() },
-      h("div.fields.pair", field("Across", across), field("Up", up)),
-      picture,
-      isSvm && h("label.check", marked, "Mark the support vectors")));
+    content);
 }
 
 /** An axis in equal cells: `values` has the input for each, and `locator` places support vectors. */
@@ -95,12 +102,18 @@ function draw(classes, [across, up], grid, parameters) {
   const areas = shown.map((index) =>
     `${classes[index]} covers ${wholePercent(cells.filter((cell) => cell === index).length / cells.length)}`);
   const edge = ({ low, high, values }, cell) => low + (cell / values.length) * (high - low);
+  const isCrowded = shown.length > MOST_UNNAMED;
 
   const region = (index, x, y) => {
     const boxes = grid.flatMap((cells, row) =>
       runsOf(cells, index).map(([from, to]) =>
         `M${x(edge(across, from))} ${y(edge(up, row))}H${x(edge(across, to))}V${y(edge(up, row + 1))}H${x(edge(across, from))}Z`));
-    return svg("path.region", { d: boxes.join(""), style: { "--tint": colour(index) } }, svg("title", classes[index]));
+    return svg(isCrowded ? "path.region.strong" : "path.region", { d: boxes.join(""), style: { "--tint": colour(index) } }, svg("title", classes[index]));
+  };
+  const name = (index, x, y) => {
+    const [column, row] = middleOf(grid, index) ?? [];
+    return row !== undefined &&
+      svg("text.region-name", { x: x(edge(across, column + 0.5)), y: y(edge(up, row + 0.5)) }, shorten(String(classes[index]), 10));
   };
   const sample = marks.length < vectors.length ? `${count(marks.length)} of the ` : "the ";
   return [
@@ -108,12 +121,21 @@ function draw(classes, [across, up], grid, parameters) {
       (x, y) => [
         shown.map((index) => region(index, x, y)),
         marks.map(([a, b, index]) => dot(x(a), y(b), colour(index), 3.5, `A support vector of ${classes[index]}`)),
+        isCrowded && shown.map((index) => name(index, x, y)),
       ], 280),
     legend(shown.map((index) => [classes[index], colour(index)])),
     parameters && h("small.muted",
       `Dots are ${sample}${plural(vectors.length, "support vector")}, in their true class's colour. ` +
         "One can lie in another region because of its other features."),
   ];
+}
+
+/** The column and the row of the cell with `value` that is nearest to the mean of them all. */
+function middleOf(grid, value) {
+  const places = grid.flatMap((cells, row) => cells.flatMap((cell, column) => (cell === value ? [[column, row]] : [])));
+  const [x, y] = [0, 1].map((axis) => places.reduce((sum, place) => sum + place[axis], 0) / places.length);
+  const distance = ([column, row]) => Math.hypot(column - x, row - y);
+  return places.sort((a, b) => distance(a) - distance(b))[0];
 }
 
 /** Where `value` stands in unbroken stretches, as pairs of a start and an end. */

@@ -1,29 +1,39 @@
 // A version's report: how good it is, where it errs, and how it came to be.
 
-import { bars, colour } from "../charts.js";
+import { bars } from "../charts.js";
 import { h } from "../dom.js";
-import { ALGORITHMS, BASIS_MEANINGS, count, metric, METRICS, percent, recipe, score, when, wholePercent } from "../format.js";
+import { ALGORITHMS, BASIS_MEANINGS, METRICS, recipe, roughly, score, when, wholePercent } from "../format.js";
+import { warnings } from "../messages.js";
+import { inService } from "../releases.js";
 import { link } from "../route.js";
-import { card, facts, stat, warnings } from "../widgets.js";
+import { card, facts } from "../widgets.js";
 import { confusionCard, perClassCard } from "./classes.js";
-import { calibrationCard, lossCard, thresholdCard } from "./curves.js";
+import { comparison } from "./comparison.js";
+import { calibrationCard, lossCard } from "./curves.js";
+import { effectsCard } from "./effects.js";
 import { regionsCard } from "./regions.js";
+import { scoreCard } from "./score.js";
+import { thresholdCard } from "./threshold.js";
 import { tuningCard } from "./tuning.js";
 
 const MOST_IMPORTANT = 12;
 const MOST_CLASSES_STACKED = 5;
 
-export const reportTab = ({ version }) => [
+export const reportTab = ({ model, version }) => [
   !version.live &&
-    h("p.notice.plain", "This is not the live version. ",
-      h("a", { href: link(`models/${version.name}/versions`) }, "Compare and promote")),
-  scoreCard(version),
+    h("p.notice.plain", `This is not the live version. ${inService(model)} `,
+      h("a", { href: link(`models/${version.name}/versions`, { version: version.version }) }, "Compare and promote")),
+  // An imported version brings the comparison of another model, with other numbers.
+  Math.max(...Object.keys(version.comparison?.scores ?? {})) === version.version &&
+    card("Against the version that was live", null, comparison(version.comparison, version.version)),
+  scoreCard(version.metrics, "rows it had not seen"),
   warnings(version.warnings),
   h("div.columns",
     classCards(version),
     regionsCard(version),
     importanceCard(version),
-    thresholdCard(version),
+    effectsCard(version),
+    thresholdCard(model, version),
     calibrationCard(version),
     lossCard(version),
     originCard(version)),
@@ -33,20 +43,6 @@ export const reportTab = ({ version }) => [
 function classCards(version) {
   const cards = [confusionCard(version), perClassCard(version)];
   return version.classes.length > MOST_CLASSES_STACKED ? cards : h("div.stack", cards);
-}
-
-function scoreCard({ metrics }) {
-  const bar = (label, share, tint) => ({ label, share, tint, text: percent(share) });
-  const others = Object.entries(METRICS).filter(([name]) => name !== "accuracy" && metrics[name] !== null);
-  return h("section.card.score", { "aria-label": "Score" },
-    h("div.stack",
-      h("p", h("strong.figure.large", percent(metrics.accuracy)), h("span.muted", " right on rows it had not seen")),
-      bars([
-        bar("This model", metrics.accuracy, colour(0)),
-        bar("Always the commonest class", metrics.baseline_accuracy, "var(--neutral)"),
-      ]),
-      h("small.muted", `${count(metrics.rows)} rows, by ${metrics.method}.`)),
-    h("div.stats", others.map(([name, title]) => stat(title, metric(name, metrics[name])))));
 }
 
 function importanceCard({ importance, metric: name }) {
@@ -74,10 +70,13 @@ function originCard(version) {
       ["Trained", when(version.created_at)],
       origin && ["Table", `${origin.dataset}, revision ${origin.revision}`],
       ...methodFacts(version),
+      version.threshold !== null && ["Threshold", `${roughly(version.threshold)} for “${version.positive}”`],
+      origin?.group && ["Group", origin.group],
+      origin?.time && ["Time", origin.time],
       ["Scaling", version.scaling],
       ["Seed", version.seed],
       ["Left out", ignored.length
-        ? ignored.map(({ name, reason }) => h("div", name, h("span.muted", ` – ${reason}`)))
+        ? ignored.map(({ name, reason }) => h("div", name, h("span.muted", ` – ${reason.replace(/^listed in \w+$/, "as chosen")}`)))
         : "No column"],
     ]));
 }
