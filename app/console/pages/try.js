@@ -33,7 +33,7 @@ export function tryTab({ version }) {
       command.textContent = curl(routeOf(version), body);
       const reply = await post(routeOf(version), { ...body, track: false }, { signal });
       summary.value = inShort(reply);
-      return [verdict(reply), warnings(reply.warnings), reasons(reply.explanations[0], version.classes)];
+      return [verdict(reply, version), warnings(reply.warnings), reasons(reply.explanations[0], version.classes)];
     } catch (error) {
       if (!signal.aborted) [summary.value, command.textContent] = ["No prediction", ""];
       throw error;
@@ -69,11 +69,12 @@ function inShort({ predictions: [label], classes, probabilities }) {
   return probabilities ? `${label}, ${percent(probabilities[0][classes.indexOf(label)])}` : String(label);
 }
 
-function verdict({ predictions, classes, probabilities }) {
+function verdict({ predictions, classes, probabilities }, { positive, threshold }) {
   const rows = (probabilities?.[0] ?? []).map((share, index) => ({ label: classes[index], share, text: percent(share), tint: colour(index) }));
   return [
     h("strong.figure", predictions[0]),
     rows.length > 0 && bars(rows.sort((a, b) => b.share - a.share).slice(0, MOST_BARS)),
+    threshold !== null && h("small.muted", `This version predicts “${positive}” from ${percent(threshold)}.`),
     rows.length > MOST_BARS && h("p.muted", `And ${plural(rows.length - MOST_BARS, "less likely class", "less likely classes")}.`),
   ];
 }
