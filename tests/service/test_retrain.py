@@ -106,11 +106,6 @@ def test_if_better_needs_a_clear_lead_and_a_holdout_decides(server, model):
     changed = retrained(server, model, month(2, flipped=True), promote="if_better")
     assert (changed["live"], changed["comparison"]["verdict"]) == (True, "better")
 
-
-def test_a_holdout_that_was_trained_on_is_warned_of(server, model):
-    version = retrained(server, model, month(1), holdout=model)
-    assert "only 0 rows are new" in said(version, "holdout_too_small")
-
     path = f"/models/{model}/compare"
     reply = ok(server.upload(path, month(5), versions="4,1"))
     assert (reply["verdict"], reply["rows"], reply["warnings"]) == ("better", 500, [])
@@ -123,6 +118,11 @@ def test_a_holdout_that_was_trained_on_is_warned_of(server, model):
     ]
     assert "two different versions" in refusal(server.upload(path, month(5), versions="1"))
     assert "no version 9" in refusal(server.upload(path, month(5), versions="1,9"), 404)
+
+
+def test_a_holdout_that_was_trained_on_is_warned_of(server, model):
+    version = retrained(server, model, month(1), holdout=model)
+    assert "only 0 rows are new" in said(version, "holdout_too_small")
 
 
 def test_rows_are_appended_however_their_file_was_saved(server, model):
