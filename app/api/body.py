@@ -22,7 +22,8 @@ from app.api.context import header, service_of
 from app.api.disconnect import while_caller_waits
 from app.api.multipart import parse_form
 from app.api.options import Fields, Options, parse_options, url_fields
-from app.runtime.process_pool import LIGHT_BYTES, ProcessPool, bytes_of, is_heavy
+from app.runtime.content import LIGHT_BYTES, bytes_of, is_heavy
+from app.runtime.process_pool import ProcessPool
 from app.runtime.service import Service
 from app.settings import MB
 from models.base.messages import quoted
@@ -54,6 +55,9 @@ class Payload:
 
     def read(self) -> bytes:
         return bytes_of(self.content)
+
+    def is_heavy(self) -> bool:
+        return is_heavy(self.content) if self.is_table else isinstance(self.content, Path)
 
     def parse(self, schema: type[Options], text: bytes, fields: Fields = ()) -> Options:
         if not text.isascii() and (charset := self._charset()):
@@ -183,7 +187,7 @@ class _Spool:
         return self._cleanup
 
     def admit_if_heavy(self, content: bytes | Path) -> None:
-        """A small file that is compressed counts among the heavy requests too."""
+        """A small file that may unpack to a large table counts among the heavy requests too."""
         if self._cleanup is None and is_heavy(content):
             self._admit()
 

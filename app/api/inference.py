@@ -20,7 +20,6 @@ from app.inference.executor import INLINE_WORK, Executor
 from app.inference.model import ServedModel
 from app.inference.observation import Observation, observe
 from app.inference.request import InferenceRequest
-from app.runtime.process_pool import is_heavy
 from app.settings import MB, Settings
 from models.artifact import Prediction
 from models.base.messages import listed
@@ -39,7 +38,7 @@ async def respond(request: Request, protocol: Protocol, *, only_json: bool = Fal
     service = service_of(request)
     async with RequestBody(request, only_json=only_json, predicting=True) as payload:
         routing = await service.catalog.current()
-        if is_heavy(payload.content):
+        if payload.is_heavy():
             response, observation = await _in_helper(request, protocol, payload, routing)
         else:
             response, observation = await infer(

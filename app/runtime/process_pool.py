@@ -11,32 +11,18 @@ from queue import Empty, LifoQueue
 from typing import TypeVar
 
 from app.errors import BusyError, UnavailableError
+from app.runtime.content import is_heavy
 from app.settings import MB, Settings
 from models.errors import SeparatrixError, TooLargeError
 from models.parallel.processes import Child, ChildDiedError
 
 T = TypeVar("T")
 
-LIGHT_BYTES = 256 * 1024
 IDLE_SECONDS = 60
 NICENESS = 5
 MEMORY_CHECK_SECONDS = 0.2
 # A helper that holds more than this after its work is better replaced.
 IDLE_BYTES = 400 * MB
-# gzip, zip (xlsx), OLE (xls) and Parquet: a small one may unpack to anything.
-_PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")
-
-
-def size_of(content: bytes | Path) -> int:
-    return len(content) if isinstance(content, bytes) else content.stat().st_size
-
-
-def bytes_of(content: bytes | Path) -> bytes:
-    return content if isinstance(content, bytes) else content.read_bytes()
-
-
-def is_heavy(content: bytes | Path) -> bool:
-    return size_of(content) > LIGHT_BYTES or bytes_of(content).startswith(_PACKED)
 
 
 class ProcessPool:
@@ -86,7 +72,7 @@ class ProcessPool:
 
         def watch(_note: object) -> None:
             nonlocal retire, due
-            if self._closing or cancelled.is_set():
+            if self._closing or cancelled.is_set():  # If it is cancelled, nobody sees the error.
                 retire = True
                 raise UnavailableError("the service is stopping")
             if time.monotonic() > due:

@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from app.runtime.cgroup import memory_limit
 from app.settings import MB, Settings
-from tests.harness import SETOSA, Server, ok, refusal
+from tests.harness import SETOSA, Server, eventually, is_gone, ok, refusal
 from tests.samples import columns
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="peak memory is read from /proc")
@@ -63,6 +64,25 @@ def test_many_rows_against_many_one_hot_columns(capped):
 def test_a_small_sparse_file_with_a_high_index(capped):
     content = b"0 1:5.1 19000:1\n" * 10_000
     assert len(ok(capped.upload("/predict", content, "rows.libsvm"))["predictions"]) == 10_000
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "rows"),
+    [
+        ("", '{"k%d": 1}\n', 2100),
+        ("".join(f"@attribute a{i} {{a,b}}\n" for i in range(999)) + "@data\n", "{0 b}%%%d\n", 4100),
+        ("", "0 1000:%d\n", 4100),
+    ],
+    ids=["json", "arff", "libsvm"],
+)
+def test_a_small_file_that_leaves_out_many_cells_is_read_in_a_helper(capped, head, row, rows):
+    for helper in psutil.Process(capped.pid).children():
+        helper.kill()
+        eventually(lambda helper=helper: is_gone(helper))
+    content = head + "".join(row % number for number in range(rows))
+    # The wrong encoding, so that the helper gives up at once.
+    assert "utf-32" in refusal(capped.upload("/datasets", content, encoding="utf-32"))
+    assert not all(map(is_gone, psutil.Process(capped.pid).children()))
 
 
 def test_a_small_body_of_empty_rows_against_a_wide_model(capped):

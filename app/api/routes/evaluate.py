@@ -19,7 +19,7 @@ from app.api.routes.models import ModelName
 from app.errors import StorageFullError, UnavailableError
 from app.inference.evaluating import LabelledTable, VersionAndData, compare, evaluate
 from app.inference.request import PredictOptions
-from app.runtime.process_pool import bytes_of, is_heavy
+from app.runtime.content import bytes_of, is_heavy
 from app.runtime.service import Service
 from models.artifact.prediction import ScoringOptions
 from models.base.messages import clipped
