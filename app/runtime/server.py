@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import os
 import socket
 from functools import partial
@@ -73,4 +74,8 @@ def _listen(settings: Settings) -> socket.socket:
         cause = error.strerror.partition(" (while")[0] if error.strerror else error
         raise StartupError(f"cannot listen on {settings.host}:{settings.port}: {cause}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # Otherwise a reply that its caller does not read would stay in memory for ever.
+        milliseconds = math.ceil(min(settings.receive_seconds * 1000, 2**31 - 1))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
     return listener
