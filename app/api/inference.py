@@ -134,6 +134,8 @@ async def _in_helper(
     service = service_of(caller)
     reply_file = service.store.scratch.folder / f"{uuid.uuid4().hex}.reply"
     work = partial(_infer_in_helper, protocol, payload, routing, service.settings, reply_file)
+    # Made here, so that a helper whose caller has left cannot make it again once it is removed.
+    reply_file.touch()
     try:
         response, observation = await while_caller_waits(caller, service.scoring_helpers.run(work))
         if not response.body:
@@ -155,6 +157,7 @@ def _infer_in_helper(
     executor = _executor_of_helper(settings)
     response, observation = asyncio.run(infer(None, protocol, payload, routing, executor))
     if len(response.body) > LARGE_REPLY_BYTES:
-        reply_file.write_bytes(response.body)
+        with reply_file.open("r+b") as file:
+            file.write(response.body)
         response.body = b""
     return response, observation

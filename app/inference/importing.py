@@ -15,8 +15,7 @@ def check_import(file: Path, settings: Settings) -> Card:
         with file.open("rb") as opened:
             artifact = read_artifact(opened, int(settings.max_unpacked_mb * MB))
         card = ServedModel("import", 0, artifact, settings).card
-        return card.model_copy(
-            update={"comparison": None}
-        )  # It was with another service's version.
+        # The comparison was with another service's version.
+        return card.model_copy(update={"comparison": None})
     except ArtifactError as error:
         raise InvalidInputError.at(["file"], f"the file cannot be imported: {error}") from None

@@ -3,6 +3,7 @@
 import json
 import shutil
 import socket
+import sys
 import time
 from contextlib import ExitStack, contextmanager
 
@@ -82,6 +83,20 @@ def test_a_request_that_trickles_is_ended(impatient):
             trickle()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this time limit")
+def test_a_reply_that_is_not_read_is_dropped(impatient):
+    def is_held():
+        return any(c.raddr == address for c in psutil.Process(impatient.pid).net_connections())
+
+    body = json.dumps({"instances": [SETOSA] * 150_000}).encode()  # More than the kernel buffers.
+    with connection(impatient, post("/predict_proba", body)) as opened:
+        address = opened.getsockname()
+        assert opened.recv(12) == b"HTTP/1.1 200"
+        eventually(lambda: not is_held())
+        with pytest.raises(ConnectionResetError):
+            last_words(opened)
+
+
 def test_endless_headers_are_refused(impatient):
     with connection(impatient, b"GET / HTTP/1.1\r\nX: " + b"x" * 2**20) as opened:
         assert last_words(opened).startswith("HTTP/1.1 431")
@@ -110,7 +125,7 @@ def test_uploads_and_predictions_each_have_their_own_capacity(narrow, busy, free
     eventually(lambda: not spooled(narrow))
 
 
-@pytest.mark.parametrize("path", ["/predict", "/datasets", "/train"])
+@pytest.mark.parametrize("path", ["/predict", "/datasets", "/train", "/models/a/versions"])
 def test_a_helper_is_ended_when_its_caller_leaves(start_server, path):
     server = start_server()
     table = b"a,b,c,d\n" + b"5.1,3.5,1.4,0.2\n" * 20_000
@@ -120,6 +135,16 @@ def test_a_helper_is_ended_when_its_caller_leaves(start_server, path):
     eventually(lambda: is_gone(helper))
     eventually(lambda: f"POST {path} 499" in server.log)
     assert ok(server.get("/jobs"))["total"] == 1
+
+
+def test_the_wait_for_a_job_ends_when_its_caller_leaves_but_the_job_does_not(narrow):
+    params = {"solver": "gd", "tol": 0, "max_iter": 10**9, "learning_rate": 1e-6}
+    request = {"name": "slow", "algorithm": "softmax", "params": params, "wait": 10**6}
+    with connection(narrow, post("/train", json.dumps(request).encode())):
+        (job,) = eventually(lambda: ok(narrow.get("/jobs?status=running"))["jobs"])
+    eventually(lambda: "POST /train 499" in narrow.log)
+    assert ok(narrow.get(f"/jobs/{job['id']}"))["status"] == "running"
+    ok(narrow.post(f"/jobs/{job['id']}/cancel"))
 
 
 def test_explaining_ends_when_its_caller_leaves(server):

@@ -145,10 +145,10 @@ async def _run(
 ) -> T:
     service = service_of(request)
     models = [await service.executor.load(each.version) for each in versions]
-    if (
+    needs_helper = (
         any(each.data for each in versions)
         or is_heavy(table.source)
         or any(model.is_costly(bytes_of(table.source)) for model in models)
-    ):
-        return await while_caller_waits(request, service.helpers.run(work))
-    return await asyncio.to_thread(work)
+    )
+    run = service.helpers.run if needs_helper else asyncio.to_thread
+    return await while_caller_waits(request, run(work))

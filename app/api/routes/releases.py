@@ -11,6 +11,7 @@ from starlette.responses import FileResponse
 
 from app.api.body import RequestBody
 from app.api.context import service_of
+from app.api.disconnect import while_caller_waits
 from app.api.openapi import request_body
 from app.api.routes.models import ModelName, VersionNumber
 from app.errors import DamagedError
@@ -183,7 +184,8 @@ async def import_version(
             raise InvalidInputError.at(["file"], message)
         promote = payload.small_options(ImportRequest).promote
         with store.scratch.as_file(payload.content) as file:
-            card = await service.helpers.read(file, partial(check_import, file, service.settings))
+            checking = service.helpers.read(file, partial(check_import, file, service.settings))
+            card = await while_caller_waits(request, checking)
 
             def add() -> Version:
                 with store.blobs.adding([file]) as (blob,):

@@ -119,7 +119,7 @@ async def _run(request: Request, spec: JobSpec) -> Response:
     service, options = service_of(request), spec.plans[0].request
     job_id = await asyncio.to_thread(service.store.jobs.submit, spec.model_dump(mode="json"))
     wait = options.tune_seconds + WAIT_SECONDS if options.wait is None else options.wait
-    job = await service.wait_for(job_id, wait)
+    job = await while_caller_waits(request, service.wait_for(job_id, wait))
     location = {"Location": f"{request.scope['root_path']}/jobs/{job.id}"}
     if job.error and job.code:
         return problem_response(request, Problem(error=job.error, code=job.code), headers=location)
