@@ -23,6 +23,8 @@ NICENESS = 5
 MEMORY_CHECK_SECONDS = 0.2
 # A helper that holds more than this after its work is better replaced.
 IDLE_BYTES = 400 * MB
+# As in the serving process. OMP_NUM_THREADS would hold back PyArrow's reading too.
+_ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 class ProcessPool:
@@ -67,7 +69,7 @@ class ProcessPool:
             cancelled.set()
 
     def _call(self, work: Callable[[], T], retire: bool, cancelled: threading.Event) -> T:
-        child = self._take() or Child(NICENESS)
+        child = self._take() or Child(NICENESS, env=_ONE_BLAS_THREAD)
         due = time.monotonic() + MEMORY_CHECK_SECONDS
 
         def watch(_note: object) -> None:

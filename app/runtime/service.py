@@ -20,6 +20,7 @@ from app.runtime.periodic import every, run_logged
 from app.runtime.process_pool import ProcessPool
 from app.settings import Settings
 from app.store.store import SWEEP_SECONDS, Store
+from models.parallel.threads import one_blas_thread
 from models.schemas.records import Job
 
 log = logging.getLogger(__name__)
@@ -49,6 +50,8 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
+            # On busy cores, BLAS's threads wait for each other and make scoring many times slower.
+            stack.enter_context(one_blas_thread())
             stack.callback(self.store.close)
             stack.callback(self.metrics.close)
             stack.callback(self.access_log.write)

@@ -15,6 +15,24 @@ from tests.harness import SETOSA, Server, eventually, is_gone, ok, refusal
 from tests.samples import columns
 
 LARGE_BATCH = json.dumps({"instances": [SETOSA] * 20_000}).encode()
+REPORT_BLAS_THREADS = """
+from fastapi import Request
+from threadpoolctl import threadpool_info
+from app.api.context import service_of
+from app.main import app
+from app.runtime.server import serve
+
+@app.get("/blas")
+async def blas(request: Request):
+    from numpy import get_include  # Unpickling it loads BLAS in the helper.
+
+    helpers = service_of(request).scoring_helpers
+    await helpers.run(get_include)
+    found = {"serving": threadpool_info(), "helper": await helpers.run(threadpool_info)}
+    return {where: [each["num_threads"] for each in info] for where, info in found.items()}
+
+serve()
+"""
 
 
 @contextmanager
@@ -145,6 +163,12 @@ def test_the_wait_for_a_job_ends_when_its_caller_leaves_but_the_job_does_not(nar
     eventually(lambda: "POST /train 499" in narrow.log)
     assert ok(narrow.get(f"/jobs/{job['id']}"))["status"] == "running"
     ok(narrow.post(f"/jobs/{job['id']}/cancel"))
+
+
+def test_scoring_does_not_wait_for_the_threads_of_blas(first_start, tmp_path):
+    folder = shutil.copytree(first_start, tmp_path / "data")
+    with Server(folder, [sys.executable, "-c", REPORT_BLAS_THREADS]) as server:
+        assert ok(server.get("/blas")) == {"serving": [1], "helper": [1]}
 
 
 def test_explaining_ends_when_its_caller_leaves(server):
