@@ -115,6 +115,13 @@ class Connection(_ReceiveTimeout, HttpToolsProtocol):
         else:
             super().data_received(data)
 
+    def _expect_more(self, received: int) -> None:
+        cycle = self.cycle
+        if cycle is not None and cycle.response_complete and cycle.scope is self.scope:
+            self._become_idle()  # This is the rest of a body that was refused early.
+        else:
+            super()._expect_more(received)
+
     def _hand_to_h11(self, data: bytes) -> None:
         """httptools drops the body of a request that offers HTTP/2, as Java's client does."""
         from uvicorn.protocols.http.h11_impl import H11Protocol

@@ -115,6 +115,17 @@ def test_a_reply_that_is_not_read_is_dropped(impatient):
             last_words(opened)
 
 
+def test_a_connection_is_kept_alive_after_an_early_refusal(start_server):
+    server = start_server(receive_seconds=1, run_jobs=False)
+    with connection(server, post("/nowhere", b"", 2)) as opened:
+        assert opened.recv(1000).startswith(b"HTTP/1.1 404")
+        opened.sendall(b"{}")
+        with connection(server, b"GET /") as stalled:
+            assert "408" in last_words(stalled)
+        opened.sendall(b"GET /health HTTP/1.0\r\n\r\n")
+        assert "200 OK" in last_words(opened)
+
+
 def test_endless_headers_are_refused(impatient):
     with connection(impatient, b"GET / HTTP/1.1\r\nX: " + b"x" * 2**20) as opened:
         assert last_words(opened).startswith("HTTP/1.1 431")
