@@ -103,6 +103,14 @@ def test_json_of_too_many_rows_is_refused_before_it_is_parsed(capped, path, form
     assert "SEPARATRIX_MAX_REQUEST_ROWS" in refusal(reply, 413)
 
 
+def test_a_flat_tensor_of_too_many_rows_fits_in_a_helper(capped):
+    tensor = {"name": "x", "datatype": "FP64", "shape": [3_400_000, 4], "data": ["rows"]}
+    rows = ",".join(["5.1,3.5,1.4,0.2"] * 3_400_000)
+    body = json.dumps({"inputs": [tensor]}).replace('"rows"', rows)
+    reply = capped.post("/v2/models/svm/infer", content=body)
+    assert "SEPARATRIX_MAX_REQUEST_ROWS" in refusal(reply, 413)
+
+
 def test_a_helper_that_passes_its_limit_fails_only_its_own_request(start_server):
     server = start_server(job_memory_mb=20)
     reply = server.post("/predict_proba", json={"instances": [SETOSA] * 400_000})
