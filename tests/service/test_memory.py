@@ -1,5 +1,6 @@
 """Ordinary input below every limit leaves the serving process small, and a helper within 1 GB."""
 
+import io
 import json
 import re
 import shutil
@@ -7,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import psutil
 import pytest
 
@@ -70,7 +72,11 @@ def test_a_small_sparse_file_with_a_high_index(capped):
     ("head", "row", "rows"),
     [
         ("", '{"k%d": 1}\n', 2100),
-        ("".join(f"@attribute a{i} {{a,b}}\n" for i in range(999)) + "@data\n", "{0 b}%%%d\n", 4100),
+        (
+            "".join(f"@attribute a{i} {{a,b}}\n" for i in range(999)) + "@data\n",
+            "{0 b}%%%d\n",
+            4100,
+        ),
         ("", "0 1000:%d\n", 4100),
     ],
     ids=["json", "arff", "libsvm"],
@@ -83,6 +89,15 @@ def test_a_small_file_that_leaves_out_many_cells_is_read_in_a_helper(capped, hea
     # The wrong encoding, so that the helper gives up at once.
     assert "utf-32" in refusal(capped.upload("/datasets", content, encoding="utf-32"))
     assert not all(map(is_gone, psutil.Process(capped.pid).children()))
+
+
+def test_a_workbook_with_a_stray_cell_in_its_last_row(capped):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in (["a", "b"], [1, 2], [3, 4]):
+        book.active.append(row)
+    book.active["E1048576"] = "stray"
+    book.save(file)
+    assert ok(capped.upload("/datasets", file.getvalue(), "stray.xlsx"))["rows"] == 3
 
 
 def test_a_small_body_of_empty_rows_against_a_wide_model(capped):
