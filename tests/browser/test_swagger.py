@@ -146,6 +146,7 @@ def test_the_csv_examples_work_on_a_phone_with_a_dark_theme(page, server):
     train = Operation(page, "train")
     train.choose(CSV).execute()
     expect(train.choose(FORM).field("file")).to_be_visible()
+    assert train.field("target").bounding_box()["width"] > 390 / 2
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
 
