@@ -36,7 +36,7 @@ export function columnsCard(columns, version) {
   }
 
   const grid = table("Columns", ["Column", "Use as", "#Gaps", "#Values", "Examples"], rows.map((row) => row.cells));
-  return { element: card("Columns", lead + rest, grid), lists, markTarget };
+  return { element: card("Columns", lead + rest, h("div.uses", grid)), lists, markTarget };
 }
 
 /** What becomes of a column that no option names, as far as the service has said. */
