@@ -41,6 +41,6 @@ export function latest(outlet, work, form) {
   };
 }
 
-function unmark(form) {
+export function unmark(form) {
   for (const control of form?.querySelectorAll("[aria-invalid]") ?? []) control.ariaInvalid = null;
 }

@@ -9,7 +9,7 @@ const GATEWAY_FAILURES = [502, 503, 504];
 const LARGEST_PAGE = 200;
 
 /** `status` is 0 if the service could not be reached. */
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(status, message, details = []) {
     super(message);
     Object.assign(this, { status, details });

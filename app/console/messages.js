@@ -36,6 +36,11 @@ function controlFor({ loc, message }, form) {
   return named(loc.join(".")) ?? named(`column:${loc[1]}`) ?? named(loc[0]) ?? controls.find(isListedColumn);
 }
 
+const READING_CODES = [
+  "decimal_guessed", "encoding", "no_header", "number_format", "quote", "renamed_columns", "row_names",
+  "separator", "sheet", "skipped_columns", "skipped_keys", "skipped_rows", "zero_based",
+];
+
 const WARNING_TITLES = {
   possible_leak: "A column may give the answer away",
   small_classes: "Some classes have very few rows",
@@ -46,6 +51,7 @@ const WARNING_TITLES = {
   similar_labels: "Some labels look alike",
   similar_categories: "Some categories look alike",
   unlabelled_rows: "Some rows have no label",
+  bad_rows: "Some rows could not be scored",
   mixed_column: "A column mixes numbers and words",
   words_as_gaps: "Some words were counted as gaps",
   possible_code: "Some numbers may be codes",
@@ -55,7 +61,12 @@ const WARNING_TITLES = {
   target_guessed: "The target was guessed",
   similar_model: "A similar model exists",
   not_inherited: "A setting was not carried over",
-  not_promoted: "Not put in service",
+  role_kept: "A column keeps its earlier use",
+  fewer_rows: "Far fewer rows than before",
+  row_order: "The order of the rows may give the answer away",
+  rows_without_time: "Some rows have no time",
+  threshold_not_reached: "No threshold is precise enough",
+  unused_parameter: "A parameter has no effect",
   not_compared: "Not compared with the live version",
   not_better: "Not clearly better than the live version",
   worse_than_live: "Worse than the live version",
@@ -64,9 +75,15 @@ const WARNING_TITLES = {
   callers_affected: "The columns or classes changed",
   training_rows: "It was trained on some of these rows",
   out_of_range: "An unusual value",
-  missing_filled: "A gap was filled",
+  missing_filled: "Gaps were filled",
   unseen_category: "A new category",
 };
 
+const titleOf = ({ code }) => WARNING_TITLES[code] ?? (READING_CODES.includes(code) ? "How the file was read" : "Note");
+
+/** One box for each kind, since a table can have the same warning for every column. */
 export const warnings = (notices) =>
-  notices.map(({ code, message }) => h("p.notice.warn", h("strong", WARNING_TITLES[code] ?? "Note"), reword(message)));
+  [...new Set(notices.map(titleOf))].map((title) => {
+    const texts = notices.filter((notice) => titleOf(notice) === title).map(({ message }) => reword(message));
+    return h("div.notice.warn", h("strong", title), texts.length > 1 ? h("ul", texts.map((text) => h("li", text))) : texts);
+  });

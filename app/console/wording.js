@@ -12,14 +12,15 @@ const choice = (name, value) => `“${OPTIONS[name].choices?.find(([each]) => ea
 // A word in quotes is a column or a value of the user's, and stays as it is.
 const REPLACEMENTS = [
   [/; (to serve it( all the same)?,|send promote=true, or|POST \S+, and then) PUT \S+$/, ""],
-  [/promote=false asked for that/, "it waits for you to promote it"],
+  [/; ignore it if/, `; use it as ${use("ignore")} if`],
+  [/\bset (separator|format|encoding)\b(?!=)/, (_, name) => `set ${label(name)}`],
   [/send it again to keep it, or use POST \S+, which/, "Retrain"],
   [/POST \S+ with append=true adds/, "Retrain can add rows"],
   [/; dataset=\S+ takes that$/, ""],
   [/ a lone comma clears it$/, " choose “None” to go without it"],
   [/correct it, list it in missing_values .*$/, "correct it, or choose how to use the column"],
   [/name the column in categorical if they really are/, () => `tick ${label("target_is_codes")} if they really are`],
-  [new RegExp(`(?:name the column in|add it to) (${USES})\\b`, "g"), (_, name) => `use the column as ${use(name)}`],
+  [new RegExp(`(?:name the column in|name it in|add it to) (${USES})\\b`, "g"), (_, name) => `use the column as ${use(name)}`],
   [new RegExp(`\\b(${USES})(?= may suit| takes the text| says that they)`, "g"), use],
   [new RegExp(`\\(option (${NAMES.join("|")})\\)`, "g"), (_, name) => `(see ${label(name)})`],
   [
@@ -35,5 +36,5 @@ export function reword(message, subject) {
   const title = Object.hasOwn(OPTIONS, subject) ? label : Object.hasOwn(COLUMN_USES, subject) && use;
   if (title) text = text.replace(new RegExp(`^${subject}(?=[: ])`), title);
   // A message may start with a column's name, whose case matters.
-  return /^(the|this|there|no|a|an|kept|read|line|row|version) /.test(text) ? capital(text) : text;
+  return /^(the|this|there|no|a|an|its|kept|read|skipped|line|row|version) /.test(text) ? capital(text) : text;
 }

@@ -50,6 +50,16 @@ def test_every_option_of_the_api_has_a_control(page, server, review):
     assert request["properties"].keys() - offered == {"dataset", "revision", "wait"}
 
 
+def test_a_phone_shows_each_columns_use_in_full(page, review):
+    page.set_viewport_size(PHONE)
+    review(TABLE, "phone.csv")
+    grid, use = page.get_by_role("group", name="Columns"), control(page, "Use plan as")
+    assert grid.evaluate("grid => grid.scrollWidth - grid.clientWidth") == 0
+    width = use.bounding_box()["width"]
+    use.evaluate("use => (use.style.width = 'max-content')")
+    assert use.bounding_box()["width"] <= width
+
+
 def test_roles_and_options_reach_the_model(page, server, review):
     records = [row | {"zone": n % 3 * 10, "day": n // 2} for n, row in enumerate(customers())]
     records[5]["spend"] = "unknown"
@@ -109,7 +119,7 @@ def test_a_name_that_exists_says_what_will_happen(page, server, review, copy_of)
     expect(notice).to_have_count(0)
 
 
-def test_reading_options_apply_before_training_and_choices_stay(page, server, review):
+def test_reading_options_apply_before_training_and_choices_stay(page, server, visit, review):
     rows = [list(RECORDS[0]), *(list(record.values()) for record in RECORDS)]
     review(xlsx(January=rows, February=rows[:101]), "sheets.xlsx")
     expect(control(page, "Sheet").locator("option")).to_have_text(
@@ -130,6 +140,12 @@ def test_reading_options_apply_before_training_and_choices_stay(page, server, re
     button(page, "Start afresh").click()
     expect_values(page, {"Model name": "sheets", "Use region as": ""})
 
+    visit("models/february/retrain")
+    choose(page, "Drop a newer table", xlsx(January=rows, February=rows[:121]), "newer.xlsx")
+    expect_values(page, {"Sheet": "February"})
+    submit(page, "Retrain", 2)
+    assert ok(server.get("/models/february/versions/2"))["rows"] == 120
+
 
 def test_an_error_points_at_its_control_in_the_pages_words(page, review):
     review(TABLE, "errors.csv")
@@ -149,6 +165,7 @@ def test_an_error_points_at_its_control_in_the_pages_words(page, review):
         ({"Seconds to search": "soon"}, "Seconds to search", "must be a number"),
     ]:
         enter(page, values)
+        expect(page.locator("[aria-invalid]")).to_have_count(0)
         page.locator("details").evaluate_all("all => all.forEach((each) => (each.open = false))")
         button(page, "Train").click()
         expect(page.get_by_role("alert")).to_contain_text(words)
@@ -170,7 +187,9 @@ def test_a_file_can_be_dropped_wherever_one_is_invited(page, visit):
     drop(page.locator("body"), headers=b"a,b\n")
     expect(page.get_by_role("alert")).to_contain_text("rows")
     expect(page.get_by_text("Change how the file is read")).to_be_visible()
-    assert refusals(page) == [422]
+    drop(page.locator("body"), ragged=TABLE + b"1,2\n" + TABLE)
+    expect(page.get_by_role("alert")).to_contain_text("set “Separator”, “Lines to skip at the top”")
+    assert refusals(page) == [422, 422]
 
 
 def test_retrain_repeats_the_version_on_screen(page, server, visit, churn, copy_of):

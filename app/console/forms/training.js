@@ -1,6 +1,6 @@
 // What training and retraining share: the target, the columns, the settings and the button.
 
-import { action } from "../actions.js";
+import { action, unmark } from "../actions.js";
 import { fill, h } from "../dom.js";
 import { go, link, refresh } from "../route.js";
 import { card } from "../widgets.js";
@@ -83,7 +83,10 @@ export function trainingForm({ draft, verb, content, onEdit, submit }) {
   });
   const form = h("form.stack", { onsubmit, oninput: onEdit }, content, h("div.dock", failure, h("button.primary", verb)));
   // The message lies over the form, so it makes way for the correction.
-  form.addEventListener("input", () => fill(failure));
+  form.addEventListener("input", () => {
+    fill(failure);
+    unmark(form);
+  });
   const startAfresh = () => {
     forgetDraft(draft);
     refresh();

@@ -76,7 +76,7 @@ const existingModel = (model, promote, { name, revision }) =>
   h("p.notice.warn",
     h("strong", `A model named ${model.name} exists, and this adds a version to it`),
     releaseOutlook(model, promote),
-    " Its metric and the roles of its columns carry over, but not its other settings. To repeat them all, ",
+    " Its metric, its words for a gap and the roles of its columns carry over, but not its other settings. To repeat them all, ",
     h("a", { href: link(`models/${model.name}/retrain`, { dataset: name, revision }) }, "retrain it on this table"),
     ". For a separate model, choose another name.");
 

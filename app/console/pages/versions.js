@@ -91,7 +91,7 @@ function sideBySide(model, actions) {
         scores,
         versions.some(({ threshold }) => threshold !== null) &&
           row("Threshold", ({ threshold }) => (threshold === null ? "Default" : roughly(threshold))),
-        row("Algorithm", (version) => [methods(version), h("small.muted", recipe(version))]),
+        row("Algorithm", (version) => [methods(version), !version.blend.length && h("small.muted", recipe(version))]),
         row("Table", ({ origin }) => (origin ? `${origin.dataset}, revision ${origin.revision}` : "–")),
         row("Rows", ({ rows }) => count(rows)),
         row("Features", ({ features }) => count(features.length)),

@@ -27,7 +27,8 @@ export const reportTab = ({ model, version }) => [
   Math.max(...Object.keys(version.comparison?.scores ?? {})) === version.version &&
     card("Against the version that was live", null, comparison(version.comparison, version.version)),
   scoreCard(version.metrics, "rows it had not seen"),
-  warnings(version.warnings),
+  // The notice at the top already says that it waits to be promoted.
+  warnings(version.warnings.filter(({ code }) => code !== "not_promoted")),
   h("div.columns",
     classCards(version),
     regionsCard(version),
