@@ -57,8 +57,10 @@ def test_the_row_outlasts_a_change_of_version_and_curl_reaches_that_version(
     ok(server.post(f"/models/{name}/rollback"))
     assert ok(server.post("/predict", json=curl_body(page)))["version"] == 2
 
+    page.get_by_label("main reasons").check()
     enter(page, {"Version": "1"})
     expect(page.locator("pre")).to_contain_text('"version":1')
+    expect(page.get_by_label("main reasons")).to_be_checked()
     assert curl_body(page)["features"]["petal_width"] == 2.25
 
 
@@ -74,7 +76,7 @@ def test_a_wide_models_answer_is_in_sight_and_names_its_words(page, server, visi
     for size, feature in itertools.product([DESKTOP, PHONE], ["x0", "x20", "note"]):
         page.set_viewport_size(size)
         control(page, feature).evaluate("field => field.scrollIntoView({block: 'center'})")
-        expect(page.locator("output")).to_contain_text("refund, ")
+        expect(page.locator("output")).to_contain_text("refund (")
         expect(page.locator("output")).to_be_in_viewport(ratio=1)
 
 

@@ -8,8 +8,11 @@ import numpy as np
 from playwright.sync_api import expect
 
 from tests.browser.steps import (
+    PHONE,
     card,
     choose,
+    control,
+    drop,
     enter,
     percent,
 )
@@ -57,6 +60,30 @@ def test_evaluations_add_up_to_the_score_over_time(page, server, visit, churn, c
     expect(card(page, "Score").locator(".figure")).to_have_text(scores[0])
     expect(history.locator("tbody td:nth-child(2)")).to_have_text(scores)
     expect(history.locator("circle")).to_have_text(scores[::-1])
+
+
+def test_an_evaluation_is_in_sight_with_one_box_for_its_gaps(page, visit, churn, copy_of):
+    page.set_viewport_size(PHONE)
+    visit(f"models/{copy_of(churn['name'], churn['name'])}/evaluate")
+    page.get_by_label("Leave out the rows").check()
+    enter(page, {"Version": "1"})
+    expect(card(page, "Evaluate version 1").get_by_label("Leave out the rows")).to_be_checked()
+    records = customers(80, 1)
+    records[0] |= {"age": "", "spend": ""}
+    drop(page.locator("body"), gaps=to_csv(records))
+    expect(card(page, "Score").locator(".figure")).to_be_in_viewport()
+    expect(page.locator(".notice", has_text="Gaps were filled").locator("li")).to_have_count(2)
+
+
+def test_the_regions_start_with_the_main_feature_though_it_is_a_category(page, server, visit):
+    records = [row | {"churn": row["plan"] == "monthly"} for row in customers()]
+    server.train_on(to_csv(records), "browser-plan.csv", target="churn", algorithm="softmax")
+    visit("models/browser-plan")
+    expect(card(page, "Decision regions").locator(".legend li")).to_have_count(2)
+    expect(control(page, "Across")).to_have_value("plan")
+    expect(page.get_by_text("give the answer away").locator("..")).to_contain_text(
+        "use it as “Leave out”"
+    )
 
 
 def test_a_comparison_names_the_better_version_in_either_order(page, server, visit, churn, copy_of):

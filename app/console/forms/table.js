@@ -39,9 +39,10 @@ export function tableForm({ label, hint = FORMATS, controls, datasets = [], file
     return work(file ? { ...optionsIn(reading), file } : { dataset: stored.value }, signal);
   }, form);
 
-  function take(dropped) {
+  async function take(dropped) {
     [file, stored.value] = [dropped, ""];
-    submit();
+    await submit();
+    outcome.scrollIntoView({ block: "nearest" });
   }
 
   stored.addEventListener("change", () => {

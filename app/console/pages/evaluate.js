@@ -5,6 +5,7 @@ import { colour, dot, legend, line, linear, plot } from "../charts.js";
 import { fill, h, svg } from "../dom.js";
 import { count, day, metric, METRICS, range, when } from "../format.js";
 import { checkbox, field, optionField, optionsIn, select, ticked } from "../forms/controls.js";
+import { keepDraft } from "../forms/drafts.js";
 import { tableForm } from "../forms/table.js";
 import { warnings } from "../messages.js";
 import { confusionCard, perClassCard } from "../report/classes.js";
@@ -23,15 +24,16 @@ export async function evaluateTab({ version, signal }) {
 
   const target = h("div.fields.wide", optionField("target", "", { placeholder: version.origin?.target }));
   const skipsBadRows = checkbox("on_error");
-  const controls = [target, ticked("Leave out the rows that cannot be scored", skipsBadRows)];
+  const controls = h("div.stack", target, ticked("Leave out the rows that cannot be scored", skipsBadRows));
+  keepDraft(`evaluate/${version.name}`, controls);
   const form = tableForm({ label: "Drop a labelled table", controls, datasets }, async (table, signal) => {
     const fields = { version: version.version, ...optionsIn(target), on_error: skipsBadRows.checked ? "report" : "refuse", ...table };
     const result = await post(`${path}/evaluate`, formOf(fields), { signal });
     await showHistory();
     const scored = { classes: version.classes, metrics: result.metrics };
     return [
-      warnings(result.warnings),
       scoreCard(result.metrics, result.source),
+      warnings(result.warnings),
       h("div.columns", confusionCard(scored), perClassCard(scored)),
     ];
   });

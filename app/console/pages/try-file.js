@@ -4,6 +4,7 @@ import { formOf, send } from "../api.js";
 import { h, save } from "../dom.js";
 import { count, plural } from "../format.js";
 import { checkbox, ticked } from "../forms/controls.js";
+import { keepDraft } from "../forms/drafts.js";
 import { tableForm } from "../forms/table.js";
 import { problem } from "../messages.js";
 import { card } from "../widgets.js";
@@ -14,10 +15,12 @@ export const routeOf = ({ params }) => (params.probability === false ? "predict"
 
 export function fileCard(version) {
   const explains = checkbox("explain");
+  const controls = ticked(`Add each row's ${REASONS} main reasons`, explains);
+  keepDraft(`file/${version.name}`, controls);
   const form = tableForm({
     label: "Drop rows to predict",
     hint: "You get the file back as CSV, with a prediction for each row",
-    controls: ticked(`Add each row's ${REASONS} main reasons`, explains),
+    controls,
   }, (table, signal) => score(version, table, explains.checked ? REASONS : null, signal));
   return card("A whole file", "Columns are matched by name, and extra ones come back as they are.", form);
 }

@@ -33,7 +33,9 @@ export function tryTab({ version }) {
       command.textContent = curl(routeOf(version), body);
       const reply = await post(routeOf(version), { ...body, track: false }, { signal });
       summary.value = inShort(reply);
-      return [verdict(reply, version), warnings(reply.warnings), reasons(reply.explanations[0], version.classes)];
+      // The form already says that an empty field is filled.
+      const notices = reply.warnings.filter(({ code }) => code !== "missing_filled");
+      return [verdict(reply, version), warnings(notices), reasons(reply.explanations[0], version.classes)];
     } catch (error) {
       if (!signal.aborted) [summary.value, command.textContent] = ["No prediction", ""];
       throw error;
@@ -57,7 +59,7 @@ export function tryTab({ version }) {
   return [
     h("div.columns.side-by-side",
       card("One row", "It starts with typical values. An empty field is filled as in training.", form),
-      card("Prediction", null, answer)),
+      card("Prediction", version.origin && `For the column ${version.origin.target}.`, answer)),
     card("The same from a terminal", currentKey() ? `${advice} Set KEY to your predict key or admin key first.` : advice,
       h("pre", { tabindex: 0 }, command),
       h("div.row", h("button", { onclick: () => copy(command) }, "Copy"))),
@@ -66,7 +68,7 @@ export function tryTab({ version }) {
 }
 
 function inShort({ predictions: [label], classes, probabilities }) {
-  return probabilities ? `${label}, ${percent(probabilities[0][classes.indexOf(label)])}` : String(label);
+  return probabilities ? `${label} (${percent(probabilities[0][classes.indexOf(label)])})` : String(label);
 }
 
 function verdict({ predictions, classes, probabilities }, { positive, threshold }) {

@@ -26,8 +26,9 @@ export function regionsCard(version) {
   if (features.length < 2 || version.features.some(({ columns }) => columns)) return null;
   const weights = new Map(importance.map(({ feature, importance }) => [feature, importance]));
   const weight = ({ name }) => weights.get(name) ?? 0;
-  const isNumber = ({ type }) => type === "number";
-  const ranked = features.toSorted((a, b) => isNumber(b) - isNumber(a) || weight(b) - weight(a));
+  // Without the feature that matters most, one class may fill the plot. A number draws a finer edge.
+  const [first, ...rest] = features.toSorted((a, b) => weight(b) - weight(a));
+  const ranked = [first, rest.find(({ type }) => type === "number") ?? rest[0]];
   const choices = features.map(({ name }) => [name, name]);
   const [across, up] = ["across", "up"].map((name, rank) => select(choices, ranked[rank].name, { name }));
   const isSvm = version.algorithm === "svm" && version.basis === "none" && version.features.every(({ kind }) => kind !== "text");
