@@ -16,7 +16,8 @@ from .terms import MAX_FACTORS, Condition, Rule
 
 # A rule may have several conditions on one feature, but only this many features.
 MAX_FEATURES = 3
-BINS = 128
+# Where a label follows a sharp threshold, the rows between it and the nearest cut go wrong.
+BINS = 512
 
 _MAX_ROWS = 50_000
 _MAX_CELLS = 5_000_000
@@ -121,29 +122,35 @@ def _grow(
     count = min(n_features, _MAX_TREE_FEATURES, max(_MIN_TREE_FEATURES, n_features // 2))
     features = rng.choice(n_features, count, replace=False)
     rows = np.flatnonzero(rng.random(n_rows) < min(_ROW_FRACTION, _MAX_TREE_ROWS / n_rows))
-    width = bins.n_splits[features].max() + 1
-    cells = bins.codes[features].take(rows, axis=1) + width * np.arange(count)[:, None]
+    # A node's histogram has the features' bins end to end. `owners` says whose each bin is.
+    n_splits = bins.n_splits[features]
+    owners = np.repeat(np.arange(count), n_splits + 1)
+    firsts, width = np.searchsorted(owners, np.arange(count)), len(owners)
+    own_bins = np.arange(width) - firsts[owners]
+    cells = bins.codes[features].take(rows, axis=1) + firsts[:, None]
     repeated = np.tile(g[rows], count), np.tile(h[rows], count)
-    is_category = bins.is_category[features, None]
-    is_split = np.arange(width) < bins.n_splits[features, None]
+    is_category, is_split = bins.is_category[features][owners], own_bins < n_splits[owners]
 
     nodes = np.zeros(n_rows, np.intp)
     paths: list[Rule] = [()]
     in_path = np.zeros((1, count), bool)
     for _ in range(depth):
-        flat, shape = (cells + nodes[rows] * count * width).ravel(), (len(paths), count, width)
+        flat = (cells + nodes[rows] * width).ravel()
         sides = []
         for values in repeated:
-            histogram = np.bincount(flat, values, np.prod(shape)).reshape(shape)
-            running = histogram.cumsum(axis=2)
-            one_side = np.where(is_category, histogram, running)
-            sides += [one_side, running[:, :1, -1:] - one_side]
+            histogram = np.bincount(flat, values, len(paths) * width).reshape(-1, width)
+            running = histogram.cumsum(axis=1)
+            # Each feature's bins add up to the node's total.
+            total = running[:, n_splits[:1]]
+            one_side = np.where(is_category, histogram, running - total * owners)
+            sides += [one_side, total - one_side]
         g_one, g_other, h_one, h_other = sides
         gains = g_one**2 / (h_one + _L2) + g_other**2 / (h_other + _L2)
-        gains -= (g_one + g_other)[:, :1, :1] ** 2 / ((h_one + h_other)[:, :1, :1] + _L2)
+        gains -= (g_one[:, :1] + g_other[:, :1]) ** 2 / (h_one[:, :1] + h_other[:, :1] + _L2)
         allowed = in_path | (in_path.sum(axis=1, keepdims=True) < MAX_FEATURES)
-        gains = (gains * (is_split & allowed[:, :, None])).reshape(len(paths), -1)
-        places, splits = np.divmod(gains.argmax(axis=1), width)
+        gains *= is_split & allowed[:, owners]
+        best_bins = gains.argmax(axis=1)
+        places, splits = owners[best_bins], own_bins[best_bins]
         chosen, best = features[places], gains.max(axis=1)
         is_useful = best > 1e-6
         in_path[np.flatnonzero(is_useful), places[is_useful]] = True

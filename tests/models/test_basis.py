@@ -61,6 +61,15 @@ def test_softmax_learns_what_no_straight_line_can(rule):
     assert accuracy(samples, {"softmax": {"C": 16}}, "rules") > 0.9
 
 
+@pytest.mark.parametrize("threshold", [37, 202, 333])
+def test_a_sharp_threshold_among_hundreds_of_values_is_found_exactly(threshold):
+    values = np.tile(np.arange(400.0), 5)
+    samples = numbers(values[:, None], (values > threshold).astype(int))
+    pipeline = fit_pipeline(samples, Recipe(PARAMS["softmax"](C=16), basis="rules"), Progress())
+    predicted, _ = pipeline.classify(np.array([[threshold], [threshold + 1.0]]))
+    assert predicted.tolist() == [0, 1]
+
+
 @pytest.mark.parametrize(("params", "basis"), [(SOFTMAX, "rules"), (SVM, "ramps")])
 def test_a_gap_is_a_signal_of_its_own(params, basis):
     samples = blobs((100, 100), distance=0)
