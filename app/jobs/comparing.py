@@ -60,7 +60,7 @@ def with_comparison(new: Artifact, live: VersionAndData, spec: JobSpec, settings
                 message = f"on the {count:,} new rows it does no better than chance; check them"
                 card = _warned(card, AT_BASELINE, message)
             return card.model_copy(update={"comparison": comparison})
-        why = f"only {count} rows are new to both"
+        why = f"too few rows ({count}) are new to both"
         if spec.holdout:
             message = f"holdout={spec.holdout.name} was not used, since {why}; never train on it"
             card = _warned(card, "holdout_too_small", message)

@@ -255,6 +255,7 @@ def _summary(connection: Connection, name: str) -> ModelSummary:
         rollback_version=model.previously_live[-1] if model.previously_live else None,
         version_count=len(numbers),
         algorithm=card["algorithm"],
+        blend=bool(card.get("blend")),
         accuracy=metrics.accuracy,
         metric=metric,
         score=getattr(metrics, metric),

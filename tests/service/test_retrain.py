@@ -87,7 +87,9 @@ def test_the_whole_recipe_is_repeated_and_any_option_overrides(server):
 def test_a_file_with_shuffled_labels_is_kept_back_whether_its_rows_are_old_or_new(server, model):
     old_rows, new_rows = (retrained(server, model, month(seed, shuffled=True)) for seed in (0, 1))
     assert (old_rows["comparison"]["rows"], old_rows["comparison"]["verdict"]) == (0, "worse")
-    assert "the reported scores, since only 0 rows are new" in said(old_rows, "worse_than_live")
+    assert "the reported scores, since too few rows (0) are new" in said(
+        old_rows, "worse_than_live"
+    )
     assert f"{old_rows['comparison']['difference']:+.4f}" in said(old_rows, "worse_than_live")
     assert new_rows["comparison"]["verdict"] != "worse"
     assert "no better than always answering" in said(new_rows, "worse_than_live")
@@ -122,7 +124,7 @@ def test_if_better_needs_a_clear_lead_and_a_holdout_decides(server, model):
 
 def test_a_holdout_that_was_trained_on_is_warned_of(server, model):
     version = retrained(server, model, month(1), holdout=model)
-    assert "only 0 rows are new" in said(version, "holdout_too_small")
+    assert "too few rows (0) are new" in said(version, "holdout_too_small")
 
 
 def test_rows_are_appended_however_their_file_was_saved(server, model):

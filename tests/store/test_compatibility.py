@@ -61,6 +61,6 @@ def test_a_version_of_format_1_is_retrained_with_what_it_recorded(with_jobs, tmp
             after = server.version_from(server.post(f"/models/{name}/retrain"))
             same = ("algorithm", "params", "threshold", "scaling", "seed", "metric", "live")
             assert [after[key] for key in same] == [before[key] for key in same]
-            assert "only 0 rows are new" in after["comparison"]["method"]
+            assert "too few rows (0) are new" in after["comparison"]["method"]
         moved = ok(server.post("/models/churn/versions/1/threshold", json={"min_recall": 0.9}))
         assert moved["metrics"]["per_class"][moved["positive"]]["recall"] > 0.85

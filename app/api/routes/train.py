@@ -48,6 +48,7 @@ _EXAMPLES = {
         "algorithm": "softmax",
         "scaling": "none",
     },
+    "An RBF SVM with a chosen C": {"name": "iris-svm", "algorithm": "svm", "params": {"C": 10}},
     "A linear SVM, scored on 30 held-out rows": {
         "name": "linear-svm",
         "algorithm": "svm",

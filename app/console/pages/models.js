@@ -38,4 +38,4 @@ const tile = (model) =>
         model.canary && badge(`v${model.canary.version} canary`, "warn"))),
     h("p", h("strong.figure", metric(model.metric, model.score)), h("span.muted", ` ${METRICS[model.metric]}`)),
     model.interval && h("small.muted", `95% interval: ${range(model.metric, model.interval)}`),
-    h("p.muted", `${ALGORITHMS[model.algorithm]} · ${plural(model.version_count, "version")}`));
+    h("p.muted", `${model.blend ? Object.values(ALGORITHMS).join(" + ") : ALGORITHMS[model.algorithm]} · ${plural(model.version_count, "version")}`));

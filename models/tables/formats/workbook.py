@@ -89,7 +89,7 @@ def read_workbook(
         message = f"skipped {len(gap):,} empty columns after column {gap.start}"
         table.notices.append(Notice(code="skipped_columns", message=message))
     if options.sheet is None and len(sheets) > 1:
-        message = f"read the sheet {quoted(name)}, of {listed(sheets)} (option sheet)"
+        message = f"read the sheet {quoted(name)}; the workbook has {listed(sheets)} (option sheet)"
         table.notices.insert(0, Notice(code="sheet", message=message))
     return replace(table, sheets=sheets)
 
