@@ -8,14 +8,13 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import IO
 
-from pydantic_core import from_json
 from starlette.requests import ClientDisconnect, Request
 
 from app.api.charset import BYTE_ORDER_MARKS, charset_of, decoded, known_encoding
@@ -64,10 +63,6 @@ class Payload:
         if not text.isascii() and (charset := self._charset()):
             text = decoded(text, charset).encode(errors="replace")
         check_json_depth(text, self.max_json_depth, "SEPARATRIX_MAX_JSON_DEPTH")
-        if len(text) > LIGHT_BYTES and not fields:
-            # In two steps, this takes a third less memory. Any error is worded below.
-            with suppress(ValueError):
-                return schema.model_validate(from_json(text))
         return parse_options(schema, text, fields)
 
     def options(self, schema: type[Options]) -> Options:

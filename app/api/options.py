@@ -1,11 +1,14 @@
 """A request's options, which may come as JSON fields, query parameters or form fields."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
+from app.runtime.content import LIGHT_BYTES
 from models.base.messages import clipped, invalid_options
 from models.errors import InvalidInputError
 
@@ -22,7 +25,7 @@ def url_fields(encoded: bytes) -> Fields:
 def parse_options(schema: type[Options], json_body: bytes, fields: Fields) -> Options:
     """Merge the two sources. JSON is typed strictly, while a field can only be text."""
     try:
-        options = schema.model_validate_json(json_body.removeprefix(_BOM) or b"{}")
+        options = _from_json(schema, json_body.removeprefix(_BOM) or b"{}")
         if not fields:
             return options
         values = _typed(schema, fields)
@@ -33,6 +36,14 @@ def parse_options(schema: type[Options], json_body: bytes, fields: Fields) -> Op
         if not _is_default(schema, name, given := getattr(options, name)):
             _require_same(name, given, values[name])
     return options.model_copy(update=values)
+
+
+def _from_json(schema: type[Options], text: bytes) -> Options:
+    if len(text) > LIGHT_BYTES:
+        # In two steps, this takes a third less memory. Any error is worded below.
+        with suppress(ValueError):
+            return schema.model_validate(from_json(text))
+    return schema.model_validate_json(text)
 
 
 def _is_default(schema: type[BaseModel], name: str, value: object) -> bool:

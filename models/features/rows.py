@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -25,6 +25,8 @@ from .types import ENCODERS
 Row = Sequence[Any] | Mapping[str, Any]
 """Values in the order of the model's features, or by name."""
 
+# Naming what a row lacks takes a search for every feature, so a batch gets only this many.
+_MAX_SEARCHES = 20_000
 _NO_ROWS = np.empty((0, 0))
 _KINDS = {bool: "a boolean", str: "text", list: "an array", dict: "an object"}
 
@@ -166,13 +168,18 @@ class RowEncoder:
         # Some row is bad, has a NaN, spells a name differently, or has the other shape.
         if nan_is_gap:
             batch.nans = np.zeros((len(rows), len(self.names)), bool)
-        valid, positions = [(None,) * len(self.names)] * len(rows), cache(self.positions)
+        valid = [(None,) * len(self.names)] * len(rows)
+        matches: dict[tuple[str, ...], list[int | None] | tuple[str, str | None]] = {}
         for index, row in enumerate(rows):
             try:
                 absent = []
                 if isinstance(row, Mapping):
-                    values = list(row.values())
-                    found = positions(tuple(map(str, row)))
+                    names, values = tuple(map(str, row)), list(row.values())
+                    if names not in matches:
+                        matches[names] = self._match(names, len(matches))
+                    if isinstance(found := matches[names], tuple):
+                        batch.reject(index, *found)
+                        continue
                     row = [None if position is None else values[position] for position in found]
                     absent = [feature for feature, at in enumerate(found) if at is None]
                 elif isinstance(row, list | tuple) and 0 < len(row) == self.n_required:
@@ -183,11 +190,18 @@ class RowEncoder:
                 if batch.nans is not None and isinstance(row, list | tuple):
                     row = _without_nans(row, batch.nans[index])
                 (valid[index],) = self._arrays.validate_python([row])
-            except MissingColumnsError as error:
-                batch.reject(index, str(error), str(error.details[0].loc[-1]))
             except ValidationError as error:
                 batch.reject(index, *self._explain(row, error))
         return valid
+
+    def _match(self, names: Sequence[str], done: int) -> list[int | None] | tuple[str, str | None]:
+        """As `positions`, or else what is wrong. `done` counts the batch's earlier matches."""
+        if len(names) < self.n_required and done * len(self.names) > _MAX_SEARCHES:
+            return f"expected {self.n_required} features, got {len(names)}", None
+        try:
+            return self.positions(names)
+        except MissingColumnsError as error:
+            return str(error), str(error.details[0].loc[-1])
 
     def _explain(self, row: Any, error: ValidationError) -> tuple[str, str | None]:
         """What is wrong with a row, and the feature that it concerns."""

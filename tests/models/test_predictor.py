@@ -48,6 +48,18 @@ def test_warnings_and_errors_name_their_rows(churn):
     ]
 
 
+def test_only_the_first_rows_that_lack_most_of_many_features_are_told_which():
+    table = np.random.default_rng(0).normal(size=(20, 500)).round(2)
+    names = [f"x{i}" for i in range(500)]
+    wide = columns(**dict(zip(names, table.T, strict=True)), y=[0, 1] * 10)
+    whole = dict(zip(map(str.upper, names), table[1].tolist(), strict=True))
+    rows = [*({name: 1} for name in names), whole]
+    prediction = train_model(wide, algorithm="softmax").predict(rows, on_error="report")
+    assert prediction.labels == [None] * 500 + [1]
+    assert prediction.batch.errors[0].message.endswith("are missing")
+    assert prediction.batch.errors[499].message == "row 500: expected 500 features, got 1"
+
+
 def test_bad_calls_are_refused_with_their_cause(churn):
     with pytest.raises(InvalidInputError, match="did you mean 'threshold'"):
         churn.predict(NEW, treshold=0.3)
