@@ -16,6 +16,8 @@ import psutil
 SETOSA = [5.1, 3.5, 1.4, 0.2]
 VIRGINICA = [6.7, 3.3, 5.7, 2.5]
 COMMAND = [str(Path(sys.executable).with_name("separatrix"))]
+# Jobs run at low priority, so on a busy machine a few seconds of work can take minutes.
+PATIENCE = 600
 
 
 def environment(**settings):
@@ -23,7 +25,7 @@ def environment(**settings):
     return inherited | {f"SEPARATRIX_{k.upper()}": str(v) for k, v in settings.items()}
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=PATIENCE):
     """The first truthy result of `condition`."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -114,7 +116,7 @@ class Server:
 
     def version_from(self, reply):
         if reply.status_code == 202:  # On a busy machine a job can outlast the wait.
-            job = self.job_when(reply.headers["location"], lambda job: job["finished_at"], 600)
+            job = self.job_when(reply.headers["location"], lambda job: job["finished_at"])
         else:
             job = ok(reply)
         assert job["status"] == "succeeded", job["error"]
@@ -127,8 +129,8 @@ class Server:
         request = {"name": name, "algorithm": "softmax", "params": params, "wait": 0, **fields}
         return f"/jobs/{ok(self.post('/train', json=request), 202)['id']}"
 
-    def job_when(self, url, condition, seconds=60):
-        return eventually(lambda: condition(job := ok(self.get(url))) and job, seconds)
+    def job_when(self, url, condition):
+        return eventually(lambda: condition(job := ok(self.get(url))) and job)
 
     def trainer(self, url):
         """The process of a job, once that is hard at work."""

@@ -33,7 +33,8 @@ def test_a_data_set_shows_how_it_was_read_and_gains_revisions(server):
     assert ok(server.get("/datasets/my-team?revision=1")) == first
     assert "my-team" in [dataset["name"] for dataset in ok(server.get("/datasets"))["datasets"]]
     assert server.delete("/datasets/my-team").status_code == 204
-    assert "iris" in refusal(server.get("/datasets/my-team"), 404)
+    known = ok(server.get("/datasets"))["datasets"][0]["name"]
+    assert f"known ones are {known[:20]}" in refusal(server.get("/datasets/my-team"), 404)
 
 
 @pytest.mark.parametrize("filename", ["iris.csv", "SVM.csv"])
