@@ -8,7 +8,6 @@ from urllib.parse import parse_qsl
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from app.runtime.content import LIGHT_BYTES
 from models.base.messages import clipped, invalid_options
 from models.errors import InvalidInputError
 
@@ -16,6 +15,7 @@ Options = TypeVar("Options", bound=BaseModel)
 Fields = Sequence[tuple[str, str]]
 
 _BOM = b"\xef\xbb\xbf"
+_SHORT_JSON_BYTES = 2048
 
 
 def url_fields(encoded: bytes) -> Fields:
@@ -39,8 +39,8 @@ def parse_options(schema: type[Options], json_body: bytes, fields: Fields) -> Op
 
 
 def _from_json(schema: type[Options], text: bytes) -> Options:
-    if len(text) > LIGHT_BYTES:
-        # In two steps, this takes a third less memory. Any error is worded below.
+    if len(text) > _SHORT_JSON_BYTES:
+        # In two steps, this takes a third less time and memory. Any error is worded below.
         with suppress(ValueError):
             return schema.model_validate(from_json(text))
     return schema.model_validate_json(text)

@@ -1,7 +1,7 @@
-"""Scoring in one call the small requests that arrive in one turn of the event loop.
+"""Scoring in one call the small requests that arrive together.
 
-NumPy takes about as long over thirty rows as over one. No request waits for others to arrive:
-whatever is there is scored in the loop's next turn.
+NumPy takes about as long over thirty rows as over one. No timer is involved: a request that is
+alone is scored in the event loop's next turn, and several wait a few turns for any others.
 """
 
 import asyncio
@@ -15,6 +15,8 @@ from models.errors import InvalidInputError
 from models.features.batch import Batch
 
 MAX_BATCHED_ROWS = 16
+# Enough for a request that has already reached its socket to be read and validated.
+_EXTRA_TURNS = 3
 
 _Waiting = tuple[Batch, ScoringOptions, asyncio.Future[Prediction | None]]
 
@@ -27,15 +29,18 @@ class Batcher:
         self, model: ServedModel, batch: Batch, options: ScoringOptions
     ) -> asyncio.Future[Prediction | None]:
         """The result is None if the caller is to score its rows alone."""
-        loop = asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_soon(self._flush)
-        future: asyncio.Future[Prediction | None] = loop.create_future()
+            self._loop = asyncio.get_running_loop()
+            self._loop.call_soon(self._flush, _EXTRA_TURNS)
+        future: asyncio.Future[Prediction | None] = self._loop.create_future()
         key = (model, options.threshold, options.decision)
         self._waiting.setdefault(key, []).append((batch, options, future))
         return future
 
-    def _flush(self) -> None:
+    def _flush(self, turns_left: int) -> None:
+        if turns_left and any(len(group) > 1 for group in self._waiting.values()):
+            self._loop.call_soon(self._flush, turns_left - 1)
+            return
         groups, self._waiting = self._waiting, {}
         try:
             for (model, _, _), group in groups.items():

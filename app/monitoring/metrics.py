@@ -10,7 +10,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,8 @@ class Metrics:
         self._folder = self._cleanup.enter_context(_shared_folder(data_dir))
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(self._folder)
         # The library chooses this when it is imported, which is before we know the folder.
-        values.ValueClass = values.MultiProcessValue()  # type: ignore[no-untyped-call]
+        # It asks for the process's ID at every write, which would be a system call.
+        values.ValueClass = values.MultiProcessValue(cache(os.getpid))  # type: ignore[no-untyped-call]
         self._unwritten: dict[tuple[object, ...], list[tuple[float, Observation | None]]] = {}
         served = ["model", "version"]
         self._requests = _counter("requests", "Requests answered.", ["route", "status", *served])

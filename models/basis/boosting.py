@@ -115,7 +115,7 @@ def _cuts(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _grow(
-    bins: _Bins, g: Floats, h: Floats, depth: int, rng: np.random.Generator, found: Findings
+    bins: _Bins, g: Floats, h: Floats, depth: int, rng: "np.random.Generator", found: Findings
 ) -> Indices:
     """Grow one tree level by level, adding its rules to `found`. Returns each row's leaf."""
     n_features, n_rows = bins.codes.shape

@@ -11,7 +11,7 @@ from .params import SoftmaxParams
 
 
 def gradient_descent(
-    objective: Objective, point: Point, params: SoftmaxParams, rng: np.random.Generator
+    objective: Objective, point: Point, params: SoftmaxParams, rng: "np.random.Generator"
 ) -> Iterator[tuple[Point, float]]:
     """Yield the point after each epoch. The method predicts no gain, so that is given as zero."""
     n_rows, rate = len(objective.y), params.learning_rate

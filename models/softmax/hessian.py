@@ -20,7 +20,7 @@ LARGE_HESSIAN = 1000
 
 
 def sample_rows(
-    objective: Objective, point: Point, size: int, rng: np.random.Generator
+    objective: Objective, point: Point, size: int, rng: "np.random.Generator"
 ) -> tuple[Indices, Floats]:
     """About `size` rows, and weights with which they estimate the Hessian without bias.
 

@@ -28,7 +28,7 @@ SAMPLE_GROWTH = 4
 
 
 def newton(
-    objective: Objective, point: Point, rng: np.random.Generator
+    objective: Objective, point: Point, rng: "np.random.Generator"
 ) -> Iterator[tuple[Point, float]]:
     """Yield each iterate with its predicted gain, until no step lowers the loss."""
     n_rows, size = len(objective.y), point.theta.size
@@ -73,7 +73,7 @@ class _InverseHessian:
         point: Point,
         n_rows: int,
         dtype: type[np.float32 | np.float64],
-        rng: np.random.Generator,
+        rng: "np.random.Generator",
     ) -> None:
         rows, weights = sample_rows(objective, point, n_rows, rng)
         hessian = dense_hessian(objective, point.theta, rows, weights, dtype)

@@ -77,6 +77,10 @@ def check_json_depth(data: bytes, max_depth: int, setting: str) -> None:
     """
     if data.count(b"[") + data.count(b"{") <= max_depth:
         return
+    # Leaving out the innermost arrays, such as rows of numbers, takes off one level at most.
+    outer = data.translate(None, NOT_STRUCTURE).replace(b"[]", b"")
+    if outer.count(b"[") + outer.count(b"{") < max_depth:
+        return
     for _, depths in _nesting(data):
         if depths.max() > max_depth:
             raise InvalidInputError(

@@ -267,6 +267,13 @@ def test_json_depth_ignores_brackets_in_strings():
     assert "Limits.max_json_depth" in refusal("[" * 100_000)
 
 
+@pytest.mark.parametrize(("document", "depth"), [(b"[[1], [2], [3]]", 2), (b"[[[]], [], []]", 3)])
+def test_json_depth_is_exact_among_many_rows(document, depth):
+    check_json_depth(document, depth, "depth")
+    with pytest.raises(InvalidInputError):
+        check_json_depth(document, depth - 1, "depth")
+
+
 def merged_workbook(form, rows, merges):
     """The table starts at B2. A merge is its first and last row, then its first and last column."""
     cells = [(r, c, v) for r, row in enumerate(rows) for c, v in enumerate(row) if v is not None]
