@@ -6,8 +6,9 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -18,6 +19,9 @@ from benchmarks.peers import servers
 from benchmarks.peers.servers import BATCH, Contender
 from benchmarks.wrk import SERVER_CORE, requests_per_second
 from tests.harness import environment, eventually
+
+Samples = dict[tuple[str, str], list[float]]
+"""By server and figure, a value for each round."""
 
 # Everyone starts from compiled bytecode, as after `pip install`.
 EVERY_SERVER = {"DO_NOT_TRACK": "true", "PYTHONDONTWRITEBYTECODE": ""}
@@ -31,6 +35,8 @@ FIGURES = {
     "start": "Restart to first prediction, ms",
     "memory": "Memory when idle, MB",
 }
+# The figures that are compared with each other, and so are measured in the same turn.
+TURNS = (["row"], ["alone"], ["probabilities"], ["binary", "batch"])
 
 
 @contextmanager
@@ -65,27 +71,35 @@ def running(server: Contender) -> Iterator[subprocess.Popen[bytes]]:
             process.wait()
 
 
-def measure(server: Contender, seconds: int) -> Iterator[tuple[str, float]]:
-    started = time.perf_counter()
-    with running(server) as process:
-        yield "start", (time.perf_counter() - started) * 1000
-        yield "memory", resident_mb(process.pid)
-        for figure, call in server.calls.items():
-            rows, connections = (len(BATCH), 4) if figure in ("batch", "binary") else (1, 32)
-            connections = 1 if figure == "alone" else connections
-            url = f"http://127.0.0.1:{server.port}{call.path}"
-            yield (
-                figure,
-                rows * requests_per_second(url, call.body, call.headers, connections, seconds),
-            )
+def measure_restarts(contenders: list[Contender], rounds: int, samples: Samples) -> None:
+    for server in contenders * rounds:
+        started = time.perf_counter()
+        with running(server) as process:
+            samples[server.name, "start"].append((time.perf_counter() - started) * 1000)
+            samples[server.name, "memory"].append(resident_mb(process.pid))
+
+
+def measure_rates(contenders: list[Contender], rounds: int, seconds: int, samples: Samples) -> None:
+    """The servers take short turns at each figure, since a shared core's speed keeps changing."""
+    with ExitStack() as stack:
+        for server in contenders:
+            stack.enter_context(running(server))
+        for figures, _, server in product(TURNS, range(rounds), contenders):
+            for figure in filter(server.calls.__contains__, figures):
+                call = server.calls[figure]
+                rows, connections = (len(BATCH), 4) if figure in ("batch", "binary") else (1, 32)
+                connections = 1 if figure == "alone" else connections
+                url = f"http://127.0.0.1:{server.port}{call.path}"
+                rate = requests_per_second(url, call.body, call.headers, connections, seconds)
+                samples[server.name, figure].append(rows * rate)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=int, default=3, help="of each measurement")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--seconds", type=int, default=1, help="of each measurement")
     options = parser.parse_args()
-    samples: dict[tuple[str, str], list[float]] = defaultdict(list)
+    samples: Samples = defaultdict(list)
     with tempfile.TemporaryDirectory() as root:
         contenders = [
             servers.separatrix(Path(tempfile.mkdtemp(dir=root))),
@@ -95,32 +109,29 @@ def main() -> None:
         ]
         for server in contenders:
             server.calls["alone"] = server.calls["row"]
-        ours = contenders[0]
-        logging = ours.environment | {"SEPARATRIX_ACCESS_LOG": "true"}
-        calls = {"logged": ours.calls["row"]}
-        contenders.append(replace(ours, name="Logging", environment=logging, calls=calls))
-        with running(ours):
+        with running(contenders[0]):
             pass  # The first start trains, so it is not a restart.
-        for _ in range(options.rounds):
-            for server in contenders:
-                for figure, value in measure(server, options.seconds):
-                    samples[server.name, figure].append(value)
+        measure_restarts(contenders, options.rounds, samples)
+        logging = servers.separatrix(Path(tempfile.mkdtemp(dir=root)))
+        logging.environment["SEPARATRIX_ACCESS_LOG"] = "true"
+        contenders.insert(1, replace(logging, name="Logging", calls={"row": logging.calls["row"]}))
+        measure_rates(contenders, options.rounds, options.seconds, samples)
 
-    samples["Separatrix", "logged"] = samples["Logging", "logged"]
+    samples["Separatrix", "logged"] = samples["Logging", "row"]
     print_results(samples)
 
 
-def print_results(samples: dict[tuple[str, str], list[float]]) -> None:
+def print_results(samples: Samples) -> None:
     print_heading("", "Separatrix", "MLServer", "BentoML", "Ratio to MLServer")
     for figure, title in FIGURES.items():
         theirs = {"binary": "batch", "logged": "row"}.get(figure, figure)
         best = min if figure in ("start", "memory") else max
         ours, bento = median(samples["Separatrix", figure]), median(samples["BentoML", theirs])
         setups = [samples[name, theirs] for name in ("MLServer", "MLServer, batching")]
-        mlserver = best(median(values) for values in setups if values)
-        print_row(
-            title, f"{ours:,.0f}", f"{mlserver:,.0f}", f"{bento:,.0f}", f"{ours / mlserver:.2f}"
-        )
+        mlserver = best(filter(None, setups), key=median)
+        ratio = median(a / b for a, b in zip(samples["Separatrix", figure], mlserver, strict=True))
+        rates = (f"{value:,.0f}" for value in (ours, median(mlserver), bento))
+        print_row(title, *rates, f"{ratio:.2f}")
 
 
 if __name__ == "__main__":
