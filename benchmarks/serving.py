@@ -92,6 +92,7 @@ def measure_rates(contenders: list[Contender], rounds: int, seconds: int, sample
                 url = f"http://127.0.0.1:{server.port}{call.path}"
                 rate = requests_per_second(url, call.body, call.headers, connections, seconds)
                 samples[server.name, figure].append(rows * rate)
+                time.sleep(0.3)  # The requests that wrk left behind would slow the next server.
 
 
 def main() -> None:
