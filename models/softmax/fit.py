@@ -13,6 +13,7 @@ from ..errors import ModelError, NumericalError
 from ..parallel.threads import one_blas_thread
 from .design import Design
 from .gradient_descent import gradient_descent
+from .merging import Merger
 from .model import SoftmaxModel
 from .newton import newton
 from .newton_cg import newton_cg
@@ -48,14 +49,18 @@ def fit_softmax(
     included: `params.class_weight` is not read. `progress` receives the fraction done, and may
     raise to cancel. Raises `ModelError` if the data or the parameters allow no model.
     """
-    progress = Progress.of(progress)
+    if start and (start.n_classes, start.n_features) != (n_classes, X.shape[1]):
+        raise ModelError("a warm start must have the same features and classes as the data")
+    progress, merger = Progress.of(progress), None
+    if isinstance(X, Sparse) and params.solver == "auto" and (merger := Merger.of(X)):
+        X, start = merger.rows(X), merger.merged(start) if start else None
     with one_blas_thread():
         objective = _objective(X, y, n_classes, params, weights, progress)
         if start is None and params.solver != "gd":
             start = _fit_subsample(objective, params, weights, progress.part(0, 0))
         model = _minimise(objective, params, start, progress)
     progress(1.0)
-    return model
+    return merger.separated(model) if merger else model
 
 
 def _minimise(
@@ -133,8 +138,6 @@ def _initial_point(
     cold = objective.at(theta)
     if start is None:
         return cold
-    if (start.n_classes, start.n_features) != (n_classes, n_features):
-        raise ModelError("a warm start must have the same features and classes as the data")
     theta = objective.design.from_raw(start.coef, start.intercept)
     warm = objective.at(theta - theta.mean(axis=0) if n_classes > 2 else theta)
     return warm if warm.loss < cold.loss else cold

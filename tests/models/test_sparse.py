@@ -14,6 +14,8 @@ from models.artifact import Predictor
 from models.artifact.parameters import parameters_of
 from models.base.sparse import Sparse, hstack, vstack
 from models.errors import InvalidInputError, ModelError, TooLargeError
+from models.softmax import SoftmaxParams, fit_softmax
+from models.softmax.merging import Merger
 from models.tables import Limits, read_table
 from models.training import train_model
 from tests.samples import columns
@@ -64,6 +66,18 @@ def test_softmax_is_the_same_on_sparse_and_dense_rows(width, solver, n_classes, 
     expected = dense.predict_proba(X)
     for rows in X, sparse.csc_matrix(X):
         np.testing.assert_allclose(thin.predict_proba(rows), expected, atol=5 * tol**0.5)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_columns_that_one_row_has_are_merged_and_get_their_own_coefficients(n_classes):
+    X, y = drawn(100, 1500, 0.008, n_classes)
+    X[:, ::2] *= -1
+    thin, params = hstack(X[:, :2], [Sparse.of_array(X[:, 2:])]), SoftmaxParams(tol=1e-10)
+    assert Merger.of(thin).rows(thin).width < 500
+    cold = fit_softmax(thin, y, n_classes, params)
+    warm = fit_softmax(thin, y, n_classes, params, start=cold)
+    assert warm.loss_curve[0] == pytest.approx(cold.loss_curve[-1])
+    np.testing.assert_allclose(cold.coef, fit_softmax(X, y, n_classes, params).coef, atol=1e-5)
 
 
 def test_a_column_far_from_zero_does_not_trouble_sparse_softmax():
