@@ -23,7 +23,7 @@ def holds(now, before):
     return now == before
 
 
-@pytest.mark.parametrize("stored", ["format-1"])
+@pytest.mark.parametrize("stored", ["format-1", "format-2"])
 def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
     recorded = json.loads((FIXTURES / f"{stored}.json").read_text("utf-8"))
     with Server(shutil.copytree(FIXTURES / stored, tmp_path / "data")) as server:
