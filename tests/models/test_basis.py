@@ -166,12 +166,7 @@ def test_a_blend_is_the_weighted_mean_of_its_members_log_probabilities(blended, 
     assert prediction.labels == (prediction.decision > 0).astype(int).tolist()
 
 
-LATE_GAIN = "the weights come from models of fewer rows, and softmax gains more from the rest"
-
-
-@pytest.mark.parametrize(
-    "member", [pytest.param(0, marks=pytest.mark.xfail(reason=LATE_GAIN, strict=True)), 1]
-)
+@pytest.mark.parametrize("member", [0, 1])
 def test_on_new_rows_a_blend_beats_its_member(blended, members, member):
     assert log_loss(LABELS, blended.predict(ROWS).probabilities) < log_loss(LABELS, members[member])
 

@@ -228,14 +228,14 @@ def test_files_named_in_another_script_do_not_replace_each_other(server):
 def test_roles_are_reported_inherited_and_used_in_prediction(server):
     cost = [*X[:39], "tbd"]
     table = columns(till=X, zip=[22337, 90210, 31163, 60614] * 10, cost=cost, y=["a", "b"] * 20)
-    summary = ok(server.upload("/datasets", table, "roles.csv"))["columns"]
+    summary = ok(server.upload("/datasets", table, "tills.csv"))["columns"]
     assert (summary[1]["role"], summary[1]["reason"]) == ("code", "named as a code")
-    first = server.train_on(table, name="roles", algorithm="softmax", numeric="cost", ids="till")
+    first = server.train_on(table, name="tills", algorithm="softmax", numeric="cost", ids="till")
     assert [f["reason"] for f in first["features"]] == ["named as a code", "listed in numeric"]
-    reply = ok(server.upload("/predict", table, model="roles"))
+    reply = ok(server.upload("/predict", table, model="tills"))
     assert (reply["ids"], len(reply["predictions"])) == ([{"till": str(x)} for x in X], 40)
 
     unique = columns(till=X, zip=range(10_000, 10_120, 3), cost=cost, y=["a", "b"] * 20)
-    second = server.train_on(unique, name="roles")
+    second = server.train_on(unique, name="tills")
     assert (second["live"], second["origin"]["id_columns"]) == (True, ["till"])
     assert {"role_kept", "words_as_gaps"} <= set(codes(second))
