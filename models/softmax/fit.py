@@ -52,7 +52,9 @@ def fit_softmax(
     if start and (start.n_classes, start.n_features) != (n_classes, X.shape[1]):
         raise ModelError("a warm start must have the same features and classes as the data")
     progress, merger = Progress.of(progress), None
-    if isinstance(X, Sparse) and params.solver == "auto" and (merger := Merger.of(X)):
+    # With two classes, the coefficients are too few to repay the merging.
+    may_merge = params.solver == "auto" and n_classes > 2
+    if may_merge and isinstance(X, Sparse) and (merger := Merger.of(X)):
         X, start = merger.rows(X), merger.merged(start) if start else None
     with one_blas_thread():
         objective = _objective(X, y, n_classes, params, weights, progress)

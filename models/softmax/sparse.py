@@ -88,7 +88,7 @@ class _Products:
         # Always the same halves, so that a sum rounds alike on any number of cores.
         middle = len(X) // 2 if len(X.data) * n_free > _THREADED_WORK else 0
         halves = (slice(0, middle), slice(middle, None)) if middle else (slice(None),)
-        self._parts = [(rows, scaled[rows]) for rows in halves]
+        self._parts = [(rows, (part := scaled[rows]), part.T) for rows in halves]
 
     def scores(self, theta: NDArray[Any]) -> Floats:
         coef = theta[self._lead : -1]
@@ -101,7 +101,7 @@ class _Products:
     def add_gradient(self, residuals: Floats, gradient: NDArray[Any]) -> None:
         by_row = np.ascontiguousarray(flush_subnormals(residuals, self._dtype).T)
         totals = residuals.sum(axis=1).astype(self._dtype)
-        for sums in thread_map(lambda part: part[1].T @ by_row[part[0]], self._parts):
+        for sums in thread_map(lambda part: part[2] @ by_row[part[0]], self._parts):
             gradient[self._lead : -1] += sums
         gradient[self._lead : -1] -= np.outer(self._offsets, totals)
         gradient[: self._lead] += self._dense.T @ by_row

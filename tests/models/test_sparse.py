@@ -68,8 +68,8 @@ def test_softmax_is_the_same_on_sparse_and_dense_rows(width, solver, n_classes, 
         np.testing.assert_allclose(thin.predict_proba(rows), expected, atol=5 * tol**0.5)
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_columns_that_one_row_has_are_merged_and_get_their_own_coefficients(n_classes):
+def test_columns_that_one_row_has_are_merged_and_get_their_own_coefficients():
+    n_classes = 4
     X, y = drawn(100, 1500, 0.008, n_classes)
     X[:, ::2] *= -1
     thin, params = hstack(X[:, :2], [Sparse.of_array(X[:, 2:])]), SoftmaxParams(tol=1e-10)
