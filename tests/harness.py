@@ -17,7 +17,7 @@ SETOSA = [5.1, 3.5, 1.4, 0.2]
 VIRGINICA = [6.7, 3.3, 5.7, 2.5]
 COMMAND = [str(Path(sys.executable).with_name("separatrix"))]
 # Jobs run at low priority, so on a busy machine a few seconds of work can take minutes.
-PATIENCE = 600
+JOB_SECONDS = 600
 
 
 def environment(**settings):
@@ -25,7 +25,7 @@ def environment(**settings):
     return inherited | {f"SEPARATRIX_{k.upper()}": str(v) for k, v in settings.items()}
 
 
-def eventually(condition, seconds=PATIENCE):
+def eventually(condition, seconds=60):
     """The first truthy result of `condition`."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -130,7 +130,7 @@ class Server:
         return f"/jobs/{ok(self.post('/train', json=request), 202)['id']}"
 
     def job_when(self, url, condition):
-        return eventually(lambda: condition(job := ok(self.get(url))) and job)
+        return eventually(lambda: condition(job := ok(self.get(url))) and job, JOB_SECONDS)
 
     def trainer(self, url):
         """The process of a job, once that is hard at work."""
