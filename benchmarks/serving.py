@@ -35,7 +35,7 @@ FIGURES = {
     "start": "Restart to first prediction, ms",
     "memory": "Memory when idle, MB",
 }
-# The figures that are compared with each other, and so are measured in the same turn.
+# What a server does in one turn. Our binary tensor is compared with the peers' JSON batch.
 TURNS = (["row"], ["alone"], ["probabilities"], ["binary", "batch"])
 
 

@@ -57,6 +57,7 @@ class Payload:
         return bytes_of(self.content)
 
     def is_heavy(self) -> bool:
+        """Whether a helper process is to read it. A JSON request is judged by its size alone."""
         return is_heavy(self.content) if self.is_table else isinstance(self.content, Path)
 
     def parse(self, schema: type[Options], text: bytes, fields: Fields = ()) -> Options:

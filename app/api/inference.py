@@ -134,7 +134,7 @@ async def _in_helper(
     service = service_of(caller)
     reply_file = service.store.scratch.folder / f"{uuid.uuid4().hex}.reply"
     work = partial(_infer_in_helper, protocol, payload, routing, service.settings, reply_file)
-    # Made here, so that a helper whose caller has left cannot make it again once it is removed.
+    # The helper only opens this file. If it created it, one whose caller had left would leak it.
     reply_file.touch()
     try:
         response, observation = await while_caller_waits(caller, service.scoring_helpers.run(work))

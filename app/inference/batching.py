@@ -30,6 +30,7 @@ class Batcher:
     ) -> asyncio.Future[Prediction | None]:
         """The result is None if the caller is to score its rows alone."""
         if not self._waiting:
+            # Once for each batch, since finding the loop takes a system call.
             self._loop = asyncio.get_running_loop()
             self._loop.call_soon(self._flush, _EXTRA_TURNS)
         future: asyncio.Future[Prediction | None] = self._loop.create_future()

@@ -33,7 +33,7 @@ class Metrics:
         self._folder = self._cleanup.enter_context(_shared_folder(data_dir))
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(self._folder)
         # The library chooses this when it is imported, which is before we know the folder.
-        # It asks for the process's ID at every write, which would be a system call.
+        # The process's ID is cached, since the library asks for it at every write.
         values.ValueClass = values.MultiProcessValue(cache(os.getpid))  # type: ignore[no-untyped-call]
         self._unwritten: dict[tuple[object, ...], list[tuple[float, Observation | None]]] = {}
         served = ["model", "version"]

@@ -16,7 +16,7 @@ from .terms import MAX_FACTORS, Condition, Rule
 
 # A rule may have several conditions on one feature, but only this many features.
 MAX_FEATURES = 3
-# Where a label follows a sharp threshold, the rows between it and the nearest cut go wrong.
+# With fewer, the nearest cut may miss a sharp threshold, and misplace the rows in between.
 BINS = 512
 
 _MAX_ROWS = 50_000
@@ -122,7 +122,7 @@ def _grow(
     count = min(n_features, _MAX_TREE_FEATURES, max(_MIN_TREE_FEATURES, n_features // 2))
     features = rng.choice(n_features, count, replace=False)
     rows = np.flatnonzero(rng.random(n_rows) < min(_ROW_FRACTION, _MAX_TREE_ROWS / n_rows))
-    # A node's histogram has the features' bins end to end. `owners` says whose each bin is.
+    # A node's histogram has the features' bins end to end. `owners` has each bin's feature.
     n_splits = bins.n_splits[features]
     owners = np.repeat(np.arange(count), n_splits + 1)
     firsts, width = np.searchsorted(owners, np.arange(count)), len(owners)
@@ -140,7 +140,7 @@ def _grow(
         for values in repeated:
             histogram = np.bincount(flat, values, len(paths) * width).reshape(-1, width)
             running = histogram.cumsum(axis=1)
-            # Each feature's bins add up to the node's total.
+            # The running sum has gained the node's total once for each earlier feature.
             total = running[:, n_splits[:1]]
             one_side = np.where(is_category, histogram, running - total * owners)
             sides += [one_side, total - one_side]

@@ -25,7 +25,8 @@ from .types import ENCODERS
 Row = Sequence[Any] | Mapping[str, Any]
 """Values in the order of the model's features, or by name."""
 
-# Naming what a row lacks takes a search for every feature, so a batch gets only this many.
+# Naming a row's missing features takes one search for each feature. After this many searches in a
+# batch, a row that is too short gets a plainer message.
 _MAX_SEARCHES = 20_000
 _NO_ROWS = np.empty((0, 0))
 _KINDS = {bool: "a boolean", str: "text", list: "an array", dict: "an object"}
@@ -195,7 +196,7 @@ class RowEncoder:
         return valid
 
     def _match(self, names: Sequence[str], done: int) -> list[int | None] | tuple[str, str | None]:
-        """As `positions`, or else what is wrong. `done` counts the batch's earlier matches."""
+        """`positions`, or else a message and its feature. `done` counts this batch's calls."""
         if len(names) < self.n_required and done * len(self.names) > _MAX_SEARCHES:
             return f"expected {self.n_required} features, got {len(names)}", None
         try:

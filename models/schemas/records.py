@@ -47,7 +47,7 @@ class ModelSummary(BaseModel):
     rollback_version: int | None = Field(description="Where a rollback would go.")
     version_count: int
     algorithm: str = Field(description="Of the live version, or else of the newest.")
-    blend: bool = Field(default=False, description="Whether that version has the other one too.")
+    blend: bool = Field(default=False, description="Whether that version blends both algorithms.")
     accuracy: float
     metric: Metric = Field(description="That version's own.")
     score: float | None = Field(description="By `metric`.")

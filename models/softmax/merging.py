@@ -1,7 +1,7 @@
 """Merging the sparse columns that only one row has, as most of a text's words and pairs are.
 
-Such columns get coefficients in proportion to their values, so a row's can be solved for as one.
-Like a rotation, this changes neither the scores nor the L2 penalty.
+At the optimum, the columns that belong to one row alone have coefficients in proportion to their
+values, so they can be solved for as one column. This changes neither the scores nor the penalty.
 """
 
 from dataclasses import dataclass, replace
@@ -19,9 +19,10 @@ _MAX_VALUE = 1e100
 
 @dataclass(frozen=True, eq=False)
 class Merger:
-    """`axes` is SciPy's array of the old sparse columns by the new, which are orthonormal."""
+    """Takes rows and models to the merged columns, and models back again."""
 
     axes: Any
+    """A SciPy array: a row for each sparse column, and a unit column for each merged one."""
     n_dense: int
 
     @classmethod

@@ -88,6 +88,7 @@ class _Products:
         # Always the same halves, so that a sum rounds alike on any number of cores.
         middle = len(X) // 2 if len(X.data) * n_free > _THREADED_WORK else 0
         halves = (slice(0, middle), slice(middle, None)) if middle else (slice(None),)
+        # Each part has its rows, their matrix, and the transpose, which is slow to make each step.
         self._parts = [(rows, (part := scaled[rows]), part.T) for rows in halves]
 
     def scores(self, theta: NDArray[Any]) -> Floats:
