@@ -17,9 +17,10 @@ from .merging import Merger
 from .model import SoftmaxModel
 from .newton import newton
 from .newton_cg import newton_cg
+from .nonlinear_cg import nonlinear_cg
 from .objective import Objective, Point
 from .params import SoftmaxParams
-from .sparse import SparseDesign, sparse_lbfgs
+from .sparse import SparseDesign
 
 # Counts of unknowns. A dense Hessian takes their square in memory and their cube in time.
 ALWAYS_DENSE = 250
@@ -162,5 +163,5 @@ def _solver(
     if params.solver == "newton" or (params.solver == "auto" and use_dense):
         return newton(objective, point, rng)
     if isinstance(objective.design, SparseDesign):
-        return sparse_lbfgs(objective, point, params.tol)
+        return nonlinear_cg(objective, point, params.tol)
     return newton_cg(objective, point)

@@ -96,18 +96,20 @@ def line_search(
     scores: Floats,
     score_change: Floats,
     first_slope: float,
+    guess: float = 1.0,
 ) -> tuple[float, float, Floats]:
     """A length at which the loss is nearly flat, with the loss and the residuals there.
 
-    At a length t, the penalty is a + b t + c t^2 for the `parabola` (a, b, c).
+    The search starts from `guess`. At a length t, the penalty is a + b t + c t^2 for the
+    `parabola` (a, b, c).
     """
     a, b, c = parabola
-    short, short_slope, long, long_slope, guess = 0.0, first_slope, np.inf, 0.0, 1.0
+    short, short_slope, long, long_slope = 0.0, first_slope, np.inf, 0.0
     for _ in range(MAX_TRIALS):
         length = guess
-        losses, residuals = cross_entropy(
-            scores + length * score_change, objective.y, objective.weights
-        )
+        moved = length * score_change
+        moved += scores
+        losses, residuals = cross_entropy(moved, objective.y, objective.weights)
         slope = float(np.vdot(residuals, score_change)) + b + 2 * c * length
         objective.heartbeat()
         if abs(slope) <= WOLFE_CURVATURE * abs(first_slope):

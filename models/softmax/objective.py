@@ -39,7 +39,7 @@ class Point:
     @cached_property
     def gradient_norm(self) -> float:
         """The maximum norm."""
-        return float(np.abs(self.gradient).max())
+        return float(np.maximum(self.gradient.max(), -self.gradient.min()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,8 +15,8 @@ class SoftmaxParams(Params):
     solver: Literal["auto", "newton", "newton-cg", "gd"] = Field(
         default="auto",
         description='"auto" is "newton", or the matrix-free "newton-cg" when features times '
-        "classes is large; on sparse rows, L-BFGS takes its place. None needs tuning. "
-        '"gd" is plain gradient descent.',
+        "classes is large; on sparse rows, nonlinear conjugate gradients take its place. "
+        'None needs tuning. "gd" is plain gradient descent.',
     )
     tol: NonNegative = Field(
         default=1e-6, description="Stop when no entry of the gradient is larger than this."

@@ -13,17 +13,7 @@ from ..errors import NumericalError
 from ..parallel import thread_map
 from .design import Design, Rows
 from .hessian import flush_subnormals
-from .lbfgs import History, line_search
-from .line_search import ROUNDING
-from .objective import Objective, Point
 
-MEMORY = 5
-STALL_STEPS = 3
-MAX_FLAT_STEPS = 100
-# Times the mean error, this scales the steps best on text.
-_CURVATURE = 0.1
-_MIN_SINGLE_TOL = 1e-6
-_MAX_SINGLE_OFFSET = 10
 # From this many multiplications, a product is split between two threads.
 _THREADED_WORK = 1_000_000
 
@@ -74,99 +64,67 @@ class SparseDesign(Design):
         return self.X.compressed().sparse_part()
 
 
-class _Products:
-    """Products with Z, for coefficients that are stored as (features + 1, free classes)."""
+class SparseProducts:
+    """Products with Z, for coefficients that are stored as (features + 1, free classes).
 
-    def __init__(self, design: Design, n_free: int, dtype: DTypeLike) -> None:
-        X: Any = design.X
-        self._dtype, self._lead = dtype, X.dense.shape[1]
-        lead, gain = self._lead, design.gain
-        self._offsets = (design.centre * gain)[lead:].astype(dtype)
-        self._dense = ((X.dense - design.centre[:lead]) * gain[:lead]).astype(dtype)
-        scaled = X.sparse_part()
-        scaled.data = (X.data * gain[lead:][X.indices]).astype(dtype)
+    Z is the dense columns, then the sparse ones less their `offsets`, and then a column of ones.
+    """
+
+    def __init__(self, dense: NDArray[Any], sparse: Any, offsets: NDArray[Any], n_free: int):
+        self._dense, self._sparse, self._offsets, self._n_free = dense, sparse, offsets, n_free
+        self._columns = slice(dense.shape[1], -1)
         # Always the same halves, so that a sum rounds alike on any number of cores.
-        middle = len(X) // 2 if len(X.data) * n_free > _THREADED_WORK else 0
-        halves = (slice(0, middle), slice(middle, None)) if middle else (slice(None),)
+        halves = [(slice(None), sparse)]
+        if sparse.nnz * n_free > _THREADED_WORK:
+            middle = len(dense) // 2
+            halves = [(rows, sparse[rows]) for rows in (slice(0, middle), slice(middle, None))]
         # Each part has its rows, their matrix, and the transpose, which is slow to make each step.
-        self._parts = [(rows, (part := scaled[rows]), part.T) for rows in halves]
+        self._parts = [(rows, part, part.T) for rows, part in halves]
+
+    @classmethod
+    def of(cls, design: Design, n_free: int, dtype: DTypeLike) -> Self:
+        X: Any = design.X
+        lead, gain = X.dense.shape[1], design.gain
+        sparse = X.sparse_part()
+        sparse.data = (X.data * gain[lead:][X.indices]).astype(dtype)
+        dense = ((X.dense - design.centre[:lead]) * gain[:lead]).astype(dtype)
+        return cls(dense, sparse, (design.centre * gain)[lead:].astype(dtype), n_free)
+
+    @cached_property
+    def squared(self) -> Self:
+        """For Z with each value squared, since (x - o)^2 = x (x - 2 o) + o^2."""
+        sparse = self._sparse.copy()
+        sparse.data *= sparse.data - 2 * self._offsets[sparse.indices]
+        return type(self)(self._dense**2, sparse, -(self._offsets**2), self._n_free)
 
     def scores(self, theta: NDArray[Any]) -> Floats:
-        coef = theta[self._lead : -1]
-        scores = np.concatenate(thread_map(lambda part: part[1] @ coef, self._parts))
-        scores += theta[-1] - self._offsets @ coef
-        if self._lead:
-            scores += self._dense @ theta[: self._lead]
-        return np.asarray(scores.T, np.float64, order="C")
+        """Z theta, as (free classes, rows)."""
+        coef, scores = theta[self._columns], np.empty((self._n_free, len(self._dense)))
+        intercept = theta[-1] - self._offsets @ coef
 
-    def add_gradient(self, residuals: Floats, gradient: NDArray[Any]) -> None:
-        by_row = np.ascontiguousarray(flush_subnormals(residuals, self._dtype).T)
-        totals = residuals.sum(axis=1).astype(self._dtype)
-        for sums in thread_map(lambda part: part[2] @ by_row[part[0]], self._parts):
-            gradient[self._lead : -1] += sums
-        gradient[self._lead : -1] -= np.outer(self._offsets, totals)
-        gradient[: self._lead] += self._dense.T @ by_row
-        gradient[-1] += totals
+        def fill(part: Any) -> None:
+            rows, matrix, _ = part
+            own = matrix @ coef
+            own += intercept
+            if self._dense.size:
+                own += self._dense[rows] @ theta[: self._columns.start]
+            scores[:, rows] = own.T
 
+        thread_map(fill, self._parts)
+        return scores
 
-def sparse_lbfgs(objective: Objective, point: Point, tol: float) -> Iterator[tuple[Point, float]]:
-    """Yield each iterate with the last steps' gain, until no step lowers the loss."""
-    design = objective.design
-    offset = np.abs(design.centre * design.gain).max()
-    if tol >= _MIN_SINGLE_TOL and offset <= _MAX_SINGLE_OFFSET:
-        for point, gain in _descend(objective, point, np.float32):  # noqa: B020
-            yield point, gain
-        point = objective.at(point.theta.astype(np.float64))
-    for point, gain in _descend(objective, point, np.float64):  # noqa: B020
-        yield point, gain
-    yield point, 0.0
+    def add_sums(self, values: Floats, sums: NDArray[Any]) -> NDArray[Any]:
+        """Adds `(values @ Z).T` to `sums`, and returns that."""
 
+        def multiply(part: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+            rows, _, transposed = part
+            by_row = np.ascontiguousarray(flush_subnormals(values[:, rows], sums.dtype).T)
+            return self._dense[rows].T @ by_row, transposed @ by_row
 
-def _descend(objective: Objective, start: Point, dtype: DTypeLike) -> Iterator[tuple[Point, float]]:
-    products = _Products(objective.design, len(start.theta), dtype)
-    theta, gradient = (np.array(each.T, dtype, order="C") for each in (start.theta, start.gradient))
-    ridge = objective.ridge.astype(dtype)[:, None]
-    scores, history, losses = products.scores(theta), History(MEMORY), [start.loss]
-    # The penalty is a parabola along each step, so it is carried along in float64.
-    penalty = float(np.vdot(objective.ridge * start.theta, start.theta)) / 2
-    flat_steps = 0
-    errors = float(objective.weights @ (1 - np.exp(-np.concatenate(start.row_losses))))
-
-    def inverse(vector: NDArray[Any]) -> NDArray[Any]:
-        """The Hessian's diagonal, roughly. The loss curves less as the errors shrink."""
-        curvature = _CURVATURE * max(errors, 1e-6) / objective.n_classes
-        return np.ravel(vector.reshape(theta.shape) * (1 / (ridge + curvature * (1 - ridge))))
-
-    while True:
-        direction = history.direction(gradient.reshape(1, -1), inverse).reshape(theta.shape)
-        score_change = products.scores(direction)
-        if len(losses) == 1:  # Nothing is known of the curvature yet, so take a step that is safe.
-            bound = objective.weights @ (score_change**2).sum(axis=0) + _dot(
-                ridge * direction, direction
-            )
-            scale = -_dot(gradient, direction) / float(bound or 1)
-            direction, score_change = scale * direction, scale * score_change
-        pull = ridge * direction
-        parabola = penalty, _dot(pull, theta), _dot(pull, direction) / 2
-        slope = _dot(gradient, direction)
-        length, loss, residuals = line_search(objective, parabola, scores, score_change, slope)
-        # Once the loss is too flat to compare, the slope can still guide a few steps in float64.
-        is_flat = dtype is np.float64 and abs(loss - losses[-1]) <= ROUNDING * max(loss, 0.01)
-        flat_steps += is_flat
-        if not (slope < 0 and (flat_steps <= MAX_FLAT_STEPS if is_flat else loss < losses[-1])):
-            return
-        direction *= length
-        theta, before = theta + direction, gradient
-        scores += length * score_change
-        penalty += length * (parabola[1] + length * parabola[2])
-        gradient = ridge * theta
-        errors = float(np.abs(residuals).sum()) / min(len(residuals), 2)
-        products.add_gradient(residuals, gradient)
-        history.add(direction, gradient - before)
-        losses.append(loss)
-        gain = losses[-1 - STALL_STEPS] - loss if len(losses) > STALL_STEPS else np.inf
-        yield Point(theta.T, loss, gradient.T, []), gain
-
-
-def _dot(first: NDArray[Any], second: NDArray[Any]) -> float:
-    return float(np.vdot(first, second))
+        for dense, sparse in thread_map(multiply, self._parts):
+            sums[: self._columns.start] += dense
+            sums[self._columns] += sparse
+        totals = values.sum(axis=1).astype(sums.dtype)
+        sums[self._columns] -= np.multiply(self._offsets[:, None], totals, out=sparse)
+        sums[-1] += totals
+        return sums

@@ -80,6 +80,25 @@ def test_columns_that_one_row_has_are_merged_and_get_their_own_coefficients():
     np.testing.assert_allclose(cold.coef, fit_softmax(X, y, n_classes, params).coef, atol=1e-5)
 
 
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("C", [1e-4, 1, 1e3])
+def test_sparse_softmax_reaches_the_dense_optimum_with_rows_of_no_weight(n_classes, C):
+    X, y = drawn(300, 600, 0.02, n_classes)
+    X[:, 1], X[:, 9] = X[:, 0], 0
+    weights = np.where(y == 4, 0.0, np.arange(300) % 3)
+    thin = hstack(X[:, :3], [Sparse.of_array(X[:, 3:])])
+    exact = fit_softmax(X, y, n_classes, SoftmaxParams(C=C, tol=1e-10), weights)
+    fitted = fit_softmax(thin, y, n_classes, SoftmaxParams(C=C), weights)
+    assert fitted.converged
+    assert fitted.loss_curve[-1] == pytest.approx(exact.loss_curve[-1], abs=1e-6)
+
+
+def test_sparse_softmax_with_no_penalty_separates_what_can_be_separated():
+    X, y = drawn(200, 600, 0.03, 3)
+    model = SoftmaxClassifier(C=np.inf).fit(sparse.csr_array(X), y)
+    assert model.predict_proba(X)[np.arange(200), y].min() > 0.999
+
+
 def test_a_column_far_from_zero_does_not_trouble_sparse_softmax():
     X, y = drawn(300, 600, 0.02)
     X[:, 5], X[:, 6] = 1e6 + X[:, 0], 7
