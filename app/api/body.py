@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from types import TracebackType
 from typing import IO
@@ -95,20 +95,21 @@ class Payload:
 class RequestBody:
     """`async with RequestBody(request) as payload`: any scratch file lasts as long as the block."""
 
-    def __init__(
-        self, request: Request, *, only_json: bool = False, predicting: bool = False
-    ) -> None:
+    def __init__(self, request: Request, only_json: bool = False, predicting: bool = False) -> None:
         service = service_of(request)
-        self._request = request
+        self._request, self._max_depth = request, service.settings.max_json_depth
         self._lost_line_breaks = False
         self._helpers = service.scoring_helpers if predicting else service.helpers
-        self._spool = _Spool(service, self._helpers, only_json)
+        self._spool = _Spool(service, self._helpers, header(request, b"content-type"), only_json)
 
     async def __aenter__(self) -> Payload:
+        request, spool = self._request, self._spool
         try:
-            return await self._receive()
+            await _stream(request, spool)
+            fields = url_fields(query) if (query := request.scope["query_string"]) else ()
+            return await self._form(fields) if spool.is_form else self._bare(fields)
         except BaseException:
-            self._spool.close()
+            spool.close()
             raise
 
     async def __aexit__(
@@ -119,35 +120,30 @@ class RequestBody:
             hint = "the body has no line breaks: `curl -d` strips them, so use `-F file=@...`"
             raise error.adding(hint) from None
 
-    async def _receive(self) -> Payload:
-        request, spool, service = self._request, self._spool, service_of(self._request)
-        fields, depth = url_fields(request.scope["query_string"]), service.settings.max_json_depth
-        content_type = header(request, b"content-type")
-        # `curl -F` adds its boundary to whatever type it is told to send.
-        is_form = _MULTIPART.search(content_type) and not spool.only_json
-        spool.may_be_json = not (is_form or "ndjson" in content_type or "jsonl" in content_type)
-        await _stream(request, spool)
-        content = spool.content()
-        if is_form:
-            parse = partial(parse_form, content_type, content)
-            if isinstance(content, bytes):
-                form = parse()
-            else:
-                form = await while_caller_waits(request, self._helpers.run(parse))
-            spool.admit_if_heavy(form.file)
-            fields = [*fields, *form.fields]
-            return Payload(
-                form.file,
-                form.has_file,
-                fields,
-                depth,
-                form.filename,
-                form.file_type,
-                form.has_empty_file,
-            )
+    async def _form(self, fields: Fields) -> Payload:
+        content = self._spool.content()
+        parse = partial(parse_form, self._spool.content_type, content)
+        if isinstance(content, bytes):
+            form = parse()
+        else:
+            form = await while_caller_waits(self._request, self._helpers.run(parse))
+        self._spool.admit_if_heavy(form.file)
+        return Payload(
+            form.file,
+            form.has_file,
+            [*fields, *form.fields],
+            self._max_depth,
+            form.filename,
+            form.file_type,
+            form.has_empty_file,
+        )
+
+    def _bare(self, fields: Fields) -> Payload:
+        spool, depth = self._spool, self._max_depth
+        content, content_type = spool.content(), spool.content_type
         if not spool.head or spool.head.isspace():
             return Payload(b"", False, fields, depth)
-        if spool.is_json() and "format" not in dict(fields):
+        if spool.is_json() and not (fields and "format" in dict(fields)):
             return Payload(content, False, fields, depth, None, content_type)
         spool.admit_if_heavy(content)
         if isinstance(content, bytes) and _FORM.fullmatch(content):
@@ -163,13 +159,16 @@ class RequestBody:
 class _Spool:
     """Holds what arrives in memory, and moves to a scratch file once that is heavy."""
 
-    def __init__(self, service: Service, helpers: ProcessPool, only_json: bool) -> None:
-        self.head = b""
-        self.only_json = only_json
-        self.may_be_json = False
+    head = b""
+    _file: IO[bytes] | None = None
+    _cleanup: ExitStack | None = None
+
+    def __init__(
+        self, service: Service, helpers: ProcessPool, content_type: str, only_json: bool
+    ) -> None:
         self._service, self._helpers = service, helpers
-        self._file: IO[bytes] | None = None
-        self._cleanup: ExitStack | None = None
+        self.content_type, self._only_json = content_type, only_json
+        self.is_form, self._may_be_json = (False, True) if only_json else _kind(content_type)
 
     def write(self, data: bytes) -> None:
         if self._file:
@@ -193,10 +192,10 @@ class _Spool:
             self._admit()
 
     def is_json(self) -> bool:
-        if self.only_json:
+        if self._only_json:
             return True
         head = self.head
-        return bool(self.may_be_json and _JSON_OBJECT.match(head) and not _JSON_LINES.search(head))
+        return bool(self._may_be_json and _JSON_OBJECT.match(head) and not _JSON_LINES.search(head))
 
     def check_size(self, size: int) -> None:
         settings = self._service.settings
@@ -214,6 +213,14 @@ class _Spool:
     def close(self) -> None:
         if self._cleanup:
             self._cleanup.close()
+
+
+@lru_cache(maxsize=64)
+def _kind(content_type: str) -> tuple[bool, bool]:
+    """Whether a body of this type is a form, and whether it may be one JSON document."""
+    # `curl -F` adds its boundary to whatever type it is told to send.
+    is_form = bool(_MULTIPART.search(content_type))
+    return is_form, not (is_form or "ndjson" in content_type or "jsonl" in content_type)
 
 
 def _too_large(what: str, limit_mb: float, setting: str) -> TooLargeError:
@@ -234,6 +241,7 @@ async def _stream(request: Request, spool: _Spool) -> None:
         for chunk in decompressor.feed(received, more) if decompressor else (received,):
             size += len(chunk)
             spool.write(chunk)
+            # The first check was made before it could be known whether the body is JSON.
             spool.check_size(max(size, declared))
             if decompressor:
                 await asyncio.sleep(0)

@@ -19,8 +19,7 @@ def route_path(request: Request) -> str:
 
 def header(request: Request, name: bytes) -> str:
     """Faster than `request.headers`, which matters when a request takes 100 microseconds."""
-    scope = request.scope
-    if "header_map" not in scope:
-        scope["header_map"] = dict(reversed(scope["headers"]))
-    value = scope["header_map"].get(name)
-    return str(value, "latin-1") if value else ""
+    headers: dict[bytes, bytes] | None = request.scope.get("header_map")
+    if headers is None:
+        headers = request.scope["header_map"] = dict(reversed(request.scope["headers"]))
+    return headers[name].decode("latin-1") if name in headers else ""

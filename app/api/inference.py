@@ -21,7 +21,6 @@ from app.inference.model import ServedModel
 from app.inference.observation import Observation, observe
 from app.inference.request import InferenceRequest
 from app.settings import MB, Settings
-from models.artifact import Prediction
 from models.base.messages import listed
 from models.base.progress import Progress
 from models.errors import SeparatrixError
@@ -36,7 +35,7 @@ Protocol = Callable[[Payload], InferenceRequest]
 
 async def respond(request: Request, protocol: Protocol, *, only_json: bool = False) -> Response:
     service = service_of(request)
-    async with RequestBody(request, only_json=only_json, predicting=True) as payload:
+    async with RequestBody(request, only_json, predicting=True) as payload:
         routing = await service.catalog.current()
         if payload.is_heavy():
             response, observation = await _in_helper(request, protocol, payload, routing)
@@ -75,21 +74,22 @@ async def infer(
         await _suggest_models(request, model, batch, routing, executor)
     if request.probabilities:
         model.require_probabilities()
-    rows, together = len(batch.raw), None
+    rows = len(batch.raw)
     if request.explain:
         model.check_explained_rows(rows)
         if not model.explains_quickly(batch):
-            explain = partial(_predict_and_write, request, model, batch, None)
+            explain = partial(_predict_and_write, request, model, batch)
             return await while_caller_waits(caller, executor.explaining(explain))
     work = (
         model.pipeline.work(rows, batch.bags) if batch.bags else rows * model.pipeline.work_per_row
     )
     if payload.is_table or work > INLINE_WORK:
-        scoring = executor.in_thread(_predict_and_write, request, model, batch, None)
+        scoring = executor.in_thread(_predict_and_write, request, model, batch)
         return await while_caller_waits(caller, scoring)
-    if rows <= MAX_BATCHED_ROWS and not batch.errors:
-        together = await executor.batcher.score(model, batch, options)
-    return _predict_and_write(request, model, batch, together)
+    may_join = rows <= MAX_BATCHED_ROWS and not (batch.errors or request.explain)
+    if may_join and (scored := await executor.batcher.score(model, batch, options)):
+        return request.write(model, scored[0]), scored[1]
+    return _predict_and_write(request, model, batch)
 
 
 async def _suggest_models(
@@ -118,13 +118,12 @@ def _predict_and_write(
     request: InferenceRequest,
     model: ServedModel,
     batch: Batch,
-    together: Prediction | None,
     progress: Progress | None = None,
 ) -> tuple[Response, Observation]:
-    prediction = together or model.score(batch, request.options)
+    prediction = model.score(batch, request.options)
     if request.explain:
         model.explained(prediction, request.explain, progress)
-    observation = observe(model, prediction, request.options.track, together is not None)
+    observation = observe(model, prediction, request.options.track)
     return request.write(model, prediction), observation
 
 

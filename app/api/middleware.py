@@ -42,7 +42,7 @@ class Gateway:
         request = Request(scope, receive)
         identifier = header(request, b"x-request-id")
         if not (identifier and _USABLE_ID.fullmatch(identifier)):
-            identifier = f"{random.getrandbits(64):016x}"
+            identifier = random.getrandbits(64).to_bytes(8).hex()
         request_id.set(identifier)
 
         def send_with_id(message: Message) -> Awaitable[None]:
@@ -87,18 +87,26 @@ class PredictRouter:
 
     def __init__(self, app: ASGIApp, routes: Iterable[APIRoute]) -> None:
         self._app, self._routes = app, list(routes)
+        self._fixed = {route.path: route for route in self._routes if not route.param_convertors}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         handler = self._app
         if scope.get("method") == "POST":
             request = Request(scope, receive)
             path = route_path(request)
-            for route in self._routes:
-                if match := route.path_regex.fullmatch(path):
-                    scope["route"] = route
-                    try:
-                        handler = await route.endpoint(request, **match.groupdict())
-                    except SeparatrixError as error:
-                        handler = await error_response(request, error)
-                    break
+            route, parameters = (
+                (self._fixed[path], {}) if path in self._fixed else self._match(path)
+            )
+            if route:
+                scope["route"] = route
+                try:
+                    handler = await route.endpoint(request, **parameters)
+                except SeparatrixError as error:
+                    handler = await error_response(request, error)
         await handler(scope, receive, send)
+
+    def _match(self, path: str) -> tuple[APIRoute | None, dict[str, str]]:
+        for route in self._routes:
+            if match := route.path_regex.fullmatch(path):
+                return route, match.groupdict()
+        return None, {}

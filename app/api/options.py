@@ -19,7 +19,7 @@ _SHORT_JSON_BYTES = 2048
 
 
 def url_fields(encoded: bytes) -> Fields:
-    return parse_qsl(encoded.decode(errors="replace")) if encoded else ()
+    return parse_qsl(encoded.decode(errors="replace"))
 
 
 def parse_options(schema: type[Options], json_body: bytes, fields: Fields) -> Options:
@@ -43,7 +43,8 @@ def _from_json(schema: type[Options], text: bytes) -> Options:
         # In two steps, this takes a third less time and memory. Any error is worded below.
         with suppress(ValueError):
             return schema.model_validate(from_json(text))
-    return schema.model_validate_json(text)
+    options: Options = schema.__pydantic_validator__.validate_json(text)
+    return options
 
 
 def _is_default(schema: type[BaseModel], name: str, value: object) -> bool:

@@ -16,7 +16,7 @@ _SERVING_WORK = 10**9
 _SERVING_CELLS = 10**6
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StoredVersion:
     """Enough for any process to load a version."""
 

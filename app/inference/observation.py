@@ -25,11 +25,11 @@ class Observation:
     tracked: bool
     """Whether the rows count towards drift."""
     batched: bool
-    """Whether they were scored in one call with another request's."""
+    """Whether it stands for several requests that were scored in one call."""
 
 
 def observe(
-    model: ServedModel, prediction: Prediction, tracked: bool, batched: bool
+    model: ServedModel, prediction: Prediction, tracked: bool, batched: bool = False
 ) -> Observation:
     raw, classes = model.bins.observed(prediction.batch), prediction.indices
     if prediction.batch.errors:

@@ -39,7 +39,8 @@ class DriftCounter:
                 by_version.setdefault((seen.name, seen.version), []).append(seen)
             for key, observations in by_version.items():
                 self._unsaved[key] = self._unsaved.get(key, 0) + _total(observations)
-                if large := [o for o in observations if sum(o.predicted.values()) >= FEWEST_ROWS]:
+                alone = (seen for seen in observations if not seen.batched)
+                if large := [seen for seen in alone if sum(seen.predicted.values()) >= FEWEST_ROWS]:
                     self._batches[key] = _total(large[-1:])
             if self._unsaved:
                 self._traffic.add(self._unsaved, self._batches)

@@ -14,6 +14,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -63,12 +64,11 @@ class Metrics:
         unwritten, self._unwritten = self._unwritten, {}
         for (route, status, *served), requests in unwritten.items():
             _series(self._requests, route, status, *served).inc(len(requests))
-            latency = _series(self._seconds, route, *served)
+            _observe_all(_series(self._seconds, route, *served), [time for time, _ in requests])
             if batched := sum(seen.batched for _, seen in requests if seen):
                 _series(self._batched, *served).inc(batched)
             predicted: dict[str, int] = {}
-            for seconds, seen in requests:
-                latency.observe(seconds)
+            for _, seen in requests:
                 for label, rows in seen.predicted.items() if seen else ():
                     predicted[label] = predicted.get(label, 0) + rows
             for label, rows in predicted.items():
@@ -98,6 +98,15 @@ class _JobCounts(Collector):
         for status, count in self._jobs.items():
             family.add_metric([status], count)
         yield family
+
+
+def _observe_all(histogram: Histogram, times: list[float]) -> None:
+    """As `observe` for each, which the library offers only at two writes to its file apiece."""
+    histogram._sum.inc(sum(times))
+    counts = np.bincount(np.searchsorted(BUCKETS, times)).tolist()
+    for bucket, count in zip(histogram._buckets, counts, strict=False):
+        if count:
+            bucket.inc(count)
 
 
 def _counter(name: str, description: str, labels: list[str]) -> Counter:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from app.errors import Problem
+from app.runtime.outbox import HoldingTransport
 
 # A request must arrive at least this fast, on average, or it could trickle in for ever.
 MIN_BYTES_PER_SECOND = 1024
@@ -99,12 +100,10 @@ class Connection(_ReceiveTimeout, HttpToolsProtocol):
         self.receive_seconds = receive_seconds
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        # A reply's head and body would be two packets, and each costs as much as a prediction.
-        self._joining = _JoiningTransport(transport)
-        super().connection_made(cast(asyncio.Transport, self._joining))
+        self._holding = HoldingTransport(transport)
+        super().connection_made(cast(asyncio.Transport, self._holding))
 
     def on_response_complete(self) -> None:
-        self._joining.flush()
         self._become_idle()
         if self.pipeline or self.flow.read_paused:
             super().on_response_complete()
@@ -132,34 +131,5 @@ class Connection(_ReceiveTimeout, HttpToolsProtocol):
         timed = type("H11Connection", (_ReceiveTimeout, H11Protocol), limit)
         slower = timed(self.config, self.server_state, self.app_state)
         self.transport.set_protocol(slower)
-        slower.connection_made(self._joining.transport)
+        slower.connection_made(self._holding.transport)
         slower.data_received(data)
-
-
-class _JoiningTransport:
-    """A transport that holds a reply's head back until the next write."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self.transport = transport
-        self.is_closing = transport.is_closing
-        self._head = b""
-
-    def write(self, data: bytes) -> None:
-        if self._head:
-            self.transport.writelines((self._head, data))
-            self._head = b""
-        elif data.startswith(b"HTTP/1.1 2"):
-            self._head = data
-        else:
-            self.transport.write(data)
-
-    def flush(self) -> None:
-        if self._head and not self.is_closing():
-            self.write(b"")
-
-    def close(self) -> None:
-        self.flush()
-        self.transport.close()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.transport, name)

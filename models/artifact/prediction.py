@@ -96,8 +96,7 @@ class Prediction:
     @property
     def labels(self) -> list[Label | None]:
         """Each row's predicted class, or None for a row with an error."""
-        classes = self.classes
-        labels: list[Label | None] = [classes[index] for index in self.indices.tolist()]
+        labels: list[Label | None] = list(map(self.classes.__getitem__, self.indices.tolist()))
         for row in self.batch.errors:
             labels[row] = None
         return labels

@@ -41,7 +41,8 @@ class RowEncoder:
             ENCODERS[feature.encoding](feature, missing_values) for feature in features
         ]
         self._cells = [core_schema.nullable_schema(each.cell_schema) for each in self.encoders]
-        self._numbers_are_raw = not missing_values and all(f.encoding == "number" for f in features)
+        self.numbers_are_raw = not missing_values and all(f.encoding == "number" for f in features)
+        """Whether a matrix of finite numbers is a batch as it stands."""
         self.n_required = sum(not feature.is_optional for feature in features)
         self.is_one_text = [feature.kind for feature in features] == ["text"]
         self._bags = {i: e for i, e in enumerate(self.encoders) if isinstance(e, BagEncoder)}
@@ -85,7 +86,7 @@ class RowEncoder:
         """A row that is not valid is marked in the batch, and does not stop the others."""
         if isinstance(rows, np.ndarray):
             fits = rows.dtype.kind in "fiu" and rows.shape[1:] == (len(self.names),)
-            if fits and self._numbers_are_raw:
+            if fits and self.numbers_are_raw:
                 raw = np.array(rows, np.float64, order="F")
                 if np.isfinite(raw).all():
                     return Batch(raw, source)
@@ -99,7 +100,7 @@ class RowEncoder:
             rows = [[row] if isinstance(row, str) else row for row in rows]
         valid = self._validate(rows, batch, nan_is_gap)
         # Column-major either way, since most later steps go feature by feature.
-        if self._numbers_are_raw:
+        if self.numbers_are_raw:
             cells = np.fromiter(chain.from_iterable(valid), np.float64, len(rows) * len(self.names))
             batch.raw = np.asfortranarray(cells.reshape(len(rows), -1))
             return batch

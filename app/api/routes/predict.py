@@ -1,6 +1,8 @@
 """/predict and /predict_proba."""
 
-from functools import partial
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache, partial
 from typing import Annotated
 
 from fastapi import APIRouter
@@ -12,11 +14,12 @@ from app.api.accept import prefers
 from app.api.body import Payload
 from app.api.context import header
 from app.api.inference import Protocol, respond
+from app.api.matrix import MATRIX_BYTES, JsonMatrix
 from app.api.openapi import request_body
 from app.api.replies import csv_reply, json_reply
 from app.inference.model import ServedModel
 from app.inference.request import InferenceRequest, PredictOptions
-from models.artifact.prediction import ExplainOptions, IdOptions
+from models.artifact.prediction import ExplainOptions, IdOptions, Prediction
 from models.artifact.writing import Wanted
 from models.errors import InvalidInputError
 from models.features.batch import Batch
@@ -46,17 +49,6 @@ class PredictRequest(ReplyOptions, defer_build=False):
         default=None, description="One row: an array in the model's feature order, or by name."
     )
     instances: list[PendingRow] | None = Field(default=None, description="Many rows.")
-
-    def rows(self) -> tuple[list[Row], str]:
-        """The rows, and the field that they came in."""
-        if (self.features is None) == (self.instances is None):
-            message = 'send either "features" (one row), "instances" (many rows) or a table'
-            raise InvalidInputError.at(["features"], message)
-        if self.features is not None:
-            return [self.features], "features"
-        if not self.instances:
-            raise InvalidInputError.at(["instances"], "instances is empty; send at least one row")
-        return self.instances, "instances"
 
 
 class TableOptions(ReadOptions, PredictOptions, defer_build=True):
@@ -90,39 +82,67 @@ async def predict_classes(request: Request) -> Response:
     `sepal_length`, `sepal_width`, `petal_length` and `petal_width`, in that order, in centimetres.
     For the features of a model of your own, open [/docs?model=NAME](docs?model=NAME).
     """
-    return await respond(request, _protocol(request, probabilities=False))
+    return await respond(request, _protocol(header(request, b"accept"), False))
 
 
 @router.post("/predict_proba", response_model=ProbabilitiesReply, openapi_extra=_ROWS_BODY)
 async def predict_probabilities(request: Request) -> Response:
     """The class of each row, and the probability of every class. Rows are as for `/predict`."""
-    return await respond(request, _protocol(request, probabilities=True))
+    return await respond(request, _protocol(header(request, b"accept"), True))
 
 
-def _protocol(request: Request, probabilities: bool) -> Protocol:
-    wants_csv = prefers(header(request, b"accept"), "text/csv", "application/json")
-    return partial(_read, probabilities, wants_csv)
+@lru_cache(maxsize=64)
+def _protocol(accept: str, probabilities: bool) -> Protocol:
+    return partial(_read, probabilities, prefers(accept, "text/csv", "application/json"))
 
 
 def _read(probabilities: bool, wants_csv: bool, payload: Payload) -> InferenceRequest:
     options: ReplyOptions
-    rows: list[Row] = []
+    rows: Sequence[Row] = ()
     if payload.is_table:
         options = payload.options(PredictTableRequest)
         encode = partial(encode_table, payload, options, options.ids)
     else:
-        options = payload.options(PredictRequest)
-        rows, source = options.rows()
+        options, rows, source = _read_json(payload)
         encode = partial(_encode_rows, rows, source, options.ids)
-    wanted = Wanted(probabilities, options.on_error == "report", options.all_warnings)
-    write = partial(csv_reply if wants_csv else json_reply, wanted)
+    write = _writer(wants_csv, probabilities, options.on_error == "report", options.all_warnings)
     unnamed = () if options.model else rows
     return InferenceRequest(options, probabilities, encode, write, unnamed, options.explain)
 
 
-def _encode_rows(rows: list[Row], source: str, ids: list[str] | None, model: ServedModel) -> Batch:
+def _read_json(payload: Payload) -> tuple[PredictRequest, Sequence[Row], str]:
+    """The options, the rows, and the field that those came in."""
+    text = payload.read()
+    if len(text) > MATRIX_BYTES and (matrix := JsonMatrix.within(text)):
+        with suppress(InvalidInputError):  # Its message is to give places in the whole body.
+            options = payload.parse(PredictRequest, matrix.rest, payload.fields)
+            if options.features is None and options.instances == [[]]:
+                return options, matrix, "instances"
+    options = payload.parse(PredictRequest, text, payload.fields)
+    one, many = options.features, options.instances
+    if (one is None) == (many is None):
+        message = 'send either "features" (one row), "instances" (many rows) or a table'
+        raise InvalidInputError.at(["features"], message)
+    if one is not None:
+        return options, [one], "features"
+    if not many:
+        raise InvalidInputError.at(["instances"], "instances is empty; send at least one row")
+    return options, many, "instances"
+
+
+@cache
+def _writer(as_csv: bool, *wanted: bool) -> Callable[[ServedModel, Prediction], Response]:
+    return partial(csv_reply if as_csv else json_reply, Wanted(*wanted))
+
+
+def _encode_rows(
+    rows: Sequence[Row], source: str, ids: list[str] | None, model: ServedModel
+) -> Batch:
     model.check_row_count(len(rows))
-    batch = model.rows.encode_rows(rows, source)
+    if type(rows) is JsonMatrix and model.rows.numbers_are_raw:
+        batch = model.rows.encode_rows(rows.array, source)
+    else:
+        batch = model.rows.encode_rows(list(rows), source)
     if ids:
         batch.ids = ids_of_rows(ids, rows, model.rows.names, model.limits)
     return batch
