@@ -1,5 +1,6 @@
 """What a user installs: the lock files, the wheel and the command that it gives."""
 
+import hashlib
 import os
 import pickle
 import re
@@ -85,6 +86,35 @@ def test_install_script_says_what_is_missing(tmp_path, arguments, message):
     )
     assert result.returncode == 1
     assert message in result.stderr
+
+
+def empty_wheel(folder, name, version):
+    path = folder / f"{name}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as archive:
+        for file, text in {
+            "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            "RECORD": "",
+        }.items():
+            archive.writestr(f"{name}-{version}.dist-info/{file}", text)
+    return path
+
+
+def test_install_script_keeps_a_pin_when_an_overridden_package_has_a_newer_release(tmp_path):
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    empty_wheel(tmp_path, "typer", "2.0")
+    digest = hashlib.sha256(empty_wheel(tmp_path, "typer", "1.0").read_bytes()).hexdigest()
+    (tmp_path / "requirements").mkdir()
+    lock = f"--no-index\n--find-links {tmp_path}\ntyper==1.0 --hash=sha256:{digest}\n"
+    (tmp_path / "requirements/serve.txt").write_text(lock)
+    # The environment is made here and stamped as ready, since the script would download uv.
+    venv.create(tmp_path / ".venv", symlinks=True)
+    (tmp_path / ".venv/bin/uv").symlink_to(find_uv_bin())
+    stamp = "mkdir .venv/installed-$({ pwd -P; cat requirements/*; } | cksum | cut -d ' ' -f 1)"
+    subprocess.run(["sh", "-c", f"{stamp} && scripts/install serve"], cwd=tmp_path, check=True)
+    installed = tmp_path.glob(".venv/lib/*/site-packages/*.dist-info")
+    assert [path.name for path in installed] == ["typer-1.0.dist-info"]
 
 
 @pytest.fixture(scope="module")
