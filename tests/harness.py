@@ -1,5 +1,7 @@
 """A real server process on loopback, for tests and benchmarks."""
 
+import http.client
+import json
 import os
 import pty
 import re
@@ -7,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import httpx
@@ -145,6 +147,25 @@ class Server:
 
     def train_on(self, content, filename="table.csv", **fields):
         return self.version_from(self.upload("/train", content, filename, **fields))
+
+    def post_together(self, path, bodies):
+        """The replies to requests that the server finds all waiting, as it was paused meanwhile."""
+        with ExitStack() as stack:
+            host = self.url.removeprefix("http://")
+            connections = [
+                stack.enter_context(closing(http.client.HTTPConnection(host))) for _ in bodies
+            ]
+            for connection in connections:
+                connection.request("GET", "/health")
+                connection.getresponse().read()
+            self.process.send_signal(signal.SIGSTOP)
+            try:
+                eventually(lambda: psutil.Process(self.pid).status() == psutil.STATUS_STOPPED)
+                for connection, body in zip(connections, bodies, strict=True):
+                    connection.request("POST", path, json.dumps(body))
+            finally:
+                self.process.send_signal(signal.SIGCONT)
+            return [json.load(connection.getresponse()) for connection in connections]
 
     def probabilities(self, row=SETOSA, **options):
         return ok(self.post("/predict_proba", json={"features": row, **options}))["probabilities"][

@@ -65,15 +65,14 @@ class AccessControl:
             for key in (settings.admin_key, settings.predict_key)
         )
         self._hosts = frozenset(map(_hostname, settings.allowed_hosts))
+        self._needs_no_key = lru_cache(maxsize=16)(self._check_path_and_host)
 
     def check(self, request: Request, path: str) -> None:
-        tier = tier_of(path)
-        if tier is Tier.HEALTH:
+        if self._needs_no_key(path, header(request, b"host")):
             return
+        tier = tier_of(path)
         if path == "/openapi.json" and "model" in request.query_params:
             tier = Tier.ADMIN  # It shows the model's categories.
-        if self._admin_key is None:
-            self._check_host(header(request, b"host"))
         if tier is Tier.PREDICT and self._predict_key:
             if not (_presents(request, self._predict_key) or _presents(request, self._admin_key)):
                 raise _unauthorized(request, _PREDICT_KEY)
@@ -87,9 +86,18 @@ class AccessControl:
                 "`separatrix key` on the server prints it"
             )
 
+    def _check_path_and_host(self, path: str, host: str) -> bool:
+        """Whether these two are enough to let a request through."""
+        if (tier := tier_of(path)) is Tier.HEALTH:
+            return True
+        if self._admin_key is None:
+            self._check_host(host)
+        return tier is Tier.PREDICT and not self._predict_key
+
     def _check_host(self, host: str) -> None:
         """Stops DNS rebinding, in which a web page points a name of its own at loopback."""
-        if not _is_local_or_among(host, self._hosts):
+        name = _hostname(host)
+        if host and not (is_loopback(name) or self._hosts & {name, "*"}):
             raise ForbiddenError(
                 f"the Host {quoted(host)} is not allowed; add it to SEPARATRIX_ALLOWED_HOSTS, "
                 "or set SEPARATRIX_ADMIN_KEY"
@@ -138,12 +146,6 @@ def _unauthorized(request: Request, needed: str) -> UnauthorizedError:
         f"{message}, as `Authorization: Bearer KEY` or `X-API-Key: KEY`",
         [Detail(loc=["key"], message=message)],
     )
-
-
-@lru_cache(maxsize=64)
-def _is_local_or_among(host: str, allowed: frozenset[str]) -> bool:
-    name = _hostname(host)
-    return not host or is_loopback(name) or name in allowed or "*" in allowed
 
 
 def _hostname(host: str) -> str:

@@ -215,7 +215,7 @@ class _Spool:
             self._cleanup.close()
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _kind(content_type: str) -> tuple[bool, bool]:
     """Whether a body of this type is a form, and whether it may be one JSON document."""
     # `curl -F` adds its boundary to whatever type it is told to send.

@@ -19,8 +19,6 @@ from models.features.batch import Batch
 
 MAX_BATCHED_ROWS = 16
 _ENOUGH_REQUESTS = 32
-# Enough for a request that has already reached its socket to be read and validated.
-_EXTRA_TURNS = 3
 
 Scored = tuple[Prediction, Observation]
 _Waiting = tuple[Batch, asyncio.Future[Scored | None]]

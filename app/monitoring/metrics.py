@@ -64,7 +64,7 @@ class Metrics:
         unwritten, self._unwritten = self._unwritten, {}
         for (route, status, *served), requests in unwritten.items():
             _series(self._requests, route, status, *served).inc(len(requests))
-            _observe_all(_series(self._seconds, route, *served), [time for time, _ in requests])
+            observe_all(_series(self._seconds, route, *served), [time for time, _ in requests])
             if batched := sum(seen.batched for _, seen in requests if seen):
                 _series(self._batched, *served).inc(batched)
             predicted: dict[str, int] = {}
@@ -100,7 +100,7 @@ class _JobCounts(Collector):
         yield family
 
 
-def _observe_all(histogram: Histogram, times: list[float]) -> None:
+def observe_all(histogram: Histogram, times: list[float]) -> None:
     """As `observe` for each, which the library offers only at two writes to its file apiece."""
     histogram._sum.inc(sum(times))
     counts = np.bincount(np.searchsorted(BUCKETS, times)).tolist()

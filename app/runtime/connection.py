@@ -1,4 +1,4 @@
-"""uvicorn's HTTP connection, with a time limit on receiving, and each reply as one packet.
+"""uvicorn's HTTP connection, with a time limit on receiving, and writes that go through `outbox`.
 
 This uses uvicorn's internals, which is why `pyproject.toml` gives uvicorn a highest version.
 """

@@ -99,6 +99,9 @@ class RowEncoder:
         elif self.is_one_text:
             rows = [[row] if isinstance(row, str) else row for row in rows]
         valid = self._validate(rows, batch, nan_is_gap)
+        if self.numbers_are_raw and len(valid) == 1:
+            batch.raw = np.array([[*valid[0]]], np.float64)
+            return batch
         # Column-major either way, since most later steps go feature by feature.
         if self.numbers_are_raw:
             cells = np.fromiter(chain.from_iterable(valid), np.float64, len(rows) * len(self.names))

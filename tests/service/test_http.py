@@ -1,8 +1,12 @@
 """What HTTP's own specifications say of methods and headers."""
 
+import json
+import re
+import socket
+
 import pytest
 
-from tests.harness import SETOSA, ok
+from tests.harness import SETOSA, VIRGINICA, ok
 
 
 @pytest.mark.parametrize("path", ["/health", "/ready", "/ui/", "/docs", "/models", "/nowhere"])
@@ -57,3 +61,23 @@ def test_a_file_may_be_named_by_the_extended_parameter(server, names):
     headers = {"Content-Type": "multipart/form-data; boundary=b"}
     plain = ok(server.upload("/datasets", b"x,y\n1,a\n2,b\n", "café sales.csv"))
     assert ok(server.post("/datasets", content=body, headers=headers))["name"] == plain["name"]
+
+
+def test_pipelined_requests_are_answered_in_order_before_the_connection_closes(server):
+    # The second reply is too long to be held back with the others.
+    batches = [[SETOSA], [VIRGINICA] * 8000, [SETOSA] * 2, [VIRGINICA]]
+    sent = ""
+    for rows in batches:
+        body = json.dumps({"instances": rows})
+        last = "Connection: close\r\n" if rows is batches[-1] else ""
+        sent += f"POST /predict HTTP/1.1\r\n{last}Content-Length: {len(body)}\r\n\r\n{body}"
+    with socket.create_connection(("127.0.0.1", server.base_url.port), timeout=60) as connection:
+        connection.sendall(sent.encode())
+        with connection.makefile("rb") as stream:
+            replies = re.findall(rb"\r\n\r\n({.*?})(?=HTTP|$)", stream.read())
+    assert [json.loads(reply)["predictions"] for reply in replies] == [
+        ["setosa"],
+        ["virginica"] * 8000,
+        ["setosa"] * 2,
+        ["virginica"],
+    ]

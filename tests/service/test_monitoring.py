@@ -2,9 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from prometheus_client import Histogram
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn.datasets import load_iris
 
+from app.monitoring.metrics import BUCKETS, observe_all
 from tests.harness import SETOSA, VIRGINICA, eventually, ok
 from tests.samples import customers, to_csv
 
@@ -86,6 +88,34 @@ def test_drift_needs_traffic_and_is_quiet_on_resampled_training_rows(server, fre
     assert drift_after(server, fresh_model, [[9, 9, 9, 9]] * 2)["status"] == "insufficient_data"
     for rows in (100, 200, 5000):
         assert drift_after(server, fresh_model, rng.choice(IRIS, rows).tolist())["status"] == "ok"
+
+
+def test_requests_scored_together_are_each_counted_once(server, fresh_model):
+    tracked = {"model": fresh_model, "instances": [SETOSA] * 15 + [VIRGINICA]}
+    untracked = {"model": fresh_model, "features": VIRGINICA, "track": False}
+    ok(server.get(f"/models/{fresh_model}/drift"))  # Loads it, so that no request waits for that.
+    server.post_together("/predict", [untracked, *[tracked] * 10, untracked])
+    own = {"model": fresh_model}
+    eventually(lambda: total(server, "requests_total", **own) == 12)
+    assert total(server, "batched_requests_total", **own) == 12
+    assert total(server, "rows_total", **own) == 162
+    assert total(server, "predictions_total", **own, **{"class": "virginica"}) == 12
+    report = ok(server.get(f"/models/{fresh_model}/drift"))
+    assert report["predictions"]["recent"] == [150, 0, 10]
+    assert report["latest_batch"] is None  # No one request was large enough to be judged.
+
+
+def test_times_fall_in_the_buckets_that_the_library_would_choose():
+    times = [0.0, *BUCKETS, *np.random.default_rng(0).lognormal(-4, 4, 200).tolist()]
+    ours, theirs = (Histogram("seconds", "", buckets=BUCKETS, registry=None) for _ in range(2))
+    observe_all(ours, times)
+    for time in times:
+        theirs.observe(time)
+    values = [
+        [sample.value for sample in each.collect()[0].samples if sample.name != "seconds_created"]
+        for each in (ours, theirs)
+    ]
+    assert values[0] == pytest.approx(values[1], rel=1e-12)
 
 
 @pytest.mark.parametrize("direction", [1, -1])

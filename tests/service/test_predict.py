@@ -1,9 +1,5 @@
-import http.client
 import json
-import signal
-from contextlib import closing
 
-import httpx
 import numpy as np
 import pytest
 
@@ -125,26 +121,13 @@ def batched_requests(server):
 
 def test_requests_scored_together_get_only_their_own_answers(server):
     rows = [SETOSA, VIRGINICA, [6, 3, 4.5, 1.5], [51, 3, 1, 0], [1, None, 1, 1], [1, 1.7e308, 1, 1]]
-    bodies = [json.dumps({"model": "svm", "features": row}) for row in rows]
-    alone = [server.post("/predict_proba", content=body).json() for body in bodies]
-    url = httpx.URL(server.url)
+    bodies = [{"model": "svm", "features": row} for row in rows]
+    alone = [server.post("/predict_proba", json=body).json() for body in bodies]
     # A fourth row draws a warning, so those groups are scored one request at a time.
     for count, together in ((3, 3), (4, 0), (6, 0)):
         before = batched_requests(server)
-        connections = [http.client.HTTPConnection(url.host, url.port) for _ in range(count)]
-        for connection in connections:
-            connection.request("GET", "/health")
-            connection.getresponse().read()
-        # Paused, so that it finds them all waiting.
-        server.process.send_signal(signal.SIGSTOP)
-        try:
-            for connection, body in zip(connections, bodies, strict=False):
-                connection.request("POST", "/predict_proba", body)
-        finally:
-            server.process.send_signal(signal.SIGCONT)
-        for connection, expected in zip(connections, alone, strict=False):
-            with closing(connection):
-                reply = json.load(connection.getresponse())
+        replies = server.post_together("/predict_proba", bodies[:count])
+        for reply, expected in zip(replies, alone, strict=False):
             chances = [body.get("probabilities", 0) for body in (reply, expected)]
             np.testing.assert_allclose(*chances, rtol=0, atol=1e-9)
             assert reply | {"probabilities": None} == expected | {"probabilities": None}

@@ -91,7 +91,7 @@ async def predict_probabilities(request: Request) -> Response:
     return await respond(request, _protocol(header(request, b"accept"), True))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _protocol(accept: str, probabilities: bool) -> Protocol:
     return partial(_read, probabilities, prefers(accept, "text/csv", "application/json"))
 
