@@ -5,15 +5,16 @@ import logging
 from collections.abc import Iterable
 from typing import Self
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from models.base.messages import listed, quoted, suggestion
+from models.base.records import LazyModel
 from models.errors import Detail, SeparatrixError
 
 log = logging.getLogger(__name__)
 
 
-class Problem(BaseModel):
+class Problem(LazyModel):
     """The one shape of every error."""
 
     error: str = Field(description="The cause and, where there is one, the fix.")

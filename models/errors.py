@@ -8,7 +8,7 @@ from pydantic import BaseModel
 MOST_DETAILS = 20
 
 
-class Detail(BaseModel):
+class Detail(BaseModel, defer_build=True):
     """One cause of an error, and the path to the value that it is about."""
 
     loc: list[str | int]

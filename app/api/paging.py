@@ -3,13 +3,14 @@
 from typing import Annotated
 
 from fastapi import Query
-from pydantic import BaseModel
+
+from models.base.records import LazyModel
 
 Limit = Annotated[int, Query(ge=1, le=200)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
 
 
-class Page(BaseModel):
+class Page(LazyModel):
     total: int
     limit: int
     offset: int

@@ -4,16 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.responses import Response
 
 from app.inference.model import ServedModel
 from models.artifact.prediction import Prediction, ScoringOptions
+from models.base.records import LazyModel
 from models.features.batch import Batch
 from models.features.rows import Row
 
 
-class _VersionChoice(BaseModel, defer_build=True):
+class _VersionChoice(LazyModel):
     model: str | None = Field(default=None, description="Default: softmax, or as set.")
     version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
         default=None, description="Default: the live one."

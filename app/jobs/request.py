@@ -2,15 +2,16 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from models.base.fields import Seconds
+from models.base.records import LazyModel
 from models.schemas.records import Name, Promote
 from models.tables import ReadOptions
 from models.training import TrainOptions
 
 
-class _Names(BaseModel, defer_build=True):
+class _Names(LazyModel):
     name: Name | None = Field(
         default=None, description="Default: the data set's name, or on Iris the algorithm."
     )

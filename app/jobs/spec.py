@@ -2,21 +2,19 @@
 
 from typing import Any
 
-from pydantic import BaseModel
-
 from app.jobs.request import TrainRequest
 from app.store.revision import Revision
-from models.base.records import Notice
+from models.base.records import LazyModel, Notice
 from models.features.roles import Roles
 
 
-class Plan(BaseModel, defer_build=True):
+class Plan(LazyModel):
     name: str
     request: TrainRequest
     recipe: dict[str, Any] | None = None
 
 
-class JobSpec(BaseModel, defer_build=True):
+class JobSpec(LazyModel):
     data: Revision
     roles: Roles
     plans: list[Plan]

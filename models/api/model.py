@@ -5,7 +5,7 @@ from contextlib import suppress
 from os import PathLike
 from typing import Any
 
-from pydantic import BaseModel, PositiveInt
+from pydantic import PositiveInt
 
 from ..artifact import Artifact, Prediction, Predictor, read_artifact, write_artifact
 from ..artifact.card import Card
@@ -15,6 +15,7 @@ from ..artifact.schema import row_schema
 from ..artifact.writing import Wanted, as_fields
 from ..base.messages import validate_options
 from ..base.progress import Progress
+from ..base.records import LazyModel
 from ..errors import InvalidInputError
 from ..features.roles import ColumnOptions
 from ..tables import ReadOptions, Table, read_arrow
@@ -115,7 +116,7 @@ class Model:
         return load, (file.getvalue(),)
 
 
-class _Count(BaseModel, strict=True, defer_build=True):
+class _Count(LazyModel, strict=True):
     n: PositiveInt
 
 

@@ -1,10 +1,10 @@
 """Each main feature's curve of effect against value."""
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from ..base.arrays import Floats
-from ..base.records import Label
+from ..base.records import Label, LazyModel
 from ..evaluation.shapley.game import empty_bags
 from ..features.profile import FeatureProfile
 from .predictor import Predictor
@@ -14,13 +14,13 @@ MOST_CATEGORIES = 20
 _POINTS_IN_A_BIN = 5
 
 
-class EffectCurve(BaseModel):
+class EffectCurve(LazyModel):
     feature: str
     values: list[float | str] = Field(description="Rising numbers, or the commonest categories.")
     effects: list[list[float]] = Field(description="For each of `classes`: at each value.")
 
 
-class Effects(BaseModel):
+class Effects(LazyModel):
     """How a class's score changes when the typical row takes another value in one feature."""
 
     classes: list[Label] = Field(description="With two classes, only the class of interest.")

@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from ..base.records import Label
+from ..base.records import Label, LazyModel
 from ..base.sparse import Sparse
 from .predictor import Predictor
 
 
-class LearnedValues(BaseModel):
+class LearnedValues(LazyModel):
     classes: list[Label]
     columns: list[str] = Field(
         description="The classifier's inputs: numbers and indicators, or the basis's terms."

@@ -5,16 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from ..base.arrays import Floats, Indices
 from ..base.messages import count_rows
-from ..base.records import Label, Notice
+from ..base.records import Label, LazyModel, Notice
 from ..features.batch import Batch
 from .explanation import Explanation
 
 
-class ScoringOptions(BaseModel):
+class ScoringOptions(LazyModel):
     """How rows are to be scored."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
@@ -33,7 +33,7 @@ class ScoringOptions(BaseModel):
     )
 
 
-class ExplainOptions(BaseModel, defer_build=True):
+class ExplainOptions(LazyModel):
     """Whether each prediction comes with reasons."""
 
     explain: Annotated[int, Field(ge=0, lt=2**31)] | None = Field(
@@ -41,7 +41,7 @@ class ExplainOptions(BaseModel, defer_build=True):
     )
 
 
-class IdOptions(BaseModel, defer_build=True):
+class IdOptions(LazyModel):
     """Which of the input's columns come back."""
 
     ids: list[str] | None = Field(

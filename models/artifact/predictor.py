@@ -27,7 +27,7 @@ from .prediction import ExplainOptions, IdOptions, Prediction, RowWarning, Scori
 MOST_REASONS = 1000
 
 
-class PredictorOptions(ScoringOptions, IdOptions, ExplainOptions, ReadOptions, defer_build=True):
+class PredictorOptions(ScoringOptions, IdOptions, ExplainOptions, ReadOptions):
     """What `Predictor.predict` takes."""
 
 

@@ -8,7 +8,6 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import (
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -21,6 +20,7 @@ from pydantic_core import PydanticCustomError
 
 from ..errors import ModelError
 from .arrays import Floats, Indices
+from .records import LazyModel
 
 Algorithm = Literal["softmax", "svm"]
 BasisName = Literal["none", "rules", "ramps"]
@@ -92,7 +92,7 @@ ClassWeight = Annotated[
 ]
 
 
-class Params(BaseModel):
+class Params(LazyModel):
     """The parameters that every algorithm takes. Instances are validated and immutable."""
 
     algorithm: ClassVar[Algorithm]

@@ -1,14 +1,18 @@
-"""The base of everything that is stored as JSON, and the warning that any step may give."""
+"""The bases of our Pydantic models, and the warning that any step may give."""
 
 from pydantic import BaseModel, ConfigDict
 
 Label = int | str
 
 
-class Record(BaseModel):
+class LazyModel(BaseModel, defer_build=True):
+    """Builds its validator on first use. A process uses few of them, so it starts sooner."""
+
+
+class Record(LazyModel):
     """Data that is stored as JSON and shown to users."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class Notice(Record):

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from ..base.arrays import Floats
 from ..base.fields import json_text
-from ..base.records import Notice
+from ..base.records import LazyModel, Notice
 from ..base.splits import Splitter
 from ..errors import InvalidInputError
 from .metrics import Metrics
@@ -18,17 +18,17 @@ Share = Annotated[float, Field(gt=0, le=1)]
 Cost = Annotated[float, Field(gt=0, le=1e12)]
 
 
-class Costs(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+class Costs(LazyModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     false_negative: Cost = 1
     false_positive: Cost = 1
 
 
-class ThresholdOptions(BaseModel):
+class ThresholdOptions(LazyModel):
     """For two classes: a threshold, or one rule that chooses it."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
     threshold: Annotated[float, Field(ge=0, le=1)] | None = Field(
         default=None, description="Two classes: the probability from which `positive` is predicted."

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from ..base.fields import Columns
 from ..base.messages import listed, quoted
-from ..base.records import Notice
+from ..base.records import LazyModel, Notice
 from ..errors import InvalidInputError
 from ..tables import Table
 from ..tables.times import Order
@@ -36,10 +36,10 @@ CONFLICTS = (
 )
 
 
-class ColumnOptions(BaseModel):
+class ColumnOptions(LazyModel):
     """Columns go by name, as `first` or `last`, or by position from 1."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
     target: str | int | None = Field(default=None, description="The column to predict.")
     ignore: Columns | None = Field(default=None, description="Columns to leave out.")

@@ -3,10 +3,11 @@
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from ..base.arrays import Indices
 from ..base.messages import quoted
+from ..base.records import LazyModel
 from ..tables import Column, Table
 from ..tables.sparse import joined
 from .recognition import LEFT_OUT, SIXTEEN_DIGITS, Role, Verdict, role_of_numbers, role_of_text
@@ -14,7 +15,7 @@ from .recognition import LEFT_OUT, SIXTEEN_DIGITS, Role, Verdict, role_of_number
 EXAMPLES = 5
 
 
-class ColumnSummary(BaseModel):
+class ColumnSummary(LazyModel):
     """What a column holds, as `/datasets` shows it."""
 
     name: str

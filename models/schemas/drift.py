@@ -3,12 +3,14 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
+
+from ..base.records import LazyModel
 
 FEWEST_ROWS = 100
 
 
-class Comparison(BaseModel):
+class Comparison(LazyModel):
     name: str
     drifted: bool
     psi: float = Field(description="Population stability index; 0 is no difference.")
@@ -18,7 +20,7 @@ class Comparison(BaseModel):
     recent: list[int]
 
 
-class Drift(BaseModel):
+class Drift(LazyModel):
     rows: int
     status: Literal["insufficient_data", "ok", "drift"]
     message: str

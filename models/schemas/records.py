@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import ConfigDict, Field, StringConstraints
 
 from ..artifact.card import Card
 from ..base.params import one_message
-from ..base.records import Notice
+from ..base.records import LazyModel, Notice
 from ..evaluation.metrics import Metrics
 from ..evaluation.outcome import Metric
 from ..features.survey import ColumnSummary
@@ -21,7 +21,7 @@ Promote = Annotated[
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
-class VersionId(BaseModel):
+class VersionId(LazyModel):
     name: str
     version: int
     live: bool
@@ -33,14 +33,14 @@ class Version(Card, VersionId):
     """One immutable result of training."""
 
 
-class Canary(BaseModel):
+class Canary(LazyModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     version: Annotated[int, Field(ge=1, lt=2**31)]
     percent: Annotated[float, Field(ge=0, le=100)]
 
 
-class ModelSummary(BaseModel):
+class ModelSummary(LazyModel):
     name: str
     live_version: int | None
     canary: Canary | None
@@ -62,7 +62,7 @@ class Released(ModelDetail):
     warnings: list[Notice] = Field(description="How the release differs from what was live.")
 
 
-class Evaluation(BaseModel):
+class Evaluation(LazyModel):
     model: str
     version: int
     metrics: Metrics
@@ -74,7 +74,7 @@ class PastEvaluation(Evaluation):
     created_at: datetime
 
 
-class TableSummary(BaseModel):
+class TableSummary(LazyModel):
     rows: int
     columns: list[ColumnSummary]
     target: str | None = Field(description="What training predicts if it is given no target.")
@@ -87,7 +87,7 @@ class TableSummary(BaseModel):
     warnings: list[Notice]
 
 
-class DatasetId(BaseModel):
+class DatasetId(LazyModel):
     name: str
     revision: int
     sha256: str
@@ -100,12 +100,12 @@ class Dataset(TableSummary, DatasetId):
     """One revision of an uploaded table."""
 
 
-class JobProgress(BaseModel):
+class JobProgress(LazyModel):
     phase: str
     fraction: float
 
 
-class Job(BaseModel):
+class Job(LazyModel):
     id: str
     status: JobStatus
     names: list[str] = Field(description="The models that it trains.")

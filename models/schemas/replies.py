@@ -1,14 +1,14 @@
 """What the service says of predictions, comparisons and learned values."""
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from ..artifact.explanation import Explanation
 from ..artifact.parameters import LearnedValues
-from ..base.records import Label, Notice
+from ..base.records import Label, LazyModel, Notice
 from ..evaluation.comparison import VersionComparison
 
 
-class PredictReply(BaseModel):
+class PredictReply(LazyModel):
     model: str
     version: int
     predictions: list[Label | None]

@@ -3,7 +3,9 @@
 import codecs
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
+
+from ..base.records import LazyModel
 
 Format = Literal["csv", "xlsx", "xls", "json", "jsonl", "arff", "libsvm", "parquet"]
 Mark = Literal[".", ","]
@@ -23,7 +25,7 @@ NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 FORMAT_ALIASES = {"tsv": "csv", "ndjson": "jsonl", "svmlight": "libsvm"}
 
 
-class ReadOptions(BaseModel):
+class ReadOptions(LazyModel):
     """How to read a table. Whatever is left out is worked out from the content."""
 
     model_config = ConfigDict(extra="forbid", strict=True)

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Literal
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -17,7 +17,7 @@ from app.api.protocols.signature import TensorMetadata, inputs_of, outputs_of
 from app.api.routes.models import ModelName
 from app.inference.model import ServedModel
 from app.inference.request import InferenceRequest
-from models.base.records import Notice
+from models.base.records import LazyModel, Notice
 from models.errors import InvalidInputError
 
 router = APIRouter(tags=["KServe V1 and TensorFlow Serving"])
@@ -25,26 +25,26 @@ router = APIRouter(tags=["KServe V1 and TensorFlow Serving"])
 _DTYPES = {"FP64": "DT_DOUBLE", "INT64": "DT_INT64", "BYTES": "DT_STRING"}
 
 
-class V1Request(BaseModel):
+class V1Request(LazyModel):
     instances: Any = Field(default=None, description="Rows: arrays, or objects by name.")
     inputs: Any = Field(default=None, description="Columns by name, or one array of rows.")
     signature_name: Literal["", "serving_default", "predict", "predict_proba"] | None = None
     parameters: dict[str, Any] | None = None
 
 
-class V1Reply(BaseModel):
+class V1Reply(LazyModel):
     predictions: list[Any] = Field(default=[], description="Answers `instances`.")
     outputs: list[Any] = Field(default=[], description="Answers `inputs`.")
     warnings: list[Notice] = []
 
 
-class V1Status(BaseModel):
+class V1Status(LazyModel):
     name: str
     ready: bool = True
     model_version_status: list[dict[str, Any]]
 
 
-class V1Metadata(BaseModel):
+class V1Metadata(LazyModel):
     model_spec: dict[str, str]
     metadata: dict[str, Any]
 

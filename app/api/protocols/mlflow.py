@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
@@ -17,7 +17,7 @@ from app.api.routes.health import Status, ready
 from app.api.routes.predict import TableOptions, encode_table
 from app.inference.model import ServedModel
 from app.inference.request import InferenceRequest
-from models.base.records import Notice
+from models.base.records import LazyModel, Notice
 from models.errors import InvalidInputError
 from models.features.batch import Batch
 from models.features.matching import are_positions
@@ -27,7 +27,7 @@ router = APIRouter(tags=["MLflow"])
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 
 
-class SplitFrame(BaseModel):
+class SplitFrame(LazyModel):
     columns: list[str | int] | None = None
     data: list[Any]
 
@@ -42,7 +42,7 @@ class SplitFrame(BaseModel):
         return [dict(zip(names, row, strict=True)) for row in self.data]
 
 
-class Invocation(BaseModel):
+class Invocation(LazyModel):
     dataframe_split: SplitFrame | None = None
     dataframe_records: list[Any] | None = None
     instances: Any = None
@@ -60,7 +60,7 @@ class Invocation(BaseModel):
         return getattr(self, form)
 
 
-class InvocationReply(BaseModel):
+class InvocationReply(LazyModel):
     predictions: list[Any]
     warnings: list[Notice] = []
 

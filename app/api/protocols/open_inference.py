@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import Field
 from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
@@ -31,6 +31,7 @@ from app.inference.request import InferenceRequest
 from models.artifact import Prediction
 from models.base.messages import quoted
 from models.base.numbers import parse_number
+from models.base.records import LazyModel
 from models.errors import InvalidInputError
 from models.features.batch import Batch
 from models.features.samples import Feature
@@ -41,7 +42,7 @@ JSON_LENGTH = "Inference-Header-Content-Length"
 COMPRESS_FROM_BYTES = 1024
 
 
-class RequestedOutput(BaseModel):
+class RequestedOutput(LazyModel):
     name: str = Field(description="`predict` or `predict_proba`.")
     parameters: dict[str, Any] | None = None
 
@@ -64,7 +65,7 @@ class RequestedOutput(BaseModel):
         raise InvalidInputError.at(["outputs"], message)
 
 
-class InferRequest(BaseModel):
+class InferRequest(LazyModel):
     id: str | None = None
     parameters: dict[str, Any] | None = None
     inputs: list[Tensor] = Field(
@@ -73,7 +74,7 @@ class InferRequest(BaseModel):
     outputs: list[RequestedOutput] | None = Field(default=None, max_length=2)
 
 
-class InferReply(BaseModel):
+class InferReply(LazyModel):
     model_name: str
     model_version: str
     id: str | None = None
@@ -81,7 +82,7 @@ class InferReply(BaseModel):
     outputs: list[Tensor]
 
 
-class ModelMetadata(BaseModel):
+class ModelMetadata(LazyModel):
     name: str
     versions: list[str]
     platform: str = "separatrix"

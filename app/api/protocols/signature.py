@@ -1,12 +1,11 @@
 """A model's inputs and outputs as tensors. Each protocol's metadata is made from these."""
 
-from pydantic import BaseModel
-
 from app.api.protocols.tensors import Datatype
 from app.inference.model import ServedModel
+from models.base.records import LazyModel
 
 
-class TensorMetadata(BaseModel):
+class TensorMetadata(LazyModel):
     name: str
     datatype: Datatype
     shape: list[int]

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from app.api.protocols.unsupported import NO_SHARED_MEMORY
 from models.base.messages import quoted
+from models.base.records import LazyModel
 from models.errors import InvalidInputError
 
 Datatype = Literal[
@@ -22,7 +23,7 @@ Values = list[Any] | NDArray[Any]
 _LENGTH = struct.Struct("<I")
 
 
-class Tensor(BaseModel):
+class Tensor(LazyModel):
     model_config = ConfigDict(strict=True)
 
     name: str

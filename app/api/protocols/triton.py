@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import Field
 from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
@@ -15,12 +15,13 @@ from app.api.protocols.common import VersionText, loaded
 from app.api.protocols.signature import TensorMetadata, inputs_of, outputs_of
 from app.api.routes.models import ModelName
 from app.inference.model import ServedModel
+from models.base.records import LazyModel
 from models.errors import SeparatrixError
 
 router = APIRouter(tags=["Open Inference Protocol"])
 
 
-class ModelConfig(BaseModel):
+class ModelConfig(LazyModel):
     name: str
     platform: str = "separatrix"
     backend: str = "separatrix"
@@ -29,11 +30,11 @@ class ModelConfig(BaseModel):
     output: list[dict[str, Any]]
 
 
-class IndexRequest(BaseModel):
+class IndexRequest(LazyModel):
     ready: bool = Field(default=False, description="List only what can predict.")
 
 
-class IndexEntry(BaseModel):
+class IndexEntry(LazyModel):
     name: str
     version: str | None = None
     state: Literal["READY", "UNAVAILABLE"] = "READY"

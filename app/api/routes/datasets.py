@@ -19,7 +19,7 @@ from models.tables import ReadOptions
 router = APIRouter(tags=["Data sets"])
 
 
-class UploadRequest(ReadOptions, defer_build=True):
+class UploadRequest(ReadOptions):
     name: Name | None = Field(default=None, description="Default: from the file's name.")
 
 

@@ -34,7 +34,7 @@ router = APIRouter(tags=["Models"])
 T = TypeVar("T")
 
 
-class _TableRequest(ReadOptions, ScoringOptions, defer_build=True):
+class _TableRequest(ReadOptions, ScoringOptions):
     dataset: Name | None = Field(default=None, description="A stored data set, in place of a file.")
     target: str | int | None = Field(default=None, description="Default: as in training.")
 

@@ -1,18 +1,18 @@
 """Whether the service is alive, and whether it can predict."""
 
 from fastapi import APIRouter
-from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from app.api.accept import prefers
 from app.api.context import header, service_of
 from app.errors import UnavailableError
+from models.base.records import LazyModel
 
 router = APIRouter(tags=["Health"])
 
 
-class Status(BaseModel):
+class Status(LazyModel):
     status: str
 
 

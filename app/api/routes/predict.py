@@ -37,21 +37,21 @@ _ROW = [{"type": "array", "items": _CELL}, {"type": "object", "additionalPropert
 PendingRow = Annotated[SkipValidation[Row], WithJsonSchema({"anyOf": _ROW})]
 
 
-class ReplyOptions(ExplainOptions, IdOptions, PredictOptions, defer_build=True):
+class ReplyOptions(ExplainOptions, IdOptions, PredictOptions):
     all_warnings: bool = Field(
         default=False,
         description="Adds a last column to a CSV reply, whose first cell is the JSON `warnings`.",
     )
 
 
-class PredictRequest(ReplyOptions, defer_build=False):
+class PredictRequest(ReplyOptions):
     features: PendingRow | None = Field(
         default=None, description="One row: an array in the model's feature order, or by name."
     )
     instances: list[PendingRow] | None = Field(default=None, description="Many rows.")
 
 
-class TableOptions(ReadOptions, PredictOptions, defer_build=True):
+class TableOptions(ReadOptions, PredictOptions):
     first_row: Annotated[int, Field(ge=1, lt=2**53)] | None = Field(
         default=None, description="For a part of a table: the number of its first row, in messages."
     )

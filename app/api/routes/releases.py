@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 from starlette.requests import Request
 from starlette.responses import FileResponse
 
@@ -20,7 +20,7 @@ from app.jobs.threshold import add_with_threshold
 from app.runtime.service import Service
 from app.store.promotion import NewVersion
 from models.artifact.contract import contract_changes
-from models.base.records import Notice
+from models.base.records import LazyModel, Notice
 from models.errors import InvalidInputError
 from models.evaluation.thresholds import ThresholdOptions
 from models.schemas.records import NAME_PATTERN, Canary, Promote, Released, Version
@@ -30,7 +30,7 @@ router = APIRouter(tags=["Releases"])
 _ZIP = {"application/zip": {"schema": {"type": "string", "format": "binary"}}}
 
 
-class Expectation(BaseModel):
+class Expectation(LazyModel):
     model_config = ConfigDict(strict=True)
 
     expected_version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
@@ -45,11 +45,11 @@ class ReleaseRequest(Expectation, extra="forbid"):
     canary: Canary | None = Field(default=None, description="Left out, any canary ends.")
 
 
-class Changes(BaseModel):
+class Changes(LazyModel):
     changes: list[str] = Field(description="In its input columns, its classes and its target.")
 
 
-class ImportRequest(BaseModel):
+class ImportRequest(LazyModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     promote: bool | None = Field(
