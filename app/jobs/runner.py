@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from app.inference.model import StoredVersion
 from app.jobs.spec import JobSpec
 from app.jobs.training import Trained, run_job
 from app.runtime.extras import require_extra
+from app.runtime.idle import IdleChildren
 from app.settings import MB, Settings
 from app.store.jobs import Lease, LeaseLostError
 from app.store.promotion import NewVersion, below_min_score
@@ -24,9 +25,12 @@ from models.schemas.records import JobProgress
 
 log = logging.getLogger(__name__)
 
-IDLE_SECONDS = 0.5
+POLL_SECONDS = 0.5
 RENEW_SECONDS = 0.4
 NICENESS = 10
+# What a job's process still holds counts against the next job, so only a small one is used again.
+REUSE_BELOW_MB = 200
+REUSE_BELOW_FRACTION = 0.25
 
 
 class _StoppingError(Exception):
@@ -37,6 +41,7 @@ class Runner:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
+        self._idle = IdleChildren()
         self._woken = threading.Event()
         self._stopping = threading.Event()
 
@@ -52,6 +57,7 @@ class Runner:
             self._stopping.set()
             self.wake()
             thread.join()
+            self._idle.close()
 
     def wake(self) -> None:
         """Check the queue now, without waiting for the next poll."""
@@ -69,7 +75,8 @@ class Runner:
             except Exception as error:
                 # If a job was running, its lease expires and it is claimed again.
                 log.warning("cannot run jobs: %s", as_service_error(error))
-            self._woken.wait(IDLE_SECONDS)
+            self._idle.close_if_unused()
+            self._woken.wait(POLL_SECONDS)
 
     def _run(self, lease: Lease) -> None:
         jobs, max_attempts = self._store.jobs, self._settings.max_attempts
@@ -88,7 +95,7 @@ class Runner:
             log.warning("job %s, attempt %d: %s", lease.job_id, lease.attempt, error)
             if lease.attempt < max_attempts:
                 jobs.requeue(lease, attempt_counts=True)
-                self._stopping.wait(lease.attempt * IDLE_SECONDS)
+                self._stopping.wait(lease.attempt * POLL_SECONDS)
             else:
                 jobs.fail(lease, Problem.of(_gave_up(max_attempts, str(error))))
         except Exception as error:
@@ -115,9 +122,23 @@ class Runner:
                 self._renew(lease, progress)
                 renewed = time.monotonic()
 
-        with closing(Child(NICENESS)) as child:
-            work = partial(run_job, spec, self._rivals(spec), folder, self._settings)
+        work = partial(run_job, spec, self._rivals(spec), folder, self._settings)
+        with self._process() as child:
             return child.call(work, watch)
+
+    @contextmanager
+    def _process(self) -> Iterator[Child]:
+        """A child for one job. It is killed if the job fails or is stopped."""
+        child, reusable = self._idle.take() or Child(NICENESS), False
+        try:
+            yield child
+            most_mb = min(REUSE_BELOW_MB, REUSE_BELOW_FRACTION * self._settings.job_memory_mb)
+            reusable = child.resident_bytes() < most_mb * MB
+        finally:
+            if reusable:
+                self._idle.put(child)
+            else:
+                child.close()
 
     def _rivals(self, spec: JobSpec) -> dict[str, VersionAndData]:
         rivals = {}

@@ -5,20 +5,19 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from queue import Empty, LifoQueue
 from typing import TypeVar
 
 from app.errors import BusyError, UnavailableError
 from app.runtime.content import is_heavy
+from app.runtime.idle import IdleChildren
 from app.settings import MB, Settings
 from models.errors import SeparatrixError, TooLargeError
 from models.parallel.processes import Child, ChildDiedError
 
 T = TypeVar("T")
 
-IDLE_SECONDS = 60
 NICENESS = 5
 MEMORY_CHECK_SECONDS = 0.2
 # A helper that holds more than this after its work is better replaced.
@@ -38,8 +37,7 @@ class ProcessPool:
         self._memory_mb = settings.job_memory_mb
         self._admitted = 0
         self._threads = ThreadPoolExecutor(settings.helpers, "helper")
-        self._idle: LifoQueue[Child] = LifoQueue()
-        self._last_used = 0.0
+        self._idle = IdleChildren()
         self._closing = False
 
     @contextmanager
@@ -69,7 +67,7 @@ class ProcessPool:
             cancelled.set()
 
     def _call(self, work: Callable[[], T], retire: bool, cancelled: threading.Event) -> T:
-        child = self._take() or Child(NICENESS, env=_ONE_BLAS_THREAD)
+        child = self._idle.take() or Child(NICENESS, env=_ONE_BLAS_THREAD)
         due = time.monotonic() + MEMORY_CHECK_SECONDS
 
         def watch(_note: object) -> None:
@@ -93,28 +91,15 @@ class ProcessPool:
             cause = str(error) if isinstance(error, SeparatrixError) else "it ran out of memory"
             raise UnavailableError(f"the helper for this request failed: {cause}") from None
         finally:
-            self._last_used = time.monotonic()
             if retire or self._closing or child.resident_bytes(children=False) > IDLE_BYTES:
                 child.close()
             else:
                 self._idle.put(child)
 
-    def _take(self) -> Child | None:
-        """An idle helper that still answers."""
-        with suppress(Empty):
-            while child := self._idle.get_nowait():
-                with suppress(ChildDiedError):
-                    child.call(bool)
-                    return child
-                child.close()
-        return None
-
     def retire_idle(self) -> None:
-        if self._closing or time.monotonic() - self._last_used > IDLE_SECONDS:
-            while child := self._take():
-                child.close()
+        self._idle.close_if_unused()
 
     def close(self) -> None:
         self._closing = True
         self._threads.shutdown(cancel_futures=True)
-        self.retire_idle()
+        self._idle.close()

@@ -3,6 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
+from app.runtime import idle
+from models.parallel.processes import Child
 from tests.harness import eventually, is_gone, ok, refusal
 
 
@@ -27,6 +29,40 @@ def test_the_queue_is_bounded_and_cancelling_ends_the_process(start_server):
     assert "already succeeded" in refusal(server.post(f"/jobs/{done['id']}/cancel"), 409)
     statuses = [job["status"] for job in ok(server.get("/jobs"))["jobs"]]
     assert statuses == ["succeeded", "cancelled", "cancelled"], "the first start's job is pruned"
+
+
+def test_the_next_job_takes_over_the_process_or_replaces_it_if_it_died(start_server):
+    server = start_server()
+    children = psutil.Process(server.pid).children
+    fresh = server.train(name="again", algorithm="svm")
+    (trainer,) = children()
+    server.train(name="other", algorithm="softmax", seed=3)
+    assert server.train(name="again", algorithm="svm")["metrics"] == fresh["metrics"]
+    assert children() == [trainer]
+
+    trainer.kill()
+    eventually(lambda: is_gone(trainer))
+    assert ok(server.post("/train", json={"algorithm": "softmax"}))["attempts"] == 1
+    (replacement,) = children()
+    server.stop()
+    assert is_gone(replacement)
+
+
+def test_a_process_that_holds_much_of_the_memory_limit_is_not_kept(start_server):
+    server = start_server(job_memory_mb=120)
+    server.train(algorithm="softmax")
+    assert psutil.Process(server.pid).children() == []
+
+
+def test_an_idle_process_is_ended_once_its_time_is_up(monkeypatch):
+    waiting, child = idle.IdleChildren(), Child()
+    waiting.put(child)
+    waiting.close_if_unused()
+    assert child.exit_code is None
+    monkeypatch.setattr(idle, "IDLE_SECONDS", -1)
+    waiting.close_if_unused()
+    assert child.exit_code == -signal.SIGKILL
+    assert waiting.take() is None
 
 
 def test_a_job_past_its_time_limit_fails_with_the_cause(server):
