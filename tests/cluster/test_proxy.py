@@ -17,8 +17,6 @@ from tests.harness import SETOSA, eventually, refusal
 
 @contextmanager
 def proxy_of(replicas, folder):
-    if shutil.which("caddy") is None:
-        pytest.skip("install Caddy to run the tests that need it")
     (port,) = free_ports(1)
     text = compose()["configs"]["proxy"]["content"].replace("$$", "$")
     for name, replica in zip(("replica-a", "replica-b"), replicas, strict=True):
@@ -57,6 +55,7 @@ def under_load(url):
     assert Counter(statuses) == {200: len(statuses)}
 
 
+@pytest.mark.skipif(not shutil.which("caddy"), reason="install Caddy to run the test that needs it")
 def test_no_prediction_fails_when_a_replica_stops_or_is_dead(start_server, tmp_path):
     delay = compose()["services"]["replica-a"]["environment"]["SEPARATRIX_STOP_DELAY_SECONDS"]
     settings = {"run_jobs": False, "stop_delay_seconds": delay}
