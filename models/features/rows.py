@@ -29,6 +29,7 @@ Row = Sequence[Any] | Mapping[str, Any]
 # batch, a row that is too short gets a plainer message.
 _MAX_SEARCHES = 20_000
 _NO_ROWS = np.empty((0, 0))
+_PANDAS_GAPS = ("NAType", "NaTType")
 _KINDS = {bool: "a boolean", str: "text", list: "an array", dict: "an object"}
 
 
@@ -232,10 +233,10 @@ class RowEncoder:
 
 
 def _without_nans(row: Sequence[Any], marks: NDArray[np.bool_]) -> list[Any]:
-    """The row with None for each NaN, whose place is set in `marks`."""
+    """The row with None for each NaN, NA and NaT, whose place is set in `marks`."""
     cells = list(row)
     for position, cell in enumerate(cells[: len(marks)]):
-        if isinstance(cell, float) and math.isnan(cell):
+        if math.isnan(cell) if isinstance(cell, float) else type(cell).__name__ in _PANDAS_GAPS:
             cells[position], marks[position] = None, True
     return cells
 

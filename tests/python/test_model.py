@@ -179,6 +179,9 @@ def test_options_and_cells_may_be_numpys_and_a_column_may_be_labelled_by_an_inte
     gap = call("predict_proba", [[None, 1.5, 2]], missing="fill")
     row = pd.Series({"1": pd.NA, "2": Decimal("1.5"), "3": np.int64(2)})
     assert call("predict_proba", row, missing="fill") == gap
+    for empty in (pd.NA, pd.NaT):
+        assert call("predict_proba", {"1": empty, "2": 1.5, "3": 2}, missing="fill") == gap
+        assert call("predict_proba", [[empty, 1.5, 2]], missing="fill") == gap
     worded = pd.DataFrame({1: ["lost"], 2: [1.5], 3: [2]})
     assert call("predict_proba", worded, missing_values=("lost",)).to_numpy().tolist() == gap
     with pytest.raises(separatrix.InvalidInputError, match=r"^row 1: 1 must be a finite number"):
