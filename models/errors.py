@@ -8,6 +8,7 @@ from pydantic import BaseModel
 MOST_DETAILS = 20
 
 
+# Deferred like a `LazyModel`, which this lowest module may not import.
 class Detail(BaseModel, defer_build=True):
     """One cause of an error, and the path to the value that it is about."""
 

@@ -29,15 +29,20 @@ class JsonMatrix(Sequence[Row]):
 
     @classmethod
     def within(cls, document: bytes) -> Self | None:
-        """None unless the rows are of one length, all numbers, and written on one line."""
+        """None unless the document's only array is rows of numbers, all of one length.
+
+        They must be written as `[[1,2],[3,4]]` or `[[1, 2], [3, 4]]`.
+        """
         start, end = document.find(b"["), document.rfind(b"]") + 1
         if start < 0 or not document.startswith(b"[[", start):
             return None
+        # The brackets and commas that are left give the shape. Anything else fails the comparison.
         outline = document[start:end].translate(None, _NUMBERS_AND_SPACES)
         row = b"[" + b"," * (outline.find(b"]") - 2) + b"]"
         height = len(outline) // (len(row) + 1)
         if outline != b"[" + (row + b",") * (height - 1) + row + b"]":
             return None
+        # With what is between the rows replaced by commas, the parser checks one flat array.
         between = b"], [" if document.startswith(b"], ", document.find(b"]", start)) else b"],["
         width, rest = len(row) - 1, document[:start] + _PLACEHOLDER + document[end:]
         try:

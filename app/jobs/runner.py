@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.5
 RENEW_SECONDS = 0.4
 NICENESS = 10
-# What a job's process still holds counts against the next job, so only a small one is used again.
+# Only a process that holds less than this, and less than this fraction of a job's limit, is kept.
 REUSE_BELOW_MB = 200
 REUSE_BELOW_FRACTION = 0.25
 
@@ -105,6 +105,18 @@ class Runner:
             jobs.fail(lease, problem)
 
     def _train(self, lease: Lease, spec: JobSpec, folder: Path) -> list[Trained]:
+        work = partial(run_job, spec, self._rivals(spec), folder, self._settings)
+        if used := self._idle.take():
+            try:
+                return self._train_in(used, work, lease, spec)
+            except MemoryError:  # What the last job left behind may have made the difference.
+                log.info("job %s ran out of memory, so a new process tries it", lease.job_id)
+        return self._train_in(Child(NICENESS), work, lease, spec)
+
+    def _train_in(
+        self, child: Child, work: Callable[[], list[Trained]], lease: Lease, spec: JobSpec
+    ) -> list[Trained]:
+        """Afterwards the child is kept for the next job, or killed."""
         started = renewed = time.monotonic()
         progress = JobProgress(phase="starting", fraction=0)
 
@@ -118,22 +130,16 @@ class Runner:
                 raise _over_time(spec)
             if time.monotonic() - renewed > RENEW_SECONDS:
                 if child.resident_bytes() > self._settings.job_memory_mb * MB:
-                    raise _over_memory(self._settings)
+                    raise MemoryError
                 self._renew(lease, progress)
                 renewed = time.monotonic()
 
-        work = partial(run_job, spec, self._rivals(spec), folder, self._settings)
-        with self._process() as child:
-            return child.call(work, watch)
-
-    @contextmanager
-    def _process(self) -> Iterator[Child]:
-        """A child for one job. It is killed if the job fails or is stopped."""
-        child, reusable = self._idle.take() or Child(NICENESS), False
+        reusable = False
         try:
-            yield child
+            results = child.call(work, watch)
             most_mb = min(REUSE_BELOW_MB, REUSE_BELOW_FRACTION * self._settings.job_memory_mb)
             reusable = child.resident_bytes() < most_mb * MB
+            return results
         finally:
             if reusable:
                 self._idle.put(child)

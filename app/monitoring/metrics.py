@@ -101,7 +101,7 @@ class _JobCounts(Collector):
 
 
 def observe_all(histogram: Histogram, times: list[float]) -> None:
-    """As `observe` for each, which the library offers only at two writes to its file apiece."""
+    """Like `observe` for each time, with one write for each bucket and not two for each time."""
     histogram._sum.inc(sum(times))
     counts = np.bincount(np.searchsorted(BUCKETS, times)).tolist()
     for bucket, count in zip(histogram._buckets, counts, strict=False):

@@ -103,6 +103,10 @@ class Connection(_ReceiveTimeout, HttpToolsProtocol):
         self._holding = HoldingTransport(transport)
         super().connection_made(cast(asyncio.Transport, self._holding))
 
+    def eof_received(self) -> None:
+        # The event loop now closes the real transport, but the caller may still be reading.
+        self._holding.flush()
+
     def on_response_complete(self) -> None:
         self._become_idle()
         if self.pipeline or self.flow.read_paused:

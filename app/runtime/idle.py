@@ -7,6 +7,7 @@ from queue import Empty, LifoQueue
 from models.parallel.processes import Child, ChildDiedError
 
 IDLE_SECONDS = 60
+ANSWER_SECONDS = 2
 
 
 class IdleChildren:
@@ -22,8 +23,7 @@ class IdleChildren:
         """One that still answers."""
         with suppress(Empty):
             while child := self._children.get_nowait():
-                with suppress(ChildDiedError):
-                    child.call(bool)
+                if _answers(child):
                     return child
                 child.close()
         return None
@@ -36,3 +36,17 @@ class IdleChildren:
         with suppress(Empty):
             while True:
                 self._children.get_nowait().close()
+
+
+def _answers(child: Child) -> bool:
+    deadline = time.monotonic() + ANSWER_SECONDS
+
+    def watch(_note: object) -> None:
+        if time.monotonic() > deadline:
+            raise TimeoutError
+
+    try:
+        child.call(bool, watch)
+    except (ChildDiedError, TimeoutError):
+        return False
+    return True

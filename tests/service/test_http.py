@@ -81,3 +81,10 @@ def test_pipelined_requests_are_answered_in_order_before_the_connection_closes(s
         ["setosa"] * 2,
         ["virginica"],
     ]
+
+
+def test_a_probe_that_closes_its_sending_side_gets_its_reply(server):
+    with socket.create_connection(("127.0.0.1", server.base_url.port), timeout=60) as connection:
+        connection.sendall(b"GET /health HTTP/1.1\r\n\r\n")
+        connection.shutdown(socket.SHUT_WR)
+        assert connection.recv(1000).startswith(b"HTTP/1.1 200")

@@ -1,11 +1,14 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import psutil
+import pytest
 
 from app.runtime import idle
 from models.parallel.processes import Child
 from tests.harness import eventually, is_gone, ok, refusal
+from tests.samples import columns
 
 
 def test_the_queue_is_bounded_and_cancelling_ends_the_process(start_server):
@@ -31,7 +34,8 @@ def test_the_queue_is_bounded_and_cancelling_ends_the_process(start_server):
     assert statuses == ["succeeded", "cancelled", "cancelled"], "the first start's job is pruned"
 
 
-def test_the_next_job_takes_over_the_process_or_replaces_it_if_it_died(start_server):
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_the_next_job_takes_over_the_process_or_replaces_it_if_it_is_silent(start_server, fate):
     server = start_server()
     children = psutil.Process(server.pid).children
     fresh = server.train(name="again", algorithm="svm")
@@ -40,11 +44,11 @@ def test_the_next_job_takes_over_the_process_or_replaces_it_if_it_died(start_ser
     assert server.train(name="again", algorithm="svm")["metrics"] == fresh["metrics"]
     assert children() == [trainer]
 
-    trainer.kill()
-    eventually(lambda: is_gone(trainer))
+    trainer.send_signal(fate)
     assert ok(server.post("/train", json={"algorithm": "softmax"}))["attempts"] == 1
     (replacement,) = children()
     server.stop()
+    assert replacement != trainer
     assert is_gone(replacement)
 
 
@@ -52,6 +56,17 @@ def test_a_process_that_holds_much_of_the_memory_limit_is_not_kept(start_server)
     server = start_server(job_memory_mb=120)
     server.train(algorithm="softmax")
     assert psutil.Process(server.pid).children() == []
+
+
+def test_a_job_fails_for_memory_only_in_a_process_of_its_own(start_server):
+    server = start_server(job_memory_mb=400)
+    server.train(algorithm="softmax")
+    rows = np.arange(200_000)
+    table = columns(x=np.sin(rows), y=[f"class {row % 300}" for row in rows])
+    reply = server.upload("/train", table, target="y", algorithm="softmax", wait=0)
+    job = server.job_when(f"/jobs/{ok(reply, 202)['id']}", lambda job: job["finished_at"])
+    assert "SEPARATRIX_JOB_MEMORY_MB" in job["error"]
+    assert job["attempts"] == server.log.count("a new process tries it") == 1
 
 
 def test_an_idle_process_is_ended_once_its_time_is_up(monkeypatch):
