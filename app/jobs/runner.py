@@ -12,8 +12,7 @@ from pathlib import Path
 from app.errors import Problem, StorageFullError, TrainingError, UnavailableError, as_service_error
 from app.inference.evaluating import VersionAndData
 from app.inference.model import StoredVersion
-from app.jobs.spec import JobSpec
-from app.jobs.training import Trained, run_job
+from app.jobs.spec import JobSpec, Trained
 from app.runtime.extras import require_extra
 from app.runtime.idle import IdleChildren
 from app.settings import MB, Settings
@@ -105,6 +104,8 @@ class Runner:
             jobs.fail(lease, problem)
 
     def _train(self, lease: Lease, spec: JobSpec, folder: Path) -> list[Trained]:
+        from app.jobs.training import run_job  # Late, so that the service starts sooner.
+
         work = partial(run_job, spec, self._rivals(spec), folder, self._settings)
         if used := self._idle.take():
             try:

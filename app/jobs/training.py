@@ -2,28 +2,21 @@
 
 import time
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from app.inference.evaluating import VersionAndData, read_stored
 from app.jobs.comparing import with_comparison
-from app.jobs.spec import JobSpec
+from app.jobs.spec import JobSpec, Trained
 from app.settings import Settings
 from app.store.scratch import scratch_root
 from models.artifact import write_artifact
-from models.artifact.card import Card
 from models.base.progress import Progress
 from models.features.survey import survey
 from models.parallel.processes import tell_parent
 from models.training import fit_model
 from models.training.data import TrainingData, prepare
 from models.tuning import RunTasks, run_here
-
-
-@dataclass(frozen=True)
-class Trained:
-    card: Card
-    file: Path
 
 
 def run_job(

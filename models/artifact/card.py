@@ -6,6 +6,7 @@ from ..base.params import BasisName
 from ..base.records import Label, Notice, Record
 from ..evaluation.comparison import VersionComparison
 from ..evaluation.importance import Importance
+from ..evaluation.leaderboard import LeaderboardEntry
 from ..evaluation.metrics import Metrics
 from ..evaluation.outcome import Metric
 from ..features.encoder import Scaling
@@ -14,7 +15,6 @@ from ..features.profile import FeatureProfile
 from ..features.recognition import LEFT_OUT, Role
 from ..features.roles import Previous
 from ..pipeline.pipeline import Algorithm
-from ..tuning.halving import LeaderboardEntry
 
 
 class IgnoredColumn(Record):

@@ -140,7 +140,7 @@ def role_of_text(table: Table, column: Column, values: list[str], present: int) 
 
 def _are_made_of_words(values: list[str]) -> bool:
     """Names, addresses and titles are. In a key such as cust-0042, the digits do the work."""
-    words = [word for value in values for word in WORD.findall(value) if not DIGIT.search(word)]
+    words = [word for value in values for word in re.findall(WORD, value) if not DIGIT.search(word)]
     letters = sum(map(len, words))
     return len(set(words)) >= MANY_VALUES and 2 * letters >= sum(map(len, values))
 

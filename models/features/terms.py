@@ -18,8 +18,8 @@ _UNSPACED = (
 )
 # Accents and vowel signs, which `\w` leaves out though they stand inside words.
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\u0900-\u0963\u0966-\u0dff"
-UNSPACED = re.compile(f"[{_UNSPACED}]")
-WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+")
+# Not compiled here, since such long ranges take milliseconds and most models have no text.
+WORD = rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
 _ASCII_WORD = re.compile(r"\w+", re.ASCII)
 
 
@@ -28,7 +28,7 @@ def folded(text: str) -> str:
 
 
 def words_of(folded_text: str) -> list[str]:
-    return (_ASCII_WORD if folded_text.isascii() else WORD).findall(folded_text)
+    return (_ASCII_WORD if folded_text.isascii() else re.compile(WORD)).findall(folded_text)
 
 
 def pairs_of(words: list[str]) -> list[str]:
@@ -51,4 +51,4 @@ def ngrams_of(token: str) -> list[str]:
 
 def count_words(text: str) -> float:
     """About how many words it has, taking two characters for one in a script without spaces."""
-    return len(text.split()) + len(UNSPACED.findall(text)) / 2
+    return len(text.split()) + len(re.findall(f"[{_UNSPACED}]", text)) / 2

@@ -7,7 +7,6 @@ from ..base.learner import Chain, Learner, Output
 from ..base.params import BasisName
 from ..base.progress import Progress
 from ..base.sparse import Sparse
-from .fit import fit_softmax
 from .model import SoftmaxModel
 from .params import SoftmaxParams
 from .rotation import MAX_COLUMNS, rotate, rotate_back
@@ -62,6 +61,8 @@ class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
 def _fit_path(
     chain: Chain[SoftmaxParams], n_classes: int, progress: Progress, most_axes: int | None = None
 ) -> list[SoftmaxModel]:
+    from .fit import fit_softmax  # Late, so that serving starts without the solvers.
+
     X, axes = chain.X, None
     terms = X.dense if isinstance(X, Sparse) else X
     if chain.is_learned and terms.shape[1] <= MAX_COLUMNS:

@@ -1,6 +1,13 @@
 """From a table to a model that can be saved and served."""
 
-from .model import fit_model, train_model
+from typing import TYPE_CHECKING
+
+from ..base.lazy import lazy_names
 from .options import TrainOptions
+
+if TYPE_CHECKING:
+    from .model import fit_model, train_model
+else:
+    __getattr__ = lazy_names(__name__, fit_model=".model", train_model=".model")
 
 __all__ = ["TrainOptions", "fit_model", "train_model"]

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from pydantic import Field, JsonValue
-
 from ..base.arrays import Floats
-from ..base.params import BasisName, row_weights
-from ..base.records import Label, Record
+from ..base.params import row_weights
+from ..base.records import Label
+from ..evaluation.leaderboard import LeaderboardEntry
 from ..evaluation.outcome import Metric, Outcome, as_loss, pooled
 from ..pipeline.pipeline import LEARNERS, Algorithm
 from .blending import blend_weight
@@ -26,18 +25,6 @@ TIE_MARGIN = 0.03
 # A learned basis must remove this fraction of the plain columns' loss, divided by the square root
 # of the rows scored, since a lead on few rows may be chance.
 BASIS_MARGIN = 0.15
-
-
-class LeaderboardEntry(Record):
-    algorithm: Algorithm
-    params: dict[str, JsonValue]
-    basis: BasisName = "none"
-    score: float | None = Field(description="By `metric`, in the search; the best are optimistic.")
-    log_loss: float | None = Field(
-        default=None, description="The search ranks by it, unless a `metric` is named."
-    )
-    rows: int = Field(description="In each of its last fits. Scores compare at equal rows.")
-    note: str | None = Field(default=None, description="Why it was dropped, or blended.")
 
 
 @dataclass(frozen=True)

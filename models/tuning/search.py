@@ -15,10 +15,11 @@ from ..base.progress import Progress, ProgressCallback
 from ..base.records import Notice
 from ..base.splits import Split, Validation, stratified_sample
 from ..basis.inputs import dense_width
+from ..evaluation.leaderboard import LeaderboardEntry
 from ..features.samples import Samples
 from ..pipeline.pipeline import LEARNERS, Algorithm, Recipe
 from .goal import Goal
-from .halving import LeaderboardEntry, SuccessiveHalving, Trial
+from .halving import SuccessiveHalving, Trial
 from .inner_splits import InnerSplits, inner_splits
 from .space import SearchSpace
 from .tasks import Key, Result, RunTasks, Task, make_tasks

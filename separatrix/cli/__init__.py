@@ -37,12 +37,13 @@ def _before(
     """
     if url:
         os.environ["SEPARATRIX_URL"] = url
-    if context.invoked_subcommand == "serve":
-        # Collecting during imports slows the start by a tenth. `app.main` turns it back on.
-        gc.disable()
+    if context.invoked_subcommand != "serve":
+        gc.enable()
 
 
 def main() -> None:
+    # Collecting during imports slows a start by a tenth. For `serve`, `app.main` turns it back on.
+    gc.disable()
     try:
         cli()
     except Exception as error:

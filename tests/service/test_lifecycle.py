@@ -102,6 +102,13 @@ def test_a_serving_process_never_imports_the_heavy_libraries(tmp_path):
     assert not {"sklearn", "scipy", "pandas", "pyarrow"} & modules
 
 
+def test_the_service_starts_without_the_search():
+    script = "import sys, app.runtime.service; print(*sys.modules)"
+    modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "app.jobs.runner" in modules
+    assert not {"models.training.fit", "models.tuning.halving", "models.softmax.fit"} & modules
+
+
 def test_a_training_process_starts_without_the_database_or_web_libraries():
     script = "import sys, app.jobs.training; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

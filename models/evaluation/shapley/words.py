@@ -1,5 +1,6 @@
 """The words of a text that counted most: how far the score falls when one is taken out."""
 
+import re
 from collections import defaultdict
 from typing import cast
 
@@ -26,7 +27,7 @@ def word_effects(
 ) -> dict[str, float]:
     """`text` is the row's value of the feature at `index`, and `encoder` is that feature's."""
     text, places = folded(text), defaultdict(list)
-    for match in WORD.finditer(text):
+    for match in re.finditer(WORD, text):
         places[match[0]].append(match.span())
     words = list(places)
     if len(words) > MAX_WORDS_TRIED:
