@@ -25,6 +25,12 @@ def test_a_public_name_takes_its_released_parameters(name):
     assert {p for p, _, required in new if required} <= {p for p, _, required in old if required}
 
 
+def test_a_model_shows_its_fields_before_its_first_use():
+    code = "import inspect, models.svm; print(*inspect.signature(models.svm.SVMParams).parameters)"
+    shown = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {name for name, _, _ in recorded("names")["models.svm:SVMParams"]} <= set(shown)
+
+
 def test_the_errors_keep_their_family():
     assert issubclass(errors.ModelError, ValueError)
     for error in (errors.NotSeparableError, errors.NumericalError, errors.ArtifactError):
