@@ -160,7 +160,7 @@ def test_a_helper_is_ended_when_its_caller_leaves(start_server, path):
     table = b"a,b,c,d\n" + b"5.1,3.5,1.4,0.2\n" * 20_000
     with connection(server, post(path, table)):
         (helper,) = eventually(psutil.Process(server.pid).children)
-        # Suspended before it runs its own program, it would hold up the call that starts it.
+        # Wait for its `python -c`: suspending it between fork and exec would block the server.
         eventually(lambda: "-c" in helper.cmdline())
         helper.suspend()  # So that its work cannot end by itself.
     eventually(lambda: is_gone(helper))
