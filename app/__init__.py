@@ -1,3 +1,1 @@
-"""The service."""
-
-__version__ = "0.1.0"
+"""The service. It is imported as `separatrix.app`."""

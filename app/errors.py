@@ -7,9 +7,9 @@ from typing import Self
 
 from pydantic import Field
 
-from models.base.messages import listed, quoted, suggestion
-from models.base.records import LazyModel
-from models.errors import Detail, SeparatrixError
+from separatrix.models.errors import Detail, SeparatrixError
+from separatrix.models.records import LazyModel
+from separatrix.models.wording import listed, quoted, suggestion
 
 log = logging.getLogger(__name__)
 

@@ -13,12 +13,11 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app import __version__
-from app.api.errors import error_response
-from app.api.middleware import Gateway, PredictRouter
-from app.api.openapi import build_schema
-from app.api.protocols import kserve_v1, mlflow, open_inference, triton, unsupported
-from app.api.routes import (
+from separatrix.app.api.errors import error_response
+from separatrix.app.api.middleware import Gateway, PredictRouter
+from separatrix.app.api.openapi import build_schema
+from separatrix.app.api.protocols import kserve_v1, mlflow, open_inference, triton, unsupported
+from separatrix.app.api.routes import (
     datasets,
     evaluate,
     health,
@@ -29,11 +28,12 @@ from app.api.routes import (
     releases,
     train,
 )
-from app.runtime.logs import configure_logging
-from app.runtime.service import Service
-from app.runtime.signals import notice_stop_signals, stop_with_supervisor
-from app.settings import Settings, load_settings
-from models.errors import SeparatrixError
+from separatrix.app.monitoring.logs import configure_logging
+from separatrix.app.server.signals import notice_stop_signals, stop_with_supervisor
+from separatrix.app.service import Service
+from separatrix.app.settings import Settings, load_settings
+from separatrix.models.errors import SeparatrixError
+from separatrix.version import __version__
 
 _OWN = (predict, train, models, evaluate, releases, datasets, monitoring, health, pages)
 _PROTOCOLS = (open_inference, kserve_v1, mlflow, triton, unsupported)

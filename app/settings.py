@@ -16,9 +16,9 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from app.errors import StartupError
-from app.runtime.cgroup import memory_limit
-from models.tables import Limits
+from separatrix.app.errors import StartupError
+from separatrix.app.workers.cgroup import memory_limit
+from separatrix.models.tables.limits import Limits
 
 PREFIX = "SEPARATRIX_"
 MB = 1024 * 1024

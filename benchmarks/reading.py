@@ -14,7 +14,7 @@ from benchmarks.upload import write_table
 
 OURS = """
 import pyarrow.compute, pyarrow.csv
-from models.tables import read_table
+from separatrix.models.tables.read import read_table
 
 def read(path):
     return [c.numbers() if c.kind == "number" else c.text() for c in read_table(path).columns]

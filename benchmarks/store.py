@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from app.settings import Settings
-from app.store.store import Store
 from benchmarks.measuring import print_heading, print_row
+from separatrix.app.settings import Settings
+from separatrix.app.store.store import Store
 from tests.engines import running_postgres
 from tests.harness import SETOSA, Server, eventually, ok
 

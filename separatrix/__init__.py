@@ -8,7 +8,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from separatrix import _library
+from separatrix.version import __version__ as __version__
 
 __all__ = [
     "BusyError",
@@ -20,6 +20,7 @@ __all__ = [
     "NotFoundError",
     "Prediction",
     "Predictor",
+    "ReadOptions",
     "SVMClassifier",
     "SeparatrixError",
     "SeparatrixWarning",
@@ -31,28 +32,14 @@ __all__ = [
     "UnavailableError",
     "UnreachableError",
     "load",
+    "read_table",
     "schemas",
     "train",
     "train_model",
 ]
 
 if TYPE_CHECKING:
-    # By name, so that where a project's own `models` hides ours, they are untyped and not absent.
-    from models import (
-        InvalidInputError,
-        Model,
-        Prediction,
-        Predictor,
-        SeparatrixError,
-        SeparatrixWarning,
-        SoftmaxClassifier,
-        SVMClassifier,
-        TooLargeError,
-        load,
-        schemas,
-        train,
-        train_model,
-    )
+    from separatrix import schemas
     from separatrix.client import (
         BusyError,
         Client,
@@ -65,17 +52,37 @@ if TYPE_CHECKING:
         UnavailableError,
         UnreachableError,
     )
+    from separatrix.model.model import Model, load, train
+    from separatrix.models.artifact import Prediction, Predictor
+    from separatrix.models.errors import (
+        InvalidInputError,
+        SeparatrixError,
+        SeparatrixWarning,
+        TooLargeError,
+    )
+    from separatrix.models.estimators import SoftmaxClassifier, SVMClassifier
+    from separatrix.models.tables.options import ReadOptions
+    from separatrix.models.tables.read import read_table
+    from separatrix.models.training import train_model
 else:  # Hidden from type checkers, which would otherwise accept any misspelt name.
+    _HOMES = {
+        "models.errors": "InvalidInputError SeparatrixError SeparatrixWarning TooLargeError",
+        "models.artifact": "Prediction Predictor",
+        "models.estimators": "SVMClassifier SoftmaxClassifier",
+        "models.tables.options": "ReadOptions",
+        "models.tables.read": "read_table",
+        "models.training": "train_model",
+        "model.model": "Model load train",
+    }
 
     def __getattr__(name: str) -> Any:
         # Imported on first use, so that `import separatrix` is instant.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         if name == "schemas":
-            home = _library
-        elif name not in (home := _library.package()).__all__:
-            home = import_module("separatrix.client")
-        globals()[name] = value = getattr(home, name)
+            return import_module(".schemas", __name__)
+        home = next((home for home, names in _HOMES.items() if name in names.split()), "client")
+        globals()[name] = value = getattr(import_module(f".{home}", __name__), name)
         return value
 
     def __dir__() -> list[str]:

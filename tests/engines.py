@@ -165,8 +165,8 @@ def s3(tmp_path_factory):
     pytest.importorskip("obstore")
     if shutil.which("weed") is None:
         pytest.skip("install SeaweedFS (`weed`) to run the tests that need S3")
-    from app.errors import UnavailableError
-    from app.store.bucket import Bucket
+    from separatrix.app.errors import UnavailableError
+    from separatrix.app.store.bucket import Bucket
 
     folder = tmp_path_factory.mktemp("s3")
     credentials = [{"accessKey": "tester", "secretKey": PASSWORD}]

@@ -8,8 +8,8 @@ import sys
 import pytest
 import yaml
 
-from app.errors import StartupError
-from app.settings import load_settings
+from separatrix.app.errors import StartupError
+from separatrix.app.settings import load_settings
 from tests.engines import ROOT, compose, free_ports, require_namespaces
 from tests.harness import COMMAND, SETOSA, Server, environment, ok, refusal
 

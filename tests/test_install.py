@@ -22,7 +22,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from models import SVMClassifier
+from separatrix import SVMClassifier
 from tests.samples import to_xlsx
 
 ROOT = Path(__file__).parent.parent

@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
-from app.api.context import header
-from app.errors import ForbiddenError, UnauthorizedError
-from app.runtime.keys import is_loopback
-from app.settings import Settings
-from models.base.messages import quoted
-from models.errors import Detail
+from separatrix.app.api.context import header
+from separatrix.app.errors import ForbiddenError, UnauthorizedError
+from separatrix.app.keys import is_loopback
+from separatrix.app.settings import Settings
+from separatrix.models.errors import Detail
+from separatrix.models.wording import quoted
 
 _ADMIN_KEY = "the admin key (SEPARATRIX_ADMIN_KEY)"
 _PREDICT_KEY = "the predict key (SEPARATRIX_PREDICT_KEY)"

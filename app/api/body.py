@@ -17,18 +17,18 @@ from typing import IO
 
 from starlette.requests import ClientDisconnect, Request
 
-from app.api.charset import BYTE_ORDER_MARKS, charset_of, decoded, known_encoding
-from app.api.context import header, service_of
-from app.api.disconnect import while_caller_waits
-from app.api.multipart import parse_form
-from app.api.options import Fields, Options, parse_options, url_fields
-from app.runtime.content import LIGHT_BYTES, bytes_of, is_heavy
-from app.runtime.process_pool import ProcessPool
-from app.runtime.service import Service
-from app.settings import MB
-from models.base.messages import quoted
-from models.errors import InvalidInputError, TooLargeError
-from models.tables import check_json_depth
+from separatrix.app.api.charset import BYTE_ORDER_MARKS, charset_of, decoded, known_encoding
+from separatrix.app.api.context import header, service_of
+from separatrix.app.api.disconnect import while_caller_waits
+from separatrix.app.api.multipart import parse_form
+from separatrix.app.api.options import Fields, Options, parse_options, url_fields
+from separatrix.app.service import Service
+from separatrix.app.settings import MB
+from separatrix.app.workers.content import LIGHT_BYTES, bytes_of, is_heavy
+from separatrix.app.workers.pool import ProcessPool
+from separatrix.models.errors import InvalidInputError, TooLargeError
+from separatrix.models.tables.limits import check_json_depth
+from separatrix.models.wording import quoted
 
 _JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 # Two objects with no comma between them cannot be part of one JSON document.

@@ -5,9 +5,9 @@ import codecs
 from pydantic import ValidationError
 from python_multipart.multipart import parse_options_header
 
-from models.base.messages import quoted
-from models.errors import InvalidInputError
-from models.tables import ReadOptions
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.wording import quoted
 
 BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 # What `file --mime` says when it cannot name an encoding.

@@ -2,7 +2,7 @@
 
 from starlette.requests import Request
 
-from app.runtime.service import Service
+from separatrix.app.service import Service
 
 
 def service_of(request: Request) -> Service:

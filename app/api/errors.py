@@ -8,10 +8,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.context import route_path
-from app.errors import Problem
-from models.base.messages import describe_invalid, quoted
-from models.errors import InvalidInputError
+from separatrix.app.api.context import route_path
+from separatrix.app.errors import Problem
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.wording import describe_invalid, quoted
 
 STATUS_OF_CODE = {
     "unauthorized": 401,

@@ -10,22 +10,22 @@ from pathlib import Path
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.body import Payload, RequestBody
-from app.api.context import service_of
-from app.api.disconnect import while_caller_waits
-from app.api.replies import streamed
-from app.inference.batching import MAX_BATCHED_ROWS
-from app.inference.catalog import Routing
-from app.inference.executor import INLINE_WORK, Executor
-from app.inference.model import ServedModel
-from app.inference.observation import Observation, observe
-from app.inference.request import InferenceRequest
-from app.settings import MB, Settings
-from models.base.messages import listed
-from models.base.progress import Progress
-from models.errors import SeparatrixError
-from models.features.batch import Batch
-from models.tables.limits import check_json_rows
+from separatrix.app.api.body import Payload, RequestBody
+from separatrix.app.api.context import service_of
+from separatrix.app.api.disconnect import while_caller_waits
+from separatrix.app.api.replies import streamed
+from separatrix.app.inference.batching import MAX_BATCHED_ROWS
+from separatrix.app.inference.catalog import Routing
+from separatrix.app.inference.executor import INLINE_WORK, Executor
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.inference.observation import Observation, observe
+from separatrix.app.inference.request import InferenceRequest
+from separatrix.app.settings import MB, Settings
+from separatrix.models.errors import SeparatrixError
+from separatrix.models.progress import Progress
+from separatrix.models.rows.batch import Batch
+from separatrix.models.tables.limits import check_json_rows
+from separatrix.models.wording import listed
 
 LARGE_REPLY_BYTES = 16 * MB
 

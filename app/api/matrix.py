@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic_core import from_json
 
-from models.features.rows import Row
+from separatrix.models.rows.from_values import Row
 
 # A shorter document is read sooner in the usual way.
 MATRIX_BYTES = 2048

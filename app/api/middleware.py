@@ -12,13 +12,13 @@ from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.access import AccessControl
-from app.api.context import header, route_path, service_of
-from app.api.errors import error_response
-from app.inference.observation import Observation
-from app.runtime.logs import request_id
-from app.settings import Settings
-from models.errors import SeparatrixError
+from separatrix.app.api.access import AccessControl
+from separatrix.app.api.context import header, route_path, service_of
+from separatrix.app.api.errors import error_response
+from separatrix.app.inference.observation import Observation
+from separatrix.app.monitoring.logs import request_id
+from separatrix.app.settings import Settings
+from separatrix.models.errors import SeparatrixError
 
 _USABLE_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
 _CLIENT_LEFT = 499

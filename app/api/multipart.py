@@ -11,9 +11,9 @@ from urllib.parse import unquote_to_bytes
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 
-from app.api.charset import charset_of, decoded, known_encoding
-from models.base.messages import quoted
-from models.errors import InvalidInputError, TooLargeError
+from separatrix.app.api.charset import charset_of, decoded, known_encoding
+from separatrix.models.errors import InvalidInputError, TooLargeError
+from separatrix.models.wording import quoted
 
 MOST_FIELDS = 1000
 MOST_FIELD_BYTES = 1024 * 1024

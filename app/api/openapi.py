@@ -11,10 +11,10 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from app.api.access import Tier, tier_of
-from app.errors import Problem
-from models.pipeline.pipeline import PARAMS
-from models.tables import ReadOptions
+from separatrix.app.api.access import Tier, tier_of
+from separatrix.app.errors import Problem
+from separatrix.models.pipeline import PARAMS
+from separatrix.models.tables.options import ReadOptions
 
 TABLE_EXAMPLE = "size,label\n1.5,small\n2.1,small\n1.8,small\n7.2,large\n8.4,large\n6.9,large\n"
 

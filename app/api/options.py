@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from models.base.messages import clipped, invalid_options
-from models.errors import InvalidInputError
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.wording import clipped, invalid_options
 
 Options = TypeVar("Options", bound=BaseModel)
 Fields = Sequence[tuple[str, str]]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from models.base.records import LazyModel
+from separatrix.models.records import LazyModel
 
 Limit = Annotated[int, Query(ge=1, le=200)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]

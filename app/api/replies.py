@@ -6,10 +6,10 @@ from typing import BinaryIO
 from pydantic_core import to_json
 from starlette.responses import Response, StreamingResponse
 
-from app.inference.model import ServedModel
-from app.settings import MB
-from models.artifact import Prediction
-from models.artifact.writing import Wanted, as_csv, as_fields
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.settings import MB
+from separatrix.models.artifact import Prediction
+from separatrix.models.artifact.writing import Wanted, as_csv, as_fields
 
 
 class _JsonReply(Response):

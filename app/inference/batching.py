@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.inference.model import ServedModel
-from app.inference.observation import Observation, observe
-from app.inference.request import PredictOptions
-from models.artifact.prediction import Prediction
-from models.base.sparse import vstack
-from models.errors import InvalidInputError
-from models.features.batch import Batch
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.inference.observation import Observation, observe
+from separatrix.app.inference.request import PredictOptions
+from separatrix.models.artifact.prediction import Prediction
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.rows.batch import Batch
+from separatrix.models.sparse_matrix import vstack
 
 MAX_BATCHED_ROWS = 16
 _ENOUGH_REQUESTS = 32

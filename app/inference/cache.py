@@ -5,12 +5,12 @@ import time
 from dataclasses import dataclass
 from functools import cache
 
-from app.errors import DamagedError
-from app.inference.model import ServedModel, StoredVersion
-from app.settings import MB, Settings
-from app.store.blobs import Blobs
-from models.artifact.format import read_artifact
-from models.errors import ArtifactError
+from separatrix.app.errors import DamagedError
+from separatrix.app.inference.model import ServedModel, StoredVersion
+from separatrix.app.settings import MB, Settings
+from separatrix.app.store.blobs import Blobs
+from separatrix.models.artifact.format import read_artifact
+from separatrix.models.errors import ArtifactError
 
 # A loaded model holds its arrays, and a second form of them made for fast scoring.
 BYTES_IN_MEMORY_PER_BYTE = 3

@@ -6,13 +6,13 @@ import random
 import threading
 from dataclasses import dataclass
 
-from app.errors import ConflictError, NotFoundError, UnavailableError
-from app.inference.cache import model_cache
-from app.inference.model import StoredVersion
-from app.settings import Settings
-from app.store.registry import Release, Snapshot, unknown_version
-from app.store.store import Store
-from models.errors import SeparatrixError
+from separatrix.app.errors import ConflictError, NotFoundError, UnavailableError
+from separatrix.app.inference.cache import model_cache
+from separatrix.app.inference.model import StoredVersion
+from separatrix.app.settings import Settings
+from separatrix.app.store.registry import Release, Snapshot, unknown_version
+from separatrix.app.store.store import Store
+from separatrix.models.errors import SeparatrixError
 
 log = logging.getLogger(__name__)
 

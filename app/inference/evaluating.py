@@ -5,22 +5,28 @@ from pathlib import Path
 
 import numpy as np
 
-from app.inference.cache import model_cache
-from app.inference.model import ServedModel, StoredVersion
-from app.settings import Settings
-from app.store.blobs import Blobs
-from app.store.revision import Revision
-from models.artifact import Predictor
-from models.artifact.evaluate import ScoredTable, score_table
-from models.artifact.prediction import ScoringOptions
-from models.base.messages import listed
-from models.base.records import Notice
-from models.errors import InvalidInputError, SeparatrixError
-from models.evaluation.comparison import MIN_COMPARED_ROWS, VersionComparison, compare_outcomes
-from models.evaluation.metrics import Metrics, measure
-from models.evaluation.outcome import Metric
-from models.features.fingerprints import Fingerprints, fingerprints
-from models.tables import ReadOptions, Table, read_table
+from separatrix.app.inference.cache import model_cache
+from separatrix.app.inference.model import ServedModel, StoredVersion
+from separatrix.app.settings import Settings
+from separatrix.app.store.blobs import Blobs
+from separatrix.app.store.revision import Revision
+from separatrix.models.artifact import Predictor
+from separatrix.models.artifact.evaluate import ScoredTable, score_table
+from separatrix.models.artifact.prediction import ScoringOptions
+from separatrix.models.errors import InvalidInputError, SeparatrixError
+from separatrix.models.evaluation.comparison import (
+    MIN_COMPARED_ROWS,
+    VersionComparison,
+    compare_outcomes,
+)
+from separatrix.models.evaluation.metrics import Metrics, measure
+from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.features.fingerprints import Fingerprints, fingerprints
+from separatrix.models.records import Notice
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.read import read_table
+from separatrix.models.tables.table import Table
+from separatrix.models.wording import listed
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
-from app.inference.batching import Batcher
-from app.inference.cache import model_cache
-from app.inference.model import ServedModel, StoredVersion
-from app.settings import Settings
-from models.base.progress import Progress
+from separatrix.app.inference.batching import Batcher
+from separatrix.app.inference.cache import model_cache
+from separatrix.app.inference.model import ServedModel, StoredVersion
+from separatrix.app.settings import Settings
+from separatrix.models.progress import Progress
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from app.inference.model import ServedModel
-from app.settings import MB, Settings
-from models.artifact.card import Card
-from models.artifact.format import read_artifact
-from models.errors import ArtifactError, InvalidInputError
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.settings import MB, Settings
+from separatrix.models.artifact.card import Card
+from separatrix.models.artifact.format import read_artifact
+from separatrix.models.errors import ArtifactError, InvalidInputError
 
 
 def check_import(file: Path, settings: Settings) -> Card:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from app.settings import Settings
-from app.store.blobs import Blob
-from models.artifact import Artifact, Predictor
-from models.errors import TooLargeError
-from models.evaluation.drift import Bins
-from models.features.batch import Batch
+from separatrix.app.settings import Settings
+from separatrix.app.store.blobs import Blob
+from separatrix.models.artifact import Artifact, Predictor
+from separatrix.models.errors import TooLargeError
+from separatrix.models.evaluation.drift import Bins
+from separatrix.models.rows.batch import Batch
 
 _QUICKLY_EXPLAINED_CELLS = 100
 # The most that a request may cost the serving process: multiplications that take a few tenths of

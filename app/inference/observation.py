@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.inference.model import ServedModel
-from models.artifact import Prediction
-from models.base.arrays import Floats, Indices
-from models.evaluation.drift import Bins
+from separatrix.app.inference.model import ServedModel
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.artifact import Prediction
+from separatrix.models.evaluation.drift import Bins
 
 # Counting has a fixed cost for each feature, so small batches wait and are counted together.
 COUNTED_AT_ONCE_FROM = 256

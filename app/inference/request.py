@@ -7,11 +7,11 @@ from typing import Annotated
 from pydantic import Field
 from starlette.responses import Response
 
-from app.inference.model import ServedModel
-from models.artifact.prediction import Prediction, ScoringOptions
-from models.base.records import LazyModel
-from models.features.batch import Batch
-from models.features.rows import Row
+from separatrix.app.inference.model import ServedModel
+from separatrix.models.artifact.prediction import Prediction, ScoringOptions
+from separatrix.models.records import LazyModel
+from separatrix.models.rows.batch import Batch
+from separatrix.models.rows.from_values import Row
 
 
 class _VersionChoice(LazyModel):

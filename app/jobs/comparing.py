@@ -4,26 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.inference.cache import model_cache
-from app.inference.evaluating import VersionAndData, read_stored, training_fingerprints
-from app.jobs.spec import JobSpec
-from app.settings import Settings
-from app.store.promotion import AT_BASELINE, NEW, is_at_baseline
-from models.artifact import Artifact, Predictor
-from models.artifact.card import Card
-from models.artifact.evaluate import score_table
-from models.artifact.prediction import ScoringOptions
-from models.base.records import Notice
-from models.errors import SeparatrixError
-from models.evaluation.comparison import (
+from separatrix.app.inference.cache import model_cache
+from separatrix.app.inference.evaluating import VersionAndData, read_stored, training_fingerprints
+from separatrix.app.jobs.spec import JobSpec
+from separatrix.app.settings import Settings
+from separatrix.app.store.promotion import AT_BASELINE, NEW, is_at_baseline
+from separatrix.models.artifact import Artifact, Predictor
+from separatrix.models.artifact.card import Card
+from separatrix.models.artifact.evaluate import score_table
+from separatrix.models.artifact.prediction import ScoringOptions
+from separatrix.models.errors import SeparatrixError
+from separatrix.models.evaluation.comparison import (
     MIN_COMPARED_ROWS,
     compare_outcomes,
     compare_reported,
     fell_to_chance,
 )
-from models.evaluation.outcome import Outcome
-from models.evaluation.thresholds import ThresholdOptions
-from models.training.keys import in_groups_of
+from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.evaluation.thresholds import ThresholdOptions
+from separatrix.models.records import Notice
+from separatrix.models.training.keys import in_groups_of
 
 _LENIENT = ScoringOptions(missing="fill", on_error="report")
 

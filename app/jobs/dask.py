@@ -11,12 +11,12 @@ from typing import Any
 from distributed import Client, KilledWorker, get_worker, wait
 from distributed.worker import thread_state
 
-from app import __version__
-from app.errors import TrainingError, UnavailableError
-from models.base.progress import Progress
-from models.features.samples import Samples
-from models.tuning import RunTasks
-from models.tuning.tasks import Key, Result, Task, run_task
+from separatrix.app.errors import TrainingError, UnavailableError
+from separatrix.models.features.samples import Samples
+from separatrix.models.progress import Progress
+from separatrix.models.tuning import RunTasks
+from separatrix.models.tuning.tasks import Key, Result, Task, run_task
+from separatrix.version import __version__
 
 CONNECT_SECONDS = 10
 POLL_SECONDS = 0.1
@@ -69,7 +69,7 @@ class _Cluster:
         if self._client is None:
             self._client = Client(self._scheduler, timeout=CONNECT_SECONDS)
             # The scheduler unpickles the tasks too. This function needs nothing of ours to be sent.
-            version = partial(resolve_name, "app:__version__")
+            version = partial(resolve_name, "separatrix:__version__")
             try:
                 found = {"scheduler": self._client.run_on_scheduler(version)}
             except (ImportError, AttributeError):

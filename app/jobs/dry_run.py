@@ -6,20 +6,28 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from app.inference.evaluating import read_stored
-from app.jobs.request import TrainRequest
-from app.settings import Settings
-from app.store.revision import Revision
-from models.base.records import Label, Notice
-from models.features.origin import Origin
-from models.features.reading import read_for_prediction, read_like
-from models.features.roles import Previous, Roles, assign_roles, obvious_target, target_candidates
-from models.features.survey import survey
-from models.schemas.records import TableSummary
-from models.tables import ReadOptions, Table, read_table
-from models.training.append import appended
-from models.training.data import prepare
-from models.training.options import goal_of, recipe_of
+from separatrix.app.inference.evaluating import read_stored
+from separatrix.app.jobs.request import TrainRequest
+from separatrix.app.settings import Settings
+from separatrix.app.store.revision import Revision
+from separatrix.models.columns.origin import Origin
+from separatrix.models.columns.roles import (
+    Previous,
+    Roles,
+    assign_roles,
+    obvious_target,
+    target_candidates,
+)
+from separatrix.models.columns.survey import survey
+from separatrix.models.records import Label, Notice
+from separatrix.models.rows.reading import read_for_prediction, read_like
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.read import read_table
+from separatrix.models.tables.table import Table
+from separatrix.models.training.append import appended
+from separatrix.models.training.data import prepare
+from separatrix.models.training.options import goal_of, recipe_of
+from separatrix.schemas.records import TableSummary
 
 
 def summarise(source: bytes | Path, reading: ReadOptions, settings: Settings) -> TableSummary:

@@ -5,17 +5,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from app.jobs.request import RetrainRequest, TrainRequest
-from app.store.store import Store
-from models.base.messages import invalid_options, quoted, suggestion
-from models.base.records import Notice
-from models.errors import InvalidInputError
-from models.evaluation.thresholds import ThresholdOptions
-from models.features.roles import COLUMN_LISTS
-from models.pipeline.pipeline import PARAMS
-from models.schemas.records import Dataset, Version
-from models.tables import ReadOptions
-from models.training.options import recipe_of
+from separatrix.app.jobs.request import RetrainRequest, TrainRequest
+from separatrix.app.store.store import Store
+from separatrix.models.columns.roles import COLUMN_LISTS
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.evaluation.thresholds import ThresholdOptions
+from separatrix.models.pipeline import PARAMS
+from separatrix.models.records import Notice
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.training.options import recipe_of
+from separatrix.models.wording import invalid_options, quoted, suggestion
+from separatrix.schemas.records import Dataset, Version
 
 _NOT_REPEATED = ("name", "dataset", "revision", "promote", "wait")
 # `/train` carries the first three over by itself, and the others do not define a model.

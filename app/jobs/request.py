@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from models.base.fields import Seconds
-from models.base.records import LazyModel
-from models.schemas.records import Name, Promote
-from models.tables import ReadOptions
-from models.training import TrainOptions
+from separatrix.models.fields import Seconds
+from separatrix.models.records import LazyModel
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.training import TrainOptions
+from separatrix.schemas.records import Name, Promote
 
 
 class _Names(LazyModel):

@@ -3,21 +3,21 @@
 import asyncio
 from functools import partial
 
-from app.errors import NotFoundError
-from app.jobs.dry_run import append_rows
-from app.jobs.recipe import recorded_recipe, repeating
-from app.jobs.request import RetrainRequest, TrainRequest
-from app.jobs.spec import JobSpec
-from app.jobs.submit import Submitter, Upload, check_source
-from app.runtime.process_pool import ProcessPool
-from app.settings import Settings
-from app.store.revision import Revision
-from app.store.store import Store
-from models.base.records import Notice
-from models.errors import InvalidInputError
-from models.schemas.records import Version
-from models.tables import ReadOptions
-from models.training.options import recipe_of
+from separatrix.app.errors import NotFoundError
+from separatrix.app.jobs.dry_run import append_rows
+from separatrix.app.jobs.recipe import recorded_recipe, repeating
+from separatrix.app.jobs.request import RetrainRequest, TrainRequest
+from separatrix.app.jobs.spec import JobSpec
+from separatrix.app.jobs.submit import Submitter, Upload, check_source
+from separatrix.app.settings import Settings
+from separatrix.app.store.revision import Revision
+from separatrix.app.store.store import Store
+from separatrix.app.workers.pool import ProcessPool
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.records import Notice
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.training.options import recipe_of
+from separatrix.schemas.records import Version
 
 
 class Retrainer:

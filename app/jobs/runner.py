@@ -9,18 +9,24 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from app.errors import Problem, StorageFullError, TrainingError, UnavailableError, as_service_error
-from app.inference.evaluating import VersionAndData
-from app.inference.model import StoredVersion
-from app.jobs.spec import JobSpec, Trained
-from app.runtime.extras import require_extra
-from app.runtime.idle import IdleChildren
-from app.settings import MB, Settings
-from app.store.jobs import Lease, LeaseLostError
-from app.store.promotion import NewVersion, below_min_score
-from app.store.store import Store
-from models.parallel.processes import Child, ChildDiedError
-from models.schemas.records import JobProgress
+from separatrix.app.errors import (
+    Problem,
+    StorageFullError,
+    TrainingError,
+    UnavailableError,
+    as_service_error,
+)
+from separatrix.app.extras import require_extra
+from separatrix.app.inference.evaluating import VersionAndData
+from separatrix.app.inference.model import StoredVersion
+from separatrix.app.jobs.spec import JobSpec, Trained
+from separatrix.app.settings import MB, Settings
+from separatrix.app.store.jobs import Lease, LeaseLostError
+from separatrix.app.store.promotion import NewVersion, below_min_score
+from separatrix.app.store.store import Store
+from separatrix.app.workers.idle import IdleChildren
+from separatrix.models.parallel.processes import Child, ChildDiedError
+from separatrix.schemas.records import JobProgress
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +110,7 @@ class Runner:
             jobs.fail(lease, problem)
 
     def _train(self, lease: Lease, spec: JobSpec, folder: Path) -> list[Trained]:
-        from app.jobs.training import run_job  # Late, so that the service starts sooner.
+        from separatrix.app.jobs.training import run_job  # Late, so that the service starts sooner.
 
         work = partial(run_job, spec, self._rivals(spec), folder, self._settings)
         if used := self._idle.take():

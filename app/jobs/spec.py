@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from app.jobs.request import TrainRequest
-from app.store.revision import Revision
-from models.artifact.card import Card
-from models.base.records import LazyModel, Notice
-from models.features.roles import Roles
+from separatrix.app.jobs.request import TrainRequest
+from separatrix.app.store.revision import Revision
+from separatrix.models.artifact.card import Card
+from separatrix.models.columns.roles import Roles
+from separatrix.models.records import LazyModel, Notice
 
 
 class Plan(LazyModel):

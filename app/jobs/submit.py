@@ -8,26 +8,26 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
-from app.errors import NotFoundError
-from app.jobs.dry_run import dry_run, iris_csv, summarise
-from app.jobs.recipe import not_carried_over, recipe_for, recorded_recipe
-from app.jobs.request import TrainRequest
-from app.jobs.spec import JobSpec, Plan
-from app.runtime.process_pool import ProcessPool
-from app.settings import Settings
-from app.store.revision import Revision
-from app.store.scratch import scratch_root
-from app.store.store import Store
-from models.base.messages import listed, quoted
-from models.base.records import Label, Notice
-from models.errors import InvalidInputError
-from models.evaluation.outcome import Metric
-from models.features.matching import column_matcher
-from models.features.origin import Origin
-from models.features.roles import Roles
-from models.schemas.records import NAME_PATTERN, Dataset, TableSummary, Version
-from models.tables import ReadOptions
-from models.training.options import params_by_algorithm, recipe_of
+from separatrix.app.errors import NotFoundError
+from separatrix.app.jobs.dry_run import dry_run, iris_csv, summarise
+from separatrix.app.jobs.recipe import not_carried_over, recipe_for, recorded_recipe
+from separatrix.app.jobs.request import TrainRequest
+from separatrix.app.jobs.spec import JobSpec, Plan
+from separatrix.app.settings import Settings
+from separatrix.app.store.revision import Revision
+from separatrix.app.store.scratch import scratch_root
+from separatrix.app.store.store import Store
+from separatrix.app.workers.pool import ProcessPool
+from separatrix.models.columns.origin import Origin
+from separatrix.models.columns.roles import Roles
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.features.matching import column_matcher
+from separatrix.models.records import Label, Notice
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.training.options import params_by_algorithm, recipe_of
+from separatrix.models.wording import listed, quoted
+from separatrix.schemas.records import NAME_PATTERN, Dataset, TableSummary, Version
 
 IRIS = "iris"
 MUCH_SMALLER = 0.5

@@ -2,15 +2,19 @@
 
 from dataclasses import replace
 
-from app.inference.model import ServedModel
-from app.jobs.recipe import recorded_recipe
-from app.store.promotion import NEW, NewVersion, below_min_score
-from app.store.store import Store
-from models.artifact import Artifact, write_artifact
-from models.artifact.threshold import held_out_outcome, with_threshold
-from models.evaluation.comparison import VersionComparison, compare_outcomes, compare_reported
-from models.evaluation.thresholds import Thresholded, ThresholdOptions
-from models.schemas.records import Promote, Version
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.jobs.recipe import recorded_recipe
+from separatrix.app.store.promotion import NEW, NewVersion, below_min_score
+from separatrix.app.store.store import Store
+from separatrix.models.artifact import Artifact, write_artifact
+from separatrix.models.artifact.threshold import held_out_outcome, with_threshold
+from separatrix.models.evaluation.comparison import (
+    VersionComparison,
+    compare_outcomes,
+    compare_reported,
+)
+from separatrix.models.evaluation.thresholds import Thresholded, ThresholdOptions
+from separatrix.schemas.records import Promote, Version
 
 # A fit that was kept back for these reasons stays so at any threshold, unless `promote` is given.
 _ABOUT_THE_FIT = ("worse_than_live", "not_better")

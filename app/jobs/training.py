@@ -5,18 +5,18 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from app.inference.evaluating import VersionAndData, read_stored
-from app.jobs.comparing import with_comparison
-from app.jobs.spec import JobSpec, Trained
-from app.settings import Settings
-from app.store.scratch import scratch_root
-from models.artifact import write_artifact
-from models.base.progress import Progress
-from models.features.survey import survey
-from models.parallel.processes import tell_parent
-from models.training import fit_model
-from models.training.data import TrainingData, prepare
-from models.tuning import RunTasks, run_here
+from separatrix.app.inference.evaluating import VersionAndData, read_stored
+from separatrix.app.jobs.comparing import with_comparison
+from separatrix.app.jobs.spec import JobSpec, Trained
+from separatrix.app.settings import Settings
+from separatrix.app.store.scratch import scratch_root
+from separatrix.models.artifact import write_artifact
+from separatrix.models.columns.survey import survey
+from separatrix.models.parallel.processes import tell_parent
+from separatrix.models.progress import Progress
+from separatrix.models.training import fit_model
+from separatrix.models.training.data import TrainingData, prepare
+from separatrix.models.tuning import RunTasks, run_here
 
 
 def run_job(
@@ -58,6 +58,6 @@ def _training_data(spec: JobSpec, settings: Settings) -> TrainingData:
 def _task_runner(settings: Settings) -> AbstractContextManager[RunTasks]:
     if settings.dask_scheduler is None:
         return nullcontext(run_here)
-    from app.jobs.dask import tasks_on
+    from separatrix.app.jobs.dask import tasks_on
 
     return tasks_on(settings.dask_scheduler.get_secret_value())

@@ -8,14 +8,14 @@ from typing import Literal
 
 import numpy as np
 
-from app.errors import StorageFullError
-from app.inference.model import ServedModel
-from app.inference.observation import Observation
-from app.store.traffic import Traffic
-from models.base.arrays import Indices
-from models.base.messages import listed
-from models.evaluation.drift import Bins, compare
-from models.schemas.drift import FEWEST_ROWS, BatchDrift, Comparison, Drift, DriftReport
+from separatrix.app.errors import StorageFullError
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.inference.observation import Observation
+from separatrix.app.store.traffic import Traffic
+from separatrix.models.arrays import Indices
+from separatrix.models.evaluation.drift import Bins, compare
+from separatrix.models.wording import listed
+from separatrix.schemas.drift import FEWEST_ROWS, BatchDrift, Comparison, Drift, DriftReport
 
 # Should flushing ever stall, the oldest observations are lost and memory stays bounded.
 MOST_WAITING = 100_000

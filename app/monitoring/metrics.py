@@ -20,9 +20,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from app.errors import StartupError
-from app.inference.observation import Observation
-from app.store.locks import locked
+from separatrix.app.errors import StartupError
+from separatrix.app.inference.observation import Observation
+from separatrix.app.store.locks import locked
 
 WRITE_SECONDS = 0.02
 BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)

@@ -14,14 +14,14 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from app.errors import DamagedError, UnavailableError
-from app.runtime.extras import require_extra
-from app.settings import Settings
-from app.store.locks import locked
+from separatrix.app.errors import DamagedError, UnavailableError
+from separatrix.app.extras import require_extra
+from separatrix.app.settings import Settings
+from separatrix.app.store.locks import locked
 
 if TYPE_CHECKING:
-    from app.store.bucket import Bucket
-    from app.store.files import FileList
+    from separatrix.app.store.bucket import Bucket
+    from separatrix.app.store.files import FileList
 
 # Another host may have uploaded a file, and be about to record it.
 BUCKET_GRACE = timedelta(hours=1)
@@ -159,7 +159,7 @@ def _open_bucket(settings: Settings) -> "Bucket | None":
     if settings.storage_url is None:
         return None
     require_extra("s3", "obstore", "STORAGE_URL")
-    from app.store.bucket import Bucket
+    from separatrix.app.store.bucket import Bucket
 
     return Bucket(settings.storage_url.get_secret_value())
 

@@ -11,7 +11,7 @@ import obstore
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from app.errors import StartupError, UnavailableError
+from separatrix.app.errors import StartupError, UnavailableError
 
 SILENCE_SECONDS = 30
 _FORM = "SEPARATRIX_STORAGE_URL must look like s3://bucket/prefix?endpoint=...&region=..."

@@ -4,11 +4,11 @@ from contextlib import closing
 
 from sqlalchemy import delete, exists, insert, select
 
-from app.errors import ConflictError
-from app.settings import Settings
-from app.store.blobs import Blob
-from app.store.schema import datasets, files, jobs, metadata, models, versions
-from app.store.store import Store
+from separatrix.app.errors import ConflictError
+from separatrix.app.settings import Settings
+from separatrix.app.store.blobs import Blob
+from separatrix.app.store.schema import datasets, files, jobs, metadata, models, versions
+from separatrix.app.store.store import Store
 
 
 def copy_store(source: Settings, destination: Settings) -> int:

@@ -8,12 +8,12 @@ from sqlalchemy import Connection, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from app.errors import StartupError, StorageFullError, UnavailableError
-from app.settings import Settings
-from app.store.engines import DIALECTS, open_engine
-from app.store.locks import locked
-from app.store.reserve import using_reserve
-from app.store.schema import REVISION, metadata
+from separatrix.app.errors import StartupError, StorageFullError, UnavailableError
+from separatrix.app.settings import Settings
+from separatrix.app.store.engines import DIALECTS, open_engine
+from separatrix.app.store.locks import locked
+from separatrix.app.store.reserve import using_reserve
+from separatrix.app.store.schema import REVISION, metadata
 
 
 class Database:

@@ -5,14 +5,14 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
-from app.errors import ConflictError, NotFoundError
-from app.store.blobs import Blob, OwnedBlobs
-from app.store.database import Database, now
-from app.store.jobs import UNFINISHED
-from app.store.revision import Revision
-from app.store.schema import datasets, jobs
-from models.features.origin import Origin
-from models.schemas.records import Dataset, DatasetId, TableSummary
+from separatrix.app.errors import ConflictError, NotFoundError
+from separatrix.app.store.blobs import Blob, OwnedBlobs
+from separatrix.app.store.database import Database, now
+from separatrix.app.store.jobs import UNFINISHED
+from separatrix.app.store.revision import Revision
+from separatrix.app.store.schema import datasets, jobs
+from separatrix.models.columns.origin import Origin
+from separatrix.schemas.records import Dataset, DatasetId, TableSummary
 
 
 class Datasets:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
-from app.errors import StartupError
-from app.runtime.extras import require_extra
-from app.settings import Settings
+from separatrix.app.errors import StartupError
+from separatrix.app.extras import require_extra
+from separatrix.app.settings import Settings
 
 LOCK_WAIT_SECONDS = 30
 CONNECT_SECONDS = 3

@@ -2,10 +2,10 @@
 
 from sqlalchemy import delete, exists, func, insert, select
 
-from app.store.database import Database, now
-from app.store.registry import is_version, require_model
-from app.store.schema import evaluations
-from models.schemas.records import Evaluation, PastEvaluation
+from separatrix.app.store.database import Database, now
+from separatrix.app.store.registry import is_version, require_model
+from separatrix.app.store.schema import evaluations
+from separatrix.schemas.records import Evaluation, PastEvaluation
 
 KEPT_EVALUATIONS = 1000
 

@@ -7,9 +7,9 @@ from datetime import timedelta
 
 from sqlalchemy import bindparam, delete, exists, insert, select, update
 
-from app.errors import StorageFullError
-from app.store.database import Database, now
-from app.store.schema import datasets, files, versions
+from separatrix.app.errors import StorageFullError
+from separatrix.app.store.database import Database, now
+from separatrix.app.store.schema import datasets, files, versions
 
 log = logging.getLogger(__name__)
 

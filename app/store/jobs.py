@@ -18,15 +18,15 @@ from sqlalchemy import (
     update,
 )
 
-from app.errors import BusyError, ConflictError, NotFoundError, Problem
-from app.settings import Settings
-from app.store.database import Database, now
-from app.store.promotion import NewVersion
-from app.store.registry import Registry, add_version, find_versions, is_version
-from app.store.schema import jobs, models
-from models.base.messages import quoted
-from models.errors import SeparatrixError
-from models.schemas.records import Job, JobProgress, JobStatus
+from separatrix.app.errors import BusyError, ConflictError, NotFoundError, Problem
+from separatrix.app.settings import Settings
+from separatrix.app.store.database import Database, now
+from separatrix.app.store.promotion import NewVersion
+from separatrix.app.store.registry import Registry, add_version, find_versions, is_version
+from separatrix.app.store.schema import jobs, models
+from separatrix.models.errors import SeparatrixError
+from separatrix.models.wording import quoted
+from separatrix.schemas.records import Job, JobProgress, JobStatus
 
 UNFINISHED = jobs.c.status.in_(["queued", "running"])
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from app.store.blobs import Blob
-from models.artifact.card import Card
-from models.artifact.contract import contract_changes
-from models.base.records import Notice
-from models.schemas.records import Promote
+from separatrix.app.store.blobs import Blob
+from separatrix.models.artifact.card import Card
+from separatrix.models.artifact.contract import contract_changes
+from separatrix.models.records import Notice
+from separatrix.schemas.records import Promote
 
 AT_BASELINE = "no_better_than_baseline"
 NEW = "new"

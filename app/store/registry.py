@@ -8,17 +8,17 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
 
-from app.errors import DamagedError, NotFoundError
-from app.store.blobs import Blob
-from app.store.database import Database, now
-from app.store.promotion import NEW, NewVersion, reason_to_hold, release_warnings
-from app.store.schema import models, versions
-from app.store.stamp import Stamp
-from models.artifact.card import Card
-from models.base.messages import listed
-from models.evaluation.metrics import Metrics
-from models.features.origin import Origin
-from models.schemas.records import Canary, ModelDetail, ModelSummary, Version
+from separatrix.app.errors import DamagedError, NotFoundError
+from separatrix.app.store.blobs import Blob
+from separatrix.app.store.database import Database, now
+from separatrix.app.store.promotion import NEW, NewVersion, reason_to_hold, release_warnings
+from separatrix.app.store.schema import models, versions
+from separatrix.app.store.stamp import Stamp
+from separatrix.models.artifact.card import Card
+from separatrix.models.columns.origin import Origin
+from separatrix.models.evaluation.metrics import Metrics
+from separatrix.models.wording import listed
+from separatrix.schemas.records import Canary, ModelDetail, ModelSummary, Version
 
 REMEMBERED_RELEASES = 100
 

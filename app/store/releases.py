@@ -4,10 +4,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete
 
-from app.errors import ConflictError, DamagedError
-from app.store.jobs import cancel_jobs_of
-from app.store.promotion import NewVersion, release_warnings
-from app.store.registry import (
+from separatrix.app.errors import ConflictError, DamagedError
+from separatrix.app.store.jobs import cancel_jobs_of
+from separatrix.app.store.promotion import NewVersion, release_warnings
+from separatrix.app.store.registry import (
     Registry,
     add_version,
     card_of,
@@ -17,11 +17,11 @@ from app.store.registry import (
     require_model,
     require_version,
 )
-from app.store.schema import evaluations, versions
-from models.artifact.contract import takes_same_rows
-from models.base.records import Notice
-from models.errors import InvalidInputError
-from models.schemas.records import Canary
+from separatrix.app.store.schema import evaluations, versions
+from separatrix.models.artifact.contract import takes_same_rows
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.records import Notice
+from separatrix.schemas.records import Canary
 
 _NO_CANARY = {"canary_version": None, "canary_percent": None}
 

@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from app.settings import MB, Settings
-from app.store.locks import locked
+from separatrix.app.settings import MB, Settings
+from separatrix.app.store.locks import locked
 
 SIZE = 8 * MB
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from app.store.blobs import Blob
+from separatrix.app.store.blobs import Blob
 
 
 @dataclass(frozen=True)

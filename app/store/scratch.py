@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from app.settings import Settings
-from app.store.locks import locked
+from separatrix.app.settings import Settings
+from separatrix.app.store.locks import locked
 
 # A parsed table is written just before its job is queued, so a new one is never swept.
 GRACE_SECONDS = 60

@@ -2,22 +2,22 @@
 
 from sqlalchemy import select
 
-from app.errors import StartupError
-from app.settings import Settings
-from app.store.blobs import OwnedBlobs
-from app.store.database import Database
-from app.store.datasets import Datasets
-from app.store.engines import name_of_copy
-from app.store.evaluations import Evaluations
-from app.store.files import FileList
-from app.store.jobs import Jobs
-from app.store.registry import Registry
-from app.store.releases import Releases
-from app.store.reserve import using_reserve
-from app.store.schema import identity
-from app.store.scratch import Scratch
-from app.store.stamp import Stamp
-from app.store.traffic import Traffic
+from separatrix.app.errors import StartupError
+from separatrix.app.settings import Settings
+from separatrix.app.store.blobs import OwnedBlobs
+from separatrix.app.store.database import Database
+from separatrix.app.store.datasets import Datasets
+from separatrix.app.store.engines import name_of_copy
+from separatrix.app.store.evaluations import Evaluations
+from separatrix.app.store.files import FileList
+from separatrix.app.store.jobs import Jobs
+from separatrix.app.store.registry import Registry
+from separatrix.app.store.releases import Releases
+from separatrix.app.store.reserve import using_reserve
+from separatrix.app.store.schema import identity
+from separatrix.app.store.scratch import Scratch
+from separatrix.app.store.stamp import Stamp
+from separatrix.app.store.traffic import Traffic
 
 SWEEP_SECONDS = 60
 

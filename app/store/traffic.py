@@ -9,10 +9,10 @@ from collections.abc import Mapping
 import numpy as np
 from sqlalchemy import Connection, delete, exists, insert, select
 
-from app.store.database import Database, now
-from app.store.registry import is_version
-from app.store.schema import latest_batches, traffic
-from models.base.arrays import Indices
+from separatrix.app.store.database import Database, now
+from separatrix.app.store.registry import is_version
+from separatrix.app.store.schema import latest_batches, traffic
+from separatrix.models.arrays import Indices
 
 PERIOD_SECONDS = 60
 DAY = 24 * 60

@@ -12,9 +12,11 @@ from sklearn.datasets import load_svmlight_file, make_classification
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import scale
 
-from models.base.arrays import Floats, Indices
-from models.base.sparse import Matrix, Sparse
-from models.tables import Limits, ReadOptions, read_table
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.sparse_matrix import Matrix, Sparse
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.read import read_table
 
 # Each one's file and target. Without a name, the target is the format's own or the last column.
 PUBLIC = {

@@ -14,8 +14,8 @@ from threadpoolctl import ThreadpoolController
 from benchmarks.solvers.report import Row
 from benchmarks.solvers.sets import DataSet
 from benchmarks.solvers.timing import race, timed
-from models.base.arrays import Floats
-from models.softmax import SoftmaxParams, fit_softmax
+from separatrix.models.arrays import Floats
+from separatrix.models.softmax import SoftmaxParams, fit_softmax
 
 SAME_OPTIMUM = 1e-6
 TOLERANCES = [10 ** (-half / 2) for half in range(4, 21)]

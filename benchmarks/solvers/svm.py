@@ -17,13 +17,13 @@ from sklearn.svm import SVC
 from benchmarks.solvers.report import Row
 from benchmarks.solvers.sets import DataSet
 from benchmarks.solvers.timing import Timing, race
-from models.base.progress import no_progress
-from models.base.splits import Split
-from models.features.samples import Feature, Samples
-from models.svm import SVMModel, SVMParams, fit_svm
-from models.tuning.goal import Goal
-from models.tuning.space import Candidate
-from models.tuning.tasks import make_tasks, run_here
+from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.progress import no_progress
+from separatrix.models.splits import Split
+from separatrix.models.svm import SVMModel, SVMParams, fit_svm
+from separatrix.models.tuning.goal import Goal
+from separatrix.models.tuning.space import Candidate
+from separatrix.models.tuning.tasks import make_tasks, run_here
 
 HAS_INTELEX = find_spec("sklearnex") is not None
 SAME_OPTIMUM = 1e-4

@@ -2,19 +2,19 @@
 
 from pydantic import Field, JsonValue
 
-from ..base.params import BasisName
-from ..base.records import Label, Notice, Record
-from ..evaluation.comparison import VersionComparison
-from ..evaluation.importance import Importance
-from ..evaluation.leaderboard import LeaderboardEntry
-from ..evaluation.metrics import Metrics
-from ..evaluation.outcome import Metric
-from ..features.encoder import Scaling
-from ..features.origin import Origin
-from ..features.profile import FeatureProfile
-from ..features.recognition import LEFT_OUT, Role
-from ..features.roles import Previous
-from ..pipeline.pipeline import Algorithm
+from separatrix.models.columns.origin import Origin
+from separatrix.models.columns.recognition import LEFT_OUT, Role
+from separatrix.models.columns.roles import Previous
+from separatrix.models.evaluation.comparison import VersionComparison
+from separatrix.models.evaluation.importance import Importance
+from separatrix.models.evaluation.leaderboard import LeaderboardEntry
+from separatrix.models.evaluation.metrics import Metrics
+from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.features.encoder import Scaling
+from separatrix.models.features.profile import FeatureProfile
+from separatrix.models.learning.params import BasisName
+from separatrix.models.pipeline import Algorithm
+from separatrix.models.records import Label, Notice, Record
 
 
 class IgnoredColumn(Record):

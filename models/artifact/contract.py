@@ -1,7 +1,7 @@
 """What the callers of a model depend on, and how another version's differs."""
 
-from ..base.messages import listed
-from .card import Card
+from separatrix.models.artifact.card import Card
+from separatrix.models.wording import listed
 
 
 def contract_changes(old: Card, new: Card) -> list[str]:

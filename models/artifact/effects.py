@@ -3,11 +3,11 @@
 import numpy as np
 from pydantic import Field
 
-from ..base.arrays import Floats
-from ..base.records import Label, LazyModel
-from ..evaluation.shapley.game import empty_bags
-from ..features.profile import FeatureProfile
-from .predictor import Predictor
+from separatrix.models.arrays import Floats
+from separatrix.models.artifact.predictor import Predictor
+from separatrix.models.explanation.game import empty_bags
+from separatrix.models.features.profile import FeatureProfile
+from separatrix.models.records import Label, LazyModel
 
 MOST_CURVES = 10
 MOST_CATEGORIES = 20

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Indices
-from ..base.messages import count_rows, listed, quoted
-from ..base.records import Notice
-from ..errors import InvalidInputError
-from ..evaluation.outcome import Outcome
-from ..features.fingerprints import Fingerprints, fingerprints, were_seen
-from ..features.matching import canonical, find_column, label_matcher
-from ..tables import Column, Table
-from .prediction import ScoringOptions
-from .predictor import Predictor
+from separatrix.models.arrays import Indices
+from separatrix.models.artifact.prediction import ScoringOptions
+from separatrix.models.artifact.predictor import Predictor
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.features.fingerprints import Fingerprints, fingerprints, were_seen
+from separatrix.models.features.matching import canonical, find_column, label_matcher
+from separatrix.models.records import Notice
+from separatrix.models.tables.table import Column, Table
+from separatrix.models.wording import count_rows, listed, quoted
 
 # Below this share, training rows in a table flatter a score too little to mention.
 MIN_SEEN_SHARE = 0.05

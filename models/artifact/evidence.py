@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..base.arrays import Arrays, Indices
-from ..base.classifier import stored
-from ..errors import ArtifactError
-from ..evaluation.outcome import Outcome
-from ..features.fingerprints import Fingerprints
-from .card import Card
+from separatrix.models.arrays import Arrays, Indices
+from separatrix.models.artifact.card import Card
+from separatrix.models.errors import ArtifactError
+from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.features.fingerprints import Fingerprints
+from separatrix.models.learning.classifier import stored
 
 
 @dataclass(frozen=True)

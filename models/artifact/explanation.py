@@ -7,17 +7,17 @@ from typing import Any, NotRequired
 import numpy as np
 from typing_extensions import TypedDict
 
-from ..base.messages import clipped
-from ..base.progress import Progress
-from ..base.records import Label
-from ..evaluation.shapley import Explainer
-from ..evaluation.shapley.game import Game
-from ..evaluation.shapley.words import word_effects
-from ..features.batch import Batch
-from ..features.encoder import Encoder
-from ..features.samples import take_bags
-from ..features.text import TextEncoder
-from ..pipeline.pipeline import Pipeline
+from separatrix.models.explanation import Explainer
+from separatrix.models.explanation.game import Game
+from separatrix.models.explanation.words import word_effects
+from separatrix.models.features.encoder import Encoder
+from separatrix.models.features.samples import take_bags
+from separatrix.models.features.text import TextEncoder
+from separatrix.models.pipeline import Pipeline
+from separatrix.models.progress import Progress
+from separatrix.models.records import Label
+from separatrix.models.rows.batch import Batch
+from separatrix.models.wording import clipped
 
 MOST_WORDS = 10
 

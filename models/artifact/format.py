@@ -21,16 +21,16 @@ from typing import IO, Annotated, Any
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
-from ..base.arrays import Arrays
-from ..basis import Basis
-from ..errors import ArtifactError
-from ..features.category import CategoryStep
-from ..features.preprocessor import Preprocessor
-from ..features.profile import UNKNOWN_WORD_EDGES, FeatureProfile
-from ..features.types import Step
-from ..pipeline.pipeline import CLASSIFIERS, LEARNERS, PARAMS, Cutoff, Pipeline
-from .card import BlendMember, Card
-from .evidence import Evidence
+from separatrix.models.arrays import Arrays
+from separatrix.models.artifact.card import BlendMember, Card
+from separatrix.models.artifact.evidence import Evidence
+from separatrix.models.basis import Basis
+from separatrix.models.errors import ArtifactError
+from separatrix.models.features.category import CategoryStep
+from separatrix.models.features.preprocessor import Preprocessor
+from separatrix.models.features.profile import UNKNOWN_WORD_EDGES, FeatureProfile
+from separatrix.models.features.types import Step
+from separatrix.models.pipeline import CLASSIFIERS, LEARNERS, PARAMS, Cutoff, Pipeline
 
 FORMAT = 2
 MEMBERS = ("card.json", "preprocessing.json", "arrays.npz")

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from ..base.records import Label, LazyModel
-from ..base.sparse import Sparse
-from .predictor import Predictor
+from separatrix.models.artifact.predictor import Predictor
+from separatrix.models.records import Label, LazyModel
+from separatrix.models.sparse_matrix import Sparse
 
 
 class LearnedValues(LazyModel):

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
-from ..base.arrays import Floats, Indices
-from ..base.messages import count_rows
-from ..base.records import Label, LazyModel, Notice
-from ..features.batch import Batch
-from .explanation import Explanation
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.artifact.explanation import Explanation
+from separatrix.models.records import Label, LazyModel, Notice
+from separatrix.models.rows.batch import Batch
+from separatrix.models.wording import count_rows
 
 
 class ScoringOptions(LazyModel):

@@ -9,20 +9,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Indices
-from ..base.messages import listed, quoted, validate_options
-from ..base.progress import Progress
-from ..errors import MOST_DETAILS, ArtifactError, InvalidInputError
-from ..evaluation.shapley import Explainer
-from ..features.batch import Batch
-from ..features.columns import TableEncoder
-from ..features.ids import ids_of_rows
-from ..features.reading import read_for_prediction, read_texts
-from ..features.rows import Row, RowEncoder
-from ..tables import Limits, ReadOptions, Table, read_table
-from .explanation import Reasons
-from .format import Artifact, read_artifact, write_artifact
-from .prediction import ExplainOptions, IdOptions, Prediction, RowWarning, ScoringOptions
+from separatrix.models.arrays import Indices
+from separatrix.models.artifact.explanation import Reasons
+from separatrix.models.artifact.format import Artifact, read_artifact, write_artifact
+from separatrix.models.artifact.prediction import (
+    ExplainOptions,
+    IdOptions,
+    Prediction,
+    RowWarning,
+    ScoringOptions,
+)
+from separatrix.models.errors import MOST_DETAILS, ArtifactError, InvalidInputError
+from separatrix.models.explanation import Explainer
+from separatrix.models.progress import Progress
+from separatrix.models.rows.batch import Batch
+from separatrix.models.rows.from_table import TableEncoder
+from separatrix.models.rows.from_values import Row, RowEncoder
+from separatrix.models.rows.ids import ids_of_rows
+from separatrix.models.rows.reading import read_for_prediction, read_texts
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.read import read_table
+from separatrix.models.tables.table import Table
+from separatrix.models.wording import listed, quoted, validate_options
 
 MOST_REASONS = 1000
 

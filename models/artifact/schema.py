@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from pydantic.json_schema import GenerateJsonSchema
 
-from ..features.text import TextStep
-from .predictor import Predictor
+from separatrix.models.artifact.predictor import Predictor
+from separatrix.models.features.text import TextStep
 
 MOST_LISTED_CATEGORIES = 1000
 _EXAMPLE_WORDS = 5

@@ -3,14 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
-from ..errors import InvalidInputError
-from ..evaluation.diagnostics import check_score
-from ..evaluation.metrics import measure
-from ..evaluation.outcome import Outcome
-from ..evaluation.thresholds import Thresholded, ThresholdOptions, outcome_from_curve
-from ..pipeline.pipeline import PARAMS, Cutoff
-from .format import Artifact
-from .predictor import Predictor
+from separatrix.models.artifact.format import Artifact
+from separatrix.models.artifact.predictor import Predictor
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.evaluation.diagnostics import check_score
+from separatrix.models.evaluation.metrics import measure
+from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.evaluation.thresholds import (
+    Thresholded,
+    ThresholdOptions,
+    outcome_from_curve,
+)
+from separatrix.models.pipeline import PARAMS, Cutoff
 
 # These metrics do not depend on the threshold.
 _UNCHANGED = ("log_loss", "roc_auc")

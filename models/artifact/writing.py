@@ -9,11 +9,11 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from ..base.arrays import Floats
-from ..base.names import apart_from, are_booleans
-from ..base.numbers import parse_number
-from .explanation import as_reason
-from .prediction import Prediction
+from separatrix.models.arrays import Floats
+from separatrix.models.artifact.explanation import as_reason
+from separatrix.models.artifact.prediction import Prediction
+from separatrix.models.names import apart_from, are_booleans
+from separatrix.models.numbers import parse_number
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _NEGATIVE_AMOUNT = re.compile(r"-[0-9][0-9.,]*%?")

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from ..base.arrays import Arrays, Floats
-from ..base.params import BasisName as BasisName
-from ..base.progress import Progress
-from ..base.splits import Split
-from ..features.preprocessor import Preprocessor
-from ..features.samples import Samples
-from .boosting import boost
-from .distance import distance_terms
-from .inputs import Inputs
-from .rules import rule_terms
-from .terms import Terms
+from separatrix.models.arrays import Arrays, Floats
+from separatrix.models.basis.boosting import boost
+from separatrix.models.basis.distance import distance_terms
+from separatrix.models.basis.inputs import Inputs
+from separatrix.models.basis.rules import rule_terms
+from separatrix.models.basis.terms import Terms
+from separatrix.models.features.preprocessor import Preprocessor
+from separatrix.models.features.samples import Samples
+from separatrix.models.learning.params import BasisName as BasisName
+from separatrix.models.progress import Progress
+from separatrix.models.splits import Split
 
 _ROWS_PER_ROUND = 10
 _MIN_ROUNDS = 20

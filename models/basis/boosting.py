@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
-from ..base.progress import Progress
-from .inputs import Columns
-from .terms import MAX_FACTORS, Condition, Rule
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.basis.inputs import Columns
+from separatrix.models.basis.terms import MAX_FACTORS, Condition, Rule
+from separatrix.models.progress import Progress
 
 # A rule may have several conditions on one feature, but only this many features.
 MAX_FEATURES = 3

@@ -11,10 +11,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..base.arrays import Floats
-from .boosting import Findings
-from .inputs import Columns
-from .terms import Condition, Rule, Terms
+from separatrix.models.arrays import Floats
+from separatrix.models.basis.boosting import Findings
+from separatrix.models.basis.inputs import Columns
+from separatrix.models.basis.terms import Condition, Rule, Terms
 
 PIECES = 8
 # In a wide table only this many numbers, the most useful, have more than one ramp.

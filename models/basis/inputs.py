@@ -10,15 +10,15 @@ from typing import Self
 
 import numpy as np
 
-from ..base.arrays import Arrays, Floats, Indices
-from ..base.classifier import stored
-from ..base.records import Label
-from ..base.splits import Split
-from ..errors import ArtifactError
-from ..features.category import MOST_CATEGORIES, CategoryStep
-from ..features.preprocessor import Preprocessor
-from ..features.samples import Feature, Samples
-from .target_encoding import MIN_CATEGORIES, encode_if_better
+from separatrix.models.arrays import Arrays, Floats, Indices
+from separatrix.models.basis.target_encoding import MIN_CATEGORIES, encode_if_better
+from separatrix.models.errors import ArtifactError
+from separatrix.models.features.category import MOST_CATEGORIES, CategoryStep
+from separatrix.models.features.preprocessor import Preprocessor
+from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.learning.classifier import stored
+from separatrix.models.records import Label
+from separatrix.models.splits import Split
 
 MAX_CELLS = 200_000_000
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Floats
-from .boosting import BINS, Findings
-from .inputs import Columns
-from .terms import Condition, Rule, Terms
+from separatrix.models.arrays import Floats
+from separatrix.models.basis.boosting import BINS, Findings
+from separatrix.models.basis.inputs import Columns
+from separatrix.models.basis.terms import Condition, Rule, Terms
 
 MAX_RULES = 500
 MAX_CURVE_TERMS = 400

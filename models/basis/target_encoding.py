@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
-from ..base.splits import Split
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.splits import Split
 
 MIN_CATEGORIES = 20
 # A value's class frequencies are pulled towards the overall ones by this many imaginary rows.

@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..base.arrays import Arrays, Floats, Indices
-from ..base.classifier import stored
-from ..errors import ArtifactError
+from separatrix.models.arrays import Arrays, Floats, Indices
+from separatrix.models.errors import ArtifactError
+from separatrix.models.learning.classifier import stored
 
 MAX_FACTORS = 5
 _CELLS_AT_ONCE = 2**16

@@ -16,12 +16,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..base.arrays import Floats, Indices
-from ..base.learner import Chain, Learner, M, P
-from ..base.params import class_index, row_weights
-from ..base.progress import Progress
-from ..base.sparse import Matrix, Sparse
-from ..errors import ModelError, NumericalError
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.errors import ModelError, NumericalError
+from separatrix.models.learning.learner import Chain, Learner, M, P
+from separatrix.models.learning.params import class_index, row_weights
+from separatrix.models.progress import Progress
+from separatrix.models.sparse_matrix import Matrix, Sparse
 
 
 class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ignore[misc]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Indices
-from ..softmax import SoftmaxModel, SoftmaxParams
-from ..softmax.learner import SoftmaxLearner
-from .base import Estimator
+from separatrix.models.arrays import Indices
+from separatrix.models.estimators.base import Estimator
+from separatrix.models.softmax import SoftmaxModel, SoftmaxParams
+from separatrix.models.softmax.learner import SoftmaxLearner
 
 _DEFAULT = SoftmaxParams()
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from ..base.arrays import Floats, Indices
-from ..base.sparse import Sparse
-from ..svm import SVMModel, SVMParams
-from ..svm.learner import SVMLearner
-from .base import Estimator
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.estimators.base import Estimator
+from separatrix.models.sparse_matrix import Sparse
+from separatrix.models.svm import SVMModel, SVMParams
+from separatrix.models.svm.learner import SVMLearner
 
 
 @dataclass(eq=False, repr=False)

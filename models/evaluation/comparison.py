@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from ..base.arrays import Indices
-from ..base.records import Record
-from .intervals import jackknife_margin, score_interval, wilson
-from .metrics import Metrics
-from .outcome import Metric, Outcome
+from separatrix.models.arrays import Indices
+from separatrix.models.evaluation.intervals import jackknife_margin, score_interval, wilson
+from separatrix.models.evaluation.metrics import Metrics
+from separatrix.models.evaluation.outcome import Metric, Outcome
+from separatrix.models.records import Record
 
 MIN_COMPARED_ROWS = 50
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
-from ..base.params import Params
-from ..base.progress import Progress
-from ..base.records import Notice
-from ..base.splits import FOLDS, RANDOM, Split, Splitter, stratified_sample
-from ..features.fingerprints import fingerprints
-from ..features.samples import Feature, Samples
-from .metrics import Metrics
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.evaluation.metrics import Metrics
+from separatrix.models.features.fingerprints import fingerprints
+from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.learning.params import Params
+from separatrix.models.progress import Progress
+from separatrix.models.records import Notice
+from separatrix.models.splits import FOLDS, RANDOM, Split, Splitter, stratified_sample
 
 LEAK_ACCURACY = 0.99
 LEAK_ERRORS_REMOVED = 0.95

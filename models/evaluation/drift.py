@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
-from ..base.records import Label
-from ..features.batch import Batch
-from ..features.profile import UNKNOWN_WORD_EDGES, FeatureProfile
-from .metrics import Metrics
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.evaluation.metrics import Metrics
+from separatrix.models.features.profile import UNKNOWN_WORD_EDGES, FeatureProfile
+from separatrix.models.records import Label
+from separatrix.models.rows.batch import Batch
 
 NAMED_CATEGORIES = 20
 FALSE_ALARM_RATE = 0.01

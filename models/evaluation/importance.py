@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from ..base.arrays import Floats, Indices
-from ..base.progress import Progress
-from ..base.records import Record
-from ..base.splits import stratified_sample
-from ..features.samples import Bags, Samples
-from ..pipeline.pipeline import Pipeline
-from .outcome import Metric, as_loss, pooled
-from .scoring import outcome_of
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.evaluation.outcome import Metric, as_loss, pooled
+from separatrix.models.evaluation.scoring import outcome_of
+from separatrix.models.features.samples import Bags, Samples
+from separatrix.models.pipeline import Pipeline
+from separatrix.models.progress import Progress
+from separatrix.models.records import Record
+from separatrix.models.splits import stratified_sample
 
 MAX_ROWS = 1000
 MIN_ROWS = 200

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..base.arrays import Indices
-from .outcome import Metric, Outcome
+from separatrix.models.arrays import Indices
+from separatrix.models.evaluation.outcome import Metric, Outcome
 
 Z = 1.96
 _BLOCKS = 100

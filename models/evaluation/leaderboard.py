@@ -2,8 +2,8 @@
 
 from pydantic import Field, JsonValue
 
-from ..base.params import Algorithm, BasisName
-from ..base.records import Record
+from separatrix.models.learning.params import Algorithm, BasisName
+from separatrix.models.records import Record
 
 
 class LeaderboardEntry(Record):

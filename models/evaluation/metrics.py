@@ -6,9 +6,9 @@ from typing import Any, get_args
 import numpy as np
 from pydantic import Field, model_validator
 
-from ..base.records import Label, Record
-from .intervals import score_interval, wilson
-from .outcome import Metric, Outcome, precision_recall_f1, ratio
+from separatrix.models.evaluation.intervals import score_interval, wilson
+from separatrix.models.evaluation.outcome import Metric, Outcome, precision_recall_f1, ratio
+from separatrix.models.records import Label, Record
 
 CALIBRATION_BINS = 10
 THRESHOLDS = np.arange(1, 100) / 100

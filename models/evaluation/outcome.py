@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Floats, Indices
+from separatrix.models.arrays import Floats, Indices
 
 Metric = Literal["accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss"]
 

@@ -1,10 +1,10 @@
 """A fitted pipeline's answers, beside the true classes."""
 
-from ..base.classifier import Classified
-from ..errors import NumericalError
-from ..features.samples import Samples
-from ..pipeline.pipeline import Cutoff, Pipeline
-from .outcome import Outcome
+from separatrix.models.errors import NumericalError
+from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.features.samples import Samples
+from separatrix.models.learning.classifier import Classified
+from separatrix.models.pipeline import Cutoff, Pipeline
 
 
 def outcome_of(pipeline: Pipeline, samples: Samples) -> Outcome:

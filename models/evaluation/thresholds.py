@@ -6,13 +6,13 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from ..base.arrays import Floats
-from ..base.fields import json_text
-from ..base.records import LazyModel, Notice
-from ..base.splits import Splitter
-from ..errors import InvalidInputError
-from .metrics import Metrics
-from .outcome import Outcome
+from separatrix.models.arrays import Floats
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.evaluation.metrics import Metrics
+from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.fields import json_text
+from separatrix.models.records import LazyModel, Notice
+from separatrix.models.splits import Splitter
 
 Share = Annotated[float, Field(gt=0, le=1)]
 Cost = Annotated[float, Field(gt=0, le=1e12)]

@@ -1,1 +1,1 @@
-"""What each column is for, and how its cells become the numbers that a classifier sees."""
+"""The feature types: how cells become the numbers that a classifier sees."""

@@ -10,15 +10,21 @@ import numpy as np
 from pydantic import Field, model_validator
 from pydantic_core import core_schema
 
-from ..base.arrays import Floats, Indices
-from ..base.records import Record
-from ..base.sparse import Sparse
-from ..tables import Column, is_missing_spelling
-from .encoder import Encoder, Scaling
-from .matching import canonical, category_matcher
-from .profile import FeatureProfile
-from .samples import UNSEEN, Feature
-from .spellings import Float32Matcher, one_spelling_each, truth, truth_codes
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.features.encoder import Encoder, Scaling
+from separatrix.models.features.matching import canonical, category_matcher
+from separatrix.models.features.profile import FeatureProfile
+from separatrix.models.features.samples import UNSEEN, Feature
+from separatrix.models.features.spellings import (
+    Float32Matcher,
+    one_spelling_each,
+    truth,
+    truth_codes,
+)
+from separatrix.models.records import Record
+from separatrix.models.sparse_matrix import Sparse
+from separatrix.models.tables.cells import is_missing_spelling
+from separatrix.models.tables.table import Column
 
 ALWAYS_KEPT_CATEGORIES = 10
 MOST_CATEGORIES = 256

@@ -11,13 +11,14 @@ import numpy as np
 from pydantic import Field, model_validator
 from pydantic_core import core_schema
 
-from ..base.arrays import Floats, Indices
-from ..base.records import Record
-from ..tables import Column, is_missing_spelling
-from ..tables.times import Order, is_no_date, parse_time, possible_orders, zone_of
-from .encoder import Encoder, Scaling
-from .number import NumberBlock, NumberStep
-from .samples import DateFormat, Feature
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.features.encoder import Encoder, Scaling
+from separatrix.models.features.number import NumberBlock, NumberStep
+from separatrix.models.features.samples import DateFormat, Feature
+from separatrix.models.records import Record
+from separatrix.models.tables.cells import is_missing_spelling
+from separatrix.models.tables.table import Column
+from separatrix.models.tables.times import Order, is_no_date, parse_time, possible_orders, zone_of
 
 Cycle = Literal["hour", "weekday", "month"]
 

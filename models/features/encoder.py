@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Literal, Protocol
 
 from pydantic_core import CoreSchema
 
-from ..base.arrays import Floats, Indices
-from ..base.sparse import Sparse
-from ..tables import Column
-from .samples import Feature
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.features.samples import Feature
+from separatrix.models.sparse_matrix import Sparse
+from separatrix.models.tables.table import Column
 
 Scaling = Literal["standard", "minmax", "none"]
 

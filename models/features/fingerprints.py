@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Floats
-from .samples import Bags
+from separatrix.models.arrays import Floats
+from separatrix.models.features.samples import Bags
 
 Fingerprints = NDArray[np.uint64]
 

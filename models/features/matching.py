@@ -5,10 +5,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from ..base.messages import listed, quoted, suggestion
-from ..base.numbers import parse_number
-from ..errors import InvalidInputError
-from ..tables.formats.quotes import APOSTROPHE
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.numbers import parse_number
+from separatrix.models.tables.formats.quotes import APOSTROPHE
+from separatrix.models.wording import listed, quoted, suggestion
 
 _WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:\.0*|,00?)?")
 _AS_NUMPY_SAVES = re.compile(r"-?[0-9]\.[0-9]+e\+(?:0[0-9]|1[0-4])")

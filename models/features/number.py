@@ -7,15 +7,15 @@ import numpy as np
 from pydantic import Field
 from pydantic_core import core_schema
 
-from ..base.arrays import Floats, Indices
-from ..base.records import Record
-from ..errors import NumericalError
-from ..tables import Column, numbers_among
-from ..tables.table import EXACT_FLOATS
-from .encoder import Encoder, Scaling
-from .profile import FeatureProfile
-from .samples import Feature
-from .spellings import truth, widened
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.errors import NumericalError
+from separatrix.models.features.encoder import Encoder, Scaling
+from separatrix.models.features.profile import FeatureProfile
+from separatrix.models.features.samples import Feature
+from separatrix.models.features.spellings import truth, widened
+from separatrix.models.records import Record
+from separatrix.models.tables.cells import numbers_among
+from separatrix.models.tables.table import EXACT_FLOATS, Column
 
 
 class NumberStep(Record):

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..base.arrays import Floats
-from ..base.sparse import Matrix, hstack
-from .encoder import BagBlock, Scaling
-from .samples import Bags, Feature, Samples
-from .types import ENCODERS, Step
+from separatrix.models.arrays import Floats
+from separatrix.models.features.encoder import BagBlock, Scaling
+from separatrix.models.features.samples import Bags, Feature, Samples
+from separatrix.models.features.types import ENCODERS, Step
+from separatrix.models.sparse_matrix import Matrix, hstack
 
 _CELLS_AT_ONCE = 2**18
 # Indicators stay sparse past either of these sizes, if most of them are zero.

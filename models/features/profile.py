@@ -3,10 +3,10 @@
 import numpy as np
 from pydantic import Field
 
-from ..base.arrays import Floats
-from ..base.sparse import Sparse
-from .samples import Feature, Samples
-from .text import unknown_shares
+from separatrix.models.arrays import Floats
+from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.features.text import unknown_shares
+from separatrix.models.sparse_matrix import Sparse
 
 HISTOGRAM_BINS = 10
 UNKNOWN_WORD_EDGES = [0.0, 0.11, 0.26, 0.51]

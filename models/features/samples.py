@@ -14,9 +14,9 @@ import numpy as np
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from ..base.arrays import Floats, Indices
-from ..base.records import Label, Record
-from ..base.sparse import Sparse
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.records import Label, Record
+from separatrix.models.sparse_matrix import Sparse
 
 UNSEEN = -1
 

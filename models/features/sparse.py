@@ -8,15 +8,14 @@ import numpy as np
 from pydantic import Field
 from pydantic_core import core_schema
 
-from ..base.arrays import Floats, Indices
-from ..base.records import Record
-from ..base.sparse import Sparse
-from ..errors import NumericalError
-from ..tables import Column
-from ..tables.table import NO_ROWS, SparseColumns
-from .encoder import BagEncoder, Scaling
-from .number import NUMBER
-from .samples import Feature
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.errors import NumericalError
+from separatrix.models.features.encoder import BagEncoder, Scaling
+from separatrix.models.features.number import NUMBER
+from separatrix.models.features.samples import Feature
+from separatrix.models.records import Record
+from separatrix.models.sparse_matrix import Sparse
+from separatrix.models.tables.table import NO_ROWS, Column, SparseColumns
 
 
 class SparseStep(Record):

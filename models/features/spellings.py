@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ..base.numbers import parse_number
-from .matching import as_number, canonical
+from separatrix.models.features.matching import as_number, canonical
+from separatrix.models.numbers import parse_number
 
 _NO_AND_YES = (("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("0", "1"))
 _TRUTH = {word: value for pair in _NO_AND_YES for value, word in enumerate(pair)}

@@ -13,14 +13,21 @@ import numpy as np
 from pydantic import Field, model_validator
 from pydantic_core import core_schema
 
-from ..base.arrays import Floats, Indices
-from ..base.records import Record
-from ..base.sparse import Sparse, vstack
-from ..tables import Column
-from ..tables.cells import ALWAYS_MISSING, tidy
-from .encoder import BagEncoder, Scaling
-from .samples import Feature
-from .terms import NGRAM_MARK, folded, ngrams_of, pairs_of, tokens_of, words_of
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.features.encoder import BagEncoder, Scaling
+from separatrix.models.features.samples import Feature
+from separatrix.models.features.terms import (
+    NGRAM_MARK,
+    folded,
+    ngrams_of,
+    pairs_of,
+    tokens_of,
+    words_of,
+)
+from separatrix.models.records import Record
+from separatrix.models.sparse_matrix import Sparse, vstack
+from separatrix.models.tables.cells import ALWAYS_MISSING, tidy
+from separatrix.models.tables.table import Column
 
 MAX_TEXT_LENGTH = 100_000
 MAX_TERMS = 200_000

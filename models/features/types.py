@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from .category import CategoryEncoder, CategoryStep
-from .date import DateEncoder, DateStep
-from .encoder import Encoder
-from .number import NumberEncoder, NumberStep
-from .sparse import SparseEncoder, SparseStep
-from .text import TextEncoder, TextStep
+from separatrix.models.features.category import CategoryEncoder, CategoryStep
+from separatrix.models.features.date import DateEncoder, DateStep
+from separatrix.models.features.encoder import Encoder
+from separatrix.models.features.number import NumberEncoder, NumberStep
+from separatrix.models.features.sparse import SparseEncoder, SparseStep
+from separatrix.models.features.text import TextEncoder, TextStep
 
 ENCODERS: dict[str, type[Encoder]] = {
     "number": NumberEncoder,

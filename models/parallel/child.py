@@ -25,8 +25,9 @@ def tell_parent(note: object) -> None:
     _reply("note", note)
 
 
-def serve(parent: int, niceness: int) -> None:
+def main() -> None:
     global _replies
+    parent, niceness = map(int, sys.argv[1:3])
     _replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Otherwise a stray `print` would corrupt the replies.
     # A signal to the whole process group is meant for the parent, which then ends its children.
@@ -61,7 +62,7 @@ def _outcome(function: Callable[[], object]) -> tuple[str, object]:
     except (OSError, MemoryError) as error:
         return "error", error
     except Exception as error:
-        from ..errors import SeparatrixError
+        from separatrix.models.errors import SeparatrixError
 
         expected = isinstance(error, SeparatrixError)
         return "error", error if expected else RuntimeError(traceback.format_exc())

@@ -3,39 +3,25 @@
 Unlike `multiprocessing`, it neither forks our threads nor imports the user's script again.
 """
 
-import json
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from types import ModuleType
 from typing import IO, Any, TypeVar, cast
 
-from ..errors import SeparatrixError
-from . import child
-from .child import tell_parent as tell_parent
+from separatrix.models.errors import SeparatrixError
+from separatrix.models.parallel import child
+from separatrix.models.parallel.child import tell_parent as tell_parent
 
 T = TypeVar("T")
 
-_LIBRARY = __name__.rsplit(".", 2)[0]
-# Our modules are loaded from the parent's files under the parent's names. An ordinary import
-# could find another package of the same name. `child` comes last.
-_BOOTSTRAP = """
-import importlib.util, json, sys
-sys.path[:], files, arguments = json.loads(sys.argv[1])
-for name, file in files:
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, file)
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
-sys.modules[name].serve(*arguments)
-"""
+_MAIN = f"import sys; sys.path[:] = sys.argv[3:]; from {child.__name__} import main; main()"
 
 
 class ChildDiedError(SeparatrixError):
@@ -49,7 +35,6 @@ class Child:
         niceness: How much to lower its priority.
         env: Environment variables to add.
         quiet: Discard what it prints.
-        preload: Modules to load without their packages, whose imports may be slow.
     """
 
     def __init__(
@@ -58,17 +43,13 @@ class Child:
         *,
         env: Mapping[str, str] | None = None,
         quiet: bool = False,
-        preload: Sequence[ModuleType] = (),
     ) -> None:
-        top, library = sys.modules[_LIBRARY.partition(".")[0]], sys.modules[_LIBRARY]
-        files = [(m.__name__, m.__file__) for m in (top, library, *preload, child) if m.__file__]
         # The working folder stays off the path (see also -P), unless we were imported from it.
-        home = Path(files[0][1]).parents[1].resolve()
+        home = Path(__file__).parents[3].resolve()
         folders = map(Path, sys.path)
         path = [str(p.absolute()) for p in folders if p.is_absolute() or p.resolve() == home]
-        setup = json.dumps([path, files, [os.getpid(), niceness]])
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _BOOTSTRAP, setup],
+            [sys.executable, "-P", "-c", _MAIN, str(os.getpid()), str(niceness), *path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL if quiet else None,

@@ -16,11 +16,11 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
-from ..base.progress import Progress, ProgressCallback
-from ..errors import SeparatrixError
-from . import threads
-from .child import POLL_SECONDS
-from .processes import Child, ChildDiedError
+from separatrix.models.errors import SeparatrixError
+from separatrix.models.parallel import threads
+from separatrix.models.parallel.child import POLL_SECONDS
+from separatrix.models.parallel.processes import Child, ChildDiedError
+from separatrix.models.progress import Progress, ProgressCallback
 
 log = logging.getLogger(__name__)
 

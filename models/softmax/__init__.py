@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from ..base.lazy import lazy_names
-from .model import SoftmaxModel
-from .params import SoftmaxParams
+from separatrix.models.lazy import lazy_names
+from separatrix.models.softmax.model import SoftmaxModel
+from separatrix.models.softmax.params import SoftmaxParams
 
 if TYPE_CHECKING:
-    from .fit import fit_softmax
+    from separatrix.models.softmax.fit import fit_softmax
 else:
     __getattr__ = lazy_names(__name__, fit_softmax=".fit")
 

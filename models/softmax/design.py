@@ -12,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..base.arrays import Floats, Indices
-from ..errors import NumericalError
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.errors import NumericalError
 
 Rows = slice | Indices
 

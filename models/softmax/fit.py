@@ -6,21 +6,21 @@ from itertools import islice
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
-from ..base.progress import Progress, ProgressCallback, no_progress
-from ..base.sparse import Matrix, Sparse
-from ..errors import ModelError, NumericalError
-from ..parallel.threads import one_blas_thread
-from .design import Design
-from .gradient_descent import gradient_descent
-from .merging import Merger
-from .model import SoftmaxModel
-from .newton import newton
-from .newton_cg import newton_cg
-from .nonlinear_cg import nonlinear_cg
-from .objective import Objective, Point
-from .params import SoftmaxParams
-from .sparse import SparseDesign
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.errors import ModelError, NumericalError
+from separatrix.models.parallel.threads import one_blas_thread
+from separatrix.models.progress import Progress, ProgressCallback, no_progress
+from separatrix.models.softmax.design import Design
+from separatrix.models.softmax.gradient_descent import gradient_descent
+from separatrix.models.softmax.merging import Merger
+from separatrix.models.softmax.model import SoftmaxModel
+from separatrix.models.softmax.newton import newton
+from separatrix.models.softmax.newton_cg import newton_cg
+from separatrix.models.softmax.nonlinear_cg import nonlinear_cg
+from separatrix.models.softmax.objective import Objective, Point
+from separatrix.models.softmax.params import SoftmaxParams
+from separatrix.models.softmax.sparse import SparseDesign
+from separatrix.models.sparse_matrix import Matrix, Sparse
 
 # Counts of unknowns. A dense Hessian takes their square in memory and their cube in time.
 ALWAYS_DENSE = 250

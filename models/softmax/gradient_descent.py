@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..errors import NumericalError
-from .objective import Objective, Point
-from .params import SoftmaxParams
+from separatrix.models.errors import NumericalError
+from separatrix.models.softmax.objective import Objective, Point
+from separatrix.models.softmax.params import SoftmaxParams
 
 
 def gradient_descent(

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..base.arrays import Floats, Indices
-from .design import tiles
-from .objective import TILES_AT_ONCE, Objective, Point
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.softmax.design import tiles
+from separatrix.models.softmax.objective import TILES_AT_ONCE, Objective, Point
 
 # Each tile yields a whole matrix, so above this many unknowns only two run at once.
 LARGE_HESSIAN = 1000

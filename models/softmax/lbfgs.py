@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Floats
-from .hessian import flush_subnormals
-from .objective import Objective, Point, cross_entropy
+from separatrix.models.arrays import Floats
+from separatrix.models.softmax.hessian import flush_subnormals
+from separatrix.models.softmax.objective import Objective, Point, cross_entropy
 
 # With many unknowns, a longer memory costs more than the steps that it saves.
 MEMORY = 6

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..base.learner import Chain, Learner, Output
-from ..base.params import BasisName
-from ..base.progress import Progress
-from ..base.sparse import Sparse
-from .model import SoftmaxModel
-from .params import SoftmaxParams
-from .rotation import MAX_COLUMNS, rotate, rotate_back
+from separatrix.models.learning.learner import Chain, Learner, Output
+from separatrix.models.learning.params import BasisName
+from separatrix.models.progress import Progress
+from separatrix.models.softmax.model import SoftmaxModel
+from separatrix.models.softmax.params import SoftmaxParams
+from separatrix.models.softmax.rotation import MAX_COLUMNS, rotate, rotate_back
+from separatrix.models.sparse_matrix import Sparse
 
 _SEARCH_TOL = 1e-3
 # The smaller axes of a basis change its loss too little to matter in choosing C.
@@ -61,7 +61,9 @@ class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
 def _fit_path(
     chain: Chain[SoftmaxParams], n_classes: int, progress: Progress, most_axes: int | None = None
 ) -> list[SoftmaxModel]:
-    from .fit import fit_softmax  # Late, so that serving starts without the solvers.
+    from separatrix.models.softmax.fit import (
+        fit_softmax,  # Late, so that serving starts without the solvers.
+    )
 
     X, axes = chain.X, None
     terms = X.dense if isinstance(X, Sparse) else X

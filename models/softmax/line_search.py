@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..base.arrays import Floats
-from .objective import Objective, Point
+from separatrix.models.arrays import Floats
+from separatrix.models.softmax.objective import Objective, Point
 
 SUFFICIENT_DECREASE = 1e-4
 MAX_TRIALS = 30

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..base.sparse import Sparse
-from .model import SoftmaxModel
+from separatrix.models.softmax.model import SoftmaxModel
+from separatrix.models.sparse_matrix import Sparse
 
 _MIN_SHARE_SAVED = 0.2
 # Beyond this and its inverse, a square may overflow or vanish.

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..base.arrays import Arrays, Floats, Indices
-from ..base.classifier import WORK_PER_VALUE, for_each_class, stored
-from ..base.sparse import Matrix, Sparse
-from ..errors import ArtifactError
+from separatrix.models.arrays import Arrays, Floats, Indices
+from separatrix.models.errors import ArtifactError
+from separatrix.models.learning.classifier import WORK_PER_VALUE, for_each_class, stored
+from separatrix.models.sparse_matrix import Matrix, Sparse
 
 
 @dataclass(frozen=True, eq=False)

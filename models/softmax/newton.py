@@ -8,11 +8,11 @@ from itertools import count
 
 import numpy as np
 
-from ..base.arrays import Floats
-from .hessian import dense_hessian, rounding_error, sample_rows
-from .lbfgs import History
-from .line_search import backtrack, predicted_gain
-from .objective import Objective, Point
+from separatrix.models.arrays import Floats
+from separatrix.models.softmax.hessian import dense_hessian, rounding_error, sample_rows
+from separatrix.models.softmax.lbfgs import History
+from separatrix.models.softmax.line_search import backtrack, predicted_gain
+from separatrix.models.softmax.objective import Objective, Point
 
 MEMORY = 20
 ROWS_PER_UNKNOWN = 8

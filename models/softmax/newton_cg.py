@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from ..base.arrays import Floats
-from .hessian import HessianOperator, rounding_error
-from .lbfgs import lbfgs
-from .line_search import backtrack, extend, predicted_gain
-from .objective import Objective, Point
+from separatrix.models.arrays import Floats
+from separatrix.models.softmax.hessian import HessianOperator, rounding_error
+from separatrix.models.softmax.lbfgs import lbfgs
+from separatrix.models.softmax.line_search import backtrack, extend, predicted_gain
+from separatrix.models.softmax.objective import Objective, Point
 
 MAX_PRODUCTS = 500
 MAX_BLOCK = 1000

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..base.arrays import Floats
-from .lbfgs import STALL_STEPS, line_search
-from .line_search import ROUNDING
-from .objective import Objective, Point, cross_entropy
-from .sparse import SparseProducts
+from separatrix.models.arrays import Floats
+from separatrix.models.softmax.lbfgs import STALL_STEPS, line_search
+from separatrix.models.softmax.line_search import ROUNDING
+from separatrix.models.softmax.objective import Objective, Point, cross_entropy
+from separatrix.models.softmax.sparse import SparseProducts
 
 MAX_FLAT_STEPS = 100
 _MIN_SINGLE_TOL = 1e-6

@@ -16,9 +16,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
-from ..parallel import thread_map
-from .design import Design, Rows
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.parallel.threads import thread_map
+from separatrix.models.softmax.design import Design, Rows
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from ..base.params import NonNegative, Params, Positive, PositiveInt
+from separatrix.models.learning.params import NonNegative, Params, Positive, PositiveInt
 
 
 class SoftmaxParams(Params):

@@ -8,11 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..base.arrays import Floats
-from ..parallel import thread_map
-from ..parallel.threads import one_blas_thread
-from .design import tiles
-from .model import SoftmaxModel
+from separatrix.models.arrays import Floats
+from separatrix.models.parallel.threads import one_blas_thread, thread_map
+from separatrix.models.softmax.design import tiles
+from separatrix.models.softmax.model import SoftmaxModel
 
 MAX_COLUMNS = 2000
 _SAMPLE_ROWS = 8000

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..base.arrays import Floats
-from ..errors import NumericalError
-from ..parallel import thread_map
-from .design import Design, Rows
-from .hessian import flush_subnormals
+from separatrix.models.arrays import Floats
+from separatrix.models.errors import NumericalError
+from separatrix.models.parallel.threads import thread_map
+from separatrix.models.softmax.design import Design, Rows
+from separatrix.models.softmax.hessian import flush_subnormals
 
 # From this many multiplications, a product is split between two threads.
 _THREADED_WORK = 1_000_000

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..base.arrays import Indices
-from .model import SVMModel
-from .pairs import Pairs
+from separatrix.models.arrays import Indices
+from separatrix.models.svm.model import SVMModel
+from separatrix.models.svm.pairs import Pairs
 
 _SURE_LOG_ODDS = 30.0
 

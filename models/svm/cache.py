@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
-from ..parallel import thread_map
-from .kernels import Gram, Lifted, Matrix, even_slices, take
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.parallel.threads import thread_map
+from separatrix.models.svm.kernels import Gram, Lifted, Matrix, even_slices, take
 
 _CHUNK_BYTES = 2**19
 _MIN_CHUNK_ROWS = 8

@@ -10,13 +10,13 @@ from functools import partial
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
-from ..base.progress import Progress
-from ..base.splits import FOLDS, Split, has_two_classes
-from .kernels import even_slices
-from .params import SVMParams
-from .problem import Point, Problem, Solution
-from .solver import in_batches, solve_together
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.progress import Progress
+from separatrix.models.splits import FOLDS, Split, has_two_classes
+from separatrix.models.svm.kernels import even_slices
+from separatrix.models.svm.params import SVMParams
+from separatrix.models.svm.problem import Point, Problem, Solution
+from separatrix.models.svm.solver import in_batches, solve_together
 
 # The folds can be solved loosely: `tol` affects the line far less than the random split does.
 _FOLD_TOL_FACTOR = 10

@@ -13,12 +13,12 @@ import math
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
-from ..errors import NotSeparableError, NumericalError
-from .cache import KernelCache
-from .newton import newton_steps
-from .problem import Point, Problem, Solution, overflow
-from .smo import Block, barrier
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.errors import NotSeparableError, NumericalError
+from separatrix.models.svm.cache import KernelCache
+from separatrix.models.svm.newton import newton_steps
+from separatrix.models.svm.problem import Point, Problem, Solution, overflow
+from separatrix.models.svm.smo import Block, barrier
 
 _BLOCK_SIZE = 384
 _SMALL_BLOCK_SIZE = 128

@@ -7,20 +7,20 @@ from itertools import islice
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
-from ..base.learner import Chain
-from ..base.progress import Progress, ProgressCallback, no_progress
-from ..base.sparse import Matrix, Sparse
-from ..base.splits import RANDOM
-from ..errors import ModelError, NumericalError
-from ..parallel.threads import one_blas_thread
-from .calibration import calibrate
-from .kernels import Kernel
-from .model import SVMModel
-from .pairs import Pairs
-from .params import SVMParams
-from .problem import LOOKUP_SPEEDUP, Point, Problem, Solution, TrainingSet
-from .solver import solve
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.errors import ModelError, NumericalError
+from separatrix.models.learning.learner import Chain
+from separatrix.models.parallel.threads import one_blas_thread
+from separatrix.models.progress import Progress, ProgressCallback, no_progress
+from separatrix.models.sparse_matrix import Matrix, Sparse
+from separatrix.models.splits import RANDOM
+from separatrix.models.svm.calibration import calibrate
+from separatrix.models.svm.kernels import Kernel
+from separatrix.models.svm.model import SVMModel
+from separatrix.models.svm.pairs import Pairs
+from separatrix.models.svm.params import SVMParams
+from separatrix.models.svm.problem import LOOKUP_SPEEDUP, Point, Problem, Solution, TrainingSet
+from separatrix.models.svm.solver import solve
 
 _CURVE_POINTS = 1000
 _MIN_FITS_FOR_MATRIX = 3

@@ -13,8 +13,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Floats, Indices
-from ..parallel import thread_map
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.parallel.threads import thread_map
 
 KernelName = Literal["linear", "poly", "rbf", "sigmoid", "laplacian"]
 DISTANCE_KERNELS = ("rbf", "laplacian")

@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..base.classifier import Classified
-from ..base.learner import Chain, Learner, Output
-from ..base.params import BasisName
-from ..base.progress import Progress
-from ..base.sparse import Matrix
-from ..base.splits import FOLDS
-from .absent_classes import with_all_classes
-from .fit import fit_chains, gamma_of
-from .kernels import DISTANCE_KERNELS
-from .model import SVMModel
-from .params import SVMParams
+from separatrix.models.learning.classifier import Classified
+from separatrix.models.learning.learner import Chain, Learner, Output
+from separatrix.models.learning.params import BasisName
+from separatrix.models.progress import Progress
+from separatrix.models.sparse_matrix import Matrix
+from separatrix.models.splits import FOLDS
+from separatrix.models.svm.absent_classes import with_all_classes
+from separatrix.models.svm.fit import fit_chains, gamma_of
+from separatrix.models.svm.kernels import DISTANCE_KERNELS
+from separatrix.models.svm.model import SVMModel
+from separatrix.models.svm.params import SVMParams
 
 # A slow candidate is cut off by steps and not by seconds, so every machine drops the same ones.
 _SEARCH_STEPS_PER_ROW = 30

@@ -9,8 +9,9 @@ from typing import Any, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Arrays, Floats, Indices
-from ..base.classifier import (
+from separatrix.models.arrays import Arrays, Floats, Indices
+from separatrix.models.errors import ArtifactError
+from separatrix.models.learning.classifier import (
     WORK_PER_VALUE,
     Classified,
     for_each_class,
@@ -18,13 +19,12 @@ from ..base.classifier import (
     stored,
     stored_matrix,
 )
-from ..base.sparse import Matrix, Sparse
-from ..errors import ArtifactError
-from ..parallel import thread_map
-from .calibration import fit_line
-from .kernels import MAX_DEGREE, Gram, Kernel, KernelName, Lifted, even_slices
-from .pairs import Pairs
-from .sparse import gram_of
+from separatrix.models.parallel.threads import thread_map
+from separatrix.models.sparse_matrix import Matrix, Sparse
+from separatrix.models.svm.calibration import fit_line
+from separatrix.models.svm.kernels import MAX_DEGREE, Gram, Kernel, KernelName, Lifted, even_slices
+from separatrix.models.svm.pairs import Pairs
+from separatrix.models.svm.sparse import gram_of
 
 # Stored models name their kernel by position here, so new ones go at the end.
 _KERNELS: tuple[KernelName, ...] = get_args(KernelName)

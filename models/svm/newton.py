@@ -6,7 +6,7 @@ is in the millions for a large C or unscaled features. Moving all the free ones 
 
 import numpy as np
 
-from .smo import Block
+from separatrix.models.svm.smo import Block
 
 # Keeps a singular kernel invertible. Along its null space the step then runs to a bound.
 _RIDGE = 1e-11

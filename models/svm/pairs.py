@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
+from separatrix.models.arrays import Floats, Indices
 
 # Keeps the coupling's equations regular, and every log-probability finite.
 _MAX_LOG_ODDS = 30.0

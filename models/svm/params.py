@@ -5,8 +5,15 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, StrictBool
 
-from ..base.params import Finite, NonNegativeInt, Params, Positive, PositiveInt, one_message
-from .kernels import MAX_DEGREE, KernelName
+from separatrix.models.learning.params import (
+    Finite,
+    NonNegativeInt,
+    Params,
+    Positive,
+    PositiveInt,
+    one_message,
+)
+from separatrix.models.svm.kernels import MAX_DEGREE, KernelName
 
 Gamma = Annotated[
     Literal["scale", "auto"] | Positive,

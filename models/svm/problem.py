@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
-from ..base.sparse import Matrix as Rows
-from ..errors import NumericalError
-from ..parallel import thread_map
-from .kernels import Kernel, Lifted, Matrix, even_slices, take
-from .sparse import gram_of
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.errors import NumericalError
+from separatrix.models.parallel.threads import thread_map
+from separatrix.models.sparse_matrix import Matrix as Rows
+from separatrix.models.svm.kernels import Kernel, Lifted, Matrix, even_slices, take
+from separatrix.models.svm.sparse import gram_of
 
 Precision = type[np.float32] | type[np.float64]
 

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Floats
-from .kernels import Matrix
+from separatrix.models.arrays import Floats
+from separatrix.models.svm.kernels import Matrix
 
 _MIN_LOCKSTEP = 8
 _SMALL = 64

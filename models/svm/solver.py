@@ -8,14 +8,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..base.progress import Progress
-from ..parallel import process_map, thread_map
-from ..parallel.threads import MAX_CORES, one_blas_thread
-from .dual import Dual
-from .kernels import even_slices
-from .params import SVMParams
-from .problem import Problem, Solution
-from .smo import solve_blocks
+from separatrix.models.parallel.threads import MAX_CORES, one_blas_thread, thread_map
+from separatrix.models.parallel.workers import process_map
+from separatrix.models.progress import Progress
+from separatrix.models.svm.dual import Dual
+from separatrix.models.svm.kernels import even_slices
+from separatrix.models.svm.params import SVMParams
+from separatrix.models.svm.problem import Problem, Solution
+from separatrix.models.svm.smo import solve_blocks
 
 Result = TypeVar("Result")
 

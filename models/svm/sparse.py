@@ -9,11 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Floats
-from ..base.sparse import Matrix as Rows
-from ..base.sparse import Sparse
-from ..parallel import thread_map
-from .kernels import DISTANCE_KERNELS, Gram, Kernel, Lifted, Matrix, even_slices
+from separatrix.models.arrays import Floats
+from separatrix.models.parallel.threads import thread_map
+from separatrix.models.sparse_matrix import Matrix as Rows
+from separatrix.models.sparse_matrix import Sparse
+from separatrix.models.svm.kernels import (
+    DISTANCE_KERNELS,
+    Gram,
+    Kernel,
+    Lifted,
+    Matrix,
+    even_slices,
+)
 
 # A column is made dense if one row in this many has it, which bounds the memory that it takes.
 _DENSE_FROM_ONE_IN = 16

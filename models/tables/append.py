@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .options import ReadOptions
-from .table import Column, Table
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.table import Column, Table
 
 
 def as_csv(

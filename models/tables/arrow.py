@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..base.arrays import Floats, Indices
-from .inference import Cells, encode_text
-from .numerals import Style, is_number
-from .options import ReadOptions
-from .table import NO_ROWS, Column, Text
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.tables.inference import Cells, encode_text
+from separatrix.models.tables.numerals import Style, is_number
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.table import NO_ROWS, Column, Text
 
 SAMPLE_ROWS = 1000
 FEW_VALUES = 100

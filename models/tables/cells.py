@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-from ..base.numbers import parse_number
+from separatrix.models.numbers import parse_number
 
 ALWAYS_MISSING = frozenset(
     {"?", "n/a", "n.a.", "#n/a", "#na", "<na>", "null", "(null)", "\\n"}

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Indices
-from ..base.messages import listed, quoted
-from ..base.records import Notice
-from ..errors import InvalidInputError
-from .cells import has_meaning_among, tidy
-from .inference import Cells, choose_styles, encode_text
-from .limits import Limits
-from .options import ReadOptions
-from .table import Column, Table
+from separatrix.models.arrays import Indices
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.records import Notice
+from separatrix.models.tables.cells import has_meaning_among, tidy
+from separatrix.models.tables.inference import Cells, choose_styles, encode_text
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.table import Column, Table
+from separatrix.models.wording import listed, quoted
 
 Row = tuple[int, list[str]]
 """A row's place in the file, counted from 1, and its cells."""
@@ -64,7 +64,7 @@ def build_table(
         for column, chunk in zip(chunks, batch, strict=True):
             column.append(chunk)
             if use_arrow and len(column) > 1:
-                from .arrow import string_array
+                from separatrix.models.tables.arrow import string_array
 
                 column[-2:] = [string_array(c) if isinstance(c, list) else c for c in column[-2:]]
     if not places:
@@ -76,7 +76,7 @@ def build_table(
     def cells_of(name: str, column: list[Any]) -> Cells:
         if isinstance(column[0], list):
             return Cells(name, *encode_text(list(chain.from_iterable(column))), options)
-        from .arrow import read_cells
+        from separatrix.models.tables.arrow import read_cells
 
         return read_cells(name, column, options)
 

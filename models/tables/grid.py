@@ -6,15 +6,15 @@ from dataclasses import replace
 from itertools import compress, islice
 from typing import Any
 
-from ..base.messages import listed, quoted
-from ..base.records import Notice
-from ..errors import InvalidInputError
-from .columns import Block, Row, Rows, build_table
-from .layout import Layout, Shape, filled, usual_width
-from .limits import Limits
-from .numerals import is_number
-from .options import ReadOptions
-from .table import Table
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.records import Notice
+from separatrix.models.tables.columns import Block, Row, Rows, build_table
+from separatrix.models.tables.layout import Layout, Shape, filled, usual_width
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.numerals import is_number
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.table import Table
+from separatrix.models.wording import listed, quoted
 
 SAMPLE_ROWS = 60
 MOST_NOTES = 20

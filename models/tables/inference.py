@@ -9,12 +9,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Floats, Indices
-from ..base.messages import quoted
-from ..errors import InvalidInputError
-from .cells import BOOLEANS, MISSING, missing_among_words, tidy
-from .dates import words_among_dates
-from .numerals import (
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.tables.cells import BOOLEANS, MISSING, missing_among_words, tidy
+from separatrix.models.tables.dates import words_among_dates
+from separatrix.models.tables.numerals import (
     COMMA,
     LEADING_ZERO,
     POINT,
@@ -25,8 +24,9 @@ from .numerals import (
     split_unit,
     without_unit,
 )
-from .options import Mark, ReadOptions
-from .table import NO_ROWS, Column, Kind, Text
+from separatrix.models.tables.options import Mark, ReadOptions
+from separatrix.models.tables.table import NO_ROWS, Column, Kind, Text
+from separatrix.models.wording import quoted
 
 POINT_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 PADDED_FRACTION = 0.1

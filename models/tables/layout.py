@@ -7,13 +7,13 @@ from enum import Enum, auto
 from itertools import pairwise
 from statistics import median_high
 
-from ..base.messages import quoted
-from ..errors import InvalidInputError
-from .cells import BOOLEANS, MISSING, tidy
-from .columns import Row
-from .dates import DATE
-from .numerals import POINT, is_number
-from .options import ReadOptions
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.tables.cells import BOOLEANS, MISSING, tidy
+from separatrix.models.tables.columns import Row
+from separatrix.models.tables.dates import DATE
+from separatrix.models.tables.numerals import POINT, is_number
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.wording import quoted
 
 MOST_TITLES = 30
 SENTENCE_WORDS = 5

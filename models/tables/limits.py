@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InvalidInputError, TooLargeError
+from separatrix.models.errors import InvalidInputError, TooLargeError
 
 ESCAPE = re.compile(rb"\\.", re.DOTALL)
 NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))

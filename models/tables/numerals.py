@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from ..base.numbers import parse_number
-from .options import Mark
+from separatrix.models.numbers import parse_number
+from separatrix.models.tables.options import Mark
 
 LEADING_ZERO = re.compile(r"^ *0\d+ *$", re.MULTILINE)
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR"

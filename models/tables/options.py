@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator
 
-from ..base.records import LazyModel
+from separatrix.models.records import LazyModel
 
 Format = Literal["csv", "xlsx", "xls", "json", "jsonl", "arff", "libsvm", "parquet"]
 Mark = Literal[".", ","]

@@ -4,20 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..base.records import Notice
-from ..errors import InvalidInputError
-from .columns import SHARED_GAPS
-from .formats.arff import looks_like_arff, read_arff
-from .formats.delimited import read_delimited
-from .formats.libsvm import looks_like_libsvm, read_libsvm
-from .formats.parquet import read_parquet
-from .formats.records import json_format, read_json
-from .formats.workbook import read_workbook
-from .inference import given_mark
-from .limits import Limits
-from .options import Format, ReadOptions
-from .source import Source
-from .table import Table
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.records import Notice
+from separatrix.models.tables.columns import SHARED_GAPS
+from separatrix.models.tables.formats.arff import looks_like_arff, read_arff
+from separatrix.models.tables.formats.delimited import read_delimited
+from separatrix.models.tables.formats.libsvm import looks_like_libsvm, read_libsvm
+from separatrix.models.tables.formats.parquet import read_parquet
+from separatrix.models.tables.formats.records import json_format, read_json
+from separatrix.models.tables.formats.workbook import read_workbook
+from separatrix.models.tables.inference import given_mark
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import Format, ReadOptions
+from separatrix.models.tables.source import Source
+from separatrix.models.tables.table import Table
 
 Reader = Callable[[Source, ReadOptions, Limits, Sequence[str] | None], Table]
 

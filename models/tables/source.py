@@ -9,8 +9,8 @@ from itertools import accumulate, count
 from pathlib import Path
 from typing import IO, cast
 
-from ..errors import InvalidInputError
-from .limits import BLOCK, Limits
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.tables.limits import BLOCK, Limits
 
 LONGEST_LINE = 1 << 24
 # Up to this size, text is read without PyArrow, which a serving process must not load.

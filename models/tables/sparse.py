@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
-from ..base.sparse import Sparse
-from .cells import numbers_among
-from .options import ReadOptions
-from .table import NO_ROWS, Column, SparseColumns, Table, Text
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.sparse_matrix import Sparse
+from separatrix.models.tables.cells import numbers_among
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.table import NO_ROWS, Column, SparseColumns, Table, Text
 
 # Past either size, training keeps the columns together, and sparse.
 MAX_SEPARATE_COLUMNS = 1000

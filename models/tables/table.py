@@ -8,11 +8,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Floats, Indices
-from ..base.records import Notice
-from ..base.sparse import Sparse
-from .cells import numbers_among
-from .options import ReadOptions
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.records import Notice
+from separatrix.models.sparse_matrix import Sparse
+from separatrix.models.tables.cells import numbers_among
+from separatrix.models.tables.options import ReadOptions
 
 Kind = Literal["number", "text", "boolean", "date", "empty"]
 NO_ROWS: Indices = np.empty(0, np.intp)

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from .dates import DATE, MONTH_NUMBERS, PART_OF_DATE, PARTS, day_parts
+from separatrix.models.tables.dates import DATE, MONTH_NUMBERS, PART_OF_DATE, PARTS, day_parts
 
 Order = Literal["dmy", "mdy", "ymd"]
 

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from ..base.lazy import lazy_names
-from .options import TrainOptions
+from separatrix.models.lazy import lazy_names
+from separatrix.models.training.options import TrainOptions
 
 if TYPE_CHECKING:
-    from .model import fit_model, train_model
+    from separatrix.models.training.model import fit_model, train_model
 else:
     __getattr__ = lazy_names(__name__, fit_model=".model", train_model=".model")
 

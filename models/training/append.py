@@ -1,11 +1,13 @@
 """Adding the rows of a new table to those that a model was trained on."""
 
-from ..base.messages import listed
-from ..base.records import Notice
-from ..errors import InvalidInputError
-from ..features.matching import match_columns
-from ..tables import Limits, ReadOptions, Table
-from ..tables.append import as_csv, libsvm_lines
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.features.matching import match_columns
+from separatrix.models.records import Notice
+from separatrix.models.tables.append import as_csv, libsvm_lines
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.table import Table
+from separatrix.models.wording import listed
 
 
 def appended(

@@ -5,31 +5,32 @@ from typing import IO, Any, NoReturn, Self
 
 import numpy as np
 
-from ..artifact.card import IgnoredColumn
-from ..base.arrays import Indices
-from ..base.messages import count_rows, listed, quoted
-from ..base.records import Label, Notice, Record
-from ..base.sparse import Sparse
-from ..base.splits import RANDOM, Splitter
-from ..errors import InvalidInputError, TooLargeError
-from ..features.date import DateEncoder, has_dates
-from ..features.date_order import settle_orders
-from ..features.encoder import BagEncoder
-from ..features.labels import read_labels
-from ..features.matching import similar_labels
-from ..features.origin import Origin
-from ..features.recognition import Role
-from ..features.roles import Roles
-from ..features.row_order import check_row_order
-from ..features.samples import Feature, Samples
-from ..features.selection import Use, choose_use, id_columns, use_warnings
-from ..features.survey import ColumnSummary, summarise
-from ..features.text import MAX_TEXT_LENGTH
-from ..features.types import ENCODERS
-from ..tables import Column, Limits, Table
-from ..tables.sparse import joined
-from ..tables.times import Order
-from .keys import Keys, split_keys, splitter_with
+from separatrix.models.arrays import Indices
+from separatrix.models.artifact.card import IgnoredColumn
+from separatrix.models.columns.date_order import settle_orders
+from separatrix.models.columns.labels import read_labels
+from separatrix.models.columns.origin import Origin
+from separatrix.models.columns.recognition import Role
+from separatrix.models.columns.roles import Roles
+from separatrix.models.columns.row_order import check_row_order
+from separatrix.models.columns.selection import Use, choose_use, id_columns, use_warnings
+from separatrix.models.columns.survey import ColumnSummary, summarise
+from separatrix.models.errors import InvalidInputError, TooLargeError
+from separatrix.models.features.date import DateEncoder, has_dates
+from separatrix.models.features.encoder import BagEncoder
+from separatrix.models.features.matching import similar_labels
+from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.features.text import MAX_TEXT_LENGTH
+from separatrix.models.features.types import ENCODERS
+from separatrix.models.records import Label, Notice, Record
+from separatrix.models.sparse_matrix import Sparse
+from separatrix.models.splits import RANDOM, Splitter
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.sparse import joined
+from separatrix.models.tables.table import Column, Table
+from separatrix.models.tables.times import Order
+from separatrix.models.training.keys import Keys, split_keys, splitter_with
+from separatrix.models.wording import count_rows, listed, quoted
 
 MOST_WORDS_AS_GAPS = 1000
 

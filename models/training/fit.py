@@ -5,27 +5,32 @@ from functools import partial
 
 import numpy as np
 
-from ..artifact.card import BlendMember, Card
-from ..artifact.evidence import Evidence
-from ..artifact.format import Artifact
-from ..base.arrays import Floats
-from ..base.progress import Progress
-from ..base.records import Notice
-from ..base.splits import Validation, choose_validation
-from ..evaluation.diagnostics import check_params, check_score, check_table
-from ..evaluation.importance import permutation_importance
-from ..evaluation.metrics import Metrics, measure
-from ..evaluation.outcome import Outcome
-from ..evaluation.thresholds import Thresholded
-from ..features.fingerprints import fingerprints
-from ..features.profile import profile_features
-from ..features.samples import Samples
-from ..parallel.threads import one_blas_thread
-from ..pipeline.pipeline import Pipeline, Recipe, fit_pipeline
-from ..tuning import Choice, RunTasks, choose, run_here
-from ..tuning.goal import Goal
-from .keys import Keys
-from .validation import check_other_splits, outcome_after, outcome_in_parts, validate
+from separatrix.models.arrays import Floats
+from separatrix.models.artifact.card import BlendMember, Card
+from separatrix.models.artifact.evidence import Evidence
+from separatrix.models.artifact.format import Artifact
+from separatrix.models.evaluation.diagnostics import check_params, check_score, check_table
+from separatrix.models.evaluation.importance import permutation_importance
+from separatrix.models.evaluation.metrics import Metrics, measure
+from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.evaluation.thresholds import Thresholded
+from separatrix.models.features.fingerprints import fingerprints
+from separatrix.models.features.profile import profile_features
+from separatrix.models.features.samples import Samples
+from separatrix.models.parallel.threads import one_blas_thread
+from separatrix.models.pipeline import Pipeline, Recipe, fit_pipeline
+from separatrix.models.progress import Progress
+from separatrix.models.records import Notice
+from separatrix.models.splits import Validation, choose_validation
+from separatrix.models.training.keys import Keys
+from separatrix.models.training.validation import (
+    check_other_splits,
+    outcome_after,
+    outcome_in_parts,
+    validate,
+)
+from separatrix.models.tuning import Choice, RunTasks, choose, run_here
+from separatrix.models.tuning.goal import Goal
 
 LOSS_CURVE_POINTS = 500
 

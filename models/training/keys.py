@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Floats
-from ..base.messages import count_rows, listed, quoted
-from ..base.records import Notice
-from ..base.splits import Splitter
-from ..errors import InvalidInputError
-from ..features.date import DateEncoder
-from ..features.date_order import settle_orders
-from ..features.matching import canonical, find_column
-from ..features.names import is_id_like
-from ..features.roles import Roles
-from ..features.survey import ColumnSummary
-from ..tables import Column, Table, Text
+from separatrix.models.arrays import Floats
+from separatrix.models.columns.date_order import settle_orders
+from separatrix.models.columns.names import is_id_like
+from separatrix.models.columns.roles import Roles
+from separatrix.models.columns.survey import ColumnSummary
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.features.date import DateEncoder
+from separatrix.models.features.matching import canonical, find_column
+from separatrix.models.records import Notice
+from separatrix.models.splits import Splitter
+from separatrix.models.tables.table import Column, Table, Text
+from separatrix.models.wording import count_rows, listed, quoted
 
 # A column with this many values, none of them common, may stand for entities such as customers.
 MIN_ENTITIES = 50

@@ -6,17 +6,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..artifact import Artifact, Predictor
-from ..base.messages import validate_options
-from ..base.progress import Progress
-from ..features.roles import assign_roles
-from ..features.survey import survey
-from ..tables import Limits, ReadOptions, Table, read_table
-from ..tuning import RunTasks, run_here
-from .data import TrainingData, prepare
-from .fit import train
-from .options import TrainOptions, goal_of, recipe_of
-from .trials import without_useless_cycles, without_useless_texts
+from separatrix.models.artifact import Artifact, Predictor
+from separatrix.models.columns.roles import assign_roles
+from separatrix.models.columns.survey import survey
+from separatrix.models.progress import Progress
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.read import read_table
+from separatrix.models.tables.table import Table
+from separatrix.models.training.data import TrainingData, prepare
+from separatrix.models.training.fit import train
+from separatrix.models.training.options import TrainOptions, goal_of, recipe_of
+from separatrix.models.training.trials import without_useless_cycles, without_useless_texts
+from separatrix.models.tuning import RunTasks, run_here
+from separatrix.models.wording import validate_options
 
 
 class _Options(TrainOptions, ReadOptions):

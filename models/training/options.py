@@ -4,20 +4,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from ..base.fields import Seconds, json_text
-from ..base.messages import invalid_options, listed, quoted
-from ..base.params import BasisName, ClassWeight, Params, row_weights
-from ..base.splits import RANDOM, Splitter, choose_validation
-from ..basis.inputs import obstacle_to_basis
-from ..errors import InvalidInputError, ModelError
-from ..evaluation.outcome import Metric
-from ..evaluation.thresholds import ThresholdOptions
-from ..features.encoder import Scaling
-from ..features.matching import label_matcher
-from ..features.roles import ColumnOptions
-from ..features.samples import Samples
-from ..pipeline.pipeline import LEARNERS, PARAMS, Algorithm, Cutoff
-from ..tuning.goal import Goal
+from separatrix.models.basis.inputs import obstacle_to_basis
+from separatrix.models.columns.roles import ColumnOptions
+from separatrix.models.errors import InvalidInputError, ModelError
+from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.evaluation.thresholds import ThresholdOptions
+from separatrix.models.features.encoder import Scaling
+from separatrix.models.features.matching import label_matcher
+from separatrix.models.features.samples import Samples
+from separatrix.models.fields import Seconds, json_text
+from separatrix.models.learning.params import BasisName, ClassWeight, Params, row_weights
+from separatrix.models.pipeline import LEARNERS, PARAMS, Algorithm, Cutoff
+from separatrix.models.splits import RANDOM, Splitter, choose_validation
+from separatrix.models.tuning.goal import Goal
+from separatrix.models.wording import invalid_options, listed, quoted
 
 
 class TrainOptions(ThresholdOptions, ColumnOptions):

@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..artifact.card import IgnoredColumn
-from ..base.arrays import Floats
-from ..base.progress import Progress
-from ..base.splits import stratified_sample
-from ..features.recognition import LEFT_OUT
-from ..features.samples import Feature, Samples
-from ..pipeline.pipeline import Recipe, fit_pipeline
-from ..softmax import SoftmaxParams
-from ..tuning.goal import Goal
-from .data import TrainingData
+from separatrix.models.arrays import Floats
+from separatrix.models.artifact.card import IgnoredColumn
+from separatrix.models.columns.recognition import LEFT_OUT
+from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.pipeline import Recipe, fit_pipeline
+from separatrix.models.progress import Progress
+from separatrix.models.softmax import SoftmaxParams
+from separatrix.models.splits import stratified_sample
+from separatrix.models.training.data import TrainingData
+from separatrix.models.tuning.goal import Goal
 
 SHORT_CHARACTERS = 50
 TEXT_STANDARD_ERRORS = 2

@@ -5,21 +5,21 @@ from functools import partial
 
 import numpy as np
 
-from ..base.arrays import Indices
-from ..base.progress import Progress, ProgressCallback
-from ..base.records import Notice
-from ..base.splits import Split, Splitter, choose_validation
-from ..errors import ModelError
-from ..evaluation.intervals import score_interval
-from ..evaluation.metrics import Metrics
-from ..evaluation.outcome import Metric, Outcome, pooled
-from ..evaluation.scoring import outcome_of
-from ..features.samples import Samples
-from ..parallel import process_map
-from ..parallel.threads import one_blas_thread
-from ..pipeline.pipeline import Pipeline, Recipe, fit_pipeline
-from ..tuning.goal import Goal
-from .keys import Keys, splitter_with
+from separatrix.models.arrays import Indices
+from separatrix.models.errors import ModelError
+from separatrix.models.evaluation.intervals import score_interval
+from separatrix.models.evaluation.metrics import Metrics
+from separatrix.models.evaluation.outcome import Metric, Outcome, pooled
+from separatrix.models.evaluation.scoring import outcome_of
+from separatrix.models.features.samples import Samples
+from separatrix.models.parallel.threads import one_blas_thread
+from separatrix.models.parallel.workers import process_map
+from separatrix.models.pipeline import Pipeline, Recipe, fit_pipeline
+from separatrix.models.progress import Progress, ProgressCallback
+from separatrix.models.records import Notice
+from separatrix.models.splits import Split, Splitter, choose_validation
+from separatrix.models.training.keys import Keys, splitter_with
+from separatrix.models.tuning.goal import Goal
 
 # A smaller fall in the score is not worth a warning, however sure it is.
 MIN_FALL = 0.03

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from ..base.lazy import lazy_names
+from separatrix.models.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from .search import Choice, choose
-    from .tasks import RunTasks, run_here
+    from separatrix.models.tuning.search import Choice, choose
+    from separatrix.models.tuning.tasks import RunTasks, run_here
 else:
     __getattr__ = lazy_names(
         __name__, Choice=".search", choose=".search", RunTasks=".tasks", run_here=".tasks"

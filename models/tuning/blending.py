@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..base.arrays import Floats
-from ..evaluation.outcome import Outcome, as_loss
-from ..pipeline.pipeline import blend
-from .goal import Goal
+from separatrix.models.arrays import Floats
+from separatrix.models.evaluation.outcome import Outcome, as_loss
+from separatrix.models.pipeline import blend
+from separatrix.models.tuning.goal import Goal
 
 WEIGHTS = [tenths / 10 for tenths in range(10, 0, -1)]
 # A blend is slower to fit and to serve, so it must remove this fraction of the log loss, and by

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ..base.learner import Output
-from ..base.params import BasisName, Params
-from ..base.splits import RANDOM, Splitter
-from ..evaluation.outcome import Metric
-from ..evaluation.thresholds import ThresholdOptions
-from ..features.encoder import Scaling
-from ..pipeline.pipeline import Algorithm, Cutoff
+from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.evaluation.thresholds import ThresholdOptions
+from separatrix.models.features.encoder import Scaling
+from separatrix.models.learning.learner import Output
+from separatrix.models.learning.params import BasisName, Params
+from separatrix.models.pipeline import Algorithm, Cutoff
+from separatrix.models.splits import RANDOM, Splitter
 
 
 @dataclass(frozen=True)

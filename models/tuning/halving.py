@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from ..base.arrays import Floats
-from ..base.params import row_weights
-from ..base.records import Label
-from ..evaluation.leaderboard import LeaderboardEntry
-from ..evaluation.outcome import Metric, Outcome, as_loss, pooled
-from ..pipeline.pipeline import LEARNERS, Algorithm
-from .blending import blend_weight
-from .goal import Goal
-from .inner_splits import View
-from .space import Candidate, SearchSpace
-from .tasks import Key, Result
+from separatrix.models.arrays import Floats
+from separatrix.models.evaluation.leaderboard import LeaderboardEntry
+from separatrix.models.evaluation.outcome import Metric, Outcome, as_loss, pooled
+from separatrix.models.learning.params import row_weights
+from separatrix.models.pipeline import LEARNERS, Algorithm
+from separatrix.models.records import Label
+from separatrix.models.tuning.blending import blend_weight
+from separatrix.models.tuning.goal import Goal
+from separatrix.models.tuning.inner_splits import View
+from separatrix.models.tuning.space import Candidate, SearchSpace
+from separatrix.models.tuning.tasks import Key, Result
 
 # One in this many goes on to the next round.
 HALVING_FACTOR = 4

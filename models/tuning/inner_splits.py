@@ -12,8 +12,15 @@ from itertools import combinations
 
 import numpy as np
 
-from ..base.arrays import Indices
-from ..base.splits import RANDOM, Split, Splitter, Validation, has_two_classes, stratified_sample
+from separatrix.models.arrays import Indices
+from separatrix.models.splits import (
+    RANDOM,
+    Split,
+    Splitter,
+    Validation,
+    has_two_classes,
+    stratified_sample,
+)
 
 # Longer tables have enough rows to score on with fewer fits.
 EVERY_PAIR_BELOW_ROWS = 800

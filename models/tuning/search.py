@@ -10,19 +10,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..base.params import Params, row_weights
-from ..base.progress import Progress, ProgressCallback
-from ..base.records import Notice
-from ..base.splits import Split, Validation, stratified_sample
-from ..basis.inputs import dense_width
-from ..evaluation.leaderboard import LeaderboardEntry
-from ..features.samples import Samples
-from ..pipeline.pipeline import LEARNERS, Algorithm, Recipe
-from .goal import Goal
-from .halving import SuccessiveHalving, Trial
-from .inner_splits import InnerSplits, inner_splits
-from .space import SearchSpace
-from .tasks import Key, Result, RunTasks, Task, make_tasks
+from separatrix.models.basis.inputs import dense_width
+from separatrix.models.evaluation.leaderboard import LeaderboardEntry
+from separatrix.models.features.samples import Samples
+from separatrix.models.learning.params import Params, row_weights
+from separatrix.models.pipeline import LEARNERS, Algorithm, Recipe
+from separatrix.models.progress import Progress, ProgressCallback
+from separatrix.models.records import Notice
+from separatrix.models.splits import Split, Validation, stratified_sample
+from separatrix.models.tuning.goal import Goal
+from separatrix.models.tuning.halving import SuccessiveHalving, Trial
+from separatrix.models.tuning.inner_splits import InnerSplits, inner_splits
+from separatrix.models.tuning.space import SearchSpace
+from separatrix.models.tuning.tasks import Key, Result, RunTasks, Task, make_tasks
 
 ROUNDS = 3
 GROWTH = 3

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..base.params import BasisName, Params
-from ..base.splits import stratified_sample
-from ..basis.inputs import obstacle_to_basis
-from ..errors import ModelError
-from ..features.preprocessor import Preprocessor
-from ..features.samples import Samples
-from ..pipeline.pipeline import LEARNERS, Algorithm, Recipe
-from .goal import Goal
+from separatrix.models.basis.inputs import obstacle_to_basis
+from separatrix.models.errors import ModelError
+from separatrix.models.features.preprocessor import Preprocessor
+from separatrix.models.features.samples import Samples
+from separatrix.models.learning.params import BasisName, Params
+from separatrix.models.pipeline import LEARNERS, Algorithm, Recipe
+from separatrix.models.splits import stratified_sample
+from separatrix.models.tuning.goal import Goal
 
 # As multiples of the power of two nearest to gamma="scale". The second grid is for a search that
 # also compares bases.

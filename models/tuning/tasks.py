@@ -7,22 +7,22 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from ..base.arrays import Indices
-from ..base.learner import Chain
-from ..base.params import Params, row_weights
-from ..base.progress import Progress, ProgressCallback, no_progress
-from ..base.sparse import Matrix
-from ..base.splits import Split
-from ..errors import ModelError
-from ..evaluation.outcome import Outcome
-from ..evaluation.scoring import to_outcome
-from ..features.preprocessor import Preprocessor
-from ..features.samples import Samples
-from ..parallel import process_map_unordered
-from ..parallel.threads import one_blas_thread
-from ..pipeline.pipeline import LEARNERS, represent, represent_rows
-from .goal import Goal
-from .space import Candidate
+from separatrix.models.arrays import Indices
+from separatrix.models.errors import ModelError
+from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.evaluation.scoring import to_outcome
+from separatrix.models.features.preprocessor import Preprocessor
+from separatrix.models.features.samples import Samples
+from separatrix.models.learning.learner import Chain
+from separatrix.models.learning.params import Params, row_weights
+from separatrix.models.parallel.threads import one_blas_thread
+from separatrix.models.parallel.workers import process_map_unordered
+from separatrix.models.pipeline import LEARNERS, represent, represent_rows
+from separatrix.models.progress import Progress, ProgressCallback, no_progress
+from separatrix.models.sparse_matrix import Matrix
+from separatrix.models.splits import Split
+from separatrix.models.tuning.goal import Goal
+from separatrix.models.tuning.space import Candidate
 
 _ROWS_IN_A_TASK = 4000
 _CELLS_IN_A_TASK = 1_000_000

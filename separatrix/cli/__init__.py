@@ -47,7 +47,7 @@ def main() -> None:
     try:
         cli()
     except Exception as error:
-        from models.errors import SeparatrixError
+        from separatrix.models.errors import SeparatrixError
 
         if not isinstance(error, CommandError | OSError | SeparatrixError):
             raise

@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from models.artifact import Predictor
-from models.artifact.predictor import PredictorOptions
-from models.artifact.writing import Wanted, as_csv, as_fields
-from models.base.messages import invalid_options
 from separatrix.cli.failure import CommandError
+from separatrix.models.artifact import Predictor
+from separatrix.models.artifact.predictor import PredictorOptions
+from separatrix.models.artifact.writing import Wanted, as_csv, as_fields
+from separatrix.models.wording import invalid_options
 
 
 def score_locally(

@@ -24,7 +24,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run the service."""
-    from app.runtime import server
+    from separatrix.app.server import serve as server
 
     server.serve(host=host, port=port, workers=workers, data_dir=data_dir, run_jobs=jobs)
 
@@ -32,8 +32,8 @@ def serve(
 @commands.command()
 def key(data_dir: DataDir = None) -> None:
     """Print the admin key."""
-    from app.runtime.keys import stored_key
-    from app.settings import load_settings
+    from separatrix.app.keys import stored_key
+    from separatrix.app.settings import load_settings
 
     settings = load_settings(data_dir=data_dir)
     found = settings.admin_key.get_secret_value() if settings.admin_key else stored_key(settings)
@@ -45,8 +45,8 @@ def key(data_dir: DataDir = None) -> None:
 @commands.command()
 def worker(data_dir: DataDir = None) -> None:
     """Run training jobs, and serve nothing."""
-    from app.runtime.worker import work
-    from app.settings import load_settings
+    from separatrix.app.server.worker import work
+    from separatrix.app.settings import load_settings
 
     work(load_settings(data_dir=data_dir))
 
@@ -54,9 +54,9 @@ def worker(data_dir: DataDir = None) -> None:
 @commands.command()
 def backup(destination: Path, data_dir: DataDir = None) -> None:
     """Copy everything stored into a new data folder, even while the service runs."""
-    from app.runtime.keys import KEY_FILE, stored_key
-    from app.settings import load_settings
-    from app.store.copying import copy_store
+    from separatrix.app.keys import KEY_FILE, stored_key
+    from separatrix.app.settings import load_settings
+    from separatrix.app.store.copying import copy_store
 
     settings = load_settings(data_dir=data_dir)
     count = copy_store(settings, settings.embedded(destination))
@@ -68,8 +68,8 @@ def backup(destination: Path, data_dir: DataDir = None) -> None:
 @commands.command()
 def copy(data_dir: DataDir = None) -> None:
     """Copy a data folder into SEPARATRIX_DATABASE_URL and SEPARATRIX_STORAGE_URL."""
-    from app.settings import load_settings
-    from app.store.copying import copy_store
+    from separatrix.app.settings import load_settings
+    from separatrix.app.store.copying import copy_store
 
     settings = load_settings(data_dir=data_dir)
     if not settings.database_url:

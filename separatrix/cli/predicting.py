@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from models.base.names import apart_from
-from models.base.numbers import parse_number
 from separatrix.cli.connection import connect
 from separatrix.cli.failure import CommandError
 from separatrix.cli.options import DEFAULT_URL, AsJson, Others, Url, VersionOption, pairs
 from separatrix.cli.output import note, plain, print_json, print_table, print_warnings
+from separatrix.models.names import apart_from
+from separatrix.models.numbers import parse_number
 
 if TYPE_CHECKING:
     from separatrix.client.results import Results

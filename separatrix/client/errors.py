@@ -5,7 +5,7 @@ from typing import Any
 
 import httpx
 
-from separatrix._library import errors
+from separatrix.models import errors
 
 
 class ServiceError(errors.SeparatrixError):

@@ -9,10 +9,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from separatrix._library import append, errors, tables
 from separatrix.client.results import Results
+from separatrix.models import errors
+from separatrix.models.tables import append
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.read import read_table
+from separatrix.models.tables.table import Table
 
-_NO_LIMITS = tables.Limits(sys.maxsize, sys.maxsize, 1_000_000, 2_000_000_000, 100)
+_NO_LIMITS = Limits(sys.maxsize, sys.maxsize, 1_000_000, 2_000_000_000, 100)
 _ABOUT_CELLS = ("missing_values", "thousands", "zero_based")
 # Warnings about what cells mean, which is for the model to decide.
 _LEFT_TO_THE_SERVICE = ("number_format", "decimal_guessed", "shared_gaps", "quote")
@@ -27,12 +32,12 @@ class FileParts:
     """
 
     def __init__(self, file: Path | bytes, options: dict[str, Any]) -> None:
-        reading = {k: v for k, v in options.items() if k in tables.ReadOptions.model_fields}
+        reading = {k: v for k, v in options.items() if k in ReadOptions.model_fields}
         try:
-            read_options = tables.ReadOptions.model_validate(reading, strict=False)
+            read_options = ReadOptions.model_validate(reading, strict=False)
         except ValidationError as error:
             raise errors.InvalidInputError(str(error)) from None
-        table = tables.read_table(file, read_options, _NO_LIMITS)
+        table = read_table(file, read_options, _NO_LIMITS)
         names = [column.name for column in table.columns]
         self.n_rows, self.results = (
             table.n_rows,
@@ -66,7 +71,7 @@ class FileParts:
         return {"file": ("part", text.getvalue().encode())}
 
 
-def _reading_of_parts(table: tables.Table) -> dict[str, Any]:
+def _reading_of_parts(table: Table) -> dict[str, Any]:
     """What the whole file showed, so that every part is read alike."""
     if table.sparse:
         return {"format": "libsvm"} | ({"zero_based": True} if table.reading.zero_based else {})

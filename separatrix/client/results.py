@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from separatrix import _library
-from separatrix._library import names
+from separatrix.model import values
+from separatrix.models import names, wording
+from separatrix.models.artifact import prediction
+from separatrix.models.rows.ids import asks_for_line
 
 Warnings = list[dict[str, str]]
 
@@ -35,9 +37,9 @@ class Results:
         """For a table of these columns that may go in parts."""
         if options.get("ids") is None:
             return cls([])
-        given = _library.values.plain_options({"ids": options["ids"]})
-        asked = _library.messages.validate_options(_library.prediction.IdOptions, given).ids
-        return cls([], lines=lines() if _library.ids.asks_for_line(asked or (), columns) else ())
+        given = values.plain_options({"ids": options["ids"]})
+        asked = wording.validate_options(prediction.IdOptions, given).ids
+        return cls([], lines=lines() if asks_for_line(asked or (), columns) else ())
 
     def as_json(self) -> dict[str, Any]:
         merged: dict[str, Any] = json.loads(self.replies[0])

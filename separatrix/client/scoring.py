@@ -5,11 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from separatrix import _library
-from separatrix._library import errors
 from separatrix.client.results import Results, counted_from
 from separatrix.client.transport import JSON, Transport
 from separatrix.client.uploads import as_parquet, as_upload
+from separatrix.model import frames, values
+from separatrix.models import errors
 
 FIRST_PART_ROWS = 50_000
 
@@ -56,7 +56,6 @@ def score(
             parts = FileParts(data if isinstance(data, bytes) else Path(data), options)
         return in_parts(parts.results, parts.n_rows, parts.part, parts.options)
 
-    frames = _library.frames
     if frames.library_of(data):
         table = frames.to_arrow(data)
         if not len(table):
@@ -70,7 +69,7 @@ def score(
     rows = frames.rows_for_any_model(data)
 
     def as_json(start: int, size: int) -> dict[str, Any]:
-        return {"body": _library.values.to_json({"instances": rows[start : start + size]})}
+        return {"body": values.to_json({"instances": rows[start : start + size]})}
 
     results = Results.before_sending((), lambda: range(1, len(rows) + 1), options)
     return in_parts(results, len(rows), as_json, options)

@@ -11,8 +11,9 @@ from urllib.parse import quote
 
 import httpx
 
-from separatrix._library import errors, values
 from separatrix.client.errors import ServiceError, UnreachableError, error_in
+from separatrix.model import values
+from separatrix.models import errors
 
 Upload = tuple[str, IO[bytes] | bytes]
 

@@ -7,8 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from separatrix import _library
 from separatrix.client.transport import Upload
+from separatrix.model import frames
 
 
 @contextmanager
@@ -18,10 +18,10 @@ def as_upload(data: Any) -> Iterator[Upload | None]:
     elif isinstance(data, str | PathLike):
         with Path(data).open("rb") as file:
             yield Path(data).name, file
-    elif _library.frames.library_of(data):
-        yield as_parquet(_library.frames.to_arrow(data))
+    elif frames.library_of(data):
+        yield as_parquet(frames.to_arrow(data))
     else:
-        yield "upload", _library.frames.to_file(data)
+        yield "upload", frames.to_file(data)
 
 
 def as_parquet(table: Any) -> Upload:

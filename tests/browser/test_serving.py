@@ -2,7 +2,7 @@
 
 import os
 
-from app.api.routes.pages import ContentTaggedFiles
+from separatrix.app.api.routes.pages import ContentTaggedFiles
 from tests.harness import SETOSA, ok
 
 

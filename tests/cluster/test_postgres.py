@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from app.errors import StartupError
-from app.settings import Settings
-from app.store.store import Store
+from separatrix.app.errors import StartupError
+from separatrix.app.settings import Settings
+from separatrix.app.store.store import Store
 from tests.engines import PASSWORD
 from tests.harness import ok
 

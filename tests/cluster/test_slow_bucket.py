@@ -10,8 +10,8 @@ from io import BytesIO
 
 import pytest
 
-from app.errors import UnavailableError
-from app.store.bucket import Bucket
+from separatrix.app.errors import UnavailableError
+from separatrix.app.store.bucket import Bucket
 from tests.harness import eventually, ok
 
 PIECE = 16 * 1024
@@ -63,7 +63,7 @@ def test_a_download_may_be_slow_but_not_silent(link, tmp_path, monkeypatch, long
     assert bucket.download("key", received := BytesIO())
     assert received.getvalue() == content
 
-    monkeypatch.setattr("app.store.bucket.SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr("separatrix.app.store.bucket.SILENCE_SECONDS", 0.1)
     link.open.clear()
     with pytest.raises(UnavailableError):
         Bucket(link.url).download("key", BytesIO())

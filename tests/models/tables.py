@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from models.features.samples import Feature, Samples
-from models.pipeline.pipeline import PARAMS, Cutoff
-from models.training.fit import train
-from models.tuning.goal import Goal
+from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.pipeline import PARAMS, Cutoff
+from separatrix.models.training.fit import train
+from separatrix.models.tuning.goal import Goal
 
 
 def numbers(X, y):

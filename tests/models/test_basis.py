@@ -13,18 +13,18 @@ import pytest
 from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
-from models.artifact import Artifact, Predictor, read_artifact, write_artifact
-from models.artifact.parameters import parameters_of
-from models.base.progress import Progress
-from models.base.splits import RANDOM, choose_validation
-from models.errors import ArtifactError, InvalidInputError
-from models.features.samples import Feature, Samples
-from models.pipeline.pipeline import PARAMS, Recipe, fit_pipeline
-from models.svm import SVMParams, fit_svm
-from models.training import train_model
-from models.training.fit import train
-from models.tuning import choose, run_here
-from models.tuning.tasks import run_task
+from separatrix.models.artifact import Artifact, Predictor, read_artifact, write_artifact
+from separatrix.models.artifact.parameters import parameters_of
+from separatrix.models.errors import ArtifactError, InvalidInputError
+from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.pipeline import PARAMS, Recipe, fit_pipeline
+from separatrix.models.progress import Progress
+from separatrix.models.splits import RANDOM, choose_validation
+from separatrix.models.svm import SVMParams, fit_svm
+from separatrix.models.training import train_model
+from separatrix.models.training.fit import train
+from separatrix.models.tuning import choose, run_here
+from separatrix.models.tuning.tasks import run_task
 from tests.models.tables import blobs, goal_for, numbers, rings, trained
 from tests.samples import columns
 

@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from models.artifact import Predictor
-from models.artifact.parameters import parameters_of
-from models.errors import InvalidInputError
-from models.tables.times import parse_time
-from models.training import train_model
+from separatrix.models.artifact import Predictor
+from separatrix.models.artifact.parameters import parameters_of
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.tables.times import parse_time
+from separatrix.models.training import train_model
 from tests.samples import columns
 
 QUICK = {"algorithm": "softmax", "test_size": 0.3, "params": {"C": 100}}

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from models.base.progress import no_progress
-from models.evaluation.diagnostics import check_table
-from models.features.samples import Feature
+from separatrix.models.evaluation.diagnostics import check_table
+from separatrix.models.features.samples import Feature
+from separatrix.models.progress import no_progress
 from tests.models.tables import blobs, numbers, trained, warnings_of
 
 

@@ -7,10 +7,10 @@ from math import factorial
 import numpy as np
 import pytest
 
-from models import Predictor, train_model
-from models.artifact import Artifact
-from models.artifact.effects import effects_of
-from models.evaluation.shapley import coalitions
+from separatrix import Predictor, train_model
+from separatrix.models.artifact import Artifact
+from separatrix.models.artifact.effects import effects_of
+from separatrix.models.explanation import coalitions
 from tests.samples import columns, messages
 
 

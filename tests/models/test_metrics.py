@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from models.base.splits import choose_validation
-from models.evaluation.metrics import measure
-from models.evaluation.outcome import Outcome
+from separatrix.models.evaluation.metrics import measure
+from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.splits import choose_validation
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

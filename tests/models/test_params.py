@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from models.base.params import Params, row_weights
-from models.errors import ModelError
-from models.softmax import SoftmaxParams
+from separatrix.models.errors import ModelError
+from separatrix.models.learning.params import Params, row_weights
+from separatrix.models.softmax import SoftmaxParams
 
 Y = np.array([0, 0, 0, 1])
 

@@ -4,7 +4,7 @@ import pickletools
 import numpy as np
 import pytest
 
-from models import SoftmaxClassifier, SVMClassifier
+from separatrix import SoftmaxClassifier, SVMClassifier
 from tests.models.tables import blobs
 
 

@@ -5,8 +5,6 @@ import io
 import numpy as np
 import pytest
 
-import models
-import separatrix
 from separatrix import InvalidInputError, Predictor, train_model
 from tests.samples import columns, customers, to_csv
 
@@ -16,12 +14,6 @@ NEW = customers(12, seed=1)
 @pytest.fixture(scope="module")
 def churn():
     return train_model(to_csv(customers()), target="churn", algorithm="softmax")
-
-
-def test_both_packages_offer_the_same_objects():
-    assert "Predictor" in models.__all__
-    for name in models.__all__:
-        assert getattr(separatrix, name) is getattr(models, name)
 
 
 def test_rows_a_file_and_a_saved_model_agree(churn, tmp_path):

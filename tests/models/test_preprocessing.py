@@ -4,9 +4,9 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 
-from models.errors import NumericalError
-from models.features.preprocessor import Preprocessor
-from models.features.samples import UNSEEN, Feature, Samples
+from separatrix.models.errors import NumericalError
+from separatrix.models.features.preprocessor import Preprocessor
+from separatrix.models.features.samples import UNSEEN, Feature, Samples
 from tests.models.tables import blobs, numbers
 
 

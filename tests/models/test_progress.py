@@ -1,6 +1,6 @@
 import pytest
 
-from models.base.progress import Progress
+from separatrix.models.progress import Progress
 
 
 def test_nested_parts_add_up_and_never_go_back():
@@ -13,7 +13,7 @@ def test_nested_parts_add_up_and_never_go_back():
 
 
 def test_a_throttled_report_still_has_each_phase_and_the_end(monkeypatch):
-    monkeypatch.setattr("models.base.progress.REPORT_SECONDS", 1e9)
+    monkeypatch.setattr("separatrix.models.progress.REPORT_SECONDS", 1e9)
     seen = []
     for phase in Progress(lambda *note: seen.append(note)).phases({"a": 0.1, "b": 0.3}).values():
         for fraction in 0, 0.5, 1:

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from models.features.profile import profile_features
-from models.features.samples import Feature, Samples
 from separatrix import train_model
+from separatrix.models.features.profile import profile_features
+from separatrix.models.features.samples import Feature, Samples
 from tests.samples import columns
 
 SHAPES = {

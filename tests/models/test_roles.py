@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.artifact.card import Card
-from models.errors import InvalidInputError, TooLargeError
-from models.features.roles import ColumnOptions, assign_roles
-from models.features.survey import ColumnSummary, survey
-from models.tables import Limits, read_table
-from models.training import train_model
-from models.training.data import prepare
+from separatrix.models.artifact.card import Card
+from separatrix.models.columns.roles import ColumnOptions, assign_roles
+from separatrix.models.columns.survey import ColumnSummary, survey
+from separatrix.models.errors import InvalidInputError, TooLargeError
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.read import read_table
+from separatrix.models.training import train_model
+from separatrix.models.training.data import prepare
 from tests.samples import columns
 
 N = 120

@@ -7,8 +7,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from models import SoftmaxClassifier
-from models.errors import ModelError, NumericalError
+from separatrix import SoftmaxClassifier
+from separatrix.models.errors import ModelError, NumericalError
 from tests.models.reference import LogisticRegression
 
 X, Y = load_iris(return_X_y=True)

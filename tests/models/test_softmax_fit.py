@@ -6,8 +6,8 @@ from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
-from models.errors import ModelError, NumericalError
-from models.softmax import SoftmaxParams, fit_softmax
+from separatrix.models.errors import ModelError, NumericalError
+from separatrix.models.softmax import SoftmaxParams, fit_softmax
 from tests.models.reference import LogisticRegression
 
 IRIS, SPECIES = load_iris(return_X_y=True)
@@ -201,7 +201,7 @@ def test_overflow_names_its_cause():
 
 
 def test_progress_rises_to_one_and_can_abandon_the_fit(monkeypatch):
-    monkeypatch.setattr("models.base.progress.REPORT_SECONDS", 0)
+    monkeypatch.setattr("separatrix.models.progress.REPORT_SECONDS", 0)
     seen = []
     fit_softmax(IRIS, SPECIES, 3, SoftmaxParams(), progress=seen.append)
     assert seen == sorted(seen)
@@ -228,10 +228,10 @@ def test_more_features_than_rows(n_classes, awkward):
 
 @second_order
 def test_the_model_is_the_same_on_any_number_of_threads(solver, monkeypatch):
-    monkeypatch.setattr("models.softmax.design.TILE_VALUES", 1)
+    monkeypatch.setattr("separatrix.models.softmax.design.TILE_VALUES", 1)
     X, y = noisy(3000, 10, 4)
     with threadpool_limits(1), monkeypatch.context() as patch:
-        patch.setattr("models.parallel.threads.thread_count", lambda: 1)
+        patch.setattr("separatrix.models.parallel.threads.thread_count", lambda: 1)
         alone = fit(X, y, solver=solver)
     with threadpool_limits(2):
         shared = fit(X, y, solver=solver)

@@ -4,8 +4,8 @@ import sys
 import numpy as np
 import pytest
 
-from models.errors import ArtifactError
-from models.softmax import SoftmaxModel
+from separatrix.models.errors import ArtifactError
+from separatrix.models.softmax import SoftmaxModel
 
 TWO = SoftmaxModel(np.array([[4.0, -4]]), np.array([1.0]), True, np.ones(2))
 THREE = SoftmaxModel(np.array([[4.0, -4], [0, 1], [-4, 3]]), np.zeros(3), False, np.ones(2))
@@ -61,5 +61,6 @@ def test_damaged_arrays_are_refused_by_name(name, array):
 
 
 def test_the_core_imports_no_heavy_library():
-    code = "import sys, models.softmax; print({'sklearn', 'scipy', 'pandas'} & set(sys.modules))"
+    heavy = {"sklearn", "scipy", "pandas"}
+    code = f"import sys, separatrix.models.softmax; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from models.softmax.design import Design
-from models.softmax.hessian import HessianOperator, dense_hessian, sample_rows
-from models.softmax.objective import Objective
+from separatrix.models.softmax.design import Design
+from separatrix.models.softmax.hessian import HessianOperator, dense_hessian, sample_rows
+from separatrix.models.softmax.objective import Objective
 
 ROWS = 600
 
 
 @pytest.fixture(params=[(2, 3.0), (4, 3.0), (4, 1e4)], ids=["two", "four", "far-offset"])
 def problem(request, monkeypatch):
-    monkeypatch.setattr("models.softmax.design.TILE_VALUES", 1)  # Several tiles.
+    monkeypatch.setattr("separatrix.models.softmax.design.TILE_VALUES", 1)  # Several tiles.
     n_classes, offset = request.param
     rng = np.random.default_rng(0)
     X = rng.normal(size=(ROWS, 3)) * [1, 10, 0.1] + offset

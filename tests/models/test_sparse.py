@@ -9,15 +9,16 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from models import SoftmaxClassifier, SVMClassifier
-from models.artifact import Predictor
-from models.artifact.parameters import parameters_of
-from models.base.sparse import Sparse, hstack, vstack
-from models.errors import InvalidInputError, ModelError, TooLargeError
-from models.softmax import SoftmaxParams, fit_softmax
-from models.softmax.merging import Merger
-from models.tables import Limits, read_table
-from models.training import train_model
+from separatrix import SoftmaxClassifier, SVMClassifier
+from separatrix.models.artifact import Predictor
+from separatrix.models.artifact.parameters import parameters_of
+from separatrix.models.errors import InvalidInputError, ModelError, TooLargeError
+from separatrix.models.softmax import SoftmaxParams, fit_softmax
+from separatrix.models.softmax.merging import Merger
+from separatrix.models.sparse_matrix import Sparse, hstack, vstack
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.read import read_table
+from separatrix.models.training import train_model
 from tests.samples import columns
 
 

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from app.api.protocols import open_inference
-from app.api.protocols.tensors import Tensor, element_bytes
-from app.inference.model import ServedModel
-from app.settings import Settings
-from models.artifact import Artifact
-from models.features.samples import UNSEEN
 from separatrix import InvalidInputError, train_model
+from separatrix.app.api.protocols import open_inference
+from separatrix.app.api.protocols.tensors import Tensor, element_bytes
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.settings import Settings
+from separatrix.models.artifact import Artifact
+from separatrix.models.features.samples import UNSEEN
 from tests.samples import columns, to_csv, to_xlsx
 
 PAIRS = [(False, True), ("no", "yes"), ("N", "Y"), ("f", "t"), (0, 1), (0.0, 1.0), ("0", "1")]

@@ -11,8 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from models import SVMClassifier
-from models.svm import SVMParams
+from separatrix import SVMClassifier
+from separatrix.models.svm import SVMParams
 
 X, y = load_iris(return_X_y=True)
 

@@ -13,11 +13,11 @@ from sklearn.datasets import load_iris, make_blobs, make_classification
 from sklearn.metrics import hinge_loss, log_loss
 from sklearn.svm import SVC
 
-from models.base.params import row_weights
-from models.errors import ArtifactError
-from models.svm import Chain, SVMModel, SVMParams, fit_chains, fit_svm
-from models.svm.calibration import fit_line
-from models.svm.pairs import Pairs
+from separatrix.models.errors import ArtifactError
+from separatrix.models.learning.params import row_weights
+from separatrix.models.svm import Chain, SVMModel, SVMParams, fit_chains, fit_svm
+from separatrix.models.svm.calibration import fit_line
+from separatrix.models.svm.pairs import Pairs
 
 
 def blobs(n_classes, rows_each=25):
@@ -161,7 +161,7 @@ def test_the_folds_tolerance_matters_far_less_than_their_seed(monkeypatch):
         return fit_svm(X, y, 3, SVMParams(random_state=seed)).classify(X)[1]
 
     usual, reseeded = probabilities(0), probabilities(1)
-    monkeypatch.setattr("models.svm.calibration._FOLD_TOL_FACTOR", 1)
+    monkeypatch.setattr("separatrix.models.svm.calibration._FOLD_TOL_FACTOR", 1)
     assert np.abs(probabilities(0) - usual).max() < np.abs(reseeded - usual).max() / 10
 
 

@@ -15,11 +15,11 @@ from sklearn.preprocessing import MinMaxScaler, scale
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from models.errors import ModelError, NotSeparableError, NumericalError
-from models.svm import Chain, SVMParams, fit_chains, fit_svm
-from models.svm.cache import KernelCache
-from models.svm.kernels import Gram, Kernel
-from models.svm.smo import Block, solve_blocks
+from separatrix.models.errors import ModelError, NotSeparableError, NumericalError
+from separatrix.models.svm import Chain, SVMParams, fit_chains, fit_svm
+from separatrix.models.svm.cache import KernelCache
+from separatrix.models.svm.kernels import Gram, Kernel
+from separatrix.models.svm.smo import Block, solve_blocks
 
 KERNELS = ["linear", "poly", "rbf", "sigmoid"]
 
@@ -238,7 +238,7 @@ def test_the_loss_curve_falls_to_the_objective():
 
 
 def test_progress_rises_to_one_and_can_abandon_the_fit(monkeypatch):
-    monkeypatch.setattr("models.base.progress.REPORT_SECONDS", 0)
+    monkeypatch.setattr("separatrix.models.progress.REPORT_SECONDS", 0)
     X, y = noisy(600)
     seen = []
     fit_svm(X, y, 2, SVMParams(), progress=seen.append)
@@ -290,7 +290,9 @@ def test_the_number_of_cores_leaves_the_model_alone(monkeypatch):
     X, y = make_classification(3000, 20, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
     results = []
     for cores in 1, 3:
-        monkeypatch.setattr("models.parallel.threads.thread_count", lambda cores=cores: cores)
+        monkeypatch.setattr(
+            "separatrix.models.parallel.threads.thread_count", lambda cores=cores: cores
+        )
         model = fit(X, y, C=10, probability=True)
         results.append(model.to_arrays() | {"probabilities": model.classify(X)[1]})
     for name, array in results[0].items():

@@ -11,8 +11,9 @@ import psutil
 import pytest
 from numpy.testing import assert_array_equal
 
-from models.parallel import process_map, workers
-from models.svm import SVMParams, fit_svm
+from separatrix.models.parallel import workers
+from separatrix.models.parallel.workers import process_map
+from separatrix.models.svm import SVMParams, fit_svm
 from tests.models.tables import blobs, rings, trained
 
 PATIENCE = 60
@@ -20,8 +21,9 @@ PATIENCE = 60
 SCRIPT = """
 import os, sys
 import numpy as np
-from models.parallel import threads, workers
-from models.svm import SVMParams, fit_svm
+from separatrix.models.parallel import threads
+from separatrix.models.parallel import workers
+from separatrix.models.svm import SVMParams, fit_svm
 
 print("started", flush=True)
 os.chdir(sys.argv[1])
@@ -42,7 +44,7 @@ for _ in range(100):
 @pytest.fixture(autouse=True)
 def two_cores(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr("models.parallel.threads.thread_count", lambda: 2)
+    monkeypatch.setattr("separatrix.models.parallel.threads.thread_count", lambda: 2)
     monkeypatch.setattr(workers, "START_SECONDS", 0)
     monkeypatch.setattr(workers, "IDLE_SECONDS", 1)
     monkeypatch.setattr(workers, "_worker_pools", {})
@@ -148,7 +150,7 @@ def test_workers_leave_a_model_alone(workers_take_part, monkeypatch):
 
 
 def test_workers_leave_a_search_alone(workers_take_part, monkeypatch):
-    monkeypatch.setattr("models.tuning.tasks._ROWS_TO_FIT_ALONE", 50)
+    monkeypatch.setattr("separatrix.models.tuning.tasks._ROWS_TO_FIT_ALONE", 50)
     shared = trained(rings(), {"softmax": {}, "svm": {"C": 4}}, tune=True)
     assert workers_take_part
     monkeypatch.setenv("OMP_NUM_THREADS", "1")

@@ -6,12 +6,12 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from models.base.progress import Progress
-from models.base.splits import choose_validation, stratified_sample
-from models.evaluation.importance import MAX_FEATURES
-from models.features.samples import Feature
-from models.pipeline.pipeline import Cutoff
-from models.training.fit import train
+from separatrix.models.evaluation.importance import MAX_FEATURES
+from separatrix.models.features.samples import Feature
+from separatrix.models.pipeline import Cutoff
+from separatrix.models.progress import Progress
+from separatrix.models.splits import choose_validation, stratified_sample
+from separatrix.models.training.fit import train
 from tests.models.reference import LogisticRegression
 from tests.models.tables import blobs, goal_for, rings, trained, warnings_of
 

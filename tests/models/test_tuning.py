@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from models.artifact.format import write_artifact
-from models.base.splits import choose_validation
-from models.pipeline.pipeline import Cutoff
-from models.svm import Chain, SVMParams, fit_chains, fit_svm
-from models.training.fit import train
-from models.tuning import choose, run_here
-from models.tuning.inner_splits import inner_splits
-from models.tuning.tasks import run_task
+from separatrix.models.artifact.format import write_artifact
+from separatrix.models.pipeline import Cutoff
+from separatrix.models.splits import choose_validation
+from separatrix.models.svm import Chain, SVMParams, fit_chains, fit_svm
+from separatrix.models.training.fit import train
+from separatrix.models.tuning import choose, run_here
+from separatrix.models.tuning.inner_splits import inner_splits
+from separatrix.models.tuning.tasks import run_task
 from tests.models.tables import blobs, goal_for, numbers, rings, trained, warnings_of
 
 
@@ -151,7 +151,7 @@ class Clock:
 
 def test_the_budget_interrupts_a_task_and_keeps_what_was_scored(monkeypatch):
     clock, finished = Clock(), []
-    monkeypatch.setattr("models.tuning.search.time", clock)
+    monkeypatch.setattr("separatrix.models.tuning.search.time", clock)
 
     def slow_svms(samples, tasks, progress):
         for task in tasks:

@@ -12,21 +12,26 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from models.artifact import Predictor
-from models.artifact.threshold import with_threshold
-from models.base.splits import Splitter, choose_validation
-from models.errors import InvalidInputError, ModelError
-from models.evaluation.comparison import compare_outcomes
-from models.evaluation.intervals import score_interval
-from models.evaluation.outcome import Outcome
-from models.evaluation.thresholds import Thresholded, ThresholdOptions, outcome_from_curve
-from models.features.fingerprints import fingerprints
-from models.features.roles import ColumnOptions, assign_roles
-from models.features.survey import survey
-from models.tables import Limits, read_table
-from models.training import train_model
-from models.training.data import prepare
-from models.tuning.inner_splits import inner_splits
+from separatrix.models.artifact import Predictor
+from separatrix.models.artifact.threshold import with_threshold
+from separatrix.models.columns.roles import ColumnOptions, assign_roles
+from separatrix.models.columns.survey import survey
+from separatrix.models.errors import InvalidInputError, ModelError
+from separatrix.models.evaluation.comparison import compare_outcomes
+from separatrix.models.evaluation.intervals import score_interval
+from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.evaluation.thresholds import (
+    Thresholded,
+    ThresholdOptions,
+    outcome_from_curve,
+)
+from separatrix.models.features.fingerprints import fingerprints
+from separatrix.models.splits import Splitter, choose_validation
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.read import read_table
+from separatrix.models.training import train_model
+from separatrix.models.training.data import prepare
+from separatrix.models.tuning.inner_splits import inner_splits
 from tests.models.tables import warnings_of
 from tests.samples import columns
 

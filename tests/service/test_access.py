@@ -5,11 +5,11 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from starlette.requests import Request
 
-from app.api.access import AccessControl
-from app.errors import ForbiddenError
-from app.main import Application
-from app.runtime.keys import key_to_enforce
-from app.settings import Settings
+from separatrix.app.api.access import AccessControl
+from separatrix.app.errors import ForbiddenError
+from separatrix.app.keys import key_to_enforce
+from separatrix.app.main import Application
+from separatrix.app.settings import Settings
 from tests.harness import COMMAND, SETOSA, ok, refusal
 
 ADMIN, PREDICT = "admin-secret", "predict-secret"

@@ -5,8 +5,8 @@ import numpy as np
 import psutil
 import pytest
 
-from app.runtime import idle
-from models.parallel.processes import Child
+from separatrix.app.workers import idle
+from separatrix.models.parallel.processes import Child
 from tests.harness import eventually, is_gone, ok, refusal
 from tests.samples import columns
 

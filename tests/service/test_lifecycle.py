@@ -81,7 +81,7 @@ REPORT_MODULES = """
 import atexit, json, signal, sys
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 atexit.register(lambda: print(json.dumps(sorted(sys.modules))))
-from app.runtime.server import serve
+from separatrix.app.server.serve import serve
 serve()
 """
 
@@ -98,19 +98,26 @@ def test_a_serving_process_never_imports_the_heavy_libraries(tmp_path):
             server.probabilities(["where is my card"], model="text")
         ok(server.get("/openapi.json"))
     modules = set(json.loads(server.log.splitlines()[-1]))
-    assert "app.main" in modules
+    assert "separatrix.app.main" in modules
     assert not {"sklearn", "scipy", "pandas", "pyarrow"} & modules
 
 
 def test_the_service_starts_without_the_search():
-    script = "import sys, app.runtime.service; print(*sys.modules)"
+    script = "import sys, separatrix.app.service; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert "app.jobs.runner" in modules
-    assert not {"models.training.fit", "models.tuning.halving", "models.softmax.fit"} & modules
+    assert "separatrix.app.jobs.runner" in modules
+    assert (
+        not {
+            "separatrix.models.training.fit",
+            "separatrix.models.tuning.halving",
+            "separatrix.models.softmax.fit",
+        }
+        & modules
+    )
 
 
 def test_a_training_process_starts_without_the_database_or_web_libraries():
     script = "import sys, app.jobs.training; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert "models.training.fit" in modules
+    assert "separatrix.models.training.fit" in modules
     assert not {"sqlalchemy", "fastapi", "sklearn"} & modules

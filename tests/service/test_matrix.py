@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.api.matrix import MATRIX_BYTES, JsonMatrix
+from separatrix.app.api.matrix import MATRIX_BYTES, JsonMatrix
 from tests.harness import ok, refusal
 from tests.samples import to_csv
 

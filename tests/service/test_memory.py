@@ -12,8 +12,8 @@ import openpyxl
 import psutil
 import pytest
 
-from app.runtime.cgroup import memory_limit
-from app.settings import MB, Settings
+from separatrix.app.settings import MB, Settings
+from separatrix.app.workers.cgroup import memory_limit
 from tests.harness import SETOSA, Server, eventually, is_gone, ok, refusal
 from tests.samples import columns
 
@@ -146,7 +146,7 @@ def test_default_memory_limits_follow_the_container(membership, files, tmp_path,
     for name, text in (files | {"proc/self/cgroup": membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr("app.settings.memory_limit", lambda: memory_limit(tmp_path))
+    monkeypatch.setattr("separatrix.app.settings.memory_limit", lambda: memory_limit(tmp_path))
     assert (Settings().job_memory_mb, Settings().model_memory_mb) == (1024, 256)
     assert Settings(workers=2).job_memory_mb == 512
     assert Settings(job_memory_mb=4000).job_memory_mb == 4000

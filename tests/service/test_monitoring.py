@@ -6,7 +6,7 @@ from prometheus_client import Histogram
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn.datasets import load_iris
 
-from app.monitoring.metrics import BUCKETS, observe_all
+from separatrix.app.monitoring.metrics import BUCKETS, observe_all
 from tests.harness import SETOSA, VIRGINICA, eventually, ok
 from tests.samples import customers, to_csv
 

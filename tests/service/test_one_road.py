@@ -6,16 +6,16 @@ import sys
 
 import numpy as np
 
-from app.inference.executor import INLINE_WORK
-from models.artifact import read_artifact
 from separatrix import Predictor, train_model
+from separatrix.app.inference.executor import INLINE_WORK
+from separatrix.models.artifact import read_artifact
 from tests.harness import SETOSA, Server, eventually, ok, refusal
 from tests.samples import columns, customers, to_csv
 
 WITH_MIDDLEWARE = """
 from starlette.responses import Response
-from app.main import app
-from app.runtime.server import serve
+from separatrix.app.main import app
+from separatrix.app.server.serve import serve
 
 @app.middleware("http")
 async def require_token(request, call_next):

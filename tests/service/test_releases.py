@@ -7,10 +7,10 @@ import zipfile
 import numpy as np
 import pytest
 
-from app.inference.cache import BYTES_IN_MEMORY_PER_BYTE, ModelCache
-from app.inference.model import StoredVersion
-from app.settings import MB, Settings
-from app.store.store import Store
+from separatrix.app.inference.cache import BYTES_IN_MEMORY_PER_BYTE, ModelCache
+from separatrix.app.inference.model import StoredVersion
+from separatrix.app.settings import MB, Settings
+from separatrix.app.store.store import Store
 from tests.harness import SETOSA, codes, ok, refusal
 
 

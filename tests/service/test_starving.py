@@ -18,9 +18,9 @@ LARGE_BATCH = json.dumps({"instances": [SETOSA] * 20_000}).encode()
 REPORT_BLAS_THREADS = """
 from fastapi import Request
 from threadpoolctl import threadpool_info
-from app.api.context import service_of
-from app.main import app
-from app.runtime.server import serve
+from separatrix.app.api.context import service_of
+from separatrix.app.main import app
+from separatrix.app.server.serve import serve
 
 @app.get("/blas")
 async def blas(request: Request):

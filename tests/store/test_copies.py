@@ -7,11 +7,11 @@ from datetime import timedelta
 
 import pytest
 
-from app.errors import DamagedError
-from app.settings import Settings
-from app.store.copying import copy_store
-from app.store.store import Store
-from models.schemas.records import TableSummary
+from separatrix.app.errors import DamagedError
+from separatrix.app.settings import Settings
+from separatrix.app.store.copying import copy_store
+from separatrix.app.store.store import Store
+from separatrix.schemas.records import TableSummary
 from tests.store.test_store import add_blob
 
 SUMMARY = TableSummary(

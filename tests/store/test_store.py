@@ -11,13 +11,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, insert, select
 
-from app.errors import BusyError, ConflictError, DamagedError, NotFoundError
-from app.settings import Settings
-from app.store.jobs import LeaseLostError
-from app.store.promotion import NewVersion
-from app.store.schema import metadata, traffic
-from app.store.store import Store
-from models.schemas.records import Canary, JobProgress, TableSummary
+from separatrix.app.errors import BusyError, ConflictError, DamagedError, NotFoundError
+from separatrix.app.settings import Settings
+from separatrix.app.store.jobs import LeaseLostError
+from separatrix.app.store.promotion import NewVersion
+from separatrix.app.store.schema import metadata, traffic
+from separatrix.app.store.store import Store
+from separatrix.schemas.records import Canary, JobProgress, TableSummary
 from tests.harness import eventually
 
 SPEC = {"plans": [{"name": "m"}], "data": {"name": "table"}}
@@ -135,7 +135,9 @@ def test_counts_roll_up_into_days_and_are_kept_for_ninety(open_store, card, monk
     store = open_store()
     store.releases.add(NewVersion("m", card, add_blob(store)))
     for hours in range(0, 100 * 24, 6):
-        monkeypatch.setattr("app.store.traffic.now", lambda _, hours=hours: 3600.0 * hours + 60)
+        monkeypatch.setattr(
+            "separatrix.app.store.traffic.now", lambda _, hours=hours: 3600.0 * hours + 60
+        )
         store.traffic.add({("m", 1): np.array([1, 2])})
     windows = [store.traffic.recent("m", 1, 60 * hours).tolist() for hours in (1, 24, 90 * 24)]
     assert windows == [[1, 2], [5, 10], [91 * 4, 91 * 8]]
@@ -145,8 +147,10 @@ def test_counts_roll_up_into_days_and_are_kept_for_ninety(open_store, card, monk
 
 def test_the_released_database_migrates_with_its_versions(open_store, card, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("app.store.database.REVISION", "0001")
-        patch.setattr("app.store.store.FileList", Mock())  # The release had no such list.
+        patch.setattr("separatrix.app.store.database.REVISION", "0001")
+        patch.setattr(
+            "separatrix.app.store.store.FileList", Mock()
+        )  # The release had no such list.
         old = open_store()
     blob, released = add_blob(old), MetaData()
     with old.database.writing() as connection:

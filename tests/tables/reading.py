@@ -9,8 +9,10 @@ import pyarrow.parquet
 import pytest
 import xlwt
 
-from models.errors import InvalidInputError
-from models.tables import Limits, ReadOptions, read_table
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.read import read_table
 
 LIMITS = Limits(
     max_unpacked_mb=20, max_rows=200_000, max_columns=500, max_cells=5_000_000, max_json_depth=16
@@ -24,11 +26,11 @@ def read(content, expected=None, limits=None, **options):
 
 def force_bulk(monkeypatch, block=2000):
     """Sends even a short file through PyArrow, in blocks of this many characters."""
-    monkeypatch.setattr("models.tables.source.SMALL_BYTES", 0)
-    monkeypatch.setattr("models.tables.formats.delimited.BLOCK_CHARACTERS", block)
-    monkeypatch.setattr("models.tables.columns.BATCH_CELLS", 0)
-    monkeypatch.setattr("models.tables.columns.BATCH_ROWS", 3)
-    monkeypatch.setattr("models.tables.arrow.FEW_VALUES", 0)
+    monkeypatch.setattr("separatrix.models.tables.source.SMALL_BYTES", 0)
+    monkeypatch.setattr("separatrix.models.tables.formats.delimited.BLOCK_CHARACTERS", block)
+    monkeypatch.setattr("separatrix.models.tables.columns.BATCH_CELLS", 0)
+    monkeypatch.setattr("separatrix.models.tables.columns.BATCH_ROWS", 3)
+    monkeypatch.setattr("separatrix.models.tables.arrow.FEW_VALUES", 0)
 
 
 def refusal(content, error=InvalidInputError, **options):

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from models.errors import InvalidInputError, TooLargeError
-from models.tables.arrow import BulkNumbers
-from models.tables.cells import MISSING
-from models.tables.formats import blocks
+from separatrix.models.errors import InvalidInputError, TooLargeError
+from separatrix.models.tables.arrow import BulkNumbers
+from separatrix.models.tables.cells import MISSING
+from separatrix.models.tables.formats import blocks
 from tests.tables.reading import force_bulk, parquet, read, refusal, typed
 
 WORDS = ["tea", "café", "cafe\u0301", "a,b", "a;b", 'say "hi"', "two\nlines", " x ", "NA", "\xa0"]
@@ -106,7 +106,7 @@ def test_both_paths_agree_in_values_notices_lines_and_refusals(monkeypatch, bulk
     expected = [outcome(*file) for file in files]
     assert not bulk_rows
     force_bulk(monkeypatch)
-    monkeypatch.setattr("models.tables.arrow.FEW_VALUES", few)
+    monkeypatch.setattr("separatrix.models.tables.arrow.FEW_VALUES", few)
     for seed, file in enumerate(files):
         assert outcome(*file) == expected[seed], seed
     assert 10 < sum(isinstance(each, str) for each in expected) < 100
@@ -150,7 +150,7 @@ def test_every_spelling_of_a_gap_is_found_among_distinct_values(monkeypatch, for
 @pytest.mark.parametrize("last", ["{}7", " {}7 ", "{}7x", ""])
 def test_ids_share_a_code_only_if_they_repeat(monkeypatch, stem, last):
     force_bulk(monkeypatch)
-    monkeypatch.setattr("models.tables.arrow.SAMPLE_ROWS", 10)
+    monkeypatch.setattr("separatrix.models.tables.arrow.SAMPLE_ROWS", 10)
     ids = [*(f"{stem}{n}" for n in range(300)), last.format(stem)]
     column = read("k,id\n" + "".join(f"1,{cell}\n" for cell in ids)).columns[1]
     assert typed(column) == [cell.strip() or None for cell in ids]
@@ -180,7 +180,7 @@ def test_small_text_needs_no_pyarrow_and_nothing_needs_pandas(tmp_path):
     (tmp_path / "parquet").write_bytes(parquet({"a": [1, None], "b": ["x", None], "c": [True] * 2}))
     script = """
 import pathlib, sys
-from models.tables import read_table
+from separatrix.models.tables.read import read_table
 for name in ("small", "large", "parquet"):
     for column in read_table(pathlib.Path(sys.argv[1], name)).columns:
         column.numbers(), column.text()

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from models.base.numbers import parse_number
+from separatrix.models.numbers import parse_number
 from tests.tables.reading import cells, contents, force_bulk, messages, read, refusal, typed
 
 

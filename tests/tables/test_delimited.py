@@ -3,7 +3,7 @@ import gzip
 import pytest
 from pydantic import ValidationError
 
-from models.tables import ReadOptions
+from separatrix.models.tables.options import ReadOptions
 from tests.tables.reading import contents, messages, read, refusal
 
 PLAIN = "size,age,kind\n1.5,30,café\n2.25,41,tea\n3,52,tea\n"
@@ -138,7 +138,7 @@ def test_utf_8_that_goes_on_in_cp1252_is_cp1252(above, last):
 
 
 def test_an_accent_across_two_blocks_is_utf_8(monkeypatch):
-    monkeypatch.setattr("models.tables.source.BLOCK", PLAIN.index("é") + 1)
+    monkeypatch.setattr("separatrix.models.tables.source.BLOCK", PLAIN.index("é") + 1)
     table = read(PLAIN)
     assert (contents(table), table.notices) == (CONTENTS, [])
 

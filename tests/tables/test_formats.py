@@ -9,9 +9,11 @@ import pyarrow as pa
 import pytest
 import xlwt
 
-from models.errors import InvalidInputError, TooLargeError
-from models.tables import check_json_depth, read_arrow, read_table
-from models.tables.grid import read_grid
+from separatrix.models.errors import InvalidInputError, TooLargeError
+from separatrix.models.tables.formats.parquet import read_arrow
+from separatrix.models.tables.grid import read_grid
+from separatrix.models.tables.limits import check_json_depth
+from separatrix.models.tables.read import read_table
 from tests.tables.reading import contents, messages, parquet, read, refusal, saved, typed, xls, xlsx
 
 ROWS = [["a", "b"], [1.5, "x"], [3, "y"]]
@@ -211,7 +213,7 @@ def test_the_space_before_a_stray_cell_is_not_read(form, place, monkeypatch):
         sizes.extend(len(cells) for _, cells in rows())
         return read_grid(rows, *arguments)
 
-    monkeypatch.setattr("models.tables.formats.workbook.read_grid", counting)
+    monkeypatch.setattr("separatrix.models.tables.formats.workbook.read_grid", counting)
     table = read(workbook_with(form, ROWS, place, "to be checked"))
     assert contents(table) == CONTENTS
     assert f"skipped row {place[0] + 1} below the table: 'to be checked'" in messages(table)

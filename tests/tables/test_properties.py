@@ -8,7 +8,7 @@ import random
 
 import pytest
 
-from models.errors import InvalidInputError, TooLargeError
+from separatrix.models.errors import InvalidInputError, TooLargeError
 from tests.tables.reading import contents, parquet, read, xls, xlsx
 
 WORDS = ["tea", "café", "a,b", "a;b", 'say "hi"', "it's", "two\nlines", "50% off", "{x}", "a\\b"]

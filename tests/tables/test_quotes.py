@@ -1,6 +1,6 @@
 import pytest
 
-from models.tables import read_table
+from separatrix.models.tables.read import read_table
 from tests.tables.reading import contents, force_bulk, messages, read
 
 QUOTED = "'town','n'\n'Ayr',1\n'Rye',2\n"

@@ -8,17 +8,17 @@ from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.context import service_of
-from app.api.options import Fields, parse_options
-from app.api.replies import served_by
-from app.errors import NotFoundError
-from app.inference.model import ServedModel
-from app.inference.request import PredictOptions
-from models.artifact import Prediction
-from models.base.messages import quoted
-from models.errors import InvalidInputError
-from models.features.batch import Batch
-from models.features.matching import column_matcher
+from separatrix.app.api.context import service_of
+from separatrix.app.api.options import Fields, parse_options
+from separatrix.app.api.replies import served_by
+from separatrix.app.errors import NotFoundError
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.inference.request import PredictOptions
+from separatrix.models.artifact import Prediction
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.features.matching import column_matcher
+from separatrix.models.rows.batch import Batch
+from separatrix.models.wording import quoted
 
 VersionText = Annotated[str, Path(openapi_examples={"first": {"value": "1"}})]
 _DEFAULTS = PredictOptions()

@@ -8,17 +8,23 @@ from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.body import Payload
-from app.api.context import service_of
-from app.api.inference import respond
-from app.api.openapi import request_body
-from app.api.protocols.common import VersionText, encode_json, loaded, options_at, plain_reply
-from app.api.protocols.signature import TensorMetadata, inputs_of, outputs_of
-from app.api.routes.models import ModelName
-from app.inference.model import ServedModel
-from app.inference.request import InferenceRequest
-from models.base.records import LazyModel, Notice
-from models.errors import InvalidInputError
+from separatrix.app.api.body import Payload
+from separatrix.app.api.context import service_of
+from separatrix.app.api.inference import respond
+from separatrix.app.api.openapi import request_body
+from separatrix.app.api.protocols.common import (
+    VersionText,
+    encode_json,
+    loaded,
+    options_at,
+    plain_reply,
+)
+from separatrix.app.api.protocols.signature import TensorMetadata, inputs_of, outputs_of
+from separatrix.app.api.routes.models import ModelName
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.inference.request import InferenceRequest
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.records import LazyModel, Notice
 
 router = APIRouter(tags=["KServe V1 and TensorFlow Serving"])
 

@@ -8,19 +8,19 @@ from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from app import __version__
-from app.api.body import Payload
-from app.api.inference import respond
-from app.api.openapi import request_body
-from app.api.protocols.common import encode_json, options_among, plain_reply
-from app.api.routes.health import Status, ready
-from app.api.routes.predict import TableOptions, encode_table
-from app.inference.model import ServedModel
-from app.inference.request import InferenceRequest
-from models.base.records import LazyModel, Notice
-from models.errors import InvalidInputError
-from models.features.batch import Batch
-from models.features.matching import are_positions
+from separatrix.app.api.body import Payload
+from separatrix.app.api.inference import respond
+from separatrix.app.api.openapi import request_body
+from separatrix.app.api.protocols.common import encode_json, options_among, plain_reply
+from separatrix.app.api.routes.health import Status, ready
+from separatrix.app.api.routes.predict import TableOptions, encode_table
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.inference.request import InferenceRequest
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.features.matching import are_positions
+from separatrix.models.records import LazyModel, Notice
+from separatrix.models.rows.batch import Batch
+from separatrix.version import __version__
 
 router = APIRouter(tags=["MLflow"])
 

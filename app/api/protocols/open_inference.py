@@ -13,28 +13,28 @@ from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app import __version__
-from app.api.accept import prefers
-from app.api.body import Payload
-from app.api.context import header, service_of
-from app.api.inference import respond
-from app.api.openapi import request_body
-from app.api.protocols.common import VersionText, is_feature, loaded, options_at
-from app.api.protocols.signature import TensorMetadata, inputs_of, label_type, outputs_of
-from app.api.protocols.tensors import Tensor, Values, element_bytes, read_tensors
-from app.api.protocols.unsupported import NO_SHARED_MEMORY, NO_STATISTICS
-from app.api.routes.health import ready
-from app.api.routes.models import ModelName
-from app.errors import NotFoundError
-from app.inference.model import ServedModel
-from app.inference.request import InferenceRequest
-from models.artifact import Prediction
-from models.base.messages import quoted
-from models.base.numbers import parse_number
-from models.base.records import LazyModel
-from models.errors import InvalidInputError
-from models.features.batch import Batch
-from models.features.samples import Feature
+from separatrix.app.api.accept import prefers
+from separatrix.app.api.body import Payload
+from separatrix.app.api.context import header, service_of
+from separatrix.app.api.inference import respond
+from separatrix.app.api.openapi import request_body
+from separatrix.app.api.protocols.common import VersionText, is_feature, loaded, options_at
+from separatrix.app.api.protocols.signature import TensorMetadata, inputs_of, label_type, outputs_of
+from separatrix.app.api.protocols.tensors import Tensor, Values, element_bytes, read_tensors
+from separatrix.app.api.protocols.unsupported import NO_SHARED_MEMORY, NO_STATISTICS
+from separatrix.app.api.routes.health import ready
+from separatrix.app.api.routes.models import ModelName
+from separatrix.app.errors import NotFoundError
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.inference.request import InferenceRequest
+from separatrix.models.artifact import Prediction
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.features.samples import Feature
+from separatrix.models.numbers import parse_number
+from separatrix.models.records import LazyModel
+from separatrix.models.rows.batch import Batch
+from separatrix.models.wording import quoted
+from separatrix.version import __version__
 
 router = APIRouter(tags=["Open Inference Protocol"])
 

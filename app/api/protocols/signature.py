@@ -1,8 +1,8 @@
 """A model's inputs and outputs as tensors. Each protocol's metadata is made from these."""
 
-from app.api.protocols.tensors import Datatype
-from app.inference.model import ServedModel
-from models.base.records import LazyModel
+from separatrix.app.api.protocols.tensors import Datatype
+from separatrix.app.inference.model import ServedModel
+from separatrix.models.records import LazyModel
 
 
 class TensorMetadata(LazyModel):

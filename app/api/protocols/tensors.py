@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, Field
 
-from app.api.protocols.unsupported import NO_SHARED_MEMORY
-from models.base.messages import quoted
-from models.base.records import LazyModel
-from models.errors import InvalidInputError
+from separatrix.app.api.protocols.unsupported import NO_SHARED_MEMORY
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.records import LazyModel
+from separatrix.models.wording import quoted
 
 Datatype = Literal[
     "BOOL", "BYTES", "FP16", "FP32", "FP64",

@@ -8,15 +8,15 @@ from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.body import RequestBody
-from app.api.context import service_of
-from app.api.openapi import request_body
-from app.api.protocols.common import VersionText, loaded
-from app.api.protocols.signature import TensorMetadata, inputs_of, outputs_of
-from app.api.routes.models import ModelName
-from app.inference.model import ServedModel
-from models.base.records import LazyModel
-from models.errors import SeparatrixError
+from separatrix.app.api.body import RequestBody
+from separatrix.app.api.context import service_of
+from separatrix.app.api.openapi import request_body
+from separatrix.app.api.protocols.common import VersionText, loaded
+from separatrix.app.api.protocols.signature import TensorMetadata, inputs_of, outputs_of
+from separatrix.app.api.routes.models import ModelName
+from separatrix.app.inference.model import ServedModel
+from separatrix.models.errors import SeparatrixError
+from separatrix.models.records import LazyModel
 
 router = APIRouter(tags=["Open Inference Protocol"])
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from fastapi import APIRouter
 
-from app.errors import NotFoundError
+from separatrix.app.errors import NotFoundError
 
 router = APIRouter(include_in_schema=False)
 

@@ -6,15 +6,15 @@ from fastapi import APIRouter, Path, Query
 from pydantic import Field
 from starlette.requests import Request
 
-from app.api.body import RequestBody
-from app.api.context import service_of
-from app.api.disconnect import while_caller_waits
-from app.api.openapi import TABLE_EXAMPLE, request_body
-from app.api.paging import Limit, Offset, Page
-from app.jobs.submit import Upload
-from models.errors import InvalidInputError
-from models.schemas.records import Dataset, DatasetId, Name
-from models.tables import ReadOptions
+from separatrix.app.api.body import RequestBody
+from separatrix.app.api.context import service_of
+from separatrix.app.api.disconnect import while_caller_waits
+from separatrix.app.api.openapi import TABLE_EXAMPLE, request_body
+from separatrix.app.api.paging import Limit, Offset, Page
+from separatrix.app.jobs.submit import Upload
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.tables.options import ReadOptions
+from separatrix.schemas.records import Dataset, DatasetId, Name
 
 router = APIRouter(tags=["Data sets"])
 

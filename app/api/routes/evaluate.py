@@ -10,24 +10,24 @@ from fastapi import APIRouter
 from pydantic import BeforeValidator, Field
 from starlette.requests import Request
 
-from app.api.body import Payload, RequestBody
-from app.api.context import service_of
-from app.api.disconnect import while_caller_waits
-from app.api.openapi import request_body
-from app.api.paging import Limit, Offset, Page
-from app.api.routes.models import ModelName
-from app.errors import StorageFullError, UnavailableError
-from app.inference.evaluating import LabelledTable, VersionAndData, compare, evaluate
-from app.inference.request import PredictOptions
-from app.runtime.content import bytes_of, is_heavy
-from app.runtime.service import Service
-from models.artifact.prediction import ScoringOptions
-from models.base.messages import clipped
-from models.errors import InvalidInputError
-from models.evaluation.outcome import Metric
-from models.schemas.records import Evaluation, Name, PastEvaluation
-from models.schemas.replies import ComparisonReply
-from models.tables import ReadOptions
+from separatrix.app.api.body import Payload, RequestBody
+from separatrix.app.api.context import service_of
+from separatrix.app.api.disconnect import while_caller_waits
+from separatrix.app.api.openapi import request_body
+from separatrix.app.api.paging import Limit, Offset, Page
+from separatrix.app.api.routes.models import ModelName
+from separatrix.app.errors import StorageFullError, UnavailableError
+from separatrix.app.inference.evaluating import LabelledTable, VersionAndData, compare, evaluate
+from separatrix.app.inference.request import PredictOptions
+from separatrix.app.service import Service
+from separatrix.app.workers.content import bytes_of, is_heavy
+from separatrix.models.artifact.prediction import ScoringOptions
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.wording import clipped
+from separatrix.schemas.records import Evaluation, Name, PastEvaluation
+from separatrix.schemas.replies import ComparisonReply
 
 router = APIRouter(tags=["Models"])
 

@@ -4,10 +4,10 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from app.api.accept import prefers
-from app.api.context import header, service_of
-from app.errors import UnavailableError
-from models.base.records import LazyModel
+from separatrix.app.api.accept import prefers
+from separatrix.app.api.context import header, service_of
+from separatrix.app.errors import UnavailableError
+from separatrix.models.records import LazyModel
 
 router = APIRouter(tags=["Health"])
 

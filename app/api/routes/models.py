@@ -6,13 +6,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query
 from starlette.requests import Request
 
-from app.api.context import service_of
-from app.api.paging import Limit, Offset, Page
-from models.artifact.effects import Effects, effects_of
-from models.artifact.parameters import parameters_of
-from models.artifact.schema import row_schema
-from models.schemas.records import ModelDetail, ModelSummary, Version
-from models.schemas.replies import Parameters
+from separatrix.app.api.context import service_of
+from separatrix.app.api.paging import Limit, Offset, Page
+from separatrix.models.artifact.effects import Effects, effects_of
+from separatrix.models.artifact.parameters import parameters_of
+from separatrix.models.artifact.schema import row_schema
+from separatrix.schemas.records import ModelDetail, ModelSummary, Version
+from separatrix.schemas.replies import Parameters
 
 router = APIRouter(tags=["Models"])
 

@@ -8,11 +8,11 @@ from fastapi import APIRouter, Query
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
-from app.api.context import service_of
-from app.api.routes.models import ModelName, VersionQuery
-from app.errors import UnavailableError
-from app.store.traffic import KEPT_MINUTES
-from models.schemas.drift import DriftReport
+from separatrix.app.api.context import service_of
+from separatrix.app.api.routes.models import ModelName, VersionQuery
+from separatrix.app.errors import UnavailableError
+from separatrix.app.store.traffic import KEPT_MINUTES
+from separatrix.schemas.drift import DriftReport
 
 router = APIRouter(tags=["Monitoring"])
 

@@ -12,9 +12,9 @@ from starlette.responses import FileResponse, JSONResponse, RedirectResponse, Re
 from starlette.staticfiles import PathLike, StaticFiles
 from starlette.types import Scope
 
-from app.api.context import header, service_of
-from app.api.openapi import for_model
-from models.artifact.schema import row_schema
+from separatrix.app.api.context import header, service_of
+from separatrix.app.api.openapi import for_model
+from separatrix.models.artifact.schema import row_schema
 
 router = APIRouter(include_in_schema=False)
 

@@ -10,24 +10,24 @@ from pydantic import Field, SkipValidation, WithJsonSchema
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.accept import prefers
-from app.api.body import Payload
-from app.api.context import header
-from app.api.inference import Protocol, respond
-from app.api.matrix import MATRIX_BYTES, JsonMatrix
-from app.api.openapi import request_body
-from app.api.replies import csv_reply, json_reply
-from app.inference.model import ServedModel
-from app.inference.request import InferenceRequest, PredictOptions
-from models.artifact.prediction import ExplainOptions, IdOptions, Prediction
-from models.artifact.writing import Wanted
-from models.errors import InvalidInputError
-from models.features.batch import Batch
-from models.features.ids import ids_of_rows
-from models.features.matching import MissingColumnsError
-from models.features.rows import Row
-from models.schemas.replies import PredictReply, ProbabilitiesReply
-from models.tables import ReadOptions
+from separatrix.app.api.accept import prefers
+from separatrix.app.api.body import Payload
+from separatrix.app.api.context import header
+from separatrix.app.api.inference import Protocol, respond
+from separatrix.app.api.matrix import MATRIX_BYTES, JsonMatrix
+from separatrix.app.api.openapi import request_body
+from separatrix.app.api.replies import csv_reply, json_reply
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.inference.request import InferenceRequest, PredictOptions
+from separatrix.models.artifact.prediction import ExplainOptions, IdOptions, Prediction
+from separatrix.models.artifact.writing import Wanted
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.features.matching import MissingColumnsError
+from separatrix.models.rows.batch import Batch
+from separatrix.models.rows.from_values import Row
+from separatrix.models.rows.ids import ids_of_rows
+from separatrix.models.tables.options import ReadOptions
+from separatrix.schemas.replies import PredictReply, ProbabilitiesReply
 
 router = APIRouter(tags=["Predict"], responses={200: {"content": {"text/csv": {}}}})
 

@@ -9,21 +9,21 @@ from pydantic import ConfigDict, Field
 from starlette.requests import Request
 from starlette.responses import FileResponse
 
-from app.api.body import RequestBody
-from app.api.context import service_of
-from app.api.disconnect import while_caller_waits
-from app.api.openapi import request_body
-from app.api.routes.models import ModelName, VersionNumber
-from app.errors import DamagedError
-from app.inference.importing import check_import
-from app.jobs.threshold import add_with_threshold
-from app.runtime.service import Service
-from app.store.promotion import NewVersion
-from models.artifact.contract import contract_changes
-from models.base.records import LazyModel, Notice
-from models.errors import InvalidInputError
-from models.evaluation.thresholds import ThresholdOptions
-from models.schemas.records import NAME_PATTERN, Canary, Promote, Released, Version
+from separatrix.app.api.body import RequestBody
+from separatrix.app.api.context import service_of
+from separatrix.app.api.disconnect import while_caller_waits
+from separatrix.app.api.openapi import request_body
+from separatrix.app.api.routes.models import ModelName, VersionNumber
+from separatrix.app.errors import DamagedError
+from separatrix.app.inference.importing import check_import
+from separatrix.app.jobs.threshold import add_with_threshold
+from separatrix.app.service import Service
+from separatrix.app.store.promotion import NewVersion
+from separatrix.models.artifact.contract import contract_changes
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.evaluation.thresholds import ThresholdOptions
+from separatrix.models.records import LazyModel, Notice
+from separatrix.schemas.records import NAME_PATTERN, Canary, Promote, Released, Version
 
 router = APIRouter(tags=["Releases"])
 

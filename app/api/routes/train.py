@@ -7,21 +7,21 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response
 
-from app.api.body import Payload, RequestBody
-from app.api.context import service_of
-from app.api.disconnect import while_caller_waits
-from app.api.errors import problem_response
-from app.api.openapi import TABLE_EXAMPLE, request_body
-from app.api.options import Options
-from app.api.paging import Limit, Offset, Page
-from app.api.routes.models import ModelName
-from app.errors import ConflictError, Problem
-from app.jobs.request import RetrainRequest, TrainRequest
-from app.jobs.spec import JobSpec
-from app.jobs.submit import Upload
-from models.errors import InvalidInputError
-from models.pipeline.pipeline import PARAMS
-from models.schemas.records import Job, JobStatus
+from separatrix.app.api.body import Payload, RequestBody
+from separatrix.app.api.context import service_of
+from separatrix.app.api.disconnect import while_caller_waits
+from separatrix.app.api.errors import problem_response
+from separatrix.app.api.openapi import TABLE_EXAMPLE, request_body
+from separatrix.app.api.options import Options
+from separatrix.app.api.paging import Limit, Offset, Page
+from separatrix.app.api.routes.models import ModelName
+from separatrix.app.errors import ConflictError, Problem
+from separatrix.app.jobs.request import RetrainRequest, TrainRequest
+from separatrix.app.jobs.spec import JobSpec
+from separatrix.app.jobs.submit import Upload
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.pipeline import PARAMS
+from separatrix.schemas.records import Job, JobStatus
 
 router = APIRouter(tags=["Train"])
 

@@ -6,19 +6,19 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ...base.messages import quoted
-from ...base.numbers import parse_number
-from ...base.records import Notice
-from ...base.sparse import Sparse
-from ...errors import InvalidInputError
-from ..cells import is_missing_spelling
-from ..columns import Row, build_table, distinct_names
-from ..inference import Cells, encode_text
-from ..limits import Limits
-from ..options import ReadOptions
-from ..source import Source
-from ..sparse import MAX_SEPARATE_COLUMNS, sparse_columns
-from ..table import Column, Kind, Table, Text
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.numbers import parse_number
+from separatrix.models.records import Notice
+from separatrix.models.sparse_matrix import Sparse
+from separatrix.models.tables.cells import is_missing_spelling
+from separatrix.models.tables.columns import Row, build_table, distinct_names
+from separatrix.models.tables.inference import Cells, encode_text
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.source import Source
+from separatrix.models.tables.sparse import MAX_SEPARATE_COLUMNS, sparse_columns
+from separatrix.models.tables.table import Column, Kind, Table, Text
+from separatrix.models.wording import quoted
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]++)[\s,]*+(.+)", re.IGNORECASE)

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from ..arrow import as_mask, string_array, take
-from ..columns import Block
-from ..grid import Body
-from ..source import LONGEST_LINE
-from ..table import NO_ROWS
+from separatrix.models.tables.arrow import as_mask, string_array, take
+from separatrix.models.tables.columns import Block
+from separatrix.models.tables.grid import Body
+from separatrix.models.tables.source import LONGEST_LINE
+from separatrix.models.tables.table import NO_ROWS
 
 NEWLINE, SPACE = b"\n "
 

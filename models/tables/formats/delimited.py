@@ -9,16 +9,20 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain, count, dropwhile, islice
 
-from ...base.records import Notice
-from ...errors import InvalidInputError
-from ..columns import Block, Row
-from ..grid import Body, read_grid
-from ..limits import Limits
-from ..numerals import is_number
-from ..options import ReadOptions
-from ..source import LONGEST_LINE, Line, Source, checked_lines
-from ..table import Table
-from .quotes import has_stray_quotes, rows_with_bare_words, with_apostrophes_doubled
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.records import Notice
+from separatrix.models.tables.columns import Block, Row
+from separatrix.models.tables.formats.quotes import (
+    has_stray_quotes,
+    rows_with_bare_words,
+    with_apostrophes_doubled,
+)
+from separatrix.models.tables.grid import Body, read_grid
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.numerals import is_number
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.source import LONGEST_LINE, Line, Source, checked_lines
+from separatrix.models.tables.table import Table
 
 SEPARATORS = "\t;|,"  # A tie goes to the earlier, since commas also turn up inside values.
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
@@ -79,7 +83,7 @@ def _may_guess_quote(options: ReadOptions, expected: Sequence[str] | None) -> bo
 def _rows_and_blocks(
     source: Source, separator: str, quote: str, skipped: int, body: Body
 ) -> Iterator[Row | Block]:
-    from .blocks import split_block
+    from separatrix.models.tables.formats.blocks import split_block
 
     # Each column of a block has a fixed cost, so a wide table gets larger blocks.
     size = BLOCK_CHARACTERS * min(1 + body.width // 200, 8)

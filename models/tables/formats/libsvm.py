@@ -7,17 +7,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...base.messages import quoted
-from ...base.numbers import parse_number
-from ...base.records import Notice
-from ...base.sparse import Sparse
-from ...errors import InvalidInputError, TooLargeError
-from ..inference import Cells, encode_text
-from ..limits import Limits
-from ..options import ReadOptions
-from ..source import Source
-from ..sparse import sparse_columns
-from ..table import Table, Text
+from separatrix.models.errors import InvalidInputError, TooLargeError
+from separatrix.models.numbers import parse_number
+from separatrix.models.records import Notice
+from separatrix.models.sparse_matrix import Sparse
+from separatrix.models.tables.inference import Cells, encode_text
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.source import Source
+from separatrix.models.tables.sparse import sparse_columns
+from separatrix.models.tables.table import Table, Text
+from separatrix.models.wording import quoted
 
 LABEL = "label"
 MAX_INDEX = 2**32

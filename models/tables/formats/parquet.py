@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ...base.messages import clipped
-from ...base.records import Notice
-from ...errors import InvalidInputError
-from ..columns import distinct_names
-from ..inference import Cells
-from ..limits import Limits
-from ..numerals import Style
-from ..options import ReadOptions
-from ..source import Source
-from ..table import Column, Kind, Table
-from .records import cell_text
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.records import Notice
+from separatrix.models.tables.columns import distinct_names
+from separatrix.models.tables.formats.records import cell_text
+from separatrix.models.tables.inference import Cells
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.numerals import Style
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.source import Source
+from separatrix.models.tables.table import Column, Kind, Table
+from separatrix.models.wording import clipped
 
 BATCH_ROWS = 1024
 UNTYPED = {b"separatrix": b"untyped"}
@@ -120,7 +120,7 @@ def _pandas_frame(schema: Any) -> Frame:
 
 
 def _with_named_range(data: Any, frame: Frame) -> Any:
-    from ..arrow import integer_array
+    from separatrix.models.tables.arrow import integer_array
 
     for name, span in list(frame.ranges.items())[:1]:
         # The notes outlive a filter or a slice of the rows, and are then wrong.
@@ -133,7 +133,7 @@ def _with_named_range(data: Any, frame: Frame) -> Any:
 def _column(name: str, values: Any, options: ReadOptions, is_typed: bool) -> Column:
     import pyarrow as pa
 
-    from ..arrow import as_mask, distinct_cells, to_numpy
+    from separatrix.models.tables.arrow import as_mask, distinct_cells, to_numpy
 
     def cells() -> Cells:
         found = distinct_cells(name, list(map(_strings, values.chunks)), options)
@@ -167,7 +167,7 @@ def _column(name: str, values: Any, options: ReadOptions, is_typed: bool) -> Col
 def _strings(values: Any) -> Any:
     import pyarrow as pa
 
-    from ..arrow import string_array
+    from separatrix.models.tables.arrow import string_array
 
     try:
         return values.cast(pa.large_string())

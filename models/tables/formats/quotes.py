@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 
-from ..layout import Shape, shape, usual_width
+from separatrix.models.tables.layout import Shape, shape, usual_width
 
 APOSTROPHE = re.compile(r"''|\\?'")
 WRAPPED = "\0"

@@ -6,16 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ...base.messages import listed, quoted
-from ...base.records import Notice
-from ...errors import InvalidInputError
-from ..columns import Row, build_table
-from ..grid import read_grid
-from ..inference import given_mark
-from ..limits import Limits, check_json_depth
-from ..options import Format, ReadOptions
-from ..source import Source
-from ..table import Table
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.records import Notice
+from separatrix.models.tables.columns import Row, build_table
+from separatrix.models.tables.grid import read_grid
+from separatrix.models.tables.inference import given_mark
+from separatrix.models.tables.limits import Limits, check_json_depth
+from separatrix.models.tables.options import Format, ReadOptions
+from separatrix.models.tables.source import Source
+from separatrix.models.tables.table import Table
+from separatrix.models.wording import listed, quoted
 
 Items = Callable[[], Iterator[tuple[int, Any]]]
 

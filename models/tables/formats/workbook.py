@@ -12,18 +12,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ...base.messages import listed, quoted, suggestion
-from ...base.records import Notice
-from ...errors import InvalidInputError, TooLargeError
-from ...parallel.processes import Child, ChildDiedError, tell_parent
-from ..columns import Row
-from ..grid import read_grid
-from ..inference import given_mark
-from ..limits import Limits
-from ..options import ReadOptions
-from ..source import Source
-from ..table import Table
-from . import sheet_worker
+from separatrix.models.errors import InvalidInputError, TooLargeError
+from separatrix.models.parallel.processes import Child, ChildDiedError, tell_parent
+from separatrix.models.records import Notice
+from separatrix.models.tables.columns import Row
+from separatrix.models.tables.formats import sheet_worker
+from separatrix.models.tables.grid import read_grid
+from separatrix.models.tables.inference import given_mark
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.source import Source
+from separatrix.models.tables.table import Table
+from separatrix.models.wording import listed, quoted, suggestion
 
 WORKER_SECONDS = 600
 WORKER_MEMORY = 256 << 20
@@ -120,7 +120,7 @@ def _read_in_child(content: bytes, request: dict[str, Any]) -> tuple[dict[str, A
             raise InvalidInputError("the workbook takes too long to open; save it as CSV")
 
     # glibc would reserve 64 MB of the capped address space for the child's second thread.
-    with closing(Child(env={"MALLOC_ARENA_MAX": "1"}, quiet=True, preload=[sheet_worker])) as child:
+    with closing(Child(env={"MALLOC_ARENA_MAX": "1"}, quiet=True)) as child:
         try:
             about = child.call(
                 partial(sheet_worker.read_sheet, content, request, tell_parent), collect

@@ -1,1 +1,0 @@
-"""Start-up, shutdown, logging and the pool of child processes."""

@@ -1,0 +1,101 @@
+"""One running service: the store, the models in memory and the job runner, started together."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from separatrix.app.inference.catalog import Catalog
+from separatrix.app.inference.executor import Executor
+from separatrix.app.inference.model import ServedModel
+from separatrix.app.jobs.request import TrainRequest
+from separatrix.app.jobs.retrain import Retrainer
+from separatrix.app.jobs.runner import Runner
+from separatrix.app.jobs.submit import Submitter
+from separatrix.app.monitoring.access_log import AccessLog
+from separatrix.app.monitoring.drift import DriftCounter
+from separatrix.app.monitoring.metrics import Metrics
+from separatrix.app.periodic import every, run_logged
+from separatrix.app.settings import Settings
+from separatrix.app.store.store import SWEEP_SECONDS, Store
+from separatrix.app.workers.pool import ProcessPool
+from separatrix.models.parallel.threads import one_blas_thread
+from separatrix.schemas.records import Job
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 1
+FIRST_TRAINING_SECONDS = 60
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        settings.require_safe_to_serve()
+        self.settings = settings
+        self.store = Store(settings)
+        self.catalog = Catalog(self.store, settings)
+        self.helpers = ProcessPool(settings)
+        # Predictions have their own, so that they never wait behind an upload.
+        self.scoring_helpers = ProcessPool(settings)
+        self.executor = Executor(settings)
+        self.submitter = Submitter(self.store, self.helpers, settings)
+        self.retrainer = Retrainer(self.submitter, self.store, self.helpers, settings)
+        self.runner = Runner(self.store, settings)
+        self.metrics = Metrics(settings.data_dir)
+        self.access_log = AccessLog(settings)
+        self.drift = DriftCounter(self.store.traffic)
+        self.stopping = False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            # On busy cores, BLAS's threads wait for each other and make scoring many times slower.
+            stack.enter_context(one_blas_thread())
+            stack.callback(self.store.close)
+            stack.callback(self.metrics.close)
+            stack.callback(self.access_log.write)
+            stack.callback(run_logged, self.drift.flush)
+            stack.callback(self.helpers.close)
+            stack.callback(self.scoring_helpers.close)
+            stack.callback(self.executor.close)
+            self.store.sweep_local()
+            if self.settings.run_jobs:
+                stack.enter_context(self.runner.running())
+            await self._train_first_models()
+            self.catalog.refresh()
+            # Polling the catalog covers releases on other hosts, and a crash before the stamp.
+            retiring = (self.helpers.retire_idle, self.scoring_helpers.retire_idle)
+            for task in (self.catalog.refresh, self.drift.flush, *retiring):
+                await stack.enter_async_context(every(POLL_SECONDS, task))
+            await stack.enter_async_context(every(SWEEP_SECONDS, self.store.sweep))
+            yield
+
+    async def _train_first_models(self) -> None:
+        if not self.store.jobs.first_is_needed():
+            return
+        log.info("first start: training softmax and svm on Iris")
+        spec = await self.submitter.plan(TrainRequest())
+        job_id = self.store.jobs.submit_first(spec.model_dump(mode="json"))
+        if job_id and self.settings.run_jobs:
+            await self.wait_for(job_id, FIRST_TRAINING_SECONDS)
+
+    async def model(self, name: str, version: int | None) -> ServedModel:
+        """A version in memory, by default the live one."""
+        routing = await self.catalog.current()
+        return await self.executor.load(routing.choose(name, version, canary=False))
+
+    async def wait_for(self, job_id: str, seconds: float) -> Job:
+        """The job once it has finished, or as it stands when time is up or the service stops."""
+        self.runner.wake()
+        started = time.monotonic()
+        while True:
+            job = await asyncio.to_thread(self.store.jobs.get, job_id)
+            waited = time.monotonic() - started
+            if job.finished or self.stopping or waited >= seconds:
+                break
+            await asyncio.sleep(min(0.02 + waited / 20, 0.25, seconds - waited))
+        if job.status == "succeeded":
+            # The job's worker may not have signalled the release yet.
+            self.store.stamp.touch()
+        return job

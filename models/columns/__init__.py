@@ -1,0 +1,1 @@
+"""What each column of a training table is for."""

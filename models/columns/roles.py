@@ -1,0 +1,235 @@
+"""Which columns the options of a training mean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+from pydantic import ConfigDict, Field
+
+from separatrix.models.columns.labels import MOST_GRADES
+from separatrix.models.columns.origin import Origin
+from separatrix.models.columns.recognition import LEFT_OUT, Role
+from separatrix.models.columns.survey import ColumnSummary
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.features.matching import column_matcher, find_column
+from separatrix.models.fields import Columns
+from separatrix.models.records import LazyModel, Notice
+from separatrix.models.tables.table import Table
+from separatrix.models.tables.times import Order
+from separatrix.models.wording import listed, quoted
+
+TARGET_NAMES = ("target", "label", "labels", "class", "y", "outcome", "species")
+COLUMN_LISTS = ("ignore", "keep", "categorical", "numeric", "ids", "text", "dates")
+# The pairs of options that cannot both apply to one column.
+CONFLICTS = (
+    ("ignore", "target"),
+    ("ignore", "keep"),
+    ("ignore", "numeric"),
+    ("numeric", "target"),
+    ("numeric", "categorical"),
+    ("ids", "target"),
+    ("ids", "keep"),
+    ("ids", "numeric"),
+    ("ids", "categorical"),
+    ("text", "dates"),
+    *product(("text", "dates"), ("target", "ignore", "numeric", "categorical", "ids")),
+)
+
+
+class ColumnOptions(LazyModel):
+    """Columns go by name, as `first` or `last`, or by position from 1."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    target: str | int | None = Field(default=None, description="The column to predict.")
+    ignore: Columns | None = Field(default=None, description="Columns to leave out.")
+    keep: Columns | None = Field(default=None, description="Columns not to leave out.")
+    categorical: Columns | None = Field(default=None, description="Numbers that are codes.")
+    numeric: Columns | None = Field(
+        default=None, description="Columns of quantities. Any words in them become gaps."
+    )
+    text: Columns | None = Field(default=None, description="Columns to learn from as text.")
+    dates: Columns | None = Field(default=None, description="Columns of dates or times.")
+    day_first: bool | None = Field(
+        default=None, description="Whether 03/04/2030 is in April, where a column cannot show it."
+    )
+    group: str | int | None = Field(
+        default=None,
+        description="A column, such as a customer's ID, whose values never span a split. It is no "
+        "feature unless it is in `keep`.",
+    )
+    time: str | int | None = Field(
+        default=None, description="A column of dates or numbers. Splits then score later rows."
+    )
+    ids: Columns | None = Field(
+        default=None,
+        description="Columns that predictions come back with. Default: the identifiers.",
+    )
+
+
+@dataclass(frozen=True)
+class Previous:
+    """The version that a training follows, and the role that it gave to each column."""
+
+    origin: Origin
+    roles: dict[str, Role]
+    date_orders: dict[str, Order] = field(default_factory=dict)
+    unchecked: list[str] = field(default_factory=list)
+    """The columns in which its callers could send anything."""
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The options above, as the table's own names."""
+
+    target: str
+    target_guessed: bool
+    ignore: list[str]
+    keep: list[str]
+    categorical: list[str]
+    numeric: list[str] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    earlier: dict[str, Role] = field(default_factory=dict)
+    """The previous version's roles, apart from those that it had from an option."""
+    earlier_ids: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+    dates: list[str] = field(default_factory=list)
+    day_first: bool | None = None
+    earlier_orders: dict[str, Order] = field(default_factory=dict)
+    unchecked: list[str] = field(default_factory=list)
+    group: str | None = None
+    time: str | None = None
+
+    def named(self) -> set[str]:
+        """The columns that an option or the previous version says something of."""
+        return {self.target, *self.earlier, *filter(None, (self.group, self.time))}.union(
+            *(getattr(self, each) for each in COLUMN_LISTS)
+        )
+
+    def warnings(self) -> list[Notice]:
+        message = f"no target was given, so {self.target} was taken; target= overrides it"
+        return [Notice(code="target_guessed", message=message)] if self.target_guessed else []
+
+
+def assign_roles(
+    table: Table, summaries: list[ColumnSummary], options: ColumnOptions, previous: Previous | None
+) -> Roles:
+    """What the options say, over whatever the previous version said that still applies."""
+    names = [column.name for column in table.columns]
+    matcher, origin = column_matcher(names), previous.origin if previous else None
+
+    def present(earlier: Sequence[str]) -> list[str]:
+        return [names[index] for name in earlier if (index := matcher.find(name)) is not None]
+
+    if options.target is not None:
+        target = names[_find_target(table, names, options.target)]
+    else:
+        target = next(iter(present([origin.target] if origin else [])), "")
+    guessed = not target
+    target = target or obvious_target(table) or _refuse_to_guess(summaries)
+    given = {"target": [target]} | {
+        option: list(dict.fromkeys(n for each in references for n in _several(names, each, option)))
+        for option in COLUMN_LISTS
+        if (references := getattr(options, option)) is not None
+    }
+    _check_conflicts(given)
+    lists = {
+        option: given[option]
+        if option in given
+        else [n for n in present(getattr(origin, option, [])) if not _overruled(n, option, given)]
+        for option in COLUMN_LISTS
+    }
+    earlier: dict[str, Role] = {}
+    # Without a header, x3 is the same column only in a table of the same width.
+    if previous and (table.named or table.sparse or len(names) == len(previous.origin.columns)):
+        earlier = {n: role for name, role in previous.roles.items() for n in present([name])}
+        dropped = {*present(previous.origin.keep)} - {*lists["keep"]}
+        unkept = [c.name for c in summaries if c.name in dropped and c.role in LEFT_OUT]
+        typed = [getattr(previous.origin, n) for n in ("categorical", "numeric", "text", "dates")]
+        for name in (*present([name for each in typed for name in each]), *unkept):
+            earlier.pop(name, None)
+    earlier_ids = present(origin.id_columns) if origin and not origin.ids else []
+    keys: dict[str, str | None] = {}
+    for option in ("group", "time"):
+        reference, inherited = getattr(options, option), getattr(origin, option, None)
+        if reference is None and inherited and not present([inherited]):
+            message = (
+                f"{quoted(inherited)}, the {option} before, is missing; a lone comma clears it"
+            )
+            raise InvalidInputError.at([option], message)
+        found = _several(names, (inherited or "") if reference is None else reference, option)
+        if len(found) > 1 or target in found:
+            raise InvalidInputError.at([option], f"{option} must be one column, and not the target")
+        keys[option] = next(iter(found), None)
+    inherits = origin and options.day_first is None
+    return Roles(
+        target,
+        guessed,
+        **lists,
+        earlier=earlier,
+        earlier_ids=earlier_ids,
+        day_first=origin.day_first if origin and inherits else options.day_first,
+        unchecked=present(previous.unchecked) if previous else [],
+        group=keys["group"],
+        time=keys["time"],
+        earlier_orders=previous.date_orders if previous else {},
+    )
+
+
+def _check_conflicts(given: dict[str, list[str]]) -> None:
+    for option, other in CONFLICTS:
+        if both := set(given.get(option, [])).intersection(given.get(other, [])):
+            where = "the target" if other == "target" else f"in {other}"
+            message = f"{quoted(min(both))} is both in {option} and {where}"
+            raise InvalidInputError.at([option], message)
+
+
+def _overruled(name: str, option: str, given: dict[str, list[str]]) -> bool:
+    """Whether an inherited option yields, for this column, to one that was given."""
+    return any(
+        name in names
+        and (
+            (option, other) in (*CONFLICTS, ("ignore", "categorical"))
+            or (other, option) in CONFLICTS
+        )
+        for other, names in given.items()
+    )
+
+
+def _find_target(table: Table, names: list[str], reference: str | int) -> int:
+    try:
+        return find_column(names, reference, "target")
+    except InvalidInputError as error:
+        if table.named:
+            raise
+        raise error.adding("if the first row holds the names, upload with header=true") from None
+
+
+def obvious_target(table: Table) -> str | None:
+    named = [column.name for column in table.columns if column.name.casefold() in TARGET_NAMES]
+    return table.target or (named[0] if len(named) == 1 else None)
+
+
+def target_candidates(summaries: list[ColumnSummary]) -> list[str]:
+    """Columns that could be classes, from the last, where the target usually stands."""
+    return [
+        column.name
+        for column in reversed(summaries)
+        if not (
+            column.left_out or column.problem or column.role in ("text", "date", "sparse_columns")
+        )
+        and column.distinct >= 2
+        and (column.type == "category" or column.distinct <= MOST_GRADES)
+    ]
+
+
+def _refuse_to_guess(summaries: list[ColumnSummary]) -> str:
+    candidates = target_candidates(summaries) or [column.name for column in summaries]
+    message = f"say which column to predict, with target=; candidates: {listed(candidates)}"
+    raise InvalidInputError.at(["target"], message)
+
+
+def _several(names: list[str], reference: str | int, option: str) -> list[str]:
+    """One field may list columns with commas, unless the comma is part of a name."""
+    parts = [reference] if reference in names else str(reference).split(",")
+    return [names[find_column(names, part, option)] for part in parts if str(part).strip()]

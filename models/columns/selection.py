@@ -1,0 +1,151 @@
+"""What a training does with each column: the options, then the live version, then the rules."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from separatrix.models.columns.names import is_id_like
+from separatrix.models.columns.recognition import KEYS, LEFT_OUT, NEARLY_DISTINCT, Role
+from separatrix.models.columns.roles import Roles
+from separatrix.models.columns.survey import ColumnSummary
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.records import Notice
+from separatrix.models.tables.table import Column
+from separatrix.models.wording import listed, quoted
+
+FeatureType = Literal["number", "category", "text", "date", "sparse"]
+_TYPES: dict[Role | None, FeatureType] = {
+    "text": "text",
+    "date": "date",
+    "sparse_columns": "sparse",
+}
+
+
+@dataclass(frozen=True)
+class Use:
+    """What becomes of one column."""
+
+    summary: ColumnSummary
+    type: FeatureType | None
+    """None if it is left out."""
+    reason: str | None
+    """None for a feature whose type is obvious."""
+    role: Role | None = None
+    """Why it is left out, unless an option says so."""
+    by_rule: bool = False
+    warning: Notice | None = None
+
+    @property
+    def name(self) -> str:
+        return self.summary.name
+
+
+def choose_use(column: Column, summary: ColumnSummary, roles: Roles) -> Use:
+    name = summary.name
+    for option, names in (("ids", roles.ids), ("ignore", roles.ignore)):
+        if name in names:
+            return Use(summary, None, f"listed in {option}")
+    if name == roles.group and name not in roles.keep:
+        return Use(summary, None, "the group")
+    if name in roles.categorical:
+        return Use(summary, "category", "listed in categorical")
+    if name in roles.text:
+        return Use(summary, "text", "listed in text")
+    if name in roles.dates:
+        return Use(summary, "date", "listed in dates")
+    if name in roles.numeric:
+        if not _has_numbers(column) and summary.distinct:
+            message = f"numeric: {quoted(name)} has no numbers, only {listed(summary.examples)}"
+            raise InvalidInputError.at(["numeric"], message)
+        return Use(summary, "number", "listed in numeric")
+    use = _by_rule(summary, name in roles.keep)
+    if name in roles.earlier:
+        use = _as_before(column, use, roles.earlier[name], name in roles.keep)
+    if use.type == "number" and summary.problem and name not in roles.keep:
+        raise InvalidInputError.at(["file", name], summary.problem)
+    return use
+
+
+def id_columns(uses: list[Use], roles: Roles) -> list[str]:
+    """The columns that predictions come back with."""
+    # A name that is tried as a text still identifies its row.
+    left_out = [use for use in uses if use.type in (None, "text", "date")]
+    keys = {use.name: use.summary.distinct for use in left_out if use.summary.role in KEYS}
+    # A ticket that a family shares is no key beside the passenger's own number.
+    enough = NEARLY_DISTINCT * max(keys.values(), default=1)
+    return roles.ids or [
+        use.name
+        for use in left_out
+        if (
+            keys.get(use.name, 0) >= enough
+            or use.name in roles.earlier_ids
+            or (use.summary.role != "sparse" and is_id_like(use.name))
+        )
+    ]
+
+
+def use_warnings(uses: list[Use]) -> list[Notice]:
+    warnings = [use.warning for use in uses if use.warning]
+    if unclear := [u.name for u in uses if u.by_rule and u.type and u.summary.may_be_code]:
+        message = (
+            f"{listed(unclear)} may hold codes, but counted as quantities; categorical may suit, "
+            "and numeric says that they are quantities"
+        )
+        warnings.append(Notice(code="possible_code", message=message))
+    return warnings
+
+
+def _by_rule(summary: ColumnSummary, kept: bool) -> Use:
+    name, role = summary.name, summary.role
+    is_number = summary.type == "number" or role in ("number", "mixed")
+    kind: FeatureType = "number" if is_number else "category"
+    if role in _TYPES:
+        return Use(summary, _TYPES[role], "listed in keep" if kept else None, None, not kept)
+    if summary.may_be_text:
+        reason = "listed in keep" if kept else "a short text that helps to predict"
+        return Use(summary, "text", reason, None, not kept)
+    if kept and (summary.left_out or summary.problem):
+        return Use(summary, kind, "listed in keep")
+    warning = None
+    if summary.mixed and role != "number":
+        outcome = "it was left out" if summary.left_out else "its values count as categories"
+        message = f"{name} mixes numbers and text, so {outcome}; numeric takes the text as gaps"
+        warning = Notice(code="mixed_column", message=message)
+    if summary.left_out:
+        return Use(summary, None, summary.left_out, role, True, warning)
+    obvious = role in ("number", "category") and not (summary.mixed or summary.may_be_code)
+    return Use(summary, kind, None if obvious else summary.reason, None, True, warning)
+
+
+def _as_before(column: Column, use: Use, earlier: Role, kept: bool) -> Use:
+    """The live version's use of a column, so that its callers keep working."""
+    summary = use.summary
+    kind: FeatureType | None = None
+    if earlier not in LEFT_OUT:
+        kind = _TYPES.get(earlier) or ("number" if earlier == "number" else "category")
+    # Callers need not send a text or a date, so one may come or go.
+    if kind == use.type or (kind is None and (kept or use.type in ("text", "date"))):
+        return use
+    if kind in ("date", "sparse"):
+        return use
+    if kind == "text":
+        return Use(summary, kind, "as in the version before") if summary.type != "number" else use
+    if kind == "number" and summary.distinct and not _has_numbers(column):
+        return use
+    options = {None: "ignore", "number": "numeric", "category": "categorical"}
+    options |= {"text": "text", "date": "dates"}
+    stays = f"stays a {kind}" if kind else "stays left out"
+    now = summary.left_out or f"a {use.type}"
+    message = (
+        f"{use.name} {stays}, as in the live version, but would now be taken as {now} "
+        f"({summary.reason}); to change it, add it to {options[use.type] if kind else 'keep'}"
+    )
+    warning = Notice(code="role_kept", message=message)
+    if kind:
+        return Use(summary, kind, "as in the version before", warning=warning)
+    return Use(summary, None, f"{LEFT_OUT[earlier]} in an earlier version", earlier, False, warning)
+
+
+def _has_numbers(column: Column) -> bool:
+    return not np.isnan(column.numbers()[0]).all()

@@ -1,0 +1,117 @@
+"""A summary of each column of a table: its values, its role, and the reason for that role."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from separatrix.models.arrays import Indices
+from separatrix.models.columns.recognition import (
+    LEFT_OUT,
+    SIXTEEN_DIGITS,
+    Role,
+    Verdict,
+    role_of_numbers,
+    role_of_text,
+)
+from separatrix.models.records import LazyModel
+from separatrix.models.tables.sparse import joined
+from separatrix.models.tables.table import Column, Table
+from separatrix.models.wording import quoted
+
+EXAMPLES = 5
+
+
+class ColumnSummary(LazyModel):
+    """What a column holds, as `/datasets` shows it."""
+
+    name: str
+    type: Literal["number", "category", "date"]
+    missing: int
+    distinct: int
+    examples: list[str]
+    left_out: str | None = Field(description="Why training skips it, unless it is in `keep`.")
+    problem: str | None = Field(default=None, description="Why training would refuse it.")
+    mixed: bool = Field(default=False, description="Numbers, with some text.")
+    role: Role | None = Field(default=None, description="What it is taken for.")
+    reason: str | None = Field(default=None, description="Why it has that role.")
+    may_be_code: bool = Field(default=False, description="A number that `categorical` may suit.")
+    may_be_text: bool = Field(default=False, description="Training tries it as a short text.")
+
+
+def survey(table: Table) -> list[ColumnSummary]:
+    """The columns of a wide sparse table have one summary together."""
+    return [summarise(table, column) for column in joined(table)]
+
+
+def summarise(table: Table, column: Column) -> ColumnSummary:
+    if column.sparse:
+        reason = f"{len(column.sparse.names):,} columns of a sparse table"
+        distinct = len(np.unique(column.sparse.matrix.data))
+        facts = {"name": column.name, "type": "number", "missing": 0, "distinct": distinct}
+        return _summary(Verdict("sparse_columns", reason), **facts, examples=[])
+    return (_of_numbers if column.kind == "number" else _of_text)(table, column)
+
+
+def _of_numbers(table: Table, column: Column) -> ColumnSummary:
+    numbers, infinite = column.numbers()
+    present = numbers[~np.isnan(numbers)]
+    first = present[:50].tolist()
+    present.sort()
+    values = np.concatenate((present[:1], present[1:][present[1:] != present[:-1]]))
+    verdict = role_of_numbers(table, column, values, len(present))
+    distinct, examples = len(values), [f"{value:.15g}" for value in dict.fromkeys(first)]
+    if distinct and values[-1] >= SIXTEEN_DIGITS and verdict.role != "number":
+        text = column.text()
+        distinct = column.n_distinct()
+        examples = [value[:80] for value in text.values[:50] if value not in text.missing]
+    return _summary(
+        verdict,
+        name=column.name,
+        type="category" if verdict.role in ("code", "tick_box") else "number",
+        missing=len(numbers) - len(present),
+        distinct=distinct,
+        examples=examples[:EXAMPLES],
+        problem=_problem(table, column, infinite, "not finite") if len(infinite) else None,
+    )
+
+
+def _of_text(table: Table, column: Column) -> ColumnSummary:
+    text = column.text()
+    counts = np.bincount(text.codes + 1, minlength=len(text.values) + 1)[1:].tolist()
+    rows_of = {
+        v: n for v, n in zip(text.values, counts, strict=True) if n and v not in text.missing
+    }
+    values, present = list(rows_of), sum(rows_of.values())
+    verdict = role_of_text(table, column, values, present)
+    problem, kind = None, "date" if verdict.role == "date" else "category"
+    if verdict.role == "number" and not verdict.mixed:
+        kind = "number"
+    elif verdict.role == "number":
+        among = f"not in {quoted(column.unit)}" if column.unit else "text among numbers"
+        problem = _problem(table, column, column.numbers()[1], among)
+    return _summary(
+        verdict,
+        name=column.name,
+        type=kind,
+        missing=table.n_rows - present,
+        distinct=len(values),
+        examples=[value[:80] for value in values[:EXAMPLES]],
+        problem=problem,
+    )
+
+
+def _summary(verdict: Verdict, **facts: object) -> ColumnSummary:
+    left_out = LEFT_OUT.get(verdict.role)
+    return ColumnSummary.model_validate({**facts, **vars(verdict), "left_out": left_out})
+
+
+def _problem(table: Table, column: Column, rows: Indices, what: str) -> str:
+    text = column.text()
+    value = text.values[text.codes[rows[0]]]
+    others = f" (as are {len(rows) - 1:,} more cells)" if len(rows) > 1 else ""
+    return (
+        f"{table.locate(int(rows[0]))}, column {quoted(column.name)}: {quoted(value)} is "
+        f"{what}{others}; correct it, list it in missing_values if it means a gap, or name the "
+        "column in numeric, categorical or ignore"
+    )

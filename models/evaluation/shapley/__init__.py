@@ -1,5 +1,0 @@
-"""Shapley values of a row's columns, against the typical row."""
-
-from .explainer import Attribution, Explainer
-
-__all__ = ["Attribution", "Explainer"]

@@ -1,0 +1,85 @@
+"""Exact Shapley values of a classifier that is linear in its columns, interactions included.
+
+A column is a product of factors. Each factor is its typical value, plus a change that counts when
+all the features behind it are present. Multiplying out gives a sum of pieces, each of which counts
+only when all its features are present, and Shapley's rule shares such a piece equally among them.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from separatrix.models.arrays import Floats
+from separatrix.models.explanation.game import Game
+from separatrix.models.pipeline import Pipeline
+
+
+class LinearEffects:
+    """`slopes` has each class's coefficient for each of the classifier's columns."""
+
+    def __init__(self, pipeline: Pipeline, slopes: Floats, typical: Floats) -> None:
+        self._pipeline, self._slopes = pipeline, slopes
+        self._typical = self._factors(typical)
+        pieces = list(self._pieces())
+        self._features = np.array([piece[0] for piece in pieces], np.intp)
+        self._columns = np.array([piece[1] for piece in pieces], np.intp)
+        self._sizes = np.array([piece[2] for piece in pieces], np.float64)
+        depth = max((len(piece[3]) for piece in pieces), default=0)
+        # The last factor is always 1, and pads the shorter pieces.
+        padded = [[*piece[3], *[-1] * depth][:depth] for piece in pieces]
+        self._changed = np.array(padded, np.intp).T
+
+    @np.errstate(all="ignore")
+    def effects(self, game: Game, label: int) -> Floats:
+        """Each player's effect on the score of the class `label`."""
+        changes = self._factors(game.raw) - self._typical
+        changes[-1] = 1
+        pieces = self._sizes * self._slopes[label].take(self._columns)
+        for factor in self._changed:
+            pieces *= changes.take(factor)
+        effects = np.bincount(self._features, pieces, game.n_players).astype(np.float64)
+        for index in game.bags:
+            _, values = self.of_bag(game, index, label)
+            if index == game.sparse:
+                effects[len(game.raw) :] = values
+            else:
+                effects[index] = values.sum()
+        return effects
+
+    def of_bag(self, game: Game, index: int, label: int) -> tuple[NDArray[np.int32], Floats]:
+        """The columns of one feature's bag that the row uses, and the effect of each."""
+        blocks, first = self._pipeline.preprocessor.bag_blocks, self._pipeline.dense_width
+        first += sum(blocks[other].width for other in list(blocks)[: list(blocks).index(index)])
+        bag = blocks[index].transform(game.bags[index])
+        return bag.indices, bag.data * self._slopes[label, first + bag.indices]
+
+    def _factors(self, raw: Floats) -> Floats:
+        X, basis = self._pipeline.preprocessor.transform(raw[None]), self._pipeline.basis
+        if basis is None:
+            return np.append(X, 1.0)
+        return basis.terms.ramps(basis.inputs.transform(raw[None], X))[:, 0]
+
+    def _pieces(self) -> Iterator[tuple[int, int, float, tuple[int, ...]]]:
+        """For each feature of each piece: it, the column, its share, and the changed factors."""
+        basis, typical = self._pipeline.basis, self._typical.tolist()
+        if basis is None:
+            sources = self._pipeline.preprocessor.sources()
+            terms, weights = [[column] for column in range(len(sources))], [1.0] * len(sources)
+        else:
+            of_inputs = basis.inputs.sources()
+            sources = [of_inputs[column] for column in basis.terms.columns]
+            terms = [[f for f in term if f < len(sources)] for term in basis.terms.terms.T.tolist()]
+            weights = basis.terms.weights.tolist()
+        for column, (factors, weight) in enumerate(zip(terms, weights, strict=True)):
+            for count in range(1, len(factors) + 1):
+                for places in combinations(range(len(factors)), count):
+                    size = weight * prod(
+                        typical[f] for i, f in enumerate(factors) if i not in places
+                    )
+                    changed = tuple(factors[place] for place in places)
+                    features = sorted({each for factor in changed for each in sources[factor]})
+                    for feature in features if size else ():
+                        yield feature, column, size / len(features), changed

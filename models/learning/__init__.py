@@ -1,0 +1,1 @@
+"""What a learning algorithm, its parameters and its fitted classifier must offer."""

@@ -1,0 +1,190 @@
+"""A trained model that takes frames, rows or files, and answers in kind."""
+
+import io
+from contextlib import suppress
+from os import PathLike
+from typing import Any
+
+from pydantic import PositiveInt
+
+from separatrix.model import frames, report
+from separatrix.model.notices import warn
+from separatrix.model.progress_bar import progress_bar
+from separatrix.model.values import plain_options
+from separatrix.models.artifact import (
+    Artifact,
+    Prediction,
+    Predictor,
+    read_artifact,
+    write_artifact,
+)
+from separatrix.models.artifact.card import Card
+from separatrix.models.artifact.effects import Effects, effects_of
+from separatrix.models.artifact.predictor import MOST_REASONS
+from separatrix.models.artifact.schema import row_schema
+from separatrix.models.artifact.writing import Wanted, as_fields
+from separatrix.models.columns.roles import ColumnOptions
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.progress import Progress
+from separatrix.models.records import LazyModel
+from separatrix.models.tables.formats.parquet import read_arrow
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.table import Table
+from separatrix.models.wording import validate_options
+
+_FILES = (bytes, str, PathLike, Table)
+
+
+class Model:
+    """A trained classifier, as `train` and `load` return it.
+
+    Its methods take a pandas or Polars frame, an Arrow table, a path, a file's bytes, a matrix, a
+    list of rows, or one row. A row is a dict by name, or a list in the order of `card.features`.
+    A frame in gives a frame or a Series of the same library out, and anything else gives lists.
+
+    They take `threshold`, `missing` and `on_error` as `/predict` does, and for a file the options
+    that say how to read it. They raise `InvalidInputError` for a bad row, and warn of a doubtful
+    one with `SeparatrixWarning`.
+
+    Attributes:
+        predictor: The same model, with results that also hold IDs and decision values.
+    """
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+
+    @property
+    def card(self) -> Card:
+        """The features, classes, held-out scores and warnings."""
+        return self.predictor.card
+
+    def predict(self, data: Any, **options: Any) -> Any:
+        """Each row's class."""
+        labels = self._score(data, options).labels
+        return frames.labels_like(data, self.card.classes, labels)
+
+    def predict_proba(self, data: Any, **options: Any) -> Any:
+        """Each row's probability of each of `card.classes`, which name a frame's columns."""
+        self.predictor.require_probabilities()
+        fields = as_fields(self._score(data, options), Wanted(probabilities=True, errors=False))
+        return frames.probabilities_like(data, self.card.classes, fields["probabilities"])
+
+    def explain(self, data: Any, n: int = MOST_REASONS, **options: Any) -> Any:
+        """The `n` largest Shapley values of each row's predicted class, against the typical row.
+
+        Returns:
+            For a frame: a column of effects for each feature, and then `class`, `base`, `output`,
+            `rest` and `exact`. Otherwise a list of explanations, as `/predict` gives them.
+        """
+        n = validate_options(_Count, plain_options({"n": n})).n
+        prediction = self._score(data, options)
+        with progress_bar(None if len(prediction.indices) > 1 else False) as show:
+            self.predictor.explained(prediction, n, Progress(show).part(0, 1, "explaining"))
+        return frames.explanations_like(data, prediction.explanations or [])
+
+    def effects(self) -> Effects:
+        """For the main features: the effect of each value, with the other features typical."""
+        return effects_of(self.predictor)
+
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of a row by name."""
+        return row_schema(self.predictor)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one file, which `load` reads and the service imports."""
+        self.predictor.save(path)
+
+    def _score(self, data: Any, options: dict[str, Any]) -> Prediction:
+        options = options and plain_options(options)
+        if frames.library_of(data):
+            if not options and (rows := frames.few_rows(data, self.predictor.columns)):
+                # Anything doubtful is left to the table's reader, which knows more spellings.
+                with suppress(InvalidInputError):
+                    if not (prediction := self.predictor.predict(rows)).warnings:
+                        return prediction
+            gaps = self.predictor.origin.missing_values or None
+            data = _read_frame(data, {"missing_values": gaps} | options)
+        elif not isinstance(data, _FILES):
+            own = self.predictor.rows
+            data = frames.to_rows(data, own.names[0] if own.is_one_text else None)
+        prediction = self.predictor.predict(data, **options)
+        warn(prediction.warnings)
+        return prediction
+
+    def __repr__(self) -> str:
+        return report.as_text(self.card)
+
+    def _repr_html_(self) -> str:
+        return report.as_html(self.card)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the saved file, which every later release opens."""
+        file, own = io.BytesIO(), self.predictor
+        write_artifact(Artifact(own.card, own.pipeline, own.evidence), file)
+        return load, (file.getvalue(),)
+
+
+class _Count(LazyModel, strict=True):
+    n: PositiveInt
+
+
+def _read_frame(frame: Any, options: dict[str, Any]) -> Table:
+    reading = {name: options[name] for name in options.keys() & ReadOptions.model_fields}
+    return read_arrow(frames.to_arrow(frame), validate_options(ReadOptions, reading))
+
+
+def _as_name(reference: Any, labels: Any) -> Any:
+    """pandas may label a column with an integer, which then is its name and not a position."""
+    if isinstance(reference, list):
+        return [_as_name(each, labels) for each in reference]
+    return str(reference) if type(reference) is int and reference in labels else reference
+
+
+def load(file: str | PathLike[str] | bytes) -> Model:
+    """Open a model that `Model.save` wrote or the service exported. It can never run code.
+
+    Args:
+        file: Its path, or its bytes.
+
+    Raises:
+        InvalidInputError: The file is damaged, or of a newer format.
+    """
+    if isinstance(file, bytes):
+        return Model(Predictor(read_artifact(io.BytesIO(file))))
+    return Model(Predictor.load(file))
+
+
+def train(data: Any, *, progress: bool | None = None, **options: Any) -> Model:
+    """Train a classifier in this process, exactly as the service's `/train` does.
+
+    Args:
+        data: A pandas or Polars frame, an Arrow table, a path, a file's bytes, a list of rows,
+            or a dict of columns.
+        progress: Whether to show a progress bar. By default only a terminal or notebook gets one.
+        **options: Those of `/train` that are not about storing or releasing, such as `target`.
+
+    Raises:
+        InvalidInputError: The table or an option allows no model. The message says why.
+        TooLargeError: The table is past the default limits.
+
+    Warns:
+        SeparatrixWarning: For each of the card's warnings.
+
+    Example:
+        >>> model = separatrix.train(frame, target="Churn")
+        >>> model.predict_proba(frame)["Yes"]
+    """
+    from separatrix.models.training import train_model
+
+    options = plain_options(options)
+    if frames.library_of(data) == "pandas":
+        about_columns = options.keys() & ColumnOptions.model_fields
+        options |= {name: _as_name(options[name], data.columns) for name in about_columns}
+    if frames.library_of(data):
+        data = _read_frame(data, options)
+    elif not isinstance(data, _FILES):
+        data = frames.to_file(data)
+    with progress_bar(progress) as show:
+        model = Model(train_model(data, Progress(show), **options))
+    warn(model.card.warnings)
+    return model

@@ -1,0 +1,19 @@
+"""Our warnings as Python's."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+
+from separatrix.models.errors import SeparatrixWarning
+from separatrix.models.records import Notice as Notice
+
+_OUR_PACKAGES = ("separatrix.", __name__.partition(".")[0] + ".")
+
+
+def warn(notices: Iterable[Notice]) -> None:
+    """Each points at the line that called into this package."""
+    for notice in notices:
+        frame, level = sys._getframe(), 1
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OUR_PACKAGES):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(SeparatrixWarning(notice.message, notice.code), stacklevel=level)

@@ -1,0 +1,42 @@
+"""How recent input compares with the training data."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from separatrix.models.records import LazyModel
+
+FEWEST_ROWS = 100
+
+
+class Comparison(LazyModel):
+    name: str
+    drifted: bool
+    psi: float = Field(description="Population stability index; 0 is no difference.")
+    p_value: float
+    bins: list[str]
+    training: list[int]
+    recent: list[int]
+
+
+class Drift(LazyModel):
+    rows: int
+    status: Literal["insufficient_data", "ok", "drift"]
+    message: str
+    drifted: list[str] = Field(description="The features that have moved, the furthest first.")
+    features: list[Comparison]
+    predictions: Comparison
+
+
+class BatchDrift(Drift):
+    received_at: datetime
+
+
+class DriftReport(Drift):
+    model: str
+    version: int
+    minutes: int
+    latest_batch: BatchDrift | None = Field(
+        description=f"The last request of {FEWEST_ROWS} rows or more alone, however long ago."
+    )

@@ -1,0 +1,123 @@
+"""Models, versions, data sets and jobs, as the store hands them out and the API returns them."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, StringConstraints
+
+from separatrix.models.artifact.card import Card
+from separatrix.models.columns.survey import ColumnSummary
+from separatrix.models.evaluation.metrics import Metrics
+from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.learning.params import one_message
+from separatrix.models.records import LazyModel, Notice
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+Promote = Annotated[
+    bool | Literal["if_better", "unless_worse"] | None,
+    one_message("invalid_choice", "true, false, if_better or unless_worse"),
+]
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class VersionId(LazyModel):
+    name: str
+    version: int
+    live: bool
+    created_at: datetime
+    sha256: str = Field(description="Of the artifact file.")
+
+
+class Version(Card, VersionId):
+    """One immutable result of training."""
+
+
+class Canary(LazyModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    version: Annotated[int, Field(ge=1, lt=2**31)]
+    percent: Annotated[float, Field(ge=0, le=100)]
+
+
+class ModelSummary(LazyModel):
+    name: str
+    live_version: int | None
+    canary: Canary | None
+    rollback_version: int | None = Field(description="Where a rollback would go.")
+    version_count: int
+    algorithm: str = Field(description="Of the live version, or else of the newest.")
+    blend: bool = Field(default=False, description="Whether that version blends both algorithms.")
+    accuracy: float
+    metric: Metric = Field(description="That version's own.")
+    score: float | None = Field(description="By `metric`.")
+    interval: list[float] | None = Field(description="The 95% interval of `score`.")
+
+
+class ModelDetail(ModelSummary):
+    versions: list[Version] = Field(description="One page of the newest, oldest first.")
+
+
+class Released(ModelDetail):
+    warnings: list[Notice] = Field(description="How the release differs from what was live.")
+
+
+class Evaluation(LazyModel):
+    model: str
+    version: int
+    metrics: Metrics
+    warnings: list[Notice]
+    source: str | None = Field(default=None, description="The file's name, or the data set's.")
+
+
+class PastEvaluation(Evaluation):
+    created_at: datetime
+
+
+class TableSummary(LazyModel):
+    rows: int
+    columns: list[ColumnSummary]
+    target: str | None = Field(description="What training predicts if it is given no target.")
+    target_candidates: list[str]
+    reading: dict[str, Any] = Field(description="How it was read. Each key is an upload option.")
+    options: dict[str, Any] | None = Field(
+        default=None, description="Those that the upload gave, and were not guessed."
+    )
+    sheets: list[str] = Field(default=[], description="A workbook's choices for `sheet`.")
+    warnings: list[Notice]
+
+
+class DatasetId(LazyModel):
+    name: str
+    revision: int
+    sha256: str
+    size: int
+    rows: int
+    created_at: datetime
+
+
+class Dataset(TableSummary, DatasetId):
+    """One revision of an uploaded table."""
+
+
+class JobProgress(LazyModel):
+    phase: str
+    fraction: float
+
+
+class Job(LazyModel):
+    id: str
+    status: JobStatus
+    names: list[str] = Field(description="The models that it trains.")
+    progress: JobProgress
+    error: str | None
+    code: str | None = Field(description="The error's code.")
+    models: list[Version]
+    attempts: int
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in ("queued", "running")
