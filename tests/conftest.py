@@ -15,6 +15,14 @@ pytest_plugins = ["tests.engines"]
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the endurance tests at full length")
     parser.addoption("--no-skips", action="store_true", help="count a missing tool as a failure")
+    parser.addoption("--exhaustive", action="store_true", help="add the sweeps of seeds and files")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--exhaustive"):
+        sweeps = [item for item in items if item.get_closest_marker("exhaustive")]
+        config.hook.pytest_deselected(items=sweeps)
+        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -30,6 +38,11 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session")
 def long(request):
     return request.config.getoption("--long")
+
+
+@pytest.fixture(scope="session")
+def exhaustive(request):
+    return request.config.getoption("--exhaustive")
 
 
 @pytest.fixture(scope="session")
