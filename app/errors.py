@@ -8,6 +8,7 @@ from typing import Self
 from pydantic import Field
 
 from separatrix.models.errors import Detail, SeparatrixError
+from separatrix.models.messages import ErrorCode, Remedy
 from separatrix.models.records import LazyModel
 from separatrix.models.wording import listed, quoted, suggestion
 
@@ -18,13 +19,21 @@ class Problem(LazyModel):
     """The one shape of every error."""
 
     error: str = Field(description="The cause and, where there is one, the fix.")
-    code: str
+    code: ErrorCode
+    cause: str | None = Field(default=None, description="`error` without its remedies, if any.")
     details: list[Detail] = []
+    remedies: list[Remedy] = []
 
     @classmethod
     def of(cls, error: Exception) -> Self:
         known = as_service_error(error)
-        return cls(error=str(known), code=known.code, details=known.details)
+        return cls(
+            error=str(known),
+            code=known.code,
+            cause=known.cause if known.remedies else None,
+            details=known.details,
+            remedies=known.remedies,
+        )
 
 
 class UnauthorizedError(SeparatrixError):

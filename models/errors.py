@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Self
 
-from pydantic import BaseModel
+from separatrix.models.messages import ErrorCode, Notice, Remedy, sentence
+from separatrix.models.records import LazyModel
 
 MOST_DETAILS = 20
 
 
-# Deferred like a `LazyModel`, which this lowest module may not import.
-class Detail(BaseModel, defer_build=True):
+class Detail(LazyModel):
     """One cause of an error, and the path to the value that it is about."""
 
     loc: list[str | int]
@@ -21,18 +21,26 @@ class SeparatrixError(Exception):
 
     Attributes:
         code: A stable word for programs, such as `invalid_input`.
+        cause: The message without its remedies.
         details: The first 20 causes, each with its place in the input.
+        remedies: Options or routes that would help.
     """
 
-    code = "internal_error"
+    code: ErrorCode = "internal_error"
 
-    def __init__(self, message: str = "", details: Sequence[Detail] = ()) -> None:
-        super().__init__(message)
+    def __init__(
+        self, cause: str = "", details: Sequence[Detail] = (), remedies: Sequence[Remedy] = ()
+    ) -> None:
+        super().__init__(sentence(cause, remedies))
+        self.cause = cause
         self.details = list(details[:MOST_DETAILS])
+        self.remedies = list(remedies)
 
-    def adding(self, hint: str) -> Self:
-        """The same error, with a hint after its message."""
-        return type(self)(f"{self}; {hint}", self.details)
+    def adding(self, hint: str | Remedy) -> Self:
+        """The same error, with a hint after its cause, or with one more remedy."""
+        if isinstance(hint, Remedy):
+            return type(self)(self.cause, self.details, [*self.remedies, hint])
+        return type(self)(f"{self.cause}; {hint}", self.details, self.remedies)
 
     def is_at(self, *fields: str) -> bool:
         """Whether it is about one of these options."""
@@ -45,9 +53,9 @@ class InvalidInputError(SeparatrixError):
     code = "invalid_input"
 
     @classmethod
-    def at(cls, loc: Sequence[str | int], message: str) -> Self:
+    def at(cls, loc: Sequence[str | int], cause: str, *remedies: Remedy) -> Self:
         """An error about the one value at `loc`."""
-        return cls(message, [Detail(loc=list(loc), message=message)])
+        return cls(cause, [Detail(loc=list(loc), message=cause)], remedies)
 
     @classmethod
     def of(cls, details: Sequence[Detail], total: int | None = None) -> Self:
@@ -83,8 +91,13 @@ class SeparatrixWarning(UserWarning):
 
     Attributes:
         code: A stable word for programs, such as `unseen_category`.
+        context: What it is about, such as the `column`.
+        remedies: Options that would help.
     """
 
-    def __init__(self, message: str, code: str = "") -> None:
-        super().__init__(message)
-        self.code = code
+    def __init__(self, notice: Notice) -> None:
+        super().__init__(notice)
+        self.code, self.context, self.remedies = notice.code, notice.context, notice.remedies
+
+    def __str__(self) -> str:
+        return str(self.args[0].message)

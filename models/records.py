@@ -1,4 +1,4 @@
-"""The bases of our Pydantic models, and the warning that any step may give."""
+"""The bases of our Pydantic models."""
 
 from inspect import Signature
 from typing import Any, cast
@@ -29,10 +29,3 @@ class Record(LazyModel):
     """Data that is stored as JSON and shown to users."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Notice(Record):
-    """A warning: a stable code for programs, and a sentence for people."""
-
-    code: str
-    message: str

@@ -182,7 +182,7 @@ def refusal(reply, status=422):
     """The message of an error reply, which must have the one error shape."""
     body = ok(reply, status)
     assert reply.headers["content-type"] == "application/json"
-    assert set(body) == {"error", "code", "details"}
+    assert set(body) == {"error", "code", "cause", "details", "remedies"}
     assert len(reply.content) < 10_000
     return body["error"]
 

@@ -1,7 +1,6 @@
 """From any failure to a reply in the one error shape."""
 
 from collections.abc import Mapping
-from http import HTTPStatus
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -11,6 +10,7 @@ from starlette.responses import Response
 from separatrix.app.api.context import route_path
 from separatrix.app.errors import Problem
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.messages import ErrorCode
 from separatrix.models.wording import describe_invalid, quoted
 
 STATUS_OF_CODE = {
@@ -60,9 +60,12 @@ async def error_response(request: Request, error: Exception) -> Response:
 
 def _routing_error(request: Request, error: HTTPException) -> Response:
     path, message = quoted(request.scope["path"]), error.detail
+    code: ErrorCode = "invalid_input"
     if error.status_code == 404:
+        code = "not_found"
         message = f"there is no route {path}; /docs lists them"
     elif error.status_code == 405 and error.headers:
+        code = "method_not_allowed"
         message = f"{path} does not take {request.method}; use {error.headers['Allow']}"
-    problem = Problem(error=message, code=HTTPStatus(error.status_code).name.lower())
+    problem = Problem(error=message, code=code)
     return problem_response(request, problem, error.status_code, error.headers)

@@ -10,9 +10,9 @@ const LARGEST_PAGE = 200;
 
 /** `status` is 0 if the service could not be reached. */
 class ApiError extends Error {
-  constructor(status, message, details = []) {
+  constructor(status, message, details = [], { cause, remedies } = {}) {
     super(message);
-    Object.assign(this, { status, details });
+    Object.assign(this, { status, details, cause, remedies });
   }
 }
 
@@ -41,8 +41,8 @@ export async function send(method, path, { query = {}, body, accept, signal } = 
 }
 
 async function errorOf(reply) {
-  const { error, details } = (await reply?.json().catch(() => null)) ?? {};
-  if (typeof error === "string") return new ApiError(reply.status, error, reply.status === 401 ? [] : details);
+  const { error, details, ...advice } = (await reply?.json().catch(() => null)) ?? {};
+  if (typeof error === "string") return new ApiError(reply.status, error, reply.status === 401 ? [] : details, advice);
   // A proxy's own error page is not in the API's shape.
   if (reply && !GATEWAY_FAILURES.includes(reply.status)) return new ApiError(reply.status, `The server answered ${reply.status}.`);
   return new ApiError(0, "The service did not answer. Check that it is running, then try again.");

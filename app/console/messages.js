@@ -1,13 +1,13 @@
 // Errors and warnings, and the controls that they are about.
 
 import { h } from "./dom.js";
-import { reword } from "./wording.js";
+import { COLUMN_USES, OPTIONS } from "./forms/options.js";
 
 /** An error of the page's own, in the shape of the API's. */
 export const invalid = (control, message) => Object.assign(new Error(message), { details: [{ loc: [control.name], message }] });
 
 /** Also marks the controls of `form` that the error's details are about. */
-export function problem({ status, message, details = [] }, form) {
+export function problem({ status, message, cause, details = [], remedies }, form) {
   const controls = [...new Set(details.map((detail) => form && controlFor(detail, form)).filter(Boolean))];
   for (const control of controls) {
     control.ariaInvalid = "true";
@@ -15,8 +15,8 @@ export function problem({ status, message, details = [] }, form) {
   }
   const more = details.filter((detail) => !message.includes(detail.message));
   const notice = h("div.notice.bad", { role: "alert" },
-    reword(message, details[0]?.loc[0]),
-    more.length > 0 && h("ul", more.map((detail) => h("li", reword(detail.message, detail.loc[0])))),
+    worded({ cause: cause ?? message, remedies }),
+    more.length > 0 && h("ul", more.map((detail) => h("li", detail.message))),
     controls.length > 0 && h("div.row", controls.map((control) =>
       h("button.small", { type: "button", onclick: () => control.focus() }, `Go to “${labelOf(control)}”`))));
   if (status === 0) {
@@ -36,54 +36,89 @@ function controlFor({ loc, message }, form) {
   return named(loc.join(".")) ?? named(`column:${loc[1]}`) ?? named(loc[0]) ?? controls.find(isListedColumn);
 }
 
-const READING_CODES = [
-  "decimal_guessed", "encoding", "no_header", "number_format", "quote", "renamed_columns", "row_names",
-  "separator", "sheet", "skipped_columns", "skipped_keys", "skipped_rows", "zero_based",
-];
+/** A remedy in the page's own words. One that calls a route has its button elsewhere. */
+function advice({ option, value, purpose }) {
+  if (Object.hasOwn(COLUMN_USES, option)) {
+    return `use ${value === null ? "the column" : [value].flat().join(", ")} as “${COLUMN_USES[option]}” ${purpose}`;
+  }
+  if (!Object.hasOwn(OPTIONS, option)) return "";
+  const { label, choices } = OPTIONS[option];
+  const choice = choices?.find(([each]) => each === String(value))?.[1] ?? value;
+  return `set “${label}” ${value === null ? "" : `to “${choice}” `}${purpose}`;
+}
+
+/** The text of a warning or an error. */
+export const worded = ({ cause, remedies = [] }) =>
+  [cause, remedies.map((remedy) => advice(remedy).trim()).filter(Boolean).join(", or ")].filter(Boolean).join("; ");
 
 const WARNING_TITLES = {
-  possible_leak: "A column may give the answer away",
-  small_classes: "Some classes have very few rows",
-  repeated_rows: "Some rows are repeated",
-  no_better_than_baseline: "No better than guessing",
-  search_cut_short: "The search ran out of time",
-  not_converged: "Training stopped early",
-  similar_labels: "Some labels look alike",
-  similar_categories: "Some categories look alike",
-  unlabelled_rows: "Some rows have no label",
-  bad_rows: "Some rows could not be scored",
-  mixed_column: "A column mixes numbers and words",
-  words_as_gaps: "Some words were counted as gaps",
-  possible_code: "Some numbers may be codes",
+  decimal_guessed: "How the file was read",
+  encoding: "How the file was read",
+  no_header: "How the file was read",
+  number_format: "How the file was read",
+  quote: "How the file was read",
+  renamed_columns: "How the file was read",
+  row_names: "How the file was read",
+  separator: "How the file was read",
+  shared_gaps: "How the file was read",
+  sheet: "How the file was read",
+  skipped_columns: "How the file was read",
+  skipped_keys: "How the file was read",
+  skipped_rows: "How the file was read",
+  zero_based: "How the file was read",
   ambiguous_dates: "The day or the month may come first",
-  needs_group: "The rows may belong in groups",
-  needs_time: "The rows may depend on time",
-  target_guessed: "The target was guessed",
-  similar_model: "A similar model exists",
-  not_inherited: "A setting was not carried over",
+  iris_used: "The table is Iris",
+  mixed_column: "A column mixes numbers and words",
+  possible_code: "Some numbers may be codes",
   role_kept: "A column keeps its earlier use",
-  fewer_rows: "Far fewer rows than before",
   row_order: "The order of the rows may give the answer away",
   rows_without_time: "Some rows have no time",
+  similar_categories: "Some categories look alike",
+  similar_labels: "Some labels look alike",
+  target_guessed: "The target was guessed",
+  unlabelled_rows: "Some rows have no label",
+  words_as_gaps: "Some words were counted as gaps",
+  needs_group: "The rows may belong in groups",
+  needs_time: "The rows may depend on time",
+  no_better_than_baseline: "No better than guessing",
+  not_converged: "Training stopped early",
+  possible_leak: "A column may give the answer away",
+  repeated_rows: "Some rows are repeated",
+  search_cut_short: "The search ran out of time",
+  small_classes: "Some classes have very few rows",
   threshold_not_reached: "No threshold is precise enough",
   unused_parameter: "A parameter has no effect",
-  not_compared: "Not compared with the live version",
-  not_better: "Not clearly better than the live version",
-  worse_than_live: "Worse than the live version",
   below_min_score: "The score missed its minimum",
-  schema_changed: "The columns or classes changed",
   callers_affected: "The columns or classes changed",
-  training_rows: "It was trained on some of these rows",
-  out_of_range: "An unusual value",
+  few_rows: "Few rows were compared",
+  fewer_rows: "Far fewer rows than before",
+  holdout_too_small: "The table to compare on is too small",
+  holdout_unusable: "The table to compare on does not fit",
+  not_better: "Not clearly better than the live version",
+  not_compared: "Not compared with the live version",
+  not_inherited: "A setting was not carried over",
+  not_promoted: "Not put in service",
+  older_revision: "The data set has a newer revision",
+  other_metric: "Compared by another metric",
+  schema_changed: "The columns or classes changed",
+  similar_model: "A similar model exists",
+  worse_than_live: "Worse than the live version",
+  bad_rows: "Some rows could not be scored",
+  date_order: "The dates are in another order",
+  extra_columns: "Some columns were not used",
+  labels_matched: "Some labels were respelt",
   missing_filled: "Gaps were filled",
+  out_of_range: "An unusual value",
+  training_rows: "It was trained on some of these rows",
+  unit_mismatch: "The units may differ",
   unseen_category: "A new category",
 };
 
-const titleOf = ({ code }) => WARNING_TITLES[code] ?? (READING_CODES.includes(code) ? "How the file was read" : "Note");
+const titleOf = ({ code }) => WARNING_TITLES[code] ?? "Note";
 
 /** One box for each kind, since a table can have the same warning for every column. */
 export const warnings = (notices) =>
   [...new Set(notices.map(titleOf))].map((title) => {
-    const texts = notices.filter((notice) => titleOf(notice) === title).map(({ message }) => reword(message));
+    const texts = notices.filter((notice) => titleOf(notice) === title).map(worded);
     return h("div.notice.warn", h("strong", title), texts.length > 1 ? h("ul", texts.map((text) => h("li", text))) : texts);
   });

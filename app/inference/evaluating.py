@@ -22,7 +22,7 @@ from separatrix.models.evaluation.comparison import (
 from separatrix.models.evaluation.metrics import Metrics, measure
 from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.features.fingerprints import Fingerprints, fingerprints
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table

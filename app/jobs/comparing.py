@@ -22,7 +22,7 @@ from separatrix.models.evaluation.comparison import (
 )
 from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.evaluation.thresholds import ThresholdOptions
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.training.keys import in_groups_of
 
 _LENIENT = ScoringOptions(missing="fill", on_error="report")

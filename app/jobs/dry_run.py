@@ -19,7 +19,8 @@ from separatrix.models.columns.roles import (
     target_candidates,
 )
 from separatrix.models.columns.survey import survey
-from separatrix.models.records import Label, Notice
+from separatrix.models.messages import Notice
+from separatrix.models.records import Label
 from separatrix.models.rows.reading import read_for_prediction, read_like
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table

@@ -10,8 +10,8 @@ from separatrix.app.store.store import Store
 from separatrix.models.columns.roles import COLUMN_LISTS
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.thresholds import ThresholdOptions
+from separatrix.models.messages import Notice
 from separatrix.models.pipeline import PARAMS
-from separatrix.models.records import Notice
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.training.options import recipe_of
 from separatrix.models.wording import invalid_options, quoted, suggestion

@@ -14,7 +14,7 @@ from separatrix.app.store.revision import Revision
 from separatrix.app.store.store import Store
 from separatrix.app.workers.pool import ProcessPool
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.training.options import recipe_of
 from separatrix.schemas.records import Version

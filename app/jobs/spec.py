@@ -8,7 +8,8 @@ from separatrix.app.jobs.request import TrainRequest
 from separatrix.app.store.revision import Revision
 from separatrix.models.artifact.card import Card
 from separatrix.models.columns.roles import Roles
-from separatrix.models.records import LazyModel, Notice
+from separatrix.models.messages import Notice
+from separatrix.models.records import LazyModel
 
 
 class Plan(LazyModel):

@@ -23,7 +23,8 @@ from separatrix.models.columns.roles import Roles
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.features.matching import column_matcher
-from separatrix.models.records import Label, Notice
+from separatrix.models.messages import Notice
+from separatrix.models.records import Label
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.training.options import params_by_algorithm, recipe_of
 from separatrix.models.wording import listed, quoted

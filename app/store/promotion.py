@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from separatrix.app.store.blobs import Blob
 from separatrix.models.artifact.card import Card
 from separatrix.models.artifact.contract import contract_changes
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.schemas.records import Promote
 
 AT_BASELINE = "no_better_than_baseline"

@@ -20,7 +20,7 @@ from separatrix.app.store.registry import (
 from separatrix.app.store.schema import evaluations, versions
 from separatrix.models.artifact.contract import takes_same_rows
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.schemas.records import Canary
 
 _NO_CANARY = {"canary_version": None, "canary_percent": None}

@@ -13,8 +13,9 @@ from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.features.encoder import Scaling
 from separatrix.models.features.profile import FeatureProfile
 from separatrix.models.learning.params import BasisName
+from separatrix.models.messages import Notice
 from separatrix.models.pipeline import Algorithm
-from separatrix.models.records import Label, Notice, Record
+from separatrix.models.records import Label, Record
 
 
 class IgnoredColumn(Record):

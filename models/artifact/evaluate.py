@@ -12,7 +12,7 @@ from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.features.fingerprints import Fingerprints, fingerprints, were_seen
 from separatrix.models.features.matching import canonical, find_column, label_matcher
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.wording import count_rows, listed, quoted
 

@@ -9,7 +9,8 @@ from pydantic import ConfigDict, Field, field_validator
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.artifact.explanation import Explanation
-from separatrix.models.records import Label, LazyModel, Notice
+from separatrix.models.messages import Notice
+from separatrix.models.records import Label, LazyModel
 from separatrix.models.rows.batch import Batch
 from separatrix.models.wording import count_rows
 

@@ -8,7 +8,8 @@ from separatrix.models.arrays import Indices
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import similar_labels, whole_number
-from separatrix.models.records import Label, Notice
+from separatrix.models.messages import Notice
+from separatrix.models.records import Label
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.table import Column
 from separatrix.models.wording import count_rows, listed, quoted

@@ -13,7 +13,8 @@ from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import column_matcher, find_column
 from separatrix.models.fields import Columns
-from separatrix.models.records import LazyModel, Notice
+from separatrix.models.messages import Notice
+from separatrix.models.records import LazyModel
 from separatrix.models.tables.table import Table
 from separatrix.models.tables.times import Order
 from separatrix.models.wording import listed, quoted

@@ -5,7 +5,7 @@ import numpy as np
 from separatrix.models.arrays import Floats
 from separatrix.models.columns.recognition import MANY_VALUES
 from separatrix.models.features.samples import Samples
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.wording import listed
 
 FOLLOWS_ORDER = 0.99

@@ -10,7 +10,7 @@ from separatrix.models.columns.recognition import KEYS, LEFT_OUT, NEARLY_DISTINC
 from separatrix.models.columns.roles import Roles
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.tables.table import Column
 from separatrix.models.wording import listed, quoted
 

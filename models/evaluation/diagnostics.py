@@ -10,8 +10,8 @@ from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.features.fingerprints import fingerprints
 from separatrix.models.features.samples import Feature, Samples
 from separatrix.models.learning.params import Params
+from separatrix.models.messages import Notice
 from separatrix.models.progress import Progress
-from separatrix.models.records import Notice
 from separatrix.models.splits import FOLDS, RANDOM, Split, Splitter, stratified_sample
 
 LEAK_ACCURACY = 0.99

@@ -11,7 +11,8 @@ from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.fields import json_text
-from separatrix.models.records import LazyModel, Notice
+from separatrix.models.messages import Notice
+from separatrix.models.records import LazyModel
 from separatrix.models.splits import Splitter
 
 Share = Annotated[float, Field(gt=0, le=1)]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import Detail
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.sparse_matrix import Sparse
 
 

@@ -12,7 +12,7 @@ from separatrix.models.features.date import DateEncoder
 from separatrix.models.features.encoder import BagEncoder
 from separatrix.models.features.matching import are_positions, column_matcher, match_columns
 from separatrix.models.features.sparse import SparseEncoder
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.rows.batch import Batch
 from separatrix.models.rows.from_values import RowEncoder
 from separatrix.models.rows.ids import Ids, select_ids

@@ -18,7 +18,7 @@ from separatrix.models.features.number import NUMBER, NUMBER_OR_TRUTH
 from separatrix.models.features.samples import UNSEEN, Feature
 from separatrix.models.features.sparse import SparseEncoder
 from separatrix.models.features.types import ENCODERS
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.rows.batch import Batch
 from separatrix.models.wording import listed, quoted
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from separatrix.models.columns.origin import Origin
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import column_matcher
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.table import Table
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from separatrix.models.arrays import Indices
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.tables.cells import has_meaning_among, tidy
 from separatrix.models.tables.inference import Cells, choose_styles, encode_text
 from separatrix.models.tables.limits import Limits

@@ -7,7 +7,7 @@ from itertools import compress, islice
 from typing import Any
 
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.tables.columns import Block, Row, Rows, build_table
 from separatrix.models.tables.layout import Layout, Shape, filled, usual_width
 from separatrix.models.tables.limits import Limits

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.tables.columns import SHARED_GAPS
 from separatrix.models.tables.formats.arff import looks_like_arff, read_arff
 from separatrix.models.tables.formats.delimited import read_delimited

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.sparse_matrix import Sparse
 from separatrix.models.tables.cells import numbers_among
 from separatrix.models.tables.options import ReadOptions

@@ -2,7 +2,7 @@
 
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import match_columns
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.tables.append import as_csv, libsvm_lines
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.options import ReadOptions

@@ -22,7 +22,8 @@ from separatrix.models.features.matching import similar_labels
 from separatrix.models.features.samples import Feature, Samples
 from separatrix.models.features.text import MAX_TEXT_LENGTH
 from separatrix.models.features.types import ENCODERS
-from separatrix.models.records import Label, Notice, Record
+from separatrix.models.messages import Notice
+from separatrix.models.records import Label, Record
 from separatrix.models.sparse_matrix import Sparse
 from separatrix.models.splits import RANDOM, Splitter
 from separatrix.models.tables.limits import Limits

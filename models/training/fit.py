@@ -17,10 +17,10 @@ from separatrix.models.evaluation.thresholds import Thresholded
 from separatrix.models.features.fingerprints import fingerprints
 from separatrix.models.features.profile import profile_features
 from separatrix.models.features.samples import Samples
+from separatrix.models.messages import Notice
 from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.models.pipeline import Pipeline, Recipe, fit_pipeline
 from separatrix.models.progress import Progress
-from separatrix.models.records import Notice
 from separatrix.models.splits import Validation, choose_validation
 from separatrix.models.training.keys import Keys
 from separatrix.models.training.validation import (

@@ -13,7 +13,7 @@ from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.date import DateEncoder
 from separatrix.models.features.matching import canonical, find_column
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.splits import Splitter
 from separatrix.models.tables.table import Column, Table, Text
 from separatrix.models.wording import count_rows, listed, quoted

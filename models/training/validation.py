@@ -12,11 +12,11 @@ from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.evaluation.outcome import Metric, Outcome, pooled
 from separatrix.models.evaluation.scoring import outcome_of
 from separatrix.models.features.samples import Samples
+from separatrix.models.messages import Notice
 from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.models.parallel.workers import process_map
 from separatrix.models.pipeline import Pipeline, Recipe, fit_pipeline
 from separatrix.models.progress import Progress, ProgressCallback
-from separatrix.models.records import Notice
 from separatrix.models.splits import Split, Splitter, choose_validation
 from separatrix.models.training.keys import Keys, splitter_with
 from separatrix.models.tuning.goal import Goal

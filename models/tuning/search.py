@@ -14,9 +14,9 @@ from separatrix.models.basis.inputs import dense_width
 from separatrix.models.evaluation.leaderboard import LeaderboardEntry
 from separatrix.models.features.samples import Samples
 from separatrix.models.learning.params import Params, row_weights
+from separatrix.models.messages import Notice
 from separatrix.models.pipeline import LEARNERS, Algorithm, Recipe
 from separatrix.models.progress import Progress, ProgressCallback
-from separatrix.models.records import Notice
 from separatrix.models.splits import Split, Validation, stratified_sample
 from separatrix.models.tuning.goal import Goal
 from separatrix.models.tuning.halving import SuccessiveHalving, Trial

@@ -6,6 +6,7 @@ from typing import Any
 import httpx
 
 from separatrix.models import errors
+from separatrix.models.messages import Remedy
 
 
 class ServiceError(errors.SeparatrixError):
@@ -74,8 +75,12 @@ _KINDS: list[type[errors.SeparatrixError]] = [
 _BY_CODE = {kind.code: kind for kind in _KINDS}
 
 
-def error_with(code: str, message: str, details: Sequence[Any] = ()) -> errors.SeparatrixError:
-    error = _BY_CODE.get(code, ServiceError)(message, [errors.Detail(**each) for each in details])
+def error_with(
+    code: Any, cause: str, details: Sequence[Any] = (), remedies: Sequence[Any] = ()
+) -> errors.SeparatrixError:
+    error = _BY_CODE.get(code, ServiceError)(
+        cause, [errors.Detail(**each) for each in details], [Remedy(**each) for each in remedies]
+    )
     error.code = code
     return error
 
@@ -83,7 +88,12 @@ def error_with(code: str, message: str, details: Sequence[Any] = ()) -> errors.S
 def error_in(reply: httpx.Response) -> errors.SeparatrixError:
     try:
         body = reply.json()
-        error = error_with(body["code"], body["error"], body["details"])
+        error = error_with(
+            body["code"],
+            body.get("cause") or body["error"],
+            body["details"],
+            body.get("remedies", ()),
+        )
     except (ValueError, LookupError, TypeError):  # A proxy's own reply.
         code = {413: "too_large", 429: "busy"}.get(reply.status_code, "internal_error")
         error = error_with(code, f"the server answered {reply.status_code} {reply.reason_phrase}")

@@ -5,15 +5,13 @@ import warnings
 from collections.abc import Iterable
 
 from separatrix.models.errors import SeparatrixWarning
-from separatrix.models.records import Notice as Notice
-
-_OUR_PACKAGES = ("separatrix.", __name__.partition(".")[0] + ".")
+from separatrix.models.messages import Notice as Notice
 
 
 def warn(notices: Iterable[Notice]) -> None:
     """Each points at the line that called into this package."""
     for notice in notices:
         frame, level = sys._getframe(), 1
-        while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OUR_PACKAGES):
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith("separatrix."):
             frame, level = frame.f_back, level + 1
-        warnings.warn(SeparatrixWarning(notice.message, notice.code), stacklevel=level)
+        warnings.warn(SeparatrixWarning(notice), stacklevel=level)

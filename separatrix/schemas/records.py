@@ -10,7 +10,8 @@ from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.learning.params import one_message
-from separatrix.models.records import LazyModel, Notice
+from separatrix.models.messages import Notice
+from separatrix.models.records import LazyModel
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]

@@ -5,7 +5,8 @@ from pydantic import Field
 from separatrix.models.artifact.explanation import Explanation
 from separatrix.models.artifact.parameters import LearnedValues
 from separatrix.models.evaluation.comparison import VersionComparison
-from separatrix.models.records import Label, LazyModel, Notice
+from separatrix.models.messages import Notice
+from separatrix.models.records import Label, LazyModel
 
 
 class PredictReply(LazyModel):

@@ -24,7 +24,8 @@ from separatrix.app.api.routes.models import ModelName
 from separatrix.app.inference.model import ServedModel
 from separatrix.app.inference.request import InferenceRequest
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.records import LazyModel, Notice
+from separatrix.models.messages import Notice
+from separatrix.models.records import LazyModel
 
 router = APIRouter(tags=["KServe V1 and TensorFlow Serving"])
 

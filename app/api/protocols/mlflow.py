@@ -18,7 +18,8 @@ from separatrix.app.inference.model import ServedModel
 from separatrix.app.inference.request import InferenceRequest
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import are_positions
-from separatrix.models.records import LazyModel, Notice
+from separatrix.models.messages import Notice
+from separatrix.models.records import LazyModel
 from separatrix.models.rows.batch import Batch
 from separatrix.version import __version__
 

@@ -22,7 +22,8 @@ from separatrix.app.store.promotion import NewVersion
 from separatrix.models.artifact.contract import contract_changes
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.thresholds import ThresholdOptions
-from separatrix.models.records import LazyModel, Notice
+from separatrix.models.messages import Notice
+from separatrix.models.records import LazyModel
 from separatrix.schemas.records import NAME_PATTERN, Canary, Promote, Released, Version
 
 router = APIRouter(tags=["Releases"])

@@ -9,7 +9,6 @@ import { problem } from "../messages.js";
 import { currentState, inService } from "../releases.js";
 import { link, poll } from "../route.js";
 import { badge, empty, heading, pager, table, tableRow, toast } from "../widgets.js";
-import { reword } from "../wording.js";
 
 const COLUMNS = ["Model", "Status", "Outcome", "Submitted", "#Took"];
 const TONES = { queued: "plain", running: "accent", succeeded: "good", failed: "bad", cancelled: "plain" };
@@ -67,7 +66,7 @@ const row = (job) => [
   status(job),
   isActive(job)
     ? `${phase(job)}, ${wholePercent(job.progress.fraction)}`
-    : (job.error && reword(job.error)) ?? h("div.row", job.models.map((model) =>
+    : job.error ?? h("div.row", job.models.map((model) =>
         h("a.unbroken", { href: reportOf(model) }, `${model.name} v${model.version}`))),
   h("span.unbroken", when(job.created_at)),
   took(job),

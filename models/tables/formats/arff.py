@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.messages import Notice
 from separatrix.models.numbers import parse_number
-from separatrix.models.records import Notice
 from separatrix.models.sparse_matrix import Sparse
 from separatrix.models.tables.cells import is_missing_spelling
 from separatrix.models.tables.columns import Row, build_table, distinct_names

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain, count, dropwhile, islice
 
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.tables.columns import Block, Row
 from separatrix.models.tables.formats.quotes import (
     has_stray_quotes,

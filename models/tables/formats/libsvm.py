@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from separatrix.models.errors import InvalidInputError, TooLargeError
+from separatrix.models.messages import Notice
 from separatrix.models.numbers import parse_number
-from separatrix.models.records import Notice
 from separatrix.models.sparse_matrix import Sparse
 from separatrix.models.tables.inference import Cells, encode_text
 from separatrix.models.tables.limits import Limits

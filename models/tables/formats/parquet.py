@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.tables.columns import distinct_names
 from separatrix.models.tables.formats.records import cell_text
 from separatrix.models.tables.inference import Cells

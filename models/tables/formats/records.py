@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.records import Notice
+from separatrix.models.messages import Notice
 from separatrix.models.tables.columns import Row, build_table
 from separatrix.models.tables.grid import read_grid
 from separatrix.models.tables.inference import given_mark

@@ -13,8 +13,8 @@ from functools import partial
 from typing import Any
 
 from separatrix.models.errors import InvalidInputError, TooLargeError
+from separatrix.models.messages import Notice
 from separatrix.models.parallel.processes import Child, ChildDiedError, tell_parent
-from separatrix.models.records import Notice
 from separatrix.models.tables.columns import Row
 from separatrix.models.tables.formats import sheet_worker
 from separatrix.models.tables.grid import read_grid
