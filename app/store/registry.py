@@ -15,6 +15,7 @@ from separatrix.app.store.promotion import NEW, NewVersion, reason_to_hold, rele
 from separatrix.app.store.schema import models, versions
 from separatrix.app.store.stamp import Stamp
 from separatrix.models.artifact.card import Card
+from separatrix.models.artifact.legacy import upgrade_card
 from separatrix.models.columns.origin import Origin
 from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.wording import listed
@@ -246,7 +247,7 @@ def _canary(model: Row[Any]) -> Canary | None:
 def _summary(connection: Connection, name: str) -> ModelSummary:
     model, numbers = require_model(connection, name)
     shown = is_version(name, model.live_version or numbers[-1])
-    card = connection.execute(select(versions.c.card).where(shown)).scalar_one()
+    card = upgrade_card(connection.execute(select(versions.c.card).where(shown)).scalar_one())
     metrics, metric = Metrics.model_validate(card["metrics"]), card["metric"]
     return ModelSummary(
         name=name,

@@ -1,7 +1,10 @@
 """The model card: all that is said about a trained model, apart from its learned values."""
 
-from pydantic import Field, JsonValue
+from typing import Any
 
+from pydantic import Field, JsonValue, model_validator
+
+from separatrix.models.artifact.legacy import upgrade_card
 from separatrix.models.columns.origin import Origin
 from separatrix.models.columns.recognition import LEFT_OUT, Role
 from separatrix.models.columns.roles import Previous
@@ -16,6 +19,8 @@ from separatrix.models.learning.params import BasisName
 from separatrix.models.messages import Notice
 from separatrix.models.pipeline import Algorithm
 from separatrix.models.records import Label, Record
+
+FORMAT = 3
 
 
 class IgnoredColumn(Record):
@@ -32,6 +37,7 @@ class BlendMember(Record):
 
 
 class Card(Record):
+    format: int = Field(description="The stored format it was trained in; 2 stands for 1 too.")
     algorithm: Algorithm
     params: dict[str, JsonValue]
     scaling: Scaling
@@ -61,15 +67,17 @@ class Card(Record):
         default=None, description="With the version that was live when it was made, if asked for."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _up_to_date(cls, values: Any) -> Any:
+        return upgrade_card(values) if isinstance(values, dict) else values
+
     def as_previous(self) -> Previous | None:
         """What the next training of this model inherits."""
-        # Older cards have a reason and no role.
-        by_reason = {reason: role for role, reason in LEFT_OUT.items()}
         roles: dict[str, Role] = {f.name: f.kind for f in self.features if not f.columns}
         for column in self.ignored:
-            role = column.role or by_reason.get(column.reason)
-            if role and (role in LEFT_OUT or role == "text"):
-                roles[column.name] = role
+            if column.role and (column.role in LEFT_OUT or column.role == "text"):
+                roles[column.name] = column.role
         formats = {f.name: f.date_format for f in self.features if f.date_format}
         orders = {name: each.order for name, each in formats.items() if each.order}
         unchecked = [name for name, each in formats.items() if each.lenient]

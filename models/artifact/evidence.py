@@ -16,7 +16,7 @@ from separatrix.models.learning.classifier import stored
 
 @dataclass(frozen=True)
 class Evidence:
-    """Each is None for a file that lacks it, as one of format 1 does."""
+    """Each is None for a file that lacks it."""
 
     fingerprints: Fingerprints | None = None
     """Of the training rows, sorted."""

@@ -5,9 +5,9 @@ card.json            the model card
 preprocessing.json   one step for each feature
 arrays.npz           the classifier's learned values
 
-Format 2 adds arrays: a basis's names start with `basis.`, those of a blend's lighter member with
-`partner.`, and `terms.N` has a text's terms or sparse columns' names as JSON. Those that start
-with `evidence.` are not needed to predict. A file of format 1 is also a valid one of format 2.
+Among the arrays, a basis's names start with `basis.`, and those of a blend's lighter member with
+`partner.`. `terms.N` has a text's terms or sparse columns' names as JSON. Those that start with
+`evidence.` are not needed to predict. `legacy.py` describes the earlier formats.
 """
 
 import hashlib
@@ -22,7 +22,7 @@ import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
 from separatrix.models.arrays import Arrays
-from separatrix.models.artifact.card import BlendMember, Card
+from separatrix.models.artifact.card import FORMAT, BlendMember, Card
 from separatrix.models.artifact.evidence import Evidence
 from separatrix.models.basis import Basis
 from separatrix.models.errors import ArtifactError
@@ -32,7 +32,6 @@ from separatrix.models.features.profile import UNKNOWN_WORD_EDGES, FeatureProfil
 from separatrix.models.features.types import Step
 from separatrix.models.pipeline import CLASSIFIERS, LEARNERS, PARAMS, Cutoff, Pipeline
 
-FORMAT = 2
 MEMBERS = ("card.json", "preprocessing.json", "arrays.npz")
 
 _STEPS = TypeAdapter(list[Step])

@@ -1,12 +1,12 @@
 """The report on a set of predictions."""
 
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from separatrix.models.evaluation.intervals import score_interval, wilson
+from separatrix.models.evaluation.intervals import score_interval
 from separatrix.models.evaluation.outcome import Metric, Outcome, precision_recall_f1, ratio
 from separatrix.models.records import Label, Record
 
@@ -51,25 +51,6 @@ class Metrics(Record):
     intervals: dict[str, list[float]] = Field(
         description="The 95% interval of each score, by name."
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _at_least_for_accuracy(cls, values: Any) -> Any:
-        """Format 1 has no intervals, and only accuracy's can be found from what it has."""
-        if not isinstance(values, dict) or "intervals" in values:
-            return values
-        accuracy, rows = values.get("accuracy"), values.get("rows")
-        is_valid = (
-            isinstance(accuracy, float | int)
-            and 0 <= accuracy <= 1
-            and isinstance(rows, int)
-            and 0 < rows < 2**63
-        )
-        return values | {
-            "intervals": {"accuracy": wilson(values["accuracy"], values["rows"])}
-            if is_valid
-            else {}
-        }
 
 
 def measure(outcome: Outcome, classes: Sequence[Label], method: str) -> Metrics:

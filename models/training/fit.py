@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from separatrix.models.arrays import Floats
-from separatrix.models.artifact.card import BlendMember, Card
+from separatrix.models.artifact.card import FORMAT, BlendMember, Card
 from separatrix.models.artifact.evidence import Evidence
 from separatrix.models.artifact.format import Artifact
 from separatrix.models.evaluation.diagnostics import check_params, check_score, check_table
@@ -83,6 +83,7 @@ def train(
     for params in goal.params.values():
         warnings += check_params(params)
     card = Card(
+        format=FORMAT,
         algorithm=recipe.algorithm,
         params=recipe.params.model_dump(mode="json"),
         scaling=recipe.scaling,
