@@ -5,17 +5,16 @@ import logging
 from collections.abc import Iterable
 from typing import Self
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from separatrix.models.errors import Detail, SeparatrixError
 from separatrix.models.messages import ErrorCode, Remedy
-from separatrix.models.records import LazyModel
 from separatrix.models.wording import listed, quoted, suggestion
 
 log = logging.getLogger(__name__)
 
 
-class Problem(LazyModel):
+class Problem(BaseModel):
     """The one shape of every error."""
 
     error: str = Field(description="The cause and, where there is one, the fix.")

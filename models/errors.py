@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Self
 
+from pydantic import BaseModel
+
 from separatrix.models.messages import ErrorCode, Notice, Remedy, sentence
-from separatrix.models.records import LazyModel
 
 MOST_DETAILS = 20
 
 
-class Detail(LazyModel):
+class Detail(BaseModel):
     """One cause of an error, and the path to the value that it is about."""
 
     loc: list[str | int]

@@ -3,14 +3,13 @@
 from typing import Annotated
 
 from fastapi import Query
-
-from separatrix.models.records import LazyModel
+from pydantic import BaseModel
 
 Limit = Annotated[int, Query(ge=1, le=200)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
 
 
-class Page(LazyModel):
+class Page(BaseModel):
     total: int
     limit: int
     offset: int

@@ -4,17 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from separatrix.app.inference.model import ServedModel
 from separatrix.models.artifact.prediction import Prediction, ScoringOptions
-from separatrix.models.records import LazyModel
 from separatrix.models.rows.batch import Batch
 from separatrix.models.rows.from_values import Row
 
 
-class _VersionChoice(LazyModel):
+class _VersionChoice(BaseModel):
     model: str | None = Field(default=None, description="Default: softmax, or as set.")
     version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
         default=None, description="Default: the live one."

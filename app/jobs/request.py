@@ -2,16 +2,15 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from separatrix.models.fields import Seconds
-from separatrix.models.records import LazyModel
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.training import TrainOptions
 from separatrix.schemas.records import Name, Promote
 
 
-class _Names(LazyModel):
+class _Names(BaseModel):
     name: Name | None = Field(
         default=None, description="Default: the data set's name, or on Iris the algorithm."
     )

@@ -4,21 +4,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from separatrix.app.jobs.request import TrainRequest
 from separatrix.app.store.revision import Revision
 from separatrix.models.artifact.card import Card
 from separatrix.models.columns.roles import Roles
 from separatrix.models.messages import Notice
-from separatrix.models.records import LazyModel
 
 
-class Plan(LazyModel):
+class Plan(BaseModel):
     name: str
     request: TrainRequest
     recipe: dict[str, Any] | None = None
 
 
-class JobSpec(LazyModel):
+class JobSpec(BaseModel):
     data: Revision
     roles: Roles
     plans: list[Plan]

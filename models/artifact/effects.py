@@ -1,26 +1,26 @@
 """Each main feature's curve of effect against value."""
 
 import numpy as np
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from separatrix.models.arrays import Floats
 from separatrix.models.artifact.predictor import Predictor
 from separatrix.models.explanation.game import empty_bags
 from separatrix.models.features.profile import FeatureProfile
-from separatrix.models.records import Label, LazyModel
+from separatrix.models.records import Label
 
 MOST_CURVES = 10
 MOST_CATEGORIES = 20
 _POINTS_IN_A_BIN = 5
 
 
-class EffectCurve(LazyModel):
+class EffectCurve(BaseModel):
     feature: str
     values: list[float | str] = Field(description="Rising numbers, or the commonest categories.")
     effects: list[list[float]] = Field(description="For each of `classes`: at each value.")
 
 
-class Effects(LazyModel):
+class Effects(BaseModel):
     """How a class's score changes when the typical row takes another value in one feature."""
 
     classes: list[Label] = Field(description="With two classes, only the class of interest.")

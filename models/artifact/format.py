@@ -35,7 +35,7 @@ from separatrix.models.pipeline import CLASSIFIERS, LEARNERS, PARAMS, Cutoff, Pi
 MEMBERS = ("card.json", "preprocessing.json", "arrays.npz")
 
 _STEPS = TypeAdapter(list[Step])
-_TERMS = TypeAdapter(list[Annotated[str, Field(min_length=1)]], config={"defer_build": True})
+_TERMS = TypeAdapter(list[Annotated[str, Field(min_length=1)]])
 # What zipfile, json and NumPy raise, between them, on bytes that are not what they claim to be.
 _UNREADABLE = (
     zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, LookupError, TypeError,

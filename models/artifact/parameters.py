@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from separatrix.models.artifact.predictor import Predictor
-from separatrix.models.records import Label, LazyModel
+from separatrix.models.records import Label
 from separatrix.models.sparse_matrix import Sparse
 
 
-class LearnedValues(LazyModel):
+class LearnedValues(BaseModel):
     classes: list[Label]
     columns: list[str] = Field(
         description="The classifier's inputs: numbers and indicators, or the basis's terms."

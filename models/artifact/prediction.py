@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.artifact.explanation import Explanation
 from separatrix.models.messages import Notice
-from separatrix.models.records import Label, LazyModel
+from separatrix.models.records import Label
 from separatrix.models.rows.batch import Batch
 from separatrix.models.wording import count_rows
 
 
-class ScoringOptions(LazyModel):
+class ScoringOptions(BaseModel):
     """How rows are to be scored."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
@@ -34,7 +34,7 @@ class ScoringOptions(LazyModel):
     )
 
 
-class ExplainOptions(LazyModel):
+class ExplainOptions(BaseModel):
     """Whether each prediction comes with reasons."""
 
     explain: Annotated[int, Field(ge=0, lt=2**31)] | None = Field(
@@ -42,7 +42,7 @@ class ExplainOptions(LazyModel):
     )
 
 
-class IdOptions(LazyModel):
+class IdOptions(BaseModel):
     """Which of the input's columns come back."""
 
     ids: list[str] | None = Field(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
-from pydantic import ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from separatrix.models.columns.labels import MOST_GRADES
 from separatrix.models.columns.origin import Origin
@@ -14,7 +14,6 @@ from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import column_matcher, find_column
 from separatrix.models.fields import Columns
 from separatrix.models.messages import Notice
-from separatrix.models.records import LazyModel
 from separatrix.models.tables.table import Table
 from separatrix.models.tables.times import Order
 from separatrix.models.wording import listed, quoted
@@ -37,7 +36,7 @@ CONFLICTS = (
 )
 
 
-class ColumnOptions(LazyModel):
+class ColumnOptions(BaseModel):
     """Columns go by name, as `first` or `last`, or by position from 1."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)

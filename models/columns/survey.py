@@ -3,7 +3,7 @@
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from separatrix.models.arrays import Indices
 from separatrix.models.columns.recognition import (
@@ -14,7 +14,6 @@ from separatrix.models.columns.recognition import (
     role_of_numbers,
     role_of_text,
 )
-from separatrix.models.records import LazyModel
 from separatrix.models.tables.sparse import joined
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.wording import quoted
@@ -22,7 +21,7 @@ from separatrix.models.wording import quoted
 EXAMPLES = 5
 
 
-class ColumnSummary(LazyModel):
+class ColumnSummary(BaseModel):
     """What a column holds, as `/datasets` shows it."""
 
     name: str

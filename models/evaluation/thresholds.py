@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from separatrix.models.arrays import Floats
 from separatrix.models.errors import InvalidInputError
@@ -12,21 +12,20 @@ from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.fields import json_text
 from separatrix.models.messages import Notice
-from separatrix.models.records import LazyModel
 from separatrix.models.splits import Splitter
 
 Share = Annotated[float, Field(gt=0, le=1)]
 Cost = Annotated[float, Field(gt=0, le=1e12)]
 
 
-class Costs(LazyModel):
+class Costs(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     false_negative: Cost = 1
     false_positive: Cost = 1
 
 
-class ThresholdOptions(LazyModel):
+class ThresholdOptions(BaseModel):
     """For two classes: a threshold, or one rule that chooses it."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)

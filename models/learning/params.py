@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import (
+    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -20,7 +21,6 @@ from pydantic_core import PydanticCustomError
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import ModelError
-from separatrix.models.records import LazyModel
 
 Algorithm = Literal["softmax", "svm"]
 BasisName = Literal["none", "rules", "ramps"]
@@ -92,7 +92,7 @@ ClassWeight = Annotated[
 ]
 
 
-class Params(LazyModel):
+class Params(BaseModel):
     """The parameters that every algorithm takes. Instances are validated and immutable."""
 
     algorithm: ClassVar[Algorithm]

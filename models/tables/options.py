@@ -3,9 +3,7 @@
 import codecs
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator
-
-from separatrix.models.records import LazyModel
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Format = Literal["csv", "xlsx", "xls", "json", "jsonl", "arff", "libsvm", "parquet"]
 Mark = Literal[".", ","]
@@ -25,7 +23,7 @@ NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 FORMAT_ALIASES = {"tsv": "csv", "ndjson": "jsonl", "svmlight": "libsvm"}
 
 
-class ReadOptions(LazyModel):
+class ReadOptions(BaseModel):
     """How to read a table. Whatever is left out is worked out from the content."""
 
     model_config = ConfigDict(extra="forbid", strict=True)

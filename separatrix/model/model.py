@@ -5,7 +5,7 @@ from contextlib import suppress
 from os import PathLike
 from typing import Any
 
-from pydantic import PositiveInt
+from pydantic import BaseModel, PositiveInt
 
 from separatrix.model import frames, report
 from separatrix.model.notices import warn
@@ -26,7 +26,6 @@ from separatrix.models.artifact.writing import Wanted, as_fields
 from separatrix.models.columns.roles import ColumnOptions
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.progress import Progress
-from separatrix.models.records import LazyModel
 from separatrix.models.tables.formats.parquet import read_arrow
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.table import Table
@@ -124,7 +123,7 @@ class Model:
         return load, (file.getvalue(),)
 
 
-class _Count(LazyModel, strict=True):
+class _Count(BaseModel, strict=True):
     n: PositiveInt
 
 

@@ -3,14 +3,12 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
-
-from separatrix.models.records import LazyModel
+from pydantic import BaseModel, Field
 
 FEWEST_ROWS = 100
 
 
-class Comparison(LazyModel):
+class Comparison(BaseModel):
     name: str
     drifted: bool
     psi: float = Field(description="Population stability index; 0 is no difference.")
@@ -20,7 +18,7 @@ class Comparison(LazyModel):
     recent: list[int]
 
 
-class Drift(LazyModel):
+class Drift(BaseModel):
     rows: int
     status: Literal["insufficient_data", "ok", "drift"]
     message: str

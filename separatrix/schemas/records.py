@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from separatrix.models.artifact.card import Card
 from separatrix.models.columns.survey import ColumnSummary
@@ -11,7 +11,6 @@ from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.learning.params import one_message
 from separatrix.models.messages import Notice
-from separatrix.models.records import LazyModel
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
@@ -22,7 +21,7 @@ Promote = Annotated[
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
-class VersionId(LazyModel):
+class VersionId(BaseModel):
     name: str
     version: int
     live: bool
@@ -34,14 +33,14 @@ class Version(Card, VersionId):
     """One immutable result of training."""
 
 
-class Canary(LazyModel):
+class Canary(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     version: Annotated[int, Field(ge=1, lt=2**31)]
     percent: Annotated[float, Field(ge=0, le=100)]
 
 
-class ModelSummary(LazyModel):
+class ModelSummary(BaseModel):
     name: str
     live_version: int | None
     canary: Canary | None
@@ -63,7 +62,7 @@ class Released(ModelDetail):
     warnings: list[Notice] = Field(description="How the release differs from what was live.")
 
 
-class Evaluation(LazyModel):
+class Evaluation(BaseModel):
     model: str
     version: int
     metrics: Metrics
@@ -75,7 +74,7 @@ class PastEvaluation(Evaluation):
     created_at: datetime
 
 
-class TableSummary(LazyModel):
+class TableSummary(BaseModel):
     rows: int
     columns: list[ColumnSummary]
     target: str | None = Field(description="What training predicts if it is given no target.")
@@ -88,7 +87,7 @@ class TableSummary(LazyModel):
     warnings: list[Notice]
 
 
-class DatasetId(LazyModel):
+class DatasetId(BaseModel):
     name: str
     revision: int
     sha256: str
@@ -101,12 +100,12 @@ class Dataset(TableSummary, DatasetId):
     """One revision of an uploaded table."""
 
 
-class JobProgress(LazyModel):
+class JobProgress(BaseModel):
     phase: str
     fraction: float
 
 
-class Job(LazyModel):
+class Job(BaseModel):
     id: str
     status: JobStatus
     names: list[str] = Field(description="The models that it trains.")

@@ -1,15 +1,15 @@
 """What the service says of predictions, comparisons and learned values."""
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from separatrix.models.artifact.explanation import Explanation
 from separatrix.models.artifact.parameters import LearnedValues
 from separatrix.models.evaluation.comparison import VersionComparison
 from separatrix.models.messages import Notice
-from separatrix.models.records import Label, LazyModel
+from separatrix.models.records import Label
 
 
-class PredictReply(LazyModel):
+class PredictReply(BaseModel):
     model: str
     version: int
     predictions: list[Label | None]

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Literal
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -25,33 +25,32 @@ from separatrix.app.inference.model import ServedModel
 from separatrix.app.inference.request import InferenceRequest
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.messages import Notice
-from separatrix.models.records import LazyModel
 
 router = APIRouter(tags=["KServe V1 and TensorFlow Serving"])
 
 _DTYPES = {"FP64": "DT_DOUBLE", "INT64": "DT_INT64", "BYTES": "DT_STRING"}
 
 
-class V1Request(LazyModel):
+class V1Request(BaseModel):
     instances: Any = Field(default=None, description="Rows: arrays, or objects by name.")
     inputs: Any = Field(default=None, description="Columns by name, or one array of rows.")
     signature_name: Literal["", "serving_default", "predict", "predict_proba"] | None = None
     parameters: dict[str, Any] | None = None
 
 
-class V1Reply(LazyModel):
+class V1Reply(BaseModel):
     predictions: list[Any] = Field(default=[], description="Answers `instances`.")
     outputs: list[Any] = Field(default=[], description="Answers `inputs`.")
     warnings: list[Notice] = []
 
 
-class V1Status(LazyModel):
+class V1Status(BaseModel):
     name: str
     ready: bool = True
     model_version_status: list[dict[str, Any]]
 
 
-class V1Metadata(LazyModel):
+class V1Metadata(BaseModel):
     model_spec: dict[str, str]
     metadata: dict[str, Any]
 

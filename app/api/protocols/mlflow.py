@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
@@ -19,7 +19,6 @@ from separatrix.app.inference.request import InferenceRequest
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import are_positions
 from separatrix.models.messages import Notice
-from separatrix.models.records import LazyModel
 from separatrix.models.rows.batch import Batch
 from separatrix.version import __version__
 
@@ -28,7 +27,7 @@ router = APIRouter(tags=["MLflow"])
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 
 
-class SplitFrame(LazyModel):
+class SplitFrame(BaseModel):
     columns: list[str | int] | None = None
     data: list[Any]
 
@@ -43,7 +42,7 @@ class SplitFrame(LazyModel):
         return [dict(zip(names, row, strict=True)) for row in self.data]
 
 
-class Invocation(LazyModel):
+class Invocation(BaseModel):
     dataframe_split: SplitFrame | None = None
     dataframe_records: list[Any] | None = None
     instances: Any = None
@@ -61,7 +60,7 @@ class Invocation(LazyModel):
         return getattr(self, form)
 
 
-class InvocationReply(LazyModel):
+class InvocationReply(BaseModel):
     predictions: list[Any]
     warnings: list[Notice] = []
 

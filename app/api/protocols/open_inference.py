@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import BaseModel, Field
 from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
@@ -31,7 +31,6 @@ from separatrix.models.artifact import Prediction
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.samples import Feature
 from separatrix.models.numbers import parse_number
-from separatrix.models.records import LazyModel
 from separatrix.models.rows.batch import Batch
 from separatrix.models.wording import quoted
 from separatrix.version import __version__
@@ -42,7 +41,7 @@ JSON_LENGTH = "Inference-Header-Content-Length"
 COMPRESS_FROM_BYTES = 1024
 
 
-class RequestedOutput(LazyModel):
+class RequestedOutput(BaseModel):
     name: str = Field(description="`predict` or `predict_proba`.")
     parameters: dict[str, Any] | None = None
 
@@ -65,7 +64,7 @@ class RequestedOutput(LazyModel):
         raise InvalidInputError.at(["outputs"], message)
 
 
-class InferRequest(LazyModel):
+class InferRequest(BaseModel):
     id: str | None = None
     parameters: dict[str, Any] | None = None
     inputs: list[Tensor] = Field(
@@ -74,7 +73,7 @@ class InferRequest(LazyModel):
     outputs: list[RequestedOutput] | None = Field(default=None, max_length=2)
 
 
-class InferReply(LazyModel):
+class InferReply(BaseModel):
     model_name: str
     model_version: str
     id: str | None = None
@@ -82,7 +81,7 @@ class InferReply(LazyModel):
     outputs: list[Tensor]
 
 
-class ModelMetadata(LazyModel):
+class ModelMetadata(BaseModel):
     name: str
     versions: list[str]
     platform: str = "separatrix"

@@ -1,11 +1,12 @@
 """A model's inputs and outputs as tensors. Each protocol's metadata is made from these."""
 
+from pydantic import BaseModel
+
 from separatrix.app.api.protocols.tensors import Datatype
 from separatrix.app.inference.model import ServedModel
-from separatrix.models.records import LazyModel
 
 
-class TensorMetadata(LazyModel):
+class TensorMetadata(BaseModel):
     name: str
     datatype: Datatype
     shape: list[int]

@@ -7,11 +7,10 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from separatrix.app.api.protocols.unsupported import NO_SHARED_MEMORY
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.records import LazyModel
 from separatrix.models.wording import quoted
 
 Datatype = Literal[
@@ -23,7 +22,7 @@ Values = list[Any] | NDArray[Any]
 _LENGTH = struct.Struct("<I")
 
 
-class Tensor(LazyModel):
+class Tensor(BaseModel):
     model_config = ConfigDict(strict=True)
 
     name: str

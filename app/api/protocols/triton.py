@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import BaseModel, Field
 from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
@@ -16,12 +16,11 @@ from separatrix.app.api.protocols.signature import TensorMetadata, inputs_of, ou
 from separatrix.app.api.routes.models import ModelName
 from separatrix.app.inference.model import ServedModel
 from separatrix.models.errors import SeparatrixError
-from separatrix.models.records import LazyModel
 
 router = APIRouter(tags=["Open Inference Protocol"])
 
 
-class ModelConfig(LazyModel):
+class ModelConfig(BaseModel):
     name: str
     platform: str = "separatrix"
     backend: str = "separatrix"
@@ -30,11 +29,11 @@ class ModelConfig(LazyModel):
     output: list[dict[str, Any]]
 
 
-class IndexRequest(LazyModel):
+class IndexRequest(BaseModel):
     ready: bool = Field(default=False, description="List only what can predict.")
 
 
-class IndexEntry(LazyModel):
+class IndexEntry(BaseModel):
     name: str
     version: str | None = None
     state: Literal["READY", "UNAVAILABLE"] = "READY"

@@ -1,18 +1,18 @@
 """Whether the service is alive, and whether it can predict."""
 
 from fastapi import APIRouter
+from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from separatrix.app.api.accept import prefers
 from separatrix.app.api.context import header, service_of
 from separatrix.app.errors import UnavailableError
-from separatrix.models.records import LazyModel
 
 router = APIRouter(tags=["Health"])
 
 
-class Status(LazyModel):
+class Status(BaseModel):
     status: str
 
 

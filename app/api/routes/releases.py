@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path
-from pydantic import ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import Request
 from starlette.responses import FileResponse
 
@@ -23,7 +23,6 @@ from separatrix.models.artifact.contract import contract_changes
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.thresholds import ThresholdOptions
 from separatrix.models.messages import Notice
-from separatrix.models.records import LazyModel
 from separatrix.schemas.records import NAME_PATTERN, Canary, Promote, Released, Version
 
 router = APIRouter(tags=["Releases"])
@@ -31,7 +30,7 @@ router = APIRouter(tags=["Releases"])
 _ZIP = {"application/zip": {"schema": {"type": "string", "format": "binary"}}}
 
 
-class Expectation(LazyModel):
+class Expectation(BaseModel):
     model_config = ConfigDict(strict=True)
 
     expected_version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
@@ -46,11 +45,11 @@ class ReleaseRequest(Expectation, extra="forbid"):
     canary: Canary | None = Field(default=None, description="Left out, any canary ends.")
 
 
-class Changes(LazyModel):
+class Changes(BaseModel):
     changes: list[str] = Field(description="In its input columns, its classes and its target.")
 
 
-class ImportRequest(LazyModel):
+class ImportRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     promote: bool | None = Field(
