@@ -25,6 +25,7 @@ from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.features.matching import column_matcher
 from separatrix.models.messages import Notice
 from separatrix.models.records import Label
+from separatrix.models.tables.cells import normalized
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.training.options import params_by_algorithm, recipe_of
 from separatrix.models.wording import listed, quoted
@@ -43,9 +44,7 @@ class Upload:
     def default_name(self, otherwise: str | None = None) -> str:
         # A Windows path object splits on both kinds of slash.
         stem = PureWindowsPath(re.sub(r"(?i)\.gz$", "", self.filename or "")).stem
-        plain = "".join(
-            c for c in unicodedata.normalize("NFKD", stem) if not unicodedata.combining(c)
-        )
+        plain = "".join(c for c in normalized("NFKD", stem) if not unicodedata.combining(c))
         name = re.sub(r"[^a-z0-9_]+", "-", plain.lower())[:50].strip("-_")
         if any(letter.isalpha() and not letter.isascii() for letter in plain):
             # Without the hash, all names in another script would become the same name.

@@ -2,11 +2,11 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.numbers import parse_number
+from separatrix.models.tables.cells import normalized
 from separatrix.models.tables.formats.quotes import APOSTROPHE
 from separatrix.models.wording import listed, quoted, suggestion
 
@@ -30,7 +30,7 @@ def canonical(text: str) -> str:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+    return normalized("NFKC", text).strip().casefold()
 
 
 def _letters_and_digits(text: str) -> str:

@@ -1,8 +1,9 @@
 """The terms of a text: its words, its pairs of words, and the character n-grams of its words."""
 
 import re
-import unicodedata
 from itertools import pairwise
+
+from separatrix.models.tables.cells import normalized
 
 NGRAM_MARK = "~"
 """Starts a character n-gram, which no word or pair does."""
@@ -24,7 +25,7 @@ _ASCII_WORD = re.compile(r"\w+", re.ASCII)
 
 
 def folded(text: str) -> str:
-    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+    return text.lower() if text.isascii() else normalized("NFKC", text).casefold()
 
 
 def words_of(folded_text: str) -> list[str]:

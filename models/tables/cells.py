@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection
+from typing import Literal
 
 from separatrix.models.numbers import parse_number
 
@@ -26,11 +27,26 @@ DEGREES = frozenset(
     | {"heavy", "weak", "strong", "little", "few", "some", "many", "all", "partial", "full"}
     | {"basic", "small", "large", "one", "both"}
 )
+# Combining marks are among these, and NFKC turns the two letters into marks.
+_RUN_OF_MARKS = re.compile(r"((?:[^\w\0-\x7f]|[\uff9e\uff9f]){30})")
+
+
+def normalized(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
+    """`unicodedata.normalize` in linear time.
+
+    Sorting a run of combining marks is quadratic, so a run longer than any language has is taken
+    in pieces.
+    """
+    if text.isascii():
+        return text
+    return "".join([unicodedata.normalize(form, piece) for piece in _RUN_OF_MARKS.split(text)])
 
 
 def tidy(cell: str) -> str:
     cell = cell.strip()
-    return cell if cell.isascii() else unicodedata.normalize("NFC", cell.replace("\xa0", " "))
+    if cell.isascii():
+        return cell
+    return normalized("NFC", cell.replace("\xa0", " ").replace("\u202f", " "))
 
 
 def is_missing_spelling(text: str) -> bool:

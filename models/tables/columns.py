@@ -155,7 +155,9 @@ def _number_notices(columns: Sequence[Cells], guessed: Sequence[Cells]) -> Itera
 
 def _unusual_forms(cells: Cells) -> Iterator[str]:
     joined = "\n".join(cells.bare) + "\n"
-    if cells.unit:
+    if cells.is_duration:
+        yield "durations were read as seconds"
+    elif cells.unit:
         yield f"numbers were read without their {quoted(cells.unit)}"
     if "(" in joined or "-\n" in joined:
         yield "brackets or a trailing minus were read as negative"

@@ -13,6 +13,7 @@ from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.tables.cells import BOOLEANS, MISSING, missing_among_words, tidy
 from separatrix.models.tables.dates import words_among_dates
+from separatrix.models.tables.durations import SECONDS, are_durations, parse_duration
 from separatrix.models.tables.numerals import (
     COMMA,
     LEADING_ZERO,
@@ -71,6 +72,10 @@ class Cells:
         if self.unit:
             self.bare = [without_unit(value, self.unit) for value in self.present]
         self.style = POINT
+        # With one unit throughout, as in "3 days", the numbers stay in that unit.
+        self.is_duration = not (self.unit and all(self.bare)) and are_durations(self.present)
+        if self.is_duration:
+            self.unit, self.bare = SECONDS, []
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -102,12 +107,16 @@ class Cells:
 
     @cached_property
     def parsed(self) -> list[float]:
+        if self.is_duration:
+            return list(map(parse_duration, self.present))
         return [self.style.parse(value) for value in self.bare]
 
     @cached_property
     def kind(self) -> Kind:
         if not self.present:
             return "empty"
+        if self.is_duration:
+            return "number"
         if is_number(self.bare[0]) and not any(map(math.isnan, self.parsed)):
             return "text" if are_codes(self.present) else "number"
         if all(value.lower() in BOOLEANS for value in self.present):

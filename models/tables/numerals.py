@@ -2,13 +2,13 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from separatrix.models.numbers import parse_number
+from separatrix.models.tables.cells import normalized
 from separatrix.models.tables.options import Mark
 
 LEADING_ZERO = re.compile(r"^ *0\d+ *$", re.MULTILINE)
@@ -77,7 +77,7 @@ def _grammar(style: Style) -> re.Pattern[str]:
 
 
 def _plain(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(TYPOGRAPHY)
+    return text if text.isascii() else normalized("NFKC", text).translate(TYPOGRAPHY)
 
 
 def split_unit(text: str) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """What every reader returns."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.messages import Notice
+from separatrix.models.numbers import parse_number
 from separatrix.models.sparse_matrix import Sparse
-from separatrix.models.tables.cells import numbers_among
+from separatrix.models.tables.cells import is_missing_spelling, numbers_among
+from separatrix.models.tables.durations import SECONDS, parse_duration
 from separatrix.models.tables.options import ReadOptions
 
 Kind = Literal["number", "text", "boolean", "date", "empty"]
@@ -51,10 +54,12 @@ class Column:
     Attributes:
         name: The header, made distinct from the table's other names.
         kind: What the file declares, or else what all the cells that are not gaps look like.
-        unit: What the cells had beside their numbers, such as kg or %.
+        unit: What the cells had beside their numbers, such as kg or %. Durations are numbers
+            whose unit is "seconds".
         declared: Whether the file itself gives the column's type, as Parquet and ARFF do.
         is_index: Whether it is the index of a pandas data frame, or the row names of R's.
         sparse: Set if it stands for many columns of a sparse table, and has no cells itself.
+        zone: The time zone that the file declares, such as Europe/Paris or +02:00.
     """
 
     name: str
@@ -65,6 +70,7 @@ class Column:
     declared: bool = False
     is_index: bool = False
     sparse: SparseColumns | None = None
+    zone: str | None = None
 
     def __post_init__(self) -> None:
         self.is_index = self.is_index or bool(INDEX_NAME.fullmatch(self.name))
@@ -72,6 +78,30 @@ class Column:
     def numbers(self) -> tuple[Floats, Indices]:
         """Each cell as a number or NaN, and the rows that hold neither a number nor a gap."""
         return self._numbers()
+
+    @property
+    def is_duration(self) -> bool:
+        """Whether its numbers are lengths of time, in seconds."""
+        return self.kind == "number" and self.unit == SECONDS
+
+    def as_duration(self) -> "Column":
+        """This column as seconds, though its cells look like times of day or have another unit.
+
+        A bare number counts as seconds.
+        """
+        if self.is_duration or (self.kind == "number" and not self.unit):
+            return replace(self, unit=SECONDS)
+        text = self.text()
+        seconds = np.full(len(text.values) + 1, np.nan)
+        stray = np.zeros(len(seconds), bool)
+        for code, value in enumerate(text.values):
+            if value not in text.missing and not is_missing_spelling(value):
+                found = parse_duration(value)
+                seconds[code] = found = parse_number(value) if math.isnan(found) else found
+                stray[code] = not math.isfinite(found)
+        seconds[stray] = np.nan
+        numbers = seconds[text.codes], np.flatnonzero(stray[text.codes])
+        return replace(self, kind="number", unit=SECONDS, _numbers=lambda: numbers)
 
     def with_gaps_at(self, missing_values: list[str] | None) -> "Column":
         """This column with a missing value such as -999 as a gap in any spelling, like -999.0."""

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from separatrix.models.tables.cells import tidy
 from separatrix.models.tables.dates import DATE, MONTH_NUMBERS, PART_OF_DATE, PARTS, day_parts
 
 Order = Literal["dmy", "mdy", "ymd"]
@@ -21,7 +22,8 @@ _SUMMER_TIME_ZONES = (
     "Australia/Adelaide Australia/Sydney Pacific/Auckland"
 )
 # Databases write the first or last year that they can hold, or zeros, for "no date".
-_NO_DATE = re.compile(r"(?:0000|0001|4712|9999)[-/.].*|.*[-/.](?:0000|0001|4712|9999)\b.*")
+_NO_YEAR = "(?:0000|0001|4712|9999)"
+_NO_DATE = re.compile(rf"{_NO_YEAR}[-/.]|(?:\w+[-/.] ?\w+[-/.]|\w+[-/]){_NO_YEAR}\b")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:.*)?", re.ASCII)
 _CLOCK = re.compile(
     r"[-t:, ]*(?P<hour>\d\d?)[:.]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?:[.,:]\d+)?)?"
@@ -40,8 +42,15 @@ _ABBREVIATIONS = {
 }  # fmt: skip
 
 
+def zone_named(name: str) -> tzinfo:
+    """The zone that `Column.zone` names: one of the tz database's, or an offset such as +02:00."""
+    if name[:1] in ("+", "-"):
+        return datetime.fromisoformat(f"2000-01-01T00:00{name}").tzinfo or UTC
+    return ZoneInfo(name)
+
+
 def is_no_date(text: str) -> bool:
-    return bool(_NO_DATE.fullmatch(text))
+    return bool(_NO_DATE.match(text))
 
 
 def parse_time(text: str, order: Order | None) -> datetime | None:
@@ -49,6 +58,7 @@ def parse_time(text: str, order: Order | None) -> datetime | None:
 
     A time alone is on 1 January 1970, and a month alone on its first day.
     """
+    text = text if text.isascii() else tidy(text)
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             return datetime.fromisoformat(text)

@@ -35,6 +35,6 @@ def _plain(value: Any, convert: Callable[[Any], Any]) -> Any:
         return {str(name): _plain(each, convert) for name, each in value.items()}
     if isinstance(value, Collection) and getattr(value, "ndim", None) != 0:
         return [_plain(each, convert) for each in value]
-    # NumPy would turn a time in nanoseconds into an integer.
-    is_numpy = hasattr(value, "item") and value.dtype.kind != "M"
+    # NumPy would turn a time or a duration in nanoseconds into an integer.
+    is_numpy = hasattr(value, "item") and value.dtype.kind not in "Mm"
     return convert(value.item() if is_numpy else value)

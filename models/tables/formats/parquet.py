@@ -157,9 +157,21 @@ def _column(name: str, values: Any, options: ReadOptions, is_typed: bool) -> Col
         values
     ):
         _strings(values.drop_null().chunk(0)[:1])  # An unknown time zone is refused now.
-        return Column(name, "date", lambda: cells().numbers(), lambda: cells().text_of("date"))
+        return Column(
+            name,
+            "date",
+            lambda: cells().numbers(),
+            lambda: cells().text_of("date"),
+            zone=getattr(declared, "tz", None),
+        )
+    if types.is_duration(declared):
+        from separatrix.models.tables.arrow import string_array
+
+        ticks = values.cast(pa.int64()).to_pylist()
+        spelt = string_array(["" if n is None else f"{n}{declared.unit}" for n in ticks])
+        return distinct_cells(name, [spelt], options).column().as_duration()
     found = cells()
-    is_text = found.kind == "number" and is_typed and not types.is_duration(declared)
+    is_text = found.kind == "number" and is_typed and not found.is_duration
     kind = "text" if is_text else found.kind
     return Column(name, kind, found.numbers, lambda: found.text_of(kind), found.unit)
 
