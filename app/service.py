@@ -17,6 +17,7 @@ from separatrix.app.monitoring.access_log import AccessLog
 from separatrix.app.monitoring.drift import DriftCounter
 from separatrix.app.monitoring.metrics import Metrics
 from separatrix.app.periodic import every, run_logged
+from separatrix.app.releases.promoting import Releases
 from separatrix.app.settings import Settings
 from separatrix.app.store.store import SWEEP_SECONDS, Store
 from separatrix.app.workers.pool import ProcessPool
@@ -34,6 +35,7 @@ class Service:
         settings.require_safe_to_serve()
         self.settings = settings
         self.store = Store(settings)
+        self.releases = Releases(self.store.registry)
         self.catalog = Catalog(self.store, settings)
         self.helpers = ProcessPool(settings)
         # Predictions have their own, so that they never wait behind an upload.

@@ -20,9 +20,10 @@ from separatrix.app.extras import require_extra
 from separatrix.app.inference.evaluating import VersionAndData
 from separatrix.app.inference.model import StoredVersion
 from separatrix.app.jobs.spec import JobSpec, Trained
+from separatrix.app.releases.gate import NewVersion, below_min_score
+from separatrix.app.releases.promoting import publish
 from separatrix.app.settings import MB, Settings
 from separatrix.app.store.jobs import Lease, LeaseLostError
-from separatrix.app.store.promotion import NewVersion, below_min_score
 from separatrix.app.store.store import Store
 from separatrix.app.workers.idle import IdleChildren
 from separatrix.models.parallel.processes import Child, ChildDiedError
@@ -177,7 +178,7 @@ class Runner:
                 )
                 for plan, result, blob in zip(spec.plans, results, blobs, strict=True)
             ]
-            self._store.jobs.succeed(lease, versions)
+            self._store.jobs.succeed(lease, partial(publish, results=versions))
 
     @contextmanager
     def _renewing(self, lease: Lease) -> Iterator[None]:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from separatrix.app.inference.evaluating import VersionAndData, read_stored
-from separatrix.app.jobs.comparing import with_comparison
 from separatrix.app.jobs.spec import JobSpec, Trained
+from separatrix.app.releases.comparing import with_comparison
 from separatrix.app.settings import Settings
 from separatrix.app.store.scratch import scratch_root
 from separatrix.models.artifact import write_artifact
@@ -36,7 +36,7 @@ def run_job(
             artifact = fit_model(data, plan.request, deadline - time.monotonic(), step, run)
         if plan.name in rivals:
             step.part(1, 1, "comparing")(1)
-            card = with_comparison(artifact, rivals[plan.name], spec, settings)
+            card = with_comparison(artifact, rivals[plan.name], spec.data, spec.holdout, settings)
             artifact = replace(artifact, card=card)
         results.append(Trained(artifact.card, folder / f"{index}.zip"))
         with results[-1].file.open("wb") as file:

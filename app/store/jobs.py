@@ -1,7 +1,7 @@
 """The queue of training jobs. A worker holds a job by a lease, which it must keep renewing."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -21,8 +21,7 @@ from sqlalchemy import (
 from separatrix.app.errors import BusyError, ConflictError, NotFoundError, Problem
 from separatrix.app.settings import Settings
 from separatrix.app.store.database import Database, now
-from separatrix.app.store.promotion import NewVersion
-from separatrix.app.store.registry import Registry, add_version, find_versions, is_version
+from separatrix.app.store.registry import Registry, find_versions, is_version
 from separatrix.app.store.schema import jobs, models
 from separatrix.models.errors import SeparatrixError
 from separatrix.models.wording import quoted
@@ -165,10 +164,10 @@ class Jobs:
             ending = {"status": "failed", "finished_at": now(connection)}
             _change(connection, lease, problem=problem.model_dump(), **ending)
 
-    def succeed(self, lease: Lease, results: Sequence[NewVersion]) -> None:
+    def succeed(self, lease: Lease, publish: Callable[[Connection], list[tuple[str, int]]]) -> None:
         """Publish the versions and finish the job as one step, or do neither."""
         with self._registry.transaction() as connection:
-            published = [[new.name, add_version(connection, new)] for new in results]
+            published = publish(connection)
             ending = {"status": "succeeded", "finished_at": now(connection)}
             _change(connection, lease, published=published, phase="done", fraction=1, **ending)
 

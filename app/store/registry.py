@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, func, select, update
 
 from separatrix.app.errors import DamagedError, NotFoundError
 from separatrix.app.store.blobs import Blob
-from separatrix.app.store.database import Database, now
-from separatrix.app.store.promotion import NEW, NewVersion, reason_to_hold, release_warnings
+from separatrix.app.store.database import Database
 from separatrix.app.store.schema import models, versions
 from separatrix.app.store.stamp import Stamp
 from separatrix.models.artifact.card import Card
@@ -20,8 +19,6 @@ from separatrix.models.columns.origin import Origin
 from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.wording import listed
 from separatrix.schemas.records import Canary, ModelDetail, ModelSummary, Version
-
-REMEMBERED_RELEASES = 100
 
 
 @dataclass(frozen=True)
@@ -116,63 +113,6 @@ class Registry:
         with self._database.reading() as connection:
             rows = connection.execute(query.where(versions.c.version == models.c.live_version))
             return {name: Origin.model_validate(card["origin"]) for name, card in rows}
-
-
-def add_version(connection: Connection, new: NewVersion) -> int:
-    model = connection.execute(select(models).where(models.c.name == new.name)).first()
-    if model is None:
-        fresh = insert(models).values(name=new.name, last_version=0, changes=0, previously_live=[])
-        model = connection.execute(fresh.returning(models)).one()
-    number: int = model.last_version + 1
-    live = card_of(connection, new.name, model.live_version) if model.live_version else None
-    held_back, card = new.held_back or reason_to_hold(new, model.live_version, live), new.card
-    if live and not held_back:
-        warnings = card.warnings + release_warnings(model.live_version, live, number, card)
-        card = card.model_copy(update={"warnings": warnings})
-    if comparison := card.comparison:
-        scores = {str(number) if k == NEW else k: v for k, v in comparison.scores.items()}
-        card = card.model_copy(
-            update={"comparison": comparison.model_copy(update={"scores": scores})}
-        )
-    connection.execute(
-        insert(versions).values(
-            name=new.name,
-            version=number,
-            **new.blob.columns(),
-            card=card.model_dump(mode="json"),
-            held_back=held_back and held_back.model_dump(),
-            created_at=now(connection),
-        )
-    )
-    change_model(connection, new.name, last_version=number)
-    if not held_back:
-        make_live(connection, model, number)
-    return number
-
-
-def make_live(
-    connection: Connection, model: Row[Any], number: int, canary: Canary | None = None
-) -> None:
-    """Put a version in service, in place of the live one and of any canary.
-
-    Starting a canary counts as a release, so that a rollback ends it and goes no further.
-    """
-    history = list(model.previously_live)
-    if history[-1:] == [model.live_version]:
-        history.pop()
-    if model.live_version is not None and (model.live_version != number or canary):
-        history.append(model.live_version)
-    change_model(
-        connection,
-        model.name,
-        live_version=number,
-        previously_live=history[-REMEMBERED_RELEASES:],
-        canary_version=canary and canary.version,
-        canary_percent=canary and canary.percent,
-    )
-    connection.execute(
-        update(versions).where(is_version(model.name, number)).values(held_back=None)
-    )
 
 
 def change_model(connection: Connection, name: str, /, **values: object) -> None:

@@ -12,7 +12,6 @@ from separatrix.app.store.evaluations import Evaluations
 from separatrix.app.store.files import FileList
 from separatrix.app.store.jobs import Jobs
 from separatrix.app.store.registry import Registry
-from separatrix.app.store.releases import Releases
 from separatrix.app.store.reserve import using_reserve
 from separatrix.app.store.schema import identity
 from separatrix.app.store.scratch import Scratch
@@ -39,7 +38,6 @@ class Store:
         except OSError as error:
             raise StartupError(f"cannot use the data folder {folder}: {error.strerror}") from None
         self.registry = Registry(self.database, self.stamp)
-        self.releases = Releases(self.registry)
         self.datasets = Datasets(self.database, self.blobs)
         self.evaluations = Evaluations(self.database)
         self.traffic = Traffic(self.database)

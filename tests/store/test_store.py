@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import timedelta
+from functools import partial
 from unittest.mock import Mock
 
 import numpy as np
@@ -12,9 +13,10 @@ from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, insert, select
 
 from separatrix.app.errors import BusyError, ConflictError, DamagedError, NotFoundError
+from separatrix.app.releases.gate import NewVersion
+from separatrix.app.releases.promoting import Releases, publish
 from separatrix.app.settings import Settings
 from separatrix.app.store.jobs import LeaseLostError
-from separatrix.app.store.promotion import NewVersion
 from separatrix.app.store.schema import metadata, traffic
 from separatrix.app.store.store import Store
 from separatrix.schemas.records import Canary, JobProgress, TableSummary
@@ -63,7 +65,9 @@ def test_concurrent_writers_get_distinct_numbers_and_single_claims(open_store, c
     new = NewVersion("m", card, add_blob(stores[0]))
     submitted = [stores[0].jobs.submit(SPEC) for _ in range(4)]
     with ThreadPoolExecutor(10) as threads:
-        assert sorted(threads.map(lambda store: store.releases.add(new), stores)) == [*range(1, 11)]
+        assert sorted(threads.map(lambda store: Releases(store.registry).add(new), stores)) == [
+            *range(1, 11)
+        ]
         leases = list(threads.map(lambda store: store.jobs.claim(), stores))
     assert sorted(lease.job_id for lease in leases if lease) == sorted(submitted)
 
@@ -72,7 +76,7 @@ def test_a_worker_that_lost_its_lease_cannot_publish(open_store, card):
     slow, other = open_store(lease_seconds=0.05), open_store("b")
     job = slow.jobs.submit(SPEC)
     lost, won = slow.jobs.claim(), eventually(other.jobs.claim)
-    results = [NewVersion("m", card, add_blob(slow))]
+    results = partial(publish, results=[NewVersion("m", card, add_blob(slow))])
     with pytest.raises(LeaseLostError):
         slow.jobs.renew(lost, JobProgress(phase="fitting", fraction=0.5))
     with pytest.raises(LeaseLostError):
@@ -98,10 +102,10 @@ def test_releases_and_traffic_are_seen_from_another_host(open_store, card):
     here, there = open_store(), open_store("b")
     blob = add_blob(here)
     for _ in range(3):
-        here.releases.add(NewVersion("m", card, blob))
+        Releases(here.registry).add(NewVersion("m", card, blob))
     before = there.registry.changes()
-    here.releases.roll_back("m")
-    here.releases.release("m", None, Canary(version=3, percent=5))
+    Releases(here.registry).roll_back("m")
+    Releases(here.registry).release("m", None, Canary(version=3, percent=5))
     release = there.registry.snapshot().releases["m"]
     assert (release.in_service(), there.registry.changes()) == ([2, 3], before + 2)
     assert there.blobs.fetch(release.blobs[2], "it").read_bytes() == b"content"
@@ -109,7 +113,7 @@ def test_releases_and_traffic_are_seen_from_another_host(open_store, card):
     for store in (here, there):
         store.traffic.add({("m", 1): np.array([1, 2]), ("deleted", 1): np.array([9])})
     assert there.traffic.recent("m", 1, minutes=5).tolist() == [2, 4]
-    here.releases.delete_version("m", 1)
+    Releases(here.registry).delete_version("m", 1)
     assert there.traffic.recent("m", 1, minutes=5) is None
 
 
@@ -133,7 +137,7 @@ def test_a_sweep_removes_only_what_nothing_points_to(open_store):
 
 def test_counts_roll_up_into_days_and_are_kept_for_ninety(open_store, card, monkeypatch):
     store = open_store()
-    store.releases.add(NewVersion("m", card, add_blob(store)))
+    Releases(store.registry).add(NewVersion("m", card, add_blob(store)))
     for hours in range(0, 100 * 24, 6):
         monkeypatch.setattr(
             "separatrix.app.store.traffic.now", lambda _, hours=hours: 3600.0 * hours + 60
@@ -164,14 +168,14 @@ def test_the_released_database_migrates_with_its_versions(open_store, card, monk
     store = open_store()
     assert store.registry.version("m", 1).metrics == card.metrics
     assert (
-        store.releases.add(NewVersion("m", card, blob))
+        Releases(store.registry).add(NewVersion("m", card, blob))
         == store.registry.detail("m").live_version
         == 2
     )
     with store.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
-    store.releases.delete_model("m")
+    Releases(store.registry).delete_model("m")
     store.sweep_local()
     store.blobs.sweep_bucket()
     with pytest.raises(DamagedError, match="missing"):

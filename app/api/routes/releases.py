@@ -15,10 +15,11 @@ from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.openapi import request_body
 from separatrix.app.api.routes.models import ModelName, VersionNumber
 from separatrix.app.errors import DamagedError
-from separatrix.app.inference.importing import check_import
-from separatrix.app.jobs.threshold import add_with_threshold
+from separatrix.app.jobs.recipe import recorded_recipe
+from separatrix.app.releases.gate import NewVersion
+from separatrix.app.releases.importing import check_import
+from separatrix.app.releases.threshold import add_with_threshold
 from separatrix.app.service import Service
-from separatrix.app.store.promotion import NewVersion
 from separatrix.models.artifact.contract import contract_changes
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.thresholds import ThresholdOptions
@@ -74,7 +75,7 @@ async def release(request: Request, name: ModelName) -> Released:
         raise InvalidInputError.at(["version"], 'send JSON with "version", "canary" or both')
     canary = wanted.canary.version if wanted.canary else None
     await _require_loadable(service, name, wanted.version, canary)
-    change = partial(service.store.releases.release, name, wanted.version, wanted.canary)
+    change = partial(service.releases.release, name, wanted.version, wanted.canary)
     return await _released(service, name, await asyncio.to_thread(change, wanted.expected_version))
 
 
@@ -96,7 +97,7 @@ async def roll_back(request: Request, name: str) -> Released:
     service, expected = service_of(request), await _expected_version(request)
     before = await asyncio.to_thread(service.store.registry.detail, name, 1)
     await _require_loadable(service, name, before.rollback_version)
-    warnings = await asyncio.to_thread(service.store.releases.roll_back, name, expected)
+    warnings = await asyncio.to_thread(service.releases.roll_back, name, expected)
     return await _released(service, name, warnings)
 
 
@@ -104,7 +105,7 @@ async def roll_back(request: Request, name: str) -> Released:
 async def end_canary(request: Request, name: str) -> Released:
     """Send every request to the live version again, and change nothing else."""
     service, expected = service_of(request), await _expected_version(request)
-    await asyncio.to_thread(service.store.releases.end_canary, name, expected)
+    await asyncio.to_thread(service.releases.end_canary, name, expected)
     return await _released(service, name, [])
 
 
@@ -130,8 +131,10 @@ async def set_threshold(request: Request, name: str, version: VersionNumber) -> 
     async with RequestBody(request) as payload:
         options = payload.small_options(ThresholdRequest)
     model = await service.model(name, version)
+    source = await asyncio.to_thread(service.store.registry.version, name, version)
+    recipe = await asyncio.to_thread(recorded_recipe, source, service.store)
     return await asyncio.to_thread(
-        add_with_threshold, service.store, model, options, options.promote
+        add_with_threshold, service.store, model, recipe, options, options.promote
     )
 
 
@@ -145,7 +148,7 @@ async def _require_loadable(service: Service, name: str, *numbers: int | None) -
 def delete_model(request: Request, name: str) -> None:
     """Delete every version. Their numbers are never used again."""
     store = service_of(request).store
-    store.releases.delete_model(name)
+    service_of(request).releases.delete_model(name)
     store.sweep_local()
 
 
@@ -153,7 +156,7 @@ def delete_model(request: Request, name: str) -> None:
 def delete_version(request: Request, name: str, version: VersionNumber) -> None:
     """Delete a version that is neither live nor the canary."""
     store = service_of(request).store
-    store.releases.delete_version(name, version)
+    service_of(request).releases.delete_version(name, version)
     store.sweep_local()
 
 
@@ -189,7 +192,7 @@ async def import_version(
 
             def add() -> Version:
                 with store.blobs.adding([file]) as (blob,):
-                    number = store.releases.add(NewVersion(name, card, blob, promote))
+                    number = service.releases.add(NewVersion(name, card, blob, promote))
                 return store.registry.version(name, number)
 
             return await asyncio.to_thread(add)

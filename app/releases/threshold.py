@@ -1,10 +1,11 @@
 """A new version that differs from a stored one only in its threshold. It needs no job."""
 
 from dataclasses import replace
+from typing import Any
 
 from separatrix.app.inference.model import ServedModel
-from separatrix.app.jobs.recipe import recorded_recipe
-from separatrix.app.store.promotion import NEW, NewVersion, below_min_score
+from separatrix.app.releases.gate import NEW, NewVersion, below_min_score
+from separatrix.app.releases.promoting import Releases
 from separatrix.app.store.store import Store
 from separatrix.models.artifact import Artifact, write_artifact
 from separatrix.models.artifact.threshold import held_out_outcome, with_threshold
@@ -21,10 +22,13 @@ _ABOUT_THE_FIT = ("worse_than_live", "not_better")
 
 
 def add_with_threshold(
-    store: Store, model: ServedModel, options: ThresholdOptions, promote: Promote
+    store: Store,
+    model: ServedModel,
+    recipe: dict[str, Any],
+    options: ThresholdOptions,
+    promote: Promote,
 ) -> Version:
     source = store.registry.version(model.name, model.version)
-    recipe = recorded_recipe(source, store)
     artifact = with_threshold(model, options, recipe)
     held_back = below_min_score(model.name, artifact.card, recipe.get("min_score"))
     rejections = [each for each in source.warnings if each.code in _ABOUT_THE_FIT]
@@ -38,7 +42,7 @@ def add_with_threshold(
             write_artifact(artifact, file)
         with store.blobs.adding([folder / "model.zip"]) as (blob,):
             new = NewVersion(model.name, artifact.card, blob, promote, held_back)
-            number = store.releases.add(new)
+            number = Releases(store.registry).add(new)
     return store.registry.version(model.name, number)
 
 

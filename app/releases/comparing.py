@@ -6,9 +6,9 @@ import numpy as np
 
 from separatrix.app.inference.cache import model_cache
 from separatrix.app.inference.evaluating import VersionAndData, read_stored, training_fingerprints
-from separatrix.app.jobs.spec import JobSpec
+from separatrix.app.releases.gate import AT_BASELINE, NEW, is_at_baseline
 from separatrix.app.settings import Settings
-from separatrix.app.store.promotion import AT_BASELINE, NEW, is_at_baseline
+from separatrix.app.store.revision import Revision
 from separatrix.models.artifact import Artifact, Predictor
 from separatrix.models.artifact.card import Card
 from separatrix.models.artifact.evaluate import score_table
@@ -28,7 +28,13 @@ from separatrix.models.training.keys import in_groups_of
 _LENIENT = ScoringOptions(missing="fill", on_error="report")
 
 
-def with_comparison(new: Artifact, live: VersionAndData, spec: JobSpec, settings: Settings) -> Card:
+def with_comparison(
+    new: Artifact,
+    live: VersionAndData,
+    data: Revision,
+    holdout: Revision | None,
+    settings: Settings,
+) -> Card:
     """The new version's card. It has no comparison if the two do not predict the same thing, if
     the live one cannot be loaded, or if they cannot be scored on the holdout.
     """
@@ -44,14 +50,14 @@ def with_comparison(new: Artifact, live: VersionAndData, spec: JobSpec, settings
     if metric != "log_loss" and _threshold_rule(old) != _threshold_rule(candidate):
         metric = "roc_auc"  # The other metrics would judge the threshold that was asked for.
     try:
-        theirs, ours = _unseen_outcomes(old, candidate, live, spec, settings)
+        theirs, ours = _unseen_outcomes(old, candidate, live, data, holdout, settings)
     except SeparatrixError as error:
         why = f"they cannot be scored on the same rows ({error})"
-        if spec.holdout:
-            return _warned(card, "holdout_unusable", f"with holdout={spec.holdout.name}, {why}")
+        if holdout:
+            return _warned(card, "holdout_unusable", f"with holdout={holdout.name}, {why}")
     else:
         if (count := len(ours.y)) >= MIN_COMPARED_ROWS:
-            rows = f"rows of {spec.holdout.name}" if spec.holdout else "held-out rows"
+            rows = f"rows of {holdout.name}" if holdout else "held-out rows"
             outcomes = {number: replace(theirs, positive=ours.positive), NEW: ours}
             comparison = compare_outcomes(
                 outcomes, metric, f"{count:,} {rows} that are new to both"
@@ -61,8 +67,8 @@ def with_comparison(new: Artifact, live: VersionAndData, spec: JobSpec, settings
                 card = _warned(card, AT_BASELINE, message)
             return card.model_copy(update={"comparison": comparison})
         why = f"too few rows ({count}) are new to both"
-        if spec.holdout:
-            message = f"holdout={spec.holdout.name} was not used, since {why}; never train on it"
+        if holdout:
+            message = f"holdout={holdout.name} was not used, since {why}; never train on it"
             card = _warned(card, "holdout_too_small", message)
     comparison = compare_reported({number: old.card.metrics, NEW: card.metrics}, metric, why)
     return card.model_copy(update={"comparison": comparison})
@@ -81,16 +87,21 @@ def _threshold_rule(model: Predictor) -> object:
 
 
 def _unseen_outcomes(
-    old: Predictor, new: Predictor, live: VersionAndData, spec: JobSpec, settings: Settings
+    old: Predictor,
+    new: Predictor,
+    live: VersionAndData,
+    data: Revision,
+    holdout: Revision | None,
+    settings: Settings,
 ) -> tuple[Outcome, Outcome]:
     trained, evidence = training_fingerprints(old, live.data, settings), new.evidence
-    group = None if spec.holdout else new.origin.group
-    if not spec.holdout and (trained is None or (group and not live.data)):
+    group = None if holdout else new.origin.group
+    if not holdout and (trained is None or (group and not live.data)):
         raise SeparatrixError("the live version's training table is not stored")
-    table = read_stored(spec.holdout or spec.data, settings)
+    table = read_stored(holdout or data, settings)
     theirs = score_table(old, table, None, _LENIENT)
     usable = theirs.usable if trained is None else theirs.unseen(trained)
-    if spec.holdout:
+    if holdout:
         assert evidence.fingerprints is not None
         ours = score_table(new, table, None, _LENIENT)
         rows = np.flatnonzero(usable & ours.unseen(evidence.fingerprints))

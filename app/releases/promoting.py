@@ -1,27 +1,29 @@
 """Changing which versions exist and which are in service."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete
+from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from separatrix.app.errors import ConflictError, DamagedError
+from separatrix.app.releases.gate import NEW, NewVersion, reason_to_hold, release_warnings
+from separatrix.app.store.database import now
 from separatrix.app.store.jobs import cancel_jobs_of
-from separatrix.app.store.promotion import NewVersion, release_warnings
 from separatrix.app.store.registry import (
     Registry,
-    add_version,
     card_of,
     change_model,
     is_version,
-    make_live,
     require_model,
     require_version,
 )
-from separatrix.app.store.schema import evaluations, versions
+from separatrix.app.store.schema import evaluations, models, versions
 from separatrix.models.artifact.contract import takes_same_rows
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.messages import Notice
 from separatrix.schemas.records import Canary
+
+REMEMBERED_RELEASES = 100
 
 _NO_CANARY = {"canary_version": None, "canary_percent": None}
 
@@ -101,6 +103,67 @@ class Releases:
             connection.execute(delete(evaluations).filter_by(name=name))
             cancel_jobs_of(connection, name)
             change_model(connection, name, live_version=None, previously_live=[], **_NO_CANARY)
+
+
+def publish(connection: Connection, results: Sequence[NewVersion]) -> list[tuple[str, int]]:
+    return [(new.name, add_version(connection, new)) for new in results]
+
+
+def add_version(connection: Connection, new: NewVersion) -> int:
+    model = connection.execute(select(models).where(models.c.name == new.name)).first()
+    if model is None:
+        fresh = insert(models).values(name=new.name, last_version=0, changes=0, previously_live=[])
+        model = connection.execute(fresh.returning(models)).one()
+    number: int = model.last_version + 1
+    live = card_of(connection, new.name, model.live_version) if model.live_version else None
+    held_back, card = new.held_back or reason_to_hold(new, model.live_version, live), new.card
+    if live and not held_back:
+        warnings = card.warnings + release_warnings(model.live_version, live, number, card)
+        card = card.model_copy(update={"warnings": warnings})
+    if comparison := card.comparison:
+        scores = {str(number) if k == NEW else k: v for k, v in comparison.scores.items()}
+        card = card.model_copy(
+            update={"comparison": comparison.model_copy(update={"scores": scores})}
+        )
+    connection.execute(
+        insert(versions).values(
+            name=new.name,
+            version=number,
+            **new.blob.columns(),
+            card=card.model_dump(mode="json"),
+            held_back=held_back and held_back.model_dump(),
+            created_at=now(connection),
+        )
+    )
+    change_model(connection, new.name, last_version=number)
+    if not held_back:
+        make_live(connection, model, number)
+    return number
+
+
+def make_live(
+    connection: Connection, model: Row[Any], number: int, canary: Canary | None = None
+) -> None:
+    """Put a version in service, in place of the live one and of any canary.
+
+    Starting a canary counts as a release, so that a rollback ends it and goes no further.
+    """
+    history = list(model.previously_live)
+    if history[-1:] == [model.live_version]:
+        history.pop()
+    if model.live_version is not None and (model.live_version != number or canary):
+        history.append(model.live_version)
+    change_model(
+        connection,
+        model.name,
+        live_version=number,
+        previously_live=history[-REMEMBERED_RELEASES:],
+        canary_version=canary and canary.version,
+        canary_percent=canary and canary.percent,
+    )
+    connection.execute(
+        update(versions).where(is_version(model.name, number)).values(held_back=None)
+    )
 
 
 def _require_live(connection: Connection, name: str, expected: int | None) -> Row[Any]:
