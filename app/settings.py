@@ -50,6 +50,7 @@ class Settings(BaseSettings):
     port_variable: str = ""
     workers: PositiveInt = 1
     data_dir: Path = Path("data")
+    allow_network_folder: bool = False
     root_path: Annotated[str, Field(pattern=r"^(/[\w.~-]+)*$")] = ""
     default_model: str = "softmax"
     access_log: bool = True
@@ -118,10 +119,9 @@ class Settings(BaseSettings):
         )
 
     def embedded(self, data_dir: Path) -> Self:
-        """The same settings, for a store that is wholly in this folder."""
-        return self.model_copy(
-            update={"data_dir": data_dir, "database_url": None, "storage_url": None}
-        )
+        """The same settings, for a backup or a store to copy, which is wholly in this folder."""
+        local = {"database_url": None, "storage_url": None, "allow_network_folder": True}
+        return self.model_copy(update={"data_dir": data_dir, **local})
 
     def require_safe_to_serve(self) -> None:
         # A key that each replica made for itself would work on that replica alone.

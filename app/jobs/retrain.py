@@ -52,8 +52,8 @@ class Retrainer:
     def _newer_revision(self, version: Version, own: Revision | None) -> list[Notice]:
         if not (own and version.origin and own.name == version.origin.dataset):
             return []
-        newest = self._store.datasets.latest_for(version.name, version.origin)
-        if newest.blob.sha256 == own.blob.sha256:
+        newest = self._store.datasets.revision(own.name)
+        if newest.sha256 == own.sha256:
             return []
         message = (
             f"this started from version {version.version}'s own table, and not from {newest}, "

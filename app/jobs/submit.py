@@ -175,10 +175,10 @@ class Submitter:
     async def _inherited(self, name: str, previous: Origin) -> tuple[Revision, list[Notice]]:
         newest = await self.find(previous.dataset)
         own = await asyncio.to_thread(self._store.datasets.latest_for, name, previous)
-        if own.blob.sha256 == newest.blob.sha256:
+        if own.sha256 == newest.sha256:
             return own, []
         message = (
-            f"{newest} is another model's, so revision {own.number} was used; "
+            f"{newest} is another model's or version's, so revision {own.number} was used; "
             f"dataset={own.name} takes the newest"
         )
         return own, [Notice(code="older_revision", message=message)]

@@ -26,7 +26,7 @@ def run_job(
     deadline = time.monotonic() + spec.time_limit
     tell_parent(("reading", 0.0))
     data, stored = _training_data(spec, settings), spec.data
-    source = {"dataset": stored.name, "revision": stored.number, "sha256": stored.blob.sha256}
+    source = {"dataset": stored.name, "revision": stored.number, "sha256": stored.sha256}
     data = replace(data, warnings=spec.warnings + data.warnings)
     results, progress = [], Progress(lambda *note: tell_parent(note))
     for index, plan in enumerate(spec.plans):

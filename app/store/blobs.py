@@ -8,13 +8,13 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from separatrix.app.errors import DamagedError, UnavailableError
+from separatrix.app.errors import DamagedError, StorageFullError, UnavailableError
 from separatrix.app.extras import require_extra
 from separatrix.app.settings import Settings
 from separatrix.app.store.locks import locked
@@ -103,6 +103,10 @@ class OwnedBlobs(Blobs):
         super().__init__(settings)
         self._prefix = prefix
         self._listed = listed
+        if self._bucket:
+            self._heartbeats = listed.heartbeats(self._bucket, prefix)
+            with suppress(UnavailableError, StorageFullError):  # The next sweep beats too.
+                self._heartbeats.beat()
 
     @contextmanager
     def adding(self, files: Sequence[Path]) -> Iterator[list[Blob]]:
@@ -148,7 +152,7 @@ class OwnedBlobs(Blobs):
                 self._listed.forget(keys)
 
     def sweep_bucket(self, grace: timedelta = BUCKET_GRACE) -> None:
-        if self._bucket:
+        if self._bucket and self._heartbeats.is_alone(grace):
             keys = self._listed.removable(grace)
             for key in keys:
                 self._bucket.delete(key)

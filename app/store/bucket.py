@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -26,6 +26,8 @@ class Bucket:
             config: Any = dict(parse_qsl(parts.query))
             if parts.scheme != "s3" or not parts.hostname or "@" in parts.path + parts.query:
                 raise ValueError
+            # Files are deleted one at a time anyway, and some stores have no bulk delete.
+            config["disable_bulk_delete"] = True
             if parts.username and parts.password:
                 config["access_key_id"] = unquote(parts.username)
                 config["secret_access_key"] = unquote(parts.password)
@@ -46,7 +48,7 @@ class Bucket:
             raise StartupError(f"{_FORM}, with any special characters percent-encoded") from None
         self._secrets = [v for k, v in config.items() if "key" in k or "token" in k]
 
-    def upload(self, file: Path, key: str) -> None:
+    def upload(self, file: Path | bytes, key: str) -> None:
         with self._translated():
             # Each part of 5 MB must be answered in time, so few of them share the link.
             obstore.put(self._store, key, file, max_concurrency=2)
@@ -65,6 +67,12 @@ class Bucket:
         with self._translated(), suppress(FileNotFoundError):
             return bool(obstore.head(self._store, key))
         return False
+
+    def list(self, folder: str) -> dict[str, datetime]:
+        """When each file in a folder was written, by its name there."""
+        with self._translated():
+            found = obstore.list(self._store, folder).collect()
+        return {each["path"].rpartition("/")[2]: each["last_modified"] for each in found}
 
     def delete(self, key: str) -> None:
         with self._translated(), suppress(FileNotFoundError):

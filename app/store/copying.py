@@ -7,7 +7,7 @@ from sqlalchemy import delete, exists, insert, select
 from separatrix.app.errors import ConflictError
 from separatrix.app.settings import Settings
 from separatrix.app.store.blobs import Blob
-from separatrix.app.store.schema import datasets, files, jobs, metadata, models, versions
+from separatrix.app.store.schema import datasets, files, jobs, metadata, models, parts, versions
 from separatrix.app.store.store import Store
 
 
@@ -26,11 +26,10 @@ def _copy(source: Store, destination: Store) -> int:
         with source.database.reading() as connection:
             tables = [table for table in metadata.sorted_tables if table is not files]
             rows = {table: connection.execute(select(table)).all() for table in tables}
-        stored = [(row, f"{row.name} version {row.version}") for row in rows[versions]]
-        stored += [(row, f"revision {row.revision} of {row.name}") for row in rows[datasets]]
-        for row, what in stored:
+        stored = {Blob.of(row): f"{row.name} version {row.version}" for row in rows[versions]}
+        stored |= {Blob.of(row): f"revision {row.revision} of {row.name}" for row in rows[parts]}
+        for blob, what in stored.items():
             with destination.scratch.subfolder() as folder:
-                blob = Blob.of(row)
                 destination.blobs.put_copy(source.blobs.fetch(blob, what), blob.key, folder)
         with destination.registry.transaction() as connection:
             for table, records in rows.items():

@@ -10,7 +10,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from separatrix.app.errors import StartupError, StorageFullError, UnavailableError
 from separatrix.app.settings import Settings
-from separatrix.app.store.engines import DIALECTS, open_engine
+from separatrix.app.store.engines import DIALECTS, copy_sqlite, open_engine
 from separatrix.app.store.locks import locked
 from separatrix.app.store.reserve import using_reserve
 from separatrix.app.store.schema import REVISION, metadata
@@ -65,6 +65,9 @@ class Database:
             return
         if found and found > REVISION:
             raise StartupError("the database was written by a newer release; upgrade Separatrix")
+        if found and not self._settings.database_url:
+            file = self._settings.database_file
+            copy_sqlite(file, file.with_name(f"{file.stem}-{found}.db"))
         # Imported late: most starts have nothing to migrate.
         from alembic import command
         from alembic.config import Config

@@ -1,17 +1,19 @@
-"""Uploaded tables, kept byte for byte. Uploading under a name again adds a revision."""
+"""Stored tables. An upload is kept byte for byte, and each later one, or append, is a revision."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from separatrix.app.errors import ConflictError, NotFoundError
 from separatrix.app.store.blobs import Blob, OwnedBlobs
 from separatrix.app.store.database import Database, now
-from separatrix.app.store.jobs import UNFINISHED
-from separatrix.app.store.revision import Revision
-from separatrix.app.store.schema import datasets, jobs
+from separatrix.app.store.jobs import UNFINISHED, require_stored
+from separatrix.app.store.revision import Part, Revision
+from separatrix.app.store.schema import datasets, jobs, parts
 from separatrix.models.columns.origin import Origin
+from separatrix.models.wording import listed
 from separatrix.schemas.records import Dataset, DatasetId, TableSummary
 
 
@@ -30,46 +32,53 @@ class Datasets:
         only_first: bool = False,
     ) -> Revision:
         with self._blobs.adding([file]) as (blob,), self._database.writing() as connection:
-            last = connection.scalar(
-                select(func.max(datasets.c.revision)).where(datasets.c.name == name)
-            )
-            if not (last and only_first):
-                connection.execute(
-                    insert(datasets).values(
-                        name=name,
-                        revision=(last or 0) + 1,
-                        **blob.columns(),
-                        rows=summary.rows,
-                        summary=summary.model_dump(mode="json"),
-                        uploaded_for=for_model,
-                        created_at=now(connection),
-                    )
-                )
-            return _revision(_revisions(connection, name)[-1])
+            if only_first and (found := _rows(connection, name)):
+                return _revision(connection, found[-1])
+            return _insert(connection, Revision(name, 0, blob, summary.reading), summary, for_model)
+
+    def append(
+        self,
+        name: str,
+        to: Revision,
+        file: Path,
+        key: str | None,
+        summary: TableSummary,
+        model: str,
+    ) -> Revision:
+        """A revision with the rows of `to` and then the file's. Only the file is stored."""
+        with self._blobs.adding([file]) as (blob,), self._database.writing() as connection:
+            require_stored(connection, to.name, to.number, to.blob.key)
+            longer = replace(to, name=name, appended=(*to.appended, Part(blob, key)))
+            summary = summary.model_copy(update={"reading": to.reading})
+            return _insert(connection, longer, summary, model)
 
     def revision(self, name: str, number: int | None = None) -> Revision:
         with self._database.reading() as connection:
-            return _revision(_numbered(connection, name, number))
+            return _revision(connection, _numbered(connection, name, number))
 
     def trained_on(self, origin: Origin) -> Revision | None:
         """The very table that a version came from, if it is stored."""
         query = select(datasets).filter_by(sha256=origin.sha256).order_by(datasets.c.revision)
         with self._database.reading() as connection:
             rows = connection.execute(query).all()
-        own = [row for row in rows if (row.name, row.revision) == (origin.dataset, origin.revision)]
-        return _revision((own or rows)[-1]) if rows else None
+            own = [r for r in rows if (r.name, r.revision) == (origin.dataset, origin.revision)]
+            return _revision(connection, (own or rows)[-1]) if rows else None
 
     def latest_for(self, model: str, origin: Origin) -> Revision:
-        """Skips revisions that were uploaded for other models, as two files may share a name."""
+        """A version's own table, or a later upload that nothing has been trained on.
+
+        The others belong to other models, or to versions that were kept back or rolled back.
+        """
         with self._database.reading() as connection:
             rows = _revisions(connection, origin.dataset)
-        own = [r for r in rows if r.uploaded_for in (None, model) or r.sha256 == origin.sha256]
-        if not own:
-            raise NotFoundError(
-                f"the table that {model} was trained on is not stored here, and the data set "
-                f"{origin.dataset} is another model's; send a file, or name a dataset"
-            )
-        return _revision(own[-1])
+            own = [r for r in rows if r.uploaded_for is None or r.sha256 == origin.sha256]
+            if not own:
+                raise NotFoundError(
+                    f"the table that {model} was trained on is not stored here, and the data set "
+                    f"{origin.dataset} is another model's or version's; send a file, or name a "
+                    "dataset"
+                )
+            return _revision(connection, own[-1])
 
     def reserve(self, revision: Revision, model: str) -> None:
         """Note that a revision is meant for this model, unless it is already another's."""
@@ -89,29 +98,75 @@ class Datasets:
         names = sorted(newest)[offset : offset + limit]
         return [DatasetId.model_validate(newest[name]._asdict()) for name in names], len(newest)
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str, revision: int | None = None) -> None:
+        """One revision, or all. A file stays for as long as another revision has its rows."""
         with self._database.writing(essential=True) as connection:
-            _revisions(connection, name)
+            _numbered(connection, name, revision)
             for job in connection.execute(select(jobs.c.id, jobs.c.spec).where(UNFINISHED)):
-                if name in (job.spec["data"]["name"], (job.spec.get("holdout") or {}).get("name")):
-                    raise ConflictError(f"job {job.id} is using {name}; wait for it, or cancel it")
-            connection.execute(delete(datasets).where(datasets.c.name == name))
+                for used in filter(None, (job.spec["data"], job.spec.get("holdout"))):
+                    if used["name"] == name and (revision is None or revision == used["number"]):
+                        raise ConflictError(
+                            f"job {job.id} is using {name}; wait for it, or cancel it"
+                        )
+            doomed = delete(datasets).filter_by(name=name)
+            if revision:
+                highest = _last_number(_rows(connection, name))
+                connection.execute(
+                    update(datasets).filter_by(name=name).values(last_number=highest)
+                )
+                doomed = doomed.filter_by(revision=revision)
+            connection.execute(doomed)
+
+
+def _insert(
+    connection: Connection, table: Revision, summary: TableSummary, for_model: str | None
+) -> Revision:
+    """Stores the table under the next number."""
+    table = replace(table, number=_last_number(_rows(connection, table.name)) + 1)
+    which = {"name": table.name, "revision": table.number}
+    connection.execute(
+        insert(datasets).values(
+            **which,
+            sha256=table.sha256,
+            size=sum(part.blob.size for part in table.parts),
+            rows=summary.rows,
+            summary=summary.model_dump(mode="json"),
+            uploaded_for=for_model,
+            created_at=now(connection),
+        )
+    )
+    files = [
+        {**which, "position": position, **part.blob.columns(), "key_column": part.key}
+        for position, part in enumerate(table.parts)
+    ]
+    connection.execute(insert(parts), files)
+    return table
+
+
+def _last_number(rows: list[Row[Any]]) -> int:
+    return max((max(row.revision, row.last_number or 0) for row in rows), default=0)
+
+
+def _rows(connection: Connection, name: str) -> list[Row[Any]]:
+    query = select(datasets).where(datasets.c.name == name).order_by(datasets.c.revision)
+    return list(connection.execute(query))
 
 
 def _revisions(connection: Connection, name: str) -> list[Row[Any]]:
     names = list(connection.scalars(select(datasets.c.name).distinct()))
     if name not in names:
         raise NotFoundError.among("data set", name, names)
-    query = select(datasets).where(datasets.c.name == name).order_by(datasets.c.revision)
-    return list(connection.execute(query))
+    return _rows(connection, name)
 
 
 def _numbered(connection: Connection, name: str, number: int | None) -> Row[Any]:
-    rows = _revisions(connection, name)
-    if number is not None and number > len(rows):
-        raise NotFoundError(f"{name} has no revision {number}; its newest is {len(rows)}")
-    return rows[(number or len(rows)) - 1]
+    rows = {row.revision: row for row in _revisions(connection, name)}
+    if number is not None and number not in rows:
+        raise NotFoundError(f"{name} has no revision {number}; it has {listed([*rows][::-1])}")
+    return rows[number or max(rows)]
 
 
-def _revision(row: Row[Any]) -> Revision:
-    return Revision(row.name, row.revision, Blob.of(row), row.summary["reading"])
+def _revision(connection: Connection, row: Row[Any]) -> Revision:
+    query = select(parts).filter_by(name=row.name, revision=row.revision).order_by(parts.c.position)
+    first, *appended = (Part(Blob.of(each), each.key_column) for each in connection.execute(query))
+    return Revision(row.name, row.revision, first.blob, row.summary["reading"], tuple(appended))

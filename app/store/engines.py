@@ -1,8 +1,12 @@
 """All that differs between SQLite and PostgreSQL."""
 
+import re
 import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
+import psutil
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
@@ -12,6 +16,13 @@ from separatrix.app.settings import Settings
 
 LOCK_WAIT_SECONDS = 30
 CONNECT_SECONDS = 3
+# The first with RETURNING and DROP COLUMN.
+OLDEST_SQLITE = (3, 35)
+# The types of file system whose files are on another machine, as `mount` names them.
+_REMOTE = re.compile(
+    r"nfs\d?|cifs|smb(3|fs)|afpfs|webdav|ceph|lustre"
+    r"|fuse\.(ceph-fuse|glusterfs|sshfs|s3fs|gcsfuse|rclone)"
+)
 _WRITER_LOCK = int.from_bytes(b"separatr")
 # Otherwise a replica that freezes during a write would block the others for ever. It is set for
 # each transaction, since behind a pooler the session is shared with other clients.
@@ -50,10 +61,46 @@ DIALECTS = {
 def open_engine(settings: Settings) -> Engine:
     if settings.database_url:
         return _postgresql(settings.database_url.get_secret_value())
+    _require_safe_sqlite(settings)
     url = URL.create("sqlite", database=str(settings.database_file))
     engine = create_engine(url, connect_args={"timeout": LOCK_WAIT_SECONDS})
     event.listen(engine, "connect", _configure_sqlite)
     return engine
+
+
+def _require_safe_sqlite(settings: Settings) -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise StartupError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and Separatrix needs 3.35 or newer; "
+            "use a newer Python build or the Docker image, or set SEPARATRIX_DATABASE_URL"
+        )
+    folder = settings.data_dir.resolve()
+    mounts = {Path(each.mountpoint): each.fstype for each in psutil.disk_partitions(all=True)}
+    kind = next((mounts[path] for path in (folder, *folder.parents) if path in mounts), "")
+    if _REMOTE.fullmatch(kind) and not settings.allow_network_folder:
+        raise StartupError(
+            f"the data folder {folder} is on a network file system ({kind}), where SQLite can be "
+            "corrupted; use a local disk or SEPARATRIX_DATABASE_URL, or set "
+            "SEPARATRIX_ALLOW_NETWORK_FOLDER=true if only one machine will ever open it"
+        )
+
+
+def copy_sqlite(source: Path, destination: Path) -> None:
+    """A whole copy, with what is still in the write-ahead log, or none."""
+    partial = destination.with_suffix(".partial")
+    partial.unlink(missing_ok=True)
+    try:
+        with (
+            closing(sqlite3.connect(source, timeout=LOCK_WAIT_SECONDS)) as original,
+            closing(sqlite3.connect(partial)) as copy,
+        ):
+            original.backup(copy)
+        partial.replace(destination)
+    except sqlite3.Error as error:
+        partial.unlink(missing_ok=True)
+        raise StartupError(
+            f"the database was not migrated, since it cannot be copied to {destination}: {error}"
+        ) from None
 
 
 def name_of_copy(connection: Connection, settings: Settings) -> str:
@@ -84,14 +131,11 @@ def _postgresql(text: str) -> Engine:
             "with any special characters percent-encoded"
         )
     require_extra("postgres", "psycopg", "DATABASE_URL")
+    defaults = {"connect_timeout": str(CONNECT_SECONDS), "tcp_user_timeout": "10000"}
     return create_engine(
-        url.set(drivername="postgresql+psycopg"),
+        url.set(drivername="postgresql+psycopg", query={**defaults, **url.query}),
         pool_pre_ping=True,
         pool_timeout=LOCK_WAIT_SECONDS,
-        connect_args={
-            "connect_timeout": CONNECT_SECONDS,
-            "tcp_user_timeout": 10_000,
-            # A prepared statement belongs to a session, which a pooler may swap at each commit.
-            "prepare_threshold": None,
-        },
+        # A prepared statement belongs to a session, which a pooler may swap at each commit.
+        connect_args={"prepare_threshold": None},
     )

@@ -4,16 +4,21 @@ import logging
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from sqlalchemy import bindparam, delete, exists, insert, select, update
 
 from separatrix.app.errors import StorageFullError
 from separatrix.app.store.database import Database, now
-from separatrix.app.store.schema import datasets, files, versions
+from separatrix.app.store.heartbeats import Heartbeats
+from separatrix.app.store.schema import files, parts, versions
+
+if TYPE_CHECKING:
+    from separatrix.app.store.bucket import Bucket
 
 log = logging.getLogger(__name__)
 
-_REFERENCED = select(versions.c.blob_key).union(select(datasets.c.blob_key))
+_REFERENCED = select(versions.c.blob_key).union(select(parts.c.blob_key))
 
 
 class FileList:
@@ -31,6 +36,10 @@ class FileList:
         if unowned:
             with database.writing() as connection:
                 connection.execute(update(files).filter_by(owner=None).values(owner=owner))
+
+    def heartbeats(self, bucket: "Bucket", identity: str) -> Heartbeats:
+        """For a copy that no owner tells apart, such as one from a disk snapshot."""
+        return Heartbeats(self._database, bucket, identity)
 
     def add(self, keys: Collection[str]) -> None:
         """Call it before the files are written, so that a crash leaves none unlisted."""

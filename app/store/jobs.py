@@ -22,7 +22,7 @@ from separatrix.app.errors import BusyError, ConflictError, NotFoundError, Probl
 from separatrix.app.settings import Settings
 from separatrix.app.store.database import Database, now
 from separatrix.app.store.registry import Registry, find_versions, is_version
-from separatrix.app.store.schema import jobs, models
+from separatrix.app.store.schema import jobs, models, parts
 from separatrix.models.errors import SeparatrixError
 from separatrix.models.wording import quoted
 from separatrix.schemas.records import Job, JobProgress, JobStatus
@@ -170,6 +170,13 @@ class Jobs:
             published = publish(connection)
             ending = {"status": "succeeded", "finished_at": now(connection)}
             _change(connection, lease, published=published, phase="done", fraction=1, **ending)
+
+
+def require_stored(connection: Connection, name: str, number: int, first_file: str) -> None:
+    """Refuses to build on a revision that has been deleted since it was looked up."""
+    part = select(parts).filter_by(name=name, revision=number, blob_key=first_file)
+    if connection.execute(part).first() is None:
+        raise ConflictError(f"revision {number} of the data set {name} was deleted meanwhile")
 
 
 def cancel_jobs_of(connection: Connection, name: str) -> None:

@@ -14,7 +14,7 @@ from sqlalchemy import (
     Table,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -37,6 +37,13 @@ files = Table(
     Column("created_at", Double, nullable=False),
 )
 
+heartbeats = Table(
+    "heartbeats",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("created_at", Double, nullable=False),
+)
+
 # A row outlives its versions, so that a deleted model's version numbers are never reused.
 models = Table(
     "models",
@@ -48,6 +55,7 @@ models = Table(
     Column("canary_version", Integer),
     Column("canary_percent", Double),
     Column("previously_live", JSON, nullable=False),
+    Column("deleted_at", Double),
 )
 
 versions = Table(
@@ -66,11 +74,28 @@ datasets = Table(
     metadata,
     Column("name", String, primary_key=True),
     Column("revision", Integer, primary_key=True),
-    *_blob_columns(),
+    Column("sha256", String, nullable=False),
+    Column("size", BigInteger, nullable=False),
     Column("rows", BigInteger, nullable=False),
     Column("summary", JSON, nullable=False),
     Column("uploaded_for", String),
     Column("created_at", Double, nullable=False),
+    # The last number that had been given out when a revision was deleted, so that none is reused.
+    Column("last_number", Integer),
+)
+
+# The files of a revision, in order. A revision that appends rows shares those of the one before.
+parts = Table(
+    "parts",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("revision", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    *_blob_columns(),
+    Column("key_column", String),
+    ForeignKeyConstraint(
+        ["name", "revision"], ["datasets.name", "datasets.revision"], ondelete="CASCADE"
+    ),
 )
 
 traffic = Table(
