@@ -34,11 +34,12 @@ WORK = {
     "svm-scale": ("SVM at scale, against `SVC`", DUAL, svm.scale, ["100k"]),
     "softmax-scale": ("Softmax at scale", "objective", softmax.fit, ["250k", "1m", "wide"]),
 }
+OWN, OWN_SETS = "softmax-solvers", ["magic", "letter", "wide", "sms", "banking77"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks.solvers", description=__doc__)
-    parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
+    parser.add_argument("--work", nargs="+", choices=[*WORK, OWN], default=[*WORK, OWN])
     parser.add_argument(
         "--sets", nargs="+", choices=[*PUBLIC, *SPARSE, *GENERATED], help="only these"
     )
@@ -55,6 +56,9 @@ def main() -> None:
         print("\nLeft for `--slow`: probabilities on a9a, and `SVC` on 100,000 rows.")
 
     for work in chosen.work:
+        if work == OWN:
+            softmax.print_own_races([load(name) for name in OWN_SETS if name in wanted])
+            continue
         title, measure, run, sets = WORK[work]
         if work == "intelex" and not svm.HAS_INTELEX:
             print("\nscikit-learn-intelex is skipped: it is not installed.")

@@ -11,12 +11,15 @@ from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import ThreadpoolController
 
+from benchmarks.measuring import print_heading, print_row
 from benchmarks.solvers.report import Row
 from benchmarks.solvers.sets import DataSet
 from benchmarks.solvers.timing import race, timed
 from separatrix.models.arrays import Floats
-from separatrix.models.softmax import SoftmaxParams, fit_softmax
+from separatrix.models.softmax.fit import MAX_DENSE, fit_softmax
+from separatrix.models.softmax.params import SoftmaxParams
 
+OWN_SOLVERS = ("newton", "newton-cg", "lbfgs", "cg")
 SAME_OPTIMUM = 1e-6
 TOLERANCES = [10 ** (-half / 2) for half in range(4, 21)]
 MAX_CHOLESKY_UNKNOWNS = 4000
@@ -60,6 +63,20 @@ def fit(data: DataSet) -> Iterator[Row]:
     objectives = [_objective(data, *side.result) for side in (ours, peer)]
     counts = max(objectives) <= min(optimum, *objectives) + SAME_OPTIMUM
     yield Row(data, ours, peer, (f"{objectives[0]:.8f}", f"{objectives[1]:.8f} ({best})"), counts)
+
+
+def print_own_races(sets: list[DataSet]) -> None:
+    """Our solvers against each other. One that wins no race has no reason to stay."""
+    print("\n### Softmax's solvers, in seconds")
+    print_heading("Set", *OWN_SOLVERS, "Fastest")
+    for data in sets:
+        unknowns = (data.X.shape[1] + 1) * (data.n_classes if data.n_classes > 2 else 1)
+        names = [name for name in OWN_SOLVERS if name != "newton" or unknowns <= MAX_DENSE]
+        fit_with = partial(fit_softmax, data.rows, data.y, data.n_classes)
+        timings = race(*(partial(fit_with, SoftmaxParams(solver=name)) for name in names))
+        seconds = {n: t.seconds for n, t in zip(names, timings, strict=True) if t.result.converged}
+        cells = [f"{seconds[name]:.3g}" if name in seconds else "" for name in OWN_SOLVERS]
+        print_row(str(data), *cells, min(seconds, key=seconds.get))
 
 
 def _fastest_peer(data: DataSet, optimum: float) -> Peer:

@@ -18,9 +18,12 @@ from benchmarks.solvers.report import Row
 from benchmarks.solvers.sets import DataSet
 from benchmarks.solvers.timing import Timing, race
 from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.learning.learner import Chain
 from separatrix.models.progress import no_progress
 from separatrix.models.splits import Split
-from separatrix.models.svm import SVMModel, SVMParams, fit_svm
+from separatrix.models.svm.fit import fit_chains
+from separatrix.models.svm.model import SVMModel
+from separatrix.models.svm.params import SVMParams
 from separatrix.models.tuning.goal import Goal
 from separatrix.models.tuning.space import Candidate
 from separatrix.models.tuning.tasks import make_tasks, run_here
@@ -128,9 +131,8 @@ def _settings(data: DataSet, **changes: Any) -> dict[str, Any]:
 
 
 def _our_fit(data: DataSet, settings: dict[str, Any], *, probability: bool = False) -> SVMModel:
-    return fit_svm(
-        data.rows, data.y, data.n_classes, SVMParams(**settings, probability=probability)
-    )
+    params = SVMParams(**settings, probability=probability)
+    return fit_chains([Chain(data.rows, data.y, [params])], data.n_classes)[0][0]
 
 
 def _race_fits(data: DataSet, settings: dict[str, Any], *peers: type) -> list[Timing]:

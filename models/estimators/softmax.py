@@ -8,8 +8,9 @@ import numpy as np
 
 from separatrix.models.arrays import Indices
 from separatrix.models.estimators.base import Estimator
-from separatrix.models.softmax import SoftmaxModel, SoftmaxParams
 from separatrix.models.softmax.learner import SoftmaxLearner
+from separatrix.models.softmax.model import SoftmaxModel
+from separatrix.models.softmax.params import SoftmaxParams
 
 _DEFAULT = SoftmaxParams()
 
@@ -20,7 +21,7 @@ class SoftmaxClassifier(Estimator[SoftmaxParams, SoftmaxModel]):
 
     Parameters:
         C: Inverse strength of the penalty, or "inf" for none.
-        solver: "auto", "newton", "newton-cg", or "gd" for plain gradient descent.
+        solver: "auto", "newton", "newton-cg", "lbfgs", "cg", or "gd" for plain gradient descent.
         tol: Stop when no entry of the gradient is larger than this.
         max_iter: The most steps to take; for "gd", the most epochs.
         learning_rate: The step size of "gd".

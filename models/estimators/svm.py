@@ -7,8 +7,9 @@ from typing import Any
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.estimators.base import Estimator
 from separatrix.models.sparse_matrix import Sparse
-from separatrix.models.svm import SVMModel, SVMParams
 from separatrix.models.svm.learner import SVMLearner
+from separatrix.models.svm.model import SVMModel
+from separatrix.models.svm.params import SVMParams
 
 
 @dataclass(eq=False, repr=False)

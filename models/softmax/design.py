@@ -100,3 +100,58 @@ class Design:
     @cached_property
     def _far(self) -> bool:
         return bool((np.abs(self.centre) * self.gain > FAR_OFFSET).any())
+
+
+@dataclass(frozen=True, eq=False)
+class SparseDesign(Design):
+    """The centring stays implicit, so that zeros stay zeros."""
+
+    X: Any
+
+    @classmethod
+    def standardised(cls, X: Any, weights: Floats, penalty: float) -> Self:
+        whole = X.compressed()
+        mean = whole.column_sums(weights)
+        # By deviations, since the difference of two means would cancel in a constant column.
+        own = weights.repeat(whole.counts)
+        squares = own * (whole.data - mean[whole.indices]) ** 2
+        zeros = np.maximum(1 - np.bincount(whole.indices, own, whole.width), 0)
+        variance = (
+            np.bincount(whole.indices, squares, whole.width) + mean**2 * (zeros > 1e-12) * zeros
+        )
+        if not np.isfinite(variance).all():
+            feature = np.isfinite(variance).argmin() + 1
+            raise NumericalError(f"feature {feature} is so large that it overflows; rescale it")
+        gain = (variance + penalty) ** -0.5
+        return cls(X, mean, np.where(variance > 1e-24 * mean**2, gain, 0.0))
+
+    def tiles(self, more: int) -> Iterator[slice]:
+        """Just one, since each has a gradient as wide as the table."""
+        yield slice(None)
+
+    def block(self, rows: Rows) -> Any:
+        return self._whole if isinstance(rows, slice) else self._whole[rows]
+
+    @cached_property
+    def block_centre(self) -> Floats:
+        return self.centre
+
+    def dense(self, rows: Rows) -> Floats:
+        return np.asarray(self.X[rows].toarray())
+
+    @cached_property
+    def squared_norms(self) -> Floats:
+        squares, at_zero = self.gain**2, 1 + np.sum((self.centre * self.gain) ** 2)
+        changes = self._whole.power(2) @ squares - 2 * (self._whole @ (self.centre * squares))
+        return np.asarray(np.maximum(at_zero + changes, 1))
+
+    @cached_property
+    def _whole(self) -> Any:
+        return self.X.compressed().sparse_part()
+
+
+def flush_subnormals(values: Floats, dtype: DTypeLike) -> NDArray[Any]:
+    """Cast, dropping values whose products would be subnormal: those are many times slower."""
+    cast = values.astype(dtype)
+    cast *= np.abs(cast) > 10 * np.sqrt(np.finfo(cast.dtype).tiny)
+    return cast

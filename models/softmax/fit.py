@@ -10,16 +10,16 @@ from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import ModelError, NumericalError
 from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.models.progress import Progress, ProgressCallback, no_progress
-from separatrix.models.softmax.design import Design
+from separatrix.models.softmax.design import Design, SparseDesign
 from separatrix.models.softmax.gradient_descent import gradient_descent
+from separatrix.models.softmax.lbfgs import FLOAT32_STEPS, descend, lbfgs
 from separatrix.models.softmax.merging import Merger
 from separatrix.models.softmax.model import SoftmaxModel
 from separatrix.models.softmax.newton import newton
-from separatrix.models.softmax.newton_cg import newton_cg
+from separatrix.models.softmax.newton_cg import MAX_BLOCK, newton_cg
 from separatrix.models.softmax.nonlinear_cg import nonlinear_cg
 from separatrix.models.softmax.objective import Objective, Point
 from separatrix.models.softmax.params import SoftmaxParams
-from separatrix.models.softmax.sparse import SparseDesign
 from separatrix.models.sparse_matrix import Matrix, Sparse
 
 # Counts of unknowns. A dense Hessian takes their square in memory and their cube in time.
@@ -150,18 +150,33 @@ def _solver(
     objective: Objective, point: Point, params: SoftmaxParams
 ) -> Iterator[tuple[Point, float]]:
     rng = np.random.default_rng(params.random_state)
-    if params.solver == "gd":
-        return gradient_descent(objective, point, params, rng)
-    unknowns = point.theta.size
-    if params.solver == "newton" and unknowns > MAX_DENSE:
-        raise ModelError(
-            f'solver="newton" takes up to {MAX_DENSE} coefficients, but this model has '
-            f'{unknowns}; use solver="auto"'
-        )
+    unknowns, width = point.theta.size, point.theta.shape[1]
+    match params.solver:
+        case "gd":
+            return gradient_descent(objective, point, params, rng)
+        case "newton" if unknowns > MAX_DENSE:
+            raise ModelError(
+                f'solver="newton" takes up to {MAX_DENSE} coefficients, but this model has '
+                f'{unknowns}; use solver="auto"'
+            )
+        case "newton":
+            return newton(objective, point, rng)
+        case "newton-cg":
+            return newton_cg(objective, point)
+        case "lbfgs":
+            return lbfgs(objective, point)
+        case "cg":
+            return nonlinear_cg(objective, point, params.tol)
     # A dense Hessian saves passes over the data, so a large one is worth it only with many rows.
-    use_dense = unknowns <= max(ALWAYS_DENSE, min(SOMETIMES_DENSE, len(objective.y) / 20))
-    if params.solver == "newton" or (params.solver == "auto" and use_dense):
+    if unknowns <= max(ALWAYS_DENSE, min(SOMETIMES_DENSE, len(objective.y) / 20)):
         return newton(objective, point, rng)
     if isinstance(objective.design, SparseDesign):
         return nonlinear_cg(objective, point, params.tol)
-    return newton_cg(objective, point)
+    return newton_cg(objective, point) if width <= MAX_BLOCK else _wide(objective, point)
+
+
+def _wide(objective: Objective, point: Point) -> Iterator[tuple[Point, float]]:
+    """L-BFGS is usually done in a few dozen steps. Where it is not, Newton's steps are faster."""
+    for point, gain in descend(objective, point, np.float32, FLOAT32_STEPS):  # noqa: B020
+        yield point, gain
+    yield from newton_cg(objective, point)

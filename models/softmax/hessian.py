@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.softmax.design import tiles
+from separatrix.models.softmax.design import flush_subnormals, tiles
 from separatrix.models.softmax.objective import TILES_AT_ONCE, Objective, Point
+from separatrix.models.softmax.products import SparseProducts
 
 # Each tile yields a whole matrix, so above this many unknowns only two run at once.
 LARGE_HESSIAN = 1000
@@ -116,13 +117,28 @@ class HessianOperator:
         return sum(self._objective.map_tiles(term, self._tiles), self._objective.ridge * direction)
 
 
+class SparseHessianOperator:
+    """The same products, on sparse rows."""
+
+    def __init__(self, objective: Objective, theta: Floats, products: SparseProducts) -> None:
+        self._ridge, self._products = objective.ridge, products
+        self._p = p = objective.probabilities(theta, slice(None))
+        self._variances = objective.weights * p * (1 - p)
+        self._weighted = self._variances if len(p) == 1 else objective.weights * p
+        self.dtype = np.dtype(np.float64)
+
+    def mean_diagonal(self) -> Floats:
+        variances = self._variances.mean(axis=0, keepdims=True)
+        squares = self._products.squared.add_sums(variances, np.zeros((len(self._ridge), 1)))
+        return np.asarray(self._ridge + np.maximum(squares[:, 0], 0))
+
+    def __matmul__(self, direction: Floats) -> Floats:
+        change = self._products.scores(direction.T)
+        if len(change) > 1:
+            change -= np.einsum("kn,kn->n", self._p, change)
+        return self._products.add_sums(change * self._weighted, (self._ridge * direction).T).T
+
+
 def rounding_error(dtype: DTypeLike) -> float:
     """A generous bound on the relative error of a Hessian computed in this type."""
     return 1e-6 if dtype == np.float32 else 1e-12
-
-
-def flush_subnormals(values: Floats, dtype: DTypeLike) -> NDArray[Any]:
-    """Cast, dropping values whose products would be subnormal: those are many times slower."""
-    cast = values.astype(dtype)
-    cast *= np.abs(cast) > 10 * np.sqrt(np.finfo(cast.dtype).tiny)
-    return cast

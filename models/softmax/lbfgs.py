@@ -1,24 +1,22 @@
 """L-BFGS: curvature learned from the last few steps."""
 
 from collections import deque
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike
 
 from separatrix.models.arrays import Floats
-from separatrix.models.softmax.hessian import flush_subnormals
-from separatrix.models.softmax.objective import Objective, Point, cross_entropy
+from separatrix.models.softmax.line_search import STALL_STEPS, wolfe_search
+from separatrix.models.softmax.objective import Objective, Point
+from separatrix.models.softmax.products import products_of
 
 # With many unknowns, a longer memory costs more than the steps that it saves.
 MEMORY = 6
-MAX_STEPS = 50
-MAX_TRIALS = 10
-WOLFE_CURVATURE = 0.3
+FLOAT32_STEPS = 50
 # The descent ends when its last few steps together lower the loss by less than this fraction.
 STALL_TOL = 1e-6
-STALL_STEPS = 3
 
 
 class History:
@@ -50,77 +48,50 @@ class History:
         return direction
 
 
-def lbfgs(objective: Objective, point: Point, Z: list[NDArray[Any]]) -> tuple[Point, float]:
-    """Run L-BFGS with products in Z's type. Returns the last point, and the last steps' gain.
+def lbfgs(objective: Objective, point: Point) -> Iterator[tuple[Point, float]]:
+    """Yield each iterate with the last steps' gain, until no step lowers the loss."""
+    for point, gain in descend(objective, point, np.float32, FLOAT32_STEPS):  # noqa: B020
+        yield point, gain
+    before = np.inf
+    while point.loss < before:
+        before = point.loss
+        for point, gain in descend(objective, point, np.float64):  # noqa: B020
+            yield point, gain
 
-    With many features, products with Z dominate the cost. The scores are therefore updated along
-    with theta, so a step takes two products however many lengths its line search tries.
-    """
 
-    def scores_of(theta: Floats) -> Floats:
-        cast = theta.astype(Z[0].dtype).T
-        parts = list(objective.map_tiles(lambda tile: tile @ cast, Z))
-        return np.concatenate(parts).T.astype(np.float64, order="C")
+def descend(
+    objective: Objective, start: Point, dtype: DTypeLike, most_steps: int | None = None
+) -> Iterator[tuple[Point, float]]:
+    """One run of steps. Only its last point is exact, so only that one has a finite gain."""
+    point, losses = start, [start.loss]
+    for point in islice(_steps(objective, start, dtype), most_steps):
+        losses.append(point.loss)
+        if losses[-1 - STALL_STEPS :][0] - point.loss <= STALL_TOL * point.loss:
+            break
+        yield point, np.inf
+    reached = objective.at(point.theta)
+    gain = losses[-1 - STALL_STEPS :][0] - losses[-1]
+    yield (reached if reached.loss < start.loss else start), gain
 
-    def gradient_of(theta: Floats, residuals: Floats) -> Floats:
-        cast = flush_subnormals(residuals, Z[0].dtype)
-        parts = objective.map_tiles(lambda i: cast[:, objective.tiles[i]] @ Z[i], range(len(Z)))
-        return sum(parts, objective.ridge * theta)
 
-    theta, gradient, losses = point.theta, point.gradient, [point.loss]
-    scores, history = scores_of(theta), History(MEMORY)
-    for _ in range(MAX_STEPS):
+def _steps(objective: Objective, start: Point, dtype: DTypeLike) -> Iterator[Point]:
+    """Scores are updated along with theta, so a step takes two products with Z, however many
+    lengths its line search tries."""
+    theta, gradient, loss = start.theta, start.gradient, start.loss
+    products = products_of(objective, len(theta), dtype)
+    scores, history = products.scores(theta.T.astype(dtype)), History(MEMORY)
+    while True:
         direction = history.direction(gradient, np.copy)
-        score_change = scores_of(direction)
+        score_change = products.scores(direction.T.astype(dtype))
         slope = float(np.vdot(gradient, direction))
         pull = objective.ridge * direction
         penalty = float(np.vdot(objective.ridge * theta, theta)) / 2
         parabola = penalty, float(np.vdot(pull, theta)), float(np.vdot(pull, direction)) / 2
-        length, loss, residuals = line_search(objective, parabola, scores, score_change, slope)
-        if not loss < losses[-1]:
-            break
-        theta, scores = theta + length * direction, scores + length * score_change
-        losses.append(loss)
-        if losses[-1 - STALL_STEPS :][0] - loss <= STALL_TOL * loss:
-            break
-        before, gradient = gradient, gradient_of(theta, residuals)
+        length, lower, residuals = wolfe_search(objective, parabola, scores, score_change, slope)
+        if not lower < loss:
+            return
+        theta, scores, loss = theta + length * direction, scores + length * score_change, lower
+        before, gradient = gradient, objective.ridge * theta
+        products.add_sums(residuals, gradient.T)
         history.add(length * direction, gradient - before)
-    reached = objective.at(theta)
-    gain = losses[-1 - STALL_STEPS] - losses[-1] if len(losses) > STALL_STEPS else np.inf
-    return (reached, gain) if reached.loss < point.loss else (point, np.inf)
-
-
-def line_search(
-    objective: Objective,
-    parabola: tuple[float, float, float],
-    scores: Floats,
-    score_change: Floats,
-    first_slope: float,
-    guess: float = 1.0,
-) -> tuple[float, float, Floats]:
-    """A length at which the loss is nearly flat, with the loss and the residuals there.
-
-    The search starts from `guess`. At a length t, the penalty is a + b t + c t^2 for the
-    `parabola` (a, b, c).
-    """
-    a, b, c = parabola
-    short, short_slope, long, long_slope = 0.0, first_slope, np.inf, 0.0
-    for _ in range(MAX_TRIALS):
-        length = guess
-        moved = length * score_change
-        moved += scores
-        losses, residuals = cross_entropy(moved, objective.y, objective.weights)
-        slope = float(np.vdot(residuals, score_change)) + b + 2 * c * length
-        objective.heartbeat()
-        if abs(slope) <= WOLFE_CURVATURE * abs(first_slope):
-            break
-        if slope < 0:
-            short, short_slope = length, slope
-        else:
-            long, long_slope = length, slope
-        if long == np.inf:
-            guess = 2 * length
-        else:
-            root = np.divide(short_slope, short_slope - long_slope)
-            guess = short + (long - short) * float(np.clip(root, 0.1, 0.9))
-    return length, float(objective.weights @ losses) + a + length * (b + c * length), residuals
+        yield Point(theta, loss, gradient, [])

@@ -1,15 +1,15 @@
 """Truncated Newton: conjugate gradients find each step from products with the Hessian alone."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
 from separatrix.models.arrays import Floats
-from separatrix.models.softmax.hessian import HessianOperator, rounding_error
-from separatrix.models.softmax.lbfgs import lbfgs
+from separatrix.models.softmax.design import SparseDesign
+from separatrix.models.softmax.hessian import HessianOperator, SparseHessianOperator, rounding_error
 from separatrix.models.softmax.line_search import backtrack, extend, predicted_gain
 from separatrix.models.softmax.objective import Objective, Point
+from separatrix.models.softmax.products import SparseProducts, products_of
 
 MAX_PRODUCTS = 500
 MAX_BLOCK = 1000
@@ -17,18 +17,22 @@ MAX_BLOCK = 1000
 FLOAT32_STEPS = 40
 FORCING = 0.1
 
+Operator = HessianOperator | SparseHessianOperator
+
 
 def newton_cg(objective: Objective, point: Point) -> Iterator[tuple[Point, float]]:
     """Yield each iterate with the gain predicted for its step, until no step lowers the loss."""
     steps = 0
-    for dtype in (np.float32, np.float64):
-        Z = list(objective.map_tiles(partial(objective.design.take, dtype=dtype), objective.tiles))
-        if dtype is np.float32 and point.theta.shape[1] > MAX_BLOCK:
-            # Too wide to precondition well, so nothing is gained by starting with Newton's steps.
-            point, gain = lbfgs(objective, point, Z)
-            yield point, gain
+    is_sparse = isinstance(objective.design, SparseDesign)
+    for dtype in (np.float64,) if is_sparse else (np.float32, np.float64):
+        products = products_of(objective, len(point.theta), dtype)
         while dtype is np.float64 or steps < FLOAT32_STEPS:
-            direction = _solve(HessianOperator(objective, point.theta, Z), point, len(objective.y))
+            hessian = (
+                SparseHessianOperator(objective, point.theta, products)
+                if isinstance(products, SparseProducts)
+                else HessianOperator(objective, point.theta, products.tiles)
+            )
+            direction = _solve(hessian, point, len(objective.y))
             gain = predicted_gain(point, direction)
             moved = backtrack(objective, point, direction)
             if moved is None:
@@ -38,7 +42,7 @@ def newton_cg(objective: Objective, point: Point) -> Iterator[tuple[Point, float
     yield point, gain
 
 
-def _solve(hessian: HessianOperator, point: Point, n_rows: int) -> Floats:
+def _solve(hessian: Operator, point: Point, n_rows: int) -> Floats:
     """Solve H d = -g roughly, by preconditioned conjugate gradients."""
     # Damping bounds the step where the Hessian is singular, and fades near the optimum.
     damping = 1e3 * rounding_error(hessian.dtype) * point.gradient_norm + 1e-30
@@ -66,10 +70,13 @@ def _solve(hessian: HessianOperator, point: Point, n_rows: int) -> Floats:
 
 
 def _preconditioner(
-    hessian: HessianOperator, damping: float, n_rows: int, n_free: int, width: int
+    hessian: Operator, damping: float, n_rows: int, n_free: int, width: int
 ) -> Callable[[Floats], Floats]:
     """A block preconditioner if it costs only a few Hessian products, or else a diagonal one."""
-    if width <= min(100 * n_free, MAX_BLOCK) and width**2 <= max(10 * n_rows * n_free, 10_000):
+    is_cheap = width <= min(100 * n_free, MAX_BLOCK) and width**2 <= max(
+        10 * n_rows * n_free, 10_000
+    )
+    if is_cheap and isinstance(hessian, HessianOperator):
         block = hessian.mean_block()
         block += np.diag(rounding_error(hessian.dtype) * block.diagonal() + damping)
         inverse = np.linalg.inv(block)

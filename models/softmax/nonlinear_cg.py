@@ -1,4 +1,4 @@
-"""Preconditioned nonlinear conjugate gradients, for sparse rows.
+"""Preconditioned nonlinear conjugate gradients.
 
 A sparse model can have millions of coefficients, and then passes over them take most of the time.
 This method keeps no history of steps, so it makes far fewer passes than L-BFGS.
@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from separatrix.models.arrays import Floats
-from separatrix.models.softmax.lbfgs import STALL_STEPS, line_search
-from separatrix.models.softmax.line_search import ROUNDING
+from separatrix.models.softmax.line_search import ROUNDING, STALL_STEPS, wolfe_search
 from separatrix.models.softmax.objective import Objective, Point, cross_entropy
-from separatrix.models.softmax.sparse import SparseProducts
+from separatrix.models.softmax.products import Products, products_of
 
 MAX_FLAT_STEPS = 100
 _MIN_SINGLE_TOL = 1e-6
@@ -43,7 +42,7 @@ def nonlinear_cg(objective: Objective, point: Point, tol: float) -> Iterator[tup
 
 
 def _descend(objective: Objective, start: Point, dtype: DTypeLike) -> Iterator[tuple[Point, float]]:
-    products = SparseProducts.of(objective.design, len(start.theta), dtype)
+    products = products_of(objective, len(start.theta), dtype)
     theta, gradient = (np.array(each.T, dtype, order="C") for each in (start.theta, start.gradient))
     ridge = objective.ridge.astype(dtype)[:, None]
     scores, losses = products.scores(theta), [start.loss]
@@ -66,7 +65,7 @@ def _descend(objective: Objective, start: Point, dtype: DTypeLike) -> Iterator[t
         parabola = penalty, _dot(pull, theta), _dot(pull, direction) / 2
         curvature = _curvature_along(score_change, objective, residuals) + 2 * parabola[2]
         newton = -slope / curvature if curvature > 0 else 1.0
-        length, loss, residuals = line_search(
+        length, loss, residuals = wolfe_search(
             objective, parabola, scores, score_change, slope, newton
         )
         # Once the loss is too flat to compare, the slope can still guide a few steps in float64.
@@ -90,7 +89,7 @@ class _Preconditioner:
     That centring separates a class's coefficients from its intercept, which halves the steps.
     """
 
-    def __init__(self, products: SparseProducts, ridge: Coefficients, curvatures: Floats) -> None:
+    def __init__(self, products: Products, ridge: Coefficients, curvatures: Floats) -> None:
         sums, squares = (
             each.add_sums(curvatures, np.zeros((len(ridge), len(curvatures)), ridge.dtype))
             for each in (products, products.squared)

@@ -8,15 +8,14 @@ from separatrix.models.learning.params import NonNegative, Params, Positive, Pos
 
 
 class SoftmaxParams(Params):
-    """The parameters of `fit_softmax`. Each field has its own description."""
+    """The parameters of softmax regression."""
 
     algorithm = "softmax"
 
-    solver: Literal["auto", "newton", "newton-cg", "gd"] = Field(
+    solver: Literal["auto", "newton", "newton-cg", "lbfgs", "cg", "gd"] = Field(
         default="auto",
-        description='"auto" is "newton", or the matrix-free "newton-cg" when features times '
-        "classes is large; on sparse rows, nonlinear conjugate gradients take its place. "
-        'None needs tuning. "gd" is plain gradient descent.',
+        description='"auto" takes the fastest for the shape of the data. "cg" is nonlinear '
+        'conjugate gradients, and "gd" plain gradient descent.',
     )
     tol: NonNegative = Field(
         default=1e-6, description="Stop when no entry of the gradient is larger than this."

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from separatrix.models.arrays import Floats, Indices
+from separatrix.models.arrays import Floats
 from separatrix.models.errors import ModelError, NumericalError
 from separatrix.models.learning.learner import Chain
 from separatrix.models.parallel.threads import one_blas_thread
@@ -31,30 +31,13 @@ _PROGRESS_BEFORE_CALIBRATION = 0.3
 _VALUES_FOR_EXACT_OBJECTIVES = 1_000_000
 
 
-def fit_svm(
-    X: Matrix,
-    y: Indices,
-    n_classes: int,
-    params: SVMParams,
-    weights: Floats | None = None,
-    *,
-    progress: ProgressCallback = no_progress,
-) -> SVMModel:
-    """Fit an SVM for each pair of classes, and calibrate them if `params.probability` is on.
-
-    `y` holds class indices below `n_classes`. A row's weight multiplies its C, and includes its
-    class's weight: `params.class_weight` is not read. `progress` receives the fraction done, and
-    may raise to cancel. Raises `ModelError` if the data or the parameters allow no model.
-    """
-    return fit_chains([Chain(X, y, [params], weights)], n_classes, progress)[0][0]
-
-
 def fit_chains(
     chains: Sequence[Chain[SVMParams]], n_classes: int, progress: ProgressCallback = no_progress
 ) -> list[list[SVMModel]]:
     """Each chain's models. A fit starts from the one before, and the chains advance in lockstep.
 
-    Chains may differ in rows, kernel and length, but solving `tol`, `max_iter` and `cache_size`.
+    Chains may differ in rows, kernel and length, but share `tol`, `max_iter` and `cache_size`.
+    A row's weight multiplies its C, and includes its class's: `class_weight` is not read.
     """
     report, caller = Progress.of(progress), threading.get_ident()
 

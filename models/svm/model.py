@@ -38,7 +38,7 @@ _CHUNK_VALUES = 2**20
 
 @dataclass(frozen=True, eq=False)
 class SVMModel:
-    """A fitted SVM, as `fit_svm` returns it. The arrays are laid out as in scikit-learn's `SVC`."""
+    """A fitted SVM. The arrays are laid out as in scikit-learn's `SVC`."""
 
     kernel: Kernel
     support: Indices
@@ -297,7 +297,6 @@ class SVMModel:
         positive = stacked[:, pairs.positive, pairs.positive_row]
         return np.asarray(positive + stacked[:, pairs.negative, pairs.negative_row])
 
-    # Old pickles hold the cached values below, and the attributes of `Gram` and `Pairs`, by name.
     @cached_property
     def _is_small_rbf(self) -> bool:
         small = self.support_vectors.size <= _FEW_VALUES and self.n_classes <= _FEW_CLASSES

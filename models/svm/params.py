@@ -32,7 +32,7 @@ _KERNELS_USING = {
 
 
 class SVMParams(Params):
-    """The parameters of `fit_svm`. Each field has its own description."""
+    """The parameters of the SVM. Each field has its own description."""
 
     algorithm = "svm"
 

@@ -13,7 +13,7 @@ from separatrix.models.columns.recognition import LEFT_OUT
 from separatrix.models.features.samples import Feature, Samples
 from separatrix.models.pipeline import Recipe, fit_pipeline
 from separatrix.models.progress import Progress
-from separatrix.models.softmax import SoftmaxParams
+from separatrix.models.softmax.params import SoftmaxParams
 from separatrix.models.splits import stratified_sample
 from separatrix.models.training.data import TrainingData
 from separatrix.models.tuning.goal import Goal

@@ -1,9 +1,17 @@
-"""scikit-learn's logistic regression, for use as a reference at a very tight tolerance."""
+"""Fits that the solvers' tests share: ours on one table, and scikit-learn's as a reference."""
 
 import warnings
 
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
+
+from separatrix.models.learning.learner import Chain
+from separatrix.models.progress import no_progress
+from separatrix.models.svm.fit import fit_chains
+
+
+def fit_svm(X, y, n_classes, params, weights=None, progress=no_progress):
+    return fit_chains([Chain(X, y, [params], weights)], n_classes, progress)[0][0]
 
 
 class LogisticRegression(linear_model.LogisticRegression):

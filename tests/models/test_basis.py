@@ -20,11 +20,12 @@ from separatrix.models.features.samples import Feature, Samples
 from separatrix.models.pipeline import PARAMS, Recipe, fit_pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.splits import RANDOM, choose_validation
-from separatrix.models.svm import SVMParams, fit_svm
+from separatrix.models.svm.params import SVMParams
 from separatrix.models.training import train_model
 from separatrix.models.training.fit import train
 from separatrix.models.tuning import choose, run_here
 from separatrix.models.tuning.tasks import run_task
+from tests.models.reference import fit_svm
 from tests.models.tables import blobs, goal_for, numbers, rings, trained
 from tests.samples import columns
 

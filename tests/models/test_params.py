@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from separatrix.models.errors import ModelError
 from separatrix.models.learning.params import Params, row_weights
-from separatrix.models.softmax import SoftmaxParams
+from separatrix.models.softmax.params import SoftmaxParams
 
 Y = np.array([0, 0, 0, 1])
 

@@ -12,8 +12,9 @@ import pytest
 
 from separatrix.models.errors import ModelError
 from separatrix.models.parallel.processes import Child, ChildDiedError, tell_parent
-from separatrix.models.svm import SVMParams, fit_svm
+from separatrix.models.svm.params import SVMParams
 from separatrix.models.tables.formats import sheet_worker
+from tests.models.reference import fit_svm
 
 ELSEWHERE = """
 import io, os
@@ -21,7 +22,8 @@ from contextlib import closing
 from functools import partial
 import numpy as np, openpyxl
 from separatrix.models.parallel.processes import Child
-from separatrix.models.softmax import SoftmaxParams, fit_softmax
+from separatrix.models.softmax.params import SoftmaxParams
+from separatrix.models.softmax.fit import fit_softmax
 from separatrix import ReadOptions, read_table
 from separatrix.models.tables.limits import Limits
 

@@ -7,7 +7,9 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from separatrix.models.errors import ModelError, NumericalError
-from separatrix.models.softmax import SoftmaxParams, fit_softmax
+from separatrix.models.softmax.fit import fit_softmax
+from separatrix.models.softmax.params import SoftmaxParams
+from separatrix.models.sparse_matrix import Sparse
 from tests.models.reference import LogisticRegression
 
 IRIS, SPECIES = load_iris(return_X_y=True)
@@ -92,6 +94,17 @@ def test_weighted_coefficients_match_logistic_regression(solver, n_classes, C):
     assert model.n_iter < 30
     np.testing.assert_allclose(model.coef, peer.coef_, atol=1e-5)
     np.testing.assert_allclose(model.intercept, peer.intercept_, atol=1e-5)
+
+
+@pytest.mark.parametrize("solver", ["newton", "newton-cg", "lbfgs", "cg"])
+@pytest.mark.parametrize("layout", [np.asarray, Sparse.of_array])
+@two_and_many
+def test_each_solver_reaches_the_optimum_on_dense_and_sparse_rows(solver, layout, n_classes):
+    X, y = noisy(400, 30, n_classes)
+    X[np.abs(X) < 1] = 0
+    weights = np.linspace(0.5, 2, len(y))
+    model = fit(layout(X), y, weights, solver=solver)
+    assert_same_probabilities(model, X, reference(X, y, weights).predict_proba(X))
 
 
 def test_a_long_table_starts_from_a_sample_and_ends_at_the_optimum():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from separatrix.models.errors import ArtifactError
-from separatrix.models.softmax import SoftmaxModel
+from separatrix.models.softmax.model import SoftmaxModel
 
 TWO = SoftmaxModel(np.array([[4.0, -4]]), np.array([1.0]), True, np.ones(2))
 THREE = SoftmaxModel(np.array([[4.0, -4], [0, 1], [-4, 3]]), np.zeros(3), False, np.ones(2))
@@ -62,5 +62,5 @@ def test_damaged_arrays_are_refused_by_name(name, array):
 
 def test_the_core_imports_no_heavy_library():
     heavy = {"sklearn", "scipy", "pandas"}
-    code = f"import sys, separatrix.models.softmax; print({heavy} & set(sys.modules))"
+    code = f"import sys, separatrix.models.softmax.fit; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -13,8 +13,9 @@ from separatrix import SoftmaxClassifier, SVMClassifier
 from separatrix.models.artifact import Predictor
 from separatrix.models.artifact.parameters import parameters_of
 from separatrix.models.errors import InvalidInputError, ModelError, TooLargeError
-from separatrix.models.softmax import SoftmaxParams, fit_softmax
+from separatrix.models.softmax.fit import fit_softmax
 from separatrix.models.softmax.merging import Merger
+from separatrix.models.softmax.params import SoftmaxParams
 from separatrix.models.sparse_matrix import Sparse, hstack, vstack
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table

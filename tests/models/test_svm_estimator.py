@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from separatrix import SVMClassifier
-from separatrix.models.svm import SVMParams
+from separatrix.models.svm.params import SVMParams
 
 X, y = load_iris(return_X_y=True)
 

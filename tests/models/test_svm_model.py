@@ -14,10 +14,14 @@ from sklearn.metrics import hinge_loss, log_loss
 from sklearn.svm import SVC
 
 from separatrix.models.errors import ArtifactError
+from separatrix.models.learning.learner import Chain
 from separatrix.models.learning.params import row_weights
-from separatrix.models.svm import Chain, SVMModel, SVMParams, fit_chains, fit_svm
 from separatrix.models.svm.calibration import fit_line
+from separatrix.models.svm.fit import fit_chains
+from separatrix.models.svm.model import SVMModel
 from separatrix.models.svm.pairs import Pairs
+from separatrix.models.svm.params import SVMParams
+from tests.models.reference import fit_svm
 
 
 def blobs(n_classes, rows_each=25):

@@ -16,10 +16,13 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from separatrix.models.errors import ModelError, NotSeparableError, NumericalError
-from separatrix.models.svm import Chain, SVMParams, fit_chains, fit_svm
+from separatrix.models.learning.learner import Chain
 from separatrix.models.svm.cache import KernelCache
+from separatrix.models.svm.fit import fit_chains
 from separatrix.models.svm.kernels import Gram, Kernel
+from separatrix.models.svm.params import SVMParams
 from separatrix.models.svm.smo import Block, solve_blocks
+from tests.models.reference import fit_svm
 
 KERNELS = ["linear", "poly", "rbf", "sigmoid"]
 

@@ -13,7 +13,8 @@ from numpy.testing import assert_array_equal
 
 from separatrix.models.parallel import workers
 from separatrix.models.parallel.workers import process_map
-from separatrix.models.svm import SVMParams, fit_svm
+from separatrix.models.svm.params import SVMParams
+from tests.models.reference import fit_svm
 from tests.models.tables import blobs, rings, trained
 
 PATIENCE = 60
@@ -23,7 +24,9 @@ import os, sys
 import numpy as np
 from separatrix.models.parallel import threads
 from separatrix.models.parallel import workers
-from separatrix.models.svm import SVMParams, fit_svm
+from separatrix.models.svm.params import SVMParams
+from separatrix.models.svm.fit import fit_chains
+from separatrix.models.learning.learner import Chain
 
 print("started", flush=True)
 os.chdir(sys.argv[1])
@@ -37,7 +40,7 @@ def announce(job, child):
 workers._Job.delegate = announce
 rng = np.random.default_rng(0)
 for _ in range(100):
-    fit_svm(rng.normal(size=(2000, 2)), np.arange(2000) % 8, 8, SVMParams())
+    fit_chains([Chain(rng.normal(size=(2000, 2)), np.arange(2000) % 8, [SVMParams()])], 8)
 """
 
 

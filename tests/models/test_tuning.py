@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 
 from separatrix.models.artifact.format import write_artifact
+from separatrix.models.learning.learner import Chain
 from separatrix.models.pipeline import Cutoff
 from separatrix.models.splits import choose_validation
-from separatrix.models.svm import Chain, SVMParams, fit_chains, fit_svm
+from separatrix.models.svm.fit import fit_chains
+from separatrix.models.svm.params import SVMParams
 from separatrix.models.training.fit import train
 from separatrix.models.tuning import choose, run_here
 from separatrix.models.tuning.inner_splits import inner_splits
 from separatrix.models.tuning.tasks import run_task
+from tests.models.reference import fit_svm
 from tests.models.tables import blobs, goal_for, numbers, rings, trained, warnings_of
 
 

@@ -1,74 +1,49 @@
-"""Softmax on sparse rows, whose centring stays implicit so that their zeros stay zeros."""
+"""Products with the design matrix Z, which are all that the matrix-free solvers need of it.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+Coefficients are laid out as (features + 1, free classes) here.
+"""
+
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from separatrix.models.arrays import Floats
-from separatrix.models.errors import NumericalError
 from separatrix.models.parallel.threads import thread_map
-from separatrix.models.softmax.design import Design, Rows
-from separatrix.models.softmax.hessian import flush_subnormals
+from separatrix.models.softmax.design import Design, SparseDesign, flush_subnormals
+from separatrix.models.softmax.objective import Objective
 
-# From this many multiplications, a product is split between two threads.
+# From this many multiplications, a sparse product is split between two threads.
 _THREADED_WORK = 1_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class SparseDesign(Design):
-    X: Any
+class DenseProducts:
+    """Z is held in the objective's tiles."""
 
-    @classmethod
-    def standardised(cls, X: Any, weights: Floats, penalty: float) -> Self:
-        whole = X.compressed()
-        mean = whole.column_sums(weights)
-        # By deviations, since the difference of two means would cancel in a constant column.
-        own = weights.repeat(whole.counts)
-        squares = own * (whole.data - mean[whole.indices]) ** 2
-        zeros = np.maximum(1 - np.bincount(whole.indices, own, whole.width), 0)
-        variance = (
-            np.bincount(whole.indices, squares, whole.width) + mean**2 * (zeros > 1e-12) * zeros
-        )
-        if not np.isfinite(variance).all():
-            feature = np.isfinite(variance).argmin() + 1
-            raise NumericalError(f"feature {feature} is so large that it overflows; rescale it")
-        gain = (variance + penalty) ** -0.5
-        return cls(X, mean, np.where(variance > 1e-24 * mean**2, gain, 0.0))
-
-    def tiles(self, more: int) -> Iterator[slice]:
-        """Just one, since each has a gradient as wide as the table."""
-        yield slice(None)
-
-    def block(self, rows: Rows) -> Any:
-        return self._whole if isinstance(rows, slice) else self._whole[rows]
+    def __init__(self, objective: Objective, tiles: list[NDArray[Any]]) -> None:
+        self._objective, self.tiles = objective, tiles
 
     @cached_property
-    def block_centre(self) -> Floats:
-        return self.centre
+    def squared(self) -> Self:
+        return type(self)(self._objective, [tile**2 for tile in self.tiles])
 
-    def dense(self, rows: Rows) -> Floats:
-        return np.asarray(self.X[rows].toarray())
+    def scores(self, theta: NDArray[Any]) -> Floats:
+        """Z theta, as (free classes, rows)."""
+        parts = list(self._objective.map_tiles(lambda tile: tile @ theta, self.tiles))
+        return np.concatenate(parts).T.astype(np.float64, order="C")
 
-    @cached_property
-    def squared_norms(self) -> Floats:
-        squares, at_zero = self.gain**2, 1 + np.sum((self.centre * self.gain) ** 2)
-        changes = self._whole.power(2) @ squares - 2 * (self._whole @ (self.centre * squares))
-        return np.asarray(np.maximum(at_zero + changes, 1))
-
-    @cached_property
-    def _whole(self) -> Any:
-        return self.X.compressed().sparse_part()
+    def add_sums(self, values: Floats, sums: NDArray[Any]) -> NDArray[Any]:
+        """Adds `(values @ Z).T` to `sums`, and returns that."""
+        cast = flush_subnormals(values, self.tiles[0].dtype)
+        pairs = list(zip(self._objective.tiles, self.tiles, strict=True))
+        for part in self._objective.map_tiles(lambda pair: cast[:, pair[0]] @ pair[1], pairs):
+            sums += part.T
+        return sums
 
 
 class SparseProducts:
-    """Products with Z, for coefficients that are stored as (features + 1, free classes).
-
-    Z is the dense columns, then the sparse ones less their `offsets`, and then a column of ones.
-    """
+    """Z is the dense columns, the sparse ones less their `offsets`, and a column of ones."""
 
     def __init__(self, dense: NDArray[Any], sparse: Any, offsets: NDArray[Any], n_free: int):
         self._dense, self._sparse, self._offsets, self._n_free = dense, sparse, offsets, n_free
@@ -118,13 +93,24 @@ class SparseProducts:
 
         def multiply(part: Any) -> tuple[NDArray[Any], NDArray[Any]]:
             rows, _, transposed = part
-            by_row = np.ascontiguousarray(flush_subnormals(values[:, rows], sums.dtype).T)
+            by_row = np.ascontiguousarray(flush_subnormals(values[:, rows], self._offsets.dtype).T)
             return self._dense[rows].T @ by_row, transposed @ by_row
 
         for dense, sparse in thread_map(multiply, self._parts):
             sums[: self._columns.start] += dense
             sums[self._columns] += sparse
-        totals = values.sum(axis=1).astype(sums.dtype)
+        totals = values.sum(axis=1).astype(self._offsets.dtype)
         sums[self._columns] -= np.multiply(self._offsets[:, None], totals, out=sparse)
         sums[-1] += totals
         return sums
+
+
+Products = DenseProducts | SparseProducts
+
+
+def products_of(objective: Objective, n_free: int, dtype: DTypeLike) -> Products:
+    design = objective.design
+    if isinstance(design, SparseDesign):
+        return SparseProducts.of(design, n_free, dtype)
+    tiles = objective.map_tiles(partial(design.take, dtype=dtype), objective.tiles)
+    return DenseProducts(objective, list(tiles))
