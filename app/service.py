@@ -9,7 +9,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from separatrix.app.inference.catalog import Catalog
 from separatrix.app.inference.executor import Executor
 from separatrix.app.inference.model import ServedModel
-from separatrix.app.jobs.request import TrainRequest
 from separatrix.app.jobs.retrain import Retrainer
 from separatrix.app.jobs.runner import Runner
 from separatrix.app.jobs.submit import Submitter
@@ -23,6 +22,7 @@ from separatrix.app.store.store import SWEEP_SECONDS, Store
 from separatrix.app.workers.pool import ProcessPool
 from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.schemas.records import Job
+from separatrix.schemas.requests import TrainRequest
 
 log = logging.getLogger(__name__)
 

@@ -54,14 +54,14 @@ class Cutoff:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Configuration:
     """Everything that `fit_pipeline` needs besides the rows."""
 
     params: Params
     scaling: Scaling = "standard"
     cutoff: Cutoff | None = None
     basis: BasisName = "none"
-    partner: "Recipe | None" = None
+    partner: "Configuration | None" = None
     """In a blend, the lighter member."""
     weight: float = 1.0
 
@@ -210,7 +210,7 @@ def represent(
 
 
 def fit_pipeline(
-    samples: Samples, recipe: Recipe, progress: Progress, splitter: Splitter = RANDOM
+    samples: Samples, recipe: Configuration, progress: Progress, splitter: Splitter = RANDOM
 ) -> Pipeline:
     progress(0)
     partner = None

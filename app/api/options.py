@@ -48,9 +48,7 @@ def _from_json(schema: type[Options], text: bytes) -> Options:
 
 
 def _is_default(schema: type[BaseModel], name: str, value: object) -> bool:
-    field = schema.model_fields[name]
-    stated = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
-    return bool(value == stated.get("default", field.default))
+    return bool(value == schema.model_fields[name].default)
 
 
 def _typed(schema: type[BaseModel], fields: Fields) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from separatrix.app.inference.evaluating import read_stored
-from separatrix.app.jobs.request import TrainRequest
 from separatrix.app.settings import Settings
 from separatrix.app.store.revision import Revision
 from separatrix.models.columns.origin import Origin
@@ -27,8 +26,9 @@ from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
 from separatrix.models.training.append import appended
 from separatrix.models.training.data import prepare
-from separatrix.models.training.options import goal_of, recipe_of
+from separatrix.models.training.options import goal_of
 from separatrix.schemas.records import TableSummary
+from separatrix.schemas.requests import TrainRequest
 
 
 def summarise(source: bytes | Path, reading: ReadOptions, settings: Settings) -> TableSummary:
@@ -39,6 +39,7 @@ def summarise(source: bytes | Path, reading: ReadOptions, settings: Settings) ->
 class DryRun:
     summary: TableSummary
     roles: Roles
+    classes: list[Label]
     positive: Label | None
 
 
@@ -63,7 +64,8 @@ def dry_run(
             data.save(file)
     except OSError:
         save_as.unlink(missing_ok=True)  # With no room for it, the job reads the table again.
-    return DryRun(summary, roles, data.samples.classes[cutoff.positive] if cutoff else None)
+    classes = list(data.samples.classes)
+    return DryRun(summary, roles, classes, classes[cutoff.positive] if cutoff else None)
 
 
 def append_rows(
@@ -92,7 +94,7 @@ def _summary(table: Table, given: ReadOptions) -> TableSummary:
         target=obvious_target(table),
         target_candidates=target_candidates(columns),
         reading=table.reading.model_dump(mode="json", exclude_none=True),
-        options=recipe_of(given, ReadOptions),
+        options=given.reading_given(),
         sheets=list(table.sheets),
         warnings=table.notices,
     )

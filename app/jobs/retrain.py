@@ -5,8 +5,7 @@ from functools import partial
 
 from separatrix.app.errors import NotFoundError
 from separatrix.app.jobs.dry_run import append_rows
-from separatrix.app.jobs.recipe import recorded_recipe, repeating
-from separatrix.app.jobs.request import RetrainRequest, TrainRequest
+from separatrix.app.jobs.recipe import inheriting, recorded_recipe
 from separatrix.app.jobs.spec import JobSpec
 from separatrix.app.jobs.submit import Submitter, Upload, check_source
 from separatrix.app.settings import Settings
@@ -16,8 +15,8 @@ from separatrix.app.workers.pool import ProcessPool
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.messages import Notice
 from separatrix.models.tables.options import ReadOptions
-from separatrix.models.training.options import recipe_of
 from separatrix.schemas.records import Version
+from separatrix.schemas.requests import RetrainRequest, TrainRequest
 
 
 class Retrainer:
@@ -35,7 +34,7 @@ class Retrainer:
         number = request.version or model.live_version or model.versions[-1].version
         version = await asyncio.to_thread(self._store.registry.version, name, number)
         recipe = await asyncio.to_thread(recorded_recipe, version, self._store)
-        repeated = repeating(version, recipe, request, bool(upload))
+        repeated = inheriting(request, recipe, bool(upload)).using(name=name)
         assert version.origin
         own = await asyncio.to_thread(self._store.datasets.trained_on, version.origin)
         passed_over = await asyncio.to_thread(self._newer_revision, version, own)
@@ -86,7 +85,7 @@ class Retrainer:
                 f"the table that version {version.version} was trained on is not stored here, so "
                 "there is nothing to append to; send all the rows, without append"
             )
-        given = ReadOptions.model_validate(recipe_of(request, ReadOptions))
+        given = ReadOptions.model_validate(request.reading_given())
         if upload:
             source, reading = upload.content, given
         else:

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from separatrix.app.jobs.request import TrainRequest
 from separatrix.app.store.revision import Revision
 from separatrix.models.artifact.card import Card
 from separatrix.models.columns.roles import Roles
 from separatrix.models.messages import Notice
+from separatrix.schemas.requests import TrainRequest
 
 
 class Plan(BaseModel):

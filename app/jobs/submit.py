@@ -4,14 +4,13 @@ import asyncio
 import re
 import unicodedata
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from separatrix.app.errors import NotFoundError
-from separatrix.app.jobs.dry_run import dry_run, iris_csv, summarise
-from separatrix.app.jobs.recipe import not_carried_over, recipe_for, recorded_recipe
-from separatrix.app.jobs.request import TrainRequest
+from separatrix.app.jobs.dry_run import DryRun, dry_run, iris_csv, summarise
+from separatrix.app.jobs.recipe import inheriting, reading_of, recorded_recipe
 from separatrix.app.jobs.spec import JobSpec, Plan
 from separatrix.app.settings import Settings
 from separatrix.app.store.revision import Revision
@@ -19,19 +18,22 @@ from separatrix.app.store.scratch import scratch_root
 from separatrix.app.store.store import Store
 from separatrix.app.workers.pool import ProcessPool
 from separatrix.models.columns.origin import Origin
-from separatrix.models.columns.roles import Roles
+from separatrix.models.columns.roles import Previous, Roles
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.features.matching import column_matcher
-from separatrix.models.messages import Notice
+from separatrix.models.fields import NAME_PATTERN
+from separatrix.models.messages import Notice, calling, setting
 from separatrix.models.records import Label
 from separatrix.models.tables.cells import normalized
 from separatrix.models.tables.options import ReadOptions
-from separatrix.models.training.options import params_by_algorithm, recipe_of
+from separatrix.models.training.options import params_by_algorithm
 from separatrix.models.wording import listed, quoted
-from separatrix.schemas.records import NAME_PATTERN, Dataset, TableSummary, Version
+from separatrix.schemas.records import Dataset, TableSummary, Version
+from separatrix.schemas.requests import TrainRequest
 
 IRIS = "iris"
+IRIS_TARGET = "species"
+_NO_TABLE = "no file or dataset was sent, so the table is Iris"
 MUCH_SMALLER = 0.5
 BUILT_IN_NAMES = (IRIS, "softmax", "svm")
 
@@ -92,10 +94,26 @@ class Submitter:
         earlier = repeats or await asyncio.to_thread(
             self._store.registry.current_version, name or ""
         )
+        asked = request
+        if earlier and not repeats:
+            recipe = await asyncio.to_thread(recorded_recipe, earlier, self._store)
+            request = inheriting(request, recipe, bool(upload))
+        try:
+            return await self._plan(request, upload, name, dataset, earlier, recorded_reading)
+        except InvalidInputError as error:
+            raise _blaming_inheritance(error, asked, request) from None
+
+    async def _plan(
+        self,
+        request: TrainRequest,
+        upload: Upload | None,
+        name: str | None,
+        dataset: str | None,
+        earlier: Version | None,
+        recorded_reading: ReadOptions | None,
+    ) -> JobSpec:
         holdout = await self.find(request.holdout) if request.holdout else None
         previous = earlier.origin if earlier else None
-        if earlier and previous:
-            request = _inheriting(request, previous, earlier.metric)
         plans = _plans(request, name)
 
         stored = None
@@ -110,25 +128,31 @@ class Submitter:
                 stored, warnings = await self._inherited(name, previous)
             source = await asyncio.to_thread(self._store.blobs.fetch, stored.blob, str(stored))
             reading = ReadOptions.model_validate(stored.reading)
+        is_implicit_iris = not dataset and stored and stored.name == IRIS
         parsed = self._store.scratch.name_parsed_table()
         save_as = scratch_root(self._settings) / parsed
-        follows = earlier.as_previous() if earlier else None
+        follows = _to_follow(earlier, request.clear or [])
         work = partial(
             dry_run, source, reading, request, follows, self._settings, bool(upload), save_as
         )
         try:
             checked = await self._helpers.read(source, work)
         except InvalidInputError as error:
-            if dataset or previous or not error.is_at("target"):
+            if not (is_implicit_iris and error.is_at("target")):
                 raise
-            raise error.adding("no file or dataset was sent, so the table is Iris") from None
+            raise error.adding(_NO_TABLE) from None
+        usual_target = previous.target if previous else IRIS_TARGET
+        if is_implicit_iris and checked.roles.target != usual_target:
+            cause = f"{_NO_TABLE}, whose target is {usual_target}"
+            on_purpose = setting("dataset", IRIS, "to predict another of its columns")
+            raise InvalidInputError.at(["target"], cause, setting("file"), on_purpose)
         if holdout:
             held = await asyncio.to_thread(self._store.datasets.get, holdout.name, holdout.number)
             if column_matcher([c.name for c in held.columns]).find(checked.roles.target) is None:
                 message = f"holdout: {holdout.name} has no column {quoted(checked.roles.target)}"
                 raise InvalidInputError.at(["holdout"], message)
         if recorded_reading:
-            checked.summary.options = recipe_of(recorded_reading, ReadOptions)
+            checked.summary.options = recorded_reading.reading_given()
         if stored is None:
             stored = await asyncio.to_thread(
                 self._store_dataset, str(dataset), source, checked.summary, name
@@ -139,17 +163,18 @@ class Submitter:
         roles = checked.roles
         table = await asyncio.to_thread(self._store.datasets.get, stored.name, stored.number)
         for plan in plans:
-            plan.recipe = recipe_for(plan.request, table)
+            plan.request.positive = _positive(request, earlier, checked)
+            as_read = dict.fromkeys(ReadOptions.model_fields) | reading_of(table)
+            plan.recipe = plan.request.using(**as_read).recorded(roles)
         if stored.name != IRIS:
             warnings += await asyncio.to_thread(self._warnings, plans[0].name, table, roles)
         elif request.target is not None and not (dataset or previous):
-            message = "no file or dataset was sent, so the table is Iris"
-            warnings.append(Notice(code="iris_used", message=message))
-        if earlier:
-            warnings += _against_earlier(earlier, table, request, checked.positive)
-        if earlier and not repeats:
-            before = await asyncio.to_thread(recorded_recipe, earlier, self._store)
-            warnings += not_carried_over(earlier, before, plans[0].recipe or {})
+            warnings.append(Notice.of("iris_used", _NO_TABLE))
+        if earlier and table.rows < MUCH_SMALLER * earlier.rows:
+            before = f"version {earlier.version} had {earlier.rows:,}"
+            cause = f"the table has {table.rows:,} rows, and {before}"
+            appending = calling(f"POST /models/{name}/retrain?append=true", "to add to those")
+            warnings.append(Notice.of("fewer_rows", cause, appending, rows=table.rows))
         time_limit = min(request.time_limit or self._settings.time_limit, self._settings.time_limit)
         return JobSpec(
             data=stored,
@@ -177,11 +202,10 @@ class Submitter:
         own = await asyncio.to_thread(self._store.datasets.latest_for, name, previous)
         if own.sha256 == newest.sha256:
             return own, []
-        message = (
-            f"{newest} is another model's or version's, so revision {own.number} was used; "
-            f"dataset={own.name} takes the newest"
-        )
-        return own, [Notice(code="older_revision", message=message)]
+        cause = f"{newest} is another model's or version's, so revision {own.number} was used"
+        return own, [
+            Notice.of("older_revision", cause, setting("dataset", own.name, "to take the newest"))
+        ]
 
     def _store_dataset(
         self,
@@ -202,11 +226,9 @@ class Submitter:
         ours = (roles.target, {column.name for column in summary.columns})
         twins = [other for other, o in origins.items() if (o.target, set(o.columns)) == ours]
         if twins and name not in origins:
-            message = (
-                f"this new model has the same columns and target as {listed(twins, 3)}; "
-                f"to make a new version of that instead, send name={twins[0]}"
-            )
-            warnings.append(Notice(code="similar_model", message=message))
+            cause = f"this new model has the same columns and target as {listed(twins, 3)}"
+            remedy = setting("name", twins[0], "to make a new version of that instead")
+            warnings.append(Notice.of("similar_model", cause, remedy, models=twins))
         return warnings
 
 
@@ -216,23 +238,34 @@ def _dataset_to_continue(name: str, origin: Origin) -> str:
     return origin.dataset if is_own else Upload(b"", f"{name}.csv").default_name()
 
 
-def _against_earlier(
-    earlier: Version, table: Dataset, request: TrainRequest, positive: Label | None
-) -> list[Notice]:
-    warnings = []
-    if table.rows < MUCH_SMALLER * earlier.rows:
-        message = (
-            f"the table has {table.rows:,} rows, and version {earlier.version} had "
-            f"{earlier.rows:,}; POST /models/{earlier.name}/retrain with append=true adds to those"
-        )
-        warnings.append(Notice(code="fewer_rows", message=message))
-    # One that was given is in the recipe, and is warned of with the rest of that.
-    was_given = earlier.origin and "positive" in (earlier.origin.recipe or {})
-    has_turned = positive != earlier.positive and positive in earlier.classes
-    if has_turned and request.positive is None and not was_given:
-        message = f"version {earlier.version} had positive={earlier.positive}; send it to keep it"
-        warnings.append(Notice(code="not_inherited", message=message))
-    return warnings
+def _to_follow(earlier: Version | None, cleared: list[str]) -> Previous | None:
+    """Its table's conventions also serve the new table, unless they are cleared."""
+    if not (previous := earlier and earlier.as_previous()):
+        return None
+    empty: dict[str, object] = {"day_first": None, "missing_values": []}
+    update = {name: value for name, value in empty.items() if name in cleared}
+    return replace(previous, origin=previous.origin.model_copy(update=update))
+
+
+def _positive(request: TrainRequest, earlier: Version | None, checked: DryRun) -> Label | None:
+    """By default it is the rarer class, so a new table could otherwise turn a threshold round."""
+    is_open = request.positive is None and "positive" not in (request.clear or ())
+    if is_open and earlier and earlier.origin and earlier.origin.target == checked.roles.target:
+        has_turned = checked.positive not in (None, earlier.positive)
+        if has_turned and earlier.positive in checked.classes:
+            return earlier.positive
+    return request.positive
+
+
+def _blaming_inheritance(
+    error: InvalidInputError, asked: TrainRequest, settled: TrainRequest
+) -> InvalidInputError:
+    """An error about an option that the caller never sent says how to be rid of it."""
+    for name, value in settled:
+        is_cause = error.is_at(name) or (name == "algorithm" and error.is_at("params", "basis"))
+        if is_cause and value not in (getattr(asked, name), "auto"):
+            error = error.adding(setting("clear", [name], f"since {name}={value} was inherited"))
+    return error
 
 
 def check_source(request: TrainRequest, upload: Upload | None) -> None:
@@ -244,22 +277,6 @@ def check_source(request: TrainRequest, upload: Upload | None) -> None:
     if reading and not upload:
         message = f"{reading[0]} says how to read an upload; send it together with the file"
         raise InvalidInputError.at([reading[0]], message)
-
-
-def _inheriting(request: TrainRequest, previous: Origin, metric: Metric) -> TrainRequest:
-    # Older versions do not record whether their accuracy was asked for, or was the default.
-    update = {
-        "algorithm": request.algorithm or previous.algorithm,
-        "metric": request.metric or previous.metric or (None if metric == "accuracy" else metric),
-    }
-    settled = request.model_copy(update=update)
-    if settled.algorithm not in (request.algorithm, "auto"):
-        try:
-            params_by_algorithm(settled)
-        except InvalidInputError as error:
-            hint = f"algorithm={settled.algorithm} was inherited, and can be changed"
-            raise error.adding(hint) from None
-    return settled
 
 
 def _plans(request: TrainRequest, name: str | None) -> list[Plan]:

@@ -21,8 +21,8 @@ from separatrix.models.evaluation.comparison import (
     fell_to_chance,
 )
 from separatrix.models.evaluation.outcome import Outcome
-from separatrix.models.evaluation.thresholds import ThresholdOptions
 from separatrix.models.messages import Notice
+from separatrix.models.recipe import ThresholdOptions
 from separatrix.models.training.keys import in_groups_of
 
 _LENIENT = ScoringOptions(missing="fill", on_error="report")

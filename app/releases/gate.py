@@ -6,7 +6,7 @@ from separatrix.app.store.blobs import Blob
 from separatrix.models.artifact.card import Card
 from separatrix.models.artifact.contract import contract_changes
 from separatrix.models.messages import Notice
-from separatrix.schemas.records import Promote
+from separatrix.schemas.requests import Promote
 
 AT_BASELINE = "no_better_than_baseline"
 NEW = "new"

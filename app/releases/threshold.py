@@ -14,8 +14,10 @@ from separatrix.models.evaluation.comparison import (
     compare_outcomes,
     compare_reported,
 )
-from separatrix.models.evaluation.thresholds import Thresholded, ThresholdOptions
-from separatrix.schemas.records import Promote, Version
+from separatrix.models.evaluation.thresholds import Thresholded
+from separatrix.models.recipe import ThresholdOptions
+from separatrix.schemas.records import Version
+from separatrix.schemas.requests import Promote
 
 # A fit that was kept back for these reasons stays so at any threshold, unless `promote` is given.
 _ABOUT_THE_FIT = ("worse_than_live", "not_better")

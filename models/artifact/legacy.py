@@ -7,9 +7,12 @@ Format 1 has no basis, blend, text, date, sparse columns, score intervals or evi
 adds those. Neither states its number in the card, and their learned values are valid as they are.
 """
 
+import re
 from typing import Any
 
 from separatrix.models.evaluation.intervals import wilson
+from separatrix.models.pipeline import PARAMS
+from separatrix.models.recipe import Recipe
 
 Json = dict[str, Any]
 
@@ -52,3 +55,46 @@ def _metrics(metrics: Json) -> Json:
     if "intervals" in metrics:
         return metrics
     return metrics | {"intervals": {"accuracy": wilson(metrics["accuracy"], metrics["rows"])}}
+
+
+def recipe_of_format_1(card: Json, request: Json | None) -> Json:
+    """Format 1 stored no recipe. The request of its job has it, or else the card has most of it."""
+    found = request or _shown_by(card)
+    found = found | {"missing_values": card["origin"]["missing_values"] or None}
+    # Its jobs hold these defaults as if they had been given.
+    defaults = {"scaling": "standard", "metric": "accuracy", "tune_seconds": 20, "seed": 0}
+    return {
+        name: value
+        for name, value in found.items()
+        if name in Recipe.model_fields and value not in (None, {}, defaults.get(name))
+    }
+
+
+def _shown_by(card: Json) -> Json:
+    algorithm, asked = card["algorithm"], card["origin"]["algorithm"]
+    defaults = PARAMS[algorithm](random_state=card["seed"]).model_dump(mode="json")
+    tried = [entry["params"] for entry in card["leaderboard"] if entry["algorithm"] == algorithm]
+    tuned = {name for name in ("C", "gamma") if len({str(each.get(name)) for each in tried}) > 1}
+    holdout = re.fullmatch(r"holdout of (\d+)%", card["metrics"]["method"])
+    return {name: card[name] for name in ("metric", "threshold", "scaling", "seed")} | {
+        "algorithm": asked,
+        "params": {
+            k: v for k, v in card["params"].items() if v != defaults.get(k) and k not in tuned
+        },
+        "tune": None if bool(tuned) == (asked == "auto") else bool(tuned),
+        "test_size": min(max(int(holdout[1]), 1), 99) / 100 if holdout else None,
+    }
+
+
+def reading_of_format_1(used: Json, warned: set[str]) -> Json:
+    """Its uploads recorded the reading options that were used, and not which had been given.
+
+    These are the ones that it never guessed, or guessed only with one of the warnings `warned`.
+    """
+    given = {name: used.get(name) for name in ("missing_values", "quote")}
+    given["thousands"] = None if used.get("format") == "arff" else used.get("thousands")
+    given["sheet"] = None if "sheet" in warned else used.get("sheet")
+    given["header"] = None if "no_header" in warned or used.get("header") else used.get("header")
+    if not re.match(r"(?i)utf|cp1252|ascii", used.get("encoding", "utf")):
+        given["encoding"] = used["encoding"]
+    return {name: value for name, value in given.items() if value is not None}

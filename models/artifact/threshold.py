@@ -9,12 +9,9 @@ from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.diagnostics import check_score
 from separatrix.models.evaluation.metrics import measure
 from separatrix.models.evaluation.outcome import Outcome
-from separatrix.models.evaluation.thresholds import (
-    Thresholded,
-    ThresholdOptions,
-    outcome_from_curve,
-)
+from separatrix.models.evaluation.thresholds import Thresholded, outcome_from_curve
 from separatrix.models.pipeline import PARAMS, Cutoff
+from separatrix.models.recipe import ThresholdOptions
 
 # These metrics do not depend on the threshold.
 _UNCHANGED = ("log_loss", "roc_auc")

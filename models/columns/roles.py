@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
-from pydantic import BaseModel, ConfigDict, Field
-
 from separatrix.models.columns.labels import MOST_GRADES
 from separatrix.models.columns.origin import Origin
 from separatrix.models.columns.recognition import LEFT_OUT, Role
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import column_matcher, find_column
-from separatrix.models.fields import Columns
 from separatrix.models.messages import Notice
+from separatrix.models.recipe import ColumnOptions
 from separatrix.models.tables.table import Table
 from separatrix.models.tables.times import Order
 from separatrix.models.wording import listed, quoted
@@ -34,37 +32,6 @@ CONFLICTS = (
     ("text", "dates"),
     *product(("text", "dates"), ("target", "ignore", "numeric", "categorical", "ids")),
 )
-
-
-class ColumnOptions(BaseModel):
-    """Columns go by name, as `first` or `last`, or by position from 1."""
-
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
-
-    target: str | int | None = Field(default=None, description="The column to predict.")
-    ignore: Columns | None = Field(default=None, description="Columns to leave out.")
-    keep: Columns | None = Field(default=None, description="Columns not to leave out.")
-    categorical: Columns | None = Field(default=None, description="Numbers that are codes.")
-    numeric: Columns | None = Field(
-        default=None, description="Columns of quantities. Any words in them become gaps."
-    )
-    text: Columns | None = Field(default=None, description="Columns to learn from as text.")
-    dates: Columns | None = Field(default=None, description="Columns of dates or times.")
-    day_first: bool | None = Field(
-        default=None, description="Whether 03/04/2030 is in April, where a column cannot show it."
-    )
-    group: str | int | None = Field(
-        default=None,
-        description="A column, such as a customer's ID, whose values never span a split. It is no "
-        "feature unless it is in `keep`.",
-    )
-    time: str | int | None = Field(
-        default=None, description="A column of dates or numbers. Splits then score later rows."
-    )
-    ids: Columns | None = Field(
-        default=None,
-        description="Columns that predictions come back with. Default: the identifiers.",
-    )
 
 
 @dataclass(frozen=True)

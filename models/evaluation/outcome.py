@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats, Indices
-
-Metric = Literal["accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss"]
+from separatrix.models.fields import Metric as Metric
 
 
 @dataclass(frozen=True)

@@ -1,56 +1,17 @@
 """Choosing the threshold of a two-class model for a purpose, from held-out predictions."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from separatrix.models.arrays import Floats
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.evaluation.outcome import Outcome
-from separatrix.models.fields import json_text
 from separatrix.models.messages import Notice
+from separatrix.models.recipe import ThresholdOptions
 from separatrix.models.splits import Splitter
-
-Share = Annotated[float, Field(gt=0, le=1)]
-Cost = Annotated[float, Field(gt=0, le=1e12)]
-
-
-class Costs(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    false_negative: Cost = 1
-    false_positive: Cost = 1
-
-
-class ThresholdOptions(BaseModel):
-    """For two classes: a threshold, or one rule that chooses it."""
-
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
-
-    threshold: Annotated[float, Field(ge=0, le=1)] | None = Field(
-        default=None, description="Two classes: the probability from which `positive` is predicted."
-    )
-    min_recall: Share | None = Field(
-        default=None,
-        description="Choose the highest threshold that finds this share of `positive`.",
-    )
-    min_precision: Share | None = Field(
-        default=None, description="Choose the lowest threshold that is right this often."
-    )
-    costs: Annotated[Costs | None, BeforeValidator(json_text)] = Field(
-        default=None, description="Choose the threshold at which the errors cost least."
-    )
-
-    def threshold_option(self) -> str | None:
-        """The one that was given. Raises `InvalidInputError` if there are more."""
-        given = [name for name in ThresholdOptions.model_fields if getattr(self, name) is not None]
-        if len(given) > 1:
-            message = f"{given[0]} and {given[1]} both set the threshold; give one of them"
-            raise InvalidInputError.at([given[1]], message)
-        return next(iter(given), None)
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,15 @@ alike. A `Block`, fitted inside each validation fold, turns raw values into a cl
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Protocol
 
 from pydantic_core import CoreSchema
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.features.samples import Feature
+from separatrix.models.fields import Scaling as Scaling
 from separatrix.models.sparse_matrix import Sparse
 from separatrix.models.tables.table import Column
-
-Scaling = Literal["standard", "minmax", "none"]
 
 
 class Block(Protocol):

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from separatrix.models.learning.params import NonNegative, Params, Positive, PositiveInt
+from separatrix.models.fields import NonNegative, Positive, PositiveInt
+from separatrix.models.learning.params import Params
 
 
 class SoftmaxParams(Params):

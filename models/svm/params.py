@@ -5,14 +5,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, StrictBool
 
-from separatrix.models.learning.params import (
-    Finite,
-    NonNegativeInt,
-    Params,
-    Positive,
-    PositiveInt,
-    one_message,
-)
+from separatrix.models.fields import Finite, NonNegativeInt, Positive, PositiveInt, one_message
+from separatrix.models.learning.params import Params
 from separatrix.models.svm.kernels import MAX_DEGREE, KernelName
 
 Gamma = Annotated[

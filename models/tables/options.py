@@ -90,5 +90,9 @@ class ReadOptions(BaseModel):
             raise ValueError("unknown encoding; try utf-8, utf-16, cp1252 or shift_jis") from None
         return value
 
+    def reading_given(self) -> dict[str, Any]:
+        """The reading options that are set, without the other fields of a subclass."""
+        return self.model_dump(mode="json", include={*ReadOptions.model_fields}, exclude_none=True)
+
     def using(self, **found: Any) -> Self:
         return self.model_copy(update=found)

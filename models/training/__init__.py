@@ -3,11 +3,10 @@
 from typing import TYPE_CHECKING
 
 from separatrix.models.lazy import lazy_names
-from separatrix.models.training.options import TrainOptions
 
 if TYPE_CHECKING:
     from separatrix.models.training.model import fit_model, train_model
 else:
     __getattr__ = lazy_names(__name__, fit_model=".model", train_model=".model")
 
-__all__ = ["TrainOptions", "fit_model", "train_model"]
+__all__ = ["fit_model", "train_model"]

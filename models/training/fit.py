@@ -19,7 +19,7 @@ from separatrix.models.features.profile import profile_features
 from separatrix.models.features.samples import Samples
 from separatrix.models.messages import Notice
 from separatrix.models.parallel.threads import one_blas_thread
-from separatrix.models.pipeline import Pipeline, Recipe, fit_pipeline
+from separatrix.models.pipeline import Configuration, Pipeline, fit_pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.splits import Validation, choose_validation
 from separatrix.models.training.keys import Keys
@@ -132,7 +132,7 @@ def _measured(
     return metrics.model_copy(update={"train_accuracy": train_accuracy})
 
 
-def _blend_members(recipe: Recipe) -> list[BlendMember]:
+def _blend_members(recipe: Configuration) -> list[BlendMember]:
     if recipe.partner is None:
         return []
     return [

@@ -9,21 +9,18 @@ from typing import Any
 from separatrix.models.artifact import Artifact, Predictor
 from separatrix.models.columns.roles import assign_roles
 from separatrix.models.columns.survey import survey
+from separatrix.models.errors import InvalidInputError
 from separatrix.models.progress import Progress
+from separatrix.models.recipe import Recipe, Trait, options_with
 from separatrix.models.tables.limits import Limits
-from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
 from separatrix.models.training.data import TrainingData, prepare
 from separatrix.models.training.fit import train
-from separatrix.models.training.options import TrainOptions, goal_of, recipe_of
+from separatrix.models.training.options import goal_of
 from separatrix.models.training.trials import without_useless_cycles, without_useless_texts
 from separatrix.models.tuning import RunTasks, run_here
 from separatrix.models.wording import validate_options
-
-
-class _Options(TrainOptions, ReadOptions):
-    pass
 
 
 def train_model(
@@ -36,7 +33,7 @@ def train_model(
     Args:
         table: A path, a file's bytes, or the result of `read_table`.
         progress: Is told how far the work is.
-        **options: The fields of `TrainOptions` and `ReadOptions`, such as `target`. By default
+        **options: The fields of `Recipe`, such as `target`. By default
             both algorithms are tuned, and the better or a blend is kept.
 
     Returns:
@@ -49,14 +46,16 @@ def train_model(
     Example:
         >>> train_model("churn.csv", target="Churn").save("churn.zip")
     """
-    given = validate_options(_Options, options | {"algorithm": options.get("algorithm") or "auto"})
+    for name in sorted(options.keys() & options_with(Trait.SERVICE)):
+        raise InvalidInputError.at([name], f"{name} is for a training in the service")
+    given = validate_options(Recipe, options | {"algorithm": options.get("algorithm") or "auto"})
     if not isinstance(table, Table):
         table = read_table(table if isinstance(table, bytes) else Path(table), given)
     summaries = survey(table)
     roles = assign_roles(table, summaries, given, None)
     data = prepare(table, summaries, roles, Limits())
     data.warnings[:0] = [*table.notices, *roles.warnings()]
-    origin = data.origin.model_copy(update={"recipe": recipe_of(given, _Options)})
+    origin = data.origin.model_copy(update={"recipe": given.recorded(roles)})
     artifact = fit_model(replace(data, origin=origin), given, progress=progress)
     # `refitted` would keep the whole table in memory.
     return Predictor(replace(artifact, evidence=replace(artifact.evidence, refitted=None)))
@@ -64,7 +63,7 @@ def train_model(
 
 def fit_model(
     data: TrainingData,
-    options: TrainOptions,
+    options: Recipe,
     time_limit: float = math.inf,
     progress: Progress | None = None,
     run: RunTasks = run_here,

@@ -1,74 +1,20 @@
-"""The options of a training, and the goal that they set. What cannot work is refused here."""
+"""The goal that a recipe sets for a table. What cannot work is refused here."""
 
-from typing import Annotated, Any, Literal
-
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import ValidationError
 
 from separatrix.models.basis.inputs import obstacle_to_basis
-from separatrix.models.columns.roles import ColumnOptions
 from separatrix.models.errors import InvalidInputError, ModelError
-from separatrix.models.evaluation.outcome import Metric
-from separatrix.models.evaluation.thresholds import ThresholdOptions
-from separatrix.models.features.encoder import Scaling
 from separatrix.models.features.matching import label_matcher
 from separatrix.models.features.samples import Samples
-from separatrix.models.fields import Seconds, json_text
-from separatrix.models.learning.params import BasisName, ClassWeight, Params, row_weights
+from separatrix.models.learning.params import Params, row_weights
 from separatrix.models.pipeline import LEARNERS, PARAMS, Algorithm, Cutoff
+from separatrix.models.recipe import Recipe, ThresholdOptions
 from separatrix.models.splits import RANDOM, Splitter, choose_validation
 from separatrix.models.tuning.goal import Goal
 from separatrix.models.wording import invalid_options, listed, quoted
 
 
-class TrainOptions(ThresholdOptions, ColumnOptions):
-    """What to learn from a table, and how."""
-
-    algorithm: Literal["softmax", "svm", "auto"] | None = Field(
-        default=None, description="`auto`, the default for new data, takes the better or a blend."
-    )
-    params: Annotated[dict[str, Any], BeforeValidator(json_text)] = Field(
-        default={}, description="The estimator's parameters: see SoftmaxParams and SVMParams."
-    )
-    tune: bool | None = Field(
-        default=None, description="Search for what `params` leaves open. Default: on for `auto`."
-    )
-    tune_seconds: Seconds = Field(default=20, description="The search's time budget.")
-    metric: Metric | None = Field(
-        default=None,
-        description="What tuning and `min_score` judge by. Default: log loss and accuracy.",
-    )
-    class_weight: Annotated[ClassWeight, BeforeValidator(json_text)] = Field(
-        default=None, description="`balanced`, or weights by class."
-    )
-    positive: str | int | bool | None = Field(
-        default=None, description="Two classes: the class of interest. Default: the rarer."
-    )
-    test_size: Annotated[float, Field(gt=0, lt=1)] | None = Field(
-        default=None, description="Score on one holdout of this share of the rows."
-    )
-    scaling: Scaling | None = Field(
-        default=None,
-        json_schema_extra={"default": "standard"},
-        description="Unless it is given, the search may replace it with a learned one.",
-    )
-    basis: Literal["auto", BasisName] | None = Field(
-        default=None,
-        description="`auto`, the default when tuning, learns curves, steps and interactions. "
-        "`none`, the default otherwise, takes the columns as they are. The others refit a "
-        "leaderboard entry.",
-    )
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = Field(
-        default=0, description="Fixes the splits, and whatever else is drawn at random."
-    )
-
-
-def recipe_of(options: BaseModel, known: type[BaseModel]) -> dict[str, Any]:
-    """The options of `known` that differ from their defaults, but for those about columns."""
-    names = known.model_fields.keys() - ColumnOptions.model_fields.keys()
-    return options.model_dump(mode="json", include=names, exclude_defaults=True)
-
-
-def params_by_algorithm(options: TrainOptions) -> dict[Algorithm, Params]:
+def params_by_algorithm(options: Recipe) -> dict[Algorithm, Params]:
     """Where the algorithm is open, a parameter that only one of them has settles it."""
     given = {"random_state": options.seed} | options.params
     weights = options.class_weight
@@ -91,7 +37,7 @@ def params_by_algorithm(options: TrainOptions) -> dict[Algorithm, Params]:
 
 
 def goal_of(
-    options: TrainOptions, samples: Samples, time_limit: float, splitter: Splitter = RANDOM
+    options: Recipe, samples: Samples, time_limit: float, splitter: Splitter = RANDOM
 ) -> Goal:
     rule = options.threshold_option()
     if not splitter.is_random:
@@ -125,7 +71,7 @@ def goal_of(
         params=params,
         tune=tune,
         metric=metric,
-        tune_seconds=options.tune_seconds,
+        tune_seconds=options.tune_seconds or Goal.tune_seconds,
         time_limit=time_limit,
         # Standardising blows up a column that few rows have.
         scaling=options.scaling or ("minmax" if tune and is_sparse else "standard"),
@@ -143,7 +89,7 @@ def goal_of(
     )
 
 
-def _cutoff(options: TrainOptions, samples: Samples) -> Cutoff | None:
+def _cutoff(options: Recipe, samples: Samples) -> Cutoff | None:
     classes = samples.classes
     if len(classes) > 2:
         for option in ("positive", *ThresholdOptions.model_fields):

@@ -11,7 +11,7 @@ from separatrix.models.arrays import Floats
 from separatrix.models.artifact.card import IgnoredColumn
 from separatrix.models.columns.recognition import LEFT_OUT
 from separatrix.models.features.samples import Feature, Samples
-from separatrix.models.pipeline import Recipe, fit_pipeline
+from separatrix.models.pipeline import Configuration, fit_pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.softmax.params import SoftmaxParams
 from separatrix.models.splits import stratified_sample
@@ -97,7 +97,7 @@ def _held_out_losses(samples: Samples, goal: Goal, progress: Progress) -> Floats
     splits = goal.splitter(samples.rows, samples.y, goal.seed)
     for done, split in enumerate(splits):
         step, test = progress.step(done, len(splits)), samples.take(split.test)
-        model = fit_pipeline(samples.take(split.train), Recipe(_TRIAL), step, goal.splitter)
+        model = fit_pipeline(samples.take(split.train), Configuration(_TRIAL), step, goal.splitter)
         _, probabilities = model.classify(test.raw, bags=test.bags)
         assert probabilities is not None
         losses.append(-np.log(np.maximum(probabilities[np.arange(len(test)), test.y], 1e-16)))

@@ -15,7 +15,7 @@ from separatrix.models.features.samples import Samples
 from separatrix.models.messages import Notice
 from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.models.parallel.workers import process_map
-from separatrix.models.pipeline import Pipeline, Recipe, fit_pipeline
+from separatrix.models.pipeline import Configuration, Pipeline, fit_pipeline
 from separatrix.models.progress import Progress, ProgressCallback
 from separatrix.models.splits import Split, Splitter, choose_validation
 from separatrix.models.training.keys import Keys, splitter_with
@@ -27,7 +27,10 @@ _ROWS_AT_ONCE = 2000
 
 
 def validate(
-    samples: Samples, folds: list[tuple[Split, Recipe]], splitter: Splitter, progress: Progress
+    samples: Samples,
+    folds: list[tuple[Split, Configuration]],
+    splitter: Splitter,
+    progress: Progress,
 ) -> tuple[Outcome, list[Pipeline]]:
     """The answers for each split's test rows, in order, and the models that gave them."""
     work = partial(_validate_fold, samples, splitter)
@@ -43,7 +46,10 @@ def validate(
 
 
 def _validate_fold(
-    samples: Samples, splitter: Splitter, fold: tuple[Split, Recipe], progress: ProgressCallback
+    samples: Samples,
+    splitter: Splitter,
+    fold: tuple[Split, Configuration],
+    progress: ProgressCallback,
 ) -> tuple[Pipeline, Outcome]:
     (split, recipe), progress = fold, Progress.of(progress)
     # A worker has one thread, and with more the rounding would depend on where a fold ran.
@@ -53,7 +59,7 @@ def _validate_fold(
 
 
 def outcome_after(
-    samples: Samples, recipe: Recipe, splitter: Splitter, held_out: Indices, chosen: Indices
+    samples: Samples, recipe: Configuration, splitter: Splitter, held_out: Indices, chosen: Indices
 ) -> Outcome:
     """Of the chosen ones among the held-out rows, from a fit on every row before the first."""
     assert splitter.times is not None
@@ -74,7 +80,7 @@ def outcome_in_parts(pipeline: Pipeline, samples: Samples, progress: Progress) -
 def check_other_splits(
     samples: Samples,
     goal: Goal,
-    recipe: Recipe,
+    recipe: Configuration,
     reported: Metrics,
     suspects: Keys,
     progress: Progress,

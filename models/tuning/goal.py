@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from separatrix.models.evaluation.outcome import Metric
-from separatrix.models.evaluation.thresholds import ThresholdOptions
 from separatrix.models.features.encoder import Scaling
 from separatrix.models.learning.learner import Output
 from separatrix.models.learning.params import BasisName, Params
 from separatrix.models.pipeline import Algorithm, Cutoff
+from separatrix.models.recipe import ThresholdOptions
 from separatrix.models.splits import RANDOM, Splitter
 
 

@@ -15,7 +15,7 @@ from separatrix.models.evaluation.leaderboard import LeaderboardEntry
 from separatrix.models.features.samples import Samples
 from separatrix.models.learning.params import Params, row_weights
 from separatrix.models.messages import Notice
-from separatrix.models.pipeline import LEARNERS, Algorithm, Recipe
+from separatrix.models.pipeline import LEARNERS, Algorithm, Configuration
 from separatrix.models.progress import Progress, ProgressCallback
 from separatrix.models.splits import Split, Validation, stratified_sample
 from separatrix.models.tuning.goal import Goal
@@ -43,9 +43,9 @@ MAX_BLEND_ROWS = 50_000
 class Choice:
     """The result of a search."""
 
-    recipe: Recipe
+    recipe: Configuration
     """What to fit on all the rows."""
-    blind_recipes: list[Recipe]
+    blind_recipes: list[Configuration]
     """For each validation split, what the search picks without seeing its test rows."""
     leaderboard: list[LeaderboardEntry] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)

@@ -10,7 +10,7 @@ from separatrix.models.errors import ModelError
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.samples import Samples
 from separatrix.models.learning.params import BasisName, Params
-from separatrix.models.pipeline import LEARNERS, Algorithm, Recipe
+from separatrix.models.pipeline import LEARNERS, Algorithm, Configuration
 from separatrix.models.splits import stratified_sample
 from separatrix.models.tuning.goal import Goal
 
@@ -61,9 +61,9 @@ class SearchSpace:
         update = {name: value for name, value in changes.items() if value is not None}
         return self._goal.params[candidate.algorithm].model_copy(update=update)
 
-    def recipe(self, candidate: Candidate) -> Recipe:
+    def recipe(self, candidate: Candidate) -> Configuration:
         goal = self._goal
-        return Recipe(self.params(candidate), goal.scaling, goal.cutoff, candidate.basis)
+        return Configuration(self.params(candidate), goal.scaling, goal.cutoff, candidate.basis)
 
     def coarse(self) -> list[Candidate]:
         """The candidates of the first round."""

@@ -23,9 +23,9 @@ from separatrix.models.artifact.effects import Effects, effects_of
 from separatrix.models.artifact.predictor import MOST_REASONS
 from separatrix.models.artifact.schema import row_schema
 from separatrix.models.artifact.writing import Wanted, as_fields
-from separatrix.models.columns.roles import ColumnOptions
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.progress import Progress
+from separatrix.models.recipe import ColumnOptions
 from separatrix.models.tables.formats.parquet import read_arrow
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.table import Table

@@ -3,21 +3,14 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field
 
 from separatrix.models.artifact.card import Card
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.evaluation.outcome import Metric
-from separatrix.models.learning.params import one_message
 from separatrix.models.messages import Notice
 
-NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
-Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
-Promote = Annotated[
-    bool | Literal["if_better", "unless_worse"] | None,
-    one_message("invalid_choice", "true, false, if_better or unless_worse"),
-]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 

@@ -17,7 +17,7 @@ from separatrix.models.artifact import Artifact, Predictor, read_artifact, write
 from separatrix.models.artifact.parameters import parameters_of
 from separatrix.models.errors import ArtifactError, InvalidInputError
 from separatrix.models.features.samples import Feature, Samples
-from separatrix.models.pipeline import PARAMS, Recipe, fit_pipeline
+from separatrix.models.pipeline import PARAMS, Configuration, fit_pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.splits import RANDOM, choose_validation
 from separatrix.models.svm.params import SVMParams
@@ -66,7 +66,9 @@ def test_softmax_learns_what_no_straight_line_can(rule):
 def test_a_sharp_threshold_among_hundreds_of_values_is_found_exactly(threshold):
     values = np.tile(np.arange(400.0), 5)
     samples = numbers(values[:, None], (values > threshold).astype(int))
-    pipeline = fit_pipeline(samples, Recipe(PARAMS["softmax"](C=16), basis="rules"), Progress())
+    pipeline = fit_pipeline(
+        samples, Configuration(PARAMS["softmax"](C=16), basis="rules"), Progress()
+    )
     predicted, _ = pipeline.classify(np.array([[threshold], [threshold + 1.0]]))
     assert predicted.tolist() == [0, 1]
 
@@ -331,7 +333,7 @@ def test_calibration_and_encoding_take_their_folds_from_the_splitter():
         return RANDOM(rows, y, seed + 1)
 
     part = samples.take(np.arange(200, 1200))
-    for recipe in Recipe(PARAMS["svm"]()), Recipe(PARAMS["softmax"](), basis="rules"):
+    for recipe in Configuration(PARAMS["svm"]()), Configuration(PARAMS["softmax"](), basis="rules"):
         usual, other = (fit_pipeline(part, recipe, Progress(), s) for s in (RANDOM, splitter))
         assert not np.array_equal(usual.classify(part.raw)[1], other.classify(part.raw)[1])
         assert asked.pop().tolist() == list(range(200, 1200))

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 from separatrix.models.artifact.card import Card
-from separatrix.models.columns.roles import ColumnOptions, assign_roles
+from separatrix.models.columns.roles import assign_roles
 from separatrix.models.columns.survey import ColumnSummary, survey
 from separatrix.models.errors import InvalidInputError, TooLargeError
+from separatrix.models.recipe import ColumnOptions
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
 from separatrix.models.training import train_model

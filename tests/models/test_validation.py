@@ -14,18 +14,15 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from separatrix.models.artifact import Predictor
 from separatrix.models.artifact.threshold import with_threshold
-from separatrix.models.columns.roles import ColumnOptions, assign_roles
+from separatrix.models.columns.roles import assign_roles
 from separatrix.models.columns.survey import survey
 from separatrix.models.errors import InvalidInputError, ModelError
 from separatrix.models.evaluation.comparison import compare_outcomes
 from separatrix.models.evaluation.intervals import score_interval
 from separatrix.models.evaluation.outcome import Outcome
-from separatrix.models.evaluation.thresholds import (
-    Thresholded,
-    ThresholdOptions,
-    outcome_from_curve,
-)
+from separatrix.models.evaluation.thresholds import Thresholded, outcome_from_curve
 from separatrix.models.features.fingerprints import fingerprints
+from separatrix.models.recipe import ColumnOptions, ThresholdOptions
 from separatrix.models.splits import Splitter, choose_validation
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table

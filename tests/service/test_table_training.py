@@ -80,14 +80,14 @@ def test_retraining_never_takes_another_models_table_of_the_same_name(server):
     assert "not stored here" in refusal(server.post("/train", json={"name": "imported-north"}), 404)
 
 
-def test_a_new_upload_keeps_the_decimal_mark_and_is_told_of_another_positive(server):
+def test_a_new_upload_keeps_the_decimal_mark_and_the_positive_class(server):
     rows = [f"{n * 60:,}\t{'high' if n > 25 else 'low'}".replace(",", ".") for n in range(40)]
     table = "\n".join(["balance\tlevel", *rows]).encode()
     options = {"target": "level", "algorithm": "softmax", "decimal": "comma", "positive": "low"}
     first = server.train_on(table, name="german", **options)
     again = server.train_on(table, name="german")
     assert again["features"] == first["features"]
-    assert "had positive=low" in again["warnings"][codes(again).index("not_inherited")]["message"]
+    assert again["positive"] == "low"
     for short in (b"balance\tx\n2.100\t1\n", b"balance;x\n2.100;1\n"):
         reply = ok(server.upload("/predict", short, model="german"))
         assert (reply["predictions"], codes(reply)) == (["high"], ["decimal_guessed"])
@@ -204,13 +204,13 @@ def test_what_cannot_train_is_refused_at_once_and_nothing_is_stored(server, tabl
     assert server.get("/datasets/refused").status_code == 404
 
 
-def test_a_new_upload_inherits_stand_ins_and_is_told_what_it_does_not_inherit(server):
+def test_a_new_upload_inherits_stand_ins_and_its_threshold(server):
     table = columns(x=[-999, *X[1:]], y=[True] * 20 + [False] * 20)
     options = {"algorithm": "softmax", "threshold": "0.3", "class_weight": '{"true": 2}'}
     server.train_on(table, "again.csv", missing_values="-999", **options)
     second = server.train_on(table, "again.csv")
     assert second["features"][0]["min"] > 0
-    assert codes(second).count("not_inherited") == 2
+    assert second["threshold"] == 0.3
     server.train_on(columns(z=X, y=[True, False] * 20), "again.csv")
     canary = {"canary": {"version": 3, "percent": 50}}
     assert "different features" in refusal(server.put("/models/again/live", json=canary), 409)

@@ -13,8 +13,9 @@ from separatrix.app.api.openapi import TABLE_EXAMPLE, request_body
 from separatrix.app.api.paging import Limit, Offset, Page
 from separatrix.app.jobs.submit import Upload
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.fields import Name
 from separatrix.models.tables.options import ReadOptions
-from separatrix.schemas.records import Dataset, DatasetId, Name
+from separatrix.schemas.records import Dataset, DatasetId
 
 router = APIRouter(tags=["Data sets"])
 

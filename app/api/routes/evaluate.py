@@ -24,9 +24,10 @@ from separatrix.app.workers.content import bytes_of, is_heavy
 from separatrix.models.artifact.prediction import ScoringOptions
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.fields import Name
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.wording import clipped
-from separatrix.schemas.records import Evaluation, Name, PastEvaluation
+from separatrix.schemas.records import Evaluation, PastEvaluation
 from separatrix.schemas.replies import ComparisonReply
 
 router = APIRouter(tags=["Models"])

@@ -22,9 +22,11 @@ from separatrix.app.releases.threshold import add_with_threshold
 from separatrix.app.service import Service
 from separatrix.models.artifact.contract import contract_changes
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.evaluation.thresholds import ThresholdOptions
+from separatrix.models.fields import NAME_PATTERN
 from separatrix.models.messages import Notice
-from separatrix.schemas.records import NAME_PATTERN, Canary, Promote, Released, Version
+from separatrix.models.recipe import ThresholdOptions
+from separatrix.schemas.records import Canary, Released, Version
+from separatrix.schemas.requests import Promote
 
 router = APIRouter(tags=["Releases"])
 

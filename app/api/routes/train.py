@@ -16,16 +16,16 @@ from separatrix.app.api.options import Options
 from separatrix.app.api.paging import Limit, Offset, Page
 from separatrix.app.api.routes.models import ModelName
 from separatrix.app.errors import ConflictError, Problem
-from separatrix.app.jobs.request import RetrainRequest, TrainRequest
 from separatrix.app.jobs.spec import JobSpec
 from separatrix.app.jobs.submit import Upload
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.pipeline import PARAMS
 from separatrix.schemas.records import Job, JobStatus
+from separatrix.schemas.requests import RetrainRequest, TrainRequest
 
 router = APIRouter(tags=["Train"])
 
-WAIT_SECONDS = 60
+WAIT_SECONDS = 80
 _ACCEPTED: dict[int | str, Any] = {
     202: {"model": Job, "description": "Still running; follow `Location`."}
 }
@@ -119,7 +119,7 @@ def _upload(payload: Payload, options: TrainRequest) -> Upload | None:
 async def _run(request: Request, spec: JobSpec) -> Response:
     service, options = service_of(request), spec.plans[0].request
     job_id = await asyncio.to_thread(service.store.jobs.submit, spec.model_dump(mode="json"))
-    wait = options.tune_seconds + WAIT_SECONDS if options.wait is None else options.wait
+    wait = (options.tune_seconds or 0) + WAIT_SECONDS if options.wait is None else options.wait
     job = await while_caller_waits(request, service.wait_for(job_id, wait))
     location = {"Location": f"{request.scope['root_path']}/jobs/{job.id}"}
     if job.error and job.code:

@@ -43,7 +43,7 @@ export const OPTIONS = {
   },
   scaling: { label: "Scaling", choices: [["", "Automatic"], ["standard", "Mean 0, deviation 1"], ["minmax", "From -1 to 1"], ["none", "None"]] },
   tune: { label: "Search for settings", choices: [["", "If both algorithms are tried"], ["true", "Yes"], ["false", "No"]] },
-  tune_seconds: { label: "Seconds to search", isNumber: true, placeholder: "20" },
+  tune_seconds: { label: "Seconds to search", isNumber: true, placeholder: "No limit" },
   class_weight: { label: "Rare classes", choices: [["", "Every row counts the same"], ["balanced", "Every class counts the same"]] },
   params: { label: "Parameters", hint: 'As JSON, such as {"kernel": "linear", "C": 0.5} or {"class_weight": {"yes": 3}}.' },
   seed: { label: "Seed", placeholder: "0" },

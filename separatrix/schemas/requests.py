@@ -1,13 +1,23 @@
-"""What `/train` takes: the library's options, where the table comes from, and what happens next."""
+"""What `/train` takes: a recipe, where the table comes from, and what happens next."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from separatrix.models.fields import Seconds
-from separatrix.models.tables.options import ReadOptions
-from separatrix.models.training import TrainOptions
-from separatrix.schemas.records import Name, Promote
+from separatrix.models.fields import Name, one_message
+from separatrix.models.recipe import Recipe
+
+Promote = Annotated[
+    bool | Literal["if_better", "unless_worse"] | None,
+    one_message("invalid_choice", "true, false, if_better or unless_worse"),
+]
+
+
+def _at_commas(value: object) -> object:
+    texts = [value] if isinstance(value, str) else value
+    if isinstance(texts, list) and all(isinstance(text, str) for text in texts):
+        return " ".join(texts).replace(",", " ").split()
+    return value
 
 
 class _Names(BaseModel):
@@ -20,28 +30,20 @@ class _Names(BaseModel):
     )
 
 
-class TrainRequest(TrainOptions, _Names, ReadOptions):
+class TrainRequest(Recipe, _Names):
     """Columns go by name, as `first` or `last`, or by position from 1."""
 
+    clear: Annotated[list[str], BeforeValidator(_at_commas)] | None = Field(
+        default=None, description="Options not to inherit, such as min_recall,group."
+    )
     promote: Promote = Field(
         default=None,
         description="Whether to go live. `if_better` and `unless_worse` compare with the live "
         "version. Default: yes, unless the columns, classes or target change.",
     )
-    holdout: Name | None = Field(
-        default=None, description="A stored data set on which to compare with the live version."
-    )
-    min_score: float | None = Field(
-        default=None, description="Stay out of service below this score (for log_loss, above it)."
-    )
-    time_limit: Seconds | None = Field(default=None, description="Fail after this many seconds.")
     wait: Annotated[float, Field(ge=0, le=1e6)] | None = Field(
-        default=None, description="Seconds to wait before a 202. Default: `tune_seconds` + 60."
+        default=None, description="Seconds to wait before a 202. Default: 80, plus `tune_seconds`."
     )
-
-
-def _at_commas(value: object) -> object:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 def _without_defaults(schema: dict[str, Any]) -> None:
@@ -57,6 +59,3 @@ class RetrainRequest(TrainRequest, json_schema_extra=_without_defaults):
         default=None, description="Whose recipe to repeat. Default: the live one's."
     )
     append: bool = Field(default=False, description="Add the table's rows to that version's.")
-    clear: Annotated[list[str], BeforeValidator(_at_commas)] | None = Field(
-        default=None, description="Options to drop from the recipe, such as min_recall,group."
-    )
