@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
@@ -28,6 +28,7 @@ from separatrix.app.api.routes import (
     releases,
     train,
 )
+from separatrix.app.api.strict import refuse_unread_options
 from separatrix.app.monitoring.logs import configure_logging
 from separatrix.app.server.signals import notice_stop_signals, stop_with_supervisor
 from separatrix.app.service import Service
@@ -58,7 +59,9 @@ class Application(FastAPI):
             },
             generate_unique_id_function=lambda route: route.name,
         )
-        for module in (*_OWN, *_PROTOCOLS):
+        for module in _OWN:
+            self.include_router(module.router, dependencies=[Depends(refuse_unread_options)])
+        for module in _PROTOCOLS:
             self.include_router(module.router)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,6 +1,7 @@
 """Who may call what. A route that is not listed here needs the admin key."""
 
 import hmac
+import re
 from enum import Enum
 from functools import lru_cache
 from urllib.parse import urlsplit
@@ -16,6 +17,8 @@ from separatrix.models.wording import quoted
 
 _ADMIN_KEY = "the admin key (SEPARATRIX_ADMIN_KEY)"
 _PREDICT_KEY = "the predict key (SEPARATRIX_PREDICT_KEY)"
+# What a proxy adds to say whom it speaks for, such as X-Forwarded-For or CF-Connecting-IP.
+_FORWARDING = re.compile(rb"via|.*forwarded.*|.*-(real|client|connecting)-ip")
 
 
 class Tier(Enum):
@@ -106,10 +109,13 @@ class AccessControl:
     def _check_arrival(self, request: Request) -> None:
         address, port = request.scope.get("server") or ("", None)
         on_unix_socket = port is None
-        if not (self._settings.open_admin or on_unix_socket or is_loopback(address)):
+        is_forwarded = any(_FORWARDING.fullmatch(name) for name, _ in request.scope["headers"])
+        is_local = (on_unix_socket or is_loopback(address)) and not is_forwarded
+        if not (is_local or self._settings.open_admin):
             raise ForbiddenError(
-                "with no admin key, this is allowed on loopback only; set SEPARATRIX_ADMIN_KEY, "
-                "or SEPARATRIX_OPEN_ADMIN=true if something else keeps strangers out"
+                "with no admin key, this is allowed on loopback only, and not through a proxy; "
+                "set SEPARATRIX_ADMIN_KEY, or SEPARATRIX_OPEN_ADMIN=true if something else keeps "
+                "strangers out"
             )
 
     def _check_origin(self, request: Request) -> None:

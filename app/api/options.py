@@ -18,8 +18,8 @@ _BOM = b"\xef\xbb\xbf"
 _SHORT_JSON_BYTES = 2048
 
 
-def url_fields(encoded: bytes) -> Fields:
-    return parse_qsl(encoded.decode(errors="replace"))
+def url_fields(encoded: bytes, keep_empty: bool = False) -> Fields:
+    return parse_qsl(encoded.decode(errors="replace"), keep_empty)
 
 
 def parse_options(schema: type[Options], json_body: bytes, fields: Fields) -> Options:

@@ -96,13 +96,14 @@ class Releases:
                 history.pop()
             change_model(connection, name, previously_live=history)
 
-    def delete_model(self, name: str) -> None:
+    def delete_model(self, name: str, expected: int | None = None) -> None:
         with self._transaction(essential=True) as connection:
-            require_model(connection, name)
+            _require_live(connection, name, expected)
             connection.execute(delete(versions).where(versions.c.name == name))
             connection.execute(delete(evaluations).filter_by(name=name))
             cancel_jobs_of(connection, name)
-            change_model(connection, name, live_version=None, previously_live=[], **_NO_CANARY)
+            emptied: dict[str, Any] = {"live_version": None, "previously_live": [], **_NO_CANARY}
+            change_model(connection, name, deleted_at=now(connection), **emptied)
 
 
 def publish(connection: Connection, results: Sequence[NewVersion]) -> list[tuple[str, int]]:
@@ -168,7 +169,7 @@ def make_live(
 
 def _require_live(connection: Connection, name: str, expected: int | None) -> Row[Any]:
     model, _ = require_model(connection, name)
-    if expected not in (None, model.live_version):
+    if expected not in (None, model.live_version or 0):
         live = f"version {model.live_version}" if model.live_version else "no version"
         raise ConflictError(
             f"expected_version is {expected}, but {live} of {name} is live; nothing was changed"

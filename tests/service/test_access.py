@@ -109,3 +109,14 @@ def test_an_exposed_service_makes_a_key_and_keeps_it(tmp_path):
     assert (
         subprocess.check_output([*COMMAND, "key", "--data-dir", tmp_path], text=True) == f"{key}\n"
     )
+
+
+@pytest.mark.parametrize("name", ["Forwarded", "X-Forwarded-For", "X-Real-IP", "Via"])
+def test_with_no_key_a_caller_behind_a_local_proxy_may_only_predict(server, name):
+    forwarded = {name: "192.0.2.7"}
+    assert "not through a proxy" in refusal(server.get("/models", headers=forwarded), 403)
+    assert refusal(server.delete("/models/none", headers=forwarded), 403)
+    assert ok(server.post("/predict", json=ROW, headers=forwarded))
+    scope = {"type": "http", "method": "GET", "server": ("127.0.0.1", 8000)}
+    request = Request(scope | {"headers": [(name.lower().encode(), b"192.0.2.7")]})
+    AccessControl(Settings(open_admin=True)).check(request, "/models")

@@ -1,9 +1,10 @@
 """/datasets."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
-from pydantic import Field
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 
 from separatrix.app.api.body import RequestBody
@@ -11,6 +12,7 @@ from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.openapi import TABLE_EXAMPLE, request_body
 from separatrix.app.api.paging import Limit, Offset, Page
+from separatrix.app.api.strict import options_of
 from separatrix.app.jobs.submit import Upload
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.fields import Name
@@ -22,6 +24,12 @@ router = APIRouter(tags=["Data sets"])
 
 class UploadRequest(ReadOptions):
     name: Name | None = Field(default=None, description="Default: from the file's name.")
+
+
+class Deletion(BaseModel, extra="forbid", strict=True):
+    revision: Annotated[int, Field(ge=1)] | None = Field(
+        default=None, description="Only this revision. Default: all of them."
+    )
 
 
 class DatasetPage(Page):
@@ -68,9 +76,11 @@ def get_dataset(
     return store.datasets.get(name, revision)
 
 
-@router.delete("/datasets/{name}", status_code=204)
-def delete_dataset(request: Request, name: str) -> None:
-    """Delete all its revisions. Models that were trained on it stay."""
-    store = service_of(request).store
-    store.datasets.delete(name)
-    store.sweep_local()
+@router.delete(
+    "/datasets/{name}", status_code=204, openapi_extra=request_body(None, {}, query=Deletion)
+)
+async def delete_dataset(request: Request, name: str) -> None:
+    """Delete one revision, or all. Models that were trained on them stay."""
+    store, revision = service_of(request).store, (await options_of(request, Deletion)).revision
+    await asyncio.to_thread(store.datasets.delete, name, revision)
+    await asyncio.to_thread(store.sweep_local)

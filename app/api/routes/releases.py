@@ -14,6 +14,7 @@ from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.openapi import request_body
 from separatrix.app.api.routes.models import ModelName, VersionNumber
+from separatrix.app.api.strict import options_of
 from separatrix.app.errors import DamagedError
 from separatrix.app.jobs.recipe import recorded_recipe
 from separatrix.app.releases.gate import NewVersion
@@ -23,7 +24,7 @@ from separatrix.app.service import Service
 from separatrix.models.artifact.contract import contract_changes
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.fields import NAME_PATTERN
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, calling
 from separatrix.models.recipe import ThresholdOptions
 from separatrix.schemas.records import Canary, Released, Version
 from separatrix.schemas.requests import Promote
@@ -34,14 +35,15 @@ _ZIP = {"application/zip": {"schema": {"type": "string", "format": "binary"}}}
 
 
 class Expectation(BaseModel):
-    model_config = ConfigDict(strict=True)
+    model_config = ConfigDict(extra="forbid", strict=True)
 
-    expected_version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
-        default=None, description="Change nothing, and reply 409, unless this version is live."
+    expected_version: Annotated[int, Field(ge=0, lt=2**31)] | None = Field(
+        default=None,
+        description="Change nothing, and reply 409, unless this version is live. 0 is for none.",
     )
 
 
-class ReleaseRequest(Expectation, extra="forbid"):
+class ReleaseRequest(Expectation):
     version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
         default=None, description="Default: the live one stays."
     )
@@ -112,10 +114,7 @@ async def end_canary(request: Request, name: str) -> Released:
 
 
 async def _expected_version(request: Request) -> int | None:
-    """From the query, a form or JSON. Whatever else is sent is ignored."""
-    async with RequestBody(request) as payload:
-        payload.fields = [pair for pair in payload.fields if pair[0] in Expectation.model_fields]
-        return payload.small_options(Expectation).expected_version
+    return (await options_of(request, Expectation)).expected_version
 
 
 async def _released(service: Service, name: str, warnings: list[Notice]) -> Released:
@@ -146,12 +145,21 @@ async def _require_loadable(service: Service, name: str, *numbers: int | None) -
         await service.model(name, number)
 
 
-@router.delete("/models/{name}", status_code=204)
-def delete_model(request: Request, name: str) -> None:
+@router.delete(
+    "/models/{name}", status_code=204, openapi_extra=request_body(None, {}, query=Expectation)
+)
+async def delete_model(request: Request, name: str) -> None:
     """Delete every version. Their numbers are never used again."""
-    store = service_of(request).store
-    service_of(request).releases.delete_model(name)
-    store.sweep_local()
+    service = service_of(request)
+    try:
+        expected = await _expected_version(request)
+    except InvalidInputError as error:
+        if not error.is_at("version", "versions"):
+            raise
+        one = calling(f"DELETE /models/{name}/versions/{{version}}", "to delete one")
+        raise InvalidInputError.at(["version"], "this would delete every version", one) from None
+    await asyncio.to_thread(service.releases.delete_model, name, expected)
+    await asyncio.to_thread(service.store.sweep_local)
 
 
 @router.delete("/models/{name}/versions/{version}", status_code=204)

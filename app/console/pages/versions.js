@@ -34,7 +34,10 @@ export async function versionsTab({ model, paging, signal }) {
 
   async function removeModel() {
     if (!(await confirmDeletion(`${model.name} and all its versions`))) return;
-    await send("DELETE", path);
+    await send("DELETE", path, { query: { expected_version: model.live_version ?? 0 } }).catch((error) => {
+      if (error.status === 409) error.message = "Nothing was deleted, since another version went live after this page was opened. Reload to see it.";
+      throw error;
+    });
     toast(`${model.name} is deleted.`);
     go(link("models"));
   }
