@@ -6,7 +6,7 @@ from separatrix.app.api.access import Tier, tier_of
 from tests.harness import ok, refusal
 from tests.samples import columns
 
-TABLE = columns(x=range(40), y=["low"] * 20 + ["high"] * 20)
+TABLE = columns(x=[n * 7 % 10 + 0.5 for n in range(40)], y=["low", "high"] * 20)
 
 
 def test_a_revision_is_deleted_alone_and_its_number_is_not_reused(server):
