@@ -20,6 +20,7 @@ from separatrix.app.releases.promoting import Releases
 from separatrix.app.settings import Settings
 from separatrix.app.store.store import SWEEP_SECONDS, Store
 from separatrix.app.workers.pool import ProcessPool
+from separatrix.app.workers.supervisor import Supervisor
 from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.schemas.records import Job
 from separatrix.schemas.requests import TrainRequest
@@ -37,13 +38,14 @@ class Service:
         self.store = Store(settings)
         self.releases = Releases(self.store.registry)
         self.catalog = Catalog(self.store, settings)
-        self.helpers = ProcessPool(settings)
+        self.supervisor = Supervisor(settings.job_memory_mb)
+        self.helpers = ProcessPool(self.supervisor, settings)
         # Predictions have their own, so that they never wait behind an upload.
-        self.scoring_helpers = ProcessPool(settings)
+        self.scoring_helpers = ProcessPool(self.supervisor, settings)
         self.executor = Executor(settings)
         self.submitter = Submitter(self.store, self.helpers, settings)
         self.retrainer = Retrainer(self.submitter, self.store, self.helpers, settings)
-        self.runner = Runner(self.store, settings)
+        self.runner = Runner(self.store, self.supervisor, settings)
         self.metrics = Metrics(settings.data_dir)
         self.access_log = AccessLog(settings)
         self.drift = DriftCounter(self.store.traffic)
@@ -58,6 +60,7 @@ class Service:
             stack.callback(self.metrics.close)
             stack.callback(self.access_log.write)
             stack.callback(run_logged, self.drift.flush)
+            stack.callback(self.supervisor.close)
             stack.callback(self.helpers.close)
             stack.callback(self.scoring_helpers.close)
             stack.callback(self.executor.close)
@@ -67,8 +70,7 @@ class Service:
             await self._train_first_models()
             self.catalog.refresh()
             # Polling the catalog covers releases on other hosts, and a crash before the stamp.
-            retiring = (self.helpers.retire_idle, self.scoring_helpers.retire_idle)
-            for task in (self.catalog.refresh, self.drift.flush, *retiring):
+            for task in (self.catalog.refresh, self.drift.flush, self.supervisor.retire_idle):
                 await stack.enter_async_context(every(POLL_SECONDS, task))
             await stack.enter_async_context(every(SWEEP_SECONDS, self.store.sweep))
             yield

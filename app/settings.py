@@ -1,6 +1,8 @@
 """Every setting. Each is also an environment variable: `data_dir` is SEPARATRIX_DATA_DIR."""
 
+import math
 import os
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,7 +19,6 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from separatrix.app.errors import StartupError
-from separatrix.app.workers.cgroup import memory_limit
 from separatrix.models.tables.limits import Limits
 
 PREFIX = "SEPARATRIX_"
@@ -29,6 +30,21 @@ def _split(value: object) -> object:
 
 
 CommaSeparated = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+
+
+def memory_limit(root: Path = Path("/")) -> float:
+    """In bytes: what Linux allows this container or systemd unit, or a group above it."""
+    limit = math.inf
+    with suppress(FileNotFoundError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            # Version 1 names its controllers, and version 2 does not.
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            for each in (Path(group), *Path(group).parents):
+                folder = root / "sys/fs/cgroup" / controllers / each.relative_to("/")
+                with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+                    limit = min(limit, int((folder / name).read_text()))
+    return limit
 
 
 def _within_container(default_mb: float, share: float) -> Any:

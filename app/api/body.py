@@ -24,8 +24,7 @@ from separatrix.app.api.multipart import parse_form
 from separatrix.app.api.options import Fields, Options, parse_options, url_fields
 from separatrix.app.service import Service
 from separatrix.app.settings import MB
-from separatrix.app.workers.content import LIGHT_BYTES, bytes_of, is_heavy
-from separatrix.app.workers.pool import ProcessPool
+from separatrix.app.workers.pool import LIGHT_BYTES, ProcessPool, bytes_of, is_heavy
 from separatrix.models.errors import InvalidInputError, TooLargeError
 from separatrix.models.tables.limits import check_json_depth
 from separatrix.models.wording import quoted

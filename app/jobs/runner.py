@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -22,21 +22,17 @@ from separatrix.app.inference.model import StoredVersion
 from separatrix.app.jobs.spec import JobSpec, Trained
 from separatrix.app.releases.gate import NewVersion, below_min_score
 from separatrix.app.releases.promoting import publish
-from separatrix.app.settings import MB, Settings
+from separatrix.app.settings import Settings
 from separatrix.app.store.jobs import Lease, LeaseLostError
 from separatrix.app.store.store import Store
-from separatrix.app.workers.idle import IdleChildren
-from separatrix.models.parallel.processes import Child, ChildDiedError
+from separatrix.app.workers.supervisor import JOB, Supervisor
+from separatrix.models.parallel.processes import ChildDiedError
 from separatrix.schemas.records import JobProgress
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
 RENEW_SECONDS = 0.4
-NICENESS = 10
-# Only a process that holds less than this, and less than this fraction of a job's limit, is kept.
-REUSE_BELOW_MB = 200
-REUSE_BELOW_FRACTION = 0.25
 
 
 class _StoppingError(Exception):
@@ -44,10 +40,10 @@ class _StoppingError(Exception):
 
 
 class Runner:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, supervisor: Supervisor, settings: Settings) -> None:
         self._store = store
         self._settings = settings
-        self._idle = IdleChildren()
+        self._supervisor = supervisor
         self._woken = threading.Event()
         self._stopping = threading.Event()
 
@@ -63,7 +59,6 @@ class Runner:
             self._stopping.set()
             self.wake()
             thread.join()
-            self._idle.close()
 
     def wake(self) -> None:
         """Check the queue now, without waiting for the next poll."""
@@ -81,7 +76,6 @@ class Runner:
             except Exception as error:
                 # If a job was running, its lease expires and it is claimed again.
                 log.warning("cannot run jobs: %s", as_service_error(error))
-            self._idle.close_if_unused()
             self._woken.wait(POLL_SECONDS)
 
     def _run(self, lease: Lease) -> None:
@@ -114,17 +108,6 @@ class Runner:
         from separatrix.app.jobs.training import run_job  # Late, so that the service starts sooner.
 
         work = partial(run_job, spec, self._rivals(spec), folder, self._settings)
-        if used := self._idle.take():
-            try:
-                return self._train_in(used, work, lease, spec)
-            except MemoryError:  # What the last job left behind may have made the difference.
-                log.info("job %s ran out of memory, so a new process tries it", lease.job_id)
-        return self._train_in(Child(NICENESS), work, lease, spec)
-
-    def _train_in(
-        self, child: Child, work: Callable[[], list[Trained]], lease: Lease, spec: JobSpec
-    ) -> list[Trained]:
-        """Afterwards the child is kept for the next job, or killed."""
         started = renewed = time.monotonic()
         progress = JobProgress(phase="starting", fraction=0)
 
@@ -137,22 +120,10 @@ class Runner:
             if time.monotonic() - started > spec.time_limit:
                 raise _over_time(spec)
             if time.monotonic() - renewed > RENEW_SECONDS:
-                if child.resident_bytes() > self._settings.job_memory_mb * MB:
-                    raise MemoryError
                 self._renew(lease, progress)
                 renewed = time.monotonic()
 
-        reusable = False
-        try:
-            results = child.call(work, watch)
-            most_mb = min(REUSE_BELOW_MB, REUSE_BELOW_FRACTION * self._settings.job_memory_mb)
-            reusable = child.resident_bytes() < most_mb * MB
-            return results
-        finally:
-            if reusable:
-                self._idle.put(child)
-            else:
-                child.close()
+        return self._supervisor.call(JOB, work, watch)
 
     def _rivals(self, spec: JobSpec) -> dict[str, VersionAndData]:
         rivals = {}

@@ -10,6 +10,7 @@ from separatrix.app.monitoring.logs import configure_logging
 from separatrix.app.periodic import run_logged
 from separatrix.app.settings import Settings
 from separatrix.app.store.store import SWEEP_SECONDS, Store
+from separatrix.app.workers.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +20,14 @@ def work(settings: Settings) -> None:
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
-    with closing(Store(settings)) as store, Runner(store, settings).running():
+    with (
+        closing(Store(settings)) as store,
+        closing(Supervisor(settings.job_memory_mb)) as supervisor,
+        Runner(store, supervisor, settings).running(),
+    ):
         log.info("Separatrix is waiting for jobs")
         while True:
             run_logged(store.sweep)
+            supervisor.retire_idle()
             if stopping.wait(SWEEP_SECONDS):
                 return

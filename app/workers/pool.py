@@ -1,8 +1,7 @@
-"""Helper processes for work that would hold the GIL: started on demand, retired when idle."""
+"""Which requests are heavy, and the queue in which they wait for a helper process."""
 
 import asyncio
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,34 +9,29 @@ from pathlib import Path
 from typing import TypeVar
 
 from separatrix.app.errors import BusyError, UnavailableError
-from separatrix.app.settings import MB, Settings
-from separatrix.app.workers.content import is_heavy
-from separatrix.app.workers.idle import IdleChildren
-from separatrix.models.errors import SeparatrixError, TooLargeError
-from separatrix.models.parallel.processes import Child, ChildDiedError
+from separatrix.app.settings import Settings
+from separatrix.app.workers.supervisor import HELPER, Supervisor
+from separatrix.models.errors import TooLargeError
+from separatrix.models.parallel.processes import ChildDiedError
+from separatrix.models.tables.formats.libsvm import looks_like_libsvm
+from separatrix.models.tables.sparse import MAX_SEPARATE_COLUMNS
 
 T = TypeVar("T")
 
-NICENESS = 5
-MEMORY_CHECK_SECONDS = 0.2
-# A helper that holds more than this after its work is better replaced.
-IDLE_BYTES = 400 * MB
-# As in the serving process. OMP_NUM_THREADS would hold back PyArrow's reading too.
-_ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+LIGHT_BYTES = 256 * 1024
+_LIGHT_CELLS = 4_000_000
+# gzip, zip (xlsx), OLE (xls) and Parquet: a small one may unpack to anything.
+_PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")
 
 
 class ProcessPool:
-    """At most `settings.helpers` child processes, each running one call at a time.
+    """Gives work that would hold the GIL to at most `settings.helpers` processes at a time."""
 
-    A call that is cancelled, or that holds more memory than a job may, has its process killed.
-    """
-
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, supervisor: Supervisor, settings: Settings) -> None:
+        self._supervisor = supervisor
         self._most_admitted = settings.max_heavy_requests
-        self._memory_mb = settings.job_memory_mb
         self._admitted = 0
         self._threads = ThreadPoolExecutor(settings.helpers, "helper")
-        self._idle = IdleChildren()
         self._closing = False
 
     @contextmanager
@@ -59,6 +53,7 @@ class ProcessPool:
         return await (self.run(work) if is_heavy(content) else asyncio.to_thread(work))
 
     async def run(self, work: Callable[[], T], *, retire: bool = False) -> T:
+        """If this is cancelled, the helper is killed. With `retire`, it is not used again."""
         cancelled = threading.Event()
         try:
             call = self._threads.submit(self._call, work, retire, cancelled)
@@ -67,39 +62,40 @@ class ProcessPool:
             cancelled.set()
 
     def _call(self, work: Callable[[], T], retire: bool, cancelled: threading.Event) -> T:
-        child = self._idle.take() or Child(NICENESS, env=_ONE_BLAS_THREAD)
-        due = time.monotonic() + MEMORY_CHECK_SECONDS
-
         def watch(_note: object) -> None:
-            nonlocal retire, due
             if self._closing or cancelled.is_set():  # If it is cancelled, nobody sees the error.
-                retire = True
                 raise UnavailableError("the service is stopping")
-            if time.monotonic() > due:
-                due = time.monotonic() + MEMORY_CHECK_SECONDS
-                if child.resident_bytes() > self._memory_mb * MB:
-                    retire = True
-                    raise TooLargeError(
-                        f"this request needs more than {self._memory_mb:g} MB of memory "
-                        "(SEPARATRIX_JOB_MEMORY_MB); send fewer rows"
-                    )
 
         try:
-            return child.call(work, watch)
-        except (ChildDiedError, MemoryError) as error:
-            retire = True
-            cause = str(error) if isinstance(error, SeparatrixError) else "it ran out of memory"
-            raise UnavailableError(f"the helper for this request failed: {cause}") from None
-        finally:
-            if retire or self._closing or child.resident_bytes(children=False) > IDLE_BYTES:
-                child.close()
-            else:
-                self._idle.put(child)
-
-    def retire_idle(self) -> None:
-        self._idle.close_if_unused()
+            return self._supervisor.call(HELPER, work, watch, reuse=not retire)
+        except MemoryError:
+            raise TooLargeError(
+                f"this request needs more than {self._supervisor.budget_mb:g} MB of memory "
+                "(SEPARATRIX_JOB_MEMORY_MB); send fewer rows"
+            ) from None
+        except ChildDiedError as error:
+            raise UnavailableError(f"the helper for this request failed: {error}") from None
 
     def close(self) -> None:
         self._closing = True
         self._threads.shutdown(cancel_futures=True)
-        self._idle.close()
+
+
+def bytes_of(content: bytes | Path) -> bytes:
+    return content if isinstance(content, bytes) else content.read_bytes()
+
+
+def is_heavy(file: bytes | Path) -> bool:
+    if (len(file) if isinstance(file, bytes) else file.stat().st_size) > LIGHT_BYTES:
+        return True
+    content = bytes_of(file)
+    return content.startswith(_PACKED) or _may_fill_many_cells(content)
+
+
+def _may_fill_many_cells(content: bytes) -> bool:
+    """JSON, ARFF and LIBSVM may leave out a row's empty cells, which reading then fills in."""
+    # In the first two, a brace starts each such row, and a colon or an @ names each column.
+    if content.count(b"{") * (content.count(b":") + content.count(b"@")) > _LIGHT_CELLS:
+        return True
+    is_long = content.count(b"\n") * MAX_SEPARATE_COLUMNS > _LIGHT_CELLS
+    return is_long and b":" in content and looks_like_libsvm(content.decode("latin-1"))

@@ -1,14 +1,10 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import psutil
 import pytest
 
-from separatrix.app.workers import idle
-from separatrix.models.parallel.processes import Child
 from tests.harness import eventually, is_gone, ok, refusal
-from tests.samples import columns
 
 
 def test_the_queue_is_bounded_and_cancelling_ends_the_process(start_server):
@@ -50,34 +46,6 @@ def test_the_next_job_takes_over_the_process_or_replaces_it_if_it_is_silent(star
     server.stop()
     assert replacement != trainer
     assert is_gone(replacement)
-
-
-def test_a_process_that_holds_much_of_the_memory_limit_is_not_kept(start_server):
-    server = start_server(job_memory_mb=120)
-    server.train(algorithm="softmax")
-    assert psutil.Process(server.pid).children() == []
-
-
-def test_a_job_fails_for_memory_only_in_a_process_of_its_own(start_server):
-    server = start_server(job_memory_mb=400)
-    server.train(algorithm="softmax")
-    rows = np.arange(200_000)
-    table = columns(x=np.sin(rows), y=[f"class {row % 300}" for row in rows])
-    reply = server.upload("/train", table, target="y", algorithm="softmax", wait=0)
-    job = server.job_when(f"/jobs/{ok(reply, 202)['id']}", lambda job: job["finished_at"])
-    assert "SEPARATRIX_JOB_MEMORY_MB" in job["error"]
-    assert job["attempts"] == server.log.count("a new process tries it") == 1
-
-
-def test_an_idle_process_is_ended_once_its_time_is_up(monkeypatch):
-    waiting, child = idle.IdleChildren(), Child()
-    waiting.put(child)
-    waiting.close_if_unused()
-    assert child.exit_code is None
-    monkeypatch.setattr(idle, "IDLE_SECONDS", -1)
-    waiting.close_if_unused()
-    assert child.exit_code == -signal.SIGKILL
-    assert waiting.take() is None
 
 
 def test_a_job_past_its_time_limit_fails_with_the_cause(server):

@@ -12,8 +12,7 @@ import openpyxl
 import psutil
 import pytest
 
-from separatrix.app.settings import MB, Settings
-from separatrix.app.workers.cgroup import memory_limit
+from separatrix.app.settings import MB, Settings, memory_limit
 from tests.harness import SETOSA, Server, eventually, is_gone, ok, refusal
 from tests.samples import columns
 

@@ -20,7 +20,7 @@ from separatrix.app.errors import StorageFullError, UnavailableError
 from separatrix.app.inference.evaluating import LabelledTable, VersionAndData, compare, evaluate
 from separatrix.app.inference.request import PredictOptions
 from separatrix.app.service import Service
-from separatrix.app.workers.content import bytes_of, is_heavy
+from separatrix.app.workers.pool import bytes_of, is_heavy
 from separatrix.models.artifact.prediction import ScoringOptions
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.outcome import Metric
