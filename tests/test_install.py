@@ -8,6 +8,7 @@ import shutil
 import socket
 import subprocess
 import sysconfig
+import tarfile
 import time
 import tomllib
 import venv
@@ -17,6 +18,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from hatchling.builders.sdist import SdistBuilder
 from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -26,7 +28,6 @@ from separatrix import SVMClassifier
 from tests.samples import to_xlsx
 
 ROOT = Path(__file__).parent.parent
-PACKAGES = ["app", "models", "separatrix"]
 LOCKS = sorted(path.stem for path in (ROOT / "requirements").glob("*.txt"))
 
 
@@ -117,23 +118,36 @@ def test_install_script_keeps_a_pin_when_an_overridden_package_has_a_newer_relea
     assert [path.name for path in installed] == ["typer-1.0.dist-info"]
 
 
-@pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    (path,) = WheelBuilder(str(ROOT)).build(
-        directory=str(tmp_path_factory.mktemp("dist")), versions=["standard"]
-    )
+def build(builder, source, folder):
+    (path,) = builder(str(source)).build(directory=str(folder), versions=["standard"])
     return path
 
 
-def test_wheel_holds_every_file_of_the_packages(wheel):
-    sources = {
-        path.relative_to(ROOT).as_posix()
-        for package in PACKAGES
-        for path in (ROOT / package).rglob("[!.]*")
+def contents(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name for name in archive.namelist() if ".dist-info/" not in name}
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    return build(WheelBuilder, ROOT, tmp_path_factory.mktemp("dist"))
+
+
+def test_wheel_holds_every_file_under_the_one_name(wheel):
+    homes = {"app": "separatrix/", "models": "separatrix/", "separatrix": ""}
+    assert contents(wheel) == {
+        prefix + path.relative_to(ROOT).as_posix()
+        for home, prefix in homes.items()
+        for path in (ROOT / home).rglob("[!.]*")
         if path.is_file() and "__pycache__" not in path.parts
     }
-    with zipfile.ZipFile(wheel) as archive:
-        assert {name for name in archive.namelist() if ".dist-info/" not in name} == sources
+
+
+def test_the_sdist_builds_the_same_wheel(wheel, tmp_path):
+    with tarfile.open(build(SdistBuilder, ROOT, tmp_path)) as archive:
+        archive.extractall(tmp_path / "source", filter="data")
+    (source,) = (tmp_path / "source").iterdir()
+    assert contents(build(WheelBuilder, source, tmp_path)) == contents(wheel)
 
 
 @pytest.fixture
@@ -188,9 +202,9 @@ def test_installed_command_trains_and_predicts_beside_namesake_packages(client):
     assert client.get("/docs").is_success
 
 
-IN_A_FLASK_PROJECT = """
-import pickle, pkgutil, sys
-import app, models, separatrix
+IN_ANOTHER_PROJECT = """
+import pickle, sys
+import separatrix, app.main, models.user
 
 table = "size,kind\\n" + "".join(f"{n / 7},{'ab'[n > 9]}\\n" for n in range(20))
 separatrix.train_model(table.encode(), target="kind", algorithm="svm").save("model.zip")
@@ -205,26 +219,27 @@ with separatrix.Client(sys.argv[1]) as client:
 with open("estimator.pickle", "rb") as file:
     print(pickle.load(file).predict([[0], [9]]).tolist())
 
-library = sys.modules[separatrix.Predictor.__module__.partition(".artifact")[0]]
-for module in pkgutil.walk_packages(library.__path__, f"{library.__name__}."):
-    __import__(module.name)
-print(app.OWN, models.OWN, sys.modules["models"] is models)
+print(app.main.OWN, models.user.OWN)
 """
 
 
-def test_the_library_imports_in_a_project_with_its_own_app_and_models(
-    installed_command, tmp_path, server
+@pytest.mark.parametrize("with_init", [True, False])
+def test_a_project_with_its_own_app_and_models_is_untouched(
+    installed_command, tmp_path, server, with_init
 ):
-    for name in ("app", "models"):
-        (tmp_path / f"{name}.py").write_text(f"OWN = {name!r}")
-    (tmp_path / "main.py").write_text(IN_A_FLASK_PROJECT)
+    for name, module in ("app", "main"), ("models", "user"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{module}.py").write_text(f"OWN = {name!r}")
+        if with_init:
+            (tmp_path / name / "__init__.py").touch()
+    (tmp_path / "main.py").write_text(IN_ANOTHER_PROJECT)
     # A workbook is opened in a child process, which must find the library too.
     (tmp_path / "new.xlsx").write_bytes(to_xlsx([{"size": 0.1}, {"size": 2.6}]))
     estimator = SVMClassifier().fit([[0], [1], [8], [9]], ["low", "low", "high", "high"])
     (tmp_path / "estimator.pickle").write_bytes(pickle.dumps(estimator))
     command = [installed_command.with_name("python"), "main.py", server.url]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=tmp_path, env={}, capture_output=True, text=True)
     assert result.stdout.splitlines() == [
         *("['a', 'b']", "a", "['setosa'] svm", "invalid_input"),
-        *("['low', 'high']", "app models True"),
+        *("['low', 'high']", "app models"),
     ], result.stderr

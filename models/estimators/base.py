@@ -118,7 +118,7 @@ class Estimator(ClassifierMixin, BaseEstimator, ABC, Generic[P, M]):  # type: ig
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if isinstance(state.get("model_"), dict):  # Older pickles hold the model itself.
+        if "model_" in state:
             state = state | {"model_": self._learner.model_type.from_arrays(state["model_"])}
         super().__setstate__(state)
 

@@ -1,6 +1,7 @@
 """The commands that run the service, or work on its data folder."""
 
 import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -76,3 +77,13 @@ def copy(data_dir: DataDir = None) -> None:
         raise CommandError("set SEPARATRIX_DATABASE_URL to the database to copy into")
     count = copy_store(settings.embedded(settings.data_dir), settings)
     print(f"Copied {count} versions into the shared stores")
+
+
+@commands.command()
+def upgrade_pickle(old: Path, new: Path) -> None:
+    """Rewrite a pickle or joblib file of an earlier release. It runs the file's code."""
+    from separatrix.model import pickles
+
+    sys.path.append(str(Path.cwd()))  # A pipeline may hold classes of the user's own project.
+    pickles.upgrade_pickle(old, new)
+    print(f"Wrote {new}")
