@@ -11,7 +11,7 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.errors import ServerErrorMiddleware
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from separatrix.app.api.errors import error_response
 from separatrix.app.api.middleware import Gateway, PredictRouter
@@ -63,15 +63,6 @@ class Application(FastAPI):
             self.include_router(module.router, dependencies=[Depends(refuse_unread_options)])
         for module in _PROTOCOLS:
             self.include_router(module.router)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Two calls shorter than FastAPI's own, which only adds the telemetry that is off."""
-        if scope["type"] != "http" or self.middleware_stack is None:
-            return await super().__call__(scope, receive, send)
-        scope["app"] = self
-        if self.root_path:
-            scope["root_path"] = self.root_path
-        return await self.middleware_stack(scope, receive, send)
 
     def build_middleware_stack(self) -> ASGIApp:
         """From the outside in: the gateway, added middleware, the predict routes, and FastAPI."""

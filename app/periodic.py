@@ -10,7 +10,7 @@ from separatrix.app.errors import as_service_error
 log = logging.getLogger(__name__)
 
 
-def run_logged(work: Callable[[], None]) -> None:
+def run_logged(work: Callable[[], object]) -> None:
     try:
         work()
     except Exception as error:
@@ -18,7 +18,7 @@ def run_logged(work: Callable[[], None]) -> None:
 
 
 @asynccontextmanager
-async def every(seconds: float, work: Callable[[], None]) -> AsyncIterator[None]:
+async def every(seconds: float, work: Callable[[], object]) -> AsyncIterator[None]:
     done = asyncio.Event()
 
     async def repeat() -> None:

@@ -70,7 +70,12 @@ class Service:
             await self._train_first_models()
             self.catalog.refresh()
             # Polling the catalog covers releases on other hosts, and a crash before the stamp.
-            for task in (self.catalog.refresh, self.drift.flush, self.supervisor.retire_idle):
+            for task in (
+                self.catalog.refresh,
+                self.drift.flush,
+                self.metrics.share,
+                self.supervisor.retire_idle,
+            ):
                 await stack.enter_async_context(every(POLL_SECONDS, task))
             await stack.enter_async_context(every(SWEEP_SECONDS, self.store.sweep))
             yield

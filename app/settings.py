@@ -94,6 +94,7 @@ class Settings(BaseSettings):
     max_rows: PositiveInt = 10_000_000
     max_request_rows: PositiveInt = 500_000
     max_explained_rows: PositiveInt = 1000
+    max_explain_seconds: PositiveFloat = 30
     max_columns: PositiveInt = 20_000
     max_cells: PositiveInt = 200_000_000
     max_classes: PositiveInt = 300

@@ -17,6 +17,8 @@ import psutil
 
 SETOSA = [5.1, 3.5, 1.4, 0.2]
 VIRGINICA = [6.7, 3.3, 5.7, 2.5]
+# As from Java's HttpClient, or `curl --http2`.
+OFFERS_HTTP2 = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAQ"}
 COMMAND = [str(Path(sys.executable).with_name("separatrix"))]
 # Jobs run at low priority, so on a busy machine a few seconds of work can take minutes.
 JOB_SECONDS = 600

@@ -17,9 +17,9 @@ from typing import IO
 
 from starlette.requests import ClientDisconnect, Request
 
-from separatrix.app.api.charset import BYTE_ORDER_MARKS, charset_of, decoded, known_encoding
 from separatrix.app.api.context import header, service_of
 from separatrix.app.api.disconnect import while_caller_waits
+from separatrix.app.api.headers import BYTE_ORDER_MARKS, charset_of, decoded, known_encoding
 from separatrix.app.api.multipart import parse_form
 from separatrix.app.api.options import Fields, Options, parse_options, url_fields
 from separatrix.app.service import Service
@@ -36,7 +36,8 @@ _BARE_ROW = re.compile(rb"\s*\[\s*-?\d[^\[\n]*\]\s*$")
 _LINE_BREAK = re.compile(rb"[\r\n]")
 _NOT_AN_OBJECT = 'send a JSON object, such as {"features": [5.1, 3.5, 1.4, 0.2]}'
 _MULTIPART = re.compile(r"^multipart/form-data|;\s*boundary=", re.IGNORECASE)
-_FORM = re.compile(rb"\w+=[^\r\n]*\s*")
+# Possessive, since both parts match spaces, and trying each way to share them takes minutes.
+_FORM = re.compile(rb"\w+=[^\r\n]*+\s*")
 
 
 @dataclass(slots=True)
@@ -158,14 +159,13 @@ class RequestBody:
 class _Spool:
     """Holds what arrives in memory, and moves to a scratch file once that is heavy."""
 
-    head = b""
     _file: IO[bytes] | None = None
     _cleanup: ExitStack | None = None
 
     def __init__(
         self, service: Service, helpers: ProcessPool, content_type: str, only_json: bool
     ) -> None:
-        self._service, self._helpers = service, helpers
+        self._service, self._helpers, self.head = service, helpers, bytearray()
         self.content_type, self._only_json = content_type, only_json
         self.is_form, self._may_be_json = (False, True) if only_json else _kind(content_type)
 
@@ -205,7 +205,7 @@ class _Spool:
 
     def content(self) -> bytes | Path:
         if self._file is None:
-            return self.head
+            return bytes(self.head)
         self._file.flush()
         return Path(self._file.name)
 
@@ -228,7 +228,7 @@ def _too_large(what: str, limit_mb: float, setting: str) -> TooLargeError:
 
 async def _stream(request: Request, spool: _Spool) -> None:
     """Write the decoded body. A declared length is checked before anything is read."""
-    declared, size, more = int(header(request, b"content-length") or 0), 0, True
+    declared, sent, size, more = int(header(request, b"content-length") or 0), 0, 0, True
     spool.check_size(declared)
     encoding = header(request, b"content-encoding").lower()
     decompressor = None if encoding in ("", "identity") else _Decompressor(encoding)
@@ -237,11 +237,12 @@ async def _stream(request: Request, spool: _Spool) -> None:
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         received, more = message.get("body", b""), message.get("more_body", False)
+        sent += len(received)
         for chunk in decompressor.feed(received, more) if decompressor else (received,):
             size += len(chunk)
             spool.write(chunk)
             # The first check was made before it could be known whether the body is JSON.
-            spool.check_size(max(size, declared))
+            spool.check_size(max(size, sent, declared))
             if decompressor:
                 await asyncio.sleep(0)
     # Otherwise /train would see an empty body, and retrain the Iris models.
@@ -258,6 +259,8 @@ def _has_body(request: Request) -> bool:
 
 class _Decompressor:
     _EITHER_HEADER = zlib.MAX_WBITS | 32
+    # zlib copies all the input that is left at the end of each member, and members can be tiny.
+    _BYTES_AT_ONCE = 16 * 1024
 
     def __init__(self, encoding: str) -> None:
         if encoding not in ("gzip", "deflate"):
@@ -270,13 +273,8 @@ class _Decompressor:
     def feed(self, data: bytes, more: bool) -> Iterator[bytes]:
         """Yields small pieces, so that the size limit is checked before much is unpacked."""
         try:
-            while data:
-                if self._member.eof:
-                    self._member = zlib.decompressobj(self._EITHER_HEADER)
-                yield self._member.decompress(data, LIGHT_BYTES)
-                data = (
-                    self._member.unused_data if self._member.eof else self._member.unconsumed_tail
-                )
+            for first in range(0, len(data), self._BYTES_AT_ONCE):
+                yield from self._unpack(data[first : first + self._BYTES_AT_ONCE])
             if not more:
                 yield self._member.flush()
         except zlib.error:
@@ -285,3 +283,10 @@ class _Decompressor:
             ) from None
         if not (more or self._member.eof):
             raise InvalidInputError(f"the {self._encoding} body is cut off")
+
+    def _unpack(self, data: bytes) -> Iterator[bytes]:
+        while data:
+            if self._member.eof:
+                self._member = zlib.decompressobj(self._EITHER_HEADER)
+            yield self._member.decompress(data, LIGHT_BYTES)
+            data = self._member.unused_data if self._member.eof else self._member.unconsumed_tail

@@ -9,10 +9,8 @@ from starlette.requests import ClientDisconnect, Request
 T = TypeVar("T")
 
 
-async def while_caller_waits(request: Request | None, work: Awaitable[T]) -> T:
+async def while_caller_waits(request: Request, work: Awaitable[T]) -> T:
     """The result of `work`, which is cancelled if the caller leaves. Receive the body first."""
-    if request is None:
-        return await work
     result, left = asyncio.ensure_future(work), asyncio.ensure_future(_disconnect(request))
     try:
         await asyncio.wait((result, left), return_when=asyncio.FIRST_COMPLETED)

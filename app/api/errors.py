@@ -1,5 +1,6 @@
 """From any failure to a reply in the one error shape."""
 
+import re
 from collections.abc import Mapping
 
 from fastapi.exceptions import RequestValidationError
@@ -28,6 +29,7 @@ STATUS_OF_CODE = {
     "storage_full": 507,
 }
 _PROTOCOL_PATHS = ("/v1/", "/v2/", "/invocations")
+_V2_READINESS = re.compile(r"/v2/(health|models/.+)/ready")
 _HEADERS_OF_CODE = {
     "unauthorized": {"WWW-Authenticate": "Bearer"},
     "busy": {"Retry-After": "5"},
@@ -45,6 +47,8 @@ def problem_response(
     status = status or STATUS_OF_CODE[problem.code]
     if status == 422 and route_path(request).startswith(_PROTOCOL_PATHS):
         status = 400
+    if status == 503 and _V2_READINESS.fullmatch(route_path(request)):
+        status = 400  # The Open Inference Protocol says "not ready" with a 4xx.
     headers = {**_HEADERS_OF_CODE.get(problem.code, {}), **(headers or {})}
     return Response(problem.model_dump_json(), status, headers, "application/json")
 

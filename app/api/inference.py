@@ -1,10 +1,9 @@
-"""The steps of every prediction, whichever protocol asks for it."""
+"""A request for predictions: receiving it, and deciding where `infer` runs."""
 
-import asyncio
 import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from starlette.requests import Request
@@ -14,16 +13,16 @@ from separatrix.app.api.body import Payload, RequestBody
 from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.replies import streamed
-from separatrix.app.inference.batching import MAX_BATCHED_ROWS
+from separatrix.app.inference.cache import model_cache
 from separatrix.app.inference.catalog import Routing
-from separatrix.app.inference.executor import INLINE_WORK, Executor
-from separatrix.app.inference.model import ServedModel
-from separatrix.app.inference.observation import Observation, observe
+from separatrix.app.inference.infer import Answer, infer
+from separatrix.app.inference.model import Cost, ServedModel
 from separatrix.app.inference.request import InferenceRequest
+from separatrix.app.service import Service
 from separatrix.app.settings import MB, Settings
-from separatrix.models.errors import SeparatrixError
-from separatrix.models.progress import Progress
-from separatrix.models.rows.batch import Batch
+from separatrix.models.errors import InvalidInputError, SeparatrixError
+from separatrix.models.messages import setting
+from separatrix.models.rows.from_values import Row
 from separatrix.models.tables.limits import check_json_rows
 from separatrix.models.wording import listed
 
@@ -33,130 +32,88 @@ Protocol = Callable[[Payload], InferenceRequest]
 """Reads a body. It must be picklable, since a large body is read in a helper process."""
 
 
-async def respond(request: Request, protocol: Protocol, *, only_json: bool = False) -> Response:
-    service = service_of(request)
-    async with RequestBody(request, only_json, predicting=True) as payload:
+async def respond(caller: Request, protocol: Protocol, *, only_json: bool = False) -> Response:
+    service = service_of(caller)
+    async with RequestBody(caller, only_json, predicting=True) as payload:
         routing = await service.catalog.current()
-        if payload.is_heavy():
-            response, observation = await _in_helper(request, protocol, payload, routing)
+        if payload.is_heavy():  # Even reading its options is work for a helper.
+            answer = await _in_helper(caller, protocol, payload, routing)
         else:
-            response, observation = await infer(
-                request, protocol, payload, routing, service.executor
-            )
-    request.scope["observation"] = observation
-    if observation.tracked:
-        service.drift.record(observation)
-    return response
+            answer = await _where_it_fits(caller, protocol, payload, routing)
+    caller.scope["observation"] = answer.observation
+    if answer.observation.tracked:
+        service.drift.record(answer.observation)
+    return answer.response
 
 
-async def infer(
-    caller: Request | None,
-    protocol: Protocol,
-    payload: Payload,
-    routing: Routing,
-    executor: Executor,
-) -> tuple[Response, Observation]:
-    """Read the options, choose the version, validate the rows, predict, and write the reply.
-
-    In a helper process there is no `caller`.
-    """
-    request = protocol(payload)
-    options = request.options
-    version = routing.choose(options.model, options.version)
-    model = executor.cache.get(version) or await executor.load(version)
-    if caller is not None and model.is_costly(payload.read()):
-        return await _in_helper(caller, protocol, payload, routing.only(version))
-    if payload.is_table:
-        batch = await while_caller_waits(caller, executor.in_thread(request.encode, model))
+async def _where_it_fits(
+    caller: Request, protocol: Protocol, payload: Payload, routing: Routing
+) -> Answer:
+    """Choose the version, once, and then the place by what the rows would cost that version."""
+    service, request = service_of(caller), protocol(payload)
+    version = routing.choose(request.options.model, request.options.version)
+    model = await service.executor.load(version)
+    cost = model.cost(payload.read(), request.most_rows, bool(request.explain))
+    answer: Awaitable[Answer]
+    if cost is Cost.HEAVY:
+        answer = _in_helper(caller, protocol, payload, routing.only(version))
+    elif cost is Cost.SLOW or payload.is_table:
+        answer = while_caller_waits(caller, service.executor.infer_in_thread(model, request))
     else:
-        batch = request.encode(model)
-    if batch.errors and request.rows:
-        await _suggest_models(request, model, batch, routing, executor)
-    if request.probabilities:
-        model.require_probabilities()
-    rows = len(batch.raw)
-    if request.explain:
-        model.check_explained_rows(rows)
-        if not model.explains_quickly(batch):
-            explain = partial(_predict_and_write, request, model, batch)
-            return await while_caller_waits(caller, executor.explaining(explain))
-    work = (
-        model.pipeline.work(rows, batch.bags) if batch.bags else rows * model.pipeline.work_per_row
-    )
-    if payload.is_table or work > INLINE_WORK:
-        scoring = executor.in_thread(_predict_and_write, request, model, batch)
-        return await while_caller_waits(caller, scoring)
-    may_join = rows <= MAX_BATCHED_ROWS and not (batch.errors or request.explain)
-    if may_join and (scored := await executor.batcher.score(model, batch, options)):
-        return request.write(model, scored[0]), scored[1]
-    return _predict_and_write(request, model, batch)
+        answer = service.executor.infer_on_loop(model, request)
+    try:
+        return await answer
+    except InvalidInputError as error:
+        if request.options.model or request.first_row is None:
+            raise
+        raise await _naming_other_models(error, request.first_row, model, service) from None
 
 
-async def _suggest_models(
-    request: InferenceRequest,
-    model: ServedModel,
-    batch: Batch,
-    routing: Routing,
-    executor: Executor,
-) -> None:
-    """Add to the first bad row's error the names of the live models that would take that row."""
-    row, others = min(batch.errors), []
-    for name in sorted(routing.releases.keys() - {model.name}):
+async def _naming_other_models(
+    error: InvalidInputError, row: Row, model: ServedModel, service: Service
+) -> InvalidInputError:
+    """A caller who names no model may have meant another one, which would take the row."""
+    others = []
+    for name in sorted((await service.catalog.current()).releases.keys() - {model.name}):
         with suppress(SeparatrixError):  # It has no live version, or that cannot be loaded.
-            others.append(await executor.load(routing.choose(name, None, canary=False)))
-    names = await executor.in_thread(
-        lambda: [other.name for other in others if other.rows.fits(request.rows[row])]
+            others.append(await service.model(name, None))
+    names = await service.executor.in_thread(
+        lambda: [] if model.rows.fits(row) else [m.name for m in others if m.rows.fits(row)]
     )
-    if names:
-        batch.errors[row].message += (
-            f"; no model was named, so this went to {model.name}, but the row fits "
-            f'{listed(names, 5)}: add "model": "{names[0]}"'
-        )
-
-
-def _predict_and_write(
-    request: InferenceRequest,
-    model: ServedModel,
-    batch: Batch,
-    progress: Progress | None = None,
-) -> tuple[Response, Observation]:
-    prediction = model.score(batch, request.options)
-    if request.explain:
-        model.explained(prediction, request.explain, progress)
-    observation = observe(model, prediction, request.options.track)
-    return request.write(model, prediction), observation
+    if not names:
+        return error
+    hint = f"no model was named, so this went to {model.name}, but the row fits {listed(names, 5)}"
+    return error.adding(hint).adding(setting("model", names[0]))
 
 
 async def _in_helper(
     caller: Request, protocol: Protocol, payload: Payload, routing: Routing
-) -> tuple[Response, Observation]:
+) -> Answer:
     service = service_of(caller)
     reply_file = service.store.scratch.folder / f"{uuid.uuid4().hex}.reply"
-    work = partial(_infer_in_helper, protocol, payload, routing, service.settings, reply_file)
+    work = partial(_helpers_work, protocol, payload, routing, service.settings, reply_file)
     # The helper only opens this file. If it created it, one whose caller had left would leak it.
     reply_file.touch()
     try:
-        response, observation = await while_caller_waits(caller, service.scoring_helpers.run(work))
-        if not response.body:
-            response = streamed(response, reply_file.open("rb"))
-        return response, observation
+        answer = await while_caller_waits(caller, service.scoring_helpers.run(work))
+        if not answer.response.body:
+            answer.response = streamed(answer.response, reply_file.open("rb"))
+        return answer
     finally:
         reply_file.unlink(missing_ok=True)
 
 
-_executor_of_helper = cache(Executor)
-
-
-def _infer_in_helper(
+def _helpers_work(
     protocol: Protocol, payload: Payload, routing: Routing, settings: Settings, reply_file: Path
-) -> tuple[Response, Observation]:
+) -> Answer:
     """A large reply's body is left in `reply_file`, so that the serving process never holds it."""
     if not payload.is_table:
         check_json_rows(payload.read(), settings.table_limits(predicting=True))
-    executor = _executor_of_helper(settings)
-    response, observation = asyncio.run(infer(None, protocol, payload, routing, executor))
-    if len(response.body) > LARGE_REPLY_BYTES:
+    request = protocol(payload)
+    version = routing.choose(request.options.model, request.options.version)
+    (answer,) = infer(model_cache(settings).load(version), [request])
+    if len(answer.response.body) > LARGE_REPLY_BYTES:
         with reply_file.open("r+b") as file:
-            file.write(response.body)
-        response.body = b""
-    return response, observation
+            file.write(answer.response.body)
+        answer.response.body = b""
+    return answer

@@ -71,9 +71,7 @@ class Gateway:
         scope, service = request.scope, service_of(request)
         route = scope["route"].path if "route" in scope else "unmatched"
         seen: Observation | None = scope.get("observation")
-        service.metrics.count_request(route, status, seconds, seen)
-        if "error_code" in scope:
-            service.metrics.count_error(route, scope["error_code"])
+        service.metrics.count(route, status, seconds, seen, scope.get("error_code"))
         if self._access_log:
             served = (seen.name, seen.version) if seen else None
             service.access_log.add(identifier, method, scope["path"], status, seconds, served)

@@ -11,7 +11,7 @@ from urllib.parse import unquote_to_bytes
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 
-from separatrix.app.api.charset import charset_of, decoded, known_encoding
+from separatrix.app.api.headers import charset_of, decoded, known_encoding
 from separatrix.models.errors import InvalidInputError, TooLargeError
 from separatrix.models.wording import quoted
 

@@ -56,10 +56,10 @@ def _typed(schema: type[BaseModel], fields: Fields) -> dict[str, Any]:
     for name, text in fields:
         value = getattr(schema.model_validate({name: text}, strict=False), name)
         if isinstance(value, list):
-            value = [*values.get(name, []), *value]
+            values.setdefault(name, []).extend(value)
         else:
             _require_same(name, values.get(name), value)
-        values[name] = value
+            values[name] = value
     return values
 
 

@@ -1,8 +1,9 @@
-"""A prediction as an HTTP response."""
+"""A prediction as an HTTP response, and replies that are too large to hold."""
 
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+import numpy as np
 from pydantic_core import to_json
 from starlette.responses import Response, StreamingResponse
 
@@ -11,21 +12,12 @@ from separatrix.app.settings import MB
 from separatrix.models.artifact import Prediction
 from separatrix.models.artifact.writing import Wanted, as_csv, as_fields
 
-
-class _JsonReply(Response):
-    """Skips the work that `Response` does for any status, type and headers."""
-
-    status_code, background = 200, None
-
-    def __init__(self, body: bytes) -> None:
-        self.body = body
-        length = (b"content-length", b"%d" % len(body))
-        self.raw_headers = [length, (b"content-type", b"application/json")]
+_VALUES_AT_ONCE = 2**14
 
 
 def json_reply(wanted: Wanted, model: ServedModel, prediction: Prediction) -> Response:
     reply = {"model": model.name, "version": model.version, **as_fields(prediction, wanted)}
-    return _JsonReply(to_json(reply, inf_nan_mode="null"))
+    return Response(to_json(reply, inf_nan_mode="null"), media_type="application/json")
 
 
 def csv_reply(wanted: Wanted, model: ServedModel, prediction: Prediction) -> Response:
@@ -52,3 +44,21 @@ def streamed(head: Response, body: BinaryIO) -> Response:
                 yield piece
 
     return StreamingResponse(pieces(), head.status_code, head.headers)
+
+
+def json_pieces(value: Any) -> Iterator[bytes]:
+    """The JSON of nested dicts that hold arrays, with few values as Python objects at a time."""
+    if isinstance(value, dict):
+        yield b"{"
+        for index, (key, each) in enumerate(value.items()):
+            yield b"," * bool(index) + to_json(key) + b":"
+            yield from json_pieces(each)
+        yield b"}"
+    elif isinstance(value, np.ndarray) and value.size > _VALUES_AT_ONCE:
+        step = max(1, _VALUES_AT_ONCE * len(value) // value.size)
+        for first in range(0, len(value), step):
+            part = to_json(value[first : first + step].tolist(), inf_nan_mode="null")
+            yield (b"," if first else b"[") + part[1:-1]
+        yield b"]"
+    else:
+        yield to_json(value, inf_nan_mode="null", fallback=np.ndarray.tolist)

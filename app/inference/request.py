@@ -1,6 +1,6 @@
 """A request for predictions, whichever protocol brought it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -33,7 +33,9 @@ class InferenceRequest:
     encode: Callable[[ServedModel], Batch]
     """Validates the rows against the chosen version."""
     write: Callable[[ServedModel, Prediction], Response]
-    rows: Sequence[Row] = ()
-    """The JSON rows, if they went to the default model because none was named."""
+    most_rows: int | None = None
+    """At least as many as it has, if the protocol can tell without knowing the version."""
+    first_row: Row | None = None
+    """To find the model that was meant, if none was named and the default one refuses."""
     explain: int | None = None
     """How many reasons each row is to get."""

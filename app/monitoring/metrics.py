@@ -1,127 +1,135 @@
-"""Prometheus metrics, summed over the workers through memory-mapped files.
+"""Prometheus metrics. Each worker counts in memory, and shares its counts through a file.
 
 Every label comes from the route table or from a stored model, never from a request.
 """
 
-import asyncio
 import hashlib
+import json
 import os
 import shutil
 import tempfile
+import threading
+import uuid
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, lru_cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client import generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
 
 from separatrix.app.errors import StartupError
 from separatrix.app.inference.observation import Observation
 from separatrix.app.store.locks import locked
 
-WRITE_SECONDS = 0.02
 BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
+_SERVED = ["model", "version"]
+_COUNTERS = {
+    "requests": ("Requests answered.", ["route", "status", *_SERVED]),
+    "errors": ("Requests refused or failed.", ["route", "code"]),
+    "batched_requests": ("Requests scored with others.", _SERVED),
+    "rows": ("Rows scored.", _SERVED),
+    "predictions": ("Rows by predicted class.", [*_SERVED, "class"]),
+}
+
+Counts = defaultdict[tuple[Any, ...], float]
+"""By a metric's name and then its labels."""
 
 
 class Metrics:
     def __init__(self, data_dir: Path) -> None:
         self._cleanup = ExitStack()
         self._folder = self._cleanup.enter_context(_shared_folder(data_dir))
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(self._folder)
-        # The library chooses this when it is imported, which is before we know the folder.
-        # The process's ID is cached, since the library asks for it at every write.
-        values.ValueClass = values.MultiProcessValue(cache(os.getpid))  # type: ignore[no-untyped-call]
-        self._unwritten: dict[tuple[object, ...], list[tuple[float, Observation | None]]] = {}
-        served = ["model", "version"]
-        self._requests = _counter("requests", "Requests answered.", ["route", "status", *served])
-        self._errors = _counter("errors", "Requests refused or failed.", ["route", "code"])
-        self._batched = _counter("batched_requests", "Requests scored with others.", served)
-        self._rows = _counter("rows", "Rows scored.", served)
-        self._predictions = _counter("predictions", "Rows by predicted class.", [*served, "class"])
-        self._seconds = Histogram(
-            "separatrix_request_seconds",
-            "From a request's arrival to the end of its reply.",
-            ["route", *served],
-            buckets=BUCKETS,
-            registry=None,
-        )
+        self._file = self._folder / f"{uuid.uuid4().hex}.json"
+        self._counts: Counts = defaultdict(float)
+        self._shared: Counts = defaultdict(float)
+        self._counting, self._sharing = threading.Lock(), threading.Lock()
 
-    def count_request(
-        self, route: str, status: int, seconds: float, seen: Observation | None
+    def count(
+        self, route: str, status: int, seconds: float, seen: Observation | None, error: str | None
     ) -> None:
-        """Buffered briefly, so that many requests cost one write to each series."""
-        if not self._unwritten:
-            asyncio.get_running_loop().call_later(WRITE_SECONDS, self.write)
-        key = (route, status, seen.name, seen.version) if seen else (route, status, "", "")
-        self._unwritten.setdefault(key, []).append((seconds, seen))
+        counts, (model, version) = self._counts, (seen.name, seen.version) if seen else ("", "")
+        with self._counting:
+            counts["requests", route, status, model, version] += 1
+            counts["seconds", route, model, version] += seconds
+            counts["bucket", route, model, version, bisect_left(BUCKETS, seconds)] += 1
+            if error:
+                counts["errors", route, error] += 1
+            if seen and seen.batched:
+                counts["batched_requests", model, version] += 1
+            for label, rows in seen.predicted.items() if seen else ():
+                counts["predictions", model, version, label] += rows
+                counts["rows", model, version] += rows
 
-    def write(self) -> None:
-        unwritten, self._unwritten = self._unwritten, {}
-        for (route, status, *served), requests in unwritten.items():
-            _series(self._requests, route, status, *served).inc(len(requests))
-            observe_all(_series(self._seconds, route, *served), [time for time, _ in requests])
-            if batched := sum(seen.batched for _, seen in requests if seen):
-                _series(self._batched, *served).inc(batched)
-            predicted: dict[str, int] = {}
-            for _, seen in requests:
-                for label, rows in seen.predicted.items() if seen else ():
-                    predicted[label] = predicted.get(label, 0) + rows
-            for label, rows in predicted.items():
-                _series(self._predictions, *served, label).inc(rows)
-                _series(self._rows, *served).inc(rows)
-
-    def count_error(self, route: str, code: str) -> None:
-        _series(self._errors, route, code).inc()
+    def share(self) -> Counts:
+        """This worker's counts, written for the others. If that fails, the next call catches up."""
+        with self._sharing:
+            with self._counting:
+                counts = self._counts.copy()
+            with suppress(OSError):
+                if counts != self._shared or not self._file.exists():
+                    _make_own(self._folder)  # systemd empties /dev/shm when its user logs out.
+                    draft = self._file.with_suffix(".draft")
+                    draft.write_text(json.dumps(list(counts.items())))
+                    draft.replace(self._file)
+                    self._shared = counts
+        return counts
 
     def exposition(self, jobs: Mapping[str, int]) -> bytes:
-        registry = CollectorRegistry()
-        MultiProcessCollector(registry, str(self._folder))  # type: ignore[no-untyped-call]
-        registry.register(_JobCounts(jobs))
-        return generate_latest(registry)
+        """The sums over all workers, those that have ended included, so that none ever falls."""
+        totals = self.share().copy()
+        for file in set(self._folder.glob("*.json")) - {self._file}:
+            with suppress(FileNotFoundError):
+                for key, count in json.loads(file.read_text()):
+                    totals[tuple(key)] += count
+        return generate_latest(_Totals(totals, jobs))
 
     def close(self) -> None:
-        self.write()
+        self.share()
         self._cleanup.close()
 
 
-class _JobCounts(Collector):
-    def __init__(self, jobs: Mapping[str, int]) -> None:
-        self._jobs = jobs
+class _Totals(Collector):
+    def __init__(self, totals: Counts, jobs: Mapping[str, int]) -> None:
+        self._totals, self._jobs = totals, jobs
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        family = GaugeMetricFamily("separatrix_jobs", "Jobs on record.", labels=["status"])
+    def collect(self) -> Iterator[Metric]:
+        counters = {
+            name: CounterMetricFamily(f"separatrix_{name}", text, labels=labels)
+            for name, (text, labels) in _COUNTERS.items()
+        }
+        seconds = HistogramMetricFamily(
+            "separatrix_request_seconds",
+            "From a request's arrival to the end of its reply.",
+            labels=["route", *_SERVED],
+        )
+        bounds = [*(str(float(bound)) for bound in BUCKETS), "+Inf"]
+        for (name, *labels), total in self._totals.items():
+            if name in counters:
+                counters[name].add_metric(list(map(str, labels)), total)
+            elif name == "seconds":
+                counts = (self._totals.get(("bucket", *labels, i), 0) for i in range(len(bounds)))
+                buckets = list(zip(bounds, accumulate(counts), strict=True))
+                seconds.add_metric(list(map(str, labels)), buckets, total)
+        jobs = GaugeMetricFamily("separatrix_jobs", "Jobs on record.", labels=["status"])
         for status, count in self._jobs.items():
-            family.add_metric([status], count)
-        yield family
-
-
-def observe_all(histogram: Histogram, times: list[float]) -> None:
-    """Like `observe` for each time, with one write for each bucket and not two for each time."""
-    histogram._sum.inc(sum(times))
-    counts = np.bincount(np.searchsorted(BUCKETS, times)).tolist()
-    for bucket, count in zip(histogram._buckets, counts, strict=False):
-        if count:
-            bucket.inc(count)
-
-
-def _counter(name: str, description: str, labels: list[str]) -> Counter:
-    return Counter(f"separatrix_{name}", description, labels, registry=None)
-
-
-@lru_cache(maxsize=4096)
-def _series(metric: Counter | Histogram, *labels: object) -> Any:
-    return metric.labels(*labels)
+            jobs.add_metric([status], count)
+        yield from (*counters.values(), seconds, jobs)
 
 
 @contextmanager
 def _shared_folder(data_dir: Path) -> Iterator[Path]:
     """A service's first worker empties the folder, and its last worker removes it."""
-    # In memory if possible: on a full disk, writing to a mapped file kills the process.
+    # In memory if possible, since a container's disk may be read-only.
     root = Path("/dev/shm" if os.access("/dev/shm", os.W_OK) else tempfile.gettempdir())
     service = hashlib.sha256(os.fsencode(data_dir.resolve())).hexdigest()[:16]
     folder = root / f"separatrix-{os.getuid()}-{service}"
@@ -134,10 +142,14 @@ def _shared_folder(data_dir: Path) -> Iterator[Path]:
     with ExitStack() as use:
         with locked(data_dir):
             remove_if_unused()
-            folder.mkdir(0o700, exist_ok=True)
-            if folder.lstat().st_uid != os.getuid():
-                raise StartupError(f"{folder} belongs to another user; remove it")
+            _make_own(folder)
             use.enter_context(locked(folder, shared=True))
         yield folder
     with suppress(FileNotFoundError), locked(data_dir):
         remove_if_unused()
+
+
+def _make_own(folder: Path) -> None:
+    folder.mkdir(0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise StartupError(f"{folder} belongs to another user; remove it")

@@ -22,7 +22,7 @@ class LearnedValues(BaseModel):
 
 
 def parameters_of(model: Predictor) -> LearnedValues:
-    """Those of a blend are its heavier member's."""
+    """Those of a blend are its heavier member's. In `scaled` and `original`, they are arrays."""
     card, basis, preprocessor = model.card, model.pipeline.basis, model.pipeline.preprocessor
     learned = model.pipeline.classifier.parameters()
     if isinstance(learned.get("support_vectors"), Sparse):  # As dense rows they could be gigabytes.
@@ -40,12 +40,13 @@ def parameters_of(model: Predictor) -> LearnedValues:
         original["coef"] = scaled["coef"] / scale
         original["intercept"] = scaled["intercept"] - original["coef"] @ center
     if "support_vectors" in scaled:
-        original["support_vectors"] = center + scale * scaled["support_vectors"]
+        original["support_vectors"] = scale * scaled["support_vectors"]
+        original["support_vectors"] += center
     return LearnedValues(
         classes=card.classes,
         columns=columns,
         center=center.tolist(),
         scale=scale.tolist(),
-        scaled={name: value.tolist() for name, value in scaled.items()},
-        original={name: value.tolist() for name, value in original.items()},
+        scaled=scaled,
+        original=original,
     )

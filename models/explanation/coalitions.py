@@ -42,6 +42,15 @@ def effects_by_coalitions(
     return effects, exact
 
 
+def coalition_count(n: int) -> int:
+    """How many coalitions are scored for `n` active players."""
+    return 1 << n if n <= MAX_ENUMERATED_PLAYERS else 2 * _order_count(n) * (n + 1)
+
+
+def _order_count(n: int) -> int:
+    return max(1, SAMPLED_COALITIONS // n // 2)
+
+
 def _enumerated(n: int, worth: Worth) -> Floats:
     """A coalition is a number, with a bit for each player."""
     numbers, bits = np.arange(2**n), 1 << np.arange(n)
@@ -63,7 +72,7 @@ def _sampled(n: int, worth: Worth) -> Floats:
     whose interactions are of two players at most.
     """
     random = np.random.default_rng(0)
-    places = np.array([random.permutation(n) for _ in range(max(1, SAMPLED_COALITIONS // n // 2))])
+    places = np.array([random.permutation(n) for _ in range(_order_count(n))])
     places = np.concatenate((places, n - 1 - places))
     scores = worth(
         len(places) * (n + 1), lambda part: places[part // (n + 1)] < part[:, None] % (n + 1)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from separatrix.models.arrays import Floats
-from separatrix.models.explanation.coalitions import effects_by_coalitions
+from separatrix.models.explanation.coalitions import coalition_count, effects_by_coalitions
 from separatrix.models.explanation.game import Game, empty_bags
 from separatrix.models.explanation.linear import LinearEffects
 from separatrix.models.features.profile import FeatureProfile
-from separatrix.models.features.samples import Bags
+from separatrix.models.features.samples import Bags, take_bags
 from separatrix.models.pipeline import Pipeline
 from separatrix.models.progress import Progress
 
@@ -50,6 +50,15 @@ class Explainer:
     def game(self, raw: Floats, bags: Bags) -> Game:
         """Of one raw row."""
         return Game(self.typical, raw, bags, self._sparse)
+
+    def work(self, raw: Floats, bags: Bags) -> int:
+        """About how many multiplications `attribute` takes for all these rows."""
+        total = len(raw) * sum(linear.work for linear, _ in self.linear)
+        for row in range(len(raw) if self._others else 0):
+            game = self.game(raw[row], take_bags(bags, slice(row, row + 1)))
+            count = coalition_count(int(game.active().sum()))
+            total += count * sum(member.work(1, game.bags) for member, _ in self._others)
+        return total
 
     def attribute(self, game: Game, label: int, progress: Progress) -> Attribution:
         effects, exact = np.zeros(game.n_players), True

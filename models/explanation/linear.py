@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats
 from separatrix.models.explanation.game import Game
+from separatrix.models.learning.classifier import WORK_PER_VALUE
 from separatrix.models.pipeline import Pipeline
 
 
@@ -31,6 +32,8 @@ class LinearEffects:
         # The last factor is always 1, and pads the shorter pieces.
         padded = [[*piece[3], *[-1] * depth][:depth] for piece in pieces]
         self._changed = np.array(padded, np.intp).T
+        self.work = WORK_PER_VALUE * len(pieces) * (1 + depth)
+        """About how many multiplications `effects` takes."""
 
     @np.errstate(all="ignore")
     def effects(self, game: Game, label: int) -> Floats:

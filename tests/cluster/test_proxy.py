@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from tests.engines import Engine, compose, free_ports
-from tests.harness import SETOSA, eventually, refusal
+from tests.harness import OFFERS_HTTP2, SETOSA, eventually, ok, refusal
 
 
 @contextmanager
@@ -61,6 +61,10 @@ def test_no_prediction_fails_when_a_replica_stops_or_is_dead(start_server, tmp_p
     settings = {"run_jobs": False, "stop_delay_seconds": delay}
     a, b = (start_server(port=port, **settings) for port in free_ports(2))
     with proxy_of([a, b], tmp_path) as url:
+        # Caddy passes the offer on, over connections that other requests have used.
+        with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+            for headers in [{}] * 5 + [OFFERS_HTTP2] * 5:
+                ok(client.post("/predict", json={"features": SETOSA}, headers=headers))
         with under_load(url):
             a.process.terminate()
             refusal(eventually(lambda: (reply := a.get("/health")).is_error and reply), 503)

@@ -5,14 +5,10 @@ import sys
 from contextlib import closing
 from http.client import HTTPConnection
 
-import httpx
 import pytest
 
-from tests.harness import COMMAND, SETOSA, Server, environment, ok
+from tests.harness import COMMAND, OFFERS_HTTP2, SETOSA, Server, environment, ok
 from tests.samples import columns, messages
-
-# As from Java's HttpClient, or `curl --http2`.
-OFFERS_HTTP2 = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAQ"}
 
 
 def test_a_restart_loads_what_was_trained_and_trains_nothing(start_server):
@@ -43,15 +39,6 @@ def test_plain_uvicorn_serves_too(first_start, tmp_path):
             connection.request("POST", "/train", headers=OFFERS_HTTP2 | {"Content-Length": "2"})
             lost = connection.getresponse()
             assert (lost.status, b"Upgrade header" in lost.read()) == (422, True)
-
-
-def test_an_offer_of_http2_is_declined_and_the_body_kept(server):
-    with httpx.Client(
-        base_url=server.url, headers=OFFERS_HTTP2, timeout=120, trust_env=False
-    ) as client:
-        for rows in (1, 30_000, 2):
-            reply = client.post("/predict", json={"instances": [SETOSA] * rows})
-            assert ok(reply)["predictions"] == ["setosa"] * rows
 
 
 @pytest.mark.parametrize(
@@ -117,7 +104,7 @@ def test_the_service_starts_without_the_search():
 
 
 def test_a_training_process_starts_without_the_database_or_web_libraries():
-    script = "import sys, app.jobs.training; print(*sys.modules)"
+    script = "import sys, separatrix.app.jobs.training; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "separatrix.models.training.fit" in modules
     assert not {"sqlalchemy", "fastapi", "sklearn"} & modules

@@ -65,3 +65,28 @@ def test_a_large_batch_is_scored_in_a_helper_that_may_die_between_requests(stric
         helper.kill()
         eventually(lambda helper=helper: helper.status() == psutil.STATUS_ZOMBIE)
     assert len(ok(strict.post("/predict", content=batch(20_000)))["predictions"]) == 20_000
+
+
+def cpu_seconds(server):
+    return sum(psutil.Process(server.pid).cpu_times()[:2])
+
+
+@pytest.mark.parametrize(
+    ("content", "headers"),
+    [
+        (b"a=" + b" " * 250_000 + b"\nx", {}),
+        (b"ids=a&" * 43_000, {}),
+        (gzip.compress(b"") * 50_000, GZIP),
+        (b"1,2\n", {"Content-Type": 'text/csv; a="' + ";" * 500_000}),
+        (b"1,2\n", {"Content-Type": "multipart/form-data" + " ;" * 250_000}),
+        (b"1,2\n", {"Accept": " ;" * 250_000}),
+        (b"[1" + b"]  " * 80_000 + b"x", {}),
+        (b"{" + b"}\n  " * 60_000, {}),
+    ],
+    ids=["spaces", "fields", "members", "quoted", "options", "accept", "brackets", "braces"],
+)
+def test_no_body_or_header_takes_time_out_of_proportion_to_its_size(strict, content, headers):
+    """Each takes a fraction of a second. A step that is quadratic would pass the cap."""
+    before = cpu_seconds(strict)
+    assert strict.post("/predict", content=content, headers=headers).is_client_error
+    assert cpu_seconds(strict) - before < 5

@@ -149,3 +149,23 @@ def test_default_memory_limits_follow_the_container(membership, files, tmp_path,
     assert (Settings().job_memory_mb, Settings().model_memory_mb) == (1024, 256)
     assert Settings(workers=2).job_memory_mb == 512
     assert Settings(job_memory_mb=4000).job_memory_mb == 4000
+
+
+def test_a_wide_svm_refuses_costly_reasons_and_streams_its_parameters(capped, tmp_path):
+    X = np.random.default_rng(0).integers(10, size=(1000, 2000))
+    y = X[:, 0] % 2  # Unrelated to distance, so that every row is a support vector.
+    table = columns(**{f"x{i}": x for i, x in enumerate(X.T)}, y=y)
+    options = {"params": '{"probability": false}', "test_size": "0.1"}
+    capped.train_on(table, name="wide-svm", algorithm="svm", **options)
+    request = {"model": "wide-svm", "explain": 3, "instances": X.tolist()}
+    message = refusal(capped.post("/predict", json=request), 413)
+    assert re.search(r"SEPARATRIX_MAX_EXPLAIN_SECONDS.*send about \d+ at a time", message)
+    assert ok(capped.post("/predict", json=request | {"instances": X[:1].tolist()}))["explanations"]
+
+    Path(f"/proc/{capped.pid}/clear_refs").write_text("5")  # Starts the peak afresh.
+    before = peak_mb(capped)
+    values = ok(capped.get("/models/wide-svm/versions/1/parameters"))
+    assert peak_mb(capped) < before + 80
+    support = values["scaled"]["support"]
+    assert len(support) > 900
+    np.testing.assert_allclose(values["original"]["support_vectors"], X[support], atol=1e-4)

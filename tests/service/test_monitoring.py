@@ -1,12 +1,17 @@
 import json
+import os
+import shutil
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
-from prometheus_client import Histogram
+from prometheus_client import CollectorRegistry, Histogram
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn.datasets import load_iris
 
-from separatrix.app.monitoring.metrics import BUCKETS, observe_all
+from separatrix.app.monitoring.metrics import BUCKETS, Metrics
 from tests.harness import SETOSA, VIRGINICA, eventually, ok
 from tests.samples import customers, to_csv
 
@@ -24,7 +29,16 @@ def total(server, name, **labels):
     )
 
 
-def test_metrics_and_drift_add_up_over_workers(start_server):
+def metrics_folder(server):
+    """The one that this server's workers hold open."""
+    for worker in psutil.Process(server.pid).children():
+        for link in Path(f"/proc/{worker.pid}/fd").iterdir():
+            if (path := link.resolve()).name.startswith(f"separatrix-{os.getuid()}-"):
+                return path
+    raise AssertionError("no worker has the folder open")
+
+
+def test_metrics_and_drift_add_up_over_workers_and_outlive_their_folder(start_server):
     server = start_server(workers=2)
     eventually(lambda: server.log.count("startup complete") == 2)
     request = {"model": "svm", "instances": [SETOSA, SETOSA, VIRGINICA]}
@@ -45,9 +59,15 @@ def test_metrics_and_drift_add_up_over_workers(start_server):
     assert "made-up" not in server.get("/metrics").text
     eventually(lambda: ok(server.get("/models/svm/drift"))["rows"] == 20_180)
 
+    shutil.rmtree(folder := metrics_folder(server))
+    ok(server.post("/predict", json=request))
+    eventually(lambda: len(list(folder.glob("*.json"))) == 2)
+    eventually(lambda: total(server, "rows_total", **svm) == 20_183)
+    eventually(lambda: ok(server.get("/models/svm/drift"))["rows"] == 20_183)
+
     server.restart()
     assert total(server, "rows_total") == 0
-    assert ok(server.get("/models/svm/drift"))["rows"] == 20_180
+    assert ok(server.get("/models/svm/drift"))["rows"] == 20_183
 
 
 def test_json_logs_carry_the_request_id_and_no_values(start_server):
@@ -105,17 +125,19 @@ def test_requests_scored_together_are_each_counted_once(server, fresh_model):
     assert report["latest_batch"] is None  # No one request was large enough to be judged.
 
 
-def test_times_fall_in_the_buckets_that_the_library_would_choose():
+def test_times_fall_in_the_buckets_that_the_library_would_choose(tmp_path):
     times = [0.0, *BUCKETS, *np.random.default_rng(0).lognormal(-4, 4, 200).tolist()]
-    ours, theirs = (Histogram("seconds", "", buckets=BUCKETS, registry=None) for _ in range(2))
-    observe_all(ours, times)
-    for time in times:
-        theirs.observe(time)
-    values = [
-        [sample.value for sample in each.collect()[0].samples if sample.name != "seconds_created"]
-        for each in (ours, theirs)
-    ]
-    assert values[0] == pytest.approx(values[1], rel=1e-12)
+    registry, labels = CollectorRegistry(), {"route": "/", "model": "", "version": ""}
+    theirs = Histogram("separatrix_request_seconds", "", labels, buckets=BUCKETS, registry=registry)
+    with closing(Metrics(tmp_path)) as ours:
+        for time in times:
+            ours.count("/", 200, time, None, None)
+            theirs.labels(**labels).observe(time)
+        families = text_string_to_metric_families(ours.exposition({}).decode())
+    (histogram,) = (family for family in families if family.type == "histogram")
+    assert len(histogram.samples) == len(BUCKETS) + 3
+    for sample in histogram.samples:
+        assert sample.value == pytest.approx(registry.get_sample_value(sample.name, sample.labels))
 
 
 @pytest.mark.parametrize("direction", [1, -1])

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 
 from separatrix import Predictor, train_model
-from separatrix.app.inference.executor import INLINE_WORK
+from separatrix.app.inference.model import QUICK_WORK
 from separatrix.models.artifact import read_artifact
 from tests.harness import SETOSA, Server, eventually, ok, refusal
 from tests.samples import columns, customers, to_csv
@@ -56,7 +56,7 @@ def test_a_canary_gets_its_share_whatever_either_version_costs(server):
     exported = server.get("/models/costly/versions/2/artifact").content
     assert (
         len(rows) * read_artifact(io.BytesIO(exported)).pipeline.classifier.work_per_row
-        > INLINE_WORK
+        > QUICK_WORK
     )
     body = {"model": "costly", "instances": rows}
     for live, canary in ((1, 2), (2, 1)):

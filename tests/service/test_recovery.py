@@ -44,6 +44,7 @@ def test_an_unreadable_version_is_refused_by_name_and_left_alone(start_server, c
     assert cause in message
     assert server.probabilities(model="softmax")
     assert ok(server.get("/ready"))
+    assert cause in refusal(server.get("/v2/models/svm/ready"), 400)
     assert server.train(name="svm")["version"] == 2
     assert cause in refusal(server.post("/models/svm/rollback"), 503)
     assert server.probabilities(model="svm")

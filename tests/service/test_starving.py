@@ -188,9 +188,9 @@ def test_explaining_ends_when_its_caller_leaves(server):
     X = np.random.default_rng(0).normal(size=(30, 1500)).round(1)
     table = columns(**{f"x{i}": x for i, x in enumerate(X)}, y=X[0] * X[1] > 0)
     server.train_on(table, name="slow-reasons", algorithm="svm")
-    request = {"model": "slow-reasons", "explain": 1, "instances": X.T[:1000].tolist()}
+    request = {"model": "slow-reasons", "explain": 1, "instances": X.T[:300].tolist()}
     with ExitStack() as stack:
-        for _ in range(20):  # Together, many minutes of work.
+        for _ in range(20):  # Together, over a minute of work.
             stack.enter_context(connection(server, post("/predict", json.dumps(request).encode())))
         assert server.probabilities()
     assert ok(server.post("/predict", json=request | {"instances": [[0] * 30]}))["explanations"]

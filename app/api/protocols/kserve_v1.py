@@ -136,6 +136,6 @@ def _read(name: str, version: str | None, payload: Payload) -> InferenceRequest:
     options = options_at(name, version, request.parameters, payload.fields)
     encode = partial(encode_json, getattr(request, source), source)
     probabilities = request.signature_name == "predict_proba"
-    return InferenceRequest(
-        options, probabilities, encode, partial(plain_reply, key, probabilities)
-    )
+    write = partial(plain_reply, key, probabilities)
+    rows = len(request.instances) if isinstance(request.instances, list) else None
+    return InferenceRequest(options, probabilities, encode, write, rows)

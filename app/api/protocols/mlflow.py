@@ -107,4 +107,6 @@ def _read(payload: Payload) -> InferenceRequest:
         return encode_json(request.rows(given[0], model.columns), given[0], model)
 
     write = partial(plain_reply, "predictions", probabilities)
-    return InferenceRequest(options, probabilities, encode, write)
+    data = request.dataframe_split.data if request.dataframe_split else getattr(request, given[0])
+    rows = len(data) if isinstance(data, list) else None
+    return InferenceRequest(options, probabilities, encode, write, rows)

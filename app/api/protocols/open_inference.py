@@ -13,9 +13,9 @@ from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from separatrix.app.api.accept import prefers
 from separatrix.app.api.body import Payload
 from separatrix.app.api.context import header, service_of
+from separatrix.app.api.headers import prefers
 from separatrix.app.api.inference import respond
 from separatrix.app.api.openapi import request_body
 from separatrix.app.api.protocols.common import VersionText, is_feature, loaded, options_at
@@ -185,9 +185,9 @@ def _read(
     options = options_at(name, version, request.parameters, payload.fields)
     encode = partial(_encode, request.inputs, binary)
     probabilities = any(output.name == "predict_proba" for output in wanted)
-    return InferenceRequest(
-        options, probabilities, encode, partial(_reply, request, wanted, compress)
-    )
+    write = partial(_reply, request, wanted, compress)
+    rows = max(request.inputs[0].shape[:1], default=1)
+    return InferenceRequest(options, probabilities, encode, write, rows)
 
 
 def _split(body: bytes, json_length: str) -> tuple[bytes, memoryview]:

@@ -18,6 +18,7 @@ from separatrix.app.api.paging import Limit, Offset, Page
 from separatrix.app.api.routes.models import ModelName
 from separatrix.app.errors import StorageFullError, UnavailableError
 from separatrix.app.inference.evaluating import LabelledTable, VersionAndData, compare, evaluate
+from separatrix.app.inference.model import Cost
 from separatrix.app.inference.request import PredictOptions
 from separatrix.app.service import Service
 from separatrix.app.workers.pool import bytes_of, is_heavy
@@ -149,7 +150,7 @@ async def _run(
     needs_helper = (
         any(each.data for each in versions)
         or is_heavy(table.source)
-        or any(model.is_costly(bytes_of(table.source)) for model in models)
+        or any(model.cost(bytes_of(table.source)) is Cost.HEAVY for model in models)
     )
     run = service.helpers.run if needs_helper else asyncio.to_thread
     return await while_caller_waits(request, run(work))

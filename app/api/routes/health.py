@@ -5,8 +5,8 @@ from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from separatrix.app.api.accept import prefers
 from separatrix.app.api.context import header, service_of
+from separatrix.app.api.headers import prefers
 from separatrix.app.errors import UnavailableError
 
 router = APIRouter(tags=["Health"])

@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query
 from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
 
 from separatrix.app.api.context import service_of
 from separatrix.app.api.paging import Limit, Offset, Page
+from separatrix.app.api.replies import json_pieces
 from separatrix.models.artifact.effects import Effects, effects_of
 from separatrix.models.artifact.parameters import parameters_of
 from separatrix.models.artifact.schema import row_schema
@@ -46,12 +48,13 @@ def get_version(request: Request, name: ModelName, version: VersionNumber) -> Ve
     return service_of(request).store.registry.version(name, version)
 
 
-@router.get("/models/{name}/versions/{version}/parameters")
-async def get_parameters(request: Request, name: ModelName, version: VersionNumber) -> Parameters:
+@router.get("/models/{name}/versions/{version}/parameters", response_model=Parameters)
+async def get_parameters(request: Request, name: ModelName, version: VersionNumber) -> Response:
     """The learned values, in scaled and in original units."""
     model = await service_of(request).model(name, version)
     values = await asyncio.to_thread(parameters_of, model)
-    return Parameters.model_construct(name=name, version=version, **dict(values))
+    pieces = json_pieces({**dict(values), "name": name, "version": version})
+    return StreamingResponse(pieces, media_type="application/json")
 
 
 @router.get("/models/{name}/versions/{version}/effects")

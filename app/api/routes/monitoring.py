@@ -21,7 +21,6 @@ router = APIRouter(tags=["Monitoring"])
 async def metrics(request: Request) -> PlainTextResponse:
     """For Prometheus, over all the workers of this host."""
     service, jobs = service_of(request), {}
-    service.metrics.write()
     with suppress(UnavailableError):
         jobs = await asyncio.to_thread(service.store.jobs.counts)
     text = await asyncio.to_thread(service.metrics.exposition, jobs)

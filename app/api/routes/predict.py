@@ -10,9 +10,9 @@ from pydantic import Field, SkipValidation, WithJsonSchema
 from starlette.requests import Request
 from starlette.responses import Response
 
-from separatrix.app.api.accept import prefers
 from separatrix.app.api.body import Payload
 from separatrix.app.api.context import header
+from separatrix.app.api.headers import prefers
 from separatrix.app.api.inference import Protocol, respond
 from separatrix.app.api.matrix import MATRIX_BYTES, JsonMatrix
 from separatrix.app.api.openapi import request_body
@@ -23,6 +23,7 @@ from separatrix.models.artifact.prediction import ExplainOptions, IdOptions, Pre
 from separatrix.models.artifact.writing import Wanted
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import MissingColumnsError
+from separatrix.models.messages import setting
 from separatrix.models.rows.batch import Batch
 from separatrix.models.rows.from_values import Row
 from separatrix.models.rows.ids import ids_of_rows
@@ -106,8 +107,8 @@ def _read(probabilities: bool, wants_csv: bool, payload: Payload) -> InferenceRe
         options, rows, source = _read_json(payload)
         encode = partial(_encode_rows, rows, source, options.ids)
     write = _writer(wants_csv, probabilities, options.on_error == "report", options.all_warnings)
-    unnamed = () if options.model else rows
-    return InferenceRequest(options, probabilities, encode, write, unnamed, options.explain)
+    count, first = (len(rows), rows[0]) if rows else (None, None)
+    return InferenceRequest(options, probabilities, encode, write, count, first, options.explain)
 
 
 def _read_json(payload: Payload) -> tuple[PredictRequest, Sequence[Row], str]:
@@ -157,4 +158,5 @@ def encode_table(
     except MissingColumnsError as error:
         if options.model:
             raise
-        raise error.adding(f"no model was named, so this went to {model.name}") from None
+        hint = f"no model was named, so this went to {model.name}"
+        raise error.adding(hint).adding(setting("model")) from None

@@ -1,6 +1,8 @@
-"""The `charset` of a body or of a form's part."""
+"""What headers say: the `charset` of a body or a form's part, and what a client accepts."""
 
 import codecs
+import re
+from functools import lru_cache
 
 from pydantic import ValidationError
 from python_multipart.multipart import parse_options_header
@@ -12,6 +14,22 @@ from separatrix.models.wording import quoted
 BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 # What `file --mime` says when it cannot name an encoding.
 _NO_ENCODING = ("", "binary", "unknown-8bit")
+_WEIGHT = re.compile(r";\s*q\s*=\s*([01](?:\.\d*)?)")
+
+
+@lru_cache(maxsize=64)
+def prefers(accept: str, offer: str, usual: str) -> bool:
+    """Whether the header names `offer` and ranks it above `usual`: by weight, then by order."""
+    ranks: dict[str, tuple[float, int]] = {}
+    for position, entry in enumerate(accept.lower().split(",")):
+        weight = float(found[1]) if (found := _WEIGHT.search(entry)) else 1.0
+        ranks.setdefault(entry.partition(";")[0].strip(), (weight, -position))
+    if offer not in ranks or not ranks[offer][0]:
+        return False
+    if usual in ranks:
+        return ranks[offer] > ranks[usual]
+    wildcards = (f"{usual.partition('/')[0]}/*", "*/*", "*")
+    return ranks[offer][0] >= next((ranks[each][0] for each in wildcards if each in ranks), 0)
 
 
 def charset_of(content_type: str) -> str | None:
