@@ -79,7 +79,7 @@ def cpu_seconds(server):
         (gzip.compress(b"") * 50_000, GZIP),
         (b"1,2\n", {"Content-Type": 'text/csv; a="' + ";" * 500_000}),
         (b"1,2\n", {"Content-Type": "multipart/form-data" + " ;" * 250_000}),
-        (b"1,2\n", {"Accept": " ;" * 250_000}),
+        (b"1,2\n", {"Accept": ";" + " ;" * 250_000}),
         (b"[1" + b"]  " * 80_000 + b"x", {}),
         (b"{" + b"}\n  " * 60_000, {}),
     ],
