@@ -84,10 +84,13 @@ class Splitter:
             return np.where(np.bincount(y)[y] > 1, folds, -1)
         _, groups, sizes = np.unique(self.groups[rows], return_inverse=True, return_counts=True)
         ties = np.random.default_rng(seed).random(len(sizes))
-        order = np.lexsort((ties, -sizes, (np.bincount(groups, y) / sizes).round()))
-        # Dealt back and forth, so that no fold always gets the larger group.
-        turns = np.argsort(order) % (2 * FOLDS)
-        return np.asarray(np.minimum(turns, 2 * FOLDS - 1 - turns)[groups])
+        labels = (np.bincount(groups, y) / sizes).round()
+        places = np.argsort(np.lexsort((ties, -sizes, labels)))
+        # Each class's groups are dealt back and forth, so that no fold always gets the larger
+        # one, and from where the last class ended, so that its first few go to different folds.
+        first = np.sort(labels).searchsorted(labels)
+        turns = (places - first) % (2 * FOLDS)
+        return np.asarray((first + np.minimum(turns, 2 * FOLDS - 1 - turns))[groups] % FOLDS)
 
 
 RANDOM = Splitter()

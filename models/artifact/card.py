@@ -59,6 +59,11 @@ class Card(Record):
     loss_curve: list[float]
     metric: Metric = "accuracy"
     metrics: Metrics
+    held_out_by: dict[str, str] = Field(
+        default={},
+        description="The `group` or `time` column that `metrics` are split by though no option "
+        "named it, because that split scored clearly lower.",
+    )
     leaderboard: list[LeaderboardEntry] = Field(default=[], description="The winner is first.")
     importance: list[Importance] = Field(default=[], description="The most important is first.")
     warnings: list[Notice]
@@ -82,4 +87,6 @@ class Card(Record):
         orders = {name: each.order for name, each in formats.items() if each.order}
         unchecked = [name for name, each in formats.items() if each.lenient]
         unchecked += [column.name for column in self.ignored]
-        return Previous(self.origin, roles, orders, unchecked) if self.origin else None
+        return (
+            Previous(self.origin, roles, orders, unchecked, self.classes) if self.origin else None
+        )

@@ -1,5 +1,6 @@
 """From a table's target column to classes."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from separatrix.models.arrays import Indices
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.features.matching import similar_labels, whole_number
-from separatrix.models.messages import Notice
+from separatrix.models.features.matching import whole_number
+from separatrix.models.messages import Notice, setting
 from separatrix.models.records import Label
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.table import Column
@@ -27,16 +28,18 @@ class Labels:
     warnings: list[Notice]
 
 
-def read_labels(column: Column, summary: ColumnSummary, forced: bool, limits: Limits) -> Labels:
+def read_labels(
+    column: Column, summary: ColumnSummary, forced: bool, limits: Limits, earlier: Collection[Label]
+) -> Labels:
+    """`forced` takes every value as a class. `earlier` are the classes of the version before."""
     name = quoted(column.name)
     if not (forced or summary.role == "code") and (summary.problem or is_continuous(column)):
-        raise InvalidInputError.at(
-            ["target"],
-            summary.problem
-            or f"{name} is a quantity with {summary.distinct:,} different values, so this is a "
-            "regression problem and not classification; choose another target, group the values, "
-            "or name the column in categorical if they really are classes",
+        cause = summary.problem or (
+            f"{name} is a quantity with {summary.distinct:,} different values, so this is a "
+            "regression problem and not classification; choose another target, or group the values"
         )
+        remedy = setting("categorical", [column.name], "if they really are classes")
+        raise InvalidInputError.at(["target"], cause, remedy)
     if summary.distinct > limits.max_classes:
         raise InvalidInputError.at(
             ["target"],
@@ -45,19 +48,35 @@ def read_labels(column: Column, summary: ColumnSummary, forced: bool, limits: Li
             "target?",
         )
     text = column.text()
-    used = [text.values[code] for code in np.unique(text.codes).tolist() if code >= 0]
-    typed = [value for value in used if value not in text.missing]
-    numbers = {value: n for value in typed if (n := whole_number(value)) is not None}
-    label_of: dict[str, Label] = {v: v for v in typed} if len(numbers) < len(typed) else {**numbers}
+    counts = np.bincount(text.codes + 1, minlength=len(text.values) + 1)[1:].tolist()
+    rows = {v: n for v, n in zip(text.values, counts, strict=True) if n and v not in text.missing}
+    numbers = {value: n for value in rows if (n := whole_number(value)) is not None}
+    label_of: dict[str, Label] = {v: v for v in rows} if len(numbers) < len(rows) else {**numbers}
+    merged = [] if forced or len(numbers) == len(rows) else _spellings(rows, set(earlier))
+    label_of |= {spelling: group[0] for group in merged for spelling in group}
     classes = sorted(set(label_of.values()))
     if len(classes) < 2:
         has = f"only the class {quoted(classes[0])}" if classes else "no values"
         if text.missing:
             has += f" ({_as_no_label(text.missing)})"
         raise InvalidInputError.at(["target"], f"{name} has {has}; a classifier needs two or more")
-    index_of = {value: classes.index(label) for value, label in label_of.items()}
+    place = {label: index for index, label in enumerate(classes)}
+    index_of = {value: place[label] for value, label in label_of.items()}
     y = np.array([*(index_of.get(value, -1) for value in text.values), -1])[text.codes]
-    return Labels(classes, y, _warnings(column.name, classes, y, text.missing))
+    return Labels(classes, y, _warnings(column.name, merged, y, text.missing))
+
+
+def _spellings(rows: dict[str, int], earlier: set[Label]) -> list[list[str]]:
+    """The groups of labels that are one word but for case or a trailing dot.
+
+    The first of each names the class: the spelling that callers know, or else the commonest.
+    """
+    groups: dict[str, list[str]] = {}
+    for label in sorted(rows, key=lambda label: (label not in earlier, -rows[label], label)):
+        word = label.casefold().removesuffix(".")
+        # Case is all that tells the grades A and a apart, or the genotypes AA and Aa.
+        groups.setdefault(word if len(set(word)) > 1 else label, []).append(label)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def is_continuous(column: Column) -> bool:
@@ -74,20 +93,23 @@ def is_continuous(column: Column) -> bool:
     return not (numbered and len(present) >= ROWS_OF_A_NUMBERED_CLASS * len(values))
 
 
-def _warnings(target: str, classes: list[Label], y: Indices, gaps: frozenset[str]) -> list[Notice]:
+def _warnings(
+    target: str, merged: list[list[str]], y: Indices, gaps: frozenset[str]
+) -> list[Notice]:
     warnings = [
-        Notice(
-            code="similar_labels",
-            message=f"the labels {listed([quoted(label) for label in group])} differ only in case "
-            "or a trailing dot, and were trained as separate classes; if they are one, spell "
-            "them alike in the file",
+        Notice.of(
+            "similar_labels",
+            f"the labels {listed([quoted(label) for label in group])} differ only in case or a "
+            f"trailing dot, so they are one class, {quoted(group[0])}",
+            setting("categorical", [target], "to keep them apart"),
+            labels=group,
         )
-        for group in similar_labels(map(str, classes))
+        for group in merged
     ]
     if (y < 0).any():
         message = f"{target} has no label in {count_rows(np.flatnonzero(y < 0))}, left out"
         message += f"; {_as_no_label(gaps)}" if gaps else "; label them to have them count"
-        warnings.append(Notice(code="unlabelled_rows", message=message))
+        warnings.append(Notice.of("unlabelled_rows", message, column=target))
     return warnings
 
 

@@ -3,8 +3,8 @@
 import re
 from typing import Literal
 
-Hint = Literal["index", "id", "serial", "code", "group", "count", "quantity"]
-"""`serial` is a key only if its values hardly repeat, and `group` may or may not be a code.
+Hint = Literal["index", "id", "serial", "code", "count", "quantity"]
+"""`serial` is a key only if its values hardly repeat.
 `count` is a quantity unless it numbers the rows, as `num_client` may."""
 
 _INDEX = re.compile(
@@ -33,10 +33,6 @@ _SERIALS = _set(
 _CODES_WITH_A_POINT = _set("code icd diag diagnosis nace")
 _CODES = _CODES_WITH_A_POINT | _set(
     "zip zipcode postcode postalcode postal pincode plz fips naics sic isic cpt drg mcc sku"
-)
-_GROUPS = _set(
-    "type category cat group kind status region zone district state country county city "
-    "industry sector occupation department dept branch store channel cd"
 )
 _TOTALS = _set("n num number no nr nb count total sum avg average mean median min max pct freq")
 _LINKS = _set("of at per since to by in from until before after")
@@ -68,9 +64,7 @@ def name_hint(name: str) -> Hint | None:
         return "serial" if measures else "code"
     if last in _SERIALS or _JOINED_SERIAL.fullmatch(last) or name.endswith("#"):
         return "serial"
-    if "nr" in words[1:] or "id" in words:
-        return "serial"
-    return "group" if last in _GROUPS else None
+    return "serial" if "nr" in words[1:] or "id" in words else None
 
 
 def is_id_like(name: str) -> bool:

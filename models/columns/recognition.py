@@ -7,12 +7,19 @@ from typing import Literal
 import numpy as np
 
 from separatrix.models.arrays import Floats
-from separatrix.models.columns.names import Hint, is_placeholder, may_have_a_point, name_hint
-from separatrix.models.features.category import MOST_CATEGORIES
+from separatrix.models.columns.names import (
+    Hint,
+    is_id_like,
+    is_placeholder,
+    may_have_a_point,
+    name_hint,
+)
+from separatrix.models.features.category import MOST_CATEGORIES, RARE_BELOW_ROWS
 from separatrix.models.features.terms import WORD, count_words
 from separatrix.models.tables.dates import DIGIT
 from separatrix.models.tables.numerals import split_unit
 from separatrix.models.tables.table import Column, Table
+from separatrix.models.tables.times import parse_time, possible_orders
 
 Role = Literal[
     "number",
@@ -28,7 +35,9 @@ Role = Literal[
     "sparse_columns",
     "constant",
     "empty",
+    "leak",
 ]
+Rival = Literal["category", "text", "date", "number"]
 LEFT_OUT: dict[Role, str] = {
     "identifier": "an identifier",
     "row_number": "a row number or identifier",
@@ -36,6 +45,7 @@ LEFT_OUT: dict[Role, str] = {
     "sparse": "mostly empty, with values that seldom repeat",
     "constant": "constant",
     "empty": "empty",
+    "leak": "a giveaway of the label",
 }
 """The roles that a model does not learn from, each with the reason that a version gives."""
 KEYS: tuple[Role, ...] = ("identifier", "row_number")
@@ -49,13 +59,20 @@ WORDS_OF_FREE_TEXT = 4
 FEWEST_MEASUREMENTS = 6
 # With this share of text, a column is not one of numbers.
 MUCH_TEXT = 0.2
+# Up to this many values that repeat are categories, even if most of them are numbers.
+FEW_VALUES = 20
 MOST_CLOCK_TIMES = 24
+# Real dates that repeat are at most about a month apart.
+DAYS_BETWEEN_CODES = 40
+# A category is tried as a text if this share of its rows have a value too rare to learn from.
+RARE_SHARE = 0.05
 # Up to this many values with leading zeros may be months, hours or days, which suit a category.
 MOST_PADDED_CATEGORIES = 31
 SIXTEEN_DIGITS = 1e15
 
 _CLOCK_TIME = re.compile(r"\d\d?:\d\d[\d:.,]* ?([ap]m)?", re.IGNORECASE)
 _LETTERED_CODE = re.compile(r"[A-Z][A-Z\d/._ -]*\d|[A-Za-z][\w/.-]*\d{4}|\d{4,}-?[A-Z]")
+_THREE_PAIRS = re.compile(r"\d\d([.-])\d\d\1\d\d")
 _UNIX_SECONDS = (6e8, 2.5e9)  # 1989 to 2049
 _YEARS = (1800, 2100)
 
@@ -64,8 +81,8 @@ _YEARS = (1800, 2100)
 class Verdict:
     role: Role
     reason: str
-    may_be_code: bool = False
-    may_be_text: bool = False
+    may_be: Rival | None = None
+    """Another reading, which held-out rows may prefer."""
     mixed: bool = False
     """Whether it has both numbers and words. With the role `number`, the words are a fault."""
 
@@ -100,11 +117,9 @@ def role_of_numbers(table: Table, column: Column, values: Floats, present: int) 
     # With two values, a number and a category make the same model.
     if distinct > 2 and hint in ("id", "code"):
         return Verdict("code", "named as a code" if hint == "code" else "an ID that repeats")
-    repeats = distinct > 2 and 2 * distinct <= present
-    if repeats and (hint in ("serial", "group") or (hint is None and _look_like_codes(values))):
-        reason = "whole numbers that may be codes, in which case categorical may suit"
-        return Verdict("number", reason, may_be_code=True)
-    return Verdict("number", "numbers")
+    is_quantity = is_measured or hint == "count" or column.unit or _are_amounts(column, values)
+    may_be_code = 2 < distinct <= present / 2 and not is_quantity
+    return Verdict("number", "numbers", "category" if may_be_code else None)
 
 
 def role_of_text(table: Table, column: Column, values: list[str], present: int) -> Verdict:
@@ -113,10 +128,7 @@ def role_of_text(table: Table, column: Column, values: list[str], present: int) 
     if distinct > 1 and _is_index(column, distinct, present):
         return Verdict("identifier", "the file's row index")
     if column.kind == "date":
-        few = 1 < distinct <= min(MOST_CLOCK_TIMES, present / 2)
-        if few and all(map(_CLOCK_TIME.fullmatch, values)):
-            return Verdict("code", "a few times of day that repeat")
-        return Verdict("date", "dates or times")
+        return _role_of_dates(values, present)
     if verdict := _if_uninformative(distinct, table.n_rows - present):
         return verdict
     if _is_named_key(hint, distinct, present):
@@ -131,18 +143,44 @@ def role_of_text(table: Table, column: Column, values: list[str], present: int) 
     has_sentences = np.mean(list(map(count_words, values[:1000]))) >= WORDS_OF_FREE_TEXT
     are_many = has_sentences and distinct > MOST_CATEGORIES
     if distinct < max(MANY_VALUES, MOSTLY_DISTINCT * present) and not are_many:
-        return Verdict("category", "text that repeats")
+        may_be_text = _are_often_rare(column, present) and _are_made_of_words(values[:1000])
+        return Verdict("category", "text that repeats", "text" if may_be_text else None)
     if has_sentences:
         return Verdict("text", "several words a cell, which seldom repeat")
     verdict = _key(table, distinct, present, "short text that seldom repeats")
-    return replace(verdict, may_be_text=hint is None and _are_made_of_words(values[:1000]))
+    may_be_text = not is_id_like(column.name) and _are_made_of_words(values[:1000])
+    return replace(verdict, may_be="text" if may_be_text else None)
+
+
+def _role_of_dates(values: list[str], present: int) -> Verdict:
+    if 1 < len(values) <= present / 2:
+        if len(values) <= MOST_CLOCK_TIMES and all(map(_CLOCK_TIME.fullmatch, values)):
+            return Verdict("code", "a few times of day that repeat")
+        if all(map(_THREE_PAIRS.fullmatch, values)) and _are_far_apart(values):
+            return Verdict("code", "codes that repeat, and only resemble dates", "date")
+    return Verdict("date", "dates or times")
+
+
+def _are_far_apart(dates: list[str]) -> bool:
+    """Whether they are few for the time that they span, in each order that they could have."""
+    for order in possible_orders(dates) or ():
+        days = [moment.toordinal() for date in dates if (moment := parse_time(date, order))]
+        if days and max(days) - min(days) < DAYS_BETWEEN_CODES * len(dates):
+            return False
+    return True
 
 
 def _are_made_of_words(values: list[str]) -> bool:
     """Names, addresses and titles are. In a key such as cust-0042, the digits do the work."""
     words = [word for value in values for word in re.findall(WORD, value) if not DIGIT.search(word)]
-    letters = sum(map(len, words))
-    return len(set(words)) >= MANY_VALUES and 2 * letters >= sum(map(len, values))
+    return len(set(words)) > 2 and 3 * sum(map(len, words)) >= sum(map(len, values))
+
+
+def _are_often_rare(column: Column, present: int) -> bool:
+    codes = column.text().codes
+    counts = np.bincount(codes[codes >= 0])
+    rare = counts[counts < RARE_BELOW_ROWS].sum()
+    return bool(len(counts) > FEW_VALUES and rare >= RARE_SHARE * present)
 
 
 def _if_uninformative(distinct: int, missing: int) -> Verdict | None:
@@ -220,16 +258,11 @@ def _have_a_long_tail(values: Floats) -> bool:
     return bool(len(values) >= 3 * MANY_VALUES and 3 * low <= median <= high / 3)
 
 
-def _look_like_codes(values: Floats) -> bool:
-    """Long numbers of one width, far apart, that are neither round amounts nor years."""
-    low, high = values[0], values[-1]
-    return bool(
-        low >= 1000
-        and len(f"{low:.0f}") == len(f"{high:.0f}")
-        and high - low >= 10 * len(values)
-        and not (_YEARS[0] <= low and high <= _YEARS[1])
-        and np.mean(values % 5 == 0) < 0.5
-    )
+def _are_amounts(column: Column, values: Floats) -> bool:
+    """Whether they are years, or go below the -1 that often marks a gap, or are mostly zero."""
+    if values[0] < -1 or (_YEARS[0] <= values[0] and values[-1] <= _YEARS[1]):
+        return True
+    return len(values) > FEW_VALUES and bool(np.mean(column.numbers()[0] == 0) > 0.5)
 
 
 def _are_lettered_codes(words: list[str]) -> bool:
@@ -249,7 +282,8 @@ def _if_numbers_and_words(column: Column, distinct: int, present: int) -> Verdic
     if not column.unit and _are_lettered_codes(words):
         return None if mostly_distinct else Verdict("code", "digits, some with a letter")
     different = len(np.unique(numbers))
-    measured = different >= max(FEWEST_MEASUREMENTS, 2 * len(words))
+    are_few = distinct <= min(FEW_VALUES, present / 2)
+    measured = different >= max(FEWEST_MEASUREMENTS, 2 * len(words)) and not are_few
     if len(strays) < MUCH_TEXT * present:
         if measured and (mostly_distinct or not column.declared):
             return Verdict("number", "numbers, with a few words", mixed=True)

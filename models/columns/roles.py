@@ -10,8 +10,9 @@ from separatrix.models.columns.recognition import LEFT_OUT, Role
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import column_matcher, find_column
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, setting
 from separatrix.models.recipe import ColumnOptions
+from separatrix.models.records import Label
 from separatrix.models.tables.table import Table
 from separatrix.models.tables.times import Order
 from separatrix.models.wording import listed, quoted
@@ -43,6 +44,7 @@ class Previous:
     date_orders: dict[str, Order] = field(default_factory=dict)
     unchecked: list[str] = field(default_factory=list)
     """The columns in which its callers could send anything."""
+    classes: list[Label] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Roles:
     unchecked: list[str] = field(default_factory=list)
     group: str | None = None
     time: str | None = None
+    earlier_classes: list[Label] = field(default_factory=list)
 
     def named(self) -> set[str]:
         """The columns that an option or the previous version says something of."""
@@ -74,8 +77,10 @@ class Roles:
         )
 
     def warnings(self) -> list[Notice]:
-        message = f"no target was given, so {self.target} was taken; target= overrides it"
-        return [Notice(code="target_guessed", message=message)] if self.target_guessed else []
+        cause = f"no target was given, so {self.target} was taken"
+        remedy = setting("target", purpose="to predict another column")
+        guessed = Notice.of("target_guessed", cause, remedy, column=self.target)
+        return [guessed] if self.target_guessed else []
 
 
 def assign_roles(
@@ -140,6 +145,7 @@ def assign_roles(
         group=keys["group"],
         time=keys["time"],
         earlier_orders=previous.date_orders if previous else {},
+        earlier_classes=previous.classes if previous else [],
     )
 
 

@@ -1,6 +1,7 @@
 """What a training does with each column: the options, then the live version, then the rules."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -10,8 +11,9 @@ from separatrix.models.columns.recognition import KEYS, LEFT_OUT, NEARLY_DISTINC
 from separatrix.models.columns.roles import Roles
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, setting
 from separatrix.models.tables.table import Column
+from separatrix.models.tables.times import Order, possible_orders
 from separatrix.models.wording import listed, quoted
 
 FeatureType = Literal["number", "category", "text", "date", "sparse"]
@@ -20,6 +22,7 @@ _TYPES: dict[Role | None, FeatureType] = {
     "date": "date",
     "sparse_columns": "sparse",
 }
+DAY_FIRST_OR_NOT = setting("day_first", True), setting("day_first", False)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Use:
     """Why it is left out, unless an option says so."""
     by_rule: bool = False
     warning: Notice | None = None
+    rival: FeatureType | None = None
+    """The type that it gets instead if held-out rows prefer that."""
 
     @property
     def name(self) -> str:
@@ -85,15 +90,24 @@ def id_columns(uses: list[Use], roles: Roles) -> list[str]:
     ]
 
 
-def use_warnings(uses: list[Use]) -> list[Notice]:
-    warnings = [use.warning for use in uses if use.warning]
-    if unclear := [u.name for u in uses if u.by_rule and u.type and u.summary.may_be_code]:
-        message = (
-            f"{listed(unclear)} may hold codes, but counted as quantities; categorical may suit, "
-            "and numeric says that they are quantities"
-        )
-        warnings.append(Notice(code="possible_code", message=message))
-    return warnings
+def settle_orders(columns: Sequence[Column], roles: Roles) -> dict[str, Order | None]:
+    """By column; one that stays in doubt is left out of the result.
+
+    Its own values decide, then the option, then the previous version, then the other columns.
+    """
+    possible = {column.name: possible_orders(column.text().values) for column in columns}
+    shown = {orders[0] for orders in possible.values() if orders and len(orders) == 1}
+    given: Order | None = None if roles.day_first is None else "dmy" if roles.day_first else "mdy"
+    settled: dict[str, Order | None] = {}
+    for name, orders in possible.items():
+        hints = [given, roles.earlier_orders.get(name), *(shown if len(shown) == 1 else ())]
+        if orders is None:
+            settled[name] = given
+        elif len(orders) == 1:
+            settled[name] = orders[0]
+        elif fitting := [hint for hint in hints if hint in orders]:
+            settled[name] = fitting[0]
+    return settled
 
 
 def _by_rule(summary: ColumnSummary, kept: bool) -> Use:
@@ -102,7 +116,7 @@ def _by_rule(summary: ColumnSummary, kept: bool) -> Use:
     kind: FeatureType = "number" if is_number else "category"
     if role in _TYPES:
         return Use(summary, _TYPES[role], "listed in keep" if kept else None, None, not kept)
-    if summary.may_be_text:
+    if summary.left_out and summary.may_be == "text":
         reason = "listed in keep" if kept else "a short text that helps to predict"
         return Use(summary, "text", reason, None, not kept)
     if kept and (summary.left_out or summary.problem):
@@ -110,12 +124,15 @@ def _by_rule(summary: ColumnSummary, kept: bool) -> Use:
     warning = None
     if summary.mixed and role != "number":
         outcome = "it was left out" if summary.left_out else "its values count as categories"
-        message = f"{name} mixes numbers and text, so {outcome}; numeric takes the text as gaps"
-        warning = Notice(code="mixed_column", message=message)
+        remedy = setting("numeric", [name], "to take the text as gaps")
+        cause = f"{name} mixes numbers and text, so {outcome}"
+        warning = Notice.of("mixed_column", cause, remedy, column=name)
     if summary.left_out:
         return Use(summary, None, summary.left_out, role, True, warning)
-    obvious = role in ("number", "category") and not (summary.mixed or summary.may_be_code)
-    return Use(summary, kind, None if obvious else summary.reason, None, True, warning)
+    obvious = role in ("number", "category") and not summary.mixed
+    return Use(
+        summary, kind, None if obvious else summary.reason, None, True, warning, summary.may_be
+    )
 
 
 def _as_before(column: Column, use: Use, earlier: Role, kept: bool) -> Use:
@@ -124,6 +141,11 @@ def _as_before(column: Column, use: Use, earlier: Role, kept: bool) -> Use:
     kind: FeatureType | None = None
     if earlier not in LEFT_OUT:
         kind = _TYPES.get(earlier) or ("number" if earlier == "number" else "category")
+    if earlier == "leak" and not kept:
+        return Use(summary, None, f"{LEFT_OUT[earlier]} in an earlier version", earlier)
+    if kind and kind == use.rival:
+        return Use(summary, kind, "as in the version before")
+    use = replace(use, rival=None)
     # Callers need not send a text or a date, so one may come or go.
     if kind == use.type or (kind is None and (kept or use.type in ("text", "date"))):
         return use
@@ -137,11 +159,9 @@ def _as_before(column: Column, use: Use, earlier: Role, kept: bool) -> Use:
     options |= {"text": "text", "date": "dates"}
     stays = f"stays a {kind}" if kind else "stays left out"
     now = summary.left_out or f"a {use.type}"
-    message = (
-        f"{use.name} {stays}, as in the live version, but would now be taken as {now} "
-        f"({summary.reason}); to change it, add it to {options[use.type] if kind else 'keep'}"
-    )
-    warning = Notice(code="role_kept", message=message)
+    cause = f"{use.name} {stays}, as in the live version, but would now be taken as {now}"
+    remedy = setting(options[use.type] if kind else "keep", [use.name], "to change it")
+    warning = Notice.of("role_kept", f"{cause} ({summary.reason})", remedy, column=use.name)
     if kind:
         return Use(summary, kind, "as in the version before", warning=warning)
     return Use(summary, None, f"{LEFT_OUT[earlier]} in an earlier version", earlier, False, warning)

@@ -9,6 +9,7 @@ from separatrix.models.arrays import Indices
 from separatrix.models.columns.recognition import (
     LEFT_OUT,
     SIXTEEN_DIGITS,
+    Rival,
     Role,
     Verdict,
     role_of_numbers,
@@ -34,8 +35,9 @@ class ColumnSummary(BaseModel):
     mixed: bool = Field(default=False, description="Numbers, with some text.")
     role: Role | None = Field(default=None, description="What it is taken for.")
     reason: str | None = Field(default=None, description="Why it has that role.")
-    may_be_code: bool = Field(default=False, description="A number that `categorical` may suit.")
-    may_be_text: bool = Field(default=False, description="Training tries it as a short text.")
+    may_be: Rival | None = Field(
+        default=None, description="Another reading, which training takes if it predicts better."
+    )
 
 
 def survey(table: Table) -> list[ColumnSummary]:

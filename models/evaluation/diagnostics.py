@@ -6,16 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from separatrix.models.arrays import Floats, Indices
+from separatrix.models.columns.leaks import allowed_errors
 from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.features.fingerprints import fingerprints
 from separatrix.models.features.samples import Feature, Samples
 from separatrix.models.learning.params import Params
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, Remedy, setting
 from separatrix.models.progress import Progress
 from separatrix.models.splits import FOLDS, RANDOM, Split, Splitter, stratified_sample
 
-LEAK_ACCURACY = 0.99
-LEAK_ERRORS_REMOVED = 0.95
 MANY_REPEATS = 0.05
 # A class is rare if it has under this fraction of an equal share of the rows.
 RARE_CLASS = 0.6
@@ -45,7 +44,7 @@ def check_params(params: Params) -> list[Notice]:
     if given == fields.keys():  # A card's or a leaderboard's params, passed back whole.
         given = {name for name in given if getattr(params, name) != fields[name].default}
     return [
-        Notice(code="unused_parameter", message=f"{name} has no effect without {needed}")
+        Notice.of("unused_parameter", f"{name} has no effect without {needed}", parameter=name)
         for name, needed in params.requirements().items()
         if name in given
     ]
@@ -62,21 +61,21 @@ def check_score(metrics: Metrics, params: Params, *, favours_rare: bool) -> list
         rows = metrics.rows
     if score > baseline + MIN_STANDARD_ERRORS * math.sqrt(score * (1 - score) / rows):
         return []
-    remedy = "check the target, and add rows or columns that bear on it"
-    if (
-        params.class_weight is None
-        and min(support.values()) * len(support) < RARE_CLASS * metrics.rows
-    ):
-        remedy = f"to find a rare class, use {_for_rare_classes(len(metrics.per_class))}"
-    message = (
+    cause = (
         f"its {name} of {score:.3f} is not clearly better than the {baseline:.3f} of always "
-        f"answering {max(support, key=support.__getitem__)}; {params.advice() or remedy}"
+        f"answering {max(support, key=support.__getitem__)}"
     )
-    return [Notice(code="no_better_than_baseline", message=message)]
+    has_rare = min(support.values()) * len(support) < RARE_CLASS * metrics.rows
+    if has_rare and params.class_weight is None and not params.advice():
+        remedies = _for_rare_classes(len(metrics.per_class), "to find a rare class")
+        return [Notice.of("no_better_than_baseline", cause, *remedies)]
+    advice = params.advice() or "check the target, and add rows or columns that bear on it"
+    return [Notice.of("no_better_than_baseline", f"{cause}; {advice}")]
 
 
-def _for_rare_classes(n_classes: int) -> str:
-    return "class_weight=balanced" + (" or a lower threshold" if n_classes == 2 else "")
+def _for_rare_classes(n_classes: int, purpose: str) -> list[Remedy]:
+    lower = [setting("threshold", purpose="lower")] if n_classes == 2 else []
+    return [setting("class_weight", "balanced", purpose), *lower]
 
 
 def _small_classes(samples: Samples) -> list[Notice]:
@@ -90,10 +89,10 @@ def _small_classes(samples: Samples) -> list[Notice]:
     more = f" and {len(small) - _MAX_NAMED} more" if len(small) > _MAX_NAMED else ""
     message = (
         f"classes of under {FOLDS} rows are trained on, but are too small to validate: "
-        f"{', '.join(small[:_MAX_NAMED])}{more}; add rows of them, or merge them with others, "
-        f"and to have them predicted more often use {_for_rare_classes(len(samples.classes))}"
+        f"{', '.join(small[:_MAX_NAMED])}{more}; add rows of them, or merge them with others"
     )
-    return [Notice(code="small_classes", message=message)]
+    remedies = _for_rare_classes(len(samples.classes), "to have them predicted more often")
+    return [Notice.of("small_classes", message, *remedies)]
 
 
 def _repeats(samples: Samples) -> list[Notice]:
@@ -105,7 +104,7 @@ def _repeats(samples: Samples) -> list[Notice]:
         f"{repeats:,} of the {len(samples):,} rows repeat another in every feature and the label; "
         "if they are copies rather than separate cases, the score is too high, so remove them"
     )
-    return [Notice(code="repeated_rows", message=message)]
+    return [Notice.of("repeated_rows", message, rows=int(repeats))]
 
 
 def _leaks(samples: Samples, seed: int, progress: Progress, splitter: Splitter) -> list[Notice]:
@@ -115,20 +114,20 @@ def _leaks(samples: Samples, seed: int, progress: Progress, splitter: Splitter) 
     held = sum(len(fold.test) for fold in folds)
     if held < _MIN_LEAK_ROWS:
         return []
-    baseline_errors = held - np.bincount(np.concatenate([sample.y[f.test] for f in folds])).max()
-    allowed = min((1 - LEAK_ACCURACY) * held, (1 - LEAK_ERRORS_REMOVED) * baseline_errors)
+    allowed = allowed_errors(np.concatenate([sample.y[fold.test] for fold in folds]))
     notices: list[Notice] = []
     for index, feature in enumerate(sample.features):
         progress(index / len(sample.features))
         if feature.has_bag:
             continue
         errors = _single_feature_errors(feature, sample.raw[:, index], sample.y, folds, allowed)
-        if errors <= allowed and baseline_errors and len(notices) < _MAX_LEAKS:
+        if errors <= allowed and allowed and len(notices) < _MAX_LEAKS:
             message = (
                 f"{feature.name} alone predicts {1 - errors / held:.1%} of held-out rows, so it "
-                "may give the target away; ignore it if it is not known at the time of prediction"
+                "may give the target away"
             )
-            notices.append(Notice(code="possible_leak", message=message))
+            remedy = setting("ignore", [feature.name], "if it is not known when predicting")
+            notices.append(Notice.of("possible_leak", message, remedy, column=feature.name))
     return notices
 
 

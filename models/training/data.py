@@ -1,19 +1,24 @@
 """From a table to the labelled rows that training takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any, NoReturn, Self
 
 import numpy as np
 
-from separatrix.models.arrays import Indices
+from separatrix.models.arrays import Floats, Indices
 from separatrix.models.artifact.card import IgnoredColumn
-from separatrix.models.columns.date_order import settle_orders
-from separatrix.models.columns.labels import read_labels
+from separatrix.models.columns.labels import Labels, read_labels
+from separatrix.models.columns.leaks import check_row_order, find_leaks
 from separatrix.models.columns.origin import Origin
-from separatrix.models.columns.recognition import Role
+from separatrix.models.columns.recognition import LEFT_OUT
 from separatrix.models.columns.roles import Roles
-from separatrix.models.columns.row_order import check_row_order
-from separatrix.models.columns.selection import Use, choose_use, id_columns, use_warnings
+from separatrix.models.columns.selection import (
+    DAY_FIRST_OR_NOT,
+    Use,
+    choose_use,
+    id_columns,
+    settle_orders,
+)
 from separatrix.models.columns.survey import ColumnSummary, summarise
 from separatrix.models.errors import InvalidInputError, TooLargeError
 from separatrix.models.features.date import DateEncoder, has_dates
@@ -22,15 +27,16 @@ from separatrix.models.features.matching import similar_labels
 from separatrix.models.features.samples import Feature, Samples
 from separatrix.models.features.text import MAX_TEXT_LENGTH
 from separatrix.models.features.types import ENCODERS
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, setting
 from separatrix.models.records import Label, Record
 from separatrix.models.sparse_matrix import Sparse
-from separatrix.models.splits import RANDOM, Splitter
+from separatrix.models.splits import Splitter
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.sparse import joined
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.tables.times import Order
-from separatrix.models.training.keys import Keys, split_keys, splitter_with
+from separatrix.models.training.keys import Keys, SplitKey, split_keys, splitter_of
+from separatrix.models.training.trials import Reading, settle_readings
 from separatrix.models.wording import count_rows, listed, quoted
 
 MOST_WORDS_AS_GAPS = 1000
@@ -42,9 +48,8 @@ class _Description(Record):
     ignored: list[IgnoredColumn]
     warnings: list[Notice]
     origin: Origin
-    on_trial: dict[str, Role | None]
     terms: list[list[str]]
-    keys: list[tuple[str, str]]
+    keys: list[SplitKey]
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,6 @@ class TrainingData:
     ignored: list[IgnoredColumn]
     warnings: list[Notice]
     origin: Origin
-    on_trial: dict[str, Role | None]
-    """The texts that no option asked for, with their roles. A short one must prove its use."""
     keys: Keys
     """Those that `origin` names, and those that the table may need to be split by."""
     table_rows: Indices
@@ -64,17 +67,11 @@ class TrainingData:
 
     @property
     def splitter(self) -> Splitter:
-        splitter = RANDOM
-        for (option, name), values in self.keys.items():
-            if getattr(self.origin, option) == name:
-                splitter = splitter_with(splitter, option, values)
-        return splitter
+        return splitter_of({k: v for k, v in self.keys.items() if getattr(self.origin, k.option)})
 
     @property
     def suspects(self) -> Keys:
-        return {
-            key: values for key, values in self.keys.items() if not getattr(self.origin, key[0])
-        }
+        return {k: v for k, v in self.keys.items() if not getattr(self.origin, k.option)}
 
     def save(self, file: IO[bytes]) -> None:
         terms = [feature.terms for feature in self.samples.features]
@@ -100,7 +97,7 @@ class TrainingData:
                 dense, indptr, indices, data = (np.load(file) for _ in range(4))
                 bags[index] = Sparse(dense, indptr, indices, data, len(feature.terms))
         samples = Samples(features, about.classes, raw, y, bags=bags)
-        return cls(samples, about.ignored, about.warnings, about.origin, about.on_trial, keys, rows)
+        return cls(samples, about.ignored, about.warnings, about.origin, keys, rows)
 
 
 def prepare(
@@ -112,41 +109,70 @@ def prepare(
     summaries = [known.get(name) or summarise(table, column) for name, column in columns.items()]
     limits.check_shape(table.n_rows, 0, cells=table.n_rows * len(columns))
     target = next(summary for summary in summaries if summary.name == roles.target)
-    labels = read_labels(columns[target.name], target, target.name in roles.categorical, limits)
+    forced = target.name in roles.categorical
+    labels = read_labels(columns[target.name], target, forced, limits, roles.earlier_classes)
     uses = [choose_use(columns[s.name], s, roles) for s in summaries if s is not target]
-    orders = settle_orders([columns[use.name] for use in uses if use.type == "date"], roles)
+    orders = settle_orders([columns[u.name] for u in uses if "date" in (u.type, u.rival)], roles)
+    uses = [
+        replace(u, rival=None) if u.rival == "date" and u.name not in orders else u for u in uses
+    ]
     uses = [
         _if_readable(u, columns[u.name], orders, roles) if u.type == "date" else u for u in uses
     ]
-    # Texts and dates stand last, so that an array without them still fits.
-    used = sorted((use for use in uses if use.type), key=lambda use: use.type in ("text", "date"))
+    encoding = _Encoding(table, columns, labels, roles, orders, limits)
+    if not any(use.type for use in uses):
+        _refuse_without_features(uses)
+    samples, readings = _stacked(encoding, [use for use in uses if use.type])
+    if leaks := _leaks(samples, readings, roles):
+        readings = [reading for reading in readings if reading.use.name not in leaks]
+        samples = _joined(readings)
+    keys, about_keys = split_keys(columns, summaries, roles, samples, encoding.rows)
+    settled = settle_readings(samples, readings, encoding.read, keys, roles)
+    if any(new is not old for new, old in zip(settled, readings, strict=True)):
+        samples = _joined(settled)
+    changed = leaks | {reading.use.name: reading.use for reading in settled}
+    uses = [changed.get(use.name, use) for use in uses]
     ignored = [
-        IgnoredColumn(name=use.name, reason=str(use.reason), role=use.role)
-        for use in uses
-        if not use.type
+        IgnoredColumn(name=u.name, reason=str(u.reason), role=u.role) for u in uses if not u.type
     ]
-    if not used:
-        _refuse_without_features(ignored, use_warnings(uses))
-    origin, labelled = _origin(table, list(columns), roles, id_columns(uses, roles)), labels.y >= 0
-    raw, bags = np.empty((int(labelled.sum()), len(used)), order="F"), {}
-    features, warnings = [], [*labels.warnings, *use_warnings(uses)]
-    for index, use in enumerate(used):
-        column = columns[use.name]
-        feature = _describe(use, column, roles, orders.get(use.name), origin.missing_values)
-        encoder = ENCODERS[feature.encoding](feature, origin.missing_values)
+    warnings = [*labels.warnings, *(use.warning for use in uses if use.warning)]
+    warnings += [warning for reading in settled for warning in reading.warnings]
+    warnings += about_keys + check_row_order(samples)
+    origin = _origin(table, list(columns), roles, id_columns(uses, roles))
+    return TrainingData(samples, ignored, warnings, origin, keys, encoding.rows)
+
+
+@dataclass
+class _Encoding:
+    """Encodes the labelled rows of any of a table's columns."""
+
+    table: Table
+    columns: dict[str, Column]
+    labels: Labels
+    roles: Roles
+    orders: dict[str, Order | None]
+    limits: Limits
+
+    def __post_init__(self) -> None:
+        self.rows = np.flatnonzero(self.labels.y >= 0)
+        self._y = self.labels.y[self.rows]
+
+    def read(self, use: Use) -> Reading:
+        column, gaps = self.columns[use.name], self.table.reading.missing_values or []
+        feature, warnings = _describe(use, column, self.roles, self.orders.get(use.name), gaps), []
+        encoder = ENCODERS[feature.encoding](feature, gaps)
         values, invalid = encoder.encode_column(column)
-        if feature.date_format and use.name in roles.unchecked:
+        if feature.date_format and use.name in self.roles.unchecked:
             lenient = feature.date_format.model_copy(update={"lenient": True})
             feature = feature.model_copy(update={"date_format": lenient})
-        raw[:, index] = values[labelled]
         if len(invalid):
-            warnings.append(_invalid_cells(table, column, feature, invalid))
+            warnings.append(_invalid_cells(self.table, column, feature, invalid))
             feature = feature.model_copy(update={"gap_spellings": _commonest(column, invalid)})
+        bags = {}
         if isinstance(encoder, BagEncoder):
             bag = encoder.bag_of_column(column)
-            limits.check_shape(0, 0, cells=bag.size)
-            bags[index] = bag if labelled.all() else bag[np.flatnonzero(labelled)]
-        features.append(feature.model_copy(update={"reason": use.reason}))
+            self.limits.check_shape(0, 0, cells=bag.size)
+            bags[0] = bag if len(self.rows) == len(bag) else bag[self.rows]
         if groups := similar_labels(feature.categories):
             message = (
                 f"{use.name} has values that differ only in case or a trailing dot, and count "
@@ -154,14 +180,52 @@ def prepare(
                 "if they are one, spell them alike in the file"
             )
             warnings.append(Notice(code="similar_categories", message=message))
-    samples = Samples(features, labels.classes, raw, labels.y[labelled], bags=bags)
-    on_trial = {u.name: u.summary.role for u in used if u.type == "text" and u.by_rule}
-    keys, about_keys = split_keys(columns, summaries, roles)
-    warnings += about_keys + check_row_order(samples)
-    keys = {key: values[labelled] for key, values in keys.items()}
-    return TrainingData(
-        samples, ignored, warnings, origin, on_trial, keys, np.flatnonzero(labelled)
+        feature = feature.model_copy(update={"reason": use.reason})
+        samples = Samples(
+            [feature], self.labels.classes, values[self.rows, None], self._y, bags=bags
+        )
+        return Reading(use, samples, warnings)
+
+
+def _stands_last(use: Use) -> bool:
+    """Texts and dates do, so that an array without them still fits."""
+    return use.type in ("text", "date")
+
+
+def _stacked(encoding: _Encoding, uses: list[Use]) -> tuple[Samples, list[Reading]]:
+    """The readings are views of the samples, so that the table is held only once more."""
+    raw, readings = np.empty((len(encoding.rows), len(uses)), order="F"), []
+    for index, use in enumerate(sorted(uses, key=_stands_last)):
+        reading = encoding.read(use)
+        raw[:, index] = reading.samples.raw[:, 0]
+        readings.append(replace(reading, samples=replace(reading.samples, raw=raw[:, index, None])))
+    return _joined(readings, raw), readings
+
+
+def _joined(readings: list[Reading], raw: Floats | None = None) -> Samples:
+    used = sorted((r for r in readings if r.use.type), key=lambda r: _stands_last(r.use))
+    parts = [reading.samples for reading in used]
+    return replace(
+        parts[0],
+        features=[part.features[0] for part in parts],
+        raw=np.array([part.raw[:, 0] for part in parts]).T if raw is None else raw,
+        bags={index: part.bags[0] for index, part in enumerate(parts) if part.bags},
     )
+
+
+def _leaks(samples: Samples, readings: list[Reading], roles: Roles) -> dict[str, Use]:
+    """The leaks to leave out: none that an option asks for, and none if nothing else is left."""
+    asked = {*roles.keep, *roles.categorical, *roles.numeric, *roles.text, *roles.dates}
+    found = {name: sign for name, sign in find_leaks(samples).items() if name not in asked}
+    leaks = {}
+    for use in (reading.use for reading in readings if len(found) < len(readings)):
+        if sign := found.get(use.name):
+            cause = f"{use.name} {sign}, so it was left out"
+            remedy = setting("keep", [use.name], "if it is known at the time of prediction")
+            warning = Notice.of("possible_leak", cause, remedy, column=use.name)
+            reason = f"{LEFT_OUT['leak']}: it {sign}"
+            leaks[use.name] = Use(use.summary, None, reason, "leak", True, warning)
+    return leaks
 
 
 def _commonest(column: Column, rows: Indices) -> list[str]:
@@ -171,13 +235,16 @@ def _commonest(column: Column, rows: Indices) -> list[str]:
     return [text.values[code] for code in codes[order].tolist()]
 
 
-def _refuse_without_features(ignored: list[IgnoredColumn], warnings: list[Notice]) -> NoReturn:
-    for warning in warnings:
-        if warning.code == "ambiguous_dates":
-            raise InvalidInputError.at(["day_first"], warning.message)
-    reasons = listed([f"{quoted(column.name)} is {column.reason}" for column in ignored], 8)
-    why = f"{reasons}; name any that should count in keep" if ignored else "it has only the target"
-    raise InvalidInputError.at(["keep"], f"the table has no column to learn from: {why}")
+def _refuse_without_features(uses: list[Use]) -> NoReturn:
+    for use in uses:
+        if use.warning and use.warning.code == "ambiguous_dates":
+            raise InvalidInputError.at(["day_first"], use.warning.cause, *DAY_FIRST_OR_NOT)
+    cause = "the table has no column to learn from"
+    if not uses:
+        raise InvalidInputError.at(["keep"], f"{cause}: it has only the target")
+    reasons = listed([f"{quoted(use.name)} is {use.reason}" for use in uses], 8)
+    remedy = setting("keep", purpose="to any that should count")
+    raise InvalidInputError.at(["keep"], f"{cause}: {reasons}", remedy)
 
 
 def _if_readable(use: Use, column: Column, orders: dict[str, Order | None], roles: Roles) -> Use:
@@ -191,11 +258,13 @@ def _if_readable(use: Use, column: Column, orders: dict[str, Order | None], role
         return Use(use.summary, None, "dates that cannot be read", "date", True)
     message = (
         f"{use.name} has dates such as {use.summary.examples[0]}, and none shows whether the day "
-        "or the month comes first; send day_first=true or day_first=false"
+        "or the month comes first"
     )
     if use.name in roles.dates:
-        raise InvalidInputError.at(["day_first"], message)
-    warning = Notice(code="ambiguous_dates", message=f"{message} to learn from it")
+        raise InvalidInputError.at(["day_first"], message, *DAY_FIRST_OR_NOT)
+    warning = Notice.of(
+        "ambiguous_dates", f"{message}, so it was left out", *DAY_FIRST_OR_NOT, column=use.name
+    )
     return Use(
         use.summary, None, "dates that may be day-first or month-first", "date", True, warning
     )
@@ -221,10 +290,10 @@ def _invalid_cells(table: Table, column: Column, feature: Feature, rows: Indices
     spellings = listed([quoted(word) for word in _commonest(column, rows)], 5)
     message = (
         f"{feature.name} counts as {feature.kind}s, so its text in {count_rows(rows)} became gaps: "
-        f"{spellings}; correct any that stand for a {feature.kind}, or name the column in "
-        "categorical"
+        f"{spellings}; correct any that stand for a {feature.kind}"
     )
-    return Notice(code="words_as_gaps", message=message)
+    remedy = setting("categorical", [feature.name], "if they are categories")
+    return Notice.of("words_as_gaps", message, remedy, column=feature.name)
 
 
 def _origin(table: Table, columns: list[str], roles: Roles, returned: list[str]) -> Origin:

@@ -12,7 +12,6 @@ from separatrix.models.artifact.format import Artifact
 from separatrix.models.evaluation.diagnostics import check_params, check_score, check_table
 from separatrix.models.evaluation.importance import permutation_importance
 from separatrix.models.evaluation.metrics import Metrics, measure
-from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.evaluation.thresholds import Thresholded
 from separatrix.models.features.fingerprints import fingerprints
 from separatrix.models.features.profile import profile_features
@@ -21,10 +20,11 @@ from separatrix.models.messages import Notice
 from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.models.pipeline import Configuration, Pipeline, fit_pipeline
 from separatrix.models.progress import Progress
-from separatrix.models.splits import Validation, choose_validation
+from separatrix.models.splits import choose_validation
 from separatrix.models.training.keys import Keys
 from separatrix.models.training.validation import (
-    check_other_splits,
+    HeldOut,
+    hardest_split,
     outcome_after,
     outcome_in_parts,
     validate,
@@ -59,15 +59,18 @@ def train(
     validating = phases["validating"].part(0, 0.5 if suspects else 1)
     outcome, validated = validate(samples, folds, goal.splitter, validating)
     recipe, cutoff = choice.recipe, goal.cutoff
+    usual = HeldOut(validation, goal.splitter, outcome, validated)
+    held, about_splits = hardest_split(
+        samples, goal, recipe, usual, suspects or {}, phases["validating"].part(0.5, 1)
+    )
+    warnings += about_splits
+    outcome = held.outcome
     if cutoff and goal.threshold_rule:
         chosen = Thresholded.of(outcome, goal.threshold_rule)
         cutoff, outcome = replace(cutoff, threshold=chosen.threshold), chosen.outcome
         recipe = replace(recipe, cutoff=cutoff)
         warnings += chosen.warnings
-    metrics = _measured(samples, choice, validation, outcome, validated[0], validating)
-    warnings += check_other_splits(
-        samples, goal, recipe, metrics, suspects or {}, phases["validating"].part(0.5, 1)
-    )
+    metrics = _measured(samples, choice, replace(held, outcome=outcome), validating)
     pipeline = fit_pipeline(samples, recipe, phases["fitting"], goal.splitter)
 
     held_out = [(p, split.test) for p, split in zip(validated, validation.splits, strict=True)]
@@ -100,35 +103,29 @@ def train(
         loss_curve=_downsampled(pipeline.classifier.loss_curve),
         metric=goal.metric,
         metrics=metrics,
+        held_out_by={held.found_key.option: held.found_key.column} if held.found_key else {},
         leaderboard=choice.leaderboard,
         importance=importance,
         warnings=warnings,
     )
     explaining(1)
-    held_out_rows = np.concatenate([split.test for split in validation.splits])
+    held_out_rows = np.concatenate([split.test for split in held.validation.splits])
     evidence = Evidence(np.sort(fingerprints(samples.raw, samples.bags)), outcome, held_out_rows)
-    if goal.splitter.times is not None and goal.splitter.groups is None:
+    if held.splitter.times is not None and held.splitter.groups is None:
         blind = replace(choice.blind_recipes[0], cutoff=cutoff)
-        refitted = partial(outcome_after, samples, blind, goal.splitter, held_out_rows)
+        refitted = partial(outcome_after, samples, blind, held.splitter, held_out_rows)
         evidence = replace(evidence, refitted=refitted)
     return Artifact(card, pipeline, evidence)
 
 
-def _measured(
-    samples: Samples,
-    choice: Choice,
-    validation: Validation,
-    outcome: Outcome,
-    first: Pipeline,
-    progress: Progress,
-) -> Metrics:
-    splits, method, train_accuracy = validation.splits, validation.method, None
+def _measured(samples: Samples, choice: Choice, held: HeldOut, progress: Progress) -> Metrics:
+    splits, method, train_accuracy = held.validation.splits, held.validation.method, None
     if len(splits) == 1:
         training = samples.take(splits[0].train)
-        train_accuracy = outcome_in_parts(first, training, progress).score("accuracy")
-    if choice.leaderboard and "cross-validation" in method:
+        train_accuracy = outcome_in_parts(held.pipelines[0], training, progress).score("accuracy")
+    if choice.leaderboard and "cross-validation" in method and not held.found_key:
         method = f"nested {method}"
-    metrics = measure(outcome, samples.classes, method)
+    metrics = measure(held.outcome, samples.classes, method)
     return metrics.model_copy(update={"train_accuracy": train_accuracy})
 
 

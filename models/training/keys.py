@@ -1,82 +1,186 @@
 """The columns that a table can be split by: groups of rows, and times."""
 
 from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.models.arrays import Floats
-from separatrix.models.columns.date_order import settle_orders
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.columns.leaks import allowed_errors
 from separatrix.models.columns.names import is_id_like
+from separatrix.models.columns.recognition import KEYS
 from separatrix.models.columns.roles import Roles
+from separatrix.models.columns.selection import DAY_FIRST_OR_NOT, settle_orders
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.features.date import DateEncoder
+from separatrix.models.features.date import DAY, DateEncoder
 from separatrix.models.features.matching import canonical, find_column
+from separatrix.models.features.samples import Samples
 from separatrix.models.messages import Notice
-from separatrix.models.splits import Splitter
+from separatrix.models.splits import RANDOM, Splitter
 from separatrix.models.tables.table import Column, Table, Text
 from separatrix.models.wording import count_rows, listed, quoted
 
-# A column with this many values, none of them common, may stand for entities such as customers.
-MIN_ENTITIES = 50
-MIN_NAMED_ENTITIES = 10
+MIN_ENTITIES = 10
 MAX_ENTITY_SHARE = 0.1
 MIN_ROWS_PER_ENTITY = 1.5
+# An entity fixes a measurement if it explains this share of its variance. The shares of all that
+# it fixes must add up to about one whole measurement.
+MIN_SHARE_FIXED = 0.5
+MIN_TOTAL_FIXED = 0.9
 MAX_SUSPECTS = {"group": 2, "time": 3}
 # Each suspect costs a validation, so a longer table gets one of each kind.
 LONG_TABLE_ROWS = 20_000
 
-Keys = dict[tuple[str, str], Floats]
-"""A value for each row, by the option (`group` or `time`) and the column's name."""
+_MAX_CANDIDATES = 30
+_MAX_MEASUREMENTS = 30
+
+
+class SplitKey(NamedTuple):
+    """A column to split by, and the option that would name it."""
+
+    option: Literal["group", "time"]
+    column: str
+    is_sure: bool = True
+    """Whether new rows are expected to have new values of it. If not, it can only be warned of."""
+
+
+Keys = dict[SplitKey, Floats]
+"""A value for each labelled row."""
 
 
 def split_keys(
-    columns: dict[str, Column], summaries: list[ColumnSummary], roles: Roles
+    columns: dict[str, Column],
+    summaries: list[ColumnSummary],
+    roles: Roles,
+    samples: Samples,
+    rows: Indices,
 ) -> tuple[Keys, list[Notice]]:
-    """Those that the options name or, for one that is not given, those that may need it."""
+    """Those that the options name or, for one that is not given, those that may need it.
+
+    `samples` are the `rows` of the table that have a label.
+    """
     others = [summary for summary in summaries if summary.name != roles.target]
-    groups = (
-        [roles.group]
-        if roles.group
-        else [s.name for s in others if _may_be_entity(s, columns[s.name])]
-    )
-    groups.sort(key=lambda name: not is_id_like(name))
+    is_long = len(rows) > LONG_TABLE_ROWS
+    if roles.group:
+        keys = {SplitKey("group", roles.group): _groups(columns[roles.group])[rows]}
+    else:
+        entities = _entities(columns, others, roles, samples, rows)
+        keys = dict(entities[: 1 if is_long else MAX_SUSPECTS["group"]])
     dates = [columns[s.name] for s in others if s.role == "date" or s.name in roles.dates]
     orders = settle_orders(dates, roles)
-    times = [roles.time] if roles.time else list(orders)
     if roles.time not in orders and roles.time in [column.name for column in dates]:
-        message = (
-            f"time: {roles.time} may be day-first or month-first; send day_first=true or false"
+        cause = f"time: {roles.time} may be day-first or month-first"
+        raise InvalidInputError.at(["day_first"], cause, *DAY_FIRST_OR_NOT)
+
+    def times(name: str) -> Floats:
+        if name not in orders:
+            return columns[name].numbers()[0]
+        encoder = DateEncoder(DateEncoder.describe(columns[name], orders[name]), ())
+        return encoder.encode_column(columns[name])[0]
+
+    if roles.time:
+        values = times(roles.time)
+        keys[SplitKey("time", roles.time)] = values[rows]
+        return keys, _check_times(roles.time, values, others)
+    for name in list(orders)[: 1 if is_long else MAX_SUSPECTS["time"]]:
+        if has_days(values := times(name)[rows]):
+            keys[SplitKey("time", name, name not in roles.keep)] = values
+    return keys, []
+
+
+def has_days(moments: Floats) -> bool:
+    """Whether these are dates. A time of day alone is on the first day of 1970."""
+    return bool((np.abs(moments) > 2 * DAY).any())
+
+
+def _entities(
+    columns: dict[str, Column],
+    summaries: list[ColumnSummary],
+    roles: Roles,
+    samples: Samples,
+    rows: Indices,
+) -> list[tuple[SplitKey, Floats]]:
+    """The columns that stand for things such as customers, the plainest case first.
+
+    An ordinary category repeats too, and may predict the label as well. What marks an entity is
+    that its rows share their measurements, by which a model can recognise it.
+    """
+    candidates = [summary for summary in summaries if _repeats_like_an_entity(summary, len(rows))]
+    candidates.sort(key=lambda summary: (not is_id_like(summary.name), summary.type == "number"))
+    measurements = _ranked_measurements(samples, summaries) if candidates else {}
+    features, found = {feature.name for feature in samples.features}, []
+    for summary in candidates[:_MAX_CANDIDATES]:
+        name, is_named = summary.name, is_id_like(summary.name)
+        numbers = columns[name].numbers()[0][rows] if summary.role == "number" else None
+        values = _groups(columns[name])[rows] if numbers is None else numbers
+        _, groups, sizes = np.unique(
+            values, return_inverse=True, return_counts=True, equal_nan=False
         )
-        raise InvalidInputError.at(["day_first"], message)
+        if not is_named and sizes.max() > max(MAX_ENTITY_SHARE * len(rows), 2 * sizes.mean()):
+            continue
+        others = (ranks for other, ranks in measurements.items() if other != name)
+        shares = [_share_fixed(groups, ranks, numbers is not None) for ranks in others]
+        fixed = sum(share for share in shares if share >= MIN_SHARE_FIXED)
+        # Of a column that is no feature, a split can only take away what it has in common with
+        # the features. And a key that decides the label leaves nothing to learn but the key.
+        is_sure = fixed >= MIN_TOTAL_FIXED or (
+            is_named and (name not in features or _decides(groups, samples.y))
+        )
+        if is_sure or is_named:
+            is_sure &= name not in (*roles.keep, *roles.categorical)
+            found.append((fixed, SplitKey("group", name, is_sure), groups.astype(np.float64)))
+    found.sort(key=lambda each: (not each[1].is_sure, not is_id_like(each[1].column), -each[0]))
+    return [(key, values) for _, key, values in found]
 
-    def first(option: str, names: list[str]) -> list[str]:
-        is_long = names and len(columns[names[0]].text().codes) > LONG_TABLE_ROWS
-        return names[: 1 if is_long else MAX_SUSPECTS[option]]
 
-    keys: Keys = {("group", name): _groups(columns[name]) for name in first("group", groups)}
-    for name in first("time", times):
-        if name in orders:
-            encoder = DateEncoder(DateEncoder.describe(columns[name], orders[name]), ())
-            keys["time", name] = encoder.encode_column(columns[name])[0]
-        else:
-            keys["time", name] = columns[name].numbers()[0]
-    return keys, _check_times(roles.time, keys, others) if roles.time else []
+def _repeats_like_an_entity(summary: ColumnSummary, n_rows: int) -> bool:
+    is_label = summary.role in ("category", "code", *KEYS) or summary.may_be == "category"
+    most = (n_rows - summary.missing) / MIN_ROWS_PER_ENTITY
+    return is_label and MIN_ENTITIES <= summary.distinct <= most
 
 
-def _may_be_entity(summary: ColumnSummary, column: Column) -> bool:
-    is_named = is_id_like(summary.name) and summary.role != "date"
-    if not (is_named or summary.role in ("category", "code")):
-        return False
-    if summary.distinct < (MIN_NAMED_ENTITIES if is_named else MIN_ENTITIES):
-        return False
-    if summary.role == "number" and np.nanmax(column.numbers()[0] % 1):
-        return False
-    codes = column.text().codes
-    counts = np.bincount(codes[codes >= 0])
-    repeats = counts.sum() >= MIN_ROWS_PER_ENTITY * summary.distinct
-    return bool(repeats and (is_named or counts.max() <= MAX_ENTITY_SHARE * counts.sum()))
+def _ranked_measurements(samples: Samples, summaries: list[ColumnSummary]) -> dict[str, Floats]:
+    """The numbers and dates as ranks, so that no outlier decides a variance."""
+    known, ranked = {summary.name: summary for summary in summaries}, dict[str, Floats]()
+    for feature, column in zip(samples.features, samples.raw.T, strict=True):
+        summary = known[feature.name]
+        if feature.encoding not in ("number", "date") or summary.distinct < MIN_ENTITIES:
+            continue
+        values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+        # Scattered whole numbers may be codes, and one code often fixes another.
+        if summary.may_be == "category" and np.nanmax(values) - values[0] > 10 * len(values):
+            continue
+        ranks = (np.cumsum(counts) - counts / 2)[codes]
+        ranked[feature.name] = np.where(np.isnan(column), np.nan, ranks)
+        if len(ranked) == _MAX_MEASUREMENTS:
+            break
+    return ranked
+
+
+def _share_fixed(groups: Indices, measurement: Floats, are_numbers: bool) -> float:
+    """How much of a measurement's variance lies between groups, beyond what chance puts there."""
+    known = ~np.isnan(measurement)
+    groups, measurement = groups[known], measurement[known]
+    sizes = np.bincount(groups)
+    means = np.bincount(groups, measurement) / np.maximum(sizes, 1)
+    freedom = len(groups) - np.count_nonzero(sizes)
+    if freedom < MIN_ENTITIES or not measurement.var():
+        return 0
+    within = ((measurement - means[groups]) ** 2).sum() / freedom
+    means = means[sizes > 0]
+    # Where neighbouring numbers have like means, these are just two related quantities.
+    if are_numbers and (len(means) < MIN_ENTITIES or np.mean(np.diff(means) ** 2) < means.var()):
+        return 0
+    return float(1 - within / measurement.var())
+
+
+def _decides(groups: Indices, y: Indices) -> bool:
+    """Whether the rows of each group have one label."""
+    one_label = np.empty(groups.max() + 1, np.intp)
+    one_label[groups] = y
+    return bool(np.count_nonzero(one_label[groups] != y) <= allowed_errors(y))
 
 
 def _groups(column: Column) -> Floats:
@@ -103,8 +207,8 @@ def _text_of(table: Table, name: str) -> Text:
     ].text()
 
 
-def _check_times(name: str, keys: Keys, summaries: list[ColumnSummary]) -> list[Notice]:
-    gaps = np.isnan(keys["time", name])
+def _check_times(name: str, times: Floats, summaries: list[ColumnSummary]) -> list[Notice]:
+    gaps = np.isnan(times)
     if gaps.all():
         examples = next(summary.examples for summary in summaries if summary.name == name)
         message = f"time: {quoted(name)} has no dates or numbers, only {listed(examples)}"
@@ -114,10 +218,14 @@ def _check_times(name: str, keys: Keys, summaries: list[ColumnSummary]) -> list[
     message = (
         f"{name} gives no time in {count_rows(np.flatnonzero(gaps))}, which only the final fit uses"
     )
-    return [Notice(code="rows_without_time", message=message)]
+    return [Notice.of("rows_without_time", message, column=name)]
 
 
-def splitter_with(splitter: Splitter, option: str, values: np.ndarray) -> Splitter:
-    if option == "time":
-        return replace(splitter, times=values)
-    return replace(splitter, groups=np.unique_inverse(values)[1])
+def splitter_of(keys: Keys, splitter: Splitter = RANDOM) -> Splitter:
+    """`splitter`, made to split by these columns too."""
+    for key, values in keys.items():
+        if key.option == "time":
+            splitter = replace(splitter, times=values)
+        else:
+            splitter = replace(splitter, groups=np.unique_inverse(values)[1])
+    return splitter

@@ -18,7 +18,6 @@ from separatrix.models.tables.table import Table
 from separatrix.models.training.data import TrainingData, prepare
 from separatrix.models.training.fit import train
 from separatrix.models.training.options import goal_of
-from separatrix.models.training.trials import without_useless_cycles, without_useless_texts
 from separatrix.models.tuning import RunTasks, run_here
 from separatrix.models.wording import validate_options
 
@@ -73,8 +72,6 @@ def fit_model(
         progress or Progress(),
         goal_of(options, data.samples, time_limit, data.splitter),
     )
-    data = without_useless_texts(data, goal, progress.part(0, 0))
-    data = without_useless_cycles(data, goal, progress.part(0, 0))
     artifact = train(data.samples, goal, progress, run, data.suspects)
     about_table = {
         "ignored": data.ignored,

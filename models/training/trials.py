@@ -1,104 +1,275 @@
-"""Leaves out what is often only noise, unless it helps held-out rows.
+"""Where a column could be read in two ways, held-out rows choose.
 
-That is a short text, such as a name or an address, and the cycles of a date.
+A rival reading must predict them clearly better than the present one, and clearly better than no
+column at all. So on labels that have nothing to do with a column, its reading stays as it was, and
+the choice cannot raise the score. The trials count their cost in rows and columns and have a seed
+of their own, so a table always gets the same roles.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from separatrix.models.arrays import Floats
-from separatrix.models.artifact.card import IgnoredColumn
+from separatrix.models.arrays import Floats, Indices
 from separatrix.models.columns.recognition import LEFT_OUT
-from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.columns.roles import Roles
+from separatrix.models.columns.selection import Use
+from separatrix.models.errors import ModelError
+from separatrix.models.features.samples import Samples
+from separatrix.models.messages import Notice
+from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.models.pipeline import Configuration, fit_pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.softmax.params import SoftmaxParams
-from separatrix.models.splits import stratified_sample
-from separatrix.models.training.data import TrainingData
-from separatrix.models.tuning.goal import Goal
+from separatrix.models.splits import Split, Splitter, stratified_sample
+from separatrix.models.training.keys import Keys, has_days, splitter_of
 
-SHORT_CHARACTERS = 50
-TEXT_STANDARD_ERRORS = 2
+STANDARD_ERRORS = 2.5
+# A date's cycles change nothing for callers, so a weaker sign will do.
 CYCLE_STANDARD_ERRORS = 1
-# On more rows a few useless waves do no harm, unless they tell groups apart.
+# On more rows a few useless cycles do no harm, unless they tell groups apart.
 MAX_ROWS_TO_TRY_CYCLES = 10_000
-_ROWS = 3000
+# A text of fewer characters, such as a name or an address, is often only noise.
+SHORT_TEXT = 50
+# Numbers are codes if their order tells less than this share of what their values tell.
+MAX_SHARE_OF_ORDER = 0.5
+MAX_FITTED_TRIALS = 16
+MAX_COUNTED_TRIALS = 60
+
+_SEED = 0
+_ROWS_TO_FIT = 3000
+_ROWS_TO_COUNT = 50_000
+_CELLS_TO_COUNT = 500_000
+_OTHER_FEATURES = 50
+_ENOUGH_FOR_ONE_SPLIT = 20_000  # rows times classes
 # A strong penalty, since overfitting would hide a small gain.
-_TRIAL = SoftmaxParams(C=0.1, tol=1e-3)
+_MODEL = SoftmaxParams(C=0.3, tol=1e-3)
+# A value's class frequencies are pulled towards the overall ones by this many imaginary rows.
+_SMOOTHING = (2, 16)
+_MAX_STEPS = 12
+_VALUES_PER_STEP = 3
 
 
-def without_useless_texts(data: TrainingData, goal: Goal, progress: Progress) -> TrainingData:
-    samples = data.samples
-    short = [
-        index
-        for index, feature in enumerate(samples.features)
-        if feature.name in data.on_trial
-        and np.nanmean(np.append(samples.raw[:, index], 0)) < SHORT_CHARACTERS
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One column, encoded as one type of feature."""
+
+    use: Use
+    samples: Samples
+    warnings: list[Notice]
+
+
+def settle_readings(
+    samples: Samples,
+    readings: list[Reading],
+    read: Callable[[Use], Reading],
+    keys: Keys,
+    roles: Roles,
+) -> list[Reading]:
+    """Each of `readings`, which are the columns of `samples`, or what held-out rows prefer to it.
+
+    `read` encodes a column anew. One that is of no use comes back with a use of no type.
+    """
+    # Were an entity on both sides of a split, whatever identifies it would win.
+    entity = [key for key in keys if key.option == "group" and key.is_sure][:1]
+    splitter = splitter_of(
+        {k: keys[k] for k in keys if k in entity or k[:2] == ("time", roles.time)}
+    )
+    trials = Trials(_with_dates(samples, cycles=False), splitter)
+    short = [reading for reading in readings if _is_short_text(reading)]
+    if len(short) == len(readings):  # There is nothing else to learn from.
+        short.remove(max(short, key=lambda reading: float(np.nansum(reading.samples.raw))))
+    settled = {reading.use.name: _if_useful(reading, trials) for reading in short}
+    tries_cycles = len(readings) > 1 and (
+        len(samples) <= MAX_ROWS_TO_TRY_CYCLES or splitter.groups is not None
+    )
+    for reading in readings:
+        name = reading.use.name
+        if reading.use.type == "date":
+            reading = _best_date(
+                reading, trials, splitter, tries_cycles and name not in roles.dates
+            )
+        settled.setdefault(name, _best_type(reading, trials, read))
+    return [settled[reading.use.name] for reading in readings]
+
+
+def _is_short_text(reading: Reading) -> bool:
+    is_optional = reading.use.type == "text" and reading.use.by_rule
+    return is_optional and bool(np.nanmean(np.append(reading.samples.raw, 0)) < SHORT_TEXT)
+
+
+def _if_useful(text: Reading, trials: "Trials") -> Reading:
+    role = text.use.summary.role or "text"
+    if (trials.is_spent and role == "text") or trials.prefer(text.samples, None):
+        return text
+    reason = LEFT_OUT.get(role, "a short text that does not help to predict")
+    return Reading(Use(text.use.summary, None, reason, role, True), text.samples, [])
+
+
+def _best_type(present: Reading, trials: "Trials", read: Callable[[Use], Reading]) -> Reading:
+    use = present.use
+    if use.rival is None:
+        return present
+    reason = f"held-out rows are predicted better with it as a {use.rival} than as a {use.type}"
+    other = replace(use, type=use.rival, reason=reason, rival=None)
+    if use.type == "number":
+        return read(other) if trials.are_codes(present.samples.raw[:, 0]) else present
+    if trials.is_spent:
+        return present
+    rival = read(other)
+    return rival if trials.prefer(rival.samples, present.samples) else present
+
+
+def _best_date(date: Reading, trials: "Trials", splitter: Splitter, tries_cycles: bool) -> Reading:
+    """Its cycles count if they help, and its age if that helps on rows later than those fitted."""
+    best, moments = date.samples, date.samples.raw[:, 0]
+    if tries_cycles:
+        plain = _with_dates(best, cycles=False)
+        best = best if trials.prefer(best, plain, CYCLE_STANDARD_ERRORS) else plain
+    if splitter.times is None and has_days(moments):
+        splitter = Splitter(times=moments)
+    aged = _with_dates(best, trend=True)
+    if aged.features != best.features and trials.prefer(aged, best, splitter=splitter):
+        best = aged
+    return date if best is date.samples else replace(date, samples=best)
+
+
+def _with_dates(samples: Samples, **form: bool) -> Samples:
+    features = [
+        feature.model_copy(update={"date_format": feature.date_format.model_copy(update=form)})
+        if feature.date_format
+        else feature
+        for feature in samples.features
     ]
-    if not short or len(samples.features) == 1:
-        return data
-    sample = samples.take(stratified_sample(samples.y, np.arange(len(samples)), _ROWS, goal.seed))
-    kept, ignored = [i for i in range(len(samples.features)) if i not in short], list(data.ignored)
-    # The longest goes first, and needs no trial if there is nothing else to learn from.
-    short.sort(key=lambda index: -np.nansum(samples.raw[:, index]))
-    kept = kept or [short.pop(0)]
-    best = _held_out_losses(sample.with_features(kept), goal, progress.part(0, 0))
-    for done, index in enumerate(short):
-        losses = _held_out_losses(
-            sample.with_features([*kept, index]), goal, progress.step(done, len(short))
-        )
-        if _is_clear(best - losses, TEXT_STANDARD_ERRORS):
-            kept, best = [*kept, index], losses
-            continue
-        name = samples.features[index].name
-        role = data.on_trial[name] or "text"
-        reason = LEFT_OUT.get(role, "a short text that does not help to predict")
-        ignored.append(IgnoredColumn(name=name, reason=reason, role=role))
-    ignored.sort(key=lambda column: data.origin.columns.index(column.name))
-    return replace(data, samples=samples.with_features(sorted(kept)), ignored=ignored)
+    return replace(samples, features=features)
 
 
-def without_useless_cycles(data: TrainingData, goal: Goal, progress: Progress) -> TrainingData:
-    samples, asked = data.samples, {*data.origin.dates}
-    dates = [i for i, f in enumerate(samples.features) if f.date_format and f.name not in asked]
-    is_long = len(samples) > MAX_ROWS_TO_TRY_CYCLES and goal.splitter.groups is None
-    if not dates or is_long or len(samples.features) == 1:
-        return data
-    sample = samples.take(stratified_sample(samples.y, np.arange(len(samples)), _ROWS, goal.seed))
-    # Texts would make each fit far slower, and are judged by themselves.
-    plain = [index for index in range(len(samples.features)) if index not in samples.bags]
+class Trials:
+    """The trials of one table. A reading is a `Samples` of one feature, or None for no column.
 
-    def losses_of(features: list[Feature], step: Progress) -> Floats:
-        return _held_out_losses(replace(sample, features=features).with_features(plain), goal, step)
+    Args:
+        settled: The features beside which a reading is judged.
+        splitter: How rows are held out, unless a trial says otherwise.
+    """
 
-    kept = [_without_cycles(f) if i in dates else f for i, f in enumerate(samples.features)]
-    best = losses_of(kept, progress.part(0, 0))
-    for done, index in enumerate(dates):
-        tried = [samples.features[i] if i == index else each for i, each in enumerate(kept)]
-        losses = losses_of(tried, progress.step(done, len(dates)))
-        if _is_clear(best - losses, CYCLE_STANDARD_ERRORS):
-            kept, best = tried, losses
-    return replace(data, samples=replace(samples, features=kept))
+    def __init__(self, settled: Samples, splitter: Splitter) -> None:
+        self._settled, self._splitter = settled, splitter
+        self._left, self._left_to_count = MAX_FITTED_TRIALS, MAX_COUNTED_TRIALS
 
+    def prefer(
+        self,
+        rival: Samples,
+        present: Samples | None,
+        standard_errors: float = STANDARD_ERRORS,
+        splitter: Splitter | None = None,
+    ) -> bool:
+        """Whether a small softmax model does clearly better with `rival`."""
+        if self.is_spent:
+            return False
+        self._left -= 1
+        sample, name = self._sample, rival.features[0].name
+        # Texts would make each fit far slower.
+        others = [i for i, f in enumerate(sample.features) if f.name != name and not f.has_bag]
+        beside = sample.with_features(others[:_OTHER_FEATURES])
+        splits = (splitter or self._splitter)(sample.rows, sample.y, _SEED)
+        if len(sample) * len(sample.classes) > _ENOUGH_FOR_ONE_SPLIT:
+            splits = splits[:1]
+        try:
+            losses = _fitted_losses(beside, rival, splits)
+            return all(
+                _is_clear(_fitted_losses(beside, other, splits) - losses, standard_errors)
+                for other in ([present, None] if present else [None])
+            )
+        except ModelError:
+            return False  # The training itself will say what is wrong with the table.
 
-def _without_cycles(feature: Feature) -> Feature:
-    assert feature.date_format
-    form = feature.date_format.model_copy(update={"cycles": False})
-    return feature.model_copy(update={"date_format": form})
+    @property
+    def is_spent(self) -> bool:
+        return self._left <= 0
+
+    def are_codes(self, numbers: Floats) -> bool:
+        """Whether whole numbers predict far better as labels than as quantities.
+
+        The models here are class frequencies. They cost so little that they can use every row,
+        which a code with thousands of values needs, and can follow a quantity's curve.
+        """
+        if self._left_to_count <= 0:
+            return False
+        self._left_to_count -= 1
+        rows, splits = self._counted
+        y, n_classes = self._settled.y[rows], len(self._settled.classes)
+        values, codes, counts = np.unique(numbers[rows], return_inverse=True, return_counts=True)
+
+        def losses(slots: Indices) -> Floats:
+            tried = (_counted_losses(slots[codes], y, n_classes, splits, n) for n in _SMOOTHING)
+            return min(tried, key=np.sum)
+
+        ranks = np.arange(len(values))
+        absent, coded = losses(0 * ranks), losses(ranks)
+        if not _is_clear(absent - coded, STANDARD_ERRORS):
+            return False
+        # A quantity is cut into steps of equally many values, or of equally many rows.
+        steps = int(np.clip(len(values) // _VALUES_PER_STEP, 2, _MAX_STEPS))
+        places = ranks / len(values), (np.cumsum(counts) - counts / 2) / len(rows)
+        cuts = [np.where(np.isnan(values), steps, each * steps).astype(np.intp) for each in places]
+        cuts += [(ranks > end).astype(np.intp) for end in (0, len(values) - 2)]
+        ordered = min(map(losses, cuts), key=np.sum)
+        is_unordered = (absent - ordered).sum() < MAX_SHARE_OF_ORDER * (absent - coded).sum()
+        return bool(is_unordered) and _is_clear(ordered - coded, STANDARD_ERRORS)
+
+    @cached_property
+    def _sample(self) -> Samples:
+        return self._settled.take(self._rows(_ROWS_TO_FIT))
+
+    @cached_property
+    def _counted(self) -> tuple[Indices, list[Split]]:
+        rows = self._rows(min(_ROWS_TO_COUNT, _CELLS_TO_COUNT // len(self._settled.classes)))
+        return rows, self._splitter(rows, self._settled.y[rows], _SEED)
+
+    def _rows(self, size: int) -> Indices:
+        return stratified_sample(self._settled.y, self._settled.rows, size, _SEED)
 
 
 def _is_clear(gains: Floats, standard_errors: float) -> bool:
     return bool(len(gains) and gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))
 
 
-def _held_out_losses(samples: Samples, goal: Goal, progress: Progress) -> Floats:
+def _fitted_losses(beside: Samples, reading: Samples | None, splits: list[Split]) -> Floats:
+    """Each held-out row's log loss."""
+    samples = beside
+    if reading:
+        own = reading.take(beside.rows)
+        samples = replace(
+            beside,
+            features=[*beside.features, *own.features],
+            raw=np.column_stack((beside.raw, own.raw)),
+            bags={len(beside.features): bag for bag in own.bags.values()},
+        )
+    if not samples.features:
+        return _counted_losses(0 * samples.y, samples.y, len(samples.classes), splits, 1)
     losses = [np.empty(0)]
-    splits = goal.splitter(samples.rows, samples.y, goal.seed)
-    for done, split in enumerate(splits):
-        step, test = progress.step(done, len(splits)), samples.take(split.test)
-        model = fit_pipeline(samples.take(split.train), Configuration(_TRIAL), step, goal.splitter)
-        _, probabilities = model.classify(test.raw, bags=test.bags)
+    for split in splits:
+        test = samples.take(split.test)
+        with one_blas_thread():  # The rounding would depend on the number of threads.
+            model = fit_pipeline(samples.take(split.train), Configuration(_MODEL), Progress())
+            _, probabilities = model.classify(test.raw, bags=test.bags)
         assert probabilities is not None
         losses.append(-np.log(np.maximum(probabilities[np.arange(len(test)), test.y], 1e-16)))
+    return np.concatenate(losses)
+
+
+def _counted_losses(
+    slots: Indices, y: Indices, n_classes: int, splits: list[Split], smoothing: int
+) -> Floats:
+    """Each held-out row's log loss by the class frequencies of the training rows in its slot."""
+    losses, n_slots = [np.empty(0)], slots.max() + 1
+    for split in splits:
+        cells = slots[split.train] * n_classes + y[split.train]
+        counts = np.bincount(cells, minlength=n_slots * n_classes).reshape(n_slots, n_classes)
+        prior = (counts.sum(axis=0) + 1) / (len(cells) + n_classes)
+        slot, label = slots[split.test], y[split.test]
+        hits = counts[slot, label] + smoothing * prior[label]
+        losses.append(np.log((counts.sum(axis=1)[slot] + smoothing) / hits))
     return np.concatenate(losses)

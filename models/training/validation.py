@@ -1,6 +1,6 @@
-"""Scoring a recipe on held-out rows, and noticing when another way to split scores it lower."""
+"""Scoring a recipe on held-out rows, by the split that flatters it least."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -8,22 +8,33 @@ import numpy as np
 from separatrix.models.arrays import Indices
 from separatrix.models.errors import ModelError
 from separatrix.models.evaluation.intervals import score_interval
-from separatrix.models.evaluation.metrics import Metrics
-from separatrix.models.evaluation.outcome import Metric, Outcome, pooled
+from separatrix.models.evaluation.outcome import Metric, Outcome, as_loss, pooled
 from separatrix.models.evaluation.scoring import outcome_of
 from separatrix.models.features.samples import Samples
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, WarningCode, setting
 from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.models.parallel.workers import process_map
 from separatrix.models.pipeline import Configuration, Pipeline, fit_pipeline
 from separatrix.models.progress import Progress, ProgressCallback
-from separatrix.models.splits import Split, Splitter, choose_validation
-from separatrix.models.training.keys import Keys, splitter_with
+from separatrix.models.splits import Split, Splitter, Validation, choose_validation
+from separatrix.models.training.keys import Keys, SplitKey, splitter_of
 from separatrix.models.tuning.goal import Goal
 
-# A smaller fall in the score is not worth a warning, however sure it is.
+# A smaller fall in the score does not matter, however sure it is.
 MIN_FALL = 0.03
 _ROWS_AT_ONCE = 2000
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A way to hold rows out, the answers for those rows, and the models that gave them."""
+
+    validation: Validation
+    splitter: Splitter
+    outcome: Outcome
+    pipelines: list[Pipeline]
+    found_key: SplitKey | None = None
+    """The column that it splits by though no option said so."""
 
 
 def validate(
@@ -77,40 +88,61 @@ def outcome_in_parts(pipeline: Pipeline, samples: Samples, progress: Progress) -
     return pooled(outcomes)
 
 
-def check_other_splits(
+def hardest_split(
     samples: Samples,
     goal: Goal,
     recipe: Configuration,
-    reported: Metrics,
+    usual: HeldOut,
     suspects: Keys,
     progress: Progress,
-) -> list[Notice]:
-    """For groups, and for times, warn of the column under which the score falls most."""
-    metric: Metric = "roc_auc" if reported.roc_auc and len(samples.classes) == 2 else "accuracy"
-    before, falls = getattr(reported, metric), dict[str, tuple[float, str]]()
-    for done, ((option, name), values) in enumerate(suspects.items()):
-        splitter = splitter_with(goal.splitter, option, values)
+) -> tuple[HeldOut, list[Notice]]:
+    """The score to report: `usual`, unless a split by one of `suspects` gives a clearly lower one.
+
+    The warnings name the group, and the time, under which the score falls most.
+    """
+    has_auc = len(samples.classes) == 2 and usual.outcome.score("roc_auc") is not None
+    metric: Metric = "roc_auc" if has_auc else "accuracy"
+    # The latest rows by such a date have a narrow range of it, which alone lowers the ROC AUC.
+    ages = {f.name for f in samples.features if f.date_format and f.date_format.trend}
+    falls: list[tuple[float, SplitKey, HeldOut]] = []
+    for done, (key, values) in enumerate(suspects.items()):
+        splitter = splitter_of({key: values}, goal.splitter)
         try:
-            splits = choose_validation(samples.y, goal.seed, None, splitter).splits
-            folds = [(split, recipe) for split in splits]
-            outcome, _ = validate(samples, folds, splitter, progress.step(done, len(suspects)))
+            validation = choose_validation(samples.y, goal.seed, goal.test_size, splitter)
+            folds = [(split, recipe) for split in validation.splits]
+            outcome, fitted = validate(samples, folds, splitter, progress.step(done, len(suspects)))
         except ModelError:
             continue  # The table cannot be split by this column.
-        after, interval = outcome.score(metric), score_interval(outcome, metric)
-        if (
-            after is not None
-            and interval
-            and interval[1] < reported.intervals[metric][0]
-            and after < before - MIN_FALL
-        ):
-            falls[option] = min(falls.get(option, (after, name)), (after, name))
-    title = "ROC AUC" if metric == "roc_auc" else metric
+        judges: list[Metric] = [metric, "log_loss"] if key.column in ages else [metric]
+        if all(_is_clearly_worse(outcome, usual.outcome, judge) for judge in judges):
+            held_out = HeldOut(validation, splitter, outcome, fitted, key)
+            falls.append((outcome.score(metric) or 0, key, held_out))
+    # A group goes before a time, since a date such as that of joining may only stand for a group.
+    falls.sort(key=lambda fall: (not fall[1].is_sure, fall[1].option != "group", fall[0]))
+    reported = falls[0][2] if falls and falls[0][1].is_sure else usual
+    title = "ROC AUC" if has_auc else metric
     rows = {"group": "rows whose {} it has not seen", "time": "the latest rows by {}"}
-    return [
-        Notice(
-            code=f"needs_{option}",
-            message=f"its {title} is {before:.3f} as reported, but {after:.3f} on "
-            f"{rows[option].format(name)}; if it will be used on such rows, send {option}={name}",
+    warnings: dict[str, Notice] = {}
+    for score, (option, name, _), held_out in falls:
+        cause = (
+            f"its {title} is {usual.outcome.score(metric):.3f} on rows that are like the training "
+            f"rows, but {score:.3f} on {rows[option].format(name)}"
         )
-        for option, (after, name) in falls.items()
-    ]
+        remedies = [setting(option, name, "to train it for such rows")]
+        if held_out is reported:
+            cause += ", so the scores are those of such rows"
+            remedies.append(setting("keep", [name], "if it will never meet them"))
+        code: WarningCode = "needs_group" if option == "group" else "needs_time"
+        warnings.setdefault(option, Notice.of(code, cause, *remedies, column=name))
+    return reported, list(warnings.values())
+
+
+def _is_clearly_worse(outcome: Outcome, usual: Outcome, metric: Metric) -> bool:
+    """Whether it is worse by enough to matter, and their intervals do not overlap."""
+    after, before = outcome.score(metric), usual.score(metric)
+    if after is None or before is None:
+        return False
+    if as_loss(after, metric) < as_loss(before, metric) + MIN_FALL:
+        return False
+    own, other = score_interval(outcome, metric), score_interval(usual, metric)
+    return bool(own and other and (own[1] < other[0] or other[1] < own[0]))

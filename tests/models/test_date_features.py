@@ -92,10 +92,15 @@ def test_cycles_beside_other_columns_count_only_if_they_help(helps):
     assert train_model(table, **QUICK).card.features[1].date_format.cycles == helps
 
 
-def test_the_date_itself_counts_only_if_it_is_kept():
-    table = columns(at=written("%F"), y=[int(moment.year == 2022) for moment in MOMENTS])
-    plain, kept = (train_model(table, **QUICK, **more).card for more in ({}, {"keep": "at"}))
-    assert (plain.metrics.accuracy < 0.7, kept.metrics.accuracy > 0.95) == (True, True)
+@pytest.mark.parametrize("holds", [True, False])
+def test_a_dates_age_counts_if_it_holds_on_later_rows_or_is_kept(holds):
+    days = np.array([(moment - MOMENTS[0]).days for moment in MOMENTS])
+    y = days > np.median(days) if holds else abs(days - np.median(days)) > 150
+    table = columns(born=written("%F"), x=np.random.default_rng(1).normal(size=400).round(2), y=y)
+    plain, kept = (train_model(table, **QUICK, **more).card for more in ({}, {"keep": "born"}))
+    assert [card.features[1].date_format.trend for card in (plain, kept)] == [holds, True]
+    if holds:
+        assert (plain.metrics.accuracy > 0.93, plain.held_out_by) == (True, {})
 
 
 @pytest.mark.parametrize(
@@ -144,9 +149,9 @@ def test_a_column_that_cannot_settle_the_order_says_so_and_takes_the_option():
     table = columns(at=written("%d/%m/%Y", early), x=RNG.random(len(y)), y=y)
     card = train_model(table, **QUICK).card
     assert [column.name for column in card.ignored] == ["at"]
-    assert "send day_first=true" in {w.code: w.message for w in card.warnings}["ambiguous_dates"]
+    assert "set day_first=true" in {w.code: w.message for w in card.warnings}["ambiguous_dates"]
     for asked in {"dates": "at"}, {"ignore": "x"}:
-        with pytest.raises(InvalidInputError, match="send day_first=true"):
+        with pytest.raises(InvalidInputError, match="set day_first=true"):
             train_model(table, **QUICK, **asked)
     assert train_model(table, day_first=True, **QUICK).card.metrics.accuracy == 1
 

@@ -62,7 +62,7 @@ def test_small_classes_are_named_and_still_train():
     artifact = trained(samples, {"softmax": {"C": 1000}})
     message = warnings_of(artifact.card)["small_classes"]
     assert ": c2 (4 rows), c3 (1 row); add rows" in message
-    assert message.endswith("use class_weight=balanced")
+    assert "set class_weight=balanced" in message
     assert set(artifact.pipeline.classify(samples.raw)[0]) == {0, 1, 2, 3}
 
 
@@ -83,7 +83,10 @@ def test_a_few_repeats_are_not_worth_a_warning():
 
 @pytest.mark.parametrize(
     ("class_weight", "remedy"),
-    [(None, "class_weight=balanced or a lower threshold"), ("balanced", "check the target")],
+    [
+        (None, "class_weight=balanced to find a rare class, or set threshold"),
+        ("balanced", "check the target"),
+    ],
 )
 def test_a_model_that_learned_nothing_says_so(class_weight, remedy):
     def warnings(distance):

@@ -189,17 +189,6 @@ def test_a_mostly_empty_and_partly_repeated_column_is_no_key(name):
     assert ([column.role for column in data.ignored], data.origin.id_columns) == (["sparse"], [])
 
 
-@pytest.mark.parametrize(
-    ("name", "values"), [("place", ZIPS), ("region", cycle(1, 2, 3)), ("flight no", ZIPS)]
-)
-def test_an_unclear_code_stays_a_number_and_is_pointed_out(name, values):
-    file = file_of(**{name: values})
-    data = prepared(file)
-    assert types(data) == {name: "number"}
-    assert f"{name} may hold codes" in said(data, "possible_code")
-    assert prepared(file, numeric=name).warnings == prepared(file, categorical=name).warnings == []
-
-
 def test_a_code_counts_as_one_cell_however_many_its_values():
     assert types(prepared(file_of(zip=ZIPS), limits=Limits(max_cells=3 * N))) == {"zip": "category"}
     with pytest.raises(TooLargeError, match="max_cells"):
@@ -235,6 +224,34 @@ def test_a_fifth_of_words_is_no_reason_to_refuse():
     assert types(prepared(file, keep="cost", numeric="rooms")) == dict.fromkeys(
         ["cost", "rooms"], "number"
     )
+
+
+def test_a_few_values_with_words_among_them_are_a_category():
+    ages = cycle(*[21, 26, 31, 36, 41, 46] * 2, "50plus", "below21")
+    assert types(prepared(file_of(age=ages))) == {"age": "category"}
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["yes", "Yes", "Yes", "YES.", "no"], ["Yes", "no"]),
+        ([">50K", ">50K", ">50K.", "<=50K"], ["<=50K", ">50K"]),
+        (["A", "a", "b"], ["A", "a", "b"]),
+        (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
+    ],
+)
+def test_labels_that_are_one_word_are_one_class(labels, classes):
+    file = columns(noise=NOISE, y=cycle(*labels))
+    data = prepared(file)
+    assert (data.samples.classes, len(data.samples)) == (classes, N)
+    assert bool(said(data, "similar_labels")) == (len(classes) < len(set(labels)))
+    assert prepared(file, categorical="y").samples.classes == sorted(set(labels))
+
+
+def test_a_class_keeps_its_spelling_when_another_becomes_commoner():
+    first = train_model(columns(noise=NOISE, y=cycle("Yes", "No")), algorithm="softmax")
+    later = columns(noise=NOISE, y=cycle("yes", "yes", "Yes", "No"))
+    assert prepared(later, first.card.as_previous()).samples.classes == ["No", "Yes"]
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -280,7 +297,7 @@ def released():
     """A card with no roles, in which a postcode and an ID were taken for numbers."""
     model = train_model(file_of(**FIRST), algorithm="softmax", numeric="id,zip")
     card = model.card.model_dump(mode="json")
-    del card["origin"]["numeric"], card["origin"]["ids"]
+    del card["format"], card["origin"]["numeric"], card["origin"]["ids"]
     for column in card["ignored"]:
         del column["role"]
     return Card.model_validate(card).as_previous()
@@ -290,7 +307,7 @@ def test_columns_keep_their_roles_and_the_warning_names_the_way_to_change_them(r
     data = prepared(file_of(**LATER), released)
     assert types(data) == dict.fromkeys(["id", "zip", "cost"], "number")
     remedies = {
-        w.message.split()[0]: w.message.split()[-1] for w in data.warnings if w.code == "role_kept"
+        w.context["column"]: w.remedies[0].option for w in data.warnings if w.code == "role_kept"
     }
     assert remedies == {
         "id": "ignore",

@@ -77,11 +77,7 @@ def visits():
     return columns(customer_id=[f"C{n}" for n in who], size=size.round(4), y=y)
 
 
-def test_an_entity_that_flatters_the_score_is_warned_of_and_group_mends_it(visits):
-    plain = train_model(visits, **SOFTMAX).card
-    assert plain.metrics.roc_auc > 0.99
-    assert f"{plain.metrics.roc_auc:.3f} as reported" in warnings_of(plain)["needs_group"]
-    assert "send group=customer_id" in warnings_of(plain)["needs_group"]
+def test_with_a_group_no_entity_is_a_feature_or_on_both_sides(visits):
     model = train_model(visits, group="customer_id", tune_seconds=600)
     metrics = model.card.metrics
     assert metrics.method == "nested 5-fold cross-validation by group"
@@ -94,12 +90,14 @@ def test_an_entity_that_flatters_the_score_is_warned_of_and_group_mends_it(visit
 
 
 @pytest.mark.parametrize("fades", [True, False])
-def test_a_signal_that_fades_is_warned_of_and_time_scores_the_latest_fifth(fades):
+def test_a_signal_that_fades_is_scored_on_the_latest_fifth(fades):
     rng, days = np.random.default_rng(0), np.random.default_rng(1).permutation(1000)
     x = rng.normal(size=1000)
     y = np.where(fades & (days >= 800), 0, 3 * x) + rng.logistic(size=1000) > 0
     table = columns(issued=np.datetime64("2020-01-01") + days, x=x.round(3), y=y)
-    assert ("needs_time" in warnings_of(train_model(table, **SOFTMAX).card)) == fades
+    plain = train_model(table, **SOFTMAX).card
+    assert ("needs_time" in warnings_of(plain), plain.metrics.roc_auc < 0.65) == (fades, fades)
+    assert plain.held_out_by == ({"time": "issued"} if fades else {})
     metrics = train_model(table, time="issued", **SOFTMAX).card.metrics
     assert (metrics.method, metrics.rows, metrics.roc_auc < 0.65) == ("the latest 20%", 200, fades)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness import codes, ok, refusal
+from tests.harness import ok, refusal
 
 # The better of scikit-learn's LogisticRegression and SVC, cross-validated on a cleaned file.
 REFERENCE = [
@@ -39,7 +39,7 @@ def test_auto_matches_scikit_learn_on_a_cleaned_file(
         ("iris/seaborn_iris.csv", "species", 150, 4, 0),
         ("iris/iris.data", "last", 150, 4, 0),
         ("iris/kaggle_Iris.csv", "Species", 150, 4, 1),
-        ("iris/r_write_table_iris.csv", "Species", 150, 6, 1),
+        ("iris/r_write_table_iris.csv", "Species", 150, 5, 2),
         ("iris/tf_iris_training.csv", "last", 120, 4, 0),
         ("iris/iris.arff", "class", 150, 4, 0),
         ("iris/iris.scale", "label", 150, 4, 0),
@@ -60,14 +60,10 @@ def test_small_files_train_and_score_themselves(
     assert ok(server.upload(f"/models/{file.name}/evaluate", file))["metrics"]["accuracy"] > 0.85
 
 
-def test_titanic_is_warned_of_the_column_that_gives_it_away(server, shared_data):
-    file = shared_data / "tables/titanic_seaborn.csv"
-    assert "alive" in about(
-        server.train_on(file, target="survived", algorithm="softmax"), "possible_leak"
-    )
-    version = server.train_on(file, target="survived", ignore="alive", name="titanic")
-    assert version["metrics"]["accuracy"] >= 0.823 - 0.02
-    assert "possible_leak" not in codes(version)
+def test_titanic_loses_the_column_that_gives_it_away(server, shared_data):
+    version = server.train_on(shared_data / "tables/titanic_seaborn.csv", target="survived")
+    assert "keep=alive" in about(version, "possible_leak")
+    assert 0.823 - 0.02 <= version["metrics"]["accuracy"] < 0.9
 
 
 def test_kaggles_titanic_trains_as_downloaded_and_returns_its_key(server, shared_data):

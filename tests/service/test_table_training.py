@@ -147,10 +147,8 @@ def test_doubtful_labels_are_trained_and_warned_of(server):
         target="pet",
         algorithm="svm",
     )
-    assert (version["classes"], version["rows"]) == (["Cat.", "cat", "dog"], 39)
-    assert {"similar_labels", "similar_categories", "unlabelled_rows", "small_classes"} <= set(
-        codes(version)
-    )
+    assert (version["classes"], version["rows"]) == (["cat", "dog"], 39)
+    assert {"similar_labels", "similar_categories", "unlabelled_rows"} <= set(codes(version))
 
 
 def test_distinct_integers_are_an_id_only_if_consecutive_or_so_named(server):

@@ -40,11 +40,11 @@ export function columnsCard(columns, version) {
 }
 
 /** What becomes of a column that no option names, as far as the service has said. */
-function automaticUse({ name, type, role, left_out, may_be_text }, version) {
+function automaticUse({ name, type, role, left_out, may_be }, version) {
   const feature = version?.features.find((each) => each.name === name);
   if (feature) return feature.kind;
   if (version?.ignored.some((each) => each.name === name)) return "left out";
-  if (may_be_text) return "text if it helps";
+  if (left_out && may_be === "text") return "text if it helps";
   if (left_out) return "left out";
   return ["text", "date", "number"].includes(role) ? role : type;
 }
@@ -57,10 +57,10 @@ function columnRow(column, version) {
   // Training refuses numbers among which there are a few words, unless it is told what those are.
   const use = select(choices, inherited || (problem && !version ? "numeric" : ""), { name: `column:${name}`, "aria-label": `Use ${name} as` });
   const mark = badge("Target", "accent");
-  const isObvious = ["number", "category"].includes(role) && !column.mixed && !column.may_be_code;
+  const isObvious = ["number", "category"].includes(role) && !column.mixed;
   const note = problem
     ? h("small.caution", `${capital(problem.replace(/; correct it.*$/, ""))}. As “${COLUMN_USES.numeric}”, the column keeps its numbers.`)
-    : !isObvious && column.reason && h("small.muted", capital(left_out ?? column.reason.replace(/, in which case .*$/, "")));
+    : !isObvious && column.reason && h("small.muted", capital(left_out ?? column.reason));
   const cells = [
     [name, note],
     [use, mark],
