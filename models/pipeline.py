@@ -9,9 +9,9 @@ import numpy as np
 
 from separatrix.models.arrays import Floats
 from separatrix.models.basis import Basis, BasisName
-from separatrix.models.features.encoder import Scaling
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.samples import NO_BAGS, Bags, Samples, take_bags
+from separatrix.models.fields import Scaling
 from separatrix.models.learning.classifier import WORK_PER_VALUE, Classified, Classifier
 from separatrix.models.learning.learner import Chain, Learner
 from separatrix.models.learning.params import Algorithm as Algorithm

@@ -74,7 +74,7 @@ class ServedModel(Predictor):
 
     def _most_rows_in(self, body: bytes) -> int:
         marked = sum(map(body.count, (b"[", b"{", b"\n"))) + body.count(b"\r") - body.count(b"\r\n")
-        in_a_flat_tensor = len(body) // (4 * self.rows.widths[0])
+        in_a_flat_tensor = len(body) // (4 * self.rows.width)
         return max(marked - 2, in_a_flat_tensor, 1)
 
     def _explains_quickly(self, rows: int) -> bool:

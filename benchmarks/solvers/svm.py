@@ -17,7 +17,8 @@ from sklearn.svm import SVC
 from benchmarks.solvers.report import Row
 from benchmarks.solvers.sets import DataSet
 from benchmarks.solvers.timing import Timing, race
-from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.features.number import NumberFeature
+from separatrix.models.features.samples import Samples
 from separatrix.models.learning.learner import Chain
 from separatrix.models.progress import no_progress
 from separatrix.models.splits import Split
@@ -86,7 +87,7 @@ def grid(data: DataSet) -> Iterator[Row]:
     def our_search() -> float:
         """One round of the product's search, held to the peer's tolerance, with no step limit."""
         given = SVMParams(tol=1e-3, max_iter=-1, probability=False)
-        features = [Feature(name=str(column), type="number") for column in range(X.shape[1])]
+        features = [NumberFeature(name=str(column)) for column in range(X.shape[1])]
         samples = Samples(features, list(range(data.n_classes)), X, y)
         splits = {index: Split(*fold) for index, fold in enumerate(folds)}
         candidates = [Candidate("svm", C, gamma) for C in GRID_C for gamma in gammas]

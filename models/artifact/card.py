@@ -13,8 +13,8 @@ from separatrix.models.evaluation.importance import Importance
 from separatrix.models.evaluation.leaderboard import LeaderboardEntry
 from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.evaluation.outcome import Metric
-from separatrix.models.features.encoder import Scaling
-from separatrix.models.features.profile import FeatureProfile
+from separatrix.models.features.types import StoredFeature
+from separatrix.models.fields import Scaling
 from separatrix.models.learning.params import BasisName
 from separatrix.models.messages import Notice
 from separatrix.models.pipeline import Algorithm
@@ -50,7 +50,7 @@ class Card(Record):
     threshold: float | None = Field(
         ge=0, le=1, description="The probability from which `positive` is predicted."
     )
-    features: list[FeatureProfile]
+    features: list[StoredFeature]
     ignored: list[IgnoredColumn] = []
     rows: int
     class_counts: list[int]
@@ -79,14 +79,10 @@ class Card(Record):
 
     def as_previous(self) -> Previous | None:
         """What the next training of this model inherits."""
-        roles: dict[str, Role] = {f.name: f.kind for f in self.features if not f.columns}
+        roles: dict[str, Role] = {f.name: f.role for f in self.features if f.role != "sparse"}
         for column in self.ignored:
             if column.role and (column.role in LEFT_OUT or column.role == "text"):
                 roles[column.name] = column.role
         formats = {f.name: f.date_format for f in self.features if f.date_format}
         orders = {name: each.order for name, each in formats.items() if each.order}
-        unchecked = [name for name, each in formats.items() if each.lenient]
-        unchecked += [column.name for column in self.ignored]
-        return (
-            Previous(self.origin, roles, orders, unchecked, self.classes) if self.origin else None
-        )
+        return Previous(self.origin, roles, orders, self.classes) if self.origin else None

@@ -25,11 +25,9 @@ def contract_changes(old: Card, new: Card) -> list[str]:
 
 def takes_same_rows(old: Card, new: Card) -> bool:
     """Whether `new` takes every row that `old` does, as a canary must."""
-    names = [[f.name for f in card.features if f.is_optional] for card in (old, new)]
-    return _required(old) == _required(new) and names[0] in ([], names[1])
+    return _required(old) == _required(new)
 
 
 def _required(card: Card) -> list[tuple[str, str]]:
-    features = [feature for feature in card.features if not feature.is_optional] or card.features
     # Sparse columns that a model does not know are ignored, so their number may change.
-    return [("the sparse columns" if f.columns else f.name, f.type) for f in features]
+    return [("the sparse columns" if f.columns else f.name, f.type) for f in card.features]

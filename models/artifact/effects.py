@@ -3,15 +3,11 @@
 import numpy as np
 from pydantic import BaseModel, Field
 
-from separatrix.models.arrays import Floats
 from separatrix.models.artifact.predictor import Predictor
 from separatrix.models.explanation.game import empty_bags
-from separatrix.models.features.profile import FeatureProfile
 from separatrix.models.records import Label
 
 MOST_CURVES = 10
-MOST_CATEGORIES = 20
-_POINTS_IN_A_BIN = 5
 
 
 class EffectCurve(BaseModel):
@@ -32,31 +28,15 @@ def effects_of(model: Predictor) -> Effects:
     classes = card.classes if card.positive is None else [card.positive]
     labels = list(map(card.classes.index, classes))
     importance = {each.feature: each.importance for each in card.importance}
-    drawable = [
-        index
-        for index, feature in enumerate(card.features)
-        if feature.encoding == "category" or (feature.encoding == "number" and feature.edges)
-    ]
+    drawable = [i for i, feature in enumerate(card.features) if len(feature.curve_points())]
     drawable.sort(key=lambda index: -importance.get(card.features[index].name, -np.inf))
     curves = []
     for index in drawable[:MOST_CURVES]:
-        feature, points = card.features[index], _points(card.features[index])
+        feature, points = card.features[index], card.features[index].curve_points()
         raw = np.tile(explainer.typical, (len(points), 1))
         raw[:, index] = points
         scores = model.pipeline.class_scores(raw, empty_bags(card.features, len(raw)))
-        values = list(map(model.rows.encoders[index].decode, points.tolist()))
+        values = list(map(feature.decode, points.tolist()))
         effects = (scores - explainer.base)[:, labels].T.tolist()
         curves.append({"feature": feature.name, "values": values, "effects": effects})
     return Effects.model_validate({"classes": classes, "curves": curves})
-
-
-def _points(feature: FeatureProfile) -> Floats:
-    if feature.categories:
-        return np.argsort(-np.array(feature.histogram), kind="stable")[:MOST_CATEGORIES].astype(
-            float
-        )
-    knots = np.unique(np.array([feature.min, *feature.edges, feature.max], np.float64))
-    if len(knots) == len(feature.edges):
-        return knots  # It has only these few values.
-    between = np.linspace(knots[:-1], knots[1:], _POINTS_IN_A_BIN, endpoint=False)
-    return np.unique([*between.ravel(), knots[-1], feature.typical()])

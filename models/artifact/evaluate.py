@@ -60,7 +60,7 @@ def score_table(
     names = list(encoder.columns)
     name = names[find_column(names, model.origin.target if target is None else target, "target")]
     y, warnings = _true_classes(model, table, encoder.columns[name])
-    batch = encoder.encode()
+    batch = encoder.encode(missing=options.missing)
     prediction, usable = model.score(batch, options), y >= 0
     for code, what, rows in (
         ("unlabelled_rows", "no label", np.flatnonzero(y < 0)),

@@ -10,9 +10,8 @@ from typing_extensions import TypedDict
 from separatrix.models.explanation import Explainer
 from separatrix.models.explanation.game import Game
 from separatrix.models.explanation.words import word_effects
-from separatrix.models.features.encoder import Encoder
+from separatrix.models.features.feature import Feature
 from separatrix.models.features.samples import take_bags
-from separatrix.models.features.text import TextEncoder
 from separatrix.models.pipeline import Pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.records import Label
@@ -59,11 +58,11 @@ class Reasons:
         self,
         pipeline: Pipeline,
         explainer: Explainer,
-        encoders: Sequence[Encoder],
+        features: Sequence[Feature],
         classes: Sequence[Label],
     ) -> None:
         self._pipeline, self._explainer = pipeline, explainer
-        self._encoders, self._classes = encoders, classes
+        self._features, self._classes = features, classes
 
     def of_row(
         self, batch: Batch, row: int, label: int, count: int, progress: Progress
@@ -91,19 +90,20 @@ class Reasons:
         self, batch: Batch, row: int, game: Game, label: int, player: int, effect: float
     ) -> Contribution:
         if game.sparse is not None and (place := player - len(game.raw)) >= 0:
-            bag, names = game.bags[game.sparse], self._encoders[game.sparse].feature.terms
+            bag, names = game.bags[game.sparse], self._features[game.sparse].terms
             value = float(bag.data[place])
             return {"feature": names[bag.indices[place]], "value": value, "effect": effect}
-        encoder, raw = self._encoders[player], float(game.raw[player])
-        result: Contribution = {"feature": encoder.feature.name, "value": None, "effect": effect}
+        feature, raw = self._features[player], float(game.raw[player])
+        result: Contribution = {"feature": feature.name, "value": None, "effect": effect}
         if math.isnan(raw):
             return result
-        if (decoded := encoder.decode(raw)) is not None:
+        if (decoded := feature.decode(raw)) is not None:
             return result | {"value": decoded}
-        result["value"] = cell = str(next(iter(batch.cells(player, np.array([row])))))
-        if isinstance(encoder, TextEncoder):
+        cell = next(iter(batch.cells(player, np.array([row]))))
+        result["value"] = str(cell)
+        if feature.has_bag:
             words = word_effects(
-                self._pipeline, self._explainer, game, label, player, encoder, cell
+                self._pipeline, self._explainer, game, label, player, feature, cell
             )
             largest = sorted(words, key=lambda word: -abs(words[word]))[:MOST_WORDS]
             result["words"] = [{"word": word, "effect": words[word]} for word in largest]

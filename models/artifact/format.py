@@ -26,9 +26,8 @@ from separatrix.models.artifact.card import FORMAT, BlendMember, Card
 from separatrix.models.artifact.evidence import Evidence
 from separatrix.models.basis import Basis
 from separatrix.models.errors import ArtifactError
-from separatrix.models.features.category import CategoryStep
+from separatrix.models.features.feature import Feature
 from separatrix.models.features.preprocessor import Preprocessor
-from separatrix.models.features.profile import UNKNOWN_WORD_EDGES, FeatureProfile
 from separatrix.models.features.types import Step
 from separatrix.models.pipeline import CLASSIFIERS, LEARNERS, PARAMS, Cutoff, Pipeline
 
@@ -129,7 +128,7 @@ def _terms_arrays(card: Card) -> Arrays:
 
 def _with_terms(card: Card, arrays: Arrays) -> Card:
     features = [
-        feature.model_copy(update={"terms": _TERMS.validate_json(arrays[f"terms.{i}"].tobytes())})
+        feature.changed(terms=_TERMS.validate_json(arrays[f"terms.{i}"].tobytes()))
         if feature.has_bag
         else feature
         for i, feature in enumerate(card.features)
@@ -211,23 +210,6 @@ def _fits(member: Pipeline, n_classes: int, is_blended: bool) -> bool:
     return has_shape and (classifier.has_probabilities or not is_blended)
 
 
-def _describe_one_feature(feature: FeatureProfile, step: Step) -> bool:
-    is_number = feature.kind == "number"
-    if feature.encoding != step.type or (feature.type == "number") != is_number:
-        return False
-    if (feature.kind == "date") != bool(feature.date_format):
-        return False
-    if len(set(feature.terms)) < len(feature.terms):
-        return False
-    if step.type == "sparse" and not len(step.scale) == len(feature.terms) == feature.columns:
-        return False
-    if step.type == "text" and (step.n_terms, len(feature.unknown_words)) != (
-        len(feature.terms),
-        len(UNKNOWN_WORD_EDGES) + 1,
-    ):
-        return False
-    if isinstance(step, CategoryStep):
-        return len(step.slots) == len(feature.categories) == len(feature.histogram)
-    return len(feature.histogram) == len(feature.edges) + 1 and feature.edges == sorted(
-        feature.edges
-    )
+def _describe_one_feature(feature: Feature, step: Step) -> bool:
+    has_distinct_terms = len(set(feature.terms)) == len(feature.terms)
+    return type(step) is feature.transformer.step and has_distinct_terms and feature.matches(step)

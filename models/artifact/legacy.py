@@ -34,7 +34,7 @@ def upgrade_card(card: Json) -> Json:
     try:
         return card | {
             "format": 2,
-            "features": [_feature(feature) for feature in card["features"]],
+            "features": [_feature(each, card.get("origin") or {}) for each in card["features"]],
             "ignored": [_ignored(column) for column in card.get("ignored", [])],
             "metrics": _metrics(card["metrics"]),
         }
@@ -42,8 +42,19 @@ def upgrade_card(card: Json) -> Json:
         raise ValueError(f"not a card of format 1 or 2 ({error!r:.100})") from None
 
 
-def _feature(feature: Json) -> Json:
-    return {"kind": feature["type"]} | feature
+def _feature(feature: Json, origin: Json) -> Json:
+    """Its unit and missing values were only in the origin, and a kind was only for a text or date.
+
+    A duration in a typed file was learned as ticks of an unrecorded unit. It stays a plain number,
+    which refuses a column of durations.
+    """
+    unit = origin.get("units", {}).get(feature["name"], "")
+    kind = "sparse" if feature.get("columns") else feature.get("kind", feature["type"])
+    return feature | {
+        "kind": "duration" if (kind, unit) == ("number", "seconds") else kind,
+        "unit": unit,
+        "missing_values": origin.get("missing_values", []),
+    }
 
 
 def _ignored(column: Json) -> Json:

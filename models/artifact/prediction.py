@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.artifact.explanation import Explanation
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, WarningCode
 from separatrix.models.records import Label
 from separatrix.models.rows.batch import Batch
 from separatrix.models.wording import count_rows
@@ -27,7 +27,7 @@ class ScoringOptions(BaseModel):
     missing: Literal["fill", "refuse"] | None = Field(
         default=None,
         description="Default: fill a table's empty cells, and a JSON null only where the "
-        "training data had gaps.",
+        "training data had gaps. `fill` also fills a feature that is left out.",
     )
     on_error: Literal["refuse", "report"] = Field(
         default="refuse", description="`report` scores the good rows and gives the others' errors."
@@ -65,7 +65,8 @@ class IdOptions(BaseModel):
 class RowWarning:
     """One cause in one column, and the rows that it concerns."""
 
-    code: str
+    code: WarningCode
+    column: str
     cause: str
     rows: Indices
     advice: str
@@ -119,6 +120,7 @@ class Prediction:
         """Those about the input as a whole, then one for each cause and column."""
         warnings = list(self.batch.notices)
         for each in self.row_warnings:
-            rows = count_rows(each.rows + self.batch.first_row - 1)
-            warnings.append(Notice(code=each.code, message=f"{each.cause} in {rows}{each.advice}"))
+            cause = f"{each.cause} in {count_rows(each.rows + self.batch.first_row - 1)}"
+            about = {"column": each.column, "rows": len(each.rows)}
+            warnings.append(Notice.of(each.code, cause + each.advice, **about))
         return warnings

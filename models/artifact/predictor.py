@@ -64,7 +64,7 @@ class Predictor:
             raise ArtifactError("it does not say which table it was trained on")
         self.title, self.card, self.pipeline = title, artifact.card, artifact.pipeline
         self.origin, self.evidence = artifact.card.origin, artifact.evidence
-        self.rows = RowEncoder(self.card.features, self.origin.missing_values)
+        self.rows = RowEncoder(self.card.features)
         self._low, self._high = np.array([f.usual_range() for f in self.card.features]).T.copy()
 
     @cached_property
@@ -117,9 +117,9 @@ class Predictor:
         self, prediction: Prediction, count: int, progress: Progress | None = None
     ) -> Prediction:
         """The prediction, with the `count` largest effects on each row."""
-        reasons = Reasons(self.pipeline, self.explainer, self.rows.encoders, self.card.classes)
+        reasons = Reasons(self.pipeline, self.explainer, self.card.features, self.card.classes)
         batch, progress = prediction.batch, progress or Progress()
-        prediction.n_reasons = min(count, self.rows.widths[-1], MOST_REASONS)
+        prediction.n_reasons = min(count, self.rows.width, MOST_REASONS)
         prediction.explanations = [None] * len(batch.raw)
         for row, label in enumerate(prediction.indices.tolist()):
             progress(row / len(batch.raw))
@@ -133,7 +133,7 @@ class Predictor:
         if isinstance(data, bytes | str | PathLike):
             data = self.read(data if isinstance(data, bytes) else Path(data), given, Limits())
         if isinstance(data, Table):
-            return self.table_encoder(data).encode(ids=given.ids)
+            return self.table_encoder(data).encode(ids=given.ids, missing=given.missing)
         if not (isinstance(data, Sequence | np.ndarray) and len(data)):
             raise InvalidInputError("give a list of one row or more, a matrix, or a table's file")
         if not isinstance(data, np.ndarray):
@@ -166,6 +166,9 @@ class Predictor:
                 raise InvalidInputError.at(["threshold"], message)
             self.require_probabilities()
         raw, warnings = batch.raw, []
+        if options.missing == "fill":
+            for row in batch.lacking:
+                batch.errors.pop(row, None)
         # Gaps and unseen categories fail this comparison too, so it clears a usual batch at once.
         usual = (raw >= self._low) & (raw <= self._high)
         if np.count_nonzero(usual) < usual.size:
@@ -199,29 +202,32 @@ class Predictor:
         is_gap = np.isnan(batch.raw[rows, column])
         gaps, strange = rows[is_gap], rows[~is_gap]
         fill = options.missing == "fill" if options.missing else batch.is_table or feature.has_gaps
-        if not fill and (options.missing or not feature.is_optional):
+        if not fill:
             nans = None if options.missing else batch.nans
             filled = np.zeros(len(gaps), bool) if nans is None else nans[gaps, column]
-            filled |= np.isin(gaps, batch.absent.get(column, []))
             for row in gaps[~filled].tolist():
                 message = f"{feature.name} is empty; give a value, or send missing=fill"
                 batch.reject(row, message, feature.name)
             gaps = gaps[filled]
         if len(gaps):
             cause, advice = f"{feature.name} is empty", ", and was filled as in training"
-            if column in batch.absent:
+            if column in batch.lacking.get(int(gaps[0]), ()):
                 cause, advice = f"{feature.name} is missing", ", and counted as a gap"
-            warnings.append(RowWarning("missing_filled", cause, gaps, advice))
-        if len(strange) and feature.type == "category":
+            warnings.append(RowWarning("missing_filled", feature.name, cause, gaps, advice))
+        if len(strange) and not feature.is_quantity:
             values = list(map(quoted, dict.fromkeys(map(str, batch.cells(column, strange)))))
             cause = f"{feature.name} has a value that training never saw"
-            warnings.append(RowWarning("unseen_category", cause, strange, f": {listed(values, 5)}"))
+            warnings.append(
+                RowWarning(
+                    "unseen_category", feature.name, cause, strange, f": {listed(values, 5)}"
+                )
+            )
         elif len(strange):
             cause = f"{feature.name} is far outside its training range"
             flipped = (feature.min or 0) >= 0 > batch.raw[strange, column].min()
             check = "the sign and the unit" if flipped else "the unit"
             advice = f"; that was {feature.min:g} to {feature.max:g}, so check {check}"
-            warnings.append(RowWarning("out_of_range", cause, strange, advice))
+            warnings.append(RowWarning("out_of_range", feature.name, cause, strange, advice))
         return warnings
 
 

@@ -13,9 +13,10 @@ import numpy as np
 from separatrix.models.arrays import Arrays, Floats, Indices
 from separatrix.models.basis.target_encoding import MIN_CATEGORIES, encode_if_better
 from separatrix.models.errors import ArtifactError
-from separatrix.models.features.category import MOST_CATEGORIES, CategoryStep
+from separatrix.models.features.category import CategoryStep
+from separatrix.models.features.feature import Feature
 from separatrix.models.features.preprocessor import Preprocessor
-from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.features.samples import Samples
 from separatrix.models.learning.classifier import stored
 from separatrix.models.records import Label
 from separatrix.models.splits import Split
@@ -126,8 +127,7 @@ class Inputs:
 
 def dense_width(features: Sequence[Feature]) -> int:
     """About how many columns the numbers, dates and categories make."""
-    widths = {"number": 1, "date": 20}
-    return sum(widths.get(f.encoding, min(len(f.categories), MOST_CATEGORIES)) for f in features)
+    return sum(feature.dense_width() for feature in features)
 
 
 def obstacle_to_basis(samples: Samples) -> str | None:

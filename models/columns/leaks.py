@@ -44,7 +44,7 @@ def find_leaks(samples: Samples) -> dict[str, str]:
         if not feature.has_bag and _restates(column, y, len(sizes)):
             leaks[feature.name] = "restates the label"
             continue
-        if feature.kind == "number" and _sole_class(y[is_set], sizes) is None:
+        if feature.is_quantity and _sole_class(y[is_set], sizes) is None:
             is_set, how = is_set & (column != 0), "non-zero"
             # Among many classes, an honest yes or no often marks one, as feathers mark birds.
             if len(sizes) > 2 and (column[is_set] == 1).all():
@@ -86,7 +86,7 @@ def check_row_order(samples: Samples) -> list[Notice]:
     if np.count_nonzero(y[1:] != y[:-1]) > FEW_CHANGES * len(y) * (1 - shares @ shares):
         return []
     columns = zip(samples.features, samples.raw[:: 1 + len(y) // _ROWS_FOR_ORDER].T, strict=True)
-    names = [f.name for f, column in columns if f.encoding == "number" and _follows_order(column)]
+    names = [f.name for f, column in columns if f.is_quantity and _follows_order(column)]
     if not names:
         return []
     cause = (

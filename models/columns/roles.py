@@ -42,8 +42,6 @@ class Previous:
     origin: Origin
     roles: dict[str, Role]
     date_orders: dict[str, Order] = field(default_factory=dict)
-    unchecked: list[str] = field(default_factory=list)
-    """The columns in which its callers could send anything."""
     classes: list[Label] = field(default_factory=list)
 
 
@@ -65,7 +63,6 @@ class Roles:
     dates: list[str] = field(default_factory=list)
     day_first: bool | None = None
     earlier_orders: dict[str, Order] = field(default_factory=dict)
-    unchecked: list[str] = field(default_factory=list)
     group: str | None = None
     time: str | None = None
     earlier_classes: list[Label] = field(default_factory=list)
@@ -141,7 +138,6 @@ def assign_roles(
         earlier=earlier,
         earlier_ids=earlier_ids,
         day_first=origin.day_first if origin and inherits else options.day_first,
-        unchecked=present(previous.unchecked) if previous else [],
         group=keys["group"],
         time=keys["time"],
         earlier_orders=previous.date_orders if previous else {},

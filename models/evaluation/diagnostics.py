@@ -8,8 +8,9 @@ import numpy as np
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.columns.leaks import allowed_errors
 from separatrix.models.evaluation.metrics import Metrics
+from separatrix.models.features.feature import Feature
 from separatrix.models.features.fingerprints import fingerprints
-from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.features.samples import Samples
 from separatrix.models.learning.params import Params
 from separatrix.models.messages import Notice, Remedy, setting
 from separatrix.models.progress import Progress
@@ -140,7 +141,7 @@ def _single_feature_errors(
     for fold in folds:
         values, labels, counts = _majority_labels(column[fold.train], y[fold.train])
         held_out = column[fold.test]
-        if feature.kind != "category":
+        if feature.is_ordered:
             # Treat a single row as noise if the values on both sides of it have the same label.
             lone = 1 + np.flatnonzero((labels[:-2] == labels[2:]) & (counts[1:-1] == 1))
             labels[lone] = labels[lone - 1]

@@ -7,7 +7,8 @@ import numpy as np
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.evaluation.metrics import Metrics
-from separatrix.models.features.profile import UNKNOWN_WORD_EDGES, FeatureProfile
+from separatrix.models.features.feature import Feature
+from separatrix.models.features.text import UNKNOWN_WORD_EDGES
 from separatrix.models.records import Label
 from separatrix.models.rows.batch import Batch
 
@@ -24,10 +25,10 @@ class Bins:
     """
 
     def __init__(
-        self, features: list[FeatureProfile], rows: int, classes: list[Label], metrics: Metrics
+        self, features: list[Feature], rows: int, classes: list[Label], metrics: Metrics
     ) -> None:
         self._n_classes = len(classes)
-        self._texts = [index for index, feature in enumerate(features) if feature.kind == "text"]
+        self._texts = [index for index, feature in enumerate(features) if feature.unknown_words]
         features = [*features, *(_unknown_words(features[index]) for index in self._texts)]
         self.names = [feature.name for feature in features]
         self._features = [_FeatureBins(feature, rows) for feature in features]
@@ -38,14 +39,9 @@ class Bins:
 
     def observed(self, batch: Batch) -> Floats:
         """All that `count` needs of some rows, which includes none of their text."""
-        if not (self._texts or batch.absent):
+        if not self._texts:
             return batch.raw
-        values = np.concatenate([batch.raw, *(batch.bags[i].dense for i in self._texts)], axis=1)
-        # A caller who never sends a feature has not drifted. No bin holds this value.
-        for column, feature in enumerate([*range(batch.raw.shape[1]), *self._texts]):
-            if feature in batch.absent:
-                values[batch.absent[feature], column] = -np.inf
-        return values
+        return np.concatenate([batch.raw, *(batch.bags[i].dense for i in self._texts)], axis=1)
 
     def count(self, raw: Floats, classes: Indices) -> Indices:
         # Sorting and then finding ten edges is several times faster than placing every value.
@@ -57,16 +53,16 @@ class Bins:
         return np.split(counts, np.cumsum([len(part) for part in self.training])[:-1])
 
 
-def _unknown_words(text: FeatureProfile) -> FeatureProfile:
+def _unknown_words(text: Feature) -> Feature:
     bins = {"edges": UNKNOWN_WORD_EDGES, "histogram": text.unknown_words}
     return text.model_copy(update={"name": f"{text.name} (share of unknown words)", **bins})
 
 
 class _FeatureBins:
-    def __init__(self, feature: FeatureProfile, rows: int) -> None:
+    def __init__(self, feature: Feature, rows: int) -> None:
         histogram = np.array(feature.histogram, dtype=np.intp)
         self._bin_of: Indices | None = None
-        if feature.kind != "category":
+        if feature.is_ordered:
             cuts, edges = feature.edges, [f"{edge:g}" for edge in feature.edges]
             self.labels = [*(f"≤ {e}" for e in edges), f"> {edges[-1]}" if edges else "any"]
         else:

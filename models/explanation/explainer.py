@@ -9,7 +9,7 @@ from separatrix.models.arrays import Floats
 from separatrix.models.explanation.coalitions import coalition_count, effects_by_coalitions
 from separatrix.models.explanation.game import Game, empty_bags
 from separatrix.models.explanation.linear import LinearEffects
-from separatrix.models.features.profile import FeatureProfile
+from separatrix.models.features.feature import Feature
 from separatrix.models.features.samples import Bags, take_bags
 from separatrix.models.pipeline import Pipeline
 from separatrix.models.progress import Progress
@@ -31,7 +31,7 @@ class Explainer:
         linear: The members that have a closed form, with their weights.
     """
 
-    def __init__(self, pipeline: Pipeline, features: Sequence[FeatureProfile]) -> None:
+    def __init__(self, pipeline: Pipeline, features: Sequence[Feature]) -> None:
         self.typical = np.array([feature.typical() for feature in features])
         self.base = pipeline.class_scores(self.typical[None], empty_bags(features, 1))[0]
         self.linear: list[tuple[LinearEffects, float]] = []

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats
-from separatrix.models.features.samples import Bags, Feature
+from separatrix.models.features.feature import Feature
+from separatrix.models.features.samples import Bags
 from separatrix.models.sparse_matrix import Sparse
 
 Coalitions = NDArray[np.bool_]

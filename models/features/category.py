@@ -2,34 +2,54 @@
 
 import math
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
-from pydantic_core import core_schema
+from pydantic_core import CoreSchema, core_schema
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.features.encoder import Encoder, Scaling
-from separatrix.models.features.matching import canonical, category_matcher
-from separatrix.models.features.profile import FeatureProfile
-from separatrix.models.features.samples import UNSEEN, Feature
-from separatrix.models.features.spellings import (
+from separatrix.models.features.feature import (
+    UNSEEN,
+    Feature,
+    Hints,
+    given_as,
+)
+from separatrix.models.features.matching import (
     Float32Matcher,
+    Matcher,
+    canonical,
+    category_matcher,
     one_spelling_each,
     truth,
     truth_codes,
+    usual_spellings,
 )
+from separatrix.models.features.samples import Samples
+from separatrix.models.fields import Scaling
+from separatrix.models.messages import Notice
 from separatrix.models.records import Record
 from separatrix.models.sparse_matrix import Sparse
 from separatrix.models.tables.cells import is_missing_spelling
-from separatrix.models.tables.table import Column
+from separatrix.models.tables.table import NO_ROWS, Column
+from separatrix.models.wording import listed, quoted
 
 ALWAYS_KEPT_CATEGORIES = 10
 MOST_CATEGORIES = 256
 RARE_BELOW_ROWS = 5
+MOST_DRAWN_CATEGORIES = 20
 _LARGEST = int(sys.float_info.max)
+_CELL = core_schema.union_schema(
+    [
+        core_schema.str_schema(strict=True),
+        core_schema.bool_schema(strict=True),
+        core_schema.int_schema(strict=True, ge=-_LARGEST, le=_LARGEST),
+        core_schema.float_schema(strict=True, allow_inf_nan=False),
+    ]
+)
 
 
 class CategoryStep(Record):
@@ -67,7 +87,9 @@ class CategoryStep(Record):
         return cls(width=width, slots=slots.tolist(), gap_slot=gap_slot, unseen_slot=pool)
 
 
-class CategoryBlock:
+class CategoryTransformer:
+    step = CategoryStep
+
     def __init__(self, steps: Sequence[CategoryStep]) -> None:
         self._steps = steps
         width = sum(step.width for step in steps)
@@ -83,10 +105,6 @@ class CategoryBlock:
             first += step.width
         self._columns, self._origins = np.array(columns), np.array(origins)
         self._gap_codes = np.array([len(step.slots) for step in steps])
-
-    @staticmethod
-    def fit(features: Sequence[Feature], columns: Floats, scaling: Scaling) -> list[CategoryStep]:
-        return list(map(CategoryStep.fit, features, columns))
 
     def _output_columns(self, raw: Floats) -> Indices:
         # Of a NaN and a number, `fmin` takes the number.
@@ -118,61 +136,126 @@ class CategoryBlock:
         return [(index,) for index, step in enumerate(self._steps) for _ in range(step.width)]
 
 
-class CategoryEncoder(Encoder):
-    block = CategoryBlock
-    cell_schema = core_schema.union_schema(
-        [
-            core_schema.str_schema(strict=True),
-            core_schema.bool_schema(strict=True),
-            core_schema.int_schema(strict=True, ge=-_LARGEST, le=_LARGEST),
-            core_schema.float_schema(strict=True, allow_inf_nan=False),
-        ]
-    )
+class CategoryFeature(Feature):
+    type: Literal["category"] = "category"
+    kind: Literal["category"] = "category"
 
-    def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:
-        super().__init__(feature, missing_values)
-        self._gaps = {*missing_values, *feature.gap_spellings}
-        self._categories = category_matcher(feature.categories)
-        self._truths = truth_codes(feature.categories)
-        # If training kept the quotes and had no gaps, an empty cell is what it knows as ''.
-        had_no_gaps = isinstance(feature, FeatureProfile) and not feature.has_gaps
-        known = feature.categories
-        self._empty = known.index("''") if had_no_gaps and "''" in known else math.nan
+    role = "category"
+    transformer = CategoryTransformer
+    is_ordered = False
 
-    @cached_property
-    def _decimals(self) -> Float32Matcher:
-        return Float32Matcher(self.feature.categories)
-
-    @staticmethod
-    def describe(column: Column, missing_values: Sequence[str]) -> Feature:
-        text = column.text()
-        categories = {canonical(value) for value in text.values if value not in text.missing}
-        return Feature(
+    @classmethod
+    def of(cls, column: Column, hints: Hints) -> Self:
+        categories = set(_usual_spellings(column, hints.missing_values).values())
+        return cls(
             name=column.name,
-            type="category",
-            categories=one_spelling_each(categories - set(map(canonical, missing_values))),
-            gap_spellings=sorted(text.missing),
+            categories=one_spelling_each(categories),
+            gap_spellings=sorted(column.text().missing),
         )
 
-    def decode(self, raw: float) -> str | None:
-        return None if raw == UNSEEN else self.feature.categories[int(raw)]
+    def notes(self, column: Column) -> list[Notice]:
+        usual = _usual_spellings(column, self.missing_values)
+        if not (merged := [f"{quoted(v)} as {quoted(usual[v])}" for v in usual if usual[v] != v]):
+            return []
+        cause = (
+            f"{self.name} has values that differ only in case or a trailing dot, and count as "
+            f"one: {listed(merged, 5)}"
+        )
+        return [Notice.of("similar_categories", cause, column=self.name)]
+
+    @property
+    def cell_schema(self) -> CoreSchema:
+        return _CELL
+
+    @property
+    def expected(self) -> str:
+        return "a category"
+
+    def complaint(self, cell: object) -> str:
+        if isinstance(cell, int | float):
+            return f"{self.name} must be a finite number"
+        return f"{self.name} must be a category, not {given_as(cell)}"
 
     def encode_cells(self, cells: Sequence[Any]) -> list[float | None]:
         return [None if cell is None else self._code(str(cell)) for cell in cells]
 
     def encode_column(self, column: Column) -> tuple[Floats, Indices]:
-        text = column.text()
-        codes = np.array([*map(self._code, text.values), self._empty], np.float64)
-        return codes[text.codes], np.empty(0, np.intp)
+        text, known = column.text(), self.categories
+        # If training kept the quotes and had no gaps, an empty cell is what it knows as ''.
+        had_no_gaps = any(self.histogram) and not self.has_gaps
+        empty = known.index("''") if had_no_gaps and "''" in known else math.nan
+        return np.array([*map(self._code, text.values), empty], np.float64)[text.codes], NO_ROWS
+
+    def decode(self, raw: float) -> str | None:
+        return None if raw == UNSEEN else self.categories[int(raw)]
+
+    @classmethod
+    def fit(
+        cls, samples: Samples, indices: list[int], scaling: Scaling, text_weight: float
+    ) -> list[CategoryStep]:
+        return [CategoryStep.fit(samples.features[i], samples.raw[:, i]) for i in indices]
+
+    def matches(self, step: CategoryStep) -> bool:
+        return len(step.slots) == len(self.categories) == len(self.histogram)
+
+    def dense_width(self) -> int:
+        return min(len(self.categories), MOST_CATEGORIES)
+
+    def _profile(self, values: Floats, bag: Sparse | None) -> dict[str, Any]:
+        counts = np.bincount(values.astype(np.intp), minlength=len(self.categories))
+        return {"histogram": counts.tolist()}
+
+    def typical(self) -> float:
+        return float(np.argmax(self.histogram))
+
+    def usual_range(self) -> tuple[float, float]:
+        return 0, np.inf
+
+    def curve_points(self) -> Floats:
+        commonest = np.argsort(-np.array(self.histogram), kind="stable")
+        return commonest[:MOST_DRAWN_CATEGORIES].astype(np.float64)
+
+    def description(self) -> str:
+        return "A category. One that training never saw is scored with a warning."
+
+    @cached_property
+    def _gaps(self) -> set[str]:
+        return {*self.missing_values, *self.gap_spellings}
+
+    @cached_property
+    def _canonical_gaps(self) -> set[str]:
+        return set(map(canonical, self._gaps))
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return category_matcher(self.categories)
+
+    @cached_property
+    def _truths(self) -> dict[int | None, int]:
+        return truth_codes(self.categories)
+
+    @cached_property
+    def _decimals(self) -> Float32Matcher:
+        return Float32Matcher(self.categories)
 
     def _code(self, text: str) -> float:
         """Depends on the text alone, so that a row means the same in any batch or format."""
         bare = text.strip()
         if bare in self._gaps:
             return math.nan
-        if (code := self._categories.find(text)) is not None:
+        if (code := self._matcher.find(text)) is not None:
             return code
-        if is_missing_spelling(bare) or canonical(bare) in map(canonical, self._gaps):
+        if is_missing_spelling(bare) or canonical(bare) in self._canonical_gaps:
             return math.nan
         code = self._truths.get(truth(bare)) if self._truths else self._decimals.find(bare)
         return UNSEEN if code is None else code
+
+
+def _usual_spellings(column: Column, missing_values: Sequence[str]) -> dict[str, str]:
+    text, gaps = column.text(), set(map(canonical, missing_values))
+    rows = np.bincount(text.codes[text.codes >= 0], minlength=len(text.values))
+    counts: Counter[str] = Counter()
+    for value, count in zip(text.values, rows.tolist(), strict=True):
+        if value not in text.missing and (category := canonical(value)) not in gaps:
+            counts[category] += count
+    return usual_spellings(counts)

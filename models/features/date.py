@@ -3,22 +3,45 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone, tzinfo
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from pydantic import Field, model_validator
-from pydantic_core import core_schema
+from pydantic_core import CoreSchema, core_schema
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.features.encoder import Encoder, Scaling
-from separatrix.models.features.number import NumberBlock, NumberStep
-from separatrix.models.features.samples import DateFormat, Feature
+from separatrix.models.features.date_spellings import (
+    moment_of_number,
+    placeholders_among,
+    unit_among,
+)
+from separatrix.models.features.feature import (
+    DateFormat,
+    Feature,
+    Hints,
+    TimeUnit,
+)
+from separatrix.models.features.number import NumberStep, NumberTransformer, fit_numbers
+from separatrix.models.features.samples import Samples
+from separatrix.models.fields import Scaling
+from separatrix.models.messages import Notice
+from separatrix.models.numbers import parse_number
 from separatrix.models.records import Record
+from separatrix.models.sparse_matrix import Sparse
 from separatrix.models.tables.cells import is_missing_spelling
 from separatrix.models.tables.table import Column
-from separatrix.models.tables.times import Order, is_no_date, parse_time, possible_orders, zone_of
+from separatrix.models.tables.times import (
+    Order,
+    is_no_date,
+    parse_time,
+    possible_orders,
+    zone_named,
+    zone_of,
+)
+from separatrix.models.wording import listed, quoted
 
 Cycle = Literal["hour", "weekday", "month"]
 
@@ -28,7 +51,13 @@ HARMONICS = 3
 # With fewer, the month would only stand for the date itself.
 MIN_MONTHS = 10
 MAX_DATES_WITH_SPANS = 8
-_ROWS_FOR_ZONE = 2000
+_SAMPLED_VALUES = 2000
+_COMMONEST_VALUES = 20
+# Before this year, a Unix time is small enough to be taken for one in a larger unit.
+_EARLY_YEAR = 1974
+# Raw values are whole seconds, so where each has an offset of its own, that is kept in the
+# fraction: its minutes east of -24:00, over this.
+_OFFSET_STEPS = 4096
 _LAST_SECOND = 2e11
 _LONGEST_DATE = 100
 # A table is read in another order than training's only if this many dates, and this share, need it.
@@ -42,6 +71,7 @@ class DateStep(Record):
     type: Literal["date"] = "date"
     utc_offset: int
     zone: str | None = None
+    as_written: bool = False
     cycles: list[Cycle]
     trend: bool
     has_gaps: bool
@@ -60,40 +90,17 @@ class DateStep(Record):
         return self
 
 
-class DateBlock:
+class DateTransformer:
+    step = DateStep
+
     def __init__(self, steps: Sequence[DateStep]) -> None:
         if any(
             len(s.numbers) != s.width or max(s.spans, default=-1) >= i for i, s in enumerate(steps)
         ):
             raise ValueError("a date's columns are out of range")
         self._steps = steps
-        self._numbers = NumberBlock([number for step in steps for number in step.numbers])
+        self._numbers = NumberTransformer([number for step in steps for number in step.numbers])
         self.center, self.scale = self._numbers.center, self._numbers.scale
-
-    @staticmethod
-    def fit(features: Sequence[Feature], columns: Floats, scaling: Scaling) -> list[DateStep]:
-        steps = []
-        for index, (feature, column) in enumerate(zip(features, columns, strict=True)):
-            form, known = _format(feature), column[~np.isnan(column)]
-            cycles = _cycles_among(_local(known, form)) if form.cycles else []
-            has_days = _has_days(column)
-            earlier = range(index if index < MAX_DATES_WITH_SPANS else 0)
-            step = DateStep(
-                utc_offset=form.utc_offset,
-                zone=form.zone,
-                cycles=cycles,
-                trend=form.trend,
-                # A model needs a column, and this one is harmless.
-                has_gaps=len(known) < len(column) or not cycles,
-                spans=[other for other in earlier if _has_days(columns[other]) == has_days],
-            )
-            derived = np.array(_derived(step, column, columns))
-            numbers = NumberBlock.fit([feature] * step.width, derived, scaling)
-            waves = 2 * HARMONICS * len(cycles)
-            # A wave is already between -1 and 1, and a gap is at the middle of its circle.
-            numbers[:waves] = [NumberStep(fill=0, center=0, scale=1)] * waves
-            steps.append(step.model_copy(update={"numbers": numbers}))
-        return steps
 
     def transform(self, raw: Floats) -> Floats:
         pairs = zip(self._steps, raw.T, strict=True)
@@ -124,17 +131,19 @@ class DateBlock:
 
 def _derived(step: DateStep, column: Floats, dates: Floats) -> list[Floats]:
     derived: list[Floats] = []
-    local = _local(column, step)
+    local, moments = _local(column, step), np.floor(column)
     for cycle in step.cycles:
         turns = _turns(cycle, local)
         angles = 2 * np.pi * np.arange(1, HARMONICS + 1)[:, None] * turns
         derived += [*np.sin(angles), *np.cos(angles)]
-    derived += [column / DAY] * step.trend + [np.isnan(column).astype(np.float64)] * step.has_gaps
-    return derived + [(column - dates[other]) / DAY for other in step.spans]
+    derived += [moments / DAY] * step.trend + [np.isnan(column).astype(np.float64)] * step.has_gaps
+    return derived + [(moments - np.floor(dates[other])) / DAY for other in step.spans]
 
 
 def _local(moments: Floats, where: DateFormat | DateStep) -> Floats:
     """What the clocks there show."""
+    if where.as_written:
+        return np.floor(moments) + moments % 1 * _OFFSET_STEPS * 60 - DAY
     if where.zone is None:
         return moments + 60 * where.utc_offset
     # Clocks change on the half hour.
@@ -174,77 +183,79 @@ def _has_days(column: Floats) -> bool:
     return bool((np.abs(column) > 2 * DAY).any())
 
 
-def _format(feature: Feature) -> DateFormat:
-    assert feature.date_format
-    return feature.date_format
+class DateFeature(Feature):
+    type: Literal["category"] = "category"
+    kind: Literal["date"] = "date"
+    date_format: DateFormat
 
+    role = "date"
+    transformer = DateTransformer
 
-def _sampled_moments(column: Column, order: Order | None) -> list[datetime | None]:
-    values = column.text().values
-    return [
-        parse_time(value[:_LONGEST_DATE], order)
-        for value in values[:: 1 + len(values) // _ROWS_FOR_ZONE]
-    ]
+    @classmethod
+    def recognises(cls, column: Column, hints: Hints) -> bool:
+        """Whether any value can be read. One such as 3-Mar, with no year, cannot."""
+        return bool(_sample(column, hints.order)[1])
 
-
-def has_dates(column: Column, order: Order | None) -> bool:
-    """Whether any value can be read. One such as 3-Mar, with no year, cannot."""
-    return any(_sampled_moments(column, order))
-
-
-class DateEncoder(Encoder):
-    block = DateBlock
-
-    def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:
-        super().__init__(feature, missing_values)
-        self._gaps = {*missing_values, *feature.gap_spellings}
-        form = _format(feature)
-        self._order, self._is_lenient = form.order, form.lenient
-        self._zone = (
-            ZoneInfo(form.zone) if form.zone else timezone(timedelta(minutes=form.utc_offset))
+    @classmethod
+    def of(cls, column: Column, hints: Hints) -> Self:
+        unit, sample = _sample(column, hints.order)
+        days: Counter[date] = Counter()
+        for moment, rows in sample:
+            days[moment.date()] += rows
+        placeholders = placeholders_among(days)
+        moments = [moment for moment, _ in sample if moment.date() not in placeholders]
+        zoned = [moment for moment in moments if moment.tzinfo]
+        offsets = Counter(moment.utcoffset() or timedelta() for moment in zoned)
+        is_named = column.zone and isinstance(zone_named(column.zone), ZoneInfo)
+        zone = column.zone if is_named and column.zone != "UTC" else zone_of(zoned)
+        form = DateFormat(
+            order=hints.order,
+            utc_offset=offsets.most_common(1)[0][0] // timedelta(minutes=1) if offsets else 0,
+            zone=zone,
+            as_written=len(offsets) > 1 and not zone,
+            unit=unit,
+            early=any(moment.year < _EARLY_YEAR for moment in moments),
+            placeholders=sorted(day.isoformat() for day in placeholders),
+            trend=hints.trend,
         )
-        example = {"dmy": " or 31/12/2030", "mdy": " or 12/31/2030"}.get(self._order or "", "")
-        self.expected = f"a date such as 2030-12-31{example}"
-        self.cell_schema = core_schema.no_info_plain_validator_function(
-            lambda cell: self._seconds(str(cell), self._order),
-            json_schema_input_schema=core_schema.str_schema(),
-        )
+        return cls(name=column.name, gap_spellings=sorted(column.text().missing), date_format=form)
 
-    @staticmethod
-    def describe(column: Column, order: Order | None, trend: bool = False) -> Feature:
-        zoned = [moment for moment in _sampled_moments(column, order) if moment and moment.tzinfo]
-        offsets = Counter(moment.utcoffset() for moment in zoned).most_common(1)
-        minutes = ((offsets and offsets[0][0]) or timedelta()) // timedelta(minutes=1)
-        return Feature(
-            name=column.name,
-            type="category",
-            kind="date",
-            gap_spellings=sorted(column.text().missing),
-            date_format=DateFormat(
-                order=order, utc_offset=minutes, zone=zone_of(zoned), trend=trend
+    def with_format(self, *, cycles: bool | None = None, trend: bool | None = None) -> Self:
+        """With other parts of the date counting. Its raw values stay the same."""
+        changes = {k: v for k, v in {"cycles": cycles, "trend": trend}.items() if v is not None}
+        return self.changed(date_format=self.date_format.model_copy(update=changes))
+
+    def notes(self, column: Column) -> list[Notice]:
+        if not (days := self.date_format.placeholders):
+            return []
+        cause = f"{listed(days)} in {self.name} is far from its other dates, and counts as a gap"
+        return [Notice.of("words_as_gaps", cause, column=self.name)]
+
+    @property
+    def cell_schema(self) -> CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            lambda cell: self._seconds(str(cell), self.date_format.order),
+            json_schema_input_schema=core_schema.union_schema(
+                [core_schema.str_schema(), core_schema.float_schema()]
             ),
         )
 
-    def contrary_order(self, column: Column) -> Order | None:
-        """The order that a column plainly has in place of training's, as one saved again may."""
-        values = column.text().values
-        orders = possible_orders(values) or []
-        if len(orders) != 1 or self._order == orders[0]:
-            return None
-        unread = sum(parse_time(value, self._order) is None for value in values)
-        is_plain = unread >= max(_MIN_CONTRARY_DATES, _MIN_CONTRARY_SHARE * len(values))
-        return orders[0] if is_plain or self._order is None else None
+    @property
+    def expected(self) -> str:
+        examples = {"dmy": " or 31/12/2030", "mdy": " or 12/31/2030"}
+        return f"a date such as 2030-12-31{examples.get(self.date_format.order or '', '')}"
 
-    def decode(self, raw: float) -> str:
-        local = _local(np.array([raw]), _format(self.feature))[0]
-        text = str(np.datetime64(int(local), "s")).removesuffix("T00:00:00")
-        return text.removeprefix("1970-01-01T").replace("T", " ")
+    def complaint(self, cell: object) -> str:
+        return f"{self.name} must be {self.expected}, not {quoted(cell)}"
 
-    def encode_cells(self, cells: Sequence[Any]) -> Sequence[float | None]:
-        return cells
+    def check_column(self, column: Column) -> list[Notice]:
+        if not (order := self._contrary_order(column)):
+            return []
+        cause = f"{self.name} was read in the order {order}, which training's dates did not have"
+        return [Notice.of("date_order", cause, column=self.name, order=order)]
 
     def encode_column(self, column: Column) -> tuple[Floats, Indices]:
-        text, order = column.text(), self.contrary_order(column) or self._order
+        text, order = column.text(), self._contrary_order(column) or self.date_format.order
         seconds = np.full(len(text.values) + 1, math.nan)
         is_invalid = np.zeros(len(seconds), bool)
         for code, value in enumerate(text.values):
@@ -254,15 +265,112 @@ class DateEncoder(Encoder):
                 is_invalid[code] = True
         return seconds[text.codes], np.flatnonzero(is_invalid[text.codes])
 
+    def decode(self, raw: float) -> str:
+        local = _local(np.array([raw]), self.date_format)[0]
+        text = str(np.datetime64(int(local), "s")).removesuffix("T00:00:00")
+        return text.removeprefix("1970-01-01T").replace("T", " ")
+
+    @classmethod
+    def fit(
+        cls, samples: Samples, indices: list[int], scaling: Scaling, text_weight: float
+    ) -> list[DateStep]:
+        steps, columns = [], np.ascontiguousarray(samples.raw.T[indices])
+        for place, (index, column) in enumerate(zip(indices, columns, strict=True)):
+            feature, known = samples.features[index], column[~np.isnan(column)]
+            form, has_days = feature.date_format, _has_days(column)
+            assert form
+            cycles = _cycles_among(_local(known, form)) if form.cycles else []
+            earlier = range(place if place < MAX_DATES_WITH_SPANS else 0)
+            step = DateStep(
+                utc_offset=form.utc_offset,
+                zone=form.zone,
+                as_written=form.as_written,
+                cycles=cycles,
+                trend=form.trend,
+                # A model needs a column, and this one is harmless.
+                has_gaps=len(known) < len(column) or not cycles,
+                spans=[other for other in earlier if _has_days(columns[other]) == has_days],
+            )
+            derived = np.array(_derived(step, column, columns))
+            numbers = fit_numbers([feature.name] * step.width, derived, scaling)
+            waves = 2 * HARMONICS * len(cycles)
+            # A wave is already between -1 and 1, and a gap is at the middle of its circle.
+            numbers[:waves] = [NumberStep(fill=0, center=0, scale=1)] * waves
+            steps.append(step.model_copy(update={"numbers": numbers}))
+        return steps
+
+    def dense_width(self) -> int:
+        return 20
+
+    def _profile(self, values: Floats, bag: Sparse | None) -> dict[str, Any]:
+        """New dates are always later, so only their gaps can be compared."""
+        return {"histogram": [len(values)]}
+
+    def example(self, step: DateStep) -> str:
+        return "2030-12-31"
+
+    @model_validator(mode="after")
+    def _zone_exists(self) -> Self:
+        try:
+            _ = self._zone
+        except (LookupError, OSError):
+            raise ValueError(f"unknown time zone {quoted(self.date_format.zone)}") from None
+        return self
+
+    @cached_property
+    def _zone(self) -> tzinfo:
+        form = self.date_format
+        return ZoneInfo(form.zone) if form.zone else timezone(timedelta(minutes=form.utc_offset))
+
+    @cached_property
+    def _gaps(self) -> set[str]:
+        return {*self.missing_values, *self.gap_spellings}
+
+    def _contrary_order(self, column: Column) -> Order | None:
+        """The order that a column plainly has in place of training's, as one saved again may."""
+        values, trained = column.text().values, self.date_format.order
+        values = [value for value in values if len(value) <= _LONGEST_DATE]
+        orders = possible_orders(values) or []
+        if len(orders) != 1 or trained == orders[0]:
+            return None
+        unread = sum(parse_time(value, trained) is None for value in values)
+        is_plain = unread >= max(_MIN_CONTRARY_DATES, _MIN_CONTRARY_SHARE * len(values))
+        return orders[0] if is_plain or trained is None else None
+
     def _seconds(self, text: str, order: Order | None) -> float:
-        text = text.strip()
-        if text in self._gaps or is_missing_spelling(text) or is_no_date(text):
+        text, form = text.strip(), self.date_format
+        if text in self._gaps or is_missing_spelling(text) or is_no_date(text[:_LONGEST_DATE]):
             return math.nan
-        if len(text) == 8 and text.isdecimal():
-            text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
-        moment = parse_time(text, order) if len(text) <= _LONGEST_DATE else None
-        if moment is None and self._is_lenient:
-            return math.nan
-        if moment is None:
+        if (moment := _moment(text, order, form.unit, form.early)) is None:
             raise ValueError("not a date")
-        return moment.replace(tzinfo=moment.tzinfo or self._zone, microsecond=0).timestamp()
+        if form.placeholders and moment.date().isoformat() in form.placeholders:
+            return math.nan
+        moment = moment.replace(tzinfo=moment.tzinfo or self._zone, microsecond=0)
+        if not form.as_written:
+            return moment.timestamp()
+        minutes = ((moment.utcoffset() or timedelta()) + timedelta(days=1)) // timedelta(minutes=1)
+        return moment.timestamp() + minutes / _OFFSET_STEPS
+
+
+def _moment(text: str, order: Order | None, unit: TimeUnit | None, early: bool) -> datetime | None:
+    if len(text) > _LONGEST_DATE:
+        return None
+    if math.isfinite(number := parse_number(text)):
+        return moment_of_number(number, unit, early)
+    return parse_time(text, order)
+
+
+def _sample(
+    column: Column, order: Order | None
+) -> tuple[TimeUnit | None, list[tuple[datetime, int]]]:
+    """The unit of a column's numbers, and some of its dates with how many rows have each."""
+    text = column.text()
+    rows = np.bincount(text.codes[text.codes >= 0], minlength=len(text.values))
+    spread = np.arange(0, len(rows), 1 + len(rows) // _SAMPLED_VALUES)
+    codes = np.union1d(spread, np.argsort(-rows, kind="stable")[:_COMMONEST_VALUES]).tolist()
+    counts = {text.values[code]: int(rows[code]) for code in codes}
+    values = [v for v in counts if v not in text.missing and not is_no_date(v[:_LONGEST_DATE])]
+    numbers = list(filter(math.isfinite, map(parse_number, values)))
+    unit = unit_among(numbers) if 2 * len(numbers) > len(values) else None
+    moments = ((_moment(value, order, unit, early=bool(unit)), counts[value]) for value in values)
+    return unit, [(moment, count) for moment, count in moments if moment]

@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+
+import numpy as np
 
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.numbers import parse_number
@@ -14,6 +16,9 @@ _WHOLE_NUMBER = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:\.0*|,00?)?")
 _AS_NUMPY_SAVES = re.compile(r"-?[0-9]\.[0-9]+e\+(?:0[0-9]|1[0-4])")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]{1,2}")
 _SINGLE_QUOTED = re.compile(r"'(.*)'")
+_NO_AND_YES = (("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("0", "1"))
+_TRUTH = {word: value for pair in _NO_AND_YES for value, word in enumerate(pair)}
+_LARGEST_WITH_A_FRACTION = 2**23  # as a 32-bit float
 
 
 def whole_number(text: str) -> int | None:
@@ -39,6 +44,22 @@ def _letters_and_digits(text: str) -> str:
 
 def _without_dot(text: str) -> str:
     return _folded(canonical(text.strip())).removesuffix(".")
+
+
+def same_word(text: str) -> str:
+    """What Yes, yes and yes. have in common.
+
+    One letter is left as it is, however often repeated: grades and genotypes differ by case alone.
+    """
+    word = _without_dot(text)
+    return word if len(set(word)) > 1 else text
+
+
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """For each value, the commonest of those that are the same word."""
+    usual: dict[str, str] = {}
+    ranked = sorted(counts, key=lambda value: (-counts[value], value))
+    return {value: usual.setdefault(same_word(value), value) for value in ranked}
 
 
 def _unquoted(text: str) -> str:
@@ -94,19 +115,37 @@ def match_columns(
     wanted: Sequence[str], given: Sequence[str], optional: Collection[str] = ()
 ) -> list[int | None]:
     """Where each wanted name is among those given, or None for an `optional` one that is not."""
+    found = find_columns(wanted, given)
+    if error := missing_columns(wanted, given, found, optional):
+        raise error
+    return found
+
+
+def find_columns(wanted: Sequence[str], given: Sequence[str]) -> list[int | None]:
+    """Where each wanted name is among those given, if it is there."""
     matcher, exact = column_matcher(given), set(wanted)
-    found = {name: matcher.find(name) for name in wanted}
+    found = zip(wanted, map(matcher.find, wanted), strict=True)
     # A column that has one feature's very name cannot stand in for another's too.
-    absent = [n for n, i in found.items() if i is None or (given[i] != n and given[i] in exact)]
+    return [None if i is None or (given[i] != n and given[i] in exact) else i for n, i in found]
+
+
+def missing_columns(
+    wanted: Sequence[str],
+    given: Sequence[str],
+    found: Sequence[int | None],
+    optional: Collection[str] = (),
+) -> MissingColumnsError | None:
+    """The error for the names that were not `found`. It points out a near miss among `given`."""
+    absent = (name for name, index in zip(wanted, found, strict=True) if index is None)
     if not (missing := [name for name in absent if name not in optional]):
-        return list((found | dict.fromkeys(absent)).values())
+        return None
     message = f"{listed(missing)} {'is' if len(missing) == 1 else 'are'} missing"
-    used = set(found.values())
+    used = set(found)
     for name in [name for index, name in enumerate(given) if index not in used][:10]:
         if near := suggestion(name, missing[:50]):
             message += f", and {quoted(name)} is not a feature{near}"
             break
-    raise MissingColumnsError.at(["file", missing[0]], message)
+    return MissingColumnsError.at(["file", missing[0]], message)
 
 
 def are_positions(given: Iterable[object], trained: Sequence[str]) -> bool:
@@ -132,7 +171,7 @@ def find_column(names: Sequence[str], reference: str | int, option: str) -> int:
 
 
 def category_matcher(values: Iterable[str]) -> Matcher:
-    return Matcher(values, [str.strip, _folded, canonical, as_number, _unquoted])
+    return Matcher(values, [str.strip, _folded, canonical, as_number, _unquoted, same_word])
 
 
 def label_matcher(classes: Iterable[object]) -> Matcher:
@@ -145,3 +184,63 @@ def similar_labels(labels: Iterable[str]) -> list[list[str]]:
     for label in labels:
         groups.setdefault(_without_dot(label), []).append(label)
     return [group for group in groups.values() if len(group) > 1]
+
+
+def _word(text: str) -> str:
+    return canonical(text.strip()).lower()
+
+
+def truth(text: str) -> int | None:
+    """1 for any spelling of yes, 0 for any spelling of no, and None for other text."""
+    return _TRUTH.get(_word(text))
+
+
+def truth_codes(categories: Sequence[str]) -> dict[int | None, int]:
+    """The category that each truth value is. Empty unless they are yes and no, or only yes."""
+    values = [truth(category) for category in categories[:3]]
+    return {v: i for i, v in enumerate(values)} if values in ([0, 1], [1, 0], [1]) else {}
+
+
+def one_spelling_each(categories: Collection[str]) -> list[str]:
+    """The categories in order, cut to two if they are only spellings of yes and no.
+
+    Each spelling's opposite must be there too: in 0, 1, N the N is probably a third value.
+    """
+    ordered = sorted(categories)
+    if len(ordered) <= 2 or any(truth(category) is None for category in ordered):
+        return ordered
+    words = set(map(_word, ordered))
+    if any((no in words) != (yes in words) for no, yes in _NO_AND_YES):
+        return ordered
+    no = next(category for category in ordered if not truth(category))
+    opposite = dict(_NO_AND_YES)[_word(no)]
+    return sorted([no, next(category for category in ordered if _word(category) == opposite)])
+
+
+def widened(number: float) -> float:
+    """What a fraction becomes by way of a 32-bit float: 0.2 gives 0.20000000298023224.
+
+    Other numbers are left as they are, since neighbouring whole codes would become one.
+    """
+    return float(np.float32(number)) if abs(number) < _LARGEST_WITH_A_FRACTION else number
+
+
+class Float32Matcher:
+    """Finds a decimal code that went through a 32-bit float, in training or since."""
+
+    def __init__(self, categories: Sequence[str]) -> None:
+        self._numbers = [parse_number(as_number(category)) for category in categories]
+        self._codes: dict[float, int | None] = {}
+        for code, number in enumerate(self._numbers):
+            if math.isfinite(number):
+                key = widened(number)
+                self._codes[key] = None if key in self._codes else code
+
+    def find(self, text: str) -> int | None:
+        number = parse_number(text)
+        key = widened(number)
+        code = self._codes.get(key)
+        if code is None or key.is_integer():
+            return None
+        # Two codes that are merely close are different: one must be exactly the other's widening.
+        return code if key in (number, self._numbers[code]) else None

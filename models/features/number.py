@@ -1,21 +1,39 @@
-"""Numbers: gaps get the median, and then the values are scaled."""
+"""Numbers and durations: gaps get the median, and then the values are scaled."""
 
+import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from datetime import timedelta
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
-from pydantic_core import core_schema
+from pydantic_core import CoreSchema, core_schema
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.errors import NumericalError
-from separatrix.models.features.encoder import Encoder, Scaling
-from separatrix.models.features.profile import FeatureProfile
-from separatrix.models.features.samples import Feature
-from separatrix.models.features.spellings import truth, widened
+from separatrix.models.errors import InvalidInputError, NumericalError
+from separatrix.models.features.feature import (
+    Feature,
+    Hints,
+    given_as,
+)
+from separatrix.models.features.matching import truth, widened
+from separatrix.models.features.samples import Samples
+from separatrix.models.fields import Scaling
+from separatrix.models.messages import Notice
 from separatrix.models.records import Record
-from separatrix.models.tables.cells import numbers_among
+from separatrix.models.tables.cells import is_missing_spelling, numbers_among
+from separatrix.models.tables.durations import parse_duration
 from separatrix.models.tables.table import EXACT_FLOATS, Column
+from separatrix.models.wording import quoted
+
+# With fewer rows, that none was negative may well be chance.
+ROWS_TO_TRUST_A_SIGN = 20
+# If values did reach down to zero, the least of n would be about 2/n of their median.
+# Eight times that is seldom chance.
+CLEAR_OF_ZERO = 16
+_POINTS_IN_A_BIN = 5
+_CELLS_AT_ONCE = 2**18
 
 
 class NumberStep(Record):
@@ -25,36 +43,13 @@ class NumberStep(Record):
     scale: Annotated[float, Field(gt=0)]
 
 
-class NumberBlock:
+class NumberTransformer:
+    step = NumberStep
+
     def __init__(self, steps: Sequence[NumberStep]) -> None:
         self._fill = np.array([step.fill for step in steps])
         self.center = np.array([step.center for step in steps])
         self.scale = np.array([step.scale for step in steps])
-
-    @staticmethod
-    @np.errstate(over="ignore", invalid="ignore")
-    def fit(features: Sequence[Feature], columns: Floats, scaling: Scaling) -> list[NumberStep]:
-        gaps = np.isnan(columns)
-        known = np.count_nonzero(~gaps, axis=1)
-        ordered, each = np.sort(columns), np.arange(len(columns))
-        ordered[known == 0] = 0
-        low, high = ordered[:, 0], ordered[each, known - 1]
-        fill = ordered[each, (known - 1) // 2] / 2 + ordered[each, known // 2] / 2
-        if scaling == "none":
-            center, scale = np.zeros_like(fill), np.ones_like(fill)
-        else:
-            if scaling == "minmax":
-                center, scale = (high + low) / 2, (high - low) / 2
-            else:
-                filled = np.where(gaps, fill[:, None], columns)
-                center, scale = filled.mean(axis=1), filled.std(axis=1)
-            center = np.where(low == high, low, center)
-            scale = np.where((low == high) | (scale == 0), 1.0, scale)
-        fitted = np.column_stack((fill, center, scale))
-        if not (finite := np.isfinite(fitted).all(axis=1)).all():
-            name = features[int(finite.argmin())].name
-            raise NumericalError(f"the values of {name} are too large to compute with; rescale it")
-        return [NumberStep(fill=f, center=c, scale=s) for f, c, s in fitted.tolist()]
 
     def transform(self, raw: Floats) -> Floats:
         scaled = np.where(np.isnan(raw), self._fill, raw)
@@ -69,6 +64,32 @@ class NumberBlock:
 
     def sources(self) -> list[tuple[int, ...]]:
         return [(index,) for index in range(len(self.scale))]
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def fit_numbers(names: Sequence[str], columns: Floats, scaling: Scaling) -> list[NumberStep]:
+    """A step for each row of `columns`."""
+    gaps = np.isnan(columns)
+    known = np.count_nonzero(~gaps, axis=1)
+    ordered, each = np.sort(columns), np.arange(len(columns))
+    ordered[known == 0] = 0
+    low, high = ordered[:, 0], ordered[each, known - 1]
+    fill = ordered[each, (known - 1) // 2] / 2 + ordered[each, known // 2] / 2
+    if scaling == "none":
+        center, scale = np.zeros_like(fill), np.ones_like(fill)
+    else:
+        if scaling == "minmax":
+            center, scale = (high + low) / 2, (high - low) / 2
+        else:
+            filled = np.where(gaps, fill[:, None], columns)
+            center, scale = filled.mean(axis=1), filled.std(axis=1)
+        center = np.where(low == high, low, center)
+        scale = np.where((low == high) | (scale == 0), 1.0, scale)
+    fitted = np.column_stack((fill, center, scale))
+    if not (finite := np.isfinite(fitted).all(axis=1)).all():
+        name = names[int(finite.argmin())]
+        raise NumericalError(f"the values of {name} are too large to compute with; rescale it")
+    return [NumberStep(fill=f, center=c, scale=s) for f, c, s in fitted.tolist()]
 
 
 def _zero_or_one(text: str) -> float:
@@ -90,28 +111,62 @@ NUMBER_OR_TRUTH = core_schema.union_schema(
 )
 
 
-class NumberEncoder(Encoder):
-    """A feature that was only 0 and 1 in training also takes the other spellings of no and yes."""
+class NumberFeature(Feature):
+    """One that was only 0 and 1 in training also takes the other spellings of no and yes."""
 
-    block = NumberBlock
-    expected = "a finite number"
+    type: Literal["number"] = "number"
+    kind: Literal["number", "duration"] = "number"
 
-    def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:
-        super().__init__(feature, missing_values)
-        gaps = numbers_among(missing_values)
-        self._gaps = [*gaps, *map(widened, gaps)]
-        self._takes_truth = isinstance(feature, FeatureProfile) and feature.is_zero_or_one()
-        self.cell_schema = NUMBER_OR_TRUTH if self._takes_truth else NUMBER
+    role = "number"
+    transformer = NumberTransformer
+    is_quantity = True
 
-    @staticmethod
-    def describe(column: Column, missing_values: Sequence[str]) -> Feature:
-        return Feature(name=column.name, type="number")
+    @classmethod
+    def of(cls, column: Column, hints: Hints) -> Self:
+        return cls(name=column.name, unit=column.unit)
 
-    def decode(self, raw: float) -> float:
-        return int(raw) if raw.is_integer() and abs(raw) < EXACT_FLOATS else raw
+    @property
+    def cell_schema(self) -> CoreSchema:
+        return NUMBER_OR_TRUTH if self._takes_truth else NUMBER
+
+    @property
+    def expected(self) -> str:
+        return "a finite number"
+
+    def complaint(self, cell: object) -> str:
+        if isinstance(cell, int | float) and not isinstance(cell, bool):
+            return super().complaint(cell)
+        if self._takes_truth:
+            return f"{self.name} must be a number, true or false, or yes or no"
+        return f"{self.name} must be a number, not {given_as(cell)}"
+
+    def check_column(self, column: Column) -> list[Notice]:
+        name, trained, given = self.name, self.unit, column.unit
+        if trained and given and trained != given:
+            cause = f"{name} is in {quoted(given)}, but was in {quoted(trained)} in training"
+            raise InvalidInputError.at(["file", name], f"{cause}; convert it")
+        if column.is_duration:
+            raise InvalidInputError.at(
+                ["file", name],
+                f"{name} holds durations, but this version learned it as plain numbers of an "
+                "unknown unit; send such numbers, or train again so that it counts in seconds",
+            )
+        if trained == given or "%" not in (trained, given):
+            return []
+        # 45 is 45%. Only where the side without the sign stays within 1 may it hold fractions.
+        here = np.nan_to_num(np.abs(column.numbers()[0])).max(initial=0)
+        there = max(abs(self.min or 0), abs(self.max or 0))
+        bare, signed = (there, here) if given else (here, there)
+        if not 0 < bare <= 1 < signed:
+            return []
+        cause = (
+            f"{name} has a percent sign {'here' if given else 'in training'} only; 50% is read as "
+            "50, while a spreadsheet stores it as 0.5, so check that the scales agree"
+        )
+        return [Notice.of("unit_mismatch", cause, column=name)]
 
     def encode_cells(self, cells: Sequence[Any]) -> Sequence[float | None]:
-        return [None if cell in self._gaps else cell for cell in cells] if self._gaps else cells
+        return [None if cell in gaps else cell for cell in cells] if (gaps := self._gaps) else cells
 
     def encode_column(self, column: Column) -> tuple[Floats, Indices]:
         values, invalid = column.numbers()
@@ -120,9 +175,118 @@ class NumberEncoder(Encoder):
             values[invalid] = np.array(list(map(truth, text.values)), float)[text.codes[invalid]]
             invalid = invalid[np.isnan(values[invalid])]
         if self._gaps:
-            values = np.where(np.isin(values, self._gaps), np.nan, values)
-        if len(invalid) and (words := set(self.feature.gap_spellings)):
+            values = np.where(np.isin(values, list(self._gaps)), np.nan, values)
+        if len(invalid) and (words := set(self.gap_spellings)):
             text = column.text()
             is_gap = np.array([value in words for value in text.values])
             invalid = invalid[~is_gap[text.codes[invalid]]]
         return values, invalid
+
+    def decode(self, raw: float) -> float:
+        return int(raw) if raw.is_integer() and abs(raw) < EXACT_FLOATS else raw
+
+    @classmethod
+    def fit(
+        cls, samples: Samples, indices: list[int], scaling: Scaling, text_weight: float
+    ) -> list[NumberStep]:
+        # Many are fitted in one call, since a wide table is fitted many times.
+        steps, together = [], max(1, _CELLS_AT_ONCE // len(samples))
+        for first in range(0, len(indices), together):
+            part = indices[first : first + together]
+            names = [samples.features[index].name for index in part]
+            steps += fit_numbers(names, np.ascontiguousarray(samples.raw.T[part]), scaling)
+        return steps
+
+    def dense_width(self) -> int:
+        return 1
+
+    def typical(self) -> float:
+        return np.nan if self.median is None else self.median
+
+    def usual_range(self) -> tuple[float, float]:
+        """The training range, with its own width again on either side.
+
+        A feature of one sign may not cross zero, nor come near it if training stayed well clear.
+        """
+        if self.min is None or self.median is None or self.max is None:
+            return super().usual_range()
+        width, rows = self.max - self.min, sum(self.histogram)
+        return (
+            max(self.min - width, _floor(self.min, self.median, rows)),
+            min(self.max + width, -_floor(-self.max, -self.median, rows)),
+        )
+
+    def curve_points(self) -> Floats:
+        if not self.edges:
+            return super().curve_points()
+        knots = np.unique(np.array([self.min, *self.edges, self.max], np.float64))
+        if len(knots) == len(self.edges):
+            return knots  # It has only these few values.
+        between = np.linspace(knots[:-1], knots[1:], _POINTS_IN_A_BIN, endpoint=False)
+        return np.unique([*between.ravel(), knots[-1], self.typical()])
+
+    def description(self) -> str:
+        seen = "" if self.min is None else f" Training had {self.min:g} to {self.max:g}."
+        return f"A number{f', in {self.unit}' if self.unit else ''}.{seen}"
+
+    @property
+    def _takes_truth(self) -> bool:
+        return self.edges == [0, 1] and (self.min, self.max) == (0, 1)
+
+    @cached_property
+    def _gaps(self) -> set[float]:
+        gaps = numbers_among(self.missing_values)
+        return {*gaps, *map(widened, gaps)}
+
+
+class DurationFeature(NumberFeature):
+    """A number of seconds, which may also be spelt as `1 days 02:12:01` or `PT2H`."""
+
+    kind: Literal["duration"] = "duration"
+
+    @classmethod
+    def recognises(cls, column: Column, hints: Hints) -> bool:
+        return column.is_duration
+
+    @property
+    def cell_schema(self) -> CoreSchema:
+        spelt = core_schema.no_info_plain_validator_function(
+            self._seconds, json_schema_input_schema=core_schema.str_schema()
+        )
+        return core_schema.union_schema([NUMBER, spelt], mode="left_to_right")
+
+    @property
+    def expected(self) -> str:
+        return "a duration such as 1 days 02:12:01, or a number of seconds"
+
+    def complaint(self, cell: object) -> str:
+        return f"{self.name} must be {self.expected}, not {quoted(cell)}"
+
+    def check_column(self, column: Column) -> list[Notice]:
+        return []
+
+    def encode_column(self, column: Column) -> tuple[Floats, Indices]:
+        return super().encode_column(column.as_duration())
+
+    def _seconds(self, cell: object) -> float:
+        if isinstance(cell, timedelta):
+            return cell / timedelta(seconds=1)
+        text = str(cell).strip()
+        if isinstance(cell, str) and (
+            is_missing_spelling(text) or text in self.gap_spellings or text in self.missing_values
+        ):
+            return math.nan
+        if math.isnan(seconds := parse_duration(text)):
+            raise ValueError("not a duration")
+        return seconds
+
+
+def _floor(least: float, median: float, rows: int) -> float:
+    """The lowest plausible value of a feature that was never negative."""
+    if least < 0:
+        return -np.inf
+    # A count that starts at 1 can usually be 0 too.
+    if least not in (0, 1) and (ratio := least / median) > CLEAR_OF_ZERO / (rows + CLEAR_OF_ZERO):
+        # The longer the lower tail, the more room: from a half of the least value to a tenth.
+        return least * min(max(ratio**2, 0.1), 0.5)
+    return 0 if rows >= ROWS_TO_TRUST_A_SIGN else -np.inf

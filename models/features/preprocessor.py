@@ -6,9 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from separatrix.models.arrays import Floats
-from separatrix.models.features.encoder import BagBlock, Scaling
-from separatrix.models.features.samples import Bags, Feature, Samples
-from separatrix.models.features.types import ENCODERS, Step
+from separatrix.models.features.category import CategoryStep
+from separatrix.models.features.feature import BagTransformer, Feature
+from separatrix.models.features.samples import Bags, Samples
+from separatrix.models.features.types import TYPES, Step
+from separatrix.models.fields import Scaling
 from separatrix.models.sparse_matrix import Matrix, hstack
 
 _CELLS_AT_ONCE = 2**18
@@ -29,33 +31,23 @@ class Preprocessor:
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = list(steps)
         self._blocks: list[tuple[list[int], Any]] = []
-        self.bag_blocks: dict[int, BagBlock] = {}
-        self._n_categories = sum(step.type == "category" for step in steps)
-        for kind, indices in _by_type([step.type for step in steps]).items():
-            block = ENCODERS[kind].block
-            if kind in ("text", "sparse"):
-                self.bag_blocks |= {index: block(steps[index]) for index in indices}
-            else:
-                self._blocks.append((indices, block([steps[index] for index in indices])))
+        self.bag_blocks: dict[int, BagTransformer] = {}
+        self._n_categories = sum(isinstance(step, CategoryStep) for step in steps)
+        for transformer, has_bag in {each.transformer: each.has_bag for each in TYPES}.items():
+            indices = [i for i, step in enumerate(steps) if type(step) is transformer.step]
+            if has_bag:
+                self.bag_blocks |= {index: transformer(steps[index]) for index in indices}
+            elif indices:
+                self._blocks.append((indices, transformer([steps[index] for index in indices])))
         self.dense_width = sum(len(block.scale) for _, block in self._blocks)
         self.width = self.dense_width + sum(block.width for block in self.bag_blocks.values())
 
     @classmethod
     def fit(cls, samples: Samples, scaling: Scaling, text_weight: float = 1) -> Self:
         steps: dict[int, Step] = {}
-        for kind, indices in _by_type([feature.encoding for feature in samples.features]).items():
-            fit = ENCODERS[kind].block.fit
-            if indices[0] in samples.bags:
-                for i in indices:
-                    steps[i] = fit(samples.features[i], samples.bags[i], scaling, text_weight)
-                continue
-            # Many features are fitted in one call, since a wide table is fitted many times.
-            together = len(indices) if kind == "date" else max(1, _CELLS_AT_ONCE // len(samples))
-            for first in range(0, len(indices), together):
-                part = indices[first : first + together]
-                features = [samples.features[index] for index in part]
-                columns = np.ascontiguousarray(samples.raw.T[part])
-                steps |= zip(part, fit(features, columns, scaling), strict=True)
+        for own in TYPES:
+            if indices := [i for i, each in enumerate(samples.features) if type(each) is own]:
+                steps |= zip(indices, own.fit(samples, indices, scaling, text_weight), strict=True)
         return cls([steps[index] for index in range(len(steps))])
 
     def transform(self, raw: Floats) -> Floats:
@@ -82,7 +74,9 @@ class Preprocessor:
 
     def column_names(self, features: Sequence[Feature]) -> list[str]:
         names = [b.column_names([features[i] for i in indices]) for indices, b in self._blocks]
-        names += [block.column_names(features[i]) for i, block in self.bag_blocks.items()]
+        for index, block in self.bag_blocks.items():
+            feature = features[index]
+            names.append([feature.term_label(feature.terms[code]) for code in block.vocabulary])
         return [name for each in names for name in each]
 
     def sources(self) -> list[tuple[int, ...]]:
@@ -113,8 +107,3 @@ def _joined(raw: Floats, blocks: Sequence[tuple[list[int], Any]]) -> Floats:
         columns = [block.transform(part.take(indices, 1)) for indices, block in blocks]
         np.concatenate(columns, axis=1, out=X[first : first + rows])
     return X
-
-
-def _by_type(kinds: Sequence[str]) -> dict[str, list[int]]:
-    positions = {kind: [i for i, own in enumerate(kinds) if own == kind] for kind in ENCODERS}
-    return {kind: indices for kind, indices in positions.items() if indices}

@@ -21,6 +21,11 @@ _UNSPACED = (
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\u0900-\u0963\u0966-\u0dff"
 # Not compiled here, since such long ranges take milliseconds and most models have no text.
 WORD = rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
+# A flag, or a pictograph without its skin tone.
+EMOJI = (
+    "[\U0001f1e6-\U0001f1ff]{2}"
+    "|[\u231a-\u23ff\u2600-\u2775\u2794-\u27bf\u2b00-\u2bff\U0001f300-\U0001f3fa\U0001f400-\U0001faff]"
+)
 _ASCII_WORD = re.compile(r"\w+", re.ASCII)
 
 
@@ -30,6 +35,11 @@ def folded(text: str) -> str:
 
 def words_of(folded_text: str) -> list[str]:
     return (_ASCII_WORD if folded_text.isascii() else re.compile(WORD)).findall(folded_text)
+
+
+def emoji_of(folded_text: str) -> list[str]:
+    """They count as words, but make no pairs."""
+    return [] if folded_text.isascii() else re.findall(EMOJI, folded_text)
 
 
 def pairs_of(words: list[str]) -> list[str]:

@@ -1,29 +1,38 @@
 """Text: TF-IDF over words and pairs, beside TF-IDF over character n-grams."""
 
 import math
+import re
 from array import array
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
-from pydantic_core import core_schema
+from pydantic_core import CoreSchema, core_schema
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.features.encoder import BagEncoder, Scaling
-from separatrix.models.features.samples import Feature
+from separatrix.models.features.feature import (
+    Feature,
+    Hints,
+    Spans,
+)
+from separatrix.models.features.samples import Samples
 from separatrix.models.features.terms import (
+    EMOJI,
     NGRAM_MARK,
+    WORD,
+    emoji_of,
     folded,
     ngrams_of,
     pairs_of,
     tokens_of,
     words_of,
 )
+from separatrix.models.fields import Scaling
 from separatrix.models.records import Record
 from separatrix.models.sparse_matrix import Sparse, vstack
 from separatrix.models.tables.cells import ALWAYS_MISSING, tidy
@@ -37,6 +46,17 @@ _CHARACTERS_FOR_TERMS = 10_000_000
 _CACHED_TOKENS = 20_000
 _ROWS_AT_ONCE = 2000
 _TERMS_OF_A_SHORT_TEXT = 150
+_EXAMPLE_WORDS = 5
+UNKNOWN_WORD_EDGES = [0.0, 0.11, 0.26, 0.51]
+"""The bins of a text's share of unknown words."""
+_CELL = core_schema.union_schema(
+    [
+        core_schema.str_schema(strict=True, max_length=MAX_TEXT_LENGTH),
+        core_schema.bool_schema(strict=True),
+        core_schema.int_schema(strict=True, gt=-(10**100), lt=10**100),
+        core_schema.float_schema(strict=True, allow_inf_nan=False),
+    ]
+)
 
 
 class TextStep(Record):
@@ -56,33 +76,35 @@ class TextStep(Record):
             raise ValueError("a vocabulary does not match its terms")
         return self
 
-
-class TextBlock:
-    def __init__(self, step: TextStep) -> None:
-        self._step, self._idf, self.width = step, np.array(step.idf), len(step.idf)
-        self.scale = np.full(self.width, 1 / step.weight)
-
-    @cached_property
-    def _columns(self) -> Indices:
-        columns = np.full(self._step.n_terms, -1)
-        columns[self._step.vocabulary] = np.arange(self.width)
-        return columns
-
-    @staticmethod
-    def fit(feature: Feature, bag: Sparse, scaling: Scaling, text_weight: float) -> TextStep:
+    @classmethod
+    def fit(cls, feature: Feature, bag: Sparse, text_weight: float) -> Self:
         rows = np.bincount(bag.indices, minlength=bag.width)
         once = [
             code for code in np.flatnonzero(rows == 1).tolist() if _is_word(feature.terms[code])
         ]
         vocabulary = np.union1d(np.flatnonzero(rows > 1), np.array(once, np.intp))
         n_words = bisect_left(feature.terms, True, key=lambda term: term[0] == NGRAM_MARK)
-        return TextStep(
+        return cls(
             n_terms=bag.width,
             vocabulary=vocabulary.tolist(),
             idf=(1 + np.log((1 + len(bag)) / (1 + rows[vocabulary]))).tolist(),
             n_words=int(vocabulary.searchsorted(n_words)),
             weight=text_weight,
         )
+
+
+class TextTransformer:
+    step = TextStep
+
+    def __init__(self, step: TextStep) -> None:
+        self._step, self._idf, self.width = step, np.array(step.idf), len(step.idf)
+        self.vocabulary, self.scale = step.vocabulary, np.full(self.width, 1 / step.weight)
+
+    @cached_property
+    def _columns(self) -> Indices:
+        columns = np.full(self._step.n_terms, -1)
+        columns[self._step.vocabulary] = np.arange(self.width)
+        return columns
 
     def transform(self, bag: Sparse) -> Sparse:
         if self.width < bag.width:
@@ -99,38 +121,19 @@ class TextBlock:
         values /= lengths[parts]
         return Sparse(bag.dense[:, :0], bag.indptr, bag.indices, values, self.width)
 
-    def column_names(self, feature: Feature) -> list[str]:
-        terms = (feature.terms[code] for code in self._step.vocabulary)
-        return [
-            f"ngram({feature.name}, {term[1:]!r})"
-            if term[0] == NGRAM_MARK
-            else f"word({feature.name}, {term!r})"
-            for term in terms
-        ]
 
-
-class TextEncoder(BagEncoder):
+class TextFeature(Feature):
     """A raw value is the text's length. A bag's dense column is its share of unknown words."""
 
-    block = TextBlock
-    expected = f"a text of at most {MAX_TEXT_LENGTH:,} characters"
-    cell_schema = core_schema.union_schema(
-        [
-            core_schema.str_schema(strict=True, max_length=MAX_TEXT_LENGTH),
-            core_schema.bool_schema(strict=True),
-            core_schema.int_schema(strict=True, gt=-(10**100), lt=10**100),
-            core_schema.float_schema(strict=True, allow_inf_nan=False),
-        ]
-    )
+    type: Literal["category"] = "category"
+    kind: Literal["text"] = "text"
 
-    def __init__(self, feature: Feature, missing_values: Sequence[str]) -> None:
-        super().__init__(feature, missing_values)
-        self._gaps = {"", *missing_values, *feature.gap_spellings}
-        self._codes = {term: code for code, term in enumerate(feature.terms)}
-        self._known_ngrams = lru_cache(_CACHED_TOKENS)(lambda token: self._known(ngrams_of(token)))
+    role = "text"
+    transformer = TextTransformer
+    has_bag = True
 
-    @staticmethod
-    def describe(column: Column, missing_values: Sequence[str]) -> Feature:
+    @classmethod
+    def of(cls, column: Column, hints: Hints) -> Self:
         """Its terms are all that a fold may choose from: the words, and other terms that repeat."""
         text = column.text()
         cells = [text.values[code][:MAX_TEXT_LENGTH] for code in text.codes.tolist() if code >= 0]
@@ -139,19 +142,25 @@ class TextEncoder(BagEncoder):
         for cell in islice(cells, 0, None, 1 + sum(map(len, cells)) // _CHARACTERS_FOR_TERMS):
             if cell not in text.missing:
                 own = words_of(cell := folded(cell))
-                words.update({*own, *pairs_of(own)})
+                words.update({*own, *pairs_of(own), *emoji_of(cell)})
                 tokens.update(tokens_of(cell))
         ngrams: Counter[str] = Counter()
         for token, count in tokens.items():
             for ngram in ngrams_of(token):
                 ngrams[ngram] += count
-        return Feature(
+        return cls(
             name=column.name,
-            type="category",
-            kind="text",
             gap_spellings=sorted(text.missing),
             terms=[*_commonest(words), *_commonest(ngrams)],
         )
+
+    @property
+    def cell_schema(self) -> CoreSchema:
+        return _CELL
+
+    @property
+    def expected(self) -> str:
+        return f"a text of at most {MAX_TEXT_LENGTH:,} characters"
 
     def encode_cells(self, cells: Sequence[Any]) -> list[float | None]:
         return [len(text) or None for text in map(self._text, cells)]
@@ -168,8 +177,9 @@ class TextEncoder(BagEncoder):
         rows, unknown, width = [], [], len(self._codes)
         for cell in cells:
             words = words_of(text := folded(self._text(cell)[:MAX_TEXT_LENGTH]))
-            known, pairs = self._known(words), self._known(pairs_of(words))
-            rows.append(b"".join([known, pairs, *map(self._known_ngrams, tokens_of(text))]))
+            known = _known(self._codes, words)
+            others = _known(self._codes, pairs_of(words) + emoji_of(text))
+            rows.append(b"".join([known, others, *map(self._known_ngrams, tokens_of(text))]))
             unknown.append([1 - len(known) / 8 / len(words) if words else math.nan])
         # Each term is numbered apart for each row, so that one sort counts them all.
         firsts = width * np.arange(len(rows) + 1)
@@ -180,25 +190,68 @@ class TextEncoder(BagEncoder):
         codes = (keys % max(width, 1)).astype(np.int32)
         return Sparse(np.array(unknown), keys.searchsorted(firsts), codes, counts, width)
 
-    def bag_of_column(self, column: Column) -> Sparse:
-        text = column.text()
-        return self.bag_of_cells([*text.values, ""])[text.codes.astype(np.intp)]
+    @classmethod
+    def fit(
+        cls, samples: Samples, indices: list[int], scaling: Scaling, text_weight: float
+    ) -> list[TextStep]:
+        return [TextStep.fit(samples.features[i], samples.bags[i], text_weight) for i in indices]
+
+    def matches(self, step: TextStep) -> bool:
+        has_bins = len(self.unknown_words) == len(UNKNOWN_WORD_EDGES) + 1
+        return step.n_terms == len(self.terms) and has_bins and super().matches(step)
+
+    def _profile(self, values: Floats, bag: Sparse | None) -> dict[str, Any]:
+        assert bag is not None
+        shares = _unknown_shares(self.terms, bag)
+        bins = np.searchsorted(UNKNOWN_WORD_EDGES, shares[~np.isnan(shares)])
+        counts = np.bincount(bins, minlength=len(UNKNOWN_WORD_EDGES) + 1)
+        return super()._profile(values, bag) | {"unknown_words": counts.tolist()}
+
+    def example(self, step: TextStep) -> str:
+        commonest = np.argsort(step.idf[: step.n_words], kind="stable")[:_EXAMPLE_WORDS]
+        return " ".join(self.terms[step.vocabulary[column]] for column in commonest)
+
+    def term_label(self, term: str) -> str:
+        if term[0] == NGRAM_MARK:
+            return f"ngram({self.name}, {term[1:]!r})"
+        return f"word({self.name}, {term!r})"
+
+    def parts(self, cell: Any) -> tuple[str, Spans]:
+        text, spans = folded(str(cell)), dict[str, list[tuple[int, int]]]()
+        for match in re.finditer(f"{EMOJI}|{WORD}", text):
+            spans.setdefault(match[0], []).append(match.span())
+        return text, spans
+
+    @cached_property
+    def _gaps(self) -> set[str]:
+        return {"", *self.missing_values, *self.gap_spellings}
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {term: code for code, term in enumerate(self.terms)}
+
+    @cached_property
+    def _known_ngrams(self) -> Callable[[str], bytes]:
+        codes = self._codes
+        return lru_cache(_CACHED_TOKENS)(lambda token: _known(codes, ngrams_of(token)))
 
     def _text(self, cell: object) -> str:
         text = "" if cell is None else tidy(str(cell))
         return "" if text in self._gaps or text.lower() in ALWAYS_MISSING else text
 
-    def _known(self, terms: Iterable[str]) -> bytes:
-        """The codes of those that have one, in 8 bytes each. Bytes are the quickest to join."""
-        return array("q", [c for c in map(self._codes.get, terms) if c is not None]).tobytes()
+
+def _known(codes: dict[str, int], terms: Iterable[str]) -> bytes:
+    """The codes of those that have one, in 8 bytes each. Bytes are the quickest to join."""
+    return array("q", [code for code in map(codes.get, terms) if code is not None]).tobytes()
 
 
-def unknown_shares(feature: Feature, bag: Sparse) -> Floats:
+def _unknown_shares(terms: list[str], bag: Sparse) -> Floats:
     """For each training row, the share of its words that no other row has.
 
     That is what a new text like them would have as its share of unknown words.
     """
-    counts = bag.data * np.array(list(map(_is_word, feature.terms)), bool)[bag.indices]
+    is_word = np.array([_is_word(term) and not emoji_of(term) for term in terms], bool)
+    counts = bag.data * is_word[bag.indices]
     is_lone = np.bincount(bag.indices, minlength=bag.width)[bag.indices] == 1
     lone, known = bag.row_sums(counts * is_lone), bag.row_sums(counts)
     unlisted = bag.dense[:, 0]

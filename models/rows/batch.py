@@ -14,7 +14,7 @@ from separatrix.models.sparse_matrix import Sparse
 
 @dataclass(slots=True)
 class Batch:
-    """Raw rows, as `samples.py` describes them, and what is needed to write messages about them."""
+    """Raw rows, as `feature.py` describes them, and what is needed to write messages about them."""
 
     raw: Floats
     source: str
@@ -33,8 +33,8 @@ class Batch:
     """Which gaps were sent as NaN. Like a table's empty cells, these are filled by default."""
     notices: list[Notice] = field(default_factory=list)
     bags: dict[int, Sparse] = field(default_factory=dict)
-    absent: dict[int, list[int]] = field(default_factory=dict)
-    """For a text or a date, the rows that do not have it at all. These gaps are never refused."""
+    lacking: dict[int, frozenset[int]] = field(default_factory=dict)
+    """By row: the features that it leaves out, if that is its only fault. They have gaps."""
 
     def reject(self, row: int, message: str, feature: str | None = None) -> None:
         """Mark a row as unusable. The first reason given is the one reported."""

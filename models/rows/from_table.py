@@ -8,10 +8,9 @@ from separatrix.models.arrays import Indices
 from separatrix.models.columns.names import is_id_like
 from separatrix.models.columns.origin import Origin
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.features.date import DateEncoder
-from separatrix.models.features.encoder import BagEncoder
+from separatrix.models.features.feature import Feature
 from separatrix.models.features.matching import are_positions, column_matcher, match_columns
-from separatrix.models.features.sparse import SparseEncoder
+from separatrix.models.features.sparse import SparseFeature
 from separatrix.models.messages import Notice
 from separatrix.models.rows.batch import Batch
 from separatrix.models.rows.from_values import RowEncoder
@@ -31,17 +30,23 @@ class TableEncoder:
 
     def __init__(self, table: Table, rows: RowEncoder, origin: Origin, model: str) -> None:
         self._table, self._rows, self._origin, self._model = table, rows, origin, model
-        self._encoders, self._features = rows.encoders, rows.names
+        self._features = rows.names
         self._trained = rows.expanded(origin.columns)
         self._notices = list(table.notices)
         self.columns = dict(zip(self._names(), table.columns, strict=True))
 
-    def encode(self, first_row: int | None = None, ids: Sequence[str] | None = None) -> Batch:
+    def encode(
+        self,
+        first_row: int | None = None,
+        ids: Sequence[str] | None = None,
+        missing: str | None = None,
+    ) -> Batch:
         """`first_row` is given for a part of a larger table, whose own lines would mislead.
 
-        `ids` chooses the columns to return, in place of those that identify a row.
+        `ids` chooses the columns to return, in place of those that identify a row. With
+        `missing="fill"`, a feature that the table lacks is a gap in every row.
         """
-        table, found = self._table, self._feature_columns()
+        table, found = self._table, self._feature_columns(missing == "fill")
         batch = Batch(
             np.empty((table.n_rows, len(found)), order="F"),
             "file",
@@ -52,39 +57,34 @@ class TableEncoder:
             ids=self._ids(found) if ids is None else self._chosen_ids(ids),
             notices=self._notices,
         )
-        for index, (encoder, column) in enumerate(zip(self._encoders, found, strict=True)):
-            name = encoder.feature.name
-            if isinstance(encoder, SparseEncoder):
-                column = self._sparse_column(encoder, batch)
-            if isinstance(encoder, BagEncoder):
-                empty = encoder.bag_of_cells([None])[np.zeros(table.n_rows, np.intp)]
-                batch.bags[index] = encoder.bag_of_column(column) if column else empty
-            if column is None:
-                given = None if encoder.feature.is_optional else 0
-                batch.raw[:, index] = np.array(encoder.encode_cells([given]), np.float64)
-                if given is None:
-                    batch.absent[index] = list(range(table.n_rows))
+        lacking = set()
+        for index, (feature, column) in enumerate(zip(self._rows.features, found, strict=True)):
+            if index in self._rows.sparse:
+                column = self._sparse_column(self._rows.sparse[index], batch)
+            if column:
+                _encode_column(feature, column, batch, index)
                 continue
-            if isinstance(encoder, DateEncoder) and (order := encoder.contrary_order(column)):
-                message = (
-                    f"{name} was read in the order {order}, which training's dates did not have"
-                )
-                self._notices.append(Notice(code="date_order", message=message))
-            if encoder.feature.type == "number":
-                _compare_units(batch, name, self._origin.units.get(name, ""), column.unit)
-            batch.raw[:, index], invalid = encoder.encode_column(column)
-            for row, cell in zip(invalid.tolist(), _cells(column, invalid), strict=True):
-                batch.reject(row, f"{name} must be {encoder.expected}, not {quoted(cell)}", name)
+            # What a sparse table leaves out is zero.
+            cell = 0 if table.sparse and feature.role in ("number", "category") else None
+            batch.raw[:, index] = np.array(feature.encode_cells([cell]), np.float64)
+            if feature.has_bag:
+                batch.bags[index] = feature.bag_of_cells([cell])[np.zeros(table.n_rows, np.intp)]
+            if cell is None:
+                lacking.add(index)
+        if lacking:
+            batch.lacking = dict.fromkeys(
+                (row for row in range(table.n_rows) if row not in batch.errors), frozenset(lacking)
+            )
         return batch
 
-    def _sparse_column(self, encoder: SparseEncoder, batch: Batch) -> Column:
+    def _sparse_column(self, feature: SparseFeature, batch: Batch) -> Column:
         """One column for all those of the table that are in a sparse feature."""
-        table, feature = self._table, encoder.feature
+        table = self._table
         if table.stored:
             known_as = {column.name: name for name, column in self.columns.items()}
             names = [known_as[name] for name in table.stored.names]
             return as_column(feature.name, SparseColumns(names, table.stored.matrix))
-        names = [name for name in self.columns if name in encoder.codes]
+        names = [name for name in self.columns if feature.has_column(name)]
         if not names:
             match_columns(feature.terms, list(self.columns))
         parts = []
@@ -111,8 +111,7 @@ class TableEncoder:
             return [by_index.get(name, f"index {name[1:]}") for name in names]
         if table.named and not are_positions(names, self._trained):
             return names
-        required = self._features[: self._rows.n_required]
-        layouts = (self._trained, unlabelled, *map(self._rows.expanded, (self._features, required)))
+        layouts = (self._trained, unlabelled, self._rows.expanded(self._features))
         layout = next((each for each in layouts if len(each) == len(names)), None)
         if layout is None:
             raise InvalidInputError.at(
@@ -123,23 +122,27 @@ class TableEncoder:
         cause = "there is no header, so the columns"
         if table.named:
             cause = "the header only numbers the columns, so they"
-        notice = Notice(code="no_header", message=f"{cause} were taken to be {listed(layout)}")
+        notice = Notice.of("no_header", f"{cause} were taken to be {listed(layout)}")
         self._notices = [notice if n.code == "no_header" else n for n in self._notices]
         if table.named:
             self._notices.append(notice)
         return layout
 
-    def _feature_columns(self) -> list[Column | None]:
-        """None stands for a column that a sparse table leaves out, which holds zeros."""
+    def _feature_columns(self, may_lack: bool) -> list[Column | None]:
+        """None stands for a column that the table leaves out."""
         names = list(self.columns)
         if not self._table.sparse:
-            return [
-                None if i is None else self.columns[names[i]] for i in self._rows.positions(names)
-            ]
+            found = self._rows.positions(names, may_lack)
+            return [None if index is None else self.columns[names[index]] for index in found]
+        # A sparse table leaves out its zeros, but it cannot hold a text or a date.
+        if not may_lack:
+            match_columns(
+                [f.name for f in self._rows.features if f.role in ("text", "date")], names
+            )
         trained = set(self._trained)
         if unknown := [name for name in names if name not in trained]:
             message = f"training never saw {listed(unknown, 5)}, so those values were ignored"
-            self._notices.append(Notice(code="extra_columns", message=message))
+            self._notices.append(Notice.of("extra_columns", message))
         return [self.columns.get(name) for name in self._features]
 
     def _chosen_ids(self, wanted: Sequence[str]) -> Ids:
@@ -152,15 +155,15 @@ class TableEncoder:
             return _cells(column, rows)
 
         # Which columns a sparse table has depends on its rows, so the model's stand for them.
-        own = [each.feature.name for each in self._encoders if not each.feature.columns]
+        own = [feature.name for feature in self._rows.features if not feature.columns]
         names = dict.fromkeys(own) if table.sparse else self.columns
         return select_ids(wanted, names, cells, table.lines())
 
     def _ids(self, features: Sequence[Column | None]) -> Ids:
         known, trained = column_matcher(self._origin.id_columns), set(self._trained)
-        ids = {}
+        ids, used = {}, set(features)
         for name, column in self.columns.items():
-            extra = name not in trained and not self._table.sparse and column not in features
+            extra = name not in trained and not self._table.sparse and column not in used
             if known.find(name) is not None or (extra and is_id_like(name)):
                 ids[name] = _cells(column, np.arange(self._table.n_rows))
         return ids
@@ -173,15 +176,11 @@ def _cells(column: Column | None, rows: Indices) -> list[str]:
     return [text.values[code] if code >= 0 else "" for code in text.codes[rows].tolist()]
 
 
-def _compare_units(batch: Batch, name: str, trained: str, given: str) -> None:
-    if trained and given and trained != given:
-        message = (
-            f"{name} is in {quoted(given)}, but was in {quoted(trained)} in training; convert it"
-        )
-        raise InvalidInputError.at(["file", name], message)
-    if trained != given and "%" in (trained, given):
-        message = (
-            f"{name} has a percent sign {'here' if given else 'in training'} only; 50% is read as "
-            "50, while a spreadsheet stores it as 0.5, so check that the scales agree"
-        )
-        batch.notices.append(Notice(code="unit_mismatch", message=message))
+def _encode_column(feature: Feature, column: Column, batch: Batch, index: int) -> None:
+    batch.notices += feature.check_column(column)
+    batch.raw[:, index], invalid = feature.encode_column(column)
+    if feature.has_bag:
+        batch.bags[index] = feature.bag_of_column(column)
+    for row, cell in zip(invalid.tolist(), _cells(column, invalid), strict=True):
+        message = f"{feature.name} must be {feature.expected}, not {quoted(cell)}"
+        batch.reject(row, message, feature.name)

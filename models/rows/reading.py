@@ -76,13 +76,13 @@ def read_texts(
         ):
             return table
     table = read(lines)
-    table.notices.append(Notice(code="separator", message="each line was taken as one text"))
+    table.notices.append(Notice.of("separator", "each line was taken as one text"))
     return table
 
 
 def _mark_as_in_training(mark: str | None) -> Notice:
     message = f"the decimal mark was in doubt, and was taken to be {mark!r} as in training"
-    return Notice(code="decimal_guessed", message=message)
+    return Notice.of("decimal_guessed", message)
 
 
 def _shares_mark(origin: Origin, table: Table) -> bool:

@@ -1,7 +1,7 @@
 """From a table to the labelled rows that training takes."""
 
 from dataclasses import dataclass, replace
-from typing import IO, Any, NoReturn, Self
+from typing import IO, NoReturn, Self
 
 import numpy as np
 
@@ -21,12 +21,11 @@ from separatrix.models.columns.selection import (
 )
 from separatrix.models.columns.survey import ColumnSummary, summarise
 from separatrix.models.errors import InvalidInputError, TooLargeError
-from separatrix.models.features.date import DateEncoder, has_dates
-from separatrix.models.features.encoder import BagEncoder
-from separatrix.models.features.matching import similar_labels
-from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.features.date import DateFeature
+from separatrix.models.features.feature import Feature, Hints
+from separatrix.models.features.samples import Samples
 from separatrix.models.features.text import MAX_TEXT_LENGTH
-from separatrix.models.features.types import ENCODERS
+from separatrix.models.features.types import StoredFeature, describe
 from separatrix.models.messages import Notice, setting
 from separatrix.models.records import Label, Record
 from separatrix.models.sparse_matrix import Sparse
@@ -43,7 +42,7 @@ MOST_WORDS_AS_GAPS = 1000
 
 
 class _Description(Record):
-    features: list[Feature]
+    features: list[StoredFeature]
     classes: list[Label]
     ignored: list[IgnoredColumn]
     warnings: list[Notice]
@@ -103,7 +102,7 @@ class TrainingData:
 def prepare(
     table: Table, summaries: list[ColumnSummary], roles: Roles, limits: Limits
 ) -> TrainingData:
-    """Encode the target and the features, with the encoders that prediction will use."""
+    """Encode the target and the features, as prediction will."""
     columns = {column.name: column for column in joined(table, roles.named())}
     known = {summary.name: summary for summary in summaries}
     summaries = [known.get(name) or summarise(table, column) for name, column in columns.items()]
@@ -160,26 +159,16 @@ class _Encoding:
     def read(self, use: Use) -> Reading:
         column, gaps = self.columns[use.name], self.table.reading.missing_values or []
         feature, warnings = _describe(use, column, self.roles, self.orders.get(use.name), gaps), []
-        encoder = ENCODERS[feature.encoding](feature, gaps)
-        values, invalid = encoder.encode_column(column)
-        if feature.date_format and use.name in self.roles.unchecked:
-            lenient = feature.date_format.model_copy(update={"lenient": True})
-            feature = feature.model_copy(update={"date_format": lenient})
+        values, invalid = feature.encode_column(column)
         if len(invalid):
             warnings.append(_invalid_cells(self.table, column, feature, invalid))
             feature = feature.model_copy(update={"gap_spellings": _commonest(column, invalid)})
         bags = {}
-        if isinstance(encoder, BagEncoder):
-            bag = encoder.bag_of_column(column)
+        if feature.has_bag:
+            bag = feature.bag_of_column(column)
             self.limits.check_shape(0, 0, cells=bag.size)
             bags[0] = bag if len(self.rows) == len(bag) else bag[self.rows]
-        if groups := similar_labels(feature.categories):
-            message = (
-                f"{use.name} has values that differ only in case or a trailing dot, and count "
-                f"as separate categories: {listed([quoted(value) for value in groups[0]], 5)}; "
-                "if they are one, spell them alike in the file"
-            )
-            warnings.append(Notice(code="similar_categories", message=message))
+        warnings += feature.notes(column)
         feature = feature.model_copy(update={"reason": use.reason})
         samples = Samples(
             [feature], self.labels.classes, values[self.rows, None], self._y, bags=bags
@@ -188,7 +177,7 @@ class _Encoding:
 
 
 def _stands_last(use: Use) -> bool:
-    """Texts and dates do, so that an array without them still fits."""
+    """Texts and dates do, as they do in the versions that callers already use."""
     return use.type in ("text", "date")
 
 
@@ -250,7 +239,7 @@ def _refuse_without_features(uses: list[Use]) -> NoReturn:
 def _if_readable(use: Use, column: Column, orders: dict[str, Order | None], roles: Roles) -> Use:
     """A column of dates is left out, or refused if it was asked for, unless it can be read."""
     if use.name in orders:
-        if has_dates(column, orders[use.name]):
+        if DateFeature.recognises(column, Hints(order=orders[use.name])):
             return use
         if use.name in roles.dates:
             message = f"dates: {quoted(use.name)} has no dates, only {listed(use.summary.examples)}"
@@ -273,16 +262,14 @@ def _if_readable(use: Use, column: Column, orders: dict[str, Order | None], role
 def _describe(
     use: Use, column: Column, roles: Roles, order: Order | None, gaps: list[str]
 ) -> Feature:
-    if use.type == "date":
-        return DateEncoder.describe(column, order, trend=use.name in roles.keep)
-    encoder: Any = ENCODERS[str(use.type)]
-    feature: Feature = encoder.describe(column, gaps)
-    return feature
+    assert use.type
+    hints = Hints(gaps, order, trend=use.name in roles.keep, plain=use.name in roles.categorical)
+    return describe(use.type, column, hints)
 
 
 def _invalid_cells(table: Table, column: Column, feature: Feature, rows: Indices) -> Notice:
     """Cells that are no number or date become gaps. A text past the limit is refused."""
-    if feature.kind == "text":
+    if feature.has_bag:
         raise TooLargeError(
             f"{table.locate(int(rows[0]))}, column {quoted(feature.name)}: a text is longer than "
             f"the limit of {MAX_TEXT_LENGTH:,} characters; shorten it, or name the column in ignore"

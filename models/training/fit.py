@@ -14,7 +14,6 @@ from separatrix.models.evaluation.importance import permutation_importance
 from separatrix.models.evaluation.metrics import Metrics, measure
 from separatrix.models.evaluation.thresholds import Thresholded
 from separatrix.models.features.fingerprints import fingerprints
-from separatrix.models.features.profile import profile_features
 from separatrix.models.features.samples import Samples
 from separatrix.models.messages import Notice
 from separatrix.models.parallel.threads import one_blas_thread
@@ -95,7 +94,7 @@ def train(
         classes=samples.classes,
         positive=samples.classes[cutoff.positive] if cutoff else None,
         threshold=cutoff.threshold if cutoff else None,
-        features=profile_features(samples),
+        features=samples.profiled_features(),
         rows=len(samples),
         class_counts=samples.class_counts().tolist(),
         seed=goal.seed,

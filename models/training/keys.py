@@ -14,7 +14,8 @@ from separatrix.models.columns.roles import Roles
 from separatrix.models.columns.selection import DAY_FIRST_OR_NOT, settle_orders
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.features.date import DAY, DateEncoder
+from separatrix.models.features.date import DAY, DateFeature
+from separatrix.models.features.feature import Hints
 from separatrix.models.features.matching import canonical, find_column
 from separatrix.models.features.samples import Samples
 from separatrix.models.messages import Notice
@@ -77,8 +78,8 @@ def split_keys(
     def times(name: str) -> Floats:
         if name not in orders:
             return columns[name].numbers()[0]
-        encoder = DateEncoder(DateEncoder.describe(columns[name], orders[name]), ())
-        return encoder.encode_column(columns[name])[0]
+        feature = DateFeature.of(columns[name], Hints(order=orders[name]))
+        return feature.encode_column(columns[name])[0]
 
     if roles.time:
         values = times(roles.time)
@@ -146,7 +147,7 @@ def _ranked_measurements(samples: Samples, summaries: list[ColumnSummary]) -> di
     known, ranked = {summary.name: summary for summary in summaries}, dict[str, Floats]()
     for feature, column in zip(samples.features, samples.raw.T, strict=True):
         summary = known[feature.name]
-        if feature.encoding not in ("number", "date") or summary.distinct < MIN_ENTITIES:
+        if feature.role not in ("number", "date") or summary.distinct < MIN_ENTITIES:
             continue
         values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
         # Scattered whole numbers may be codes, and one code often fixes another.

@@ -17,6 +17,7 @@ from separatrix.models.columns.recognition import LEFT_OUT
 from separatrix.models.columns.roles import Roles
 from separatrix.models.columns.selection import Use
 from separatrix.models.errors import ModelError
+from separatrix.models.features.date import DateFeature
 from separatrix.models.features.samples import Samples
 from separatrix.models.messages import Notice
 from separatrix.models.parallel.threads import one_blas_thread
@@ -138,10 +139,8 @@ def _best_date(date: Reading, trials: "Trials", splitter: Splitter, tries_cycles
 
 def _with_dates(samples: Samples, **form: bool) -> Samples:
     features = [
-        feature.model_copy(update={"date_format": feature.date_format.model_copy(update=form)})
-        if feature.date_format
-        else feature
-        for feature in samples.features
+        each.with_format(**form) if isinstance(each, DateFeature) else each
+        for each in samples.features
     ]
     return replace(samples, features=features)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from separatrix.models.evaluation.outcome import Metric
-from separatrix.models.features.encoder import Scaling
+from separatrix.models.fields import Scaling
 from separatrix.models.learning.learner import Output
 from separatrix.models.learning.params import BasisName, Params
 from separatrix.models.pipeline import Algorithm, Cutoff

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.features.number import NumberFeature
+from separatrix.models.features.samples import Samples
 from separatrix.models.pipeline import PARAMS, Cutoff
 from separatrix.models.training.fit import train
 from separatrix.models.tuning.goal import Goal
 
 
 def numbers(X, y):
-    features = [Feature(name=f"x{i}", type="number") for i in range(X.shape[1])]
+    features = [NumberFeature(name=f"x{i}") for i in range(X.shape[1])]
     return Samples(features, [f"c{c}" for c in range(y.max() + 1)], X, y.astype(np.intp))
 
 

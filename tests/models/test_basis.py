@@ -16,7 +16,8 @@ from sklearn.svm import SVC
 from separatrix.models.artifact import Artifact, Predictor, read_artifact, write_artifact
 from separatrix.models.artifact.parameters import parameters_of
 from separatrix.models.errors import ArtifactError, InvalidInputError
-from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.features.category import CategoryFeature
+from separatrix.models.features.samples import Samples
 from separatrix.models.pipeline import PARAMS, Configuration, fit_pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.splits import RANDOM, choose_validation
@@ -91,7 +92,7 @@ def test_the_svms_distance_survives_skew_and_useless_columns():
 def with_many_values(n_values, rows, labels):
     rng = np.random.default_rng(0)
     codes = rng.integers(n_values, size=rows)
-    feature = Feature(name="shop", type="category", categories=list(map(str, range(n_values))))
+    feature = CategoryFeature(name="shop", categories=list(map(str, range(n_values))))
     y = labels(codes, rng).astype(np.intp)
     return Samples([feature], list(range(y.max() + 1)), codes[:, None].astype(float), y)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from separatrix.models.evaluation.diagnostics import check_table
-from separatrix.models.features.samples import Feature
+from separatrix.models.features.category import CategoryFeature
 from separatrix.models.progress import no_progress
 from tests.models.tables import blobs, numbers, trained, warnings_of
 
@@ -32,7 +32,7 @@ def test_a_leaking_category_is_named_and_still_trained_on():
     samples = blobs((500, 500))
     samples.raw[:, 2] = samples.y
     samples.raw[:5, 2] = 1
-    samples.features[2] = Feature(name="alive", type="category", categories=["no", "yes"])
+    samples.features[2] = CategoryFeature(name="alive", categories=["no", "yes"])
     card = trained(samples, {"softmax": {}}).card
     assert warnings_of(card)["possible_leak"].startswith("alive alone predicts 99.5%")
     assert card.importance[0].feature == "alive"
@@ -51,9 +51,7 @@ def test_a_column_that_only_matches_a_large_majority_is_no_leak():
 def test_distinct_categories_are_no_leak_even_in_the_targets_order():
     samples = blobs((300, 300))
     samples.raw[:, 1] = np.arange(600)
-    samples.features[1] = Feature(
-        name="who", type="category", categories=list(map(str, range(600)))
-    )
+    samples.features[1] = CategoryFeature(name="who", categories=list(map(str, range(600))))
     assert checked(samples) == []
 
 

@@ -36,7 +36,7 @@ def typical_row(model):
         f.name: f.categories[np.argmax(f.histogram)]
         if f.categories
         else None
-        if f.is_optional
+        if f.kind in ("text", "date")
         else f.median
         for f in model.card.features
     }

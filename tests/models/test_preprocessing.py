@@ -5,8 +5,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 
 from separatrix.models.errors import NumericalError
+from separatrix.models.features.category import CategoryFeature
+from separatrix.models.features.feature import UNSEEN
 from separatrix.models.features.preprocessor import Preprocessor
-from separatrix.models.features.samples import UNSEEN, Feature, Samples
+from separatrix.models.features.samples import Samples
 from tests.models.tables import blobs, numbers
 
 
@@ -38,7 +40,7 @@ def test_values_too_large_to_scale_are_refused_by_name():
 
 
 def test_rare_and_unseen_categories_share_a_column_and_gaps_have_their_own():
-    feature = Feature(name="town", type="category", categories=list("abcdefghijkl"))
+    feature = CategoryFeature(name="town", categories=list("abcdefghijkl"))
     raw = np.append(np.repeat(np.arange(12), [6] * 10 + [1, 1]), np.nan)[:, None]
     samples = Samples([feature], [0, 1], raw, np.arange(len(raw)) % 2)
     preprocessor = Preprocessor.fit(samples, "standard")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from separatrix import train_model
-from separatrix.models.features.profile import profile_features
-from separatrix.models.features.samples import Feature, Samples
+from separatrix.models.features.number import NumberFeature
+from separatrix.models.features.samples import Samples
 from tests.samples import columns
 
 SHAPES = {
@@ -19,8 +19,8 @@ SHAPES = {
 
 
 def usual_range(values):
-    samples = Samples([Feature(name="x", type="number")], [0], np.c_[values], np.zeros(len(values)))
-    return profile_features(samples)[0].usual_range()
+    samples = Samples([NumberFeature(name="x")], [0], np.c_[values], np.zeros(len(values)))
+    return samples.profiled_features()[0].usual_range()
 
 
 def test_a_mass_in_kilograms_or_below_zero_is_warned_of():

@@ -204,7 +204,7 @@ def test_a_wide_table_gives_one_model_in_any_format(wide, form):
 
 def test_a_wide_table_has_a_small_description_and_takes_rows_in_any_form(wide, tmp_path):
     (feature,) = wide.card.features
-    assert (feature.name, feature.kind, feature.columns) == ("x1..x1100", "number", 1100)
+    assert (feature.name, feature.kind, feature.columns) == ("x1..x1100", "sparse", 1100)
     assert len(wide.card.model_dump_json()) < 10_000
     wide.save(tmp_path / "wide.zip")
     loaded, expected = Predictor.load(tmp_path / "wide.zip"), wide.predict(libsvm(WIDE, LABELS))

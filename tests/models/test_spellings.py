@@ -14,7 +14,7 @@ from separatrix.app.api.protocols.tensors import Tensor, element_bytes
 from separatrix.app.inference.model import ServedModel
 from separatrix.app.settings import Settings
 from separatrix.models.artifact import Artifact
-from separatrix.models.features.samples import UNSEEN
+from separatrix.models.features.feature import UNSEEN
 from tests.samples import columns, to_csv, to_xlsx
 
 PAIRS = [(False, True), ("no", "yes"), ("N", "Y"), ("f", "t"), (0, 1), (0.0, 1.0), ("0", "1")]

@@ -90,16 +90,24 @@ def test_text_and_numbers_both_count(mixed_table, options, tmp_path):
     assert len(values.columns) == len(values.scale) == loaded.pipeline.classifier.n_features
 
 
-def test_a_caller_who_sends_no_text_gets_a_gap_and_a_warning(mixed):
+def test_a_text_that_is_absent_or_misspelt_is_refused_unless_gaps_are_filled(mixed):
     assert kinds(mixed) == {"amount": "number", "plan": "category", "note": "text"}
     assert mixed.card.features[2].type == "category"
-    expected = mixed.predict([[0.5, "a", ""]]).probabilities
-    for rows in [[0.5, "a"]], [{"amount": 0.5, "plan": "a"}], b"plan,amount\na,0.5\n", b"0.5,a\n":
-        prediction = mixed.predict(rows, missing="refuse")
+    expected = mixed.predict([[0.5, "a", None]], missing="fill").probabilities
+    row = {"amount": 0.5, "plan": "a"}
+    for rows in [row], [row | {"notes": "refund"}], b"plan,amount\na,0.5\n":
+        with pytest.raises(InvalidInputError, match="note is missing"):
+            mixed.predict(rows)
+        prediction = mixed.predict(rows, missing="fill")
         np.testing.assert_allclose(prediction.probabilities, expected)
         assert "note is missing" in prediction.warnings[-1].message
-    with pytest.raises(InvalidInputError, match="note is empty"):
-        mixed.predict([[0.5, "a", None]], missing="refuse")
+    for rows, cause in ([[0.5, "a", None]], "note is empty"), ([[0.5, "a"]], "expected 3 values"):
+        with pytest.raises(InvalidInputError, match=cause):
+            mixed.predict(rows)
+    # Filling excuses neither a bad value nor a row with none of the features.
+    rows = [row, row | {"amount": "much"}, {"other": 1}]
+    errors = mixed.predict(rows, missing="fill", on_error="report").errors
+    assert [error is None for error in errors] == [True, False, False]
 
 
 def test_a_model_of_one_text_needs_it():

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from separatrix.models.evaluation.importance import MAX_FEATURES
-from separatrix.models.features.samples import Feature
+from separatrix.models.features.category import CategoryFeature
 from separatrix.models.pipeline import Cutoff
 from separatrix.models.progress import Progress
 from separatrix.models.splits import choose_validation, stratified_sample
@@ -83,7 +83,7 @@ def test_importance_finds_the_features_that_matter(metric):
 def test_a_category_has_one_importance():
     samples = blobs(distance=0)
     samples.raw[:, 1] = 2 * samples.y + np.arange(100) % 2
-    samples.features[1] = Feature(name="region", type="category", categories=list("abcd"))
+    samples.features[1] = CategoryFeature(name="region", categories=list("abcd"))
     importance = trained(samples, SOFTMAX).card.importance
     assert len(importance) == 3
     assert importance[0].feature == "region"

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.harness import codes, ok
+from tests.harness import codes, ok, refusal
 from tests.samples import columns, customers, messages, to_csv
 
 TEXTS, TOPICS = messages(300)
@@ -50,24 +50,27 @@ def test_drift_follows_length_and_unknown_words_and_stores_no_text(server):
     assert b"zebrafish" not in stored
 
 
-def test_a_version_that_adds_a_date_goes_live_and_serves_the_old_callers(server):
+def test_a_date_is_a_feature_like_any_other(server):
     table, options = to_csv(customers()), {"target": "churn", "algorithm": "softmax"}
     server.train_on(table, "dated.csv", ignore="joined", **options)
     version = server.train_on(table, "dated.csv", dates="joined", **options)
-    assert (version["live"], version["features"][-1]["kind"]) == (True, "date")
-    request = {"model": "dated", "features": [80, 30, "monthly", "EU"], "missing": "refuse"}
-    reply = ok(server.post("/predict", json=request))
+    assert (version["live"], version["features"][-1]["kind"]) == (False, "date")
+    row = {"spend": 80, "age": 30, "plan": "monthly", "region": "EU"}
+
+    def ask(row, **more):
+        return server.post(
+            "/predict", json={"model": "dated", "version": 2, "features": row} | more
+        )
+
+    assert "joined is missing" in refusal(ask(row))
+    assert "joined must be a date" in refusal(ask(row | {"joined": "TBD"}, missing="fill"))
+    reply = ok(ask(row, missing="fill"))
     assert (reply["predictions"], codes(reply)) == (["yes"], ["missing_filled"])
-    unchecked = {"spend": 80, "age": 30, "plan": "monthly", "region": "EU", "joined": "TBD"}
-    assert ok(server.post("/predict", json={"model": "dated", "features": unchecked}))["warnings"]
-    rows = [[row[name] for name in ("spend", "age", "plan", "region")] for row in customers(seed=1)]
-    ok(server.post("/predict", json={"model": "dated", "instances": rows}))
-    assert ok(server.get("/models/dated/drift"))["status"] == "ok"
-    tensor = {
-        "name": "rows",
-        "shape": [1, 4],
-        "datatype": "BYTES",
-        "data": ["80", "30", "monthly", "EU"],
-    }
-    reply = ok(server.post("/v2/models/dated/infer", json={"inputs": [tensor]}))
-    assert reply["outputs"][0]["data"] == ["yes"]
+    path, csv = "/predict?model=dated&version=2", to_csv([row])
+    assert "joined is missing" in refusal(server.upload(path, csv))
+    assert ok(server.upload(path, csv, missing="fill"))["predictions"] == ["yes"]
+    # As pandas' to_json writes 2024-01-01.
+    asked = {"params": {"model": "dated", "version": 2, "predict_method": "predict_proba"}}
+    records = [row | {"joined": day} for day in ("2024-01-01", 1704067200000)]
+    reply = ok(server.post("/invocations", json={"dataframe_records": records} | asked))
+    np.testing.assert_allclose(*reply["predictions"], atol=1e-12)

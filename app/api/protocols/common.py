@@ -74,11 +74,7 @@ def encode_json(value: Any, source: str, model: ServedModel) -> Batch:
     if not (isinstance(value, list) and value):
         raise InvalidInputError.at([source], f"{source} must hold at least one row")
     if not isinstance(value[0], list | dict):
-        value = (
-            [[cell] for cell in value]
-            if model.rows.widths[0] == 1 and len(value) not in model.rows.widths[1:]
-            else [value]
-        )
+        value = [[cell] for cell in value] if model.rows.width == 1 else [value]
     model.check_row_count(len(value))
     return model.rows.encode_rows(value, source, nan_is_gap=True)
 
@@ -91,7 +87,7 @@ def _without_tensors(row: Any, model: ServedModel) -> Any:
     """TensorFlow Serving's rows may be `{"input": [1, 2]}`, or `{"a": [1], "b": [2]}`."""
     if not _has_tensors(row):
         return row
-    if len(row) == 1 and len(tensor := next(iter(row.values()))) in model.rows.widths:
+    if len(row) == 1 and len(tensor := next(iter(row.values()))) == model.rows.width:
         return tensor
     return {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in row.items()}
 

@@ -29,7 +29,7 @@ from separatrix.app.inference.model import ServedModel
 from separatrix.app.inference.request import InferenceRequest
 from separatrix.models.artifact import Prediction
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.features.samples import Feature
+from separatrix.models.features.feature import Feature
 from separatrix.models.numbers import parse_number
 from separatrix.models.rows.batch import Batch
 from separatrix.models.wording import quoted
@@ -203,10 +203,7 @@ def _split(body: bytes, json_length: str) -> tuple[bytes, memoryview]:
 
 def _encode(tensors: list[Tensor], binary: memoryview, model: ServedModel) -> Batch:
     values, first = read_tensors(tensors, binary), tensors[0]
-    widths = model.rows.widths
-    width = first.shape[-1] if first.shape and first.shape[-1] in widths else widths[-1]
-    if len(first.shape) == 1 and first.shape[0] not in widths:
-        width = widths[0]
+    width = model.rows.width
     if not len(values[0]):
         raise first.refusal("it is empty; send at least one row")
     if len(tensors) == 1 and (first.shape[1:] == [width] or not is_feature(model, first.name)):
@@ -221,7 +218,7 @@ def _encode(tensors: list[Tensor], binary: memoryview, model: ServedModel) -> Ba
             return model.rows.encode_rows(cells.reshape(-1, width), "inputs", nan_is_gap=True)
         if first.datatype == "BYTES":
             features = [f for f in model.card.features for _ in range(f.columns or 1)]
-            cells = list(map(_typed, cycle(features[:width]), cells))
+            cells = list(map(_typed, cycle(features), cells))
         rows = list(zip(*[iter(cells)] * width, strict=True))
         return model.rows.encode_rows(rows, "inputs", nan_is_gap=True)
     model.check_row_count(first.shape[0] if first.shape else 1)

@@ -51,10 +51,9 @@ async def version_config(request: Request, name: ModelName, version: VersionText
 
 
 def _config(model: ServedModel) -> ModelConfig:
-    inputs = zip(inputs_of(model), model.card.features, strict=True)
     return ModelConfig(
         name=model.name,
-        input=[_tensor(tensor) | {"optional": feature.is_optional} for tensor, feature in inputs],
+        input=list(map(_tensor, inputs_of(model))),
         output=list(map(_tensor, outputs_of(model))),
     )
 

@@ -154,7 +154,7 @@ def encode_table(
 ) -> Batch:
     table = model.read(payload.content, options, model.limits)
     try:
-        return model.table_encoder(table).encode(options.first_row, ids)
+        return model.table_encoder(table).encode(options.first_row, ids, options.missing)
     except MissingColumnsError as error:
         if options.model:
             raise

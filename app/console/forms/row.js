@@ -1,7 +1,7 @@
 // A field for each feature of a version.
 
 import { h } from "../dom.js";
-import { typical } from "../features.js";
+import { isPlain, typical } from "../features.js";
 import { number } from "../format.js";
 import { invalid } from "../messages.js";
 import { field, select } from "./controls.js";
@@ -19,7 +19,7 @@ export function rowFields(features) {
 function inputFor(feature) {
   const name = `column:${feature.name}`;
   if (feature.kind === "text") return h("textarea", { name, rows: 3 });
-  if (feature.kind === "date" || feature.columns) return h("input", { name });
+  if (!isPlain(feature)) return h("input", { name });
   if (feature.type === "number") {
     // A median can be the mean of two values, with a tail of rounding error.
     const value = feature.median === null ? "" : Number(feature.median.toPrecision(12));
@@ -31,6 +31,8 @@ function inputFor(feature) {
 function hintFor({ kind, columns, min, max }) {
   if (columns) return "The values that are not zero, such as x3:1 x17:0.5";
   if (kind === "date") return "Such as 2030-12-31, or 2030-12-31 14:00";
+  if (kind === "choices") return "Any of its choices, with commas between them";
+  if (kind === "duration") return `In seconds: ${number(min)} to ${number(max)} in training`;
   return kind === "number" && `${number(min)} to ${number(max)} in training`;
 }
 
