@@ -15,7 +15,7 @@ from separatrix.app.store.traffic import Traffic
 from separatrix.models.arrays import Indices
 from separatrix.models.evaluation.drift import Bins, compare
 from separatrix.models.wording import listed
-from separatrix.schemas.drift import FEWEST_ROWS, BatchDrift, Comparison, Drift, DriftReport
+from separatrix.schemas.replies import FEWEST_ROWS, BatchDrift, Drift, DriftReport, FeatureDrift
 
 # Should flushing ever stall, the oldest observations are lost and memory stays bounded.
 MOST_WAITING = 100_000
@@ -71,7 +71,7 @@ def _compared(bins: Bins, counts: Indices | None) -> Drift:
     for name, labels, before, after in zip(names, bins.labels, bins.training, recent, strict=True):
         shift = compare(before, after)
         comparisons.append(
-            Comparison(
+            FeatureDrift(
                 name=name,
                 drifted=bool(after.sum() >= FEWEST_ROWS) and shift.is_drift(len(names)),
                 psi=shift.psi,

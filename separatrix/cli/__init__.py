@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from separatrix.cli import evaluating, managing, operating, predicting, training
-from separatrix.cli.failure import CommandError
+from separatrix.cli import managing, operating, predicting, training
+from separatrix.cli.common import CommandError
 from separatrix.cli.output import note
 
 _HINTS = {
@@ -22,7 +22,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (training, predicting, evaluating, managing, operating):
+for module in (training, predicting, managing, operating):
     cli.add_typer(module.commands)
 
 

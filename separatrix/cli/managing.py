@@ -1,31 +1,28 @@
-"""The commands that list, release, export and import versions."""
+"""The commands that list, evaluate, release and export versions."""
 
-import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from separatrix.cli.connection import connect
-from separatrix.cli.failure import require_not_held_back
-from separatrix.cli.options import (
+from separatrix.cli.common import (
     DEFAULT_URL,
     AsJson,
-    Costs,
     Expected,
-    IfBetter,
-    MinPrecision,
-    MinRecall,
-    Promote,
-    Threshold,
-    UnlessWorse,
+    Others,
     Url,
-    promotion,
+    VersionOption,
+    connect,
+    pairs,
 )
 from separatrix.cli.output import (
+    minute,
     own_score,
+    print_comparison,
     print_json,
+    print_listing,
+    print_metrics,
     print_table,
     print_version,
     print_warnings,
@@ -33,9 +30,77 @@ from separatrix.cli.output import (
     with_interval,
 )
 
+if TYPE_CHECKING:
+    from separatrix.schemas import ModelDetail, ModelSummary, Released
+
 commands = typer.Typer()
 
-PAGE = 200
+MOST_VERSIONS = 200
+
+Labelled = Annotated[Path, typer.Argument(help="A labelled table.")]
+Model = Annotated[str, typer.Option("--model", "-m")]
+Target = Annotated[str | None, typer.Option(help="[default: as in training]")]
+
+
+@commands.command()
+def evaluate(
+    file: Labelled,
+    model: Model,
+    version: VersionOption = None,
+    target: Target = None,
+    others: Others = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model on a labelled table."""
+    options: dict[str, Any] = {"version": version, "target": target} | pairs(others)
+    reply = connect(url).evaluate(model, file, **options)
+    if as_json:
+        return print_json(reply)
+    say(f"{reply.model} version {reply.version}")
+    print_metrics(reply.metrics)
+    return print_warnings(reply.warnings)
+
+
+@commands.command()
+def compare(
+    file: Labelled,
+    model: Model,
+    versions: Annotated[
+        str | None, typer.Option(help="Such as 1,2. [default: live, newest]")
+    ] = None,
+    metric: Annotated[str | None, typer.Option(help="[default: the second version's]")] = None,
+    target: Target = None,
+    others: Others = None,
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether the second version is better than the first, on a labelled table."""
+    options: dict[str, Any] = {"versions": versions, "metric": metric, "target": target} | pairs(
+        others
+    )
+    reply = connect(url).compare(model, file, **options)
+    if as_json:
+        return print_json(reply)
+    print_comparison(reply)
+    return print_warnings(reply.warnings)
+
+
+@commands.command()
+def evaluations(
+    name: str, limit: int = 50, url: Url = DEFAULT_URL, as_json: AsJson = False
+) -> None:
+    """List a model's earlier evaluations, newest first."""
+    client = connect(url)
+    found = client.evaluations(name, limit=limit)
+    if as_json:
+        return print_listing("evaluations", found)
+    metric = client.model(name, limit=1).metric
+    rows = (
+        [minute(e.created_at), e.version, e.source, e.metrics.rows, own_score(metric, e.metrics)]
+        for e in found
+    )
+    return print_table(["evaluated (UTC)", "version", "table", "rows", "score"], rows)
 
 
 @commands.command()
@@ -46,70 +111,60 @@ def models(
     as_json: AsJson = False,
 ) -> None:
     """List the models, a model's versions, or one version's report."""
-    client = connect(url).transport
+    client = connect(url)
     if name and version:
-        reply = client.call("GET", "models", name, "versions", version)
-        return print_json(reply) if as_json else print_version(reply)
+        return (print_json if as_json else print_version)(client.version(name, version))
     if name:
-        reply = client.call("GET", "models", name, options={"limit": PAGE})
-        return print_json(reply) if as_json else _print_versions(reply)
-    reply = client.call("GET", "models", options={"limit": PAGE})
-    for offset in range(PAGE, reply["total"], PAGE):
-        reply["models"] += client.call("GET", "models", options={"limit": PAGE, "offset": offset})[
-            "models"
-        ]
+        return (print_json if as_json else _print_versions)(client.model(name, limit=MOST_VERSIONS))
     if as_json:
-        return print_json(reply)
-    keys = ("name", "live_version", "version_count", "algorithm", "accuracy")
+        return print_listing("models", client.models())
     rows = (
         [
-            *(m[key] for key in keys),
+            m.name,
+            m.live_version,
+            m.version_count,
+            m.algorithm,
+            m.accuracy,
             _canary(m),
-            with_interval(m["metric"], m["score"], m["interval"]),
+            with_interval(m.metric, m.score, m.interval),
         ]
-        for m in reply["models"]
+        for m in client.models()
     )
     heading = ["model", "live", "versions", "algorithm", "accuracy", "canary", "score"]
     return print_table(heading, rows)
 
 
-def _print_versions(model: dict[str, Any]) -> None:
-    states = {model["live_version"]: "live"}
-    if canary := model["canary"]:
-        states[canary["version"]] = f"canary, {canary['percent']:g}%"
-    print_table(
-        ["version", "state", "algorithm", "accuracy", "rows", "created (UTC)", "score"],
-        (
-            [
-                version["version"],
-                states.get(version["version"]),
-                version["algorithm"],
-                version["metrics"]["accuracy"],
-                version["rows"],
-                version["created_at"][:16].replace("T", " "),
-                own_score(version["metric"], version["metrics"]),
-            ]
-            for version in model["versions"]
-        ),
+def _print_versions(model: "ModelDetail") -> None:
+    states = {model.live_version: "live"}
+    if model.canary:
+        states[model.canary.version] = f"canary, {model.canary.percent:g}%"
+    rows = (
+        [
+            v.version,
+            states.get(v.version),
+            v.algorithm,
+            v.metrics.accuracy,
+            v.rows,
+            minute(v.created_at),
+            own_score(v.metric, v.metrics),
+        ]
+        for v in model.versions
     )
+    heading = ["version", "state", "algorithm", "accuracy", "rows", "created (UTC)", "score"]
+    print_table(heading, rows)
 
 
-def _canary(model: dict[str, Any]) -> str | None:
-    canary = model["canary"]
-    return f"version {canary['version']} gets {canary['percent']:g}%" if canary else None
+def _canary(model: "ModelSummary") -> str | None:
+    canary = model.canary
+    return f"version {canary.version} gets {canary.percent:g}%" if canary else None
 
 
-def _print_release(model: dict[str, Any], as_json: bool) -> None:
+def _print_release(model: "Released", as_json: bool) -> None:
     if as_json:
         return print_json(model)
-    print_warnings(model["warnings"])
-    return say(
-        ", and ".join(
-            filter(
-                None, [f"{model['name']} version {model['live_version']} is live", _canary(model)]
-            )
-        )
-    )
+    print_warnings(model.warnings)
+    live = f"{model.name} version {model.live_version} is live"
+    return say(f"{live}, and {_canary(model)}" if model.canary else live)
 
 
 @commands.command()
@@ -122,15 +177,7 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Put a version in service."""
-    release = (
-        {"version": version}
-        if canary is None
-        else {"canary": {"version": version, "percent": canary}}
-    )
-    options = {"expected_version": expected_version}
-    reply = connect(url).transport.call(
-        "PUT", "models", name, "live", body=json.dumps(release).encode(), options=options
-    )
+    reply = connect(url).promote(name, version, canary=canary, expected_version=expected_version)
     _print_release(reply, as_json)
 
 
@@ -139,10 +186,7 @@ def rollback(
     name: str, expected_version: Expected = None, url: Url = DEFAULT_URL, as_json: AsJson = False
 ) -> None:
     """Undo a model's last release."""
-    options = {"expected_version": expected_version}
-    _print_release(
-        connect(url).transport.call("POST", "models", name, "rollback", options=options), as_json
-    )
+    _print_release(connect(url).rollback(name, expected_version=expected_version), as_json)
 
 
 @commands.command()
@@ -150,37 +194,7 @@ def end_canary(
     name: str, expected_version: Expected = None, url: Url = DEFAULT_URL, as_json: AsJson = False
 ) -> None:
     """Send every request to the live version again."""
-    options = {"expected_version": expected_version}
-    _print_release(
-        connect(url).transport.call("DELETE", "models", name, "canary", options=options), as_json
-    )
-
-
-@commands.command("threshold")
-def set_threshold(
-    name: str,
-    version: int,
-    threshold: Threshold = None,
-    min_recall: MinRecall = None,
-    min_precision: MinPrecision = None,
-    costs: Costs = None,
-    promote: Promote = None,
-    if_better: IfBetter = False,
-    unless_worse: UnlessWorse = False,
-    url: Url = DEFAULT_URL,
-    as_json: AsJson = False,
-) -> None:
-    """Make a version with the same fit and another threshold."""
-    options: dict[str, Any] = {
-        "threshold": threshold,
-        "min_recall": min_recall,
-        "min_precision": min_precision,
-    }
-    options |= {"costs": costs, "promote": promotion(promote, if_better, unless_worse)}
-    path = "models", name, "versions", version, "threshold"
-    reply = connect(url).transport.call("POST", *path, options=options)
-    (print_json if as_json else print_version)(reply)
-    require_not_held_back(reply)
+    _print_release(connect(url).end_canary(name, expected_version=expected_version), as_json)
 
 
 @commands.command()
@@ -195,11 +209,9 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Save a version as one file."""
-    client = connect(url).transport
-    if version is None:
-        model = client.call("GET", "models", name, options={"limit": 1})
-        version = model["live_version"] or model["versions"][-1]["version"]
-    content = client.send("GET", "models", name, "versions", version, "artifact").content
+    client = connect(url)
+    version = version or client.version(name).version
+    content = client.export(name, version)
     if output == Path("-"):
         sys.stdout.buffer.write(content)
         return None
@@ -208,20 +220,3 @@ def export(
     if as_json:
         return print_json({"name": name, "version": version, "file": str(output)})
     return say(f"Saved {name} version {version} as {output}")
-
-
-@commands.command("import")
-def import_version(
-    name: str,
-    file: Path,
-    promote: Annotated[bool | None, typer.Option(help="Go live.")] = None,
-    url: Url = DEFAULT_URL,
-    as_json: AsJson = False,
-) -> None:
-    """Add an exported version to a model."""
-    with file.open("rb") as content:
-        upload, options = (file.name, content), {"promote": promote}
-        reply = connect(url).transport.call(
-            "POST", "models", name, "versions", options=options, file=upload
-        )
-    return print_json(reply) if as_json else print_version(reply)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from separatrix.cli.failure import CommandError
+from separatrix.cli.common import CommandError
 
 commands = typer.Typer()
 

@@ -1,10 +1,21 @@
 """Printing: styled for a terminal, and plain in a pipe."""
 
+from __future__ import annotations
+
 import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from separatrix.client.client import Listing
+    from separatrix.models.artifact.card import BlendMember
+    from separatrix.models.evaluation.comparison import VersionComparison
+    from separatrix.models.evaluation.metrics import Metrics
+    from separatrix.models.messages import Notice
+    from separatrix.schemas import Version
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _BASES = {
@@ -30,7 +41,16 @@ def note(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+    indent = 2 if sys.stdout.isatty() else None
+    print(json.dumps(value, indent=indent, default=lambda reply: reply.model_dump(mode="json")))
+
+
+def print_listing(name: str, found: Listing[Any]) -> None:
+    print_json({"total": found.total, "limit": len(found), "offset": 0, name: found})
+
+
+def minute(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M}"
 
 
 def print_table(heading: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
@@ -50,9 +70,9 @@ def print_table(heading: Sequence[object], rows: Iterable[Sequence[object]]) -> 
     Console().print(table)
 
 
-def print_warnings(warnings: list[dict[str, str]]) -> None:
+def print_warnings(warnings: Iterable[Notice]) -> None:
     for warning in warnings:
-        note(f"warning: {warning['message']}")
+        note(f"warning: {warning.message}")
 
 
 def with_interval(metric: str, score: float | None, interval: list[float] | None) -> str | None:
@@ -63,27 +83,27 @@ def with_interval(metric: str, score: float | None, interval: list[float] | None
     )
 
 
-def own_score(metric: str, metrics: dict[str, Any]) -> str | None:
-    return with_interval(metric, metrics[metric], metrics["intervals"].get(metric))
+def own_score(metric: str, metrics: Metrics, title: str | None = None) -> str | None:
+    return with_interval(title or metric, getattr(metrics, metric), metrics.intervals.get(metric))
 
 
-def print_comparison(comparison: dict[str, Any]) -> None:
-    (first, theirs), (second, ours) = comparison["scores"].items()
+def print_comparison(comparison: VersionComparison) -> None:
+    (first, theirs), (second, ours) = comparison.scores.items()
     verdict = {"undecided": "not clearly better or worse"}.get(
-        comparison["verdict"], comparison["verdict"]
+        comparison.verdict, comparison.verdict
     )
-    low, high = comparison["interval"]
+    low, high = comparison.interval
     say(
-        f"Version {second} is {verdict} than version {first}: {comparison['metric']} {ours:.4f} "
-        f"against {theirs:.4f}, a difference of {comparison['difference']:+.4f} "
-        f"({low:+.4f} to {high:+.4f}), on {comparison['method']}"
+        f"Version {second} is {verdict} than version {first}: {comparison.metric} {ours:.4f} "
+        f"against {theirs:.4f}, a difference of {comparison.difference:+.4f} "
+        f"({low:+.4f} to {high:+.4f}), on {comparison.method}"
     )
 
 
-def print_metrics(metrics: dict[str, Any]) -> None:
+def print_metrics(metrics: Metrics) -> None:
     say(
-        f"Accuracy {metrics['accuracy']:.1%}, against {metrics['baseline_accuracy']:.1%} for "
-        f"always answering the commonest class ({metrics['method']}, {metrics['rows']:,} rows)"
+        f"Accuracy {metrics.accuracy:.1%}, against {metrics.baseline_accuracy:.1%} for "
+        f"always answering the commonest class ({metrics.method}, {metrics.rows:,} rows)"
     )
     titles = {
         "accuracy": "With 95% intervals: accuracy",
@@ -92,62 +112,48 @@ def print_metrics(metrics: dict[str, Any]) -> None:
         "roc_auc": "ROC AUC",
         "log_loss": "log loss",
     }
-    scores = (
-        with_interval(title, metrics[key], metrics["intervals"].get(key))
-        for key, title in titles.items()
-    )
+    scores = (own_score(metric, metrics, title) for metric, title in titles.items())
     say(", ".join(filter(None, scores)))
     say()
     print_table(
         ["class", "rows", "precision", "recall", "F1"],
-        (
-            [label, c["support"], c["precision"], c["recall"], c["f1"]]
-            for label, c in metrics["per_class"].items()
-        ),
+        ([label, c.support, c.precision, c.recall, c.f1] for label, c in metrics.per_class.items()),
     )
 
 
-def _method(member: dict[str, Any]) -> str:
-    params, basis = member["params"], member.get("basis", "none")
+def _method(member: BlendMember | Version) -> str:
+    params, basis = member.params, member.basis
     chosen = ", ".join(
         f"{name}={params[name]}" for name in ("kernel", "C", "gamma") if name in params
     )
     on = "" if basis == "none" else f" on {_BASES.get(basis, 'a learned basis')} (basis={basis})"
-    return f"{member['algorithm']}{on}, {chosen}"
+    return f"{member.algorithm}{on}, {chosen}"
 
 
-def _taken_as(feature: dict[str, Any]) -> str:
-    reason = f" ({feature['reason']})" if feature["reason"] else ""
-    return f"{feature['name']} a {feature.get('kind', feature['type'])}{reason}"
-
-
-def print_version(version: dict[str, Any]) -> None:
-    state, blend = "live" if version["live"] else "not live", version.get("blend", [])
-    title = f"{version['name']} version {version['version']}"
+def print_version(version: Version) -> None:
+    state, blend = "live" if version.live else "not live", version.blend
+    title = f"{version.name} version {version.version}"
     say(f"{title} is {state}: {'a blend of' if blend else _method(version)}")
     for member in blend:
-        say(f"  {member['weight']:.0%} {_method(member)}")
-    say(f"Trained on {version['rows']:,} rows and {len(version['features'])} features")
-    if version["ignored"]:
-        say(
-            "Left out: "
-            + ", ".join(f"{c['name']} ({c['reason']})" for c in version["ignored"][:20])
-        )
-    if explained := [
-        f for f in version["features"] if f.get("reason") or f.get("kind") in ("text", "date")
-    ]:
-        say("Taken as: " + ", ".join(_taken_as(feature) for feature in explained[:20]))
-    if returned := (version["origin"] or {}).get("id_columns"):
-        say("Returned with predictions: " + ", ".join(returned[:20]))
-    if telling := [
-        entry["feature"] for entry in version["importance"][:5] if entry["importance"] > 0
-    ]:
-        say("Most important: " + ", ".join(telling))
+        say(f"  {member.weight:.0%} {_method(member)}")
+    say(f"Trained on {version.rows:,} rows and {len(version.features)} features")
+    explained = (f for f in version.features if f.reason or f.kind in ("text", "date"))
+    lists = {
+        "Left out": [f"{column.name} ({column.reason})" for column in version.ignored],
+        "Taken as": [
+            f"{f.name} a {f.kind}" + (f" ({f.reason})" if f.reason else "") for f in explained
+        ],
+        "Returned with predictions": version.origin.id_columns if version.origin else [],
+        "Most important": [each.feature for each in version.importance[:5] if each.importance > 0],
+    }
+    for title, items in lists.items():
+        if items:
+            say(f"{title}: {', '.join(items[:20])}")
     say()
-    print_metrics(version["metrics"])
-    if version["threshold"] is not None:
-        say(f"It predicts {version['positive']} from a probability of {version['threshold']:.4g}")
-    if version["comparison"]:
-        print_comparison(version["comparison"])
+    print_metrics(version.metrics)
+    if version.threshold is not None:
+        say(f"It predicts {version.positive} from a probability of {version.threshold:.4g}")
+    if version.comparison:
+        print_comparison(version.comparison)
     sys.stdout.flush()
-    print_warnings(version["warnings"])
+    print_warnings(version.warnings)

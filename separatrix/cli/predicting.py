@@ -1,7 +1,6 @@
 """`predict`."""
 
 import csv
-import json
 import math
 import re
 import shutil
@@ -14,10 +13,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from separatrix.cli.connection import connect
-from separatrix.cli.failure import CommandError
-from separatrix.cli.options import DEFAULT_URL, AsJson, Others, Url, VersionOption, pairs
-from separatrix.cli.output import note, plain, print_json, print_table, print_warnings
+from separatrix.cli.common import (
+    DEFAULT_URL,
+    AsJson,
+    CommandError,
+    Others,
+    Url,
+    VersionOption,
+    connect,
+    pairs,
+)
+from separatrix.cli.output import note, plain, print_json, print_table
 from separatrix.models.names import apart_from
 from separatrix.models.numbers import parse_number
 
@@ -105,7 +111,8 @@ def predict(
                 shown = ([*map(plain, row)] for row in table) if sys.stdout.isatty() else table
                 csv.writer(sys.stdout, lineterminator="\n").writerows(shown)
     sys.stdout.flush()
-    print_warnings(warnings[:MOST_WARNINGS])
+    for warning in warnings[:MOST_WARNINGS]:
+        note(f"warning: {warning['message']}")
     if len(warnings) > MOST_WARNINGS:
         note(f"warning: and {len(warnings) - MOST_WARNINGS:,} more, which --json lists")
     if strict and warnings:
@@ -151,20 +158,47 @@ def _ask(
     # A model in the service may have a name that ends in .zip, but none has a slash.
     model = options["model"] or ""
     if "/" in model or (model.lower().endswith(".zip") and Path(model).is_file()):
-        from separatrix.cli.local import score_locally
-
-        return Results([score_locally(route, data, options, accept)])
+        return Results([_score_locally(route, data, options, accept)])
     transport = connect(url, predicting=True).transport
     try:
         if is_file:
             return score(transport, route, data, options, accept)
-        body = json.dumps({"features": _row(inputs)}).encode()
+        body = {"features": _row(inputs)}
         reply = transport.send("POST", route, options=options, body=body, accept=accept)
     except (NotFoundError, UnreachableError) as error:
         if model.lower().endswith(".zip"):
             raise CommandError(f"there is no file {model!r}, and {error}") from None
         raise
     return Results([reply.content])
+
+
+def _score_locally(
+    route: str, data: Path | list[Any], options: dict[str, Any], accept: str
+) -> bytes:
+    """The reply that a service would give."""
+    from pydantic import ValidationError
+    from pydantic_core import to_json
+
+    from separatrix.models.artifact.predictor import Predictor, PredictorOptions
+    from separatrix.models.artifact.writing import Wanted, as_csv, as_fields
+    from separatrix.models.wording import invalid_options
+
+    given = {name: value for name, value in options.items() if value is not None}
+    if "version" in given:
+        raise CommandError("--version is for a model in a service; a saved file is one version")
+    file, all_warnings = Path(given.pop("model")), given.pop("all_warnings", False)
+    try:
+        typed = PredictorOptions.model_validate(given, strict=False)
+    except ValidationError as error:
+        raise invalid_options(error, PredictorOptions.model_fields) from None
+    model = Predictor.load(file)
+    wanted = Wanted(route == "predict_proba", typed.on_error == "report", all_warnings)
+    if wanted.probabilities:
+        model.require_probabilities()
+    prediction = model.predict(data, **dict(typed))
+    if accept == "text/csv":
+        return as_csv(prediction, wanted).encode()
+    return to_json({"model": file.name, **as_fields(prediction, wanted)}, inf_nan_mode="null")
 
 
 def _row(inputs: list[str]) -> list[object] | dict[str, object]:

@@ -2,24 +2,37 @@
 
 from __future__ import annotations
 
-import json
 import time
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 from pydantic import BaseModel
 
 from separatrix import schemas
-from separatrix.client.errors import TrainingError, UnavailableError, error_with
-from separatrix.client.scoring import score
+from separatrix.client.errors import ServiceError, TrainingError, error_with
 from separatrix.client.transport import Transport
-from separatrix.client.uploads import as_upload
-from separatrix.model import frames, notices, progress_bar
-from separatrix.models import errors
+from separatrix.model.feedback import progress_bar, warn
+from separatrix.model.values import Array, ColumnT, Data, Frame, FrameT, Rows
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.messages import Notice
+from separatrix.models.records import Label
+from separatrix.schemas.keywords import (
+    CompareKeywords,
+    EvaluateKeywords,
+    PredictKeywords,
+    ReadKeywords,
+    ReleaseKeywords,
+    RetrainKeywords,
+    ScoreKeywords,
+    SetThresholdKeywords,
+    TrainKeywords,
+    documented,
+)
 
 if TYPE_CHECKING:
-    from separatrix import schemas
+    from separatrix.models.artifact.explanation import Explanation
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -28,13 +41,21 @@ POLL_SECONDS = 0.2
 EVERY_REASON = 1000
 
 
+class Listing(list[Reply]):
+    """The first items of a list that the service keeps. `total` counts all of them."""
+
+    total = 0
+
+
 class Client:
     """A connection to a running service.
 
-    Wherever a method takes `data`, that is a pandas or Polars frame, an Arrow table, a path, a
-    file's bytes or a list of rows. `**options` are those of the route. The service's warnings
-    are raised as `SeparatrixWarning`, and its errors as a `SeparatrixError` with its `details`.
-    Replies have the types in `separatrix.schemas`.
+    Every method calls a model `model`, and its `version` is by default the live one. `data` is a
+    pandas or Polars frame, an Arrow table, a path, a file's bytes or a list of rows. Other
+    keywords are the route's options, and replies have the types in `separatrix.schemas`. With
+    `expected_version`, a method changes nothing unless that version is live.
+
+    The service's warnings are raised as `SeparatrixWarning`, and its errors as a `SeparatrixError`.
 
     Args:
         url: Where the service is.
@@ -48,7 +69,7 @@ class Client:
 
     Example:
         >>> with separatrix.Client("http://localhost:8000") as client:
-        ...     client.train(frame, target="Churn", name="churn")
+        ...     client.train(frame, target="Churn", model="churn")
         ...     client.predict_proba(frame, model="churn")
     """
 
@@ -72,49 +93,111 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def predict(self, data: Any, **options: Any) -> Any:
+    @overload
+    def predict(self, data: Rows, **options: Unpack[PredictKeywords]) -> list[Label | None]: ...
+    @overload
+    def predict(self, data: Frame[ColumnT], **options: Unpack[PredictKeywords]) -> ColumnT: ...
+    @overload
+    def predict(self, data: Array, **options: Unpack[PredictKeywords]) -> Any: ...
+    def predict(self, data: Any, **options: Unpack[PredictKeywords]) -> Any:
         """Each row's class: a Series for a frame, and otherwise a list.
 
+        It takes the keywords of `Model.predict`. `track=False` keeps made-up rows out of drift.
         A list of nothing but strings is a list of texts, and not one row.
         """
+        from separatrix.model.frames import labels_like
+
         reply = self._score("predict", data, options)
-        return frames.labels_like(data, reply.get("classes", ()), reply["predictions"])
+        return labels_like(data, reply.get("classes", ()), reply["predictions"])
 
-    def predict_proba(self, data: Any, **options: Any) -> Any:
+    @overload
+    def predict_proba(
+        self, data: Rows, **options: Unpack[PredictKeywords]
+    ) -> list[list[float] | None]: ...
+    @overload
+    def predict_proba(self, data: FrameT, **options: Unpack[PredictKeywords]) -> FrameT: ...
+    @overload
+    def predict_proba(self, data: Array, **options: Unpack[PredictKeywords]) -> Any: ...
+    def predict_proba(self, data: Any, **options: Unpack[PredictKeywords]) -> Any:
         """Each row's probabilities: a frame with a column for each class, or else lists."""
+        from separatrix.model.frames import probabilities_like
+
         reply = self._score("predict_proba", data, options)
-        return frames.probabilities_like(data, reply["classes"], reply["probabilities"])
+        return probabilities_like(data, reply["classes"], reply["probabilities"])
 
-    def explain(self, data: Any, n: int = EVERY_REASON, **options: Any) -> Any:
+    @overload
+    def explain(
+        self, data: Rows, n: int = ..., **options: Unpack[PredictKeywords]
+    ) -> list[Explanation | None]: ...
+    @overload
+    def explain(self, data: FrameT, n: int = ..., **options: Unpack[PredictKeywords]) -> FrameT: ...
+    @overload
+    def explain(self, data: Array, n: int = ..., **options: Unpack[PredictKeywords]) -> Any: ...
+    def explain(self, data: Any, n: int = EVERY_REASON, **options: Unpack[PredictKeywords]) -> Any:
         """The `n` largest effects on each row's prediction, as `Model.explain` gives them."""
-        if not n:
-            raise errors.InvalidInputError.at(["n"], "n should be greater than 0")
-        reply = self._score("predict", data, options | {"explain": n})
-        return frames.explanations_like(data, reply["explanations"])
+        from separatrix.model.frames import explanations_like
 
-    def score(self, data: Any, **options: Any) -> schemas.ProbabilitiesReply:
-        """The whole reply of `/predict_proba`, with the version that answered, IDs and errors."""
+        if not n:
+            raise InvalidInputError.at(["n"], "n should be greater than 0")
+        reply = self._score("predict", data, {**options, "explain": n})
+        return explanations_like(data, reply["explanations"])
+
+    def score(self, data: Data, **options: Unpack[ScoreKeywords]) -> schemas.ProbabilitiesReply:
+        """The whole reply of `/predict_proba`, with the version that answered and rows' errors.
+
+        `ids` chooses the input columns to return, `explain` adds so many reasons for each row, and
+        `decision` adds the decision values.
+        """
         reply = self._score("predict_proba", data, options)
         return schemas.ProbabilitiesReply.model_validate(reply)
 
+    @documented(TrainKeywords)
     def train(
-        self, data: Any = None, *, progress: bool | None = None, **options: Any
+        self,
+        data: Data | None = None,
+        *,
+        model: str | None = None,
+        progress: bool | None = None,
+        **options: Unpack[TrainKeywords],
     ) -> schemas.Version:
-        """Train, and wait for the version. Its `live` says whether it went into service."""
-        return self._version_from(self.submit(data, **options), progress)
+        """Train, and wait for the version. Its `live` says whether it went into service.
 
+        `model` is the route's `name`, so give either.
+        """
+        return self._version_from(self.submit(data, model=model, **options), progress)
+
+    def submit(
+        self,
+        data: Data | None = None,
+        *,
+        model: str | None = None,
+        **options: Unpack[TrainKeywords],
+    ) -> schemas.Job:
+        """Start what `train` does, and return its job at once."""
+        name = options.get("name") or model
+        if model not in (None, name):
+            raise InvalidInputError.at(["name"], "name contradicts model; give one of them")
+        fields = {**options, "name": name, "wait": 0}
+        return self._call(schemas.Job, "POST", "train", data=data, options=fields)
+
+    @documented(RetrainKeywords)
     def retrain(
-        self, name: str, data: Any = None, *, progress: bool | None = None, **options: Any
+        self,
+        model: str,
+        data: Data | None = None,
+        *,
+        progress: bool | None = None,
+        **options: Unpack[RetrainKeywords],
     ) -> schemas.Version:
         """Train again with the same recipe, and wait. It goes live unless it is worse."""
-        path, options = ("models", name, "retrain"), options | {"wait": 0}
-        job = self._typed(schemas.Job, "POST", *path, data=data, options=options)
-        return self._version_from(job, progress)
+        return self._version_from(self.submit_retraining(model, data, **options), progress)
 
-    def submit(self, data: Any = None, **options: Any) -> schemas.Job:
-        """Start a training, and return its job at once."""
-        options |= {"wait": 0}
-        return self._typed(schemas.Job, "POST", "train", data=data, options=options)
+    def submit_retraining(
+        self, model: str, data: Data | None = None, **options: Unpack[RetrainKeywords]
+    ) -> schemas.Job:
+        """Start what `retrain` does, and return its job at once."""
+        path = "models", model, "retrain"
+        return self._call(schemas.Job, "POST", *path, data=data, options={**options, "wait": 0})
 
     def wait(self, job_id: str, *, progress: bool | None = None) -> schemas.Job:
         """The job, once it has ended in any way. Ctrl-C cancels it.
@@ -122,139 +205,168 @@ class Client:
         By default only a terminal or a notebook gets a progress bar.
         """
         try:
-            with progress_bar.progress_bar(progress) as show:
+            with progress_bar(progress) as show:
                 while not (job := self.job(job_id)).finished:
                     show(job.progress.phase, job.progress.fraction)
                     time.sleep(POLL_SECONDS)
         except KeyboardInterrupt:
-            self.transport.send("POST", "jobs", job_id, "cancel")
+            self.cancel(job_id)
             raise
         return job
 
     def job(self, job_id: str) -> schemas.Job:
         """A job's progress, and its versions once it has succeeded."""
-        return self._typed(schemas.Job, "GET", "jobs", job_id)
+        return self._call(schemas.Job, "GET", "jobs", job_id)
 
-    def jobs(self, status: str | None = None) -> list[schemas.Job]:
-        """Every job that is kept, newest first."""
-        return self._pages(schemas.Job, "jobs", status=status)
+    def jobs(
+        self, status: schemas.JobStatus | None = None, *, limit: int | None = None
+    ) -> Listing[schemas.Job]:
+        """The jobs that are kept, newest first."""
+        return self._list(schemas.Job, "jobs", limit=limit, status=status)
 
     def cancel(self, job_id: str) -> schemas.Job:
         """Stop a job that has not finished."""
-        return self._typed(schemas.Job, "POST", "jobs", job_id, "cancel")
+        return self._call(schemas.Job, "POST", "jobs", job_id, "cancel")
 
-    def models(self) -> list[schemas.ModelSummary]:
+    def models(self) -> Listing[schemas.ModelSummary]:
         """Every model, by name."""
-        return self._pages(schemas.ModelSummary, "models")
+        return self._list(schemas.ModelSummary, "models")
 
-    def model(self, name: str, **options: Any) -> schemas.ModelDetail:
-        """What is live, and a page of the newest versions."""
-        return self._typed(schemas.ModelDetail, "GET", "models", name, options=options)
+    def model(self, model: str, *, limit: int = 50, offset: int = 0) -> schemas.ModelDetail:
+        """What is live, and a page of versions. `offset` counts back from the newest."""
+        options = {"limit": limit, "offset": offset}
+        return self._call(schemas.ModelDetail, "GET", "models", model, options=options)
 
-    def version(self, name: str, version: int | None = None) -> schemas.Version:
-        """A version's features, scores and warnings. The default is always the live one."""
-        return self._typed(schemas.Version, "GET", *self._path(name, version))
+    def version(self, model: str, version: int | None = None) -> schemas.Version:
+        """A version's features, scores and warnings."""
+        return self._call(schemas.Version, "GET", *self._path(model, version))
 
-    def parameters(self, name: str, version: int | None = None) -> schemas.Parameters:
+    def parameters(self, model: str, version: int | None = None) -> schemas.Parameters:
         """A version's learned values."""
-        path = self._path(name, version)
-        return self._typed(schemas.Parameters, "GET", *path, "parameters")
+        return self._call(schemas.Parameters, "GET", *self._path(model, version), "parameters")
 
-    def effects(self, name: str, version: int | None = None) -> schemas.Effects:
+    def effects(self, model: str, version: int | None = None) -> schemas.Effects:
         """A version's curves of effect against value."""
-        return self._typed(schemas.Effects, "GET", *self._path(name, version), "effects")
+        return self._call(schemas.Effects, "GET", *self._path(model, version), "effects")
 
-    def schema(self, name: str, version: int | None = None) -> dict[str, Any]:
+    def schema(self, model: str, version: int | None = None) -> dict[str, Any]:
         """The JSON Schema of a version's rows."""
         options = {"version": version}
-        return dict(self.transport.call("GET", "models", name, "schema", options=options))
+        return dict(self.transport.call("GET", "models", model, "schema", options=options))
 
-    def evaluate(self, name: str, data: Any = None, **options: Any) -> schemas.Evaluation:
-        """A version's metrics on a labelled table."""
-        path = "models", name, "evaluate"
-        return self._warned(schemas.Evaluation, "POST", *path, data=data, options=options)
+    def evaluate(
+        self, model: str, data: Data | None = None, **options: Unpack[EvaluateKeywords]
+    ) -> schemas.Evaluation:
+        """A version's metrics on a labelled table, or on a stored `dataset`.
 
-    def evaluations(self, name: str) -> list[schemas.PastEvaluation]:
+        The result is kept in the model's history, unless `track` is False.
+        """
+        path = "models", model, "evaluate"
+        return self._call(schemas.Evaluation, "POST", *path, data=data, options=options)
+
+    def evaluations(
+        self, model: str, *, limit: int | None = None
+    ) -> Listing[schemas.PastEvaluation]:
         """The results of earlier evaluations, newest first."""
-        return self._pages(schemas.PastEvaluation, "models", name, "evaluations")
+        return self._list(schemas.PastEvaluation, "models", model, "evaluations", limit=limit)
 
-    def compare(self, name: str, data: Any = None, **options: Any) -> schemas.ComparisonReply:
-        """Whether the second of `versions` is better than the first, on a labelled table."""
-        kind, path = schemas.ComparisonReply, ("models", name, "compare")
-        return self._warned(kind, "POST", *path, data=data, options=options)
+    def compare(
+        self, model: str, data: Data | None = None, **options: Unpack[CompareKeywords]
+    ) -> schemas.ComparisonReply:
+        """Whether the second of `versions` is better than the first by `metric`, on a table."""
+        path = "models", model, "compare"
+        return self._call(schemas.ComparisonReply, "POST", *path, data=data, options=options)
 
-    def drift(self, name: str, **options: Any) -> schemas.DriftReport:
-        """Recent input against the training data."""
-        path = "models", name, "drift"
-        return self._typed(schemas.DriftReport, "GET", *path, options=options)
+    def drift(
+        self, model: str, version: int | None = None, *, minutes: int | None = None
+    ) -> schemas.DriftReport:
+        """The input of the last `minutes`, by default 60, against the training data."""
+        options = {"version": version, "minutes": minutes}
+        return self._call(schemas.DriftReport, "GET", "models", model, "drift", options=options)
 
     def promote(
-        self, name: str, version: int, *, canary: float | None = None, **options: Any
+        self,
+        model: str,
+        version: int,
+        *,
+        canary: float | None = None,
+        expected_version: int | None = None,
     ) -> schemas.Released:
         """Put a version in service, or give it only the percentage `canary` of the requests."""
-        release: dict[str, Any] = {"version": version}
+        options: dict[str, Any] = {"version": version}
         if canary is not None:
-            release = {"canary": release | {"percent": canary}}
-        body, path = json.dumps(release).encode(), ("models", name, "live")
-        return self._warned(schemas.Released, "PUT", *path, body=body, options=options)
+            options = {"canary": options | {"percent": canary}}
+        options["expected_version"] = expected_version
+        return self._call(schemas.Released, "PUT", "models", model, "live", options=options)
 
-    def rollback(self, name: str, **options: Any) -> schemas.Released:
+    def rollback(self, model: str, *, expected_version: int | None = None) -> schemas.Released:
         """Undo the last release."""
-        path = "models", name, "rollback"
-        return self._warned(schemas.Released, "POST", *path, options=options)
+        options = {"expected_version": expected_version}
+        return self._call(schemas.Released, "POST", "models", model, "rollback", options=options)
 
-    def end_canary(self, name: str, **options: Any) -> schemas.Released:
+    def end_canary(self, model: str, *, expected_version: int | None = None) -> schemas.Released:
         """Send every request to the live version again."""
-        path = "models", name, "canary"
-        return self._warned(schemas.Released, "DELETE", *path, options=options)
+        options = {"expected_version": expected_version}
+        return self._call(schemas.Released, "DELETE", "models", model, "canary", options=options)
 
+    @documented(SetThresholdKeywords)
     def set_threshold(
-        self, name: str, version: int | None = None, **options: Any
+        self, model: str, version: int | None = None, **options: Unpack[SetThresholdKeywords]
     ) -> schemas.Version:
         """A new version with the same fit, and a `threshold` or a rule that chooses one."""
-        path = *self._path(name, version), "threshold"
-        return self._warned(schemas.Version, "POST", *path, options=options)
+        path = *self._path(model, version), "threshold"
+        return self._call(schemas.Version, "POST", *path, options=options)
 
-    def export(self, name: str, version: int | None = None) -> bytes:
+    def export(self, model: str, version: int | None = None) -> bytes:
         """A version as one file, which `separatrix.load` and `import_version` take."""
-        return self.transport.send("GET", *self._path(name, version), "artifact").content
+        return self.transport.send("GET", *self._path(model, version), "artifact").content
 
+    @documented(ReleaseKeywords)
     def import_version(
-        self, name: str, file: str | PathLike[str] | bytes, **options: Any
+        self, model: str, file: str | PathLike[str] | bytes, **options: Unpack[ReleaseKeywords]
     ) -> schemas.Version:
-        """Add an exported or saved model as a version of this name."""
-        file, path = file if isinstance(file, bytes) else Path(file), ("models", name, "versions")
-        return self._warned(schemas.Version, "POST", *path, data=file, options=options)
+        """Add an exported or saved file as a version of this model."""
+        file, path = file if isinstance(file, bytes) else Path(file), ("models", model, "versions")
+        return self._call(schemas.Version, "POST", *path, data=file, options=options)
 
-    def delete_model(self, name: str) -> None:
+    def delete_model(self, model: str) -> None:
         """Delete every version of a model."""
-        self.transport.send("DELETE", "models", name)
+        self.transport.send("DELETE", "models", model)
 
-    def delete_version(self, name: str, version: int) -> None:
+    def delete_version(self, model: str, version: int) -> None:
         """Delete a version that is not in service."""
-        self.transport.send("DELETE", "models", name, "versions", version)
+        self.transport.send("DELETE", "models", model, "versions", version)
 
-    def upload_dataset(self, data: Any, **options: Any) -> schemas.Dataset:
-        """Store a table, and learn how it was read."""
-        return self._warned(schemas.Dataset, "POST", "datasets", data=data, options=options)
+    @documented(ReadKeywords)
+    def upload_dataset(
+        self, data: Data, *, name: str | None = None, **options: Unpack[ReadKeywords]
+    ) -> schemas.Dataset:
+        """Store a table, by default under its file's name, and learn how it was read."""
+        fields = {**options, "name": name}
+        return self._call(schemas.Dataset, "POST", "datasets", data=data, options=fields)
 
-    def datasets(self) -> list[schemas.DatasetId]:
+    def datasets(self) -> Listing[schemas.DatasetId]:
         """The newest revision of every data set."""
-        return self._pages(schemas.DatasetId, "datasets")
+        return self._list(schemas.DatasetId, "datasets")
 
-    def dataset(self, name: str, **options: Any) -> schemas.Dataset:
-        """How a stored table was read."""
-        return self._typed(schemas.Dataset, "GET", "datasets", name, options=options)
+    def dataset(
+        self, name: str, *, revision: int | None = None, for_model: str | None = None
+    ) -> schemas.Dataset:
+        """How a stored table was read: a `revision`, the one `for_model`, or else the newest."""
+        options = {"revision": revision, "for_model": for_model}
+        return self._call(schemas.Dataset, "GET", "datasets", name, options=options)
 
     def delete_dataset(self, name: str) -> None:
         """Delete every revision of a data set."""
         self.transport.send("DELETE", "datasets", name)
 
     def ready(self) -> bool:
-        """Whether a model is in service."""
+        """Whether the service is up, with a model in service. It asks once, and does not wait."""
         try:
-            self.transport.send("GET", "ready")
-        except UnavailableError:
+            self.transport.send("GET", "ready", at_once=True)
+        except ServiceError as error:
+            if error.status and error.status < 500:
+                raise
             return False
         return True
 
@@ -262,40 +374,52 @@ class Client:
         """The service's metrics, in Prometheus's text format."""
         return self.transport.send("GET", "metrics").text
 
-    def _score(self, route: str, data: Any, options: dict[str, Any]) -> dict[str, Any]:
-        reply = score(self.transport, route, data, options).as_json()
-        notices.warn(notices.Notice(**each) for each in reply["warnings"])
+    def _score(self, route: str, data: Data, options: Mapping[str, Any]) -> dict[str, Any]:
+        from separatrix.client.scoring import score
+
+        reply = score(self.transport, route, data, dict(options)).as_json()
+        warn(Notice(**each) for each in reply["warnings"])
         return reply
 
     def _version_from(self, job: schemas.Job, progress: bool | None) -> schemas.Version:
         job = self.wait(job.id, progress=progress)
         if job.status != "succeeded":
             raise error_with(job.code or TrainingError.code, job.error or "the job was cancelled")
-        notices.warn(job.models[0].warnings)
+        warn(job.models[0].warnings)
         return job.models[0]
 
-    def _path(self, name: str, version: int | None) -> tuple[object, ...]:
+    def _path(self, model: str, version: int | None) -> tuple[object, ...]:
         if version is None:
-            model = self.model(name, limit=1)
-            version = model.live_version or model.versions[-1].version
-        return "models", name, "versions", version
+            detail = self.model(model, limit=1)
+            version = detail.live_version or detail.versions[-1].version
+        return "models", model, "versions", version
 
-    def _typed(
-        self, kind: type[Reply], method: str, *path: object, data: Any = None, **details: Any
+    def _call(
+        self,
+        kind: type[Reply],
+        method: str,
+        *path: object,
+        data: Data | None = None,
+        **details: Any,
     ) -> Reply:
-        with as_upload(data) as file:
-            return kind.model_validate(self.transport.call(method, *path, file=file, **details))
+        """Only what a call has just caused is warned of, and not what it merely looks up."""
+        from separatrix.client.uploads import as_upload
 
-    def _warned(self, kind: type[Reply], method: str, *path: object, **details: Any) -> Reply:
-        reply = self._typed(kind, method, *path, **details)
-        notices.warn(vars(reply)["warnings"])
+        with as_upload(data) as file:
+            reply = kind.model_validate(self.transport.call(method, *path, file=file, **details))
+        warn(() if method == "GET" else getattr(reply, "warnings", ()))
         return reply
 
-    def _pages(self, kind: type[Reply], *path: str, **options: Any) -> list[Reply]:
-        found: list[Reply] = []
+    def _list(
+        self, kind: type[Reply], *path: str, limit: int | None = None, **options: Any
+    ) -> Listing[Reply]:
+        found: Listing[Reply] = Listing()
         while True:
-            options |= {"limit": PAGE, "offset": len(found)}
-            page = self.transport.call("GET", *path, options=options)[path[-1]]
-            found += map(kind.model_validate, page)
-            if len(page) < PAGE:
+            size = PAGE if limit is None else min(PAGE, limit - len(found))
+            page = self.transport.call(
+                "GET", *path, options={**options, "limit": size, "offset": len(found)}
+            )
+            found.extend(map(kind.model_validate, page[path[-1]]))
+            found.total = page["total"]
+            if len(page[path[-1]]) < size or len(found) == limit:
                 return found

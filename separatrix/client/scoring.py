@@ -8,7 +8,7 @@ from typing import Any
 from separatrix.client.results import Results, counted_from
 from separatrix.client.transport import JSON, Transport
 from separatrix.client.uploads import as_parquet, as_upload
-from separatrix.model import frames, values
+from separatrix.model import frames
 from separatrix.models import errors
 
 FIRST_PART_ROWS = 50_000
@@ -69,7 +69,7 @@ def score(
     rows = frames.rows_for_any_model(data)
 
     def as_json(start: int, size: int) -> dict[str, Any]:
-        return {"body": values.to_json({"instances": rows[start : start + size]})}
+        return {"body": {"instances": rows[start : start + size]}}
 
     results = Results.before_sending((), lambda: range(1, len(rows) + 1), options)
     return in_parts(results, len(rows), as_json, options)

@@ -21,6 +21,7 @@ JSON = "application/json"
 CONNECT_SECONDS = 5
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 60
+MOST_REPEATED_FIELDS = 50
 
 
 class Transport:
@@ -51,21 +52,30 @@ class Transport:
         *path: object,
         options: Mapping[str, Any] | None = None,
         file: Upload | None = None,
-        body: bytes | None = None,
+        body: Mapping[str, Any] | None = None,
         accept: str = JSON,
+        at_once: bool = False,
     ) -> httpx.Response:
-        """Raises for anything but success. Options that are None are not sent."""
+        """Raises for anything but success. Options that are None are not sent.
+
+        `body` goes as JSON. With `at_once`, it waits only briefly, and never tries again.
+        """
         if "" in path:
             raise errors.InvalidInputError("a name or an ID cannot be empty")
-        fields = values.plain_options(options or {})
+        given = values.plain_options(options or {})
+        # A URL has no room for a long list, so lists and objects go in the body.
+        large = {k: v for k, v in given.items() if isinstance(v, list | dict)}
+        fields = None if file else {**(body or {}), **large}
         repeatable = method == "GET" or path in (("predict",), ("predict_proba",))
         request = self._http.build_request(
             method,
             "/".join(quote(str(part), safe="").replace(".", "%2E") for part in path),
-            params={k: _as_field(v) for k, v in fields.items() if v is not None},
+            params={k: v for k, v in given.items() if v is not None and k not in large},
+            data={k: _as_field(v) for k, v in large.items()} if file else None,
             files={"file": file} if file else None,
-            content=body,
-            headers={"Accept": accept} | ({"Content-Type": JSON} if body else {}),
+            content=values.to_json(fields) if fields else None,
+            timeout=CONNECT_SECONDS if at_once else self._http.timeout,
+            headers={"Accept": accept} | ({"Content-Type": JSON} if fields else {}),
         )
         for attempt in count():
             pause: float | None = FIRST_PAUSE_SECONDS * 2**attempt
@@ -85,7 +95,12 @@ class Transport:
                 if reply.is_success:
                     return reply
                 error, pause = error_in(reply), _pause_after(reply, repeatable, pause)
-            if pause is None or pause > LONGEST_PAUSE_SECONDS or attempt >= self._retries:
+            if (
+                at_once
+                or pause is None
+                or pause > LONGEST_PAUSE_SECONDS
+                or attempt >= self._retries
+            ):
                 break
             time.sleep(pause)
         raise error
@@ -113,9 +128,9 @@ def _seconds_until(date: str) -> float:
     return parsedate_to_datetime(date).timestamp() - time.time()
 
 
-def _as_field(value: Any) -> Any:
+def _as_field(value: list[Any] | dict[str, Any]) -> str | list[str]:
+    """A list repeats its field, unless it is too long for a form. A lone comma is an empty list."""
     if isinstance(value, dict):
         return json.dumps(value)
-    if value == []:
-        return ","
-    return value
+    texts = [str(each) for each in value] or [","]
+    return json.dumps(texts) if len(texts) > MOST_REPEATED_FIELDS else texts

@@ -1,16 +1,16 @@
 """A trained model that takes frames, rows or files, and answers in kind."""
 
 import io
+from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
-from typing import Any
+from typing import Any, Unpack, overload
 
 from pydantic import BaseModel, PositiveInt
 
 from separatrix.model import frames, report
-from separatrix.model.notices import warn
-from separatrix.model.progress_bar import progress_bar
-from separatrix.model.values import plain_options
+from separatrix.model.feedback import progress_bar, warn
+from separatrix.model.values import Array, ColumnT, Data, Frame, FrameT, Rows, plain_options
 from separatrix.models.artifact import (
     Artifact,
     Prediction,
@@ -20,16 +20,19 @@ from separatrix.models.artifact import (
 )
 from separatrix.models.artifact.card import Card
 from separatrix.models.artifact.effects import Effects, effects_of
+from separatrix.models.artifact.explanation import Explanation
 from separatrix.models.artifact.predictor import MOST_REASONS
 from separatrix.models.artifact.schema import row_schema
 from separatrix.models.artifact.writing import Wanted, as_fields
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.progress import Progress
 from separatrix.models.recipe import ColumnOptions
+from separatrix.models.records import Label
 from separatrix.models.tables.formats.parquet import read_arrow
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.table import Table
 from separatrix.models.wording import validate_options
+from separatrix.schemas.keywords import RecipeKeywords, ScoringKeywords, documented
 
 _FILES = (bytes, str, PathLike, Table)
 
@@ -41,9 +44,12 @@ class Model:
     list of rows, or one row. A row is a dict by name, or a list in the order of `card.features`.
     A frame in gives a frame or a Series of the same library out, and anything else gives lists.
 
-    They take `threshold`, `missing` and `on_error` as `/predict` does, and for a file the options
-    that say how to read it. They raise `InvalidInputError` for a bad row, and warn of a doubtful
-    one with `SeparatrixWarning`.
+    They raise `InvalidInputError` for a bad row, and warn of a doubtful one with
+    `SeparatrixWarning`. Besides the options that say how to read a file, they take:
+
+    - `threshold`: with two classes, the probability from which `card.positive` is predicted;
+    - `missing`: `fill` or `refuse`, for what a row lacks;
+    - `on_error`: `report` gives None for a bad row, and scores the others.
 
     Attributes:
         predictor: The same model, with results that also hold IDs and decision values.
@@ -57,18 +63,40 @@ class Model:
         """The features, classes, held-out scores and warnings."""
         return self.predictor.card
 
-    def predict(self, data: Any, **options: Any) -> Any:
+    @overload
+    def predict(self, data: Rows, **options: Unpack[ScoringKeywords]) -> list[Label | None]: ...
+    @overload
+    def predict(self, data: Frame[ColumnT], **options: Unpack[ScoringKeywords]) -> ColumnT: ...
+    @overload
+    def predict(self, data: Array, **options: Unpack[ScoringKeywords]) -> Any: ...
+    def predict(self, data: Any, **options: Unpack[ScoringKeywords]) -> Any:
         """Each row's class."""
         labels = self._score(data, options).labels
         return frames.labels_like(data, self.card.classes, labels)
 
-    def predict_proba(self, data: Any, **options: Any) -> Any:
+    @overload
+    def predict_proba(
+        self, data: Rows, **options: Unpack[ScoringKeywords]
+    ) -> list[list[float] | None]: ...
+    @overload
+    def predict_proba(self, data: FrameT, **options: Unpack[ScoringKeywords]) -> FrameT: ...
+    @overload
+    def predict_proba(self, data: Array, **options: Unpack[ScoringKeywords]) -> Any: ...
+    def predict_proba(self, data: Any, **options: Unpack[ScoringKeywords]) -> Any:
         """Each row's probability of each of `card.classes`, which name a frame's columns."""
         self.predictor.require_probabilities()
         fields = as_fields(self._score(data, options), Wanted(probabilities=True, errors=False))
         return frames.probabilities_like(data, self.card.classes, fields["probabilities"])
 
-    def explain(self, data: Any, n: int = MOST_REASONS, **options: Any) -> Any:
+    @overload
+    def explain(
+        self, data: Rows, n: int = ..., **options: Unpack[ScoringKeywords]
+    ) -> list[Explanation | None]: ...
+    @overload
+    def explain(self, data: FrameT, n: int = ..., **options: Unpack[ScoringKeywords]) -> FrameT: ...
+    @overload
+    def explain(self, data: Array, n: int = ..., **options: Unpack[ScoringKeywords]) -> Any: ...
+    def explain(self, data: Any, n: int = MOST_REASONS, **options: Unpack[ScoringKeywords]) -> Any:
         """The `n` largest Shapley values of each row's predicted class, against the typical row.
 
         Returns:
@@ -93,8 +121,8 @@ class Model:
         """Write one file, which `load` reads and the service imports."""
         self.predictor.save(path)
 
-    def _score(self, data: Any, options: dict[str, Any]) -> Prediction:
-        options = options and plain_options(options)
+    def _score(self, data: Any, keywords: Mapping[str, Any]) -> Prediction:
+        options = plain_options(keywords) if keywords else {}
         if frames.library_of(data):
             if not options and (rows := frames.few_rows(data, self.predictor.columns)):
                 # Anything doubtful is left to the table's reader, which knows more spellings.
@@ -153,14 +181,16 @@ def load(file: str | PathLike[str] | bytes) -> Model:
     return Model(Predictor.load(file))
 
 
-def train(data: Any, *, progress: bool | None = None, **options: Any) -> Model:
+@documented(RecipeKeywords)
+def train(
+    data: Data | Table, *, progress: bool | None = None, **options: Unpack[RecipeKeywords]
+) -> Model:
     """Train a classifier in this process, exactly as the service's `/train` does.
 
     Args:
         data: A pandas or Polars frame, an Arrow table, a path, a file's bytes, a list of rows,
             or a dict of columns.
         progress: Whether to show a progress bar. By default only a terminal or notebook gets one.
-        **options: Those of `/train` that are not about storing or releasing, such as `target`.
 
     Raises:
         InvalidInputError: The table or an option allows no model. The message says why.
@@ -175,15 +205,16 @@ def train(data: Any, *, progress: bool | None = None, **options: Any) -> Model:
     """
     from separatrix.models.training import train_model
 
-    options = plain_options(options)
+    given = plain_options(options)
+    table: Any = data
     if frames.library_of(data) == "pandas":
-        about_columns = options.keys() & ColumnOptions.model_fields
-        options |= {name: _as_name(options[name], data.columns) for name in about_columns}
+        about_columns = given.keys() & {*ColumnOptions.model_fields, "key"}
+        given |= {name: _as_name(given[name], table.columns) for name in about_columns}
     if frames.library_of(data):
-        data = _read_frame(data, options)
+        table = _read_frame(data, given)
     elif not isinstance(data, _FILES):
-        data = frames.to_file(data)
+        table = frames.to_file(data)
     with progress_bar(progress) as show:
-        model = Model(train_model(data, Progress(show), **options))
+        model = Model(train_model(table, Progress(show), **given))
     warn(model.card.warnings)
     return model

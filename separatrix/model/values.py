@@ -1,10 +1,34 @@
-"""NumPy's and pandas' values as plain ones, without importing either."""
+"""The types of what callers pass in, and its values as plain ones, with no frame library."""
 
 import json
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from decimal import Decimal
-from typing import Any
+from os import PathLike
+from typing import Any, Protocol, TypeVar
+
+Column_co = TypeVar("Column_co", covariant=True)
+
+
+class Frame(Protocol[Column_co]):
+    """A pandas or Polars frame, or an Arrow table."""
+
+    @property
+    def columns(self) -> Any: ...
+    def __getitem__(self, name: str, /) -> Column_co: ...
+
+
+class Array(Protocol):
+    """A NumPy array or a Series."""
+
+    def __array__(self) -> Any: ...
+
+
+Rows = str | PathLike[str] | bytes | Sequence[Any] | Mapping[Any, Any]
+"""A path, a file's bytes, a list of rows, or one row."""
+Data = Rows | Frame[Any] | Array
+FrameT = TypeVar("FrameT", bound=Frame[Any])
+ColumnT = TypeVar("ColumnT")
 
 
 def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:

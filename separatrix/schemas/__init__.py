@@ -1,34 +1,18 @@
-"""The shapes of the service's replies. They are here since `Client` may not import `app`."""
+"""The shapes of requests and replies, which the service and `Client` share."""
 
-from separatrix.models.artifact.effects import Effects
-from separatrix.schemas.drift import DriftReport
-from separatrix.schemas.records import (
-    Dataset,
-    DatasetId,
-    Evaluation,
-    Job,
-    ModelDetail,
-    ModelSummary,
-    PastEvaluation,
-    Released,
-    Version,
-)
-from separatrix.schemas.replies import ComparisonReply, Parameters, PredictReply, ProbabilitiesReply
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "ComparisonReply",
-    "Dataset",
-    "DatasetId",
-    "DriftReport",
-    "Effects",
-    "Evaluation",
-    "Job",
-    "ModelDetail",
-    "ModelSummary",
-    "Parameters",
-    "PastEvaluation",
-    "PredictReply",
-    "ProbabilitiesReply",
-    "Released",
-    "Version",
-]
+if TYPE_CHECKING:
+    from separatrix.models.artifact.effects import Effects as Effects
+    from separatrix.schemas.records import *  # noqa: F403
+    from separatrix.schemas.replies import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        # Replies are imported on first use, since a version's card needs NumPy.
+        homes = "schemas.records", "schemas.replies", "models.artifact.effects"
+        for home in homes if name[0].isupper() else ():
+            if hasattr(module := import_module(f"separatrix.{home}"), name):
+                return getattr(module, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

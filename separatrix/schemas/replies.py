@@ -1,4 +1,7 @@
-"""What the service says of predictions, comparisons and learned values."""
+"""What the service says of predictions, comparisons, learned values and drift."""
+
+from datetime import datetime
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -7,6 +10,8 @@ from separatrix.models.artifact.parameters import LearnedValues
 from separatrix.models.evaluation.comparison import VersionComparison
 from separatrix.models.messages import Notice
 from separatrix.models.records import Label
+
+FEWEST_ROWS = 100
 
 
 class PredictReply(BaseModel):
@@ -43,3 +48,35 @@ class ComparisonReply(VersionComparison):
 class Parameters(LearnedValues):
     name: str
     version: int
+
+
+class FeatureDrift(BaseModel):
+    name: str
+    drifted: bool
+    psi: float = Field(description="Population stability index; 0 is no difference.")
+    p_value: float
+    bins: list[str]
+    training: list[int]
+    recent: list[int]
+
+
+class Drift(BaseModel):
+    rows: int
+    status: Literal["insufficient_data", "ok", "drift"]
+    message: str
+    drifted: list[str] = Field(description="The features that have moved, the furthest first.")
+    features: list[FeatureDrift]
+    predictions: FeatureDrift
+
+
+class BatchDrift(Drift):
+    received_at: datetime
+
+
+class DriftReport(Drift):
+    model: str
+    version: int
+    minutes: int
+    latest_batch: BatchDrift | None = Field(
+        description=f"The last request of {FEWEST_ROWS} rows or more alone, however long ago."
+    )

@@ -41,6 +41,9 @@ class TrainRequest(Recipe, _Names):
         description="Whether to go live. `if_better` and `unless_worse` compare with the live "
         "version. Default: yes, unless the columns, classes or target change.",
     )
+    expected_version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
+        default=None, description="Change nothing, and reply 409, unless this version is live."
+    )
     wait: Annotated[float, Field(ge=0, le=1e6)] | None = Field(
         default=None, description="Seconds to wait before a 202. Default: 80, plus `tune_seconds`."
     )

@@ -34,7 +34,7 @@ def client(server):
 
 def test_a_models_whole_life(client):
     frame, name = month(0).set_axis(range(5, 245)), "by-client"
-    first = client.train(frame, name=name, params={"C": 2}, ignore=["joined", "shop"], **OPTIONS)
+    first = client.train(frame, model=name, params={"C": 2}, ignore=["joined", "shop"], **OPTIONS)
     assert (first.live, first.params["C"], first.origin.ignore) == (True, 2, ["joined", "shop"])
     local = separatrix.load(client.export(name))
     pd.testing.assert_frame_equal(
@@ -138,7 +138,7 @@ def scripted(monkeypatch):
                 json.dumps(body | {"predictions": ["a"], "version": 1, "warnings": []}).encode()
             )
 
-        do_POST = do_DELETE = answer
+        do_GET = do_POST = do_DELETE = answer
 
         def log_message(self, *_):
             pass
@@ -170,6 +170,21 @@ def test_a_change_that_may_have_been_made_is_never_repeated(scripted, reply):
     with pytest.raises(separatrix.ServiceError):
         client.rollback("churn")
     assert len(requests) == 2
+
+
+@pytest.mark.parametrize("reply", [(None, None), (502, None), (503, "1")])
+def test_ready_asks_once(scripted, reply):
+    client, replies, _, pauses = scripted
+    replies += [reply, (200, None)]
+    assert (client.ready(), client.ready(), pauses) == (False, True, [])
+
+
+def test_thousands_of_columns_can_be_named(client):
+    names = [f"a rather long name, number {n}" for n in range(3000)]
+    wide = pd.DataFrame(0, index=range(20), columns=names).assign(x=range(20), y=["a", "b"] * 10)
+    first = client.train(wide, model="thousands", ignore=names, algorithm="softmax")
+    stored = client.train(model="thousands", ignore=names[1:])
+    assert (first.origin.ignore, stored.origin.ignore) == (names, names[1:])
 
 
 GENERATED_CALLS = """

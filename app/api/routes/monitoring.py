@@ -12,7 +12,7 @@ from separatrix.app.api.context import service_of
 from separatrix.app.api.routes.models import ModelName, VersionQuery
 from separatrix.app.errors import UnavailableError
 from separatrix.app.store.traffic import KEPT_MINUTES
-from separatrix.schemas.drift import DriftReport
+from separatrix.schemas.replies import DriftReport
 
 router = APIRouter(tags=["Monitoring"])
 

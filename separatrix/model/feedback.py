@@ -1,9 +1,13 @@
-"""A progress bar on standard error, where a person is watching."""
+"""What a person is shown while a call runs: a progress bar, and our warnings as Python's."""
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+
+from separatrix.models.errors import SeparatrixWarning
+from separatrix.models.messages import Notice
 
 _WIDTH = 30
 
@@ -29,3 +33,12 @@ def progress_bar(shown: bool | None = None) -> Iterator[Callable[[str, float], N
     finally:
         if line:
             print(" " * len(line), end="\r", file=sys.stderr, flush=True)
+
+
+def warn(notices: Iterable[Notice]) -> None:
+    """Each points at the line that called into this package."""
+    for notice in notices:
+        frame, level = sys._getframe(), 1
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith("separatrix."):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(SeparatrixWarning(notice), stacklevel=level)
