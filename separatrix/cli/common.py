@@ -53,9 +53,12 @@ def with_flags_of(options: str) -> type[TyperCommand]:
     class Command(TyperCommand):
         @cached_property
         def flags(self) -> list[Any]:
+            from separatrix.models.tables.options import ReadOptions
+
             taken = {"wait", *(each.name for each in self.params)}
             fields = resolve_name(options).model_json_schema()["properties"]
-            return _flags({name: field for name, field in fields.items() if name not in taken})
+            reading_last = sorted(fields, key=lambda name: name in ReadOptions.model_fields)
+            return _flags({name: fields[name] for name in reading_last if name not in taken})
 
         def get_params(self, ctx: Any) -> list[Any]:
             return [*self.flags, *super().get_params(ctx)]
@@ -79,6 +82,7 @@ def _flags(fields: dict[str, Any]) -> list[Any]:
         kind = next((_TYPES[each] for each in _TYPES if each in kinds), int)
         choices = [word for each in field.get("anyOf", ()) for word in each.get("enum", ())]
         words = "|".join(choices) if choices and all(map(str.isidentifier, choices)) else None
+        words = "A,B,..." if "array" in kinds else words
         flag = typer.Option(
             None, *_SPELLINGS.get(name, ()), help=field["description"], metavar=words
         )

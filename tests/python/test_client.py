@@ -181,7 +181,8 @@ def test_ready_asks_once(scripted, reply):
 
 def test_thousands_of_columns_can_be_named(client):
     names = [f"a rather long name, number {n}" for n in range(3000)]
-    wide = pd.DataFrame(0, index=range(20), columns=names).assign(x=range(20), y=["a", "b"] * 10)
+    wide = pd.DataFrame(0, index=range(20), columns=names)
+    wide = wide.assign(x=np.linspace(0, 1, 20) % 0.3, y=["a", "b"] * 10)
     first = client.train(wide, model="thousands", ignore=names, algorithm="softmax")
     stored = client.train(model="thousands", ignore=names[1:])
     assert (first.origin.ignore, stored.origin.ignore) == (names, names[1:])

@@ -1,5 +1,6 @@
 """Whatever mirrors the recipe or a route's options has all of them, and no others."""
 
+import os
 import re
 import subprocess
 import sys
@@ -68,9 +69,12 @@ client.version("churn").metrics.acuracy  # wrong
 def test_a_type_checker_finds_each_slip_beside_a_projects_own_models(tmp_path):
     (tmp_path / "models.py").write_text("class Customer:\n    row = [1.0]\n")
     (tmp_path / "program.py").write_text(PROGRAM)
-    (tmp_path / "mypy.ini").write_text(f"[mypy]\nmypy_path = {ROOT}\n")
-    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", "program.py"]
-    found = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    (site := tmp_path / "site").mkdir()
+    (site / "separatrix").symlink_to(ROOT / "separatrix")
+    command, variables = [sys.executable, "-m", "mypy", "program.py"], {"PYTHONPATH": str(site)}
+    found = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True
+    ).stdout
     lines = {int(line) for line in re.findall(r"^program.py:(\d+): error", found, re.MULTILINE)}
     wrong = {n for n, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")}
     assert lines == wrong, found
