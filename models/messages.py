@@ -48,6 +48,7 @@ WarningCode = Literal[
     "threshold_not_reached",
     "unused_parameter",
     # Versions
+    "already_appended",
     "below_min_score",
     "callers_affected",
     "few_rows",
@@ -60,6 +61,8 @@ WarningCode = Literal[
     "not_promoted",
     "older_revision",
     "other_metric",
+    "repeated_identifiers",
+    "rows_replaced",
     "schema_changed",
     "similar_model",
     "worse_than_live",

@@ -1,7 +1,6 @@
 """Scoring stored versions on labelled tables. It may run in a helper, or in a job."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from separatrix.app.inference.model import ServedModel, StoredVersion
 from separatrix.app.settings import Settings
 from separatrix.app.store.blobs import Blobs
 from separatrix.app.store.revision import Revision
+from separatrix.app.store.tables import TableFiles, files_of
 from separatrix.models.artifact import Predictor
 from separatrix.models.artifact.evaluate import ScoredTable, score_table
 from separatrix.models.artifact.prediction import ScoringOptions
@@ -23,8 +23,6 @@ from separatrix.models.evaluation.metrics import Metrics, measure
 from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.features.fingerprints import Fingerprints, fingerprints
 from separatrix.models.messages import Notice
-from separatrix.models.tables.options import ReadOptions
-from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
 from separatrix.models.wording import listed
 
@@ -39,8 +37,7 @@ class VersionAndData:
 
 @dataclass(frozen=True)
 class LabelledTable:
-    source: bytes | Path
-    reading: ReadOptions
+    files: TableFiles
     target: str | int | None
     options: ScoringOptions
 
@@ -85,15 +82,17 @@ def _scored(
     chosen: VersionAndData, table: LabelledTable, settings: Settings
 ) -> tuple[ServedModel, ScoredTable]:
     model = model_cache(settings).load(chosen.version)
-    read = model.read(table.source, table.reading, model.limits)
+    if (files := table.files).parts:
+        read = files.read(model.limits)
+    else:
+        read = model.read(files.source, files.reading, model.limits)
     scored = score_table(model, read, table.target, table.options)
     seen = scored.check_seen(model.title, training_fingerprints(model, chosen.data, settings))
     return model, replace(scored, warnings=scored.warnings + seen)
 
 
 def read_stored(stored: Revision, settings: Settings) -> Table:
-    source = Blobs(settings).fetch(stored.blob, str(stored))
-    return read_table(source, ReadOptions.model_validate(stored.reading), settings.table_limits())
+    return files_of(stored, Blobs(settings)).read(settings.table_limits())
 
 
 def training_fingerprints(

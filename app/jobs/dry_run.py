@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from separatrix.app.inference.evaluating import read_stored
 from separatrix.app.settings import Settings
-from separatrix.app.store.revision import Revision
-from separatrix.models.columns.origin import Origin
+from separatrix.app.store.tables import TableFiles
+from separatrix.models.artifact.card import Card
 from separatrix.models.columns.roles import (
     Previous,
     Roles,
@@ -18,13 +17,14 @@ from separatrix.models.columns.roles import (
     target_candidates,
 )
 from separatrix.models.columns.survey import survey
-from separatrix.models.messages import Notice
+from separatrix.models.recipe import Recipe
 from separatrix.models.records import Label
 from separatrix.models.rows.reading import read_for_prediction, read_like
+from separatrix.models.tables.append import with_parts
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
-from separatrix.models.training.append import appended
+from separatrix.models.training.append import Appended, write_part
 from separatrix.models.training.data import prepare
 from separatrix.models.training.options import goal_of
 from separatrix.schemas.records import TableSummary
@@ -44,8 +44,7 @@ class DryRun:
 
 
 def dry_run(
-    source: bytes | Path,
-    reading: ReadOptions,
+    files: TableFiles,
     request: TrainRequest,
     previous: Previous | None,
     settings: Settings,
@@ -53,11 +52,13 @@ def dry_run(
     save_as: Path,
 ) -> DryRun:
     """Take the job's steps up to the first fit, so that what it would refuse is refused now."""
-    read = partial(read_table, source, limits=settings.table_limits())
+    reading, limits = files.reading, settings.table_limits()
+    read = partial(read_table, files.source, limits=limits)
     table = read_like(previous.origin, read, reading) if previous and is_upload else read(reading)
+    table = with_parts(table, files.parts, limits)
     summary = _summary(table, reading)
     roles = assign_roles(table, summary.columns, request, previous)
-    data = prepare(table, summary.columns, roles, settings.table_limits())
+    data = prepare(table, summary.columns, roles, limits)
     cutoff = goal_of(request, data.samples, settings.time_limit, data.splitter).cutoff
     try:
         with save_as.open("wb") as file:
@@ -69,21 +70,16 @@ def dry_run(
 
 
 def append_rows(
-    old: Revision,
-    origin: Origin,
-    needed: set[str],
-    source: bytes | Path,
-    reading: ReadOptions,
-    settings: Settings,
-    save_as: Path,
-) -> tuple[ReadOptions, list[Notice]]:
-    """Write the stored table followed by the new rows. Returns how to read that."""
-    limits = settings.table_limits()
-    read = partial(read_table, source, limits=limits, expected=origin.columns)
-    new = read_for_prediction(origin, len(origin.columns), read, reading)
-    content, together, warnings = appended(read_stored(old, settings), new, needed, limits)
-    save_as.write_bytes(content)
-    return together, warnings
+    old: TableFiles, new: TableFiles, card: Card, recipe: Recipe, settings: Settings, save_as: Path
+) -> Appended:
+    """Write the new rows as the next part of the stored table."""
+    limits, origin = settings.table_limits(), card.origin
+    assert origin
+    read = partial(read_table, new.source, limits=limits, expected=origin.columns)
+    table = read_for_prediction(origin, len(origin.columns), read, new.reading)
+    first = read_table(old.source, old.reading, limits)
+    table = with_parts(table, new.parts, limits)
+    return write_part(first, old.parts, table, card, recipe, limits, save_as)
 
 
 def _summary(table: Table, given: ReadOptions) -> TableSummary:

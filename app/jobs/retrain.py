@@ -1,22 +1,30 @@
-"""From a request to retrain a model to a job that can be queued."""
+"""From a request to retrain a model to a job in the queue."""
 
 import asyncio
+import time
+from contextlib import suppress
 from functools import partial
 
-from separatrix.app.errors import NotFoundError
+from separatrix.app.errors import ConflictError, NotFoundError
 from separatrix.app.jobs.dry_run import append_rows
 from separatrix.app.jobs.recipe import inheriting, recorded_recipe
 from separatrix.app.jobs.spec import JobSpec
-from separatrix.app.jobs.submit import Submitter, Upload, check_source
+from separatrix.app.jobs.submit import Addition, Submitter, Upload, check_source
 from separatrix.app.settings import Settings
+from separatrix.app.store.jobs import TableChangedError
 from separatrix.app.store.revision import Revision
 from separatrix.app.store.store import Store
+from separatrix.app.store.tables import TableFiles, files_of
 from separatrix.app.workers.pool import ProcessPool
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, setting
 from separatrix.models.tables.options import ReadOptions
 from separatrix.schemas.records import Version
 from separatrix.schemas.requests import RetrainRequest, TrainRequest
+
+# How long a request waits for another job's rows, unless its `wait` is longer.
+PATIENCE_SECONDS = 60
+POLL_SECONDS = 0.25
 
 
 class Retrainer:
@@ -26,39 +34,90 @@ class Retrainer:
         self._submitter, self._store = submitter, store
         self._helpers, self._settings = helpers, settings
 
-    async def plan(self, name: str, request: RetrainRequest, upload: Upload | None) -> JobSpec:
-        """As `Submitter.plan`, with the whole recipe of a version."""
+    async def submit(
+        self, name: str, request: RetrainRequest, upload: Upload | None, began: float
+    ) -> tuple[str, JobSpec]:
+        """Queue a job with the whole recipe of a version. `began` is as in `Jobs.submit`.
+
+        One that builds on the model's rows waits for any job that may change them, since it would
+        otherwise replace that job's version with one that lacks its rows.
+        """
         if request.name not in (None, name):
             raise InvalidInputError.at(["name"], "name contradicts the name in the path")
         model = await asyncio.to_thread(self._store.registry.detail, name, 1)
-        number = request.version or model.live_version or model.versions[-1].version
-        version = await asyncio.to_thread(self._store.registry.version, name, number)
+        number = None if request.version == model.live_version else request.version
+        deadline = time.monotonic() + max(request.wait or 0, PATIENCE_SECONDS)
+        while True:
+            try:
+                spec = await self._plan(name, number, request, upload)
+                return await asyncio.to_thread(self._queue, spec, began), spec
+            except TableChangedError:
+                if time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _queue(self, spec: JobSpec, began: float) -> str:
+        try:
+            return self._store.jobs.submit(spec.model_dump(mode="json"), began)
+        except ConflictError:
+            if spec.appends:
+                with suppress(NotFoundError, ConflictError):
+                    self._store.datasets.delete(spec.data.name, spec.data.number)
+            raise
+
+    async def _plan(
+        self, name: str, number: int | None, request: RetrainRequest, upload: Upload | None
+    ) -> JobSpec:
+        version, source = await asyncio.to_thread(self._versions, name, number)
         recipe = await asyncio.to_thread(recorded_recipe, version, self._store)
         repeated = inheriting(request, recipe, bool(upload)).using(name=name)
-        assert version.origin
-        own = await asyncio.to_thread(self._store.datasets.trained_on, version.origin)
-        passed_over = await asyncio.to_thread(self._newer_revision, version, own)
+        assert source.origin
+        own = await asyncio.to_thread(self._store.datasets.trained_on, source.origin)
+        has_table = upload or request.dataset or request.revision
+        if not request.append and (has_table or not own):
+            return await self._plan_with_new_table(repeated, upload, version, request.sheet)
+        builds_on = None if source.version == number else source.origin.sha256
+        if builds_on:
+            await asyncio.to_thread(self._store.jobs.require_turn, name, builds_on)
+        passed_over = await asyncio.to_thread(self._passed_over, version, source, own)
+        if not own:
+            raise NotFoundError(
+                f"the table that version {source.version} was trained on is not stored here, so "
+                "there is nothing to append to; send all the rows, without append"
+            )
         if request.append:
             spec = await self._plan_with_added_rows(repeated, upload, version, own)
-        elif own and not (upload or request.dataset or request.revision):
-            repeated = repeated.using(dataset=own.name, revision=own.number)
-            spec = await self._submitter.plan(repeated, None, version)
         else:
-            return await self._plan_with_new_table(repeated, upload, version, request.sheet)
+            spec = await self._plan_again(repeated, version, own)
+        spec.builds_on = builds_on
         spec.warnings += passed_over
         return spec
 
-    def _newer_revision(self, version: Version, own: Revision | None) -> list[Notice]:
+    def _versions(self, name: str, number: int | None) -> tuple[Version, Version]:
+        """Whose recipe to repeat, and whose rows to start from: never those that were kept back."""
+        registry = self._store.registry
+        model = registry.detail(name, 1)
+        version = registry.version(name, number or model.live_version or model.versions[-1].version)
+        if model.live_version and registry.was_kept_back(name, version.version):
+            return version, registry.version(name, model.live_version)
+        return version, version
+
+    def _passed_over(self, version: Version, source: Version, own: Revision | None) -> list[Notice]:
         if not (own and version.origin and own.name == version.origin.dataset):
             return []
         newest = self._store.datasets.revision(own.name)
         if newest.sha256 == own.sha256:
             return []
-        message = (
-            f"this started from version {version.version}'s own table, and not from {newest}, "
-            f"which is newer; dataset={own.name} takes that"
+        cause = (
+            f"this started from version {source.version}'s own table, and not from {newest}, "
+            "which is newer"
         )
-        return [Notice(code="older_revision", message=message)]
+        remedy = setting("dataset", own.name, "if you trust its rows")
+        return [Notice.of("older_revision", cause, remedy, revision=newest.number)]
+
+    async def _plan_again(self, request: TrainRequest, version: Version, own: Revision) -> JobSpec:
+        same_table = request.using(dataset=own.name, revision=own.number)
+        return await self._submitter.plan(same_table, None, version)
 
     async def _plan_with_new_table(
         self, repeated: TrainRequest, upload: Upload | None, version: Version, sheet: str | None
@@ -73,29 +132,25 @@ class Retrainer:
         return await self._submitter.plan(repeated.using(sheet=None), upload, version)
 
     async def _plan_with_added_rows(
-        self, request: TrainRequest, upload: Upload | None, version: Version, old: Revision | None
+        self, request: TrainRequest, upload: Upload | None, version: Version, own: Revision
     ) -> JobSpec:
-        origin = version.origin
-        assert origin
         check_source(request, upload)
         if not (upload or request.dataset):
             raise InvalidInputError.at(["append"], "append needs a file or dataset of new rows")
-        if not old:
-            raise NotFoundError(
-                f"the table that version {version.version} was trained on is not stored here, so "
-                "there is nothing to append to; send all the rows, without append"
-            )
         given = ReadOptions.model_validate(request.reading_given())
         if upload:
-            source, reading = upload.content, given
+            new = TableFiles(upload.content, given)
         else:
-            source, reading = await self._submitter.open(str(request.dataset), request.revision)
-        needed = {origin.target, *(feature.name for feature in version.features)}
+            new = await self._submitter.open(str(request.dataset), request.revision)
+        old = await asyncio.to_thread(files_of, own, self._store.blobs)
+        request = request.using(**dict(ReadOptions()), dataset=None, revision=None)
         with self._store.scratch.subfolder() as folder:
-            file = folder / "table"
-            work = partial(append_rows, old, origin, needed, source, reading, self._settings, file)
-            together, warnings = await self._helpers.run(work)
-            request = request.using(**dict(together), dataset=None, revision=None)
-            spec = await self._submitter.plan(request, Upload(file, None), version, given)
-        spec.warnings[:0] = warnings
+            work = partial(append_rows, old, new, version, request, self._settings, folder / "part")
+            appended = await self._helpers.run(work)
+            if appended.part:
+                addition = Addition(own, appended.part, given)
+                spec = await self._submitter.plan(request, None, version, addition)
+            else:
+                spec = await self._plan_again(request, version, own)
+        spec.warnings[:0] = appended.warnings
         return spec

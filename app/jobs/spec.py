@@ -28,6 +28,10 @@ class JobSpec(BaseModel):
     holdout: Revision | None = None
     parsed: str | None = None
     """Where the dry run saved its `TrainingData`, within the scratch folder."""
+    appends: bool = False
+    """Whether `data` is a revision that was made for this job, by appending."""
+    builds_on: str | None = None
+    """The SHA-256 of the model's table, if the job starts from it and so it must not change."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from separatrix.app.settings import Settings
 from separatrix.app.store.revision import Revision
 from separatrix.app.store.scratch import scratch_root
 from separatrix.app.store.store import Store
+from separatrix.app.store.tables import TableFiles, files_of
 from separatrix.app.workers.pool import ProcessPool
 from separatrix.models.columns.origin import Origin
 from separatrix.models.columns.roles import Previous, Roles
@@ -24,6 +25,7 @@ from separatrix.models.features.matching import column_matcher
 from separatrix.models.fields import NAME_PATTERN
 from separatrix.models.messages import Notice, calling, setting
 from separatrix.models.records import Label
+from separatrix.models.tables.append import PartFile
 from separatrix.models.tables.cells import normalized
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.training.options import params_by_algorithm
@@ -55,6 +57,15 @@ class Upload:
         return f"{name}-upload" if name in BUILT_IN_NAMES else name
 
 
+@dataclass(frozen=True)
+class Addition:
+    """Rows to append to a stored table. The next file is read with `reading`, as theirs was."""
+
+    to: Revision
+    part: PartFile
+    reading: ReadOptions
+
+
 class Submitter:
     def __init__(self, store: Store, helpers: ProcessPool, settings: Settings) -> None:
         self._store = store
@@ -68,27 +79,25 @@ class Submitter:
         added = await asyncio.to_thread(self._store_dataset, name, upload.content, summary)
         return await asyncio.to_thread(self._store.datasets.get, name, added.number)
 
-    async def open(self, dataset: str, revision: int | None = None) -> tuple[Path, ReadOptions]:
-        """A stored data set's file, and how to read it."""
+    async def open(self, dataset: str, revision: int | None = None) -> TableFiles:
+        """A stored data set's files."""
         stored = await self.find(dataset, revision)
-        source = await asyncio.to_thread(self._store.blobs.fetch, stored.blob, str(stored))
-        return source, ReadOptions.model_validate(stored.reading)
+        return await asyncio.to_thread(files_of, stored, self._store.blobs)
 
     async def plan(
         self,
         request: TrainRequest,
         upload: Upload | None = None,
         repeats: Version | None = None,
-        recorded_reading: ReadOptions | None = None,
+        addition: Addition | None = None,
     ) -> JobSpec:
         """Settle and check a request. An upload is stored only once it has passed.
 
-        `repeats` is the version of a retraining. `recorded_reading` is what the next one is to read
-        its file with, if not the request's options.
+        `repeats` is the version of a retraining. An `addition` stands in place of an upload.
         """
         check_source(request, upload)
         dataset = upload.default_name(request.name) if upload else request.dataset
-        if upload and repeats and repeats.origin:
+        if (upload or addition) and repeats and repeats.origin:
             dataset = _dataset_to_continue(repeats.name, repeats.origin)
         name = request.name or (dataset if dataset != IRIS else None)
         earlier = repeats or await asyncio.to_thread(
@@ -99,7 +108,7 @@ class Submitter:
             recipe = await asyncio.to_thread(recorded_recipe, earlier, self._store)
             request = inheriting(request, recipe, bool(upload))
         try:
-            return await self._plan(request, upload, name, dataset, earlier, recorded_reading)
+            return await self._plan(request, upload, name, dataset, earlier, addition)
         except InvalidInputError as error:
             raise _blaming_inheritance(error, asked, request) from None
 
@@ -110,33 +119,33 @@ class Submitter:
         name: str | None,
         dataset: str | None,
         earlier: Version | None,
-        recorded_reading: ReadOptions | None,
+        addition: Addition | None,
     ) -> JobSpec:
         holdout = await self.find(request.holdout) if request.holdout else None
         previous = earlier.origin if earlier else None
         plans = _plans(request, name)
 
         stored = None
-        reading: ReadOptions = request
         warnings: list[Notice] = []
         if upload:
-            source = upload.content
+            files = TableFiles(upload.content, request)
+        elif addition:
+            files = await asyncio.to_thread(files_of, addition.to, self._store.blobs)
+            files = replace(files, parts=(*files.parts, addition.part))
         else:
             if dataset or not (name and previous):
                 stored = await self.find(dataset or IRIS, request.revision)
             else:
                 stored, warnings = await self._inherited(name, previous)
-            source = await asyncio.to_thread(self._store.blobs.fetch, stored.blob, str(stored))
-            reading = ReadOptions.model_validate(stored.reading)
+            files = await asyncio.to_thread(files_of, stored, self._store.blobs)
         is_implicit_iris = not dataset and stored and stored.name == IRIS
         parsed = self._store.scratch.name_parsed_table()
         save_as = scratch_root(self._settings) / parsed
         follows = _to_follow(earlier, request.clear or [])
-        work = partial(
-            dry_run, source, reading, request, follows, self._settings, bool(upload), save_as
-        )
+        work = partial(dry_run, files, request, follows, self._settings, bool(upload), save_as)
         try:
-            checked = await self._helpers.read(source, work)
+            helpers = self._helpers
+            checked = await (helpers.run(work) if files.parts else helpers.read(files.source, work))
         except InvalidInputError as error:
             if not (is_implicit_iris and error.is_at("target")):
                 raise
@@ -151,13 +160,15 @@ class Submitter:
             if column_matcher([c.name for c in held.columns]).find(checked.roles.target) is None:
                 message = f"holdout: {holdout.name} has no column {quoted(checked.roles.target)}"
                 raise InvalidInputError.at(["holdout"], message)
-        if recorded_reading:
-            checked.summary.options = recorded_reading.reading_given()
-        if stored is None:
+        if addition:
+            checked.summary.options = addition.reading.reading_given()
+            append = partial(self._store.datasets.append, str(dataset), addition.to, addition.part)
+            stored = await asyncio.to_thread(append, checked.summary, str(name))
+        elif stored is None:
             stored = await asyncio.to_thread(
-                self._store_dataset, str(dataset), source, checked.summary, name
+                self._store_dataset, str(dataset), files.source, checked.summary, name
             )
-        elif name and dataset not in (None, IRIS):
+        elif name and stored.name != IRIS:
             await asyncio.to_thread(self._store.datasets.reserve, stored, name)
 
         roles = checked.roles
@@ -184,6 +195,8 @@ class Submitter:
             time_limit=time_limit,
             holdout=holdout,
             parsed=parsed,
+            appends=bool(addition),
+            builds_on=previous.sha256 if previous and not dataset else None,
         )
 
     async def find(self, dataset: str, revision: int | None = None) -> Revision:

@@ -13,6 +13,7 @@ from separatrix.app.store.jobs import UNFINISHED, require_stored
 from separatrix.app.store.revision import Part, Revision
 from separatrix.app.store.schema import datasets, jobs, parts
 from separatrix.models.columns.origin import Origin
+from separatrix.models.tables.append import PartFile
 from separatrix.models.wording import listed
 from separatrix.schemas.records import Dataset, DatasetId, TableSummary
 
@@ -40,15 +41,14 @@ class Datasets:
         self,
         name: str,
         to: Revision,
-        file: Path,
-        key: str | None,
+        part: PartFile,
         summary: TableSummary,
         model: str,
     ) -> Revision:
-        """A revision with the rows of `to` and then the file's. Only the file is stored."""
-        with self._blobs.adding([file]) as (blob,), self._database.writing() as connection:
+        """A revision with the rows of `to` and then the part's. Only the part is stored."""
+        with self._blobs.adding([part.path]) as (blob,), self._database.writing() as connection:
             require_stored(connection, to.name, to.number, to.blob.key)
-            longer = replace(to, name=name, appended=(*to.appended, Part(blob, key)))
+            longer = replace(to, name=name, appended=(*to.appended, Part(blob, part.key)))
             summary = summary.model_copy(update={"reading": to.reading})
             return _insert(connection, longer, summary, model)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, get_args
 
+from pydantic import TypeAdapter
 from sqlalchemy import (
     ColumnElement,
     Connection,
@@ -21,17 +22,29 @@ from sqlalchemy import (
 from separatrix.app.errors import BusyError, ConflictError, NotFoundError, Problem
 from separatrix.app.settings import Settings
 from separatrix.app.store.database import Database, now
-from separatrix.app.store.registry import Registry, find_versions, is_version
+from separatrix.app.store.registry import (
+    Registry,
+    current_version,
+    find_versions,
+    is_version,
+    require_not_deleted,
+)
+from separatrix.app.store.revision import Revision
 from separatrix.app.store.schema import jobs, models, parts
 from separatrix.models.errors import SeparatrixError
 from separatrix.models.wording import quoted
 from separatrix.schemas.records import Job, JobProgress, JobStatus
 
 UNFINISHED = jobs.c.status.in_(["queued", "running"])
+_REVISION = TypeAdapter(Revision)
 
 
 class LeaseLostError(SeparatrixError):
     """The job was cancelled, or given to another worker."""
+
+
+class TableChangedError(ConflictError):
+    """A training that starts from a model's rows would lose those of another."""
 
 
 @dataclass(frozen=True)
@@ -48,17 +61,32 @@ class Jobs:
         self._registry = registry
         self._settings = settings
 
-    def submit(self, spec: dict[str, Any]) -> str:
+    def submit(self, spec: dict[str, Any], began: float | None = None) -> str:
+        """`began` is when the request did, so that what has been deleted since then stays so."""
         with self._database.writing() as connection:
             self._require_room(connection)
+            if began is not None:
+                data = spec["data"]
+                for plan in spec["plans"]:
+                    require_not_deleted(connection, plan["name"], began)
+                require_stored(connection, data["name"], data["number"], data["blob"]["key"])
+            if table := spec.get("builds_on"):
+                _require_turn(connection, spec["plans"][0]["name"], table)
             newest_first = select(jobs.c.id).where(~UNFINISHED).order_by(jobs.c.finished_at.desc())
             stale = newest_first.offset(self._settings.kept_jobs).scalar_subquery()
             connection.execute(delete(jobs).where(jobs.c.id.in_(stale)))
             return _insert(connection, spec)
 
-    def require_room(self) -> None:
+    def require_room(self) -> float:
+        """Returns the database's time."""
         with self._database.reading() as connection:
             self._require_room(connection)
+            return now(connection)
+
+    def require_turn(self, name: str, table: str) -> None:
+        """Raises `TableChangedError` unless this is the model's table, and no job may change it."""
+        with self._database.reading() as connection:
+            _require_turn(connection, name, table)
 
     def _require_room(self, connection: Connection) -> None:
         queued = _count(connection, jobs.c.status == "queued")
@@ -167,9 +195,36 @@ class Jobs:
     def succeed(self, lease: Lease, publish: Callable[[Connection], list[tuple[str, int]]]) -> None:
         """Publish the versions and finish the job as one step, or do neither."""
         with self._registry.transaction() as connection:
+            spec, plan = lease.spec, lease.spec["plans"][0]
+            if (table := spec.get("builds_on")) and plan["request"]["promote"] is not False:
+                _require_table(connection, plan["name"], table, _table(spec))
             published = publish(connection)
             ending = {"status": "succeeded", "finished_at": now(connection)}
             _change(connection, lease, published=published, phase="done", fraction=1, **ending)
+
+
+def _require_turn(connection: Connection, name: str, table: str) -> None:
+    for job in connection.execute(select(jobs.c.id, jobs.c.spec).where(UNFINISHED)):
+        if any(plan["name"] == name for plan in job.spec["plans"]) and _table(job.spec) != table:
+            raise TableChangedError(
+                f"job {job.id} is training {name} on other rows, which this would lose; send it "
+                "again once that has finished"
+            )
+    _require_table(connection, name, table)
+
+
+def _require_table(connection: Connection, name: str, *tables: str) -> None:
+    """That the model's current version was trained on one of these."""
+    current = current_version(connection, name)
+    if current and current.origin and current.origin.sha256 not in tables:
+        raise TableChangedError(
+            f"{name} changed to version {current.version} meanwhile, whose rows are not those that "
+            "this started from; no version was made, so send it again"
+        )
+
+
+def _table(spec: dict[str, Any]) -> str:
+    return _REVISION.validate_python(spec["data"]).sha256
 
 
 def require_stored(connection: Connection, name: str, number: int, first_file: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, Row, func, select, update
 
-from separatrix.app.errors import DamagedError, NotFoundError
+from separatrix.app.errors import ConflictError, DamagedError, NotFoundError
 from separatrix.app.store.blobs import Blob
 from separatrix.app.store.database import Database
 from separatrix.app.store.schema import models, versions
@@ -102,17 +102,32 @@ class Registry:
         return (_version(row), Blob.of(row)) if row else None
 
     def current_version(self, name: str) -> Version | None:
-        """The live version or, if none is, the newest."""
-        current = func.coalesce(models.c.live_version, versions.c.version) == versions.c.version
         with self._database.reading() as connection:
-            found = find_versions(connection, (versions.c.name == name) & current, limit=1)
-        return found[0] if found else None
+            return current_version(connection, name)
+
+    def was_kept_back(self, name: str, number: int) -> bool:
+        """Whether it was refused service, for another reason than `promote=false`, and still is."""
+        with self._database.reading() as connection:
+            reason = connection.scalar(select(versions.c.held_back).where(is_version(name, number)))
+        return bool(reason and reason["code"] != "not_promoted")
 
     def live_origins(self) -> dict[str, Origin]:
         query = select(versions.c.name, versions.c.card).join(models)
         with self._database.reading() as connection:
             rows = connection.execute(query.where(versions.c.version == models.c.live_version))
             return {name: Origin.model_validate(card["origin"]) for name, card in rows}
+
+
+def current_version(connection: Connection, name: str) -> Version | None:
+    """The live version or, if none is, the newest."""
+    current = func.coalesce(models.c.live_version, versions.c.version) == versions.c.version
+    found = find_versions(connection, (versions.c.name == name) & current, limit=1)
+    return found[0] if found else None
+
+
+def require_not_deleted(connection: Connection, name: str, since: float) -> None:
+    if connection.scalar(select(models.c.deleted_at > since).where(models.c.name == name)):
+        raise ConflictError(f"{name} was deleted while this request was under way")
 
 
 def change_model(connection: Connection, name: str, /, **values: object) -> None:

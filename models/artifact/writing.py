@@ -2,8 +2,6 @@
 
 import csv
 import io
-import math
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +11,7 @@ from separatrix.models.arrays import Floats
 from separatrix.models.artifact.explanation import as_reason
 from separatrix.models.artifact.prediction import Prediction
 from separatrix.models.names import apart_from, are_booleans
-from separatrix.models.numbers import parse_number
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-_NEGATIVE_AMOUNT = re.compile(r"-[0-9][0-9.,]*%?")
+from separatrix.models.tables.cells import escape_formula
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +64,7 @@ def as_csv(prediction: Prediction, wanted: Wanted) -> str:
     ids = prediction.batch.ids
     columns[:0] = zip(apart_from(list(ids), dict(columns)), ids.values(), strict=True)
     file = io.StringIO()
-    escaped = ([_escape_formula(cell) for cell in (name, *cells)] for name, cells in columns)
+    escaped = ([escape_formula(cell) for cell in (name, *cells)] for name, cells in columns)
     csv.writer(file).writerows(zip(*escaped, strict=True))
     return file.getvalue()
 
@@ -88,11 +83,3 @@ def _warnings_by_row(prediction: Prediction) -> list[str]:
         for row in warning.rows.tolist():
             by_row.setdefault(row, []).append(warning.cause)
     return ["; ".join(by_row.get(row, ())) for row in range(len(prediction.indices))]
-
-
-def _escape_formula(cell: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS):
-        is_number = cell == cell.strip() and math.isfinite(parse_number(cell))
-        return cell if is_number or _NEGATIVE_AMOUNT.fullmatch(cell) else "'" + cell
-    return cell

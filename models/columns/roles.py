@@ -11,7 +11,7 @@ from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import column_matcher, find_column
 from separatrix.models.messages import Notice, setting
-from separatrix.models.recipe import ColumnOptions
+from separatrix.models.recipe import Recipe
 from separatrix.models.records import Label
 from separatrix.models.tables.table import Table
 from separatrix.models.tables.times import Order
@@ -65,11 +65,13 @@ class Roles:
     earlier_orders: dict[str, Order] = field(default_factory=dict)
     group: str | None = None
     time: str | None = None
+    key: str | None = None
+    window: str | None = None
     earlier_classes: list[Label] = field(default_factory=list)
 
     def named(self) -> set[str]:
         """The columns that an option or the previous version says something of."""
-        return {self.target, *self.earlier, *filter(None, (self.group, self.time))}.union(
+        return {self.target, *self.earlier, *filter(None, (self.group, self.time, self.key))}.union(
             *(getattr(self, each) for each in COLUMN_LISTS)
         )
 
@@ -81,7 +83,7 @@ class Roles:
 
 
 def assign_roles(
-    table: Table, summaries: list[ColumnSummary], options: ColumnOptions, previous: Previous | None
+    table: Table, summaries: list[ColumnSummary], options: Recipe, previous: Previous | None
 ) -> Roles:
     """What the options say, over whatever the previous version said that still applies."""
     names = [column.name for column in table.columns]
@@ -119,7 +121,7 @@ def assign_roles(
             earlier.pop(name, None)
     earlier_ids = present(origin.id_columns) if origin and not origin.ids else []
     keys: dict[str, str | None] = {}
-    for option in ("group", "time"):
+    for option in ("group", "time", "key"):
         reference, inherited = getattr(options, option), getattr(origin, option, None)
         if reference is None and inherited and not present([inherited]):
             message = (
@@ -130,6 +132,8 @@ def assign_roles(
         if len(found) > 1 or target in found:
             raise InvalidInputError.at([option], f"{option} must be one column, and not the target")
         keys[option] = next(iter(found), None)
+    if options.window and not keys["time"]:
+        raise InvalidInputError.at(["window"], "window needs time, the column that it is a span of")
     inherits = origin and options.day_first is None
     return Roles(
         target,
@@ -140,6 +144,8 @@ def assign_roles(
         day_first=origin.day_first if origin and inherits else options.day_first,
         group=keys["group"],
         time=keys["time"],
+        key=keys["key"],
+        window=options.window,
         earlier_orders=previous.date_orders if previous else {},
         earlier_classes=previous.classes if previous else [],
     )

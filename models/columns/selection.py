@@ -53,6 +53,8 @@ def choose_use(column: Column, summary: ColumnSummary, roles: Roles) -> Use:
             return Use(summary, None, f"listed in {option}")
     if name == roles.group and name not in roles.keep:
         return Use(summary, None, "the group")
+    if name == roles.key and name not in roles.keep:
+        return Use(summary, None, "the key")
     if name in roles.categorical:
         return Use(summary, "category", "listed in categorical")
     if name in roles.text:
@@ -84,7 +86,7 @@ def id_columns(uses: list[Use], roles: Roles) -> list[str]:
         for use in left_out
         if (
             keys.get(use.name, 0) >= enough
-            or use.name in roles.earlier_ids
+            or use.name in (roles.key, *roles.earlier_ids)
             or (use.summary.role != "sparse" and is_id_like(use.name))
         )
     ]

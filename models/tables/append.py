@@ -1,43 +1,159 @@
-"""One table's rows followed by another's, as a new file."""
+"""A table that grows. Each appended file is stored once, typed, and joined on when it is read.
 
-import csv
-import io
+A part is Parquet with the first table's columns, in no file's dialect: numbers are numbers, and
+anything else is text with decimal points, ISO dates and nulls for gaps. A part of a LIBSVM table is
+LIBSVM. PyArrow is imported late, since most tables have no parts.
+"""
+
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from separatrix.models.arrays import Floats
+from separatrix.models.numbers import parse_number
+from separatrix.models.tables.formats.parquet import UNTYPED, read_arrow
+from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.options import ReadOptions
-from separatrix.models.tables.table import Column, Table
+from separatrix.models.tables.read import read_table
+from separatrix.models.tables.table import EXACT_FLOATS, Column, Table
+from separatrix.models.tables.times import Order, parse_time, possible_orders
 
 
-def as_csv(
-    names: Sequence[str], parts: Sequence[tuple[Table, Sequence[Column | None]]]
-) -> tuple[bytes, ReadOptions]:
-    """Each part is a table, with its column for each name or None. Also gives how to read it."""
-    file = io.StringIO()
-    writer = csv.writer(file)
-    writer.writerow(names)
-    for table, columns in parts:
-        cells = [_cells(table, column) if column else [""] * table.n_rows for column in columns]
-        writer.writerows(zip(*cells, strict=True))
-    layout = {"header": True, "skip_rows": 0, "units_row": False, "skip_footer": 0}
-    reading = ReadOptions(format="csv", encoding="utf-8", separator=",", quote='"', decimal=".")
-    missing = parts[-1][0].reading.missing_values or parts[0][0].reading.missing_values
-    return file.getvalue().encode(), reading.using(**layout, missing_values=missing)
+@dataclass(frozen=True)
+class PartFile:
+    """With a `key`, only the last row that has each value of that column stays."""
+
+    path: Path
+    key: str | None = None
+
+    def cells(self) -> Any:
+        import pyarrow.parquet
+
+        with pyarrow.parquet.ParquetFile(self.path) as file:
+            return file.read(use_threads=False)
 
 
-def _cells(table: Table, column: Column) -> list[str]:
-    """As typed, but with gaps empty and with decimal points, since the two files may differ."""
+def with_parts(first: Table, parts: Sequence[PartFile], limits: Limits) -> Table:
+    """The rows of `first` and of each part, but for those that a later one replaces."""
+    if not parts:
+        return first
+    if first.sparse:
+        content = libsvm_of(first, first) + b"".join(part.path.read_bytes() for part in parts)
+        reading = ReadOptions(format="libsvm", zero_based=bool(first.reading.zero_based))
+        return read_table(content, reading, limits)
+    import pyarrow as pa
+
+    from separatrix.models.tables.arrow import take
+
+    added = [part.cells() for part in parts]
+    ends = np.cumsum([first.n_rows, *(each.num_rows for each in added)])
+    arrays = [
+        _one_type(first, column, [each.column(index) for each in added])
+        for index, column in enumerate(first.columns)
+    ]
+    fields = [
+        pa.field(column.name, array.type, metadata=None if _is_typed(column, array) else UNTYPED)
+        for column, array in zip(first.columns, arrays, strict=True)
+    ]
+    whole = pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+    is_kept = np.ones(whole.num_rows, bool)
+    for key, end in {part.key: end for part, end in zip(parts, ends[1:], strict=True)}.items():
+        if key:
+            is_kept[:end] &= _is_last(whole.column(key)[:end])
+    if not is_kept.all():
+        whole = take(whole, np.flatnonzero(is_kept))
+    table = read_arrow(whole, ReadOptions(missing_values=first.reading.missing_values), limits)
+    columns = [
+        replace(old, kind=new.kind, _numbers=new.numbers, _text=new.text, unit=old.unit or new.unit)
+        for old, new in zip(first.columns, table.columns, strict=True)
+    ]
+    return replace(
+        table, columns=columns, reading=first.reading, named=first.named, target=first.target
+    )
+
+
+def _one_type(first: Table, column: Column, added: list[Any]) -> Any:
+    """Numbers if every part has only numbers, and otherwise text."""
+    import pyarrow as pa
+
+    text = pa.large_string()
+    own = cells_of(first, column, as_numbers=all(each.type != text for each in added))
+    chunks = [own, *(chunk for each in added for chunk in each.chunks)]
+    types = {chunk.type for chunk in chunks}
+    common = next(each for each in (text, pa.float64(), pa.int64()) if each in types)
+    return pa.chunked_array([chunk.cast(common) for chunk in chunks], common)
+
+
+def _is_typed(column: Column, array: Any) -> bool:
+    """Digits that the first file declares to be text stay text."""
+    return str(array.type) != "large_string" or (column.declared and column.kind == "text")
+
+
+def _is_last(keys: Any) -> NDArray[np.bool_]:
+    """Whether no later row has this row's key. A gap is no key."""
+    values = keys.to_pylist()
+    last = {value: row for row, value in enumerate(values)}
+    return np.array([value is None or last[value] == row for row, value in enumerate(values)])
+
+
+def cells_of(table: Table, column: Column, as_numbers: bool, order: Order | None = None) -> Any:
+    """A column as an Arrow array, in no dialect. Dates that depend on `order` become ISO dates."""
+    from separatrix.models.tables.arrow import string_array
+
+    if as_numbers and column.kind in ("number", "empty"):
+        numbers, strays = column.numbers()
+        if not (len(strays) or (abs(numbers) >= EXACT_FLOATS).any()):
+            return number_array(numbers)
     text = column.text()
-    values = ["" if value in text.missing else value for value in text.values]
-    if table.reading.decimal != "." and any("," in value or "." in value for value in values):
-        numbers, by_code = column.numbers()[0], np.full(len(values) + 1, np.nan)
-        by_code[text.codes] = numbers
-        for code in np.flatnonzero(~np.isnan(by_code[:-1])).tolist():
-            if "," in values[code] or "." in values[code]:
-                values[code] = f"{by_code[code].item()!r} {column.unit}".rstrip()
-    cells: list[str] = np.array([*values, ""], object)[text.codes].tolist()
-    return cells
+    values = _with_decimal_points(column) if table.reading.decimal != "." else text.values
+    if order:
+        values = [_in_iso(value, order) for value in values]
+    is_gap = np.array([*(value in text.missing for value in text.values), True])[text.codes]
+    return string_array(values).take(number_array(np.where(is_gap, np.nan, text.codes)))
+
+
+def number_array(numbers: Floats) -> Any:
+    """Integers if they are all whole, with nulls for gaps."""
+    import pyarrow as pa
+
+    filled = np.nan_to_num(numbers)
+    is_whole = not (filled % 1).any()
+    is_valid = np.packbits(~np.isnan(numbers), bitorder="little")
+    buffers = [pa.py_buffer(is_valid), pa.py_buffer(filled.astype(np.int64 if is_whole else float))]
+    return pa.Array.from_buffers(pa.int64() if is_whole else pa.float64(), len(numbers), buffers)
+
+
+def _with_decimal_points(column: Column) -> list[str]:
+    text = column.text()
+    if not any("," in value or "." in value for value in text.values):
+        return text.values
+    by_code = np.full(len(text.values) + 1, np.nan)
+    by_code[text.codes] = column.numbers()[0]
+    return [
+        f"{number!r} {column.unit}".rstrip()
+        if ("," in value or "." in value)
+        and not math.isnan(number)
+        and number != parse_number(value)
+        else value
+        for value, number in zip(text.values, by_code[:-1].tolist(), strict=True)
+    ]
+
+
+def _in_iso(value: str, order: Order) -> str:
+    if not (possible_orders([value]) and (moment := parse_time(value, order))):
+        return value
+    return moment.isoformat(" ").removesuffix(" 00:00:00")
+
+
+def libsvm_of(table: Table, like: Table) -> bytes:
+    """A LIBSVM table's rows, with indices that start where those of `like` do."""
+    lines = libsvm_lines(table, bool(like.reading.zero_based))
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def libsvm_lines(table: Table, zero_based: bool) -> Iterator[str]:
@@ -45,7 +161,8 @@ def libsvm_lines(table: Table, zero_based: bool) -> Iterator[str]:
     assert table.stored
     matrix, labels = table.stored.matrix, ["0"] * table.n_rows
     if table.target:
-        labels = _cells(table, table.columns[-1])
+        text = table.columns[-1].text()
+        labels = [text.values[code] for code in text.codes.tolist()]
     indices = [int(name[1:]) - zero_based for name in table.stored.names]
     for row, label in enumerate(labels):
         own = slice(*matrix.indptr[row : row + 2])

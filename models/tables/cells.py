@@ -29,6 +29,8 @@ DEGREES = frozenset(
 )
 # Combining marks are among these, and NFKC turns the two letters into marks.
 _RUN_OF_MARKS = re.compile(r"((?:[^\w\0-\x7f]|[\uff9e\uff9f]){30})")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_NEGATIVE_AMOUNT = re.compile(r"-[0-9][0-9.,]*%?")
 
 
 def normalized(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
@@ -77,3 +79,11 @@ def has_meaning_among(spelling: str, values: Collection[str]) -> bool:
     if spelling.lower() in ("none", "nil"):
         return not DEGREES.isdisjoint(map(str.lower, values))
     return spelling[0] in "-\u2013\u2014" and ("+" in values or "++" in values)
+
+
+def escape_formula(cell: object) -> object:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS):
+        is_number = cell == cell.strip() and math.isfinite(parse_number(cell))
+        return cell if is_number or _NEGATIVE_AMOUNT.fullmatch(cell) else "'" + cell
+    return cell

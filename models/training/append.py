@@ -1,37 +1,225 @@
 """Adding the rows of a new table to those that a model was trained on."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from separatrix.models.artifact.card import Card
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.features.matching import match_columns
-from separatrix.models.messages import Notice
-from separatrix.models.tables.append import as_csv, libsvm_lines
+from separatrix.models.features.matching import canonical, find_column, match_columns
+from separatrix.models.messages import Notice, setting
+from separatrix.models.recipe import Recipe
+from separatrix.models.tables.append import (
+    PartFile,
+    cells_of,
+    libsvm_of,
+    number_array,
+    with_parts,
+)
 from separatrix.models.tables.limits import Limits
-from separatrix.models.tables.options import ReadOptions
-from separatrix.models.tables.table import Table
-from separatrix.models.wording import listed
+from separatrix.models.tables.table import Column, Table
+from separatrix.models.tables.times import Order, possible_orders
+from separatrix.models.training.subset import require_distinct_keys
+from separatrix.models.wording import listed, quoted
 
 
-def appended(
-    old: Table, new: Table, needed: set[str], limits: Limits
-) -> tuple[bytes, ReadOptions, list[Notice]]:
-    """A file of both tables' rows, and how to read it. `new` must have the `needed` columns."""
-    if old.sparse or new.sparse:
-        if not (old.sparse and new.sparse and new.target):
-            message = "append needs both tables to be LIBSVM with labels, or neither"
-            raise InvalidInputError.at(["append"], message)
-        zero_based = bool(old.reading.zero_based)
-        lines = (line + "\n" for table in (old, new) for line in libsvm_lines(table, zero_based))
-        return "".join(lines).encode(), ReadOptions(format="libsvm", zero_based=zero_based), []
-    names, given = ([column.name for column in table.columns] for table in (old, new))
-    limits.check_shape(old.n_rows + new.n_rows, len(names))
-    if not new.named and len(given) == len(names):
-        given = names
-    try:
-        found = match_columns(names, given, set(names) - needed)
-    except InvalidInputError as error:
-        raise error.adding("rows to append need the columns that the model learns from") from None
-    columns = [None if index is None else new.columns[index] for index in found]
-    warnings = list(new.notices)
-    if extra := [name for index, name in enumerate(given) if index not in found]:
-        message = f"the model's table has no {listed(extra, 5)}, so that was not appended"
-        warnings.append(Notice(code="extra_columns", message=message))
-    return *as_csv(names, [(old, old.columns), (new, columns)]), warnings
+@dataclass(frozen=True)
+class Appended:
+    part: PartFile | None
+    """None if the table has these rows already."""
+    warnings: list[Notice]
+
+
+def write_part(
+    first: Table,
+    parts: Sequence[PartFile],
+    new: Table,
+    card: Card,
+    recipe: Recipe,
+    limits: Limits,
+    file: Path,
+) -> Appended:
+    """Write `new` as the next part of the table that the model of this card was trained on."""
+    if first.sparse or new.sparse:
+        return _write_libsvm(first, parts, new, file)
+    import pyarrow.parquet
+
+    old = with_parts(first, parts, limits)
+    typing = _Typing(old, card, recipe)
+    columns, warnings = typing.match(new)
+    cells = typing.typed(new, columns)
+    pyarrow.parquet.write_table(cells, file, compression="zstd")
+    earlier = [part.cells() for part in parts]
+    # The whole table counts too, since it may have been downloaded and sent back.
+    tables = [table for table in (first, old) if table.n_rows == new.n_rows]
+    earlier += [typing.typed(table, table.columns) for table in tables]
+    is_repeat = any(_has_same_rows(cells, each) for each in earlier)
+    if not typing.key:
+        if is_repeat:
+            return _nothing_new(new)
+        return Appended(PartFile(file), warnings + _repeated_identifiers(first, old, columns, card))
+    for table in (first, new):
+        key = (first.columns if table is first else columns)[typing.names.index(typing.key)]
+        assert key
+        require_distinct_keys(table, key)
+    part = PartFile(file, typing.key)
+    after = with_parts(first, [*parts, part], limits)
+    if after.n_rows == old.n_rows and _has_same_rows(
+        *(typing.typed(table, table.columns) for table in (old, after))
+    ):
+        return _nothing_new(new)
+    if replaced := old.n_rows + new.n_rows - after.n_rows:
+        cause = f"{replaced:,} earlier rows were replaced by later ones with their {typing.key}"
+        warnings.append(Notice.of("rows_replaced", cause, column=typing.key, rows=replaced))
+    return Appended(part, warnings)
+
+
+class _Typing:
+    """Gives a table's cells the columns and the types of the model's own table."""
+
+    def __init__(self, old: Table, card: Card, recipe: Recipe) -> None:
+        previous = card.as_previous()
+        assert previous
+        self._old, self._day_first = old, recipe.day_first
+        self._orders, origin = previous.date_orders, previous.origin
+        self.names = [column.name for column in old.columns]
+        named = {
+            option: self.names[find_column(self.names, reference, option)]
+            for option in ("group", "time", "key")
+            if (reference := _given_or_inherited(recipe, origin, option))
+        }
+        self.key = named.get("key")
+        self._needed = {origin.target, *named.values(), *(f.name for f in card.features)}
+        # As numbers, the categories 1.1 and 1.10 would be one.
+        self._as_text = {origin.target, *(f.name for f in card.features if f.kind == "category")}
+
+    def match(self, new: Table) -> tuple[list[Column | None], list[Notice]]:
+        """The new table's column for each of the old one's."""
+        given = [column.name for column in new.columns]
+        if not new.named and len(given) == len(self.names):
+            given = self.names
+        try:
+            found = match_columns(self.names, given, set(self.names) - self._needed)
+        except InvalidInputError as error:
+            hint = "rows to append need the model's features and target, and any group, time or key"
+            raise error.adding(hint) from None
+        warnings, used = list(new.notices), set(found)
+        if extra := [name for index, name in enumerate(given) if index not in used]:
+            cause = f"the model's table has no {listed(extra, 5)}, so that was not appended"
+            warnings.append(Notice.of("extra_columns", cause, columns=extra))
+        return [None if index is None else new.columns[index] for index in found], warnings
+
+    def typed(self, table: Table, columns: Sequence[Column | None]) -> Any:
+        import pyarrow as pa
+
+        pairs = list(zip(self._old.columns, columns, strict=True))
+        orders = {
+            old.name: possible_orders(new.text().values)
+            for old, new in pairs
+            if new and (old.kind == "date" or new.kind == "date" or old.name in self._orders)
+        }
+        shown = {each[0] for each in orders.values() if each and len(each) == 1}
+        arrays = [
+            self._cells(table, old, new, self._order(old, orders.get(old.name), shown))
+            for old, new in pairs
+        ]
+        return pa.Table.from_arrays(arrays, self.names)
+
+    def _cells(self, table: Table, old: Column, new: Column | None, order: Order | None) -> Any:
+        if new is None:
+            return number_array(np.full(table.n_rows, np.nan))
+        if old.is_duration:
+            new = new.as_duration()
+        if old.unit and new.unit not in ("", old.unit) and old.name in self._needed:
+            cause = (
+                f"{old.name} is in {quoted(new.unit)}, and the model's table has it in "
+                f"{quoted(old.unit)}; convert it first"
+            )
+            raise InvalidInputError.at(["file", old.name], cause)
+        own_gaps = new.text().missing if old.kind == "text" else ()
+        if own_gaps and (words := {*old.text().values} - old.text().missing) & own_gaps:
+            # A few rows may not show that NA is a region.
+            new = new.with_text(replace(new.text(), missing=new.text().missing - words))
+        as_numbers = old.kind in ("number", "empty") and old.name not in self._as_text
+        return cells_of(table, new, as_numbers, order)
+
+    def _order(self, old: Column, possible: list[Order] | None, shown: set[Order]) -> Order | None:
+        """A column's own dates decide, then the option, the file's others, and the model's."""
+        if not possible or len(possible) == 1:
+            return possible[0] if possible else None
+        hints: list[Order | None] = [
+            *(shown if len(shown) == 1 else ()),
+            self._orders.get(old.name),
+        ]
+        if self._day_first is not None:
+            hints.insert(0, "dmy" if self._day_first else "mdy")
+        if len(before := possible_orders(old.text().values) or ()) == 1:
+            hints += before
+        order = next((hint for hint in hints if hint in possible), None)
+        if order is None and old.name in self._needed:
+            cause = f"no date in {old.name} shows whether the day or the month comes first"
+            raise InvalidInputError.at(["day_first"], cause, setting("day_first"))
+        return order
+
+
+def _given_or_inherited(recipe: Recipe, origin: object, option: str) -> str | int | None:
+    given: str | int | None = getattr(recipe, option)
+    if given is None:
+        return getattr(origin, option, None)
+    return given.strip(", ") if isinstance(given, str) else given
+
+
+def _has_same_rows(one: Any, other: Any) -> bool:
+    """In any order."""
+    import pyarrow as pa
+
+    if one.num_rows != other.num_rows:
+        return False
+    as_text = pa.schema([(name, pa.large_string()) for name in one.column_names])
+    by_all = [(index, "ascending") for index in range(one.num_columns)]
+    return bool(one.cast(as_text).sort_by(by_all).equals(other.cast(as_text).sort_by(by_all)))
+
+
+def _nothing_new(new: Table) -> Appended:
+    cause = f"the table already has these {new.n_rows:,} rows, so nothing was added"
+    return Appended(None, [Notice.of("already_appended", cause, rows=new.n_rows)])
+
+
+def _repeated_identifiers(
+    first: Table, old: Table, columns: Sequence[Column | None], card: Card
+) -> list[Notice]:
+    """About the first column that names each row once in a file, and now has a name twice."""
+    assert card.origin
+    for base, before, new in zip(first.columns, old.columns, columns, strict=True):
+        if not new or base.is_index or base.name not in card.origin.id_columns:
+            continue
+        given = _identifiers(new)
+        is_key = len(given) == len(new.text().codes) and base.n_distinct() == first.n_rows
+        if is_key and (repeated := sorted(given & _identifiers(before))):
+            cause = (
+                f"the table already had the {base.name} of {len(repeated):,} appended rows "
+                f"({listed(repeated, 3)}), and now has both rows"
+            )
+            remedy = setting("key", base.name, "and send them again, if they are corrections")
+            context = {"column": base.name, "rows": len(repeated)}
+            return [Notice.of("repeated_identifiers", cause, remedy, **context)]
+    return []
+
+
+def _identifiers(column: Column) -> set[str]:
+    text = column.text()
+    return {canonical(value) for value in text.values if value not in text.missing}
+
+
+def _write_libsvm(first: Table, parts: Sequence[PartFile], new: Table, file: Path) -> Appended:
+    if not (first.sparse and new.sparse and new.target):
+        cause = "append needs both tables to be LIBSVM with labels, or neither"
+        raise InvalidInputError.at(["append"], cause)
+    content = libsvm_of(new, first)
+    if content in (libsvm_of(first, first), *(part.path.read_bytes() for part in parts)):
+        return _nothing_new(new)
+    file.write_bytes(content)
+    return Appended(PartFile(file), [])

@@ -35,6 +35,7 @@ from separatrix.models.tables.sparse import joined
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.tables.times import Order
 from separatrix.models.training.keys import Keys, SplitKey, split_keys, splitter_of
+from separatrix.models.training.subset import require_distinct_keys, rows_in_window, with_rows
 from separatrix.models.training.trials import Reading, settle_readings
 from separatrix.models.wording import count_rows, listed, quoted
 
@@ -104,6 +105,15 @@ def prepare(
 ) -> TrainingData:
     """Encode the target and the features, as prediction will."""
     columns = {column.name: column for column in joined(table, roles.named())}
+    if roles.key:
+        require_distinct_keys(table, columns[roles.key])
+    if roles.window:
+        rows = rows_in_window(columns, summaries, roles)
+        try:
+            data = prepare(with_rows(table, rows), [], replace(roles, window=None), limits)
+        except InvalidInputError as error:
+            raise error.adding(f"the window has {len(rows):,} of {table.n_rows:,} rows") from None
+        return replace(data, table_rows=rows[data.table_rows])
     known = {summary.name: summary for summary in summaries}
     summaries = [known.get(name) or summarise(table, column) for name, column in columns.items()]
     limits.check_shape(table.n_rows, 0, cells=table.n_rows * len(columns))

@@ -21,6 +21,7 @@ from separatrix.models.features.samples import Samples
 from separatrix.models.messages import Notice
 from separatrix.models.splits import RANDOM, Splitter
 from separatrix.models.tables.table import Column, Table, Text
+from separatrix.models.tables.times import Order
 from separatrix.models.wording import count_rows, listed, quoted
 
 MIN_ENTITIES = 10
@@ -74,21 +75,21 @@ def split_keys(
     if roles.time not in orders and roles.time in [column.name for column in dates]:
         cause = f"time: {roles.time} may be day-first or month-first"
         raise InvalidInputError.at(["day_first"], cause, *DAY_FIRST_OR_NOT)
-
-    def times(name: str) -> Floats:
-        if name not in orders:
-            return columns[name].numbers()[0]
-        feature = DateFeature.of(columns[name], Hints(order=orders[name]))
-        return feature.encode_column(columns[name])[0]
-
     if roles.time:
-        values = times(roles.time)
+        values = times_of(columns[roles.time], orders)
         keys[SplitKey("time", roles.time)] = values[rows]
         return keys, _check_times(roles.time, values, others)
     for name in list(orders)[: 1 if is_long else MAX_SUSPECTS["time"]]:
-        if has_days(values := times(name)[rows]):
+        if has_days(values := times_of(columns[name], orders)[rows]):
             keys[SplitKey("time", name, name not in roles.keep)] = values
     return keys, []
+
+
+def times_of(column: Column, orders: dict[str, Order | None]) -> Floats:
+    """Seconds since 1970 for the dates, which are the columns in `orders`; otherwise numbers."""
+    if column.name not in orders:
+        return column.numbers()[0]
+    return DateFeature.of(column, Hints(order=orders[column.name])).encode_column(column)[0]
 
 
 def has_days(moments: Floats) -> bool:

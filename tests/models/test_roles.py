@@ -10,7 +10,7 @@ from separatrix.models.artifact.card import Card
 from separatrix.models.columns.roles import assign_roles
 from separatrix.models.columns.survey import ColumnSummary, survey
 from separatrix.models.errors import InvalidInputError, TooLargeError
-from separatrix.models.recipe import ColumnOptions
+from separatrix.models.recipe import Recipe
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
 from separatrix.models.training import train_model
@@ -46,7 +46,7 @@ def file_of(**values):
 def prepared(file, previous=None, limits=None, **options):
     table = read_table(file)
     summaries = survey(table)
-    roles = assign_roles(table, summaries, ColumnOptions(**{"target": "y"} | options), previous)
+    roles = assign_roles(table, summaries, Recipe(**{"target": "y"} | options), previous)
     return prepare(table, summaries, roles, limits or Limits())
 
 

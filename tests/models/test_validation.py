@@ -22,7 +22,7 @@ from separatrix.models.evaluation.intervals import score_interval
 from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.evaluation.thresholds import Thresholded, outcome_from_curve
 from separatrix.models.features.fingerprints import fingerprints
-from separatrix.models.recipe import ColumnOptions, ThresholdOptions
+from separatrix.models.recipe import Recipe, ThresholdOptions
 from separatrix.models.splits import Splitter, choose_validation
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
@@ -239,7 +239,7 @@ def test_no_quality_table_is_suspected_of_needing_a_group_or_a_time(shared_data)
     assert len(files) == 12
     for table in map(read_table, files):
         summaries = survey(table)
-        roles = assign_roles(table, summaries, ColumnOptions(target="last"), None)
+        roles = assign_roles(table, summaries, Recipe(target="last"), None)
         assert prepare(table, summaries, roles, Limits()).suspects == {}
 
 

@@ -1,11 +1,15 @@
 """/datasets."""
 
 import asyncio
-from typing import Annotated
+import os
+from collections.abc import Iterator
+from functools import partial
+from typing import IO, Annotated
 
 from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field
 from starlette.requests import Request
+from starlette.responses import StreamingResponse
 
 from separatrix.app.api.body import RequestBody
 from separatrix.app.api.context import service_of
@@ -14,12 +18,19 @@ from separatrix.app.api.openapi import TABLE_EXAMPLE, request_body
 from separatrix.app.api.paging import Limit, Offset, Page
 from separatrix.app.api.strict import options_of
 from separatrix.app.jobs.submit import Upload
+from separatrix.app.settings import MB
+from separatrix.app.store.tables import export, files_of
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.fields import Name
+from separatrix.models.tables.export import ExportFormat
 from separatrix.models.tables.options import ReadOptions
 from separatrix.schemas.records import Dataset, DatasetId
 
 router = APIRouter(tags=["Data sets"])
+
+DatasetName = Annotated[str, Path(openapi_examples={"iris": {"value": "iris"}})]
+RevisionQuery = Annotated[int | None, Query(ge=1, description="Default: the newest.")]
+_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 
 class UploadRequest(ReadOptions):
@@ -62,8 +73,8 @@ def list_datasets(request: Request, limit: Limit = 100, offset: Offset = 0) -> D
 @router.get("/datasets/{name}")
 def get_dataset(
     request: Request,
-    name: Annotated[str, Path(openapi_examples={"iris": {"value": "iris"}})],
-    revision: Annotated[int | None, Query(ge=1, description="Default: the newest.")] = None,
+    name: DatasetName,
+    revision: RevisionQuery = None,
     for_model: Annotated[
         Name | None, Query(description="Instead, the revision that retraining this model takes.")
     ] = None,
@@ -74,6 +85,37 @@ def get_dataset(
     if earlier and earlier.origin and earlier.origin.dataset == name:
         revision = store.datasets.latest_for(earlier.name, earlier.origin).number
     return store.datasets.get(name, revision)
+
+
+@router.get(
+    "/datasets/{name}/rows",
+    response_class=StreamingResponse,
+    responses={200: {"content": {kind: {} for kind in _MEDIA_TYPES.values()}}},
+)
+async def download_dataset(
+    request: Request,
+    name: DatasetName,
+    revision: RevisionQuery = None,
+    format: ExportFormat = "csv",
+) -> StreamingResponse:
+    """Its rows, with those that were appended. In CSV, a formula gets an apostrophe in front."""
+    service = service_of(request)
+    stored = await asyncio.to_thread(service.store.datasets.revision, name, revision)
+    with service.helpers.admission(), service.store.scratch.subfolder() as folder:
+        files = await asyncio.to_thread(files_of, stored, service.store.blobs)
+        work = partial(export, files, format, service.settings.table_limits(), folder / "rows")
+        await while_caller_waits(request, service.helpers.run(work))
+        file = (folder / "rows").open("rb")  # It can still be read once its folder is gone.
+    headers = {
+        "Content-Disposition": f'attachment; filename="{name}-{stored.number}.{format}"',
+        "Content-Length": str(os.fstat(file.fileno()).st_size),
+    }
+    return StreamingResponse(_pieces(file), 200, headers, _MEDIA_TYPES[format])
+
+
+def _pieces(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        yield from iter(partial(file.read, MB), b"")
 
 
 @router.delete(

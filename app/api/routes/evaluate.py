@@ -21,6 +21,7 @@ from separatrix.app.inference.evaluating import LabelledTable, VersionAndData, c
 from separatrix.app.inference.model import Cost
 from separatrix.app.inference.request import PredictOptions
 from separatrix.app.service import Service
+from separatrix.app.store.tables import TableFiles
 from separatrix.app.workers.pool import bytes_of, is_heavy
 from separatrix.models.artifact.prediction import ScoringOptions
 from separatrix.models.errors import InvalidInputError
@@ -128,8 +129,8 @@ async def _labelled_table(
     if payload.is_table == (options.dataset is not None):
         raise InvalidInputError.at(["file"], "send either a labelled table or dataset")
     if options.dataset is None:
-        return LabelledTable(payload.content, options, options.target, options)
-    return LabelledTable(*await service.submitter.open(options.dataset), options.target, options)
+        return LabelledTable(TableFiles(payload.content, options), options.target, options)
+    return LabelledTable(await service.submitter.open(options.dataset), options.target, options)
 
 
 async def _with_data(service: Service, name: str, number: int | None) -> VersionAndData:
@@ -149,8 +150,9 @@ async def _run(
     models = [await service.executor.load(each.version) for each in versions]
     needs_helper = (
         any(each.data for each in versions)
-        or is_heavy(table.source)
-        or any(model.cost(bytes_of(table.source)) is Cost.HEAVY for model in models)
+        or table.files.parts
+        or is_heavy(table.files.source)
+        or any(model.cost(bytes_of(table.files.source)) is Cost.HEAVY for model in models)
     )
     run = service.helpers.run if needs_helper else asyncio.to_thread
     return await while_caller_waits(request, run(work))

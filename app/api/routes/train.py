@@ -82,12 +82,13 @@ async def train(request: Request) -> Response:
     """
     service = service_of(request)
     # Before the upload is received and stored.
-    await asyncio.to_thread(service.store.jobs.require_room)
+    began = await asyncio.to_thread(service.store.jobs.require_room)
     async with RequestBody(request) as payload:
         options = _options(payload, TrainRequest)
         plan = service.submitter.plan(options, _upload(payload, options))
         spec = await while_caller_waits(request, plan)
-    return await _run(request, spec)
+    job_id = await asyncio.to_thread(service.store.jobs.submit, spec.model_dump(mode="json"), began)
+    return await _reply(request, job_id, spec)
 
 
 @router.post(
@@ -101,12 +102,12 @@ async def train(request: Request) -> Response:
 async def retrain(request: Request, name: ModelName) -> Response:
     """Train again with a version's whole recipe, and go live unless the result is worse."""
     service = service_of(request)
-    await asyncio.to_thread(service.store.jobs.require_room)
+    began = await asyncio.to_thread(service.store.jobs.require_room)
     async with RequestBody(request) as payload:
         options = _options(payload, RetrainRequest)
-        plan = service.retrainer.plan(name, options, _upload(payload, options))
-        spec = await while_caller_waits(request, plan)
-    return await _run(request, spec)
+        queuing = service.retrainer.submit(name, options, _upload(payload, options), began)
+        job_id, spec = await while_caller_waits(request, queuing)
+    return await _reply(request, job_id, spec)
 
 
 def _upload(payload: Payload, options: TrainRequest) -> Upload | None:
@@ -116,9 +117,8 @@ def _upload(payload: Payload, options: TrainRequest) -> Upload | None:
     return Upload(payload.content, payload.filename) if payload.is_table else None
 
 
-async def _run(request: Request, spec: JobSpec) -> Response:
+async def _reply(request: Request, job_id: str, spec: JobSpec) -> Response:
     service, options = service_of(request), spec.plans[0].request
-    job_id = await asyncio.to_thread(service.store.jobs.submit, spec.model_dump(mode="json"))
     wait = (options.tune_seconds or 0) + WAIT_SECONDS if options.wait is None else options.wait
     job = await while_caller_waits(request, service.wait_for(job_id, wait))
     location = {"Location": f"{request.scope['root_path']}/jobs/{job.id}"}
