@@ -47,7 +47,6 @@ def inheriting(request: TrainRequest, earlier: dict[str, Any], has_file: bool) -
     if not isinstance(request, RetrainRequest):
         dropped |= options_with(Trait.METHOD)
     else:
-        given.setdefault("promote", "unless_worse")
         if request.algorithm in PARAMS and request.algorithm != earlier.get("algorithm"):
             known = PARAMS[request.algorithm].model_fields
             params = {k: v for k, v in earlier.get("params", {}).items() if k in known}

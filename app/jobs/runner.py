@@ -17,11 +17,9 @@ from separatrix.app.errors import (
     as_service_error,
 )
 from separatrix.app.extras import require_extra
-from separatrix.app.inference.evaluating import VersionAndData
-from separatrix.app.inference.model import StoredVersion
 from separatrix.app.jobs.spec import JobSpec, Trained
-from separatrix.app.releases.gate import NewVersion, below_min_score
-from separatrix.app.releases.promoting import publish
+from separatrix.app.releases.promoting import NewVersion, publish
+from separatrix.app.releases.rivals import StoredRival
 from separatrix.app.settings import Settings
 from separatrix.app.store.jobs import Lease, LeaseLostError
 from separatrix.app.store.store import Store
@@ -107,7 +105,8 @@ class Runner:
     def _train(self, lease: Lease, spec: JobSpec, folder: Path) -> list[Trained]:
         from separatrix.app.jobs.training import run_job  # Late, so that the service starts sooner.
 
-        work = partial(run_job, spec, self._rivals(spec), folder, self._settings)
+        rivals = {plan.name: StoredRival.of(self._store, plan.name) for plan in spec.plans}
+        work = partial(run_job, spec, rivals, folder, self._settings)
         started = renewed = time.monotonic()
         progress = JobProgress(phase="starting", fraction=0)
 
@@ -125,28 +124,11 @@ class Runner:
 
         return self._supervisor.call(JOB, work, watch)
 
-    def _rivals(self, spec: JobSpec) -> dict[str, VersionAndData]:
-        rivals = {}
-        for plan in spec.plans:
-            compares = isinstance(plan.request.promote, str) or spec.holdout
-            if compares and (live := self._store.registry.live(plan.name)):
-                version, blob = live
-                stored = StoredVersion(plan.name, version.version, blob)
-                data = self._store.datasets.trained_on(version.origin) if version.origin else None
-                rivals[plan.name] = VersionAndData(stored, data)
-        return rivals
-
     def _publish(self, lease: Lease, spec: JobSpec, results: list[Trained]) -> None:
         files = [result.file for result in results]
         with self._renewing(lease), self._store.blobs.adding(files) as blobs:
             versions = [
-                NewVersion(
-                    plan.name,
-                    result.card,
-                    blob,
-                    plan.request.promote,
-                    below_min_score(plan.name, result.card, plan.request.min_score),
-                )
+                NewVersion(plan.name, blob, result.candidate)
                 for plan, result, blob in zip(spec.plans, results, blobs, strict=True)
             ]
             self._store.jobs.succeed(lease, partial(publish, results=versions))

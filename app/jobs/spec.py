@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from separatrix.app.releases.gate import Candidate
 from separatrix.app.store.revision import Revision
-from separatrix.models.artifact.card import Card
 from separatrix.models.columns.roles import Roles
 from separatrix.models.messages import Notice
 from separatrix.schemas.requests import TrainRequest
@@ -36,5 +36,5 @@ class JobSpec(BaseModel):
 
 @dataclass(frozen=True)
 class Trained:
-    card: Card
+    candidate: Candidate
     file: Path

@@ -12,6 +12,7 @@ from separatrix.app.errors import NotFoundError
 from separatrix.app.jobs.dry_run import DryRun, dry_run, iris_csv, summarise
 from separatrix.app.jobs.recipe import inheriting, reading_of, recorded_recipe
 from separatrix.app.jobs.spec import JobSpec, Plan
+from separatrix.app.releases.promoting import Releases
 from separatrix.app.settings import Settings
 from separatrix.app.store.revision import Revision
 from separatrix.app.store.scratch import scratch_root
@@ -124,6 +125,9 @@ class Submitter:
         holdout = await self.find(request.holdout) if request.holdout else None
         previous = earlier.origin if earlier else None
         plans = _plans(request, name)
+        releases = Releases(self._store.registry)
+        for plan in plans:
+            await asyncio.to_thread(releases.require_live, plan.name, request.expected_version)
 
         stored = None
         warnings: list[Notice] = []

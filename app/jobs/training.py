@@ -5,12 +5,14 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from separatrix.app.inference.evaluating import VersionAndData, read_stored
+from separatrix.app.inference.evaluating import read_stored
 from separatrix.app.jobs.spec import JobSpec, Trained
-from separatrix.app.releases.comparing import with_comparison
+from separatrix.app.releases.comparing import Findings
+from separatrix.app.releases.gate import Candidate
+from separatrix.app.releases.rivals import StoredRival
 from separatrix.app.settings import Settings
 from separatrix.app.store.scratch import scratch_root
-from separatrix.models.artifact import write_artifact
+from separatrix.models.artifact import Predictor, write_artifact
 from separatrix.models.columns.survey import survey
 from separatrix.models.parallel.processes import tell_parent
 from separatrix.models.progress import Progress
@@ -20,9 +22,9 @@ from separatrix.models.tuning import RunTasks, run_here
 
 
 def run_job(
-    spec: JobSpec, rivals: dict[str, VersionAndData], folder: Path, settings: Settings
+    spec: JobSpec, rivals: dict[str, StoredRival | None], folder: Path, settings: Settings
 ) -> list[Trained]:
-    """`rivals` has the live version of each model whose new one is to be compared with it."""
+    """`rivals` has the live version of each model, if it has one."""
     deadline = time.monotonic() + spec.time_limit
     tell_parent(("reading", 0.0))
     data, stored = _training_data(spec, settings), spec.data
@@ -34,11 +36,14 @@ def run_job(
         data = replace(data, origin=data.origin.model_copy(update=source | {"recipe": plan.recipe}))
         with _task_runner(settings) as run:
             artifact = fit_model(data, plan.request, deadline - time.monotonic(), step, run)
-        if plan.name in rivals:
+        findings, asked = Findings(), plan.request
+        if rival := rivals[plan.name]:
             step.part(1, 1, "comparing")(1)
-            card = with_comparison(artifact, rivals[plan.name], spec.data, spec.holdout, settings)
-            artifact = replace(artifact, card=card)
-        results.append(Trained(artifact.card, folder / f"{index}.zip"))
+            findings = rival.examine(Predictor(artifact), settings, spec.data, spec.holdout)
+        new = Candidate(
+            artifact.card, asked.promote, asked.min_score, asked.expected_version, findings
+        )
+        results.append(Trained(new, folder / f"{index}.zip"))
         with results[-1].file.open("wb") as file:
             write_artifact(artifact, file)
     return results

@@ -1,83 +1,137 @@
-"""Whether a new version goes live by itself."""
+"""The gate: whether a new version goes live by itself, however it was made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from separatrix.app.store.blobs import Blob
+from separatrix.app.releases.changes import Changes
+from separatrix.app.releases.comparing import Findings, compare_cards
+from separatrix.app.releases.objections import (
+    at_chance,
+    below_min_score,
+    missed_purpose,
+    unreachable_purpose,
+)
 from separatrix.models.artifact.card import Card
-from separatrix.models.artifact.contract import contract_changes
+from separatrix.models.evaluation.comparison import VersionComparison
 from separatrix.models.messages import Notice
+from separatrix.models.wording import listed
+from separatrix.schemas.records import Release, ReleaseReason
 from separatrix.schemas.requests import Promote
 
-AT_BASELINE = "no_better_than_baseline"
-NEW = "new"
-"""Stands for a version in its own comparison, until it has a number."""
+KEPT_OUT = "kept out of service: "
 
 
 @dataclass(frozen=True)
-class NewVersion:
-    """`promote` is None to go live only if callers of the live version would not break."""
+class Candidate:
+    """A new version, and what its request asks of the gate. `promote` None is `unless_worse`."""
 
-    name: str
     card: Card
-    blob: Blob
     promote: Promote = None
-    held_back: Notice | None = None
+    min_score: float | None = None
+    expected_version: int | None = None
+    findings: Findings = field(default_factory=Findings)
+    imported: bool = False
 
 
-def reason_to_hold(new: NewVersion, live_number: int | None, live: Card | None) -> Notice | None:
-    def held(code: str, why: str, remedy: str = "to serve it all the same,") -> Notice:
-        message = f"kept out of service: {why}; {remedy} PUT /models/{new.name}/live"
-        return Notice(code=code, message=message)
-
-    if new.promote is False:
-        return held("not_promoted", "promote=false asked for that", "to serve it,")
-    if new.promote is True or live is None:
-        return None
-    if changes := contract_changes(live, new.card):
-        why = f"beside live version {live_number}, {', and '.join(changes)}"
-        return held("schema_changed", why, "send promote=true, or")
-    if new.promote is None:
-        return None
-    comparison = new.card.comparison
-    if comparison is None or next(iter(comparison.scores)) != str(live_number):
-        why = f"it has not been compared with version {live_number}, which is live now"
-        return held("not_compared", why, f"POST /models/{new.name}/compare, and then")
-    if comparison.verdict == "worse":
-        return held("worse_than_live", f"it is worse: {comparison.describe()}")
-    # A broken file fools the comparison, since the live version fails on it too.
-    if is_at_baseline(new.card) and not is_at_baseline(live):
-        why = "it does no better than always answering the commonest class, unlike the live one"
-        return held("worse_than_live", f"{why}, so check the file; {comparison.describe()}")
-    if new.promote == "if_better" and comparison.verdict != "better":
-        return held("not_better", f"it is not clearly better: {comparison.describe()}")
-    return None
+@dataclass(frozen=True)
+class Live:
+    version: int
+    card: Card
 
 
-def is_at_baseline(card: Card) -> bool:
-    return any(warning.code == AT_BASELINE for warning in card.warnings)
+@dataclass(frozen=True)
+class Decision:
+    release: Release
+    comparison: VersionComparison | None = None
+    objection: Notice | None = None
+    """What the gate holds against the version, even where `promote` settled the matter."""
 
 
-def release_warnings(old_number: int, old: Card, new_number: int, new: Card) -> list[Notice]:
-    if not (changes := contract_changes(old, new)):
-        return []
-    message = (
-        f"callers of version {old_number} may break on version {new_number}: "
-        f"{', and '.join(changes)}"
+def decide(new: Candidate, live: Live | None) -> Decision:
+    """It is quick, since it runs in the transaction that adds the version."""
+    comparison, objection, reason, why = None, None, "first_version", "no other version was live"
+    if live:
+        comparison, objection, reason, why = _judge(new, live)
+    binding = _unexpected(new, live) or below_min_score(
+        new.card.metrics, new.card.metric, new.min_score
     )
-    return [Notice(code="callers_affected", message=message)]
+    objection = binding or objection
+    if objection and comparison and comparison.verdict == "better":
+        comparison = None  # It would invite the release that the objection warns of.
+
+    if binding or (objection and not isinstance(new.promote, bool)):
+        assert objection
+        release = _release(False, objection.code, objection.cause)
+    elif new.promote is False:
+        besides = f"; besides, {objection.cause}" if objection else f"; {why}" if live else ""
+        release = _release(False, "not_promoted", f"that was asked for{besides}")
+    elif objection:
+        release = _release(True, "forced", f"that was asked for, although {objection.cause}")
+    else:
+        release = _release(True, reason, why)
+    return Decision(release, comparison, objection)
 
 
-def below_min_score(name: str, card: Card, minimum: float | None) -> Notice | None:
-    score = getattr(card.metrics, card.metric)
-    if minimum is None or (
-        score is not None and (score <= minimum if card.metric == "log_loss" else score >= minimum)
-    ):
+def _judge(
+    new: Candidate, live: Live
+) -> tuple[VersionComparison | None, Notice | None, ReleaseReason, str]:
+    """The comparison, the first objection, and the reason to go live if there is no objection."""
+    changes = Changes(live.card, new.card, new.imported)
+    comparison, stale = _comparison(new.findings, changes, live.version)
+    is_worse = comparison is not None and comparison.verdict == "worse"
+    if is_worse and changes.given_up:
+        comparison, is_worse = None, False
+    reason, why = _case_for(comparison, changes, live.version)
+    differences = f"beside live version {live.version}, {', and '.join(changes.unasked)}"
+    objections = [
+        Notice.of("schema_changed", differences) if changes.unasked else None,
+        *new.findings.objections,
+        at_chance(changes),
+        Notice.of("worse_than_live", why) if is_worse else None,
+        unreachable_purpose(new.card),
+        missed_purpose(new.card, new.card.metrics, "on its held-out rows"),
+        stale,
+        Notice.of("not_better", why) if new.promote == "if_better" and reason != "better" else None,
+    ]
+    return comparison, next(filter(None, objections), None), reason, why
+
+
+def _comparison(
+    findings: Findings, changes: Changes, live: int
+) -> tuple[VersionComparison | None, Notice | None]:
+    if findings.against == live:
+        return findings.comparison, None
+    if findings.comparison and (findings.comparison.rows or findings.comparison.verdict == "worse"):
+        cause = f"it was compared with version {findings.against}, and version {live} is live now"
+        return None, Notice.of("not_compared", cause)
+    if changes.same_task and changes.same_split and changes.live.classes == changes.new.classes:
+        why = f"version {live} could not be tried on the same rows"
+        return compare_cards(changes, live, changes.new.metrics, why), None
+    return None, None
+
+
+def _case_for(
+    comparison: VersionComparison | None, changes: Changes, live: int
+) -> tuple[ReleaseReason, str]:
+    if comparison:
+        verdict = comparison.verdict
+        words = "neither clearly better nor worse" if verdict == "undecided" else verdict
+        reason: ReleaseReason = "better" if verdict == "better" else "not_worse"
+        return reason, f"it is {words}: {comparison.describe()}"
+    how = "has other classes"
+    if changes.given_up:
+        how = f"leaves out {listed(changes.given_up, 5)}"
+    elif not changes.same_split:
+        how = "is scored on another kind of split"
+    return "intended_change", f"it {how}, so version {live}'s score is no measure for it"
+
+
+def _unexpected(new: Candidate, live: Live | None) -> Notice | None:
+    if new.expected_version in (None, live.version if live else 0):
         return None
-    result = (
-        "could not be measured" if score is None else f"of {score:.4f} misses min_score={minimum:g}"
-    )
-    message = (
-        f"kept out of service: its {card.metric} {result}; to serve it all the same, "
-        f"PUT /models/{name}/live"
-    )
-    return Notice(code="below_min_score", message=message)
+    cause = f"there was a release after expected_version={new.expected_version} was checked"
+    return Notice.of("live_changed", cause)
+
+
+def _release(live: bool, reason: str, why: str) -> Release:
+    message = f"put in service: {why}" if live else KEPT_OUT + why
+    return Release.model_validate({"live": live, "reason": reason, "message": message})

@@ -1,12 +1,16 @@
 """Changing which versions exist and which are in service."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
 
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from separatrix.app.errors import ConflictError, DamagedError
-from separatrix.app.releases.gate import NEW, NewVersion, reason_to_hold, release_warnings
+from separatrix.app.releases.comparing import NEW
+from separatrix.app.releases.gate import Candidate, Decision, Live, decide
+from separatrix.app.store.blobs import Blob
 from separatrix.app.store.database import now
 from separatrix.app.store.jobs import cancel_jobs_of
 from separatrix.app.store.registry import (
@@ -18,19 +22,34 @@ from separatrix.app.store.registry import (
     require_version,
 )
 from separatrix.app.store.schema import evaluations, models, versions
-from separatrix.models.artifact.contract import takes_same_rows
+from separatrix.app.store.store import Store
+from separatrix.models.artifact.card import Card
+from separatrix.models.artifact.contract import contract_changes, takes_same_rows
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.messages import Notice
-from separatrix.schemas.records import Canary
+from separatrix.models.messages import Notice, WarningCode, calling
+from separatrix.schemas.records import Canary, Version
 
 REMEMBERED_RELEASES = 100
 
 _NO_CANARY = {"canary_version": None, "canary_percent": None}
 
 
+@dataclass(frozen=True)
+class NewVersion:
+    name: str
+    blob: Blob
+    candidate: Candidate
+
+
 class Releases:
     def __init__(self, registry: Registry) -> None:
-        self._transaction = registry.transaction
+        self._registry, self._transaction = registry, registry.transaction
+
+    def require_live(self, name: str, expected: int | None) -> None:
+        """Refuse work that expects another live version, before it starts."""
+        if expected is not None:
+            live = self._registry.live(name)
+            _check_expected(name, live[0].version if live else None, expected)
 
     def add(self, new: NewVersion) -> int:
         with self._transaction() as connection:
@@ -60,7 +79,7 @@ class Releases:
                     )
                 warnings += _differences(connection, name, version, canary.version)
             make_live(connection, model, version, canary)
-            return warnings
+            return warnings + _canary_ending(model, version, canary.version if canary else None)
 
     def roll_back(self, name: str, expected: int | None = None) -> list[Notice]:
         with self._transaction(essential=True) as connection:
@@ -73,7 +92,8 @@ class Releases:
                     f"the last release only started a canary; DELETE /models/{name}/canary ends it"
                 )
             change_model(connection, name, live_version=last, previously_live=earlier, **_NO_CANARY)
-            return _differences(connection, name, model.live_version, last)
+            ending = _canary_ending(model, last)
+            return _differences(connection, name, model.live_version, last) + ending
 
     def end_canary(self, name: str, expected: int | None = None) -> None:
         with self._transaction(essential=True) as connection:
@@ -106,40 +126,81 @@ class Releases:
             change_model(connection, name, deleted_at=now(connection), **emptied)
 
 
+def add_file(store: Store, name: str, file: Path, new: Candidate) -> Version:
+    """Store a model file as a new version, which goes live if the gate lets it."""
+    with store.blobs.adding([file]) as (blob,):
+        number = Releases(store.registry).add(NewVersion(name, blob, new))
+    return store.registry.version(name, number)
+
+
 def publish(connection: Connection, results: Sequence[NewVersion]) -> list[tuple[str, int]]:
     return [(new.name, add_version(connection, new)) for new in results]
 
 
 def add_version(connection: Connection, new: NewVersion) -> int:
-    model = connection.execute(select(models).where(models.c.name == new.name)).first()
+    name, card = new.name, new.candidate.card
+    model = connection.execute(select(models).where(models.c.name == name)).first()
     if model is None:
-        fresh = insert(models).values(name=new.name, last_version=0, changes=0, previously_live=[])
+        fresh = insert(models).values(name=name, last_version=0, changes=0, previously_live=[])
         model = connection.execute(fresh.returning(models)).one()
     number: int = model.last_version + 1
-    live = card_of(connection, new.name, model.live_version) if model.live_version else None
-    held_back, card = new.held_back or reason_to_hold(new, model.live_version, live), new.card
-    if live and not held_back:
-        warnings = card.warnings + release_warnings(model.live_version, live, number, card)
-        card = card.model_copy(update={"warnings": warnings})
-    if comparison := card.comparison:
+    live = model.live_version and Live(
+        model.live_version, card_of(connection, name, model.live_version)
+    )
+    decision = decide(new.candidate, live)
+    release, comparison, held_back = decision.release, decision.comparison, None
+    warnings = card.warnings + new.candidate.findings.warnings
+    if decision.objection and decision.objection.code != release.reason:
+        warnings.append(decision.objection)
+    if not release.live:
+        held_back = _held_back(name, decision)
+    elif live:
+        ending = _canary_ending(model)
+        warnings += _callers_affected(live.version, live.card, number, card) + ending
+        message = "; ".join([release.message, *(each.cause for each in ending)])
+        release = release.model_copy(update={"message": message})
+    if comparison:
         scores = {str(number) if k == NEW else k: v for k, v in comparison.scores.items()}
-        card = card.model_copy(
-            update={"comparison": comparison.model_copy(update={"scores": scores})}
-        )
+        comparison = comparison.model_copy(update={"scores": scores})
+    card = card.model_copy(update={"warnings": warnings, "comparison": comparison})
     connection.execute(
         insert(versions).values(
-            name=new.name,
+            name=name,
             version=number,
             **new.blob.columns(),
             card=card.model_dump(mode="json"),
+            release=release.model_dump(),
             held_back=held_back and held_back.model_dump(),
+            imported=new.candidate.imported,
             created_at=now(connection),
         )
     )
-    change_model(connection, new.name, last_version=number)
-    if not held_back:
+    change_model(connection, name, last_version=number)
+    if release.live:
         make_live(connection, model, number)
     return number
+
+
+def _held_back(name: str, decision: Decision) -> Notice:
+    """The warning that a version has until it is promoted."""
+    release, objection = decision.release, decision.objection
+    remedy = calling(f"PUT /models/{name}/live", "to serve it" + " all the same" * bool(objection))
+    context = objection.context if objection else {}
+    return Notice.of(cast("WarningCode", release.reason), release.message, remedy, **context)
+
+
+def _canary_ending(model: Row[Any], *staying: int | None) -> list[Notice]:
+    if model.canary_version in (None, *staying):
+        return []
+    cause = f"that ended the canary of version {model.canary_version}"
+    return [Notice.of("canary_ended", cause, version=model.canary_version)]
+
+
+def _callers_affected(old_number: int, old: Card, new_number: int, new: Card) -> list[Notice]:
+    if not (changes := contract_changes(old, new)):
+        return []
+    cause = f"callers of version {old_number} may break on version {new_number}"
+    return [Notice.of("callers_affected", f"{cause}: {', and '.join(changes)}")]
 
 
 def make_live(
@@ -169,12 +230,16 @@ def make_live(
 
 def _require_live(connection: Connection, name: str, expected: int | None) -> Row[Any]:
     model, _ = require_model(connection, name)
-    if expected not in (None, model.live_version or 0):
-        live = f"version {model.live_version}" if model.live_version else "no version"
-        raise ConflictError(
-            f"expected_version is {expected}, but {live} of {name} is live; nothing was changed"
-        )
+    _check_expected(name, model.live_version, expected)
     return model
+
+
+def _check_expected(name: str, live: int | None, expected: int | None) -> None:
+    if expected not in (None, live or 0):
+        which = f"version {live}" if live else "no version"
+        raise ConflictError(
+            f"expected_version is {expected}, but {which} of {name} is live; nothing was changed"
+        )
 
 
 def _differences(connection: Connection, name: str, old: int | None, new: int) -> list[Notice]:
@@ -184,4 +249,4 @@ def _differences(connection: Connection, name: str, old: int | None, new: int) -
         before, after = (card_of(connection, name, number) for number in (old, new))
     except DamagedError:
         return []  # A release must be able to replace a version that cannot be read.
-    return release_warnings(old, before, new, after)
+    return _callers_affected(old, before, new, after)

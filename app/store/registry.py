@@ -176,6 +176,7 @@ def find_versions(
 def _version(row: Row[Any]) -> Version:
     warnings = row.card["warnings"] + ([row.held_back] if row.held_back else [])
     state = {"live": row.version == row.live_version, "warnings": warnings}
+    state["score"] = row.card.get("metrics", {}).get(row.card.get("metric", "accuracy"))
     try:
         return Version.model_validate(row.card | row._asdict() | state)
     except ValidationError:

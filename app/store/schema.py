@@ -3,6 +3,7 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -12,6 +13,7 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    false,
 )
 
 REVISION = "0003"
@@ -65,7 +67,9 @@ versions = Table(
     Column("version", Integer, primary_key=True),
     *_blob_columns(),
     Column("card", JSON, nullable=False),
+    Column("release", JSON),
     Column("held_back", JSON(none_as_null=True)),
+    Column("imported", Boolean, nullable=False, server_default=false()),
     Column("created_at", Double, nullable=False),
 )
 

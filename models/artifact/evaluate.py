@@ -1,6 +1,7 @@
 """Scoring a model on a labelled table."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,8 @@ class ScoredTable:
     usable: NDArray[np.bool_]
     fingerprints: Fingerprints
     warnings: list[Notice]
+    wild: dict[str, Indices]
+    """By feature, the rows that are far outside its training range."""
 
     def unseen(self, trained: Fingerprints) -> NDArray[np.bool_]:
         """Whether each row is usable, and not among the training rows."""
@@ -53,13 +56,17 @@ class ScoredTable:
 
 
 def score_table(
-    model: Predictor, table: Table, target: str | int | None, options: ScoringOptions
+    model: Predictor,
+    table: Table,
+    target: str | int | None,
+    options: ScoringOptions,
+    other_labels: Literal["refuse", "skip"] = "refuse",
 ) -> ScoredTable:
     """`target` defaults to that of training."""
     encoder = model.table_encoder(table)
     names = list(encoder.columns)
     name = names[find_column(names, model.origin.target if target is None else target, "target")]
-    y, warnings = _true_classes(model, table, encoder.columns[name])
+    y, warnings = _true_classes(model, table, encoder.columns[name], other_labels == "refuse")
     batch = encoder.encode(missing=options.missing)
     prediction, usable = model.score(batch, options), y >= 0
     for code, what, rows in (
@@ -75,16 +82,19 @@ def score_table(
     positive = cutoff.positive if cutoff else None
     outcome = Outcome(y, prediction.indices, prediction.probabilities, n_classes, positive)
     hashes = fingerprints(batch.raw, batch.bags)
-    return ScoredTable(outcome, usable, hashes, [*prediction.warnings, *warnings])
+    wild = {w.column: w.rows for w in prediction.row_warnings if w.code == "out_of_range"}
+    return ScoredTable(outcome, usable, hashes, [*prediction.warnings, *warnings], wild)
 
 
-def _true_classes(model: Predictor, table: Table, column: Column) -> tuple[Indices, list[Notice]]:
+def _true_classes(
+    model: Predictor, table: Table, column: Column, refuses: bool
+) -> tuple[Indices, list[Notice]]:
     classes, text = model.card.classes, column.text()
     matcher = label_matcher(classes)
     indices, respelt = [], []
     for code, label in enumerate(text.values):
         index = matcher.find(label)
-        if index is None and label not in text.missing:
+        if refuses and index is None and label not in text.missing:
             where = table.locate(int(np.argmax(text.codes == code)))
             message = f"{where}: {quoted(label)} is not a class of {model.title}: {listed(classes)}"
             raise InvalidInputError.at(["target"], message)

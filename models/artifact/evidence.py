@@ -24,8 +24,8 @@ class Evidence:
     """The validation's predictions. Only those of two classes are saved, to choose a threshold."""
     held_out_rows: Indices | None = None
     """Where those rows are in the training table. They are not saved."""
-    refitted: Callable[[Indices], Outcome] | None = None
-    """With a split by time: the outcome of some of those rows, from a fit on all earlier ones."""
+    refitted: Callable[[Indices, int], tuple[Indices, Outcome]] | None = None
+    """With a split by time: `outcome_after`, for some of those rows."""
 
     def to_arrays(self) -> Arrays:
         arrays: dict[str, Any] = {"fingerprints": self.fingerprints}

@@ -1,17 +1,22 @@
 """Whether one model is better than another."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
 from pydantic import Field
 
 from separatrix.models.arrays import Indices
-from separatrix.models.evaluation.intervals import jackknife_margin, score_interval, wilson
+from separatrix.models.evaluation.intervals import Z, jackknife_margin
 from separatrix.models.evaluation.metrics import Metrics
-from separatrix.models.evaluation.outcome import Metric, Outcome
+from separatrix.models.evaluation.outcome import Metric, Outcome, as_loss
 from separatrix.models.records import Record
 
 MIN_COMPARED_ROWS = 50
+# A difference matters from this share of the first model's loss. For a nearly perfect model that is
+# next to nothing, so it must also pass the second share, of the loss of guessing.
+MATERIAL, NEGLIGIBLE = 0.05, 0.01
 
 Verdict = Literal["better", "worse", "undecided"]
 
@@ -50,7 +55,8 @@ def compare_outcomes(
         return None if before is None or after is None else after - before
 
     scores = {name: outcome.score(metric) or 0 for name, outcome in outcomes.items()}
-    return _comparison(metric, scores, jackknife_margin(second, difference), len(first.y), method)
+    margin = jackknife_margin(second, difference)
+    return _comparison(metric, scores, margin, np.bincount(first.y), len(first.y), method)
 
 
 def compare_reported(reported: dict[str, Metrics], metric: Metric, why: str) -> VersionComparison:
@@ -58,33 +64,33 @@ def compare_reported(reported: dict[str, Metrics], metric: Metric, why: str) -> 
     if any(getattr(metrics, metric) is None for metrics in reported.values()):
         metric = "accuracy"
     scores = {name: getattr(metrics, metric) for name, metrics in reported.items()}
-    margins = []
-    for name, metrics in reported.items():
-        # An older version has an interval for its accuracy alone.
-        low, high = metrics.intervals.get(metric) or wilson(min(scores[name], 0.5), metrics.rows)
-        margins.append((high - low) / 2)
-    return _comparison(metric, scores, math.hypot(*margins), 0, f"the reported scores, since {why}")
+    spreads = {
+        name: (interval[1] - interval[0]) / 2 * math.sqrt(metrics.rows)
+        for name, metrics in reported.items()
+        if (interval := metrics.intervals.get(metric))
+    }
+    # A score with no interval is taken to vary from row to row as the other does.
+    assumed = max(spreads.values(), default=Z / 2)
+    margins = [spreads.get(name, assumed) / math.sqrt(m.rows) for name, m in reported.items()]
+    counts = np.sum(next(iter(reported.values())).confusion_matrix, axis=1)
+    method = f"the reported scores, since {why}"
+    return _comparison(metric, scores, math.hypot(*margins), counts, 0, method)
 
 
-def fell_to_chance(outcome: Outcome, reported: Metrics) -> bool:
-    """Whether these rows score no better than chance, and clearly below what was reported."""
-    has_auc = reported.roc_auc is not None and outcome.probabilities is not None
-    metric: Metric = "roc_auc" if has_auc else "balanced_accuracy"
-    chance = 0.5 if has_auc else 1 / len(set(outcome.y.tolist()))
-    score, before = outcome.score(metric), getattr(reported, metric)
-    if score is None or not (interval := score_interval(outcome, metric)):
-        return False
-    is_near_chance = interval[0] <= chance or score - chance < (before - chance) / 4
-    return bool(is_near_chance and interval[1] < reported.intervals.get(metric, [before])[0])
+def deciding(comparisons: Sequence[VersionComparison]) -> VersionComparison:
+    """Of comparisons by several metrics: to be worse by one is worse, whatever the others say."""
+    return min(comparisons, key=lambda each: ("worse", "better", "undecided").index(each.verdict))
 
 
 def _comparison(
-    metric: Metric, scores: dict[str, float], margin: float, rows: int, method: str
+    metric: Metric, scores: dict[str, float], margin: float, counts: Indices, rows: int, method: str
 ) -> VersionComparison:
+    """`counts` has the rows of each class."""
     first, second = scores.values()
     difference = second - first
     gain = -difference if metric == "log_loss" else difference
-    clear = margin + 1e-12
+    least = max(MATERIAL * as_loss(first, metric), NEGLIGIBLE * _loss_of_guessing(metric, counts))
+    clear = max(margin, least) + 1e-12
     return VersionComparison(
         metric=metric,
         scores=scores,
@@ -94,3 +100,10 @@ def _comparison(
         verdict="better" if gain > clear else "worse" if gain < -clear else "undecided",
         method=method,
     )
+
+
+def _loss_of_guessing(metric: Metric, counts: Indices) -> float:
+    shares = counts[counts > 0] / counts.sum()
+    if metric == "log_loss":
+        return float(-shares @ np.log(shares))
+    return float(1 - shares.max()) if metric == "accuracy" else 0.5

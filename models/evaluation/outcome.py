@@ -29,6 +29,22 @@ class Outcome:
         y, predicted = self.y[rows], self.predicted[rows]
         return type(self)(y, predicted, probabilities, self.n_classes, self.positive, groups)
 
+    def among(self, classes: Indices) -> Self:
+        """The rows of these classes, as if the model knew no others."""
+        places = np.full(self.n_classes, -1)
+        places[classes] = np.arange(len(classes))
+        kept = self.take(np.flatnonzero(places[self.y] >= 0))
+        y, probabilities = places[kept.y], None
+        if kept.probabilities is None:  # An answer of another class is still a wrong one.
+            predicted = places[kept.predicted]
+            predicted = np.where(predicted < 0, (y + 1) % len(classes), predicted)
+        else:
+            chosen = kept.probabilities[:, classes] + np.finfo(np.float64).tiny
+            probabilities = chosen / chosen.sum(axis=1, keepdims=True)
+            predicted = probabilities.argmax(axis=1)
+        kept = replace(kept, y=y, predicted=predicted, probabilities=probabilities)
+        return replace(kept, n_classes=len(classes), positive=None)
+
     def confusion(self) -> Indices:
         k = self.n_classes
         return np.bincount(self.y * k + self.predicted, minlength=k * k).reshape(k, k)

@@ -70,13 +70,22 @@ def _validate_fold(
 
 
 def outcome_after(
-    samples: Samples, recipe: Configuration, splitter: Splitter, held_out: Indices, chosen: Indices
-) -> Outcome:
-    """Of the chosen ones among the held-out rows, from a fit on every row before the first."""
+    samples: Samples,
+    recipe: Configuration,
+    splitter: Splitter,
+    held_out: Indices,
+    chosen: Indices,
+    count: int,
+) -> tuple[Indices, Outcome]:
+    """The latest `count` of the chosen held-out rows, and their outcome from a fit up to them."""
     assert splitter.times is not None
+    # A whole file may bear one date, and then a random part of it stands for its earlier rows.
+    chosen = np.random.default_rng(0).permutation(chosen)
+    chosen = np.sort(chosen[np.argsort(splitter.times[held_out[chosen]], kind="stable")][-count:])
     test = held_out[chosen]
-    split = Split(np.flatnonzero(splitter.times < splitter.times[test].min()), test)
-    return _validate_fold(samples, splitter, (split, recipe), Progress())[1]
+    earlier = np.flatnonzero(splitter.times <= splitter.times[test].min())
+    split = Split(np.setdiff1d(earlier, test), test)
+    return chosen, _validate_fold(samples, splitter, (split, recipe), Progress())[1]
 
 
 def outcome_in_parts(pipeline: Pipeline, samples: Samples, progress: Progress) -> Outcome:

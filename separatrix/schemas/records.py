@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from separatrix.models.artifact.card import Card
 from separatrix.models.columns.survey import ColumnSummary
@@ -12,12 +12,47 @@ from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.messages import Notice
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ReleaseReason = Literal[
+    # It went live
+    "first_version",
+    "better",
+    "not_worse",
+    "intended_change",
+    "forced",
+    "not_recorded",
+    # It was kept back
+    "not_promoted",
+    "live_changed",
+    "below_min_score",
+    "schema_changed",
+    "out_of_range",
+    "worse_than_live",
+    "purpose_missed",
+    "not_compared",
+    "not_better",
+]
+
+
+class Release(BaseModel):
+    """The gate's decision when a version was made. Later releases do not change it."""
+
+    live: bool
+    # Not validated, so that a client can read the codes of a newer service.
+    reason: SkipValidation[ReleaseReason]
+    message: str
 
 
 class VersionId(BaseModel):
+    """What a reader wants first, so it stands at the top of a reply."""
+
     name: str
     version: int
-    live: bool
+    live: bool = Field(description="Whether it is live now.")
+    release: Release
+    metric: Metric = "accuracy"
+    score: float | None = Field(description="By `metric`, on held-out rows.")
+    warnings: list[Notice]
+    imported: bool = Field(description="If so, `created_at` is when it was imported.")
     created_at: datetime
     sha256: str = Field(description="Of the artifact file.")
 

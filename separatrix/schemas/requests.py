@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from separatrix.models.fields import Name, one_message
 from separatrix.models.recipe import Recipe
@@ -11,6 +11,20 @@ Promote = Annotated[
     bool | Literal["if_better", "unless_worse"] | None,
     one_message("invalid_choice", "true, false, if_better or unless_worse"),
 ]
+ExpectedVersion = Annotated[
+    Annotated[int, Field(ge=0, lt=2**31)] | None,
+    Field(description="Change nothing, and reply 409, unless this version is live. 0 is for none."),
+]
+_PROMOTE = "Whether to go live. Default: `unless_worse` than the live version."
+
+
+class GateOptions(BaseModel):
+    """What any request that makes a version may ask of the gate."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    promote: Promote = Field(default=None, description=_PROMOTE)
+    expected_version: ExpectedVersion = None
 
 
 def _at_commas(value: object) -> object:
@@ -36,14 +50,8 @@ class TrainRequest(Recipe, _Names):
     clear: Annotated[list[str], BeforeValidator(_at_commas)] | None = Field(
         default=None, description="Options not to inherit, such as min_recall,group."
     )
-    promote: Promote = Field(
-        default=None,
-        description="Whether to go live. `if_better` and `unless_worse` compare with the live "
-        "version. Default: yes, unless the columns, classes or target change.",
-    )
-    expected_version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
-        default=None, description="Change nothing, and reply 409, unless this version is live."
-    )
+    promote: Promote = Field(default=None, description=_PROMOTE)
+    expected_version: ExpectedVersion = None
     wait: Annotated[float, Field(ge=0, le=1e6)] | None = Field(
         default=None, description="Seconds to wait before a 202. Default: 80, plus `tune_seconds`."
     )
@@ -56,7 +64,7 @@ def _without_defaults(schema: dict[str, Any]) -> None:
 
 
 class RetrainRequest(TrainRequest, json_schema_extra=_without_defaults):
-    """Any option overrides the recipe's. `promote` defaults to `unless_worse`."""
+    """Any option overrides the recipe's."""
 
     version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
         default=None, description="Whose recipe to repeat. Default: the live one's."

@@ -17,8 +17,8 @@ from separatrix.app.api.routes.models import ModelName, VersionNumber
 from separatrix.app.api.strict import options_of
 from separatrix.app.errors import DamagedError
 from separatrix.app.jobs.recipe import recorded_recipe
-from separatrix.app.releases.gate import NewVersion
-from separatrix.app.releases.importing import check_import
+from separatrix.app.releases.importing import examination
+from separatrix.app.releases.promoting import add_file
 from separatrix.app.releases.threshold import add_with_threshold
 from separatrix.app.service import Service
 from separatrix.models.artifact.contract import contract_changes
@@ -27,7 +27,7 @@ from separatrix.models.fields import NAME_PATTERN
 from separatrix.models.messages import Notice, calling
 from separatrix.models.recipe import ThresholdOptions
 from separatrix.schemas.records import Canary, Released, Version
-from separatrix.schemas.requests import Promote
+from separatrix.schemas.requests import ExpectedVersion, GateOptions
 
 router = APIRouter(tags=["Releases"])
 
@@ -37,10 +37,7 @@ _ZIP = {"application/zip": {"schema": {"type": "string", "format": "binary"}}}
 class Expectation(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    expected_version: Annotated[int, Field(ge=0, lt=2**31)] | None = Field(
-        default=None,
-        description="Change nothing, and reply 409, unless this version is live. 0 is for none.",
-    )
+    expected_version: ExpectedVersion = None
 
 
 class ReleaseRequest(Expectation):
@@ -54,17 +51,8 @@ class Changes(BaseModel):
     changes: list[str] = Field(description="In its input columns, its classes and its target.")
 
 
-class ImportRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-    promote: bool | None = Field(
-        default=None,
-        description="Default: go live, unless the columns, classes or target change.",
-    )
-
-
-class ThresholdRequest(ThresholdOptions):
-    promote: Promote = Field(default=None, description="As in /train.")
+class ThresholdRequest(GateOptions, ThresholdOptions):
+    pass
 
 
 @router.put(
@@ -132,10 +120,11 @@ async def set_threshold(request: Request, name: str, version: VersionNumber) -> 
     async with RequestBody(request) as payload:
         options = payload.small_options(ThresholdRequest)
     model = await service.model(name, version)
+    await asyncio.to_thread(service.releases.require_live, name, options.expected_version)
     source = await asyncio.to_thread(service.store.registry.version, name, version)
     recipe = await asyncio.to_thread(recorded_recipe, source, service.store)
     return await asyncio.to_thread(
-        add_with_threshold, service.store, model, recipe, options, options.promote
+        add_with_threshold, service.store, model, recipe, options, options, service.settings
     )
 
 
@@ -183,26 +172,21 @@ def export_version(request: Request, name: ModelName, version: VersionNumber) ->
 
 
 @router.post(
-    "/models/{name}/versions", openapi_extra=request_body(None, {}, form=ImportRequest, raw=_ZIP)
+    "/models/{name}/versions", openapi_extra=request_body(None, {}, form=GateOptions, raw=_ZIP)
 )
 async def import_version(
     request: Request, name: Annotated[str, Path(pattern=NAME_PATTERN)]
 ) -> Version:
-    """Add an exported version under this name."""
+    """Add an exported version under this name. It goes live unless it is worse."""
     service = service_of(request)
     store = service.store
     async with RequestBody(request) as payload:
         if not payload.is_table:
             message = "send an exported version: as the multipart field 'file', or as the body"
             raise InvalidInputError.at(["file"], message)
-        promote = payload.small_options(ImportRequest).promote
+        gate = payload.small_options(GateOptions)
+        await asyncio.to_thread(service.releases.require_live, name, gate.expected_version)
         with store.scratch.as_file(payload.content) as file:
-            checking = service.helpers.read(file, partial(check_import, file, service.settings))
-            card = await while_caller_waits(request, checking)
-
-            def add() -> Version:
-                with store.blobs.adding([file]) as (blob,):
-                    number = service.releases.add(NewVersion(name, card, blob, promote))
-                return store.registry.version(name, number)
-
-            return await asyncio.to_thread(add)
+            work = await asyncio.to_thread(examination, store, name, file, gate, service.settings)
+            new = await while_caller_waits(request, service.helpers.run(work))
+            return await asyncio.to_thread(add_file, store, name, file, new)

@@ -74,7 +74,7 @@ _EXAMPLES = {
     openapi_extra=request_body(TrainRequest, _EXAMPLES, form=TrainRequest, table=TABLE_EXAMPLE),
 )
 async def train(request: Request) -> Response:
-    """Train a new version of a model, and put it in service.
+    """Train a new version of a model, and put it in service unless it is worse.
 
     For a table of your own, choose the request type `multipart/form-data`, and give `file` and
     `target`. With no table it trains on Iris. The examples include the experiments of

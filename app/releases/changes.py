@@ -1,0 +1,139 @@
+"""How a new version differs from the live one, so that like is compared with like."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pydantic import JsonValue
+
+from separatrix.models.artifact.card import Card
+from separatrix.models.artifact.contract import contract_changes
+from separatrix.models.columns.roles import COLUMN_LISTS
+from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.recipe import ThresholdOptions
+from separatrix.models.splits import FOLDS
+
+# A version relies on columns that have this share of its features' importance.
+RELIED_ON = 0.02
+
+
+@dataclass(frozen=True)
+class Changes:
+    """`imported` says that no request made `new` from `live`, so that no change was asked for."""
+
+    live: Card
+    new: Card
+    imported: bool = False
+
+    @cached_property
+    def unasked(self) -> list[str]:
+        """Each way in which callers may break that nobody asked for."""
+        if self.imported:
+            return contract_changes(self.live, self.new)
+        live, new = (self._without_asked_columns(card) for card in (self.live, self.new))
+        counts = dict(zip(new.classes, new.class_counts, strict=True))
+        # A label of a few rows is more likely a slip than a class.
+        classes = [label for label in counts if label in live.classes or counts[label] < FOLDS]
+        return contract_changes(live, new.model_copy(update={"classes": classes}))
+
+    @property
+    def same_task(self) -> bool:
+        """Whether the target is the same, and the new version has all the live one's classes."""
+        targets = {card.origin.target.casefold() for card in (self.live, self.new) if card.origin}
+        return len(targets) <= 1 and {*self.live.classes} <= {*self.new.classes}
+
+    @property
+    def same_table(self) -> bool:
+        old, new = self.live.origin, self.new.origin
+        return bool(old and new and old.sha256 and old.sha256 == new.sha256)
+
+    @property
+    def same_split(self) -> bool:
+        """Whether the reported scores answer the same question."""
+        return all(split_by(self.live, by) == split_by(self.new, by) for by in ("group", "time"))
+
+    @property
+    def same_weights(self) -> bool:
+        return _weights(self.live) == _weights(self.new)
+
+    @property
+    def same_threshold(self) -> bool:
+        """Whether it was set in the same way. One rule gives each fit another threshold."""
+        return _threshold_rule(self.live) == _threshold_rule(self.new)
+
+    @property
+    def drops_a_bias(self) -> bool:
+        """Whether a threshold or weights are gone, after which a rare class may go unanswered."""
+        had, has = (c.threshold is not None or any(_weights(c)) for c in (self.live, self.new))
+        return had and not has
+
+    @cached_property
+    def given_up(self) -> list[str]:
+        """The columns that were left out on purpose, if the live version's score rests on them."""
+        kept = {feature.name for feature in self.new.features}
+        gone = [f.name for f in self.live.features if f.name in self._asked_columns - kept]
+        importance = {each.feature: max(each.importance, 0) for each in self.live.importance}
+        share = sum(importance.get(name, 0) for name in gone)
+        return gone if share >= RELIED_ON * sum(importance.values()) else []
+
+    @property
+    def live_is_flattered(self) -> bool:
+        """Whether the live version's score is known to be too high, as the new one's is not."""
+        has_leak = bool(_leaks(self.new)) or any(
+            warning.code == "possible_leak" for warning in self.live.warnings
+        )
+        return (self.same_table and not self.same_split) or (has_leak and bool(self.given_up))
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """What to compare by: the probabilities, and a metric that the user named."""
+        # Weights shift the probabilities on purpose, and leave the order of the rows to judge.
+        metrics: list[Metric] = ["log_loss" if self.same_weights else "roc_auc"]
+        if self.new.origin and self.new.origin.metric:
+            named = self.new.metric
+            # The metrics of answers would judge where each threshold happened to fall.
+            is_fair = self.same_weights and self.live.threshold == self.new.threshold
+            if named != "log_loss":
+                metrics.append(named if is_fair else "roc_auc")
+        return list(dict.fromkeys(metrics))
+
+    @cached_property
+    def _asked_columns(self) -> set[str]:
+        if self.imported:
+            return set()
+        changed = _column_options(self.live) ^ _column_options(self.new)
+        # A column that the file merely lacks loses its options too, though nobody asked.
+        present = {*self.new.origin.columns} if self.new.origin else set()
+        return ({name for _, name in changed} & present) | _leaks(self.new)
+
+    def _without_asked_columns(self, card: Card) -> Card:
+        features = [each for each in card.features if each.name not in self._asked_columns]
+        return card.model_copy(update={"features": features})
+
+
+def split_by(card: Card, option: str) -> str | None:
+    """The column of `group` or `time` by which a version's score was held out."""
+    return getattr(card.origin, option, None) or getattr(card, "held_out_by", {}).get(option)
+
+
+def recipe_value(card: Card, option: str) -> JsonValue:
+    return (card.origin.recipe or {}).get(option) if card.origin else None
+
+
+def _column_options(card: Card) -> set[tuple[str, str]]:
+    if not (origin := card.origin):
+        return set()
+    listed = {(option, name) for option in COLUMN_LISTS for name in getattr(origin, option)}
+    return listed | {(by, name) for by in ("group", "time") if (name := getattr(origin, by))}
+
+
+def _leaks(card: Card) -> set[str]:
+    return {column.name for column in card.ignored if str(column.role) == "leak"}
+
+
+def _weights(card: Card) -> list[JsonValue]:
+    return [card.params.get("class_weight")]
+
+
+def _threshold_rule(card: Card) -> object:
+    rule = [recipe_value(card, name) for name in ThresholdOptions.model_fields]
+    return rule if any(rule) else card.threshold

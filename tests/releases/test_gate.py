@@ -1,0 +1,262 @@
+"""The gate on real fits, with no service around it."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from separatrix.app.releases.comparing import Rival, examine
+from separatrix.app.releases.gate import Candidate, Live, decide
+from separatrix.models.artifact import Predictor
+from separatrix.models.columns.roles import assign_roles
+from separatrix.models.columns.survey import survey
+from separatrix.models.recipe import Recipe
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.read import read_table
+from separatrix.models.training import fit_model
+from separatrix.models.training.data import prepare
+from tests.samples import columns
+
+WEIGHTS = np.array([1.6, -1.2, 0.8, 0.5, 0])
+
+
+def rows(seed, count=1000, first_day=0, intercept=0, weights=WEIGHTS):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(count, len(weights))).round(4)
+    y = x @ weights + intercept + rng.logistic(size=count) > 0
+    features = {f"x{i}": column for i, column in enumerate(x.T)}
+    return {**features, "day": first_day + np.arange(count), "y": np.where(y, "yes", "no")}
+
+
+def joined(*tables):
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def shuffled(table):
+    return table | {"y": np.random.default_rng(0).permutation(table["y"])}
+
+
+class Fit:
+    """A version as its job has it, which is with more evidence than `train_model` keeps."""
+
+    def __init__(self, table, **options):
+        self.table = read_table(columns(**table), ReadOptions())
+        defaults = {"target": "y", "algorithm": "softmax", "ignore": ["day"]}
+        recipe, summaries = Recipe(**defaults | options), survey(self.table)
+        roles = assign_roles(self.table, summaries, recipe, None)
+        data = prepare(self.table, summaries, roles, Limits())
+        source = {"recipe": recipe.recorded(roles), "sha256": str(hash(columns(**table)))}
+        data = replace(data, origin=data.origin.model_copy(update=source))
+        self.model = Predictor(fit_model(data, recipe))
+        self.card = self.model.card
+
+
+def gate(live, new, imported=False, **asked):
+    rival = Rival(1, live.model, live.model.evidence.fingerprints, lambda: live.table)
+    findings = examine(new.model, rival, None if imported else lambda: new.table, None, imported)
+    new = Candidate(new.card, findings=findings, imported=imported, **asked)
+    return decide(new, Live(1, live.card))
+
+
+def reason(live, new, **asked):
+    return gate(live, new, **asked).release.reason
+
+
+@cache
+def good():
+    return Fit(rows(0))
+
+
+def vaguer(fit, more):
+    """The same fit, its held-out probabilities flattened until the log loss is this much more."""
+
+    def flattened(outcome):
+        for power in np.arange(1, 0, -0.005):
+            raised = outcome.probabilities**power
+            flat = replace(outcome, probabilities=raised / raised.sum(axis=1, keepdims=True))
+            if flat.score("log_loss") >= (1 + more) * outcome.score("log_loss"):
+                break
+        return flat
+
+    evidence, held_out = fit.model.evidence, flattened(fit.model.evidence.held_out)
+
+    def refitted(*chosen):
+        rows, outcome = evidence.refitted(*chosen)
+        return rows, flattened(outcome)
+
+    fit.model.evidence = replace(
+        evidence, held_out=held_out, refitted=evidence.refitted and refitted
+    )
+    return fit
+
+
+@pytest.mark.parametrize("by_time", [False, True], ids=["random", "time"])
+@pytest.mark.parametrize("intercept", [0, -4.6], ids=["even", "rare"])
+@pytest.mark.parametrize("rule", [{}, {"min_recall": 0.8}], ids=["plain", "min_recall"])
+def test_equal_candidates_go_live_and_vaguer_ones_stay_out(by_time, intercept, rule, exhaustive):
+    """Each candidate has a fresh table, on 1,000 rows of which the two are compared."""
+    options = rule | ({"time": "day"} if by_time else {})
+    equal, worse, size = [], [], 5000 if by_time else 1000
+    for seed in range(60 if exhaustive else 1):
+        # As many rows as the candidate learns from while it is tested.
+        live = Fit(rows(2 * seed, size * 4 // 5, 0, intercept), **options)
+        new = Fit(rows(2 * seed + 1, size, size, intercept), **options)
+        decision = gate(live, new)
+        assert decision.comparison is None or decision.comparison.rows == 1000
+        equal.append(decision.release)
+        worse.append(gate(live, vaguer(new, 0.25)).release)
+    went_live = np.mean([each.live for each in equal])
+    better = np.mean([each.reason == "better" for each in equal])
+    stayed_out = np.mean([not each.live for each in worse])
+    print(f"equal: {went_live:.1%} live, {better:.1%} better; worse: {stayed_out:.1%} out")
+    assert (went_live >= 0.9, better <= 0.1, stayed_out >= 0.95) == (True, True, True)
+
+
+@pytest.mark.parametrize("seed", [0, 1], ids=["the same rows", "new rows"])
+def test_the_same_accuracy_with_vaguer_probabilities_is_worse(seed):
+    vague = Fit(rows(seed), params={"C": 0.002})
+    assert vague.card.metrics.accuracy > good().card.metrics.accuracy - 0.03
+    decision = gate(good(), vague)
+    assert (decision.release.reason, decision.comparison.metric) == ("worse_than_live", "log_loss")
+    assert decision.comparison.rows == 1000
+    forced = gate(good(), vague, promote=True).release
+    assert (forced.live, forced.reason, "although it is worse" in forced.message) == (
+        True,
+        "forced",
+        True,
+    )
+    assert "besides, it is worse" in gate(good(), vague, promote=False).release.message
+    assert reason(vague, good(), promote="if_better") == "better"
+
+
+def test_a_difference_that_is_sure_but_small_decides_nothing():
+    decision = gate(Fit(rows(0, 8000)), Fit(rows(0, 8000), params={"C": 0.01}))
+    assert decision.comparison.interval[0] > 0
+    assert decision.release.reason == "not_worse"
+
+
+def test_a_named_metric_counts_beside_log_loss():
+    live, new = (Fit(rows(seed), metric="accuracy") for seed in (0, 1))
+    held = new.model.evidence.held_out
+    wrong = np.where(np.arange(1000) % 5, held.predicted, 1 - held.y)
+    new.model.evidence = replace(new.model.evidence, held_out=replace(held, predicted=wrong))
+    decision = gate(live, new)
+    assert (decision.release.reason, decision.comparison.metric) == ("worse_than_live", "accuracy")
+
+
+@pytest.mark.parametrize("asked", [{}, {"time": "day"}, {"class_weight": "balanced"}])
+@pytest.mark.parametrize("seed", [0, 1], ids=["the same rows", "new rows"])
+def test_a_model_at_chance_stays_out_whatever_else_is_asked(seed, asked):
+    assert reason(good(), Fit(shuffled(rows(seed)), **asked)) == "worse_than_live"
+
+
+def test_an_import_is_judged_on_the_live_versions_rows():
+    assert reason(good(), Fit(rows(1)), imported=True) == "not_worse"
+    assert reason(good(), Fit(rows(1, weights=-WEIGHTS)), imported=True) == "worse_than_live"
+    assert reason(good(), Fit(rows(1), ignore=["day", "x4"]), imported=True) == "schema_changed"
+
+
+def test_weights_and_thresholds_that_were_asked_for_are_not_held_against_a_fit():
+    live, table = Fit(rows(0, intercept=-4)), rows(1, intercept=-4)
+    for asked in {"class_weight": "balanced"}, {"min_recall": 0.95, "metric": "accuracy"}:
+        new = Fit(table, **asked)
+        assert (reason(live, new), reason(new, live)) == ("not_worse", "not_worse")
+    assert reason(live, Fit(table, threshold=0.0)) == "worse_than_live"
+
+
+def test_leaving_out_a_leak_is_intended_and_leaving_out_everything_is_not():
+    def leaky(seed):
+        table, rng = rows(seed), np.random.default_rng(seed + 9)
+        return table | {"refund": (3 * (table["y"] == "yes") + rng.normal(size=1000)).round(3)}
+
+    live = Fit(leaky(0), keep=["refund"])
+    for seed in 0, 1:
+        decision = gate(live, Fit(leaky(seed), ignore=["day", "refund"]))
+        assert (decision.release.reason, decision.comparison) == ("intended_change", None)
+    assert reason(live, Fit(rows(1))) == "schema_changed"
+    assert reason(good(), Fit(rows(0), ignore=["day", "x0", "x1", "x2", "x3"])) == "worse_than_live"
+    # A column that did not matter excuses nothing.
+    assert (
+        reason(good(), Fit(rows(1), ignore=["day", "x4"], params={"C": 0.002})) == "worse_than_live"
+    )
+
+
+def test_an_honest_split_replaces_a_flattering_one():
+    rng = np.random.default_rng(0)
+    subject = rng.integers(40, size=600)
+    features = {
+        f"x{i}": (rng.normal(size=40)[subject] + rng.normal(0, 0.1, 600)).round(3)
+        for i in range(25)
+    }
+    table = features | {"day": subject, "y": np.where(subject % 2, "yes", "no")}
+    unchecked = Fit({name: each for name, each in table.items() if name != "day"}, ignore=[])
+    honest = Fit(table, group="day")
+    unchecked.card = unchecked.model.card = unchecked.card.model_copy(
+        update={
+            "origin": unchecked.card.origin.model_copy(update={"sha256": honest.card.origin.sha256})
+        }
+    )
+    assert honest.card.metrics.accuracy < unchecked.card.metrics.accuracy - 0.2
+    assert reason(unchecked, honest) == "intended_change"
+
+
+@pytest.mark.parametrize("seed", [0, 1], ids=["the same rows", "new rows"])
+def test_with_a_new_class_the_shared_ones_are_compared(seed):
+    third = rows(7, 200)
+    third |= {"x4": third["x4"] + 3, "y": np.full(200, "maybe")}
+    decision = gate(good(), Fit(joined(rows(seed), third)))
+    assert (decision.release.reason, decision.comparison.rows) == ("not_worse", 1000 * seed)
+    assert reason(good(), Fit(joined(rows(seed), third), params={"C": 0.002})) == "worse_than_live"
+    slip = {name: column[:2] for name, column in third.items()}
+    assert reason(good(), Fit(joined(rows(seed), slip))) == "schema_changed"
+
+
+@pytest.mark.parametrize("one_date", [False, True])
+def test_by_time_the_candidate_learns_from_the_earlier_new_rows(one_date):
+    old = rows(0, 2000)
+    live = Fit(old, time="day")
+
+    def after(new):
+        new = new | {"day": np.full(500, 2000)} if one_date else new
+        return gate(live, Fit(joined(old, new), time="day"))
+
+    changed = after(rows(1, 500, 2000, weights=np.array([1.6, -1.2, 0.8, 0.5, 4])))
+    assert (changed.release.reason, changed.comparison.rows) == ("better", 250)
+    assert after(rows(1, 500, 2000)).release.reason == "not_worse"
+    spoilt = after(shuffled(rows(1, 500, 2000)))
+    assert (spoilt.release.reason, spoilt.comparison) == ("worse_than_live", None)
+
+
+def test_new_rows_whose_labels_are_partly_spoilt_stay_out():
+    new = rows(1)
+    new["y"][:650] = shuffled(new)["y"][:650]
+    release = gate(good(), Fit(joined(rows(0), new))).release
+    assert (release.reason, "did not help" in release.message) == ("worse_than_live", True)
+
+
+@pytest.mark.parametrize("count", [20, 300])
+def test_new_rows_in_another_unit_stay_out_and_are_not_called_better(count):
+    new = rows(1, count)
+    decision = gate(good(), Fit(joined(rows(0), new | {"x0": new["x0"] * 100})))
+    assert (decision.release.reason, decision.objection.context["column"]) == ("out_of_range", "x0")
+    assert decision.comparison is None or decision.comparison.verdict != "better"
+
+
+def test_a_missed_purpose_keeps_a_version_out():
+    live, old = Fit(rows(0, 3000), min_recall=0.9), rows(0, 3000)
+    harder = Fit(joined(old, rows(1, 600, weights=WEIGHTS * 0.45)), min_recall=0.9)
+    assert reason(live, harder) == "purpose_missed"
+    assert reason(good(), Fit(rows(1)), min_score=0.99, promote=True) == "below_min_score"
+
+
+def test_a_release_made_meanwhile_is_not_overruled_by_an_older_comparison():
+    new, live = Fit(rows(1)), good()
+    findings = examine(
+        new.model, Rival(1, live.model, live.model.evidence.fingerprints), lambda: new.table
+    )
+    late = Live(2, live.card)
+    assert decide(Candidate(new.card, findings=findings), late).release.reason == "not_compared"
+    assert decide(Candidate(new.card, True, None, 1), late).release.reason == "live_changed"
+    assert decide(Candidate(new.card), late).release.reason == "not_worse"
