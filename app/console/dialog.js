@@ -10,16 +10,25 @@ addEventListener("hashchange", () => document.querySelector("dialog")?.close());
 export function ask(title, content, verb, { danger = false, work } = {}) {
   const failure = h("div");
   const onsubmit = action(failure, async () => {
-    await work?.();
-    dialog.close("yes");
+    // What has been sent cannot be called back, so the dialog must not seem to.
+    cancel.disabled = true;
+    addEventListener("keydown", ignoreEscape);
+    try {
+      await work?.();
+      dialog.close("yes");
+    } finally {
+      cancel.disabled = false;
+      removeEventListener("keydown", ignoreEscape);
+    }
   });
-  const dialog = h("dialog", { "aria-label": title },
+  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  const dialog = h("dialog", { "aria-label": title, oncancel: (event) => cancel.disabled && event.preventDefault() },
     h("form.stack", { onsubmit },
       h("h2", title),
       content,
       failure,
       h("div.row.end",
-        h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+        cancel,
         h(danger ? "button.danger" : "button.primary", verb))));
   // The second half of the double click that opened it must not answer it.
   dialog.addEventListener("click", ignoreRepeatedClick, { capture: true });
@@ -31,6 +40,10 @@ export function ask(title, content, verb, { danger = false, work } = {}) {
       resolve(dialog.returnValue === "yes");
     });
   });
+}
+
+function ignoreEscape(event) {
+  if (event.key === "Escape") event.preventDefault();
 }
 
 function ignoreRepeatedClick(event) {

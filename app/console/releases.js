@@ -3,6 +3,7 @@
 import { get, modelPath, post, send, versionPath } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
+import { capital } from "./format.js";
 import { checkbox, field, ticked } from "./forms/controls.js";
 import { numberIn, numberInput } from "./forms/numbers.js";
 import { invalid } from "./messages.js";
@@ -18,6 +19,16 @@ export function inService({ live_version, canary }) {
   if (!live_version) return "No version is in service.";
   if (!canary) return `Version ${live_version} is live.`;
   return `Version ${live_version} is live, and version ${canary.version} answers ${canary.percent}% of requests.`;
+}
+
+/** The gate's decision on a version, in the service's words. */
+export const decision = ({ release }) => `${capital(release.message)}.`;
+
+/** Why a version is out of service, if the gate kept it back and it has not been promoted since. */
+export function keptBack(version) {
+  const { release, warnings } = version;
+  if (release.live || !warnings.some(({ code }) => code === release.reason)) return null;
+  return h(`p.notice.${release.reason === "not_promoted" ? "plain" : "bad"}`, decision(version));
 }
 
 export const currentState = (name, signal) => get(modelPath(name), { query: { limit: 1 }, signal });
@@ -66,13 +77,15 @@ async function consequences(model, version) {
 
 const replacing = ({ live_version }) => h("p", `It will answer every request${live_version ? `, in place of version ${live_version}` : ""}.`);
 
-export const promote = async (model, { version }) =>
-  confirmed(model, {
+export async function promote(model, chosen) {
+  const { version } = chosen;
+  await confirmed(model, {
     title: `Promote version ${version}?`,
-    content: [replacing(model), await consequences(model, version)],
+    content: [keptBack(chosen), replacing(model), await consequences(model, version)],
     verb: "Promote",
     change: () => guarded("PUT", model, "live", { version }),
   });
+}
 
 export const rollBack = async (model) =>
   confirmed(model, {
@@ -90,7 +103,8 @@ export const endCanary = (model) =>
     change: () => guarded("DELETE", model, "canary"),
   });
 
-export async function startCanary(model, { version }) {
+export async function startCanary(model, chosen) {
+  const { version } = chosen;
   const share = numberInput({ name: "canary", value: model.canary?.percent ?? 10, required: true });
 
   function change() {
@@ -99,7 +113,7 @@ export async function startCanary(model, { version }) {
     return guarded("PUT", model, "live", { canary: { version, percent } });
   }
 
-  const content = [field("Percent of requests", share, `Version ${model.live_version} answers the rest.`), await consequences(model, version)];
+  const content = [keptBack(chosen), field("Percent of requests", share, `Version ${model.live_version} answers the rest.`), await consequences(model, version)];
   await confirmed(model, { title: `Try version ${version} on live requests`, content, verb: "Start canary", change });
 }
 
@@ -109,16 +123,15 @@ export async function useThreshold(model, source, threshold) {
   goesLive.addEventListener("input", () => (effects.hidden = !goesLive.checked));
   let made = null;
 
-  // In two calls, since only a release takes `expected_version`.
   async function change() {
-    made ??= await post(`${versionPath(source)}/threshold`, { threshold, promote: false });
-    const isTooWeak = made.warnings.some(({ code }) => code === "below_min_score");
-    return goesLive.checked && !isTooWeak ? guarded("PUT", model, "live", { version: made.version }) : model;
+    const gate = { promote: goesLive.checked && "unless_worse", expected_version: model.live_version ?? 0 };
+    made ??= await post(`${versionPath(source)}/threshold`, { threshold, ...gate });
+    return currentState(model.name);
   }
 
   const content = [
     h("p", `This makes a new version, which is version ${source.version} with another threshold.`),
-    ticked(`Put it in service${model.live_version ? `, in place of version ${model.live_version}` : ""}`, goesLive),
+    ticked(`Put it in service${model.live_version ? `, unless it is worse than version ${model.live_version}` : ""}`, goesLive),
     effects,
   ];
   const then = () => go(link(modelPath(model.name), { version: made.version }));

@@ -126,13 +126,17 @@ def test_export_import_and_deletion_on_a_phone(page, server, visit, copy_of):
         button(page, "Export version 1").click()
     button(page, "Import a version").click()
     choose(page, "Drop an exported version", download.value.path().read_bytes(), "any.zip")
+    control(page, "Put in service").select_option("false")
     confirm(page, "Import")
     expect(toast(page)).to_have_text("Imported as version 2. Version 1 is live.")
+    expect(card(page, "About this version")).to_contain_text("Imported")
+    visit(f"models/{name}/versions")
 
     delete = button(page, "Delete version 2")
     delete.evaluate("button => button.scrollIntoView({block: 'center'})")
     expect(page.get_by_role("columnheader", name="Version 2")).to_be_in_viewport()
     delete.click()
+    expect(page.get_by_role("dialog")).to_be_visible()
     page.keyboard.press("Escape")
     expect(delete).to_be_focused()
     assert ok(server.get(f"/models/{name}"))["version_count"] == 2
@@ -144,3 +148,41 @@ def test_export_import_and_deletion_on_a_phone(page, server, visit, copy_of):
     visit("jobs")
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert ok(server.get(f"/models/{name}"))
+
+
+def test_the_reason_to_keep_a_version_back_comes_first_and_again(page, server, visit, copy_of):
+    name = copy_of("softmax")
+    server.train(name=name, params={"C": 0.001})
+    visit(f"models/{name}?version=2")
+    reason = "Kept out of service: it is worse: its log_loss is"
+    expect(page.locator("main .notice").first).to_contain_text(reason)
+    page.get_by_role("link", name="Compare and promote").click()
+    button(page, "Promote version 2").click()
+    dialog, held = page.get_by_role("dialog"), []
+    expect(dialog).to_contain_text(reason)
+
+    page.route("**/live?*", lambda route: held.append(route))
+    with page.expect_request("**/live?*"):
+        confirm(page, "Promote")
+    for _ in range(2):
+        page.keyboard.press("Escape")
+    expect(dialog.get_by_role("button", name="Cancel")).to_be_disabled()
+    while not held:
+        page.evaluate("0")
+    held[0].continue_()
+    expect(button(page, "Roll back to version 1")).to_be_visible()
+
+    button(page, "Delete version 1").click()
+    expect(dialog).to_contain_text("Roll back goes to this version")
+
+
+def test_an_import_is_named_after_the_file_that_was_chosen_last(page, visit):
+    visit("models")
+    button(page, "Import a version").click()
+    for file, name in ("first-v1.zip", "first"), ("second-2.zip", "second"):
+        choose(page, "Drop an exported version", b"zip", file)
+        expect(control(page, "Model name")).to_have_value(name)
+    control(page, "Model name").fill("mine")
+    choose(page, "Drop an exported version", b"zip", "third.zip")
+    expect(page.get_by_role("dialog")).to_contain_text("The file is third.zip")
+    expect(control(page, "Model name")).to_have_value("mine")

@@ -43,7 +43,7 @@ def test_rollback_retraces_releases_not_version_numbers(server, model):
 
 
 def test_what_a_release_would_change_can_be_asked_first(server, model):
-    server.train(name=model, algorithm="softmax", ignore=["petal_width"])
+    server.train(name=model, algorithm="softmax", ignore=["petal_width"], promote=False)
     changes = [ok(server.get(f"/models/{model}/versions/{n}/changes"))["changes"] for n in (2, 4)]
     assert changes == [[], ["its input columns differ (it lacks petal_width)"]]
     assert answering(server, model) == 3
@@ -83,6 +83,50 @@ def test_a_version_can_be_kept_out_of_service(server, model):
     assert server.train(name=model, metric="log_loss", min_score=0.5)["live"]
     ok(server.put(f"/models/{model}/live?version=4"))
     assert codes(ok(server.get(f"/models/{model}/versions/4"))) == []
+
+
+def test_the_decision_stands_at_the_top_of_a_reply_and_outlasts_later_releases(server, model):
+    vague = server.train(name=model, params={"C": 0.001})
+    assert list(vague)[:7] == ["name", "version", "live", "release", "metric", "score", "warnings"]
+    assert (vague["release"]["reason"], vague["score"]) == (
+        "worse_than_live",
+        vague["metrics"]["accuracy"],
+    )
+    assert vague["warnings"][-1]["remedies"][0]["route"] == f"PUT /models/{model}/live"
+    file = server.get(f"/models/{model}/versions/4/artifact").content
+    imported = ok(server.post(f"/models/{model}/versions", content=file))
+    assert (imported["release"]["reason"], imported["imported"]) == ("worse_than_live", True)
+    ok(server.put(f"/models/{model}/live?version=4"))
+    later = ok(server.get(f"/models/{model}/versions/4"))
+    assert (later["live"], later["release"]) == (True, vague["release"])
+
+
+def test_a_release_that_ends_a_canary_says_so(server, model, exported):
+    path, canary = f"/models/{model}", {"canary": {"version": 2, "percent": 5}}
+    ok(server.put(f"{path}/live", json=canary))
+    version = ok(server.post(f"{path}/versions", content=exported["softmax"]))
+    assert version["release"]["message"].endswith("ended the canary of version 2")
+    for call, said in [
+        (lambda: server.post(f"{path}/rollback"), ["canary_ended"]),
+        (lambda: server.put(f"{path}/live?version=1"), ["canary_ended"]),
+        (lambda: server.put(f"{path}/live?version=2"), []),
+    ]:
+        assert codes(ok(server.put(f"{path}/live", json=canary))) == []
+        assert codes(ok(call())) == said
+
+
+def test_no_version_is_made_unless_the_expected_one_is_live(server, model, exported):
+    path = f"/models/{model}"
+    for stale in (
+        server.post("/train", json={"name": model, "expected_version": 2}),
+        server.post(f"{path}/retrain?expected_version=0"),
+        server.post(f"{path}/versions/3/threshold?threshold=0.4&expected_version=2"),
+        server.post(f"{path}/versions?expected_version=2", content=exported["svm"]),
+    ):
+        assert "version 3 of" in refusal(stale, 409)
+    version = server.train(name=model, expected_version=3)
+    assert (version["version"], version["live"]) == (4, True)
+    assert "expected_version" not in version["origin"]["recipe"]
 
 
 def test_a_version_moves_to_another_instance(server, exported, start_server):

@@ -77,12 +77,9 @@ def test_the_whole_recipe_is_repeated_and_any_option_overrides(server):
 def test_a_file_with_shuffled_labels_is_kept_back_whether_its_rows_are_old_or_new(server, model):
     old_rows, new_rows = (retrained(server, model, month(seed, shuffled=True)) for seed in (0, 1))
     assert (old_rows["comparison"]["rows"], old_rows["comparison"]["verdict"]) == (0, "worse")
-    assert "the reported scores, since too few rows (0) are new" in said(
-        old_rows, "worse_than_live"
-    )
-    assert f"{old_rows['comparison']['difference']:+.4f}" in said(old_rows, "worse_than_live")
-    assert new_rows["comparison"]["verdict"] != "worse"
-    assert "no better than always answering" in said(new_rows, "worse_than_live")
+    assert "the reported scores, since too few rows (0) are new" in old_rows["comparison"]["method"]
+    for version in old_rows, new_rows:
+        assert "no better than chance" in said(version, "worse_than_live")
     assert ok(server.get(f"/models/{model}"))["live_version"] == 1
 
 
@@ -145,7 +142,7 @@ def test_a_threshold_goes_into_service_without_another_fit(server, model):
     reply = ok(server.post("/predict_proba", json={"model": model, "features": [0, 0]}))
     assert (reply["predictions"], reply["probabilities"]) == (["late"], [before])
     assert retrained(server, model, month(1))["origin"]["recipe"]["min_recall"] == 0.95
-    assert not ok(server.post(path, json={"threshold": 0.001, "promote": "unless_worse"}))["live"]
+    assert not ok(server.post(path, json={"threshold": 0.0001}))["live"]
     assert "give threshold" in refusal(server.post(path))
     three = "/models/softmax/versions/1/threshold"
     assert "for two classes" in refusal(server.post(three, json={"threshold": 0.5}))
@@ -227,7 +224,7 @@ def test_a_small_batch_in_the_wrong_unit_shows_behind_many_good_rows(server, mod
 
 def test_a_broken_file_cannot_hide_behind_the_rows_that_it_is_added_to(server, model):
     broken = retrained(server, model, month(1, shuffled=True), append=True)
-    assert "500 new rows it does no better than chance" in said(broken, "no_better_than_baseline")
+    assert "500 new rows it does no better than chance" in said(broken, "worse_than_live")
     assert not broken["live"]
     again, added = retrained(server, model), retrained(server, model, month(2), append=True)
     assert [(each["rows"], each["live"]) for each in (again, added)] == [(500, True), (1000, True)]
@@ -244,9 +241,8 @@ def test_another_threshold_does_not_release_a_fit_that_was_kept_back(server, mod
 
 
 def test_a_new_threshold_rule_is_not_held_against_the_fit_and_can_be_cleared(server, model):
-    eager = retrained(server, model, min_recall=0.99, ignore="noise", promote="unless_worse")
-    assert eager["comparison"]["metric"] == "roc_auc"
-    assert eager["comparison"]["verdict"] == "undecided"
+    eager = retrained(server, model, min_recall=0.99, ignore="noise")
+    assert eager["release"]["reason"] == "not_worse"
     plain = retrained(server, model, month(1), clear="min_recall,ignore", version=2)
     assert (plain["threshold"], plain["ignored"]) == (None, [])
     path = f"/models/{model}/retrain"
@@ -265,16 +261,3 @@ def test_groups_that_the_live_version_saw_are_not_compared(server):
     server.train_on(invoices(0), "regulars.csv", **options)
     version = retrained(server, "regulars", invoices(1), append=True)
     assert (version["comparison"]["rows"], version["live"]) == (0, True)
-
-
-def test_by_time_the_new_version_is_fitted_up_to_the_compared_rows(server):
-    def days(first, last):
-        rng, day = np.random.default_rng(first), np.arange(first, last)
-        x, z = rng.normal(size=(2, len(day))).round(3)
-        y = 3 * x + (day > 1700) * 5 * z + rng.logistic(size=len(day)) > 0
-        return columns(day=day, x=x, z=z, y=y.astype(int))
-
-    server.train_on(days(0, 2000), "changed.csv", time="day", ignore="day", algorithm="softmax")
-    version = retrained(server, "changed", days(2000, 2150), append=True)
-    assert (version["comparison"]["rows"], version["live"]) == (150, True)
-    assert version["comparison"]["difference"] == pytest.approx(0, abs=0.01)

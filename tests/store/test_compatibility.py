@@ -42,6 +42,14 @@ def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
         for path, before in recorded["records"].items():
             assert holds(ok(server.get(path)), before)
 
+        for model in ok(server.get("/models"))["models"]:
+            for version in ok(server.get(f"/models/{model['name']}"))["versions"]:
+                release = version["release"]
+                if not release["live"]:
+                    assert release["reason"] == version["warnings"][-1]["code"]
+                assert release["live"] or not version["live"]
+                assert "PUT" not in release["message"]
+
         artifact = server.get("/models/churn/versions/1/artifact").content
         assert ok(server.post("/models/imported/versions", content=artifact))["live"]
         assert ok(server.post("/models/svm/rollback"))["live_version"] == 1

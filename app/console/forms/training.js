@@ -65,8 +65,8 @@ export function releaseOutlook({ live_version: live, canary }, promote) {
   if (promote === "false") return live ? `Version ${live} stays live.` : "It stays out of service until you promote it.";
   if (!live) return "No version is live, so the new one will be.";
   const condition = {
-    unless_worse: "unless it is clearly worse, or its columns or classes differ",
-    if_better: "only if it is clearly better, with the same columns and classes",
+    unless_worse: "unless it is clearly worse, or the service finds another reason to keep it back",
+    if_better: "only if it is clearly better",
     true: "even if it is worse, or its columns or classes differ",
   }[promote];
   return `The new version replaces live version ${live} ${condition}.${canary ? ` That ends the canary of version ${canary.version}.` : ""}`;

@@ -114,9 +114,9 @@ export async function jobPage(id, { query, signal }) {
 
 async function openReport({ models }, signal) {
   if (models.length !== 1) return;
-  const [{ name, version, live }] = models;
+  const [{ name, version, release }] = models;
   const model = await currentState(name, signal);
-  toast(`Version ${version} of ${name} is trained${live ? "" : ", and was kept out of service"}. ${inService(model)}`);
+  toast(`Version ${version} of ${name} is trained${release.live ? "" : ", and was kept out of service"}. ${inService(model)}`);
   location.replace(reportOf(models[0]));
 }
 

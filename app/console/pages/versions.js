@@ -5,7 +5,7 @@ import { getAll, modelPath, send, versionPath } from "../api.js";
 import { ask } from "../dialog.js";
 import { h, save } from "../dom.js";
 import { count, methods, metric, METRICS, recipe, roughly, when } from "../format.js";
-import { endCanary, inService, promote, role, rollBack, startCanary } from "../releases.js";
+import { currentState, endCanary, inService, promote, role, rollBack, startCanary } from "../releases.js";
 import { go, link } from "../route.js";
 import { badge, card, pager, scroller, toast } from "../widgets.js";
 import { compareCard } from "./compare.js";
@@ -22,11 +22,14 @@ export async function versionsTab({ model, paging, signal }) {
     save(await reply.blob(), `${version.name}-v${version.version}.zip`);
   }
 
-  const confirmDeletion = (what) =>
-    ask(`Delete ${what}?`, h("p", "This cannot be undone. Export first to keep a copy."), "Delete", { danger: true });
+  const confirmDeletion = (what, loss) =>
+    ask(`Delete ${what}?`, [loss, h("p", "This cannot be undone. Export first to keep a copy.")], "Delete", { danger: true });
 
   async function remove(version) {
-    if (!(await confirmDeletion(`version ${version.version}`))) return;
+    const { rollback_version } = await currentState(model.name);
+    const loss = version.version === rollback_version &&
+      h("p.notice.warn", "Roll back goes to this version. Without it, Roll back goes to the release before it, if there was one.");
+    if (!(await confirmDeletion(`version ${version.version}`, loss))) return;
     await send("DELETE", versionPath(version));
     toast(`Version ${version.version} is deleted.`);
     go(link(model.version_count > 1 ? `${path}/versions` : "models"));
@@ -99,5 +102,5 @@ function sideBySide(model, actions) {
         row("Rows", ({ rows }) => count(rows)),
         row("Features", ({ features }) => count(features.length)),
         row("Warnings", ({ warnings }) => count(warnings.length)),
-        row("Trained", ({ created_at }) => when(created_at)))));
+        row("Made", ({ created_at, imported }) => [when(created_at), imported && h("small.muted", "Imported")]))));
 }

@@ -4,7 +4,7 @@ import { bars } from "../charts.js";
 import { h } from "../dom.js";
 import { ALGORITHMS, BASIS_MEANINGS, METRICS, recipe, roughly, score, when, wholePercent } from "../format.js";
 import { warnings } from "../messages.js";
-import { inService } from "../releases.js";
+import { decision, inService, keptBack } from "../releases.js";
 import { link } from "../route.js";
 import { card, facts } from "../widgets.js";
 import { confusionCard, perClassCard } from "./classes.js";
@@ -19,16 +19,19 @@ import { tuningCard } from "./tuning.js";
 const MOST_IMPORTANT = 12;
 const MOST_CLASSES_STACKED = 5;
 
+const isRefused = ({ release }) => !release.live && release.reason !== "not_promoted";
+
 export const reportTab = ({ model, version }) => [
+  keptBack(version),
   !version.live &&
     h("p.notice.plain", `This is not the live version. ${inService(model)} `,
       h("a", { href: link(`models/${version.name}/versions`, { version: version.version }) }, "Compare and promote")),
-  // An imported version brings the comparison of another model, with other numbers.
-  Math.max(...Object.keys(version.comparison?.scores ?? {})) === version.version &&
+  // An earlier Separatrix could keep a version back and still call it better.
+  version.comparison && !(version.comparison.verdict === "better" && isRefused(version)) &&
     card("Against the version that was live", null, comparison(version.comparison, version.version)),
   scoreCard(version.metrics, "rows it had not seen"),
-  // The notice at the top already says that it waits to be promoted.
-  warnings(version.warnings.filter(({ code }) => code !== "not_promoted")),
+  // The reason to keep it back stands at the top.
+  warnings(version.warnings.filter(({ code }) => code !== version.release.reason)),
   h("div.columns",
     classCards(version),
     regionsCard(version),
@@ -68,7 +71,8 @@ function originCard(version) {
   const { origin, ignored } = version;
   return card("About this version", null,
     facts([
-      ["Trained", when(version.created_at)],
+      [version.imported ? "Imported" : "Trained", when(version.created_at)],
+      !keptBack(version) && ["When it was made", decision(version)],
       origin && ["Table", `${origin.dataset}, revision ${origin.revision}`],
       ...methodFacts(version),
       version.threshold !== null && ["Threshold", `${roughly(version.threshold)} for “${version.positive}”`],
