@@ -52,6 +52,19 @@ class Changes:
         return all(split_by(self.live, by) == split_by(self.new, by) for by in ("group", "time"))
 
     @property
+    def stricter_split(self) -> bool:
+        """Whether the new version is held out by a group or time that the live one was not."""
+        live, new = self.live, self.new
+        return any(split_by(new, by) not in (None, split_by(live, by)) for by in ("group", "time"))
+
+    @property
+    def asks_for_split(self) -> bool:
+        return any(
+            by in ("group", "time")
+            for by, _ in _column_options(self.new) - _column_options(self.live)
+        )
+
+    @property
     def same_weights(self) -> bool:
         return _weights(self.live) == _weights(self.new)
 
@@ -78,10 +91,13 @@ class Changes:
     @property
     def live_is_flattered(self) -> bool:
         """Whether the live version's score is known to be too high, as the new one's is not."""
-        has_leak = bool(_leaks(self.new)) or any(
-            warning.code == "possible_leak" for warning in self.live.warnings
-        )
-        return (self.same_table and not self.same_split) or (has_leak and bool(self.given_up))
+        leaks = _leaks(self.new) | {
+            name
+            for name in self.given_up
+            for warning in self.live.warnings
+            if warning.code == "possible_leak" and warning.cause.startswith(f"{name} ")
+        }
+        return (self.same_table and self.stricter_split) or bool(leaks & {*self.given_up})
 
     @property
     def metrics(self) -> list[Metric]:
@@ -112,7 +128,7 @@ class Changes:
 
 def split_by(card: Card, option: str) -> str | None:
     """The column of `group` or `time` by which a version's score was held out."""
-    return getattr(card.origin, option, None) or getattr(card, "held_out_by", {}).get(option)
+    return getattr(card.origin, option, None) or card.held_out_by.get(option)
 
 
 def recipe_value(card: Card, option: str) -> JsonValue:
@@ -127,7 +143,7 @@ def _column_options(card: Card) -> set[tuple[str, str]]:
 
 
 def _leaks(card: Card) -> set[str]:
-    return {column.name for column in card.ignored if str(column.role) == "leak"}
+    return {column.name for column in card.ignored if column.role == "leak"}
 
 
 def _weights(card: Card) -> list[JsonValue]:

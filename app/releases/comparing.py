@@ -76,10 +76,15 @@ def examine(
     return Findings(live.version, comparison or trial.reported(), trial.objections, trial.warnings)
 
 
-def compare_cards(changes: Changes, live: int, metrics: Metrics, why: str) -> VersionComparison:
-    """The live version's reported scores against `metrics`, which are of other rows."""
+def compare_cards(
+    changes: Changes, live: int, metrics: Metrics, why: str
+) -> VersionComparison | None:
+    """The live version's reported scores against `metrics`, if they are a measure for them."""
     reported = {str(live): changes.live.metrics, NEW: metrics}
-    return deciding([compare_reported(reported, metric, why) for metric in changes.metrics])
+    comparison = deciding([compare_reported(reported, metric, why) for metric in changes.metrics])
+    # An easier split flatters, so to be worse even on that still counts.
+    counts = changes.same_split or (comparison.verdict == "worse" and not changes.stricter_split)
+    return comparison if counts else None
 
 
 class _Trial:
@@ -168,11 +173,9 @@ class _Trial:
         metrics = self._measure_shared(ours.outcome.take(rows))
         comparison = compare_cards(self._changes, self._live.version, metrics, "")
         method = f"version {self._live.version}'s own table, where {len(rows):,} rows are new to it"
-        return comparison.model_copy(update={"method": method})
+        return comparison and comparison.model_copy(update={"method": method})
 
     def reported(self) -> VersionComparison | None:
-        if not self._changes.same_split:
-            return None
         metrics, held_out = self._new.card.metrics, self._new.evidence.held_out
         if len(self._shared) < len(self._new.card.classes):
             if not (held_out and np.isin(held_out.y, self._shared).any()):

@@ -103,7 +103,7 @@ def _comparison(
     if findings.comparison and (findings.comparison.rows or findings.comparison.verdict == "worse"):
         cause = f"it was compared with version {findings.against}, and version {live} is live now"
         return None, Notice.of("not_compared", cause)
-    if changes.same_task and changes.same_split and changes.live.classes == changes.new.classes:
+    if changes.same_task and changes.live.classes == changes.new.classes:
         why = f"version {live} could not be tried on the same rows"
         return compare_cards(changes, live, changes.new.metrics, why), None
     return None, None

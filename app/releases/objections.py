@@ -100,7 +100,7 @@ def spoilt_rows(changes: Changes, theirs: Outcome, ours: Outcome) -> Notice | No
     rows = f"on the {new.rows:,} new rows"
     if _has_fallen(live, new, CHANCE_LEAD):
         return _worse(f"{rows} it does no better than chance, so check them")
-    if changes.given_up or not changes.same_split or not _has_fallen(live, new, DOUBTFUL_LEAD):
+    if changes.given_up or changes.asks_for_split or not _has_fallen(live, new, DOUBTFUL_LEAD):
         return None
     # If the world has changed, the new version learns to tell the rows apart better than the old.
     metric = _skill_metric(live, new)

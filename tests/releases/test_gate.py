@@ -41,7 +41,7 @@ def shuffled(table):
 class Fit:
     """A version as its job has it, which is with more evidence than `train_model` keeps."""
 
-    def __init__(self, table, **options):
+    def __init__(self, table, suspects=True, **options):
         self.table = read_table(columns(**table), ReadOptions())
         defaults = {"target": "y", "algorithm": "softmax", "ignore": ["day"]}
         recipe, summaries = Recipe(**defaults | options), survey(self.table)
@@ -49,6 +49,8 @@ class Fit:
         data = prepare(self.table, summaries, roles, Limits())
         source = {"recipe": recipe.recorded(roles), "sha256": str(hash(columns(**table)))}
         data = replace(data, origin=data.origin.model_copy(update=source))
+        if not suspects:
+            data = replace(data, keys={})
         self.model = Predictor(fit_model(data, recipe))
         self.card = self.model.card
 
@@ -191,15 +193,12 @@ def test_an_honest_split_replaces_a_flattering_one():
         for i in range(25)
     }
     table = features | {"day": subject, "y": np.where(subject % 2, "yes", "no")}
-    unchecked = Fit({name: each for name, each in table.items() if name != "day"}, ignore=[])
     honest = Fit(table, group="day")
-    unchecked.card = unchecked.model.card = unchecked.card.model_copy(
-        update={
-            "origin": unchecked.card.origin.model_copy(update={"sha256": honest.card.origin.sha256})
-        }
-    )
+    # As a version is that was trained before other splits were tried unasked.
+    unchecked = Fit(table, suspects=False)
     assert honest.card.metrics.accuracy < unchecked.card.metrics.accuracy - 0.2
     assert reason(unchecked, honest) == "intended_change"
+    assert reason(honest, unchecked, promote="if_better") == "not_better"
 
 
 @pytest.mark.parametrize("seed", [0, 1], ids=["the same rows", "new rows"])
