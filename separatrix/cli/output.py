@@ -136,6 +136,9 @@ def print_version(version: Version) -> None:
     say(f"{title} is {state}: {'a blend of' if blend else _method(version)}")
     for member in blend:
         say(f"  {member.weight:.0%} {_method(member)}")
+    release = version.release
+    if release.reason != "first_version":
+        say(release.message[0].upper() + release.message[1:])
     say(f"Trained on {version.rows:,} rows and {len(version.features)} features")
     explained = (f for f in version.features if f.reason or f.kind in ("text", "date"))
     lists = {
@@ -153,7 +156,5 @@ def print_version(version: Version) -> None:
     print_metrics(version.metrics)
     if version.threshold is not None:
         say(f"It predicts {version.positive} from a probability of {version.threshold:.4g}")
-    if version.comparison:
-        print_comparison(version.comparison)
     sys.stdout.flush()
-    print_warnings(version.warnings)
+    print_warnings([each for each in version.warnings if each.code != release.reason])

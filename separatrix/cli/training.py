@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 INTERRUPTED = 130
-_HELD_BACK = ("below_min_score", "schema_changed", "worse_than_live", "not_better", "not_compared")
 
 File = Annotated[Path | None, typer.Argument(help="A table. [default: stored data]")]
 
@@ -101,13 +100,15 @@ def import_version(
     name: str,
     file: Path,
     promote: Promote = None,
+    if_better: IfBetter = False,
+    unless_worse: UnlessWorse = False,
     expected_version: Expected = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Add an exported version to a model."""
     made = connect(url).import_version(
-        name, file, promote=promote, expected_version=expected_version
+        name, file, promote=promotion(promote, if_better, unless_worse), expected_version=expected_version
     )
     (print_json if as_json else print_version)(made)
     _require_not_held_back(made)
@@ -133,8 +134,10 @@ def _follow(client: "Client", job: "Job", as_json: bool) -> None:
 
 def _require_not_held_back(version: "Version") -> None:
     """Fails for a new version that the service kept back, unless that was asked for."""
-    if any(warning.code in _HELD_BACK for warning in version.warnings):
-        raise CommandError(f"{version.name} version {version.version} did not go live")
+    release = version.release
+    if not release.live and release.reason != "not_promoted":
+        title = f"{version.name} version {version.version}"
+        raise CommandError(f"{title} did not go live ({release.reason})")
 
 
 @commands.command()
