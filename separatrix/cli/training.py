@@ -108,7 +108,10 @@ def import_version(
 ) -> None:
     """Add an exported version to a model."""
     made = connect(url).import_version(
-        name, file, promote=promotion(promote, if_better, unless_worse), expected_version=expected_version
+        name,
+        file,
+        promote=promotion(promote, if_better, unless_worse),
+        expected_version=expected_version,
     )
     (print_json if as_json else print_version)(made)
     _require_not_held_back(made)
