@@ -22,6 +22,7 @@ WarningCode = Literal[
     "skipped_columns",
     "skipped_keys",
     "skipped_rows",
+    "unknown_zone",
     "zero_based",
     # Columns and labels
     "ambiguous_dates",

@@ -65,6 +65,7 @@ const WARNING_TITLES = {
   skipped_columns: "How the file was read",
   skipped_keys: "How the file was read",
   skipped_rows: "How the file was read",
+  unknown_zone: "How the file was read",
   zero_based: "How the file was read",
   ambiguous_dates: "The day or the month may come first",
   iris_used: "The table is Iris",

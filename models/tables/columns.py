@@ -10,12 +10,13 @@ import numpy as np
 
 from separatrix.models.arrays import Indices
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, setting
 from separatrix.models.tables.cells import has_meaning_among, tidy
 from separatrix.models.tables.inference import Cells, choose_styles, encode_text
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.table import Column, Table
+from separatrix.models.tables.times import unknown_zone
 from separatrix.models.wording import listed, quoted
 
 Row = tuple[int, list[str]]
@@ -23,9 +24,9 @@ Row = tuple[int, list[str]]
 Rows = Callable[[], Iterator[Row]]
 """Reads the rows from the start, each time that it is called."""
 
-SHARED_GAPS = "shared_gaps"
 BATCH_CELLS = 50_000
 BATCH_ROWS = 200
+ZONE_SAMPLE = 10_000
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ def build_table(
     columns = [each.column() for each in cells]
     numeric = [each for each, column in zip(cells, columns, strict=True) if column.kind == "number"]
     notices += _number_notices(numeric, guessed)
+    notices += zone_notices(columns)
     if options.missing_values is None:
         columns = _share_gaps(cells, columns, notices)
     marks = {each.style.decimal for each in cells}
@@ -128,17 +130,16 @@ def _share_gaps(cells: list[Cells], columns: list[Column], notices: list[Notice]
         else:
             result.append(column)
     for gap, names in sorted(changed.items()):
-        message = (
-            f"{quoted(gap)} was read as a gap in {listed(names)}, as it is in other columns "
-            "(option missing_values)"
-        )
-        notices.append(Notice(code=SHARED_GAPS, message=message))
+        cause = f"{quoted(gap)} was read as a gap in {listed(names)}, as it is in other columns"
+        remedy = setting("missing_values", None, "if it is a value")
+        notices.append(Notice.of("shared_gaps", cause, remedy, columns=names))
     return result
 
 
 def _number_notices(columns: Sequence[Cells], guessed: Sequence[Cells]) -> Iterator[Notice]:
+    doubtful = set(guessed)
     for cells in columns:
-        if cells in guessed:
+        if cells in doubtful:
             value = cells.evidence.ambiguous or ""
             yield Notice(
                 code="decimal_guessed",
@@ -168,6 +169,18 @@ def _unusual_forms(cells: Cells) -> Iterator[str]:
             yield "commas were read as decimal marks (option decimal)"
         if ("," if cells.style.decimal == "." else ".") in joined or " " in joined:
             yield "thousands marks were removed (options decimal and thousands)"
+
+
+def zone_notices(columns: Iterable[Column]) -> Iterator[Notice]:
+    for column in columns:
+        values = column.text().values if column.kind == "date" else []
+        sample = values[:: 1 + len(values) // ZONE_SAMPLE]
+        if zones := sorted({zone for value in sample if (zone := unknown_zone(value))}):
+            cause = (
+                f"{listed(zones)} in column {quoted(column.name)} names no one time zone, so the "
+                "times were read as written; an offset such as +05:30 would be obeyed"
+            )
+            yield Notice.of("unknown_zone", cause, column=column.name)
 
 
 def distinct_names(names: Iterable[str], notices: list[Notice]) -> list[str]:

@@ -28,7 +28,7 @@ _DAY = (
 )
 _HALF = r"(?: ?[ap]\.?m\.?)?"
 _OFFSET = r"[-+]\d\d?(?::?\d\d)?"
-_ZONE = rf"(?: ?(?:z|utc|gmt))?(?: ?{_OFFSET})?(?: (?-i:[A-Z]{{1,4}}T|UTC|[A-Z]\w+/[\w/]+))?"
+_ZONE = rf"(?: ?(?:z|utc|gmt))?(?: ?{_OFFSET})?(?: (?-i:[A-Z]{{1,4}}T|UTC|MS[KD]|[A-Z]\w+/[\w/]+))?"
 # The usual hh:mm:ss is tried first only for speed.
 _TIME = (
     r"(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d\Z|(?=\d\d?[:.]|\d{4})"

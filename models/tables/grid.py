@@ -1,13 +1,14 @@
 """Turns the rows of a delimited file or a sheet into a table."""
 
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress, islice
 from typing import Any
 
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, setting
 from separatrix.models.tables.columns import Block, Row, Rows, build_table
 from separatrix.models.tables.layout import Layout, Shape, filled, usual_width
 from separatrix.models.tables.limits import Limits
@@ -18,7 +19,9 @@ from separatrix.models.wording import listed, quoted
 
 SAMPLE_ROWS = 60
 MOST_NOTES = 20
+MOST_UNEVEN = 10_000
 ROW_NAMES = "row"
+UNEVEN_REMEDIES = [setting("separator"), setting("skip_rows"), setting("skip_footer")]
 
 
 class Body:
@@ -36,6 +39,8 @@ class Body:
         self.finds_footer = given is None and width > 1
         self.footer_rows = MOST_NOTES if self.finds_footer else given or 0
         """How many rows are held back until the end, in case they are the footer."""
+        self.uneven: dict[int, InvalidInputError] | None = None
+        """By line, the rows of another width. If None, the first is refused."""
         self.last_line = 0
         self.last_with_cells = 0
         """The last empty row that has separators, and so is more than a blank line."""
@@ -82,11 +87,15 @@ class Body:
             return numbered
         if len(row) >= self.least_width and not filled(row[self.width :]):
             return line, (row + [""] * self.width)[: self.width]
-        raise InvalidInputError(
+        error = InvalidInputError(
             f"{self.unit} {line} has {len(row):,} field{'s' * (len(row) != 1)} where the table has "
-            f"{self.width:,}; give it one for each column, quoting any that holds the separator, "
-            "or set separator, skip_rows or skip_footer"
+            f"{self.width:,}; give it one for each column, quoting any that holds the separator",
+            remedies=UNEVEN_REMEDIES,
         )
+        if self.uneven is None or len(self.uneven) > MOST_UNEVEN:
+            raise next(iter((self.uneven or {}).values()), error)
+        self.uneven[line] = error
+        return line, row[:1] + [""] * (self.width - 1)
 
 
 def read_grid(
@@ -97,17 +106,21 @@ def read_grid(
     expected: Sequence[str] | None,
     use_arrow: bool = True,
     in_blocks: Callable[[Body], Iterator[Row | Block]] | None = None,
+    durations: Collection[int] = (),
 ) -> Table:
-    """Finds the table in the rows. `in_blocks` reads the same rows, most of them in bulk."""
+    """Finds the table in the rows. `in_blocks` reads the same rows, most of them in bulk.
+
+    `durations` are the positions of the columns that the file declares to be such.
+    """
     sample = list(islice(_non_empty_rows(rows(), options.skip_rows or 0, limits), SAMPLE_ROWS))
     if not sample:
         below = f" below {unit} {options.skip_rows}" if options.skip_rows else ""
         raise InvalidInputError(f"the file has no rows{below}")
     layout = Layout(sample, options)
     start, named = layout.find_start(expected, unit)
-    units = named and (
-        layout.is_units(start + 1) if options.units_row is None else options.units_row
-    )
+    header, units = layout.rows[start], 0
+    if named:
+        start, header, units = layout.whole_header(start, expected or ())
     first = start + named + units
     if first >= len(sample):
         raise InvalidInputError(
@@ -115,9 +128,9 @@ def read_grid(
             "pass header=false"
         )
     notices = _skipped(sample[:start], unit, "above the table", "skip_rows")
-    notices += _skipped(sample[start + 1 : first], unit, "as units", "units_row")
+    notices += _skipped(sample[start + 1 : first], unit, "as units or descriptions", "units_row")
     if named:
-        names = _header_names(layout.rows[start], layout.rows[first:], notices)
+        names = _header_names(header, layout.rows[first:], notices)
     else:
         names = [""] * usual_width(layout.rows[first:])
         if options.header is None:
@@ -126,6 +139,7 @@ def read_grid(
 
     first_line = sample[first - 1][0] + 1 if first else sample[0][0]
     body = Body(first_line, len(names), unit, layout, limits)
+    body.uneven = {} if expected else None
     if named:
         body.least_width = max((i for i, name in enumerate(names, 1) if name), default=len(names))
         if len(names) > 1 and Shape.VALUE not in layout.shapes[start]:
@@ -144,15 +158,22 @@ def read_grid(
         notices.append(Notice(code="skipped_rows", message=message))
     notices += _skipped(body.footer, unit, "below the table", "skip_footer")
     reading = table.reading.using(
-        header=named, skip_rows=sample[start][0] - 1, units_row=units, skip_footer=len(body.footer)
+        header=named,
+        skip_rows=sample[start][0] - 1,
+        units_row=units > 0,
+        skip_footer=len(body.footer),
     )
     if named:
         # pandas and R write no heading above an index.
-        row_names = len(names) - len(layout.rows[start])
+        row_names = len(names) - len(header)
         levels = row_names or next((i for i, name in enumerate(names) if name), 0)
         for column in table.columns[:levels]:
             column.is_index = True
-    table = replace(table, reading=reading, notices=notices, named=named)
+    for index in durations:
+        if not len((column := table.columns[index].as_duration()).numbers()[1]):
+            table.columns[index] = column
+    uneven = {bisect_left(table.lines(), n): error for n, error in (body.uneven or {}).items()}
+    table = replace(table, reading=reading, notices=notices, named=named, uneven=uneven)
     return _without_padding(table, names, len(expected or ()))
 
 

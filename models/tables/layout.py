@@ -17,6 +17,10 @@ from separatrix.models.wording import quoted
 
 MOST_TITLES = 30
 SENTENCE_WORDS = 5
+MIN_ROWS_BELOW = 2
+LONGEST_QUESTION = 300
+# Qualtrics ends its header with a row of these.
+IMPORT_ID = re.compile(r"""\{["']ImportId["']""")
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
 NOTE_START = re.compile(r"#|```|\*|(source|notes?)\b.*:|\(\d+ rows?", re.IGNORECASE)
 
@@ -204,7 +208,66 @@ class Layout:
         lengths = [[len(row[column].split()) for row in rows] for column in (0, 1)]
         return any(min(each[0], median_high(each)) >= SENTENCE_WORDS for each in lengths)
 
-    def is_units(self, index: int) -> bool:
+    def whole_header(self, start: int, expected: Sequence[str]) -> tuple[int, list[str], int]:
+        """The header's first row, the names that it gives, and how many more rows it takes up.
+
+        `start` is the row that looked most like the header.
+        """
+        given, known = self.options.units_row, set(expected)
+        tops = [start - 1, start] if start and self.options.skip_rows is None else [start]
+        for top in tops if given is not False else ():
+            names = self._questions_and_choices(top)
+            if names and len(known.intersection(names)) >= len(
+                known.intersection(self.rows[start])
+            ):
+                return top, names, 1
+        if given is False:
+            return start, self.rows[start], 0
+        for index in (start + 1, start + 2):
+            if index < len(self.rows) and IMPORT_ID.match(self.rows[index][0]):
+                return start, self.rows[start], index - start
+        below = given or self._is_units(start + 1) or self._describes_columns(start + 1)
+        return start, self.rows[start], int(below)
+
+    def _questions_and_choices(self, top: int) -> list[str] | None:
+        """The names in a header of two rows, each of which fills the other's blanks.
+
+        SurveyMonkey writes a question once, above the first of its choices.
+        """
+        if top + 2 >= len(self.rows):
+            return None
+        upper, lower = self.rows[top : top + 2]
+        if (
+            len(upper) != len(lower)
+            or not 1 < self.counts[top] < len(upper)
+            or Shape.VALUE in self.shapes[top] + self.shapes[top + 1]
+            or not all(a or b for a, b in zip(upper, lower, strict=True))
+            or lower[0]
+            or not all(row[0] for row in self.rows[top + 2 :])
+        ):
+            return None
+        names, question = [], ""
+        for above, below, following in zip(upper, lower, [*upper[1:], "end"], strict=True):
+            question = above[:LONGEST_QUESTION] or question
+            is_alone = above and (following or not below)
+            names.append(above if is_alone else f"{question} - {below}")
+        return names
+
+    def _describes_columns(self, index: int) -> bool:
+        """Whether this row, just below the header, has a survey's questions or kinds of answer."""
+        if index + MIN_ROWS_BELOW >= len(self.rows) or Shape.VALUE in self.shapes[index]:
+            return False
+        row, below = self.rows[index], self.rows[index + 1 :]
+        words = [column for column, found in enumerate(self.shapes[index]) if found is Shape.WORD]
+        if any(other[c : c + 1] == [row[c]] for other in below for c in words):
+            return False
+        above_values = len(self.typed.intersection(words))
+        if len(words) == len(row) == self.width:
+            return above_values > 1
+        repeats = len({row[column] for column in words}) < len(words)
+        return not row[0] and all(other[0] for other in below) and repeats
+
+    def _is_units(self, index: int) -> bool:
         """Whether this row, just below the header, gives units such as kg."""
         if index + 1 >= len(self.rows) or Shape.VALUE in self.shapes[index]:
             return False

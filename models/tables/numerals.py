@@ -23,6 +23,7 @@ WITH_UNIT = re.compile(
     r"(?P<close>\)?)"
 )
 ZERO = re.compile(r"0(?:[.,]0*)?")
+FRACTION = re.compile(r"[-+]?0?[.,]\d")
 UNIT_SAMPLE = 50
 TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
 LONGEST = 400
@@ -103,6 +104,8 @@ def shared_unit(values: Sequence[str]) -> str:
 def without_unit(text: str, unit: str) -> str:
     """The bare number, or nothing if it has another unit or none, and so is not comparable."""
     number, own = split_unit(text)
+    if unit == "%" and not own and not FRACTION.match(text):
+        return text  # 45 is 45%, while 0.45 may be a spreadsheet's way to store it.
     return number if own == unit or ZERO.fullmatch(text) else ""
 
 

@@ -2,14 +2,15 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats, Indices
+from separatrix.models.errors import InvalidInputError
 from separatrix.models.messages import Notice
 from separatrix.models.numbers import parse_number
 from separatrix.models.sparse_matrix import Sparse
@@ -163,6 +164,8 @@ class Table:
     """The columns of numbers again, if the file holds only their values that are not zero."""
     sheets: Sequence[str] = ()
     """A workbook's sheets that could have been read."""
+    uneven: Mapping[int, InvalidInputError] = field(default_factory=dict)
+    """The rows with too few or too many fields, by index. All but their first cell is empty."""
 
     def lines(self) -> Sequence[int]:
         """Each row's line in the file, or its row in a sheet, or its record, counted from 1."""

@@ -49,6 +49,15 @@ def zone_named(name: str) -> tzinfo:
     return ZoneInfo(name)
 
 
+def unknown_zone(text: str) -> str | None:
+    """The abbreviation that a time ends with, if it gives no offset."""
+    name = text.rpartition(" ")[2]
+    if name.isdecimal():  # The Unix form ends with the year.
+        name = text[: -len(name) - 1].rpartition(" ")[2]
+    is_zone = name.isalpha() and name.isupper() and len(name) > 2 and ":" in text
+    return name if is_zone and name not in _ABBREVIATIONS else None
+
+
 def is_no_date(text: str) -> bool:
     return bool(_NO_DATE.match(text))
 

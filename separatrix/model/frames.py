@@ -9,7 +9,7 @@ import numpy as np
 from separatrix.model.values import plain_rows, to_json
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.names import apart_from, are_booleans
-from separatrix.models.tables.formats.parquet import UNTYPED
+from separatrix.models.tables.formats.parquet import UNTYPED, simple_table
 
 Library = Literal["pandas", "polars", "pyarrow"]
 
@@ -34,16 +34,30 @@ def to_arrow(frame: Any) -> Any:
     """
     import pyarrow as pa
 
-    library, table = library_of(frame), frame
-    if library != "pyarrow":
-        table = _from_pandas(frame) if library == "pandas" else frame.to_arrow()
-    for index, field in enumerate(table.schema):
-        if field.type in (pa.string(), pa.large_string()):
+    convert = {"pandas": _from_pandas, "polars": _from_polars}.get(library_of(frame) or "")
+    table = simple_table(convert(frame) if convert else frame)
+    fields = list(table.schema)
+    for index, (field, values) in enumerate(zip(fields, table.columns, strict=True)):
+        if field.type == pa.large_string():
             try:
-                table[index].cast(pa.float64())
+                values.cast(pa.float64())
             except pa.ArrowInvalid:
-                table = table.set_column(index, field.with_metadata(UNTYPED), table[index])
-    return table
+                fields[index] = field.with_metadata(UNTYPED)
+    return pa.table(table.columns, schema=pa.schema(fields, table.schema.metadata))
+
+
+def _from_polars(frame: Any) -> Any:
+    """Arrow has neither Python's objects nor integers of 128 bits."""
+    polars = sys.modules["polars"]
+    for name, kind in frame.schema.items():
+        if str(kind) in ("Int128", "UInt128"):
+            exact = frame[name].cast(polars.Decimal(38, 0), strict=False)
+            fits = exact.null_count() == frame[name].null_count()
+            frame = frame.with_columns(exact if fits else frame[name].cast(polars.String))
+        elif kind == polars.Object:
+            cells = [None if cell is None else str(cell) for cell in frame[name]]
+            frame = frame.with_columns(polars.Series(name, cells, polars.String))
+    return frame.to_arrow()
 
 
 def _from_pandas(frame: Any) -> Any:

@@ -128,13 +128,9 @@ def test_one_accent_shows_the_encoding_wherever_it_is(encoding, above):
     assert (table.reading.encoding, table.columns[1].text().values) == (encoding, ["tea", "café"])
 
 
-@pytest.mark.parametrize("above", [1, 3000])
-@pytest.mark.parametrize("last", ["café", "Straße\n", "5 €\n3,thé\n"])
-def test_utf_8_that_goes_on_in_cp1252_is_cp1252(above, last):
-    content = ("n,drink\n" + f"1,{'thé' * 200}\n" * above).encode() + f"2,{last}".encode("cp1252")
-    table = read(content)
-    assert contents(table) == contents(read(content.decode("cp1252")))
-    assert [notice.code for notice in table.notices] == ["encoding"]
+def test_utf_8_that_goes_on_in_another_encoding_is_refused_at_that_line():
+    content = ("n,drink\n" + f"1,{'thé' * 200}\n" * 3000).encode() + "2,café".encode("cp1252")
+    assert "line 3002 is not utf-8" in refusal(content)
 
 
 def test_an_accent_across_two_blocks_is_utf_8(monkeypatch):
@@ -178,7 +174,6 @@ def test_rows_are_located_past_line_breaks_in_quotes():
         (PLAIN.replace("café", '"café').replace("52,", '52,"'), "quote=none"),
         ("2.5,oops,2\n" + "7,2,3\n" * 3, "header=true"),
         (PLAIN.replace("tea", "t\0"), "line 3 holds a NUL"),
-        (b"a,b\n1,\x81\n", "line 2 is not UTF-8"),
         (b"\xef\xbb\xbfa,b\n1,caf\xe9\n", "line 2 is not utf-8"),
         (b"%PDF-1.7", "a PDF"),
         (gzip.compress(PLAIN.encode(), mtime=0)[:-9], "cut short"),

@@ -163,7 +163,6 @@ def zipped(name, content):
         (ARFF.replace("REAL", "relational"), "line 3"),
         ("1 1:2\n1 2:x\n", "line 2: '2:x'"),
         ("1 1:2 1:3\n", "index 1 twice"),
-        (zipped("a.csv", "1"), "unzip it"),
         (zipped("xl/workbook.xml", "<"), "damaged"),
         (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged"),
     ],
@@ -209,9 +208,9 @@ def workbook_with(form, rows, place, value):
 def test_the_space_before_a_stray_cell_is_not_read(form, place, monkeypatch):
     sizes = []
 
-    def counting(rows, *arguments):
+    def counting(rows, *arguments, **keywords):
         sizes.extend(len(cells) for _, cells in rows())
-        return read_grid(rows, *arguments)
+        return read_grid(rows, *arguments, **keywords)
 
     monkeypatch.setattr("separatrix.models.tables.formats.workbook.read_grid", counting)
     table = read(workbook_with(form, ROWS, place, "to be checked"))

@@ -9,14 +9,12 @@ import numpy as np
 
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.messages import Notice
-from separatrix.models.tables.columns import distinct_names
-from separatrix.models.tables.formats.records import cell_text
-from separatrix.models.tables.inference import Cells
+from separatrix.models.tables.columns import distinct_names, zone_notices
 from separatrix.models.tables.limits import Limits
-from separatrix.models.tables.numerals import Style
+from separatrix.models.tables.nested import with_lists_spread
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.source import Source
-from separatrix.models.tables.table import Column, Kind, Table
+from separatrix.models.tables.table import Table
 from separatrix.models.wording import clipped
 
 BATCH_ROWS = 1024
@@ -30,63 +28,121 @@ def read_parquet(
     import pyarrow.parquet
 
     try:
-        with source.open() as stream:
-            file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
-            schema, about = file.schema_arrow, file.metadata
-            limits.check_shape(about.num_rows, len(schema.names))
+        with source.seekable() as stream:
+            # Spark's INT96 holds years such as 9999, which nanoseconds cannot.
+            file = pyarrow.parquet.ParquetFile(
+                stream, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            )
+            about, width = file.metadata, len(file.schema_arrow)
+            limits.check_shape(about.num_rows, width)
             groups = map(about.row_group, range(about.num_row_groups))
             limits.check_unpacked(sum(group.total_byte_size for group in groups))
-            if not schema.names:
+            if not width:
                 raise InvalidInputError("the Parquet file has no columns")
-            batches, size = [], 0
-            for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
-                size += batch.nbytes  # The sizes above count a repeated value only once.
-                limits.check_unpacked(size)
-                batches.append(batch)
-        return read_arrow(pyarrow.Table.from_batches(batches, schema), options, limits)
+            data = _whole_file(file, limits)
+        return read_arrow(data, options, limits, expected)
     except InvalidInputError:
         raise
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
         cause = clipped(" ".join(str(error).split()), 100)
         raise InvalidInputError(f"the Parquet file cannot be read ({cause})") from None
 
 
+def _whole_file(file: Any, limits: Limits) -> Any:
+    """A file's sizes count a repeated value only once, so its rows are measured as they come.
+
+    Dictionaries stay packed and are read at once, since each batch would hold them again.
+    """
+    import pyarrow as pa
+
+    schema = file.schema_arrow
+    names = schema.names
+    packed = {field.name for field in schema if pa.types.is_dictionary(field.type)}
+    if len(set(names)) < len(names):
+        packed = set()  # Such columns cannot be asked for by name.
+    others = [name for name in names if name not in packed] if packed else None
+    batches, size = [], 0
+    for batch in file.iter_batches(BATCH_ROWS, columns=others, use_threads=False):
+        size += batch.nbytes
+        limits.check_unpacked(size)
+        batches.append(batch)
+    if not (packed and batches):
+        return pa.Table.from_batches(batches, schema)
+    rest, whole = pa.Table.from_batches(batches), file.read(list(packed), use_threads=False)
+    return pa.table([(whole if n in packed else rest)[n] for n in names], schema=schema)
+
+
+def simple_table(data: Any) -> Any:
+    """The Arrow table with only such types as Parquet stores, and each column in one piece."""
+    import pyarrow as pa
+
+    from separatrix.models.tables.formats.arrow_types import simplified
+
+    fields, arrays = [], []
+    for field, values in zip(data.schema, data.columns, strict=True):
+        if field.type == pa.string():  # One piece of it holds no more than 2 GB.
+            values = values.cast(pa.large_string())
+        parts = [simplified(field.name, part, field.metadata) for part in values.chunks]
+        if not parts:
+            parts = [pa.nulls(0)]
+        arrays.append(parts[0] if len(parts) == 1 else pa.concat_arrays(parts))
+        mark = UNTYPED if field.metadata == UNTYPED else None
+        fields.append(pa.field(field.name, arrays[-1].type, metadata=mark))
+    return pa.table(arrays, schema=pa.schema(fields, data.schema.metadata))
+
+
 def read_arrow(
-    data: Any, options: ReadOptions | None = None, limits: Limits | None = None
+    data: Any,
+    options: ReadOptions | None = None,
+    limits: Limits | None = None,
+    expected: Sequence[str] | None = None,
 ) -> Table:
     """Makes a table from a `pyarrow.Table`, keeping its types.
 
-    Strings and dictionaries are never numbers, even if they are all digits. Lists and structs
-    become JSON text. Of the options, only `missing_values` and `thousands` apply.
+    Strings and dictionaries are never numbers, even if they are all digits. A struct, or lists of
+    numbers of one length, become a column for each part, unless `expected` names the whole. Of the
+    options, only `missing_values` and `thousands` apply.
 
     Raises:
-        InvalidInputError: There are no rows.
+        InvalidInputError: There are no rows, or a column's type cannot be read.
         TooLargeError: The table is past one of the limits.
     """
+    from separatrix.models.tables.formats.arrow_types import as_column, as_strings, spread
+
     options, limits = options or ReadOptions(), limits or Limits()
     limits.check_shape(data.num_rows, data.num_columns)
     if not data.num_rows:
         raise InvalidInputError("the table has column names but no rows")
     frame = _pandas_frame(data.schema)
-    data = _with_named_range(data, frame)
+    data, known = simple_table(_with_named_range(data, frame)), set(expected or ())
+    parts = []
+    for field, values in zip(data.schema, data.columns, strict=True):
+        parts += [(field, *part) for part in spread(field.name, values.chunk(0), known, limits)]
+        limits.check_shape(data.num_rows, len(parts))
     notices: list[Notice] = []
-    names = distinct_names(data.column_names, notices)
+    names = distinct_names([name for _, name, _ in parts], notices)
     columns = []
-    for name, field, values in zip(names, data.schema, data.columns, strict=True):
+    for name, (field, _, values) in zip(names, parts, strict=True):
         is_typed = field.metadata != UNTYPED
-        column = _column(name, values, options, is_typed).with_gaps_at(options.missing_values)
+        column = as_column(name, values, options, is_typed).with_gaps_at(options.missing_values)
         column.declared = is_typed
         column.is_index |= field.name in frame.index
-        if column.kind in ("number", "text"):
-            column.kind = frame.kinds.get(field.name, column.kind)
+        if column.kind == "number" and field.name in frame.categories:
+            column.kind = "text"
         columns.append(column)
+        if "string" in str(values.type):
+            notices += zone_notices([column])
 
     def typed_rows() -> Iterator[list[str]]:
-        for batch in data.to_batches(BATCH_ROWS):
-            for row in zip(*(_strings(values).to_pylist() for values in batch), strict=True):
+        for start in range(0, data.num_rows, BATCH_ROWS):
+            batch = (as_strings(values.slice(start, BATCH_ROWS)) for _, _, values in parts)
+            for row in zip(*(cells.to_pylist() for cells in batch), strict=True):
                 yield [cell or "" for cell in row]
 
-    return Table(columns, data.num_rows, options, notices, lambda row: f"row {row + 1}", typed_rows)
+    table = Table(
+        columns, data.num_rows, options, notices, lambda row: f"row {row + 1}", typed_rows
+    )
+    return with_lists_spread(table, limits, expected)
 
 
 @dataclass
@@ -96,26 +152,24 @@ class Frame:
     index: set[str]
     ranges: dict[str, range]
     """A named index that counts evenly is stored only as its bounds."""
-    kinds: dict[str, Kind]
-    """Categories and periods may be stored as plain numbers."""
+    categories: set[str]
+    """These may be stored as plain numbers."""
 
 
 def _pandas_frame(schema: Any) -> Frame:
-    frame = Frame(set(), {}, {})
+    frame = Frame(set(), {}, set())
     # The notes may be absent, or another program's.
     with suppress(ValueError, TypeError, KeyError, RecursionError):
-        notes = schema.pandas_metadata
+        notes, names = schema.pandas_metadata, set(schema.names)
         for level in notes["index_columns"]:
             if isinstance(level, str):
                 frame.index.add(level)
-            elif isinstance(name := level["name"], str) and name not in schema.names:
+            elif isinstance(name := level["name"], str) and name not in names:
                 frame.ranges[name] = range(level["start"], level["stop"], level["step"])
                 frame.index.add(name)
         for column in notes["columns"]:
             if column["pandas_type"] == "categorical":
-                frame.kinds[column["field_name"]] = "text"
-            elif str(column["numpy_type"]).startswith("period["):
-                frame.kinds[column["field_name"]] = "date"
+                frame.categories.add(column["field_name"])
     return frame
 
 
@@ -128,60 +182,3 @@ def _with_named_range(data: Any, frame: Frame) -> Any:
             if len(span) == data.num_rows:
                 data = data.add_column(0, name, integer_array(np.fromiter(span, np.int64)))
     return data
-
-
-def _column(name: str, values: Any, options: ReadOptions, is_typed: bool) -> Column:
-    import pyarrow as pa
-
-    from separatrix.models.tables.arrow import as_mask, distinct_cells, to_numpy
-
-    def cells() -> Cells:
-        found = distinct_cells(name, list(map(_strings, values.chunks)), options)
-        found.style = Style(".", options.thousands)
-        return found
-
-    declared, types = values.type, pa.types
-    if types.is_integer(declared) or types.is_floating(declared) or types.is_decimal(declared):
-        present = values.combine_chunks().drop_null()
-        if not (types.is_integer(declared) or types.is_float64(declared)):
-            present = _strings(present)  # Widened directly, a float32 0.1 would be 0.100000001.
-        numbers = np.full(len(values), np.nan)
-        rows = as_mask(values.is_valid().combine_chunks())
-        numbers[rows] = to_numpy(present.cast(pa.float64(), safe=False), np.float64)
-        kind: Kind = "empty" if np.isnan(numbers).all() else "number"
-        infinite = np.flatnonzero(np.isinf(numbers))
-        numbers[infinite] = np.nan
-        numbers.flags.writeable = False
-        return Column(name, kind, lambda: (numbers, infinite), lambda: cells().text_of(kind))
-    if (types.is_date(declared) or types.is_timestamp(declared)) and values.null_count < len(
-        values
-    ):
-        _strings(values.drop_null().chunk(0)[:1])  # An unknown time zone is refused now.
-        return Column(
-            name,
-            "date",
-            lambda: cells().numbers(),
-            lambda: cells().text_of("date"),
-            zone=getattr(declared, "tz", None),
-        )
-    if types.is_duration(declared):
-        from separatrix.models.tables.arrow import string_array
-
-        ticks = values.cast(pa.int64()).to_pylist()
-        spelt = string_array(["" if n is None else f"{n}{declared.unit}" for n in ticks])
-        return distinct_cells(name, [spelt], options).column().as_duration()
-    found = cells()
-    is_text = found.kind == "number" and is_typed and not found.is_duration
-    kind = "text" if is_text else found.kind
-    return Column(name, kind, found.numbers, lambda: found.text_of(kind), found.unit)
-
-
-def _strings(values: Any) -> Any:
-    import pyarrow as pa
-
-    from separatrix.models.tables.arrow import string_array
-
-    try:
-        return values.cast(pa.large_string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs, raw bytes
-        return string_array([cell_text(value) for value in values.to_pylist()])

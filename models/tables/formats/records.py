@@ -12,6 +12,7 @@ from separatrix.models.tables.columns import Row, build_table
 from separatrix.models.tables.grid import read_grid
 from separatrix.models.tables.inference import given_mark
 from separatrix.models.tables.limits import Limits, check_json_depth
+from separatrix.models.tables.nested import checked_parent
 from separatrix.models.tables.options import Format, ReadOptions
 from separatrix.models.tables.source import Source
 from separatrix.models.tables.table import Table
@@ -19,7 +20,7 @@ from separatrix.models.wording import listed, quoted
 
 Items = Callable[[], Iterator[tuple[int, Any]]]
 
-START = re.compile(r"""\s*+(?:(?://|```).*\s++)?(?:\{\s*+["'}]|\[\s*+[\[{\]"]|\[[-\d., ]+\]\n)""")
+START = re.compile(r"""\s*+(?:(?://|```).*+\s++)?(?:\{\s*+["'}]|\[\s*+[\[{\]"]|\[[-\d., ]+\]\n)""")
 SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -164,12 +165,12 @@ def _table(
 def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in record.items():
         if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from _flat(value, checked_parent(prefix + key) + ".")
         else:
             yield prefix + key, cell_text(value)
 
 
 def cell_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
+    if isinstance(value, str | bytes):
+        return str(value)
     return "" if value is None else json.dumps(value, ensure_ascii=False, default=str)

@@ -27,8 +27,9 @@ def cell_text(value: object, decimal: str) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0").replace(".", decimal)
     if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(value.total_seconds()), 60)
-        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        minutes, seconds = divmod(round(abs(value.total_seconds()), 3), 60)
+        clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
+        return f"-{clock}" if value < timedelta() else clock
     return str(value)
 
 
@@ -127,9 +128,12 @@ def _send_rows(
     sheet = book.get_sheet_by_name(name)
     gaps = long_gaps(sheet, len(request["expected"]))
     kept = [not any(column in gap for gap in gaps) for column in range(sheet.width)]
-    chunk, sent = bytearray(), 0
+    chunk, sent, durations = bytearray(), 0, set[int]()
     for number, row in unmerged_rows(sheet) if sheet.height else ():
-        cells = [cell_text(value, request["decimal"]) for value in compress(row, kept)]
+        row = list(compress(row, kept))
+        cells = [cell_text(value, request["decimal"]) for value in row]
+        if timedelta in map(type, row):
+            durations.update(i for i, value in enumerate(row) if isinstance(value, timedelta))
         chunk += json.dumps([number, cells]).encode() + b"\n"
         # The parent holds this text, and the table that it makes of it.
         if sent + len(chunk) > request["memory"] // 3:
@@ -138,4 +142,4 @@ def _send_rows(
             send(bytes(chunk))
             chunk, sent = bytearray(), sent + len(chunk)
     send(bytes(chunk))
-    return {"sheet": name, "sheets": others, "empty_columns": gaps}
+    return {"sheet": name, "sheets": others, "empty_columns": gaps, "durations": durations}

@@ -5,7 +5,6 @@ import json
 import signal
 import time
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -21,7 +20,7 @@ from separatrix.models.tables.grid import read_grid
 from separatrix.models.tables.inference import given_mark
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.options import ReadOptions
-from separatrix.models.tables.source import Source
+from separatrix.models.tables.source import UNPACKING_ERRORS, Source
 from separatrix.models.tables.table import Table
 from separatrix.models.wording import listed, quoted, suggestion
 
@@ -78,9 +77,13 @@ def read_workbook(
             above = number
 
     try:
-        table = read_grid(rows, "row", options.using(sheet=name), limits, expected)
+        table = read_grid(
+            rows, "row", options.using(sheet=name), limits, expected, durations=about["durations"]
+        )
     except InvalidInputError as error:
-        raise InvalidInputError(f"sheet {quoted(name)}: {error}", error.details) from None
+        raise InvalidInputError(
+            f"sheet {quoted(name)}: {error.cause}", error.details, error.remedies
+        ) from None
     for first, last in sorted(empty_rows):
         if table.places and table.places[0] < first < table.places[-1]:
             message = f"skipped empty rows: rows {first} to {last}"
@@ -99,13 +102,11 @@ def _unpacked_size(content: bytes, limits: Limits) -> int:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             size = sum(member.file_size for member in archive.infolist())
             limits.check_unpacked(size)
-            if not any(n.startswith(("xl/", "xl\\", "content.xml")) for n in archive.namelist()):
-                raise InvalidInputError("the file is a zip archive, not a workbook; unzip it first")
             # The sizes come from the archive's directory. Unpacking the members verifies them.
             methods = {member.compress_type for member in archive.infolist()}
             if methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED} and not archive.testzip():
                 return size
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError):
+    except UNPACKING_ERRORS:
         pass
     raise InvalidInputError(DAMAGED)
 
