@@ -64,7 +64,7 @@ class Predictor:
             raise ArtifactError("it does not say which table it was trained on")
         self.title, self.card, self.pipeline = title, artifact.card, artifact.pipeline
         self.origin, self.evidence = artifact.card.origin, artifact.evidence
-        self.rows = RowEncoder(self.card.features)
+        self.rows = RowEncoder(self.card.features, self.origin.columns)
         self._low, self._high = np.array([f.usual_range() for f in self.card.features]).T.copy()
 
     @cached_property
@@ -147,7 +147,11 @@ class Predictor:
     def read(self, source: bytes | Path, options: ReadOptions, limits: Limits) -> Table:
         """Read a file as the training file was read, wherever it leaves room for doubt."""
         read: Callable[[ReadOptions], Table] = partial(
-            read_table, source, limits=limits, expected=self.columns
+            read_table,
+            source,
+            limits=limits,
+            expected=self.columns,
+            keep_uneven=isinstance(options, ScoringOptions) and options.on_error == "report",
         )
         if self.rows.is_one_text:
             read = partial(read_texts, self.rows.names[0], len(self.columns), read)

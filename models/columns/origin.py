@@ -31,6 +31,7 @@ class Origin(Record):
     )
     missing_values: list[str]
     units: dict[str, str] = Field(description="For the columns whose cells had one, such as kg.")
+    encoding: str | None = None
     separator: str | None
     decimal: Literal[".", ","] | None
     zero_based: bool | None = Field(description="Whether LIBSVM indices started at 0.")

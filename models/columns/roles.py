@@ -15,6 +15,7 @@ from separatrix.models.recipe import Recipe
 from separatrix.models.records import Label
 from separatrix.models.tables.table import Table
 from separatrix.models.tables.times import Order
+from separatrix.models.tables.nested import parent_of
 from separatrix.models.wording import listed, quoted
 
 TARGET_NAMES = ("target", "label", "labels", "class", "y", "outcome", "species")
@@ -207,4 +208,9 @@ def _refuse_to_guess(summaries: list[ColumnSummary]) -> str:
 def _several(names: list[str], reference: str | int, option: str) -> list[str]:
     """One field may list columns with commas, unless the comma is part of a name."""
     parts = [reference] if reference in names else str(reference).split(",")
-    return [names[find_column(names, part, option)] for part in parts if str(part).strip()]
+    found: list[str] = []
+    for part in filter(lambda part: str(part).strip(), parts):
+        is_list = f"{part}[0]" in names
+        items = [name for name in names if parent_of(name) == part] if is_list else []
+        found += items or [names[find_column(names, part, option)]]
+    return found

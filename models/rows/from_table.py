@@ -57,6 +57,8 @@ class TableEncoder:
             ids=self._ids(found) if ids is None else self._chosen_ids(ids),
             notices=self._notices,
         )
+        for row, error in table.uneven.items():
+            batch.reject(row, error.cause)
         lacking = set()
         for index, (feature, column) in enumerate(zip(self._rows.features, found, strict=True)):
             if index in self._rows.sparse:

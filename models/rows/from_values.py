@@ -18,6 +18,7 @@ from separatrix.models.features.number import NUMBER, NumberFeature
 from separatrix.models.features.sparse import SparseFeature
 from separatrix.models.messages import Notice
 from separatrix.models.rows.batch import Batch
+from separatrix.models.tables.nested import flat_row
 from separatrix.models.wording import listed, quoted
 
 Row = Sequence[Any] | Mapping[str, Any]
@@ -42,7 +43,9 @@ class _Match(NamedTuple):
 class RowEncoder:
     """Validates and encodes rows for one model."""
 
-    def __init__(self, features: Sequence[Feature]) -> None:
+    def __init__(self, features: Sequence[Feature], columns: Sequence[str] = ()) -> None:
+        """`columns` are the training table's, by which a cell's parts are named."""
+        self._columns = set(columns)
         self.features, self.names = features, [feature.name for feature in features]
         self._cells = [core_schema.nullable_schema(each.cell_schema) for each in features]
         self.numbers_are_raw = all(
@@ -187,6 +190,7 @@ class RowEncoder:
         for index, row in enumerate(rows):
             lacking: frozenset[int] = frozenset()
             if isinstance(row, Mapping):
+                row = flat_row(row, self._columns)
                 names, values = tuple(map(str, row)), list(row.values())
                 if names not in matches:
                     matches[names] = self._match(names, len(matches))

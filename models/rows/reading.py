@@ -1,6 +1,8 @@
 """Reading a new file with the conventions of the file that a model was trained on."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 from separatrix.models.columns.origin import Origin
 from separatrix.models.errors import InvalidInputError
@@ -16,6 +18,8 @@ def read_like(origin: Origin, read: Callable[[ReadOptions], Table], given: ReadO
     """With the training file's conventions, where the options and this file leave them open."""
     if given.missing_values is None and origin.missing_values:
         given = given.using(missing_values=origin.missing_values)
+    if given.encoding is None and not (origin.encoding or "utf").startswith("utf"):
+        read = partial(_in_likelier_encoding, origin, read)
     try:
         table = read(given)
     except InvalidInputError as error:
@@ -30,6 +34,28 @@ def read_like(origin: Origin, read: Callable[[ReadOptions], Table], given: ReadO
         table = read(given.using(decimal=origin.decimal))
     table.notices.append(_mark_as_in_training(origin.decimal))
     return table
+
+
+def _in_likelier_encoding(
+    origin: Origin, read: Callable[[ReadOptions], Table], given: ReadOptions
+) -> Table:
+    """A file that is not UTF is in training's encoding, unless its header shows another."""
+    try:
+        guessed = read(given)
+    except InvalidInputError as error:
+        with suppress(InvalidInputError):
+            return read(given.using(encoding=origin.encoding))
+        raise error
+    if guessed.reading.encoding == origin.encoding or all(
+        notice.code != "encoding" for notice in guessed.notices
+    ):
+        return guessed
+    try:
+        trained = read(given.using(encoding=origin.encoding))
+    except InvalidInputError:
+        return guessed
+    known = set(origin.columns)
+    return max(trained, guessed, key=lambda table: sum(c.name in known for c in table.columns))
 
 
 def read_for_prediction(
@@ -65,7 +91,9 @@ def read_texts(
             raise
     else:
         names = [column.name for column in table.columns]
-        is_whole = not any(notice.code in ("skipped_rows", "separator") for notice in table.notices)
+        is_whole = not table.uneven and not any(
+            notice.code in ("skipped_rows", "separator") for notice in table.notices
+        )
         is_table = (
             is_whole and table.reading.separator != " " and (table.named or len(names) == width)
         )

@@ -141,17 +141,21 @@ def _number_notices(columns: Sequence[Cells], guessed: Sequence[Cells]) -> Itera
     for cells in columns:
         if cells in doubtful:
             value = cells.evidence.ambiguous or ""
-            yield Notice(
-                code="decimal_guessed",
-                message=f"{quoted(value)} in column {quoted(cells.name)} was read as "
-                f"{cells.style.parse(value):.15g}; if that is wrong, set decimal=point or comma",
+            other = "comma" if cells.style.decimal == "." else "point"
+            yield Notice.of(
+                "decimal_guessed",
+                f"{quoted(value)} in column {quoted(cells.name)} was read as "
+                f"{cells.style.parse(value):.15g}",
+                setting("decimal", other, "if that is wrong"),
+                column=cells.name,
             )
     forms: dict[str, list[str]] = {}
     for cells in columns:
         for form in _unusual_forms(cells):
             forms.setdefault(form, []).append(cells.name)
     for form, names in forms.items():
-        yield Notice(code="number_format", message=f"{form} in {listed(names)}")
+        remedies = [setting("decimal", None, "if that is wrong")] if "marks" in form else []
+        yield Notice.of("number_format", f"{form} in {listed(names)}", *remedies, columns=names)
 
 
 def _unusual_forms(cells: Cells) -> Iterator[str]:
@@ -166,9 +170,9 @@ def _unusual_forms(cells: Cells) -> Iterator[str]:
         yield "a dash was read as a gap, and not as the zero of Excel's Accounting format,"
     if cells.options.decimal is None:
         if cells.style.decimal == "," and "," in joined:
-            yield "commas were read as decimal marks (option decimal)"
+            yield "commas were read as decimal marks"
         if ("," if cells.style.decimal == "." else ".") in joined or " " in joined:
-            yield "thousands marks were removed (options decimal and thousands)"
+            yield "thousands marks were removed"
 
 
 def zone_notices(columns: Iterable[Column]) -> Iterator[Notice]:
@@ -202,5 +206,5 @@ def distinct_names(names: Iterable[str], notices: list[Notice]) -> list[str]:
         result.append(name)
     if renamed:
         message = f"repeated column names were numbered: {listed(renamed)}"
-        notices.append(Notice(code="renamed_columns", message=message))
+        notices.append(Notice.of("renamed_columns", message))
     return result

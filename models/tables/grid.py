@@ -124,8 +124,8 @@ def read_grid(
     first = start + named + units
     if first >= len(sample):
         raise InvalidInputError(
-            f"the table has column names but no rows; if {unit} {sample[start][0]} is data, "
-            "pass header=false"
+            "the table has column names but no rows",
+            remedies=[setting("header", False, f"if {unit} {sample[start][0]} is data")],
         )
     notices = _skipped(sample[:start], unit, "above the table", "skip_rows")
     notices += _skipped(sample[start + 1 : first], unit, "as units or descriptions", "units_row")
@@ -134,8 +134,8 @@ def read_grid(
     else:
         names = [""] * usual_width(layout.rows[first:])
         if options.header is None:
-            message = "there is no header, so the columns are x1, x2 and so on (option header)"
-            notices.append(Notice(code="no_header", message=message))
+            message = "there is no header, so the columns are x1, x2 and so on"
+            notices.append(Notice.of("no_header", message, setting("header", True, "if there is")))
 
     first_line = sample[first - 1][0] + 1 if first else sample[0][0]
     body = Body(first_line, len(names), unit, layout, limits)
@@ -152,10 +152,10 @@ def read_grid(
         last = max(last, body.last_with_cells)
     if empty := [line for line in body.empty if line <= last]:
         message = f"skipped empty rows: {unit} {listed(empty, 10)}"
-        notices.append(Notice(code="skipped_rows", message=message))
+        notices.append(Notice.of("skipped_rows", message))
     if body.repeats:
         message = f"skipped repeats of the header: {unit} {listed(body.repeats, 10)}"
-        notices.append(Notice(code="skipped_rows", message=message))
+        notices.append(Notice.of("skipped_rows", message))
     notices += _skipped(body.footer, unit, "below the table", "skip_footer")
     reading = table.reading.using(
         header=named,
@@ -197,7 +197,7 @@ def _check_empty_rows(count: int, limits: Limits) -> None:
 def _header_names(header: list[str], below: list[list[str]], notices: list[Notice]) -> list[str]:
     if len(header) > 1 and _has_row_names(len(header), below):
         message = f"the header is one field short, so the first column is named {ROW_NAMES!r}"
-        notices.append(Notice(code="row_names", message=message))
+        notices.append(Notice.of("row_names", message))
         return [ROW_NAMES, *header]
     return header
 
@@ -220,9 +220,8 @@ def _skipped(rows: Sequence[Row], unit: str, where: str, option: str) -> list[No
         return []
     span = f"{unit} {rows[0][0]}" if len(rows) == 1 else f"{unit}s {rows[0][0]} to {rows[-1][0]}"
     text = quoted(" ".join(filled(rows[0][1])))
-    return [
-        Notice(code="skipped_rows", message=f"skipped {span} {where}: {text} (option {option})")
-    ]
+    remedy = setting(option, False if option == "units_row" else 0, "to keep such rows")
+    return [Notice.of("skipped_rows", f"skipped {span} {where}: {text}", remedy)]
 
 
 def _without_padding(table: Table, names: Sequence[str], n_expected: int) -> Table:
@@ -243,5 +242,5 @@ def _without_padding(table: Table, names: Sequence[str], n_expected: int) -> Tab
         table,
         columns=list(compress(table.columns, kept)),
         typed_rows=rows and (lambda: (list(compress(row, kept)) for row in rows())),
-        notices=[*table.notices, Notice(code="skipped_columns", message=message)],
+        notices=[*table.notices, Notice.of("skipped_columns", message)],
     )

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.messages import setting
 from separatrix.models.tables.cells import BOOLEANS, MISSING, missing_among_words, tidy
 from separatrix.models.tables.dates import words_among_dates
 from separatrix.models.tables.durations import SECONDS, are_durations, parse_duration
@@ -218,5 +219,7 @@ def _customary_mark(
     raise InvalidInputError.at(
         ["decimal"],
         f"{locate(cells.first_row(value))}, column {quoted(cells.name)}: {quoted(value)} could "
-        "have decimals or thousands; say which mark is decimal with decimal=point or decimal=comma",
+        "have decimals or thousands",
+        setting("decimal", "point"),
+        setting("decimal", "comma"),
     )

@@ -8,6 +8,7 @@ from itertools import pairwise
 from statistics import median_high
 
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.messages import setting
 from separatrix.models.tables.cells import BOOLEANS, MISSING, tidy
 from separatrix.models.tables.columns import Row
 from separatrix.models.tables.dates import DATE
@@ -192,8 +193,9 @@ class Layout:
             raise InvalidInputError.at(
                 ["header"],
                 f"{unit} {self.lines[index]} could be column names or data: it has numbers, but "
-                f"{quoted(row[min(self.typed.intersection(words))])} above a column of values; "
-                "pass header=true or header=false",
+                f"{quoted(row[min(self.typed.intersection(words))])} above a column of values",
+                setting("header", True),
+                setting("header", False),
             )
         above_classes = any(
             4 * len({tuple(r[c : c + 1]) for r in below}) <= len(below) for c in words

@@ -179,7 +179,7 @@ def checked_lines(file: IO[str], numbers: Iterator[int]) -> Iterator[Line]:
         if "\0" in line:
             raise InvalidInputError.at(
                 ["encoding"],
-                f"line {number} holds a NUL character, so the file is damaged, is not "
-                "a table, or needs its encoding named, as in encoding=utf-16-le",
+                f"line {number} holds a NUL character, so the file is damaged or is no table",
+                setting("encoding", "utf-16-le", "if it is in that encoding"),
             )
         yield number, line.lstrip("\ufeff")

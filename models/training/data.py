@@ -315,6 +315,7 @@ def _origin(table: Table, columns: list[str], roles: Roles, returned: list[str])
         time=roles.time,
         missing_values=reading.missing_values or [],
         units={column.name: column.unit for column in table.columns if column.unit},
+        encoding=reading.encoding,
         separator=reading.separator,
         decimal=reading.decimal,
         zero_based=reading.zero_based,

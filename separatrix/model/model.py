@@ -130,7 +130,7 @@ class Model:
                     if not (prediction := self.predictor.predict(rows)).warnings:
                         return prediction
             gaps = self.predictor.origin.missing_values or None
-            data = _read_frame(data, {"missing_values": gaps} | options)
+            data = _read_frame(data, {"missing_values": gaps} | options, self.predictor.columns)
         elif not isinstance(data, _FILES):
             own = self.predictor.rows
             data = frames.to_rows(data, own.names[0] if own.is_one_text else None)
@@ -155,9 +155,11 @@ class _Count(BaseModel, strict=True):
     n: PositiveInt
 
 
-def _read_frame(frame: Any, options: dict[str, Any]) -> Table:
+def _read_frame(frame: Any, options: dict[str, Any], expected: list[str] | None = None) -> Table:
     reading = {name: options[name] for name in options.keys() & ReadOptions.model_fields}
-    return read_arrow(frames.to_arrow(frame), validate_options(ReadOptions, reading))
+    return read_arrow(
+        frames.to_arrow(frame), validate_options(ReadOptions, reading), None, expected
+    )
 
 
 def _as_name(reference: Any, labels: Any) -> Any:

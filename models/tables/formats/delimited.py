@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain, count, dropwhile, islice
 
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, setting
 from separatrix.models.tables.columns import Block, Row
 from separatrix.models.tables.formats.quotes import (
     has_stray_quotes,
@@ -65,11 +65,11 @@ def read_delimited(
     table = read_grid(rows, "line", used, limits, expected, source.large, in_blocks)
     only_words = all(column.kind == "text" for column in table.columns)
     if separator == " " and only_words and not options.separator:
-        message = "the lines were split at spaces; if each is one value, pass separator=tab"
-        table.notices.append(Notice(code="separator", message=message))
+        remedy = setting("separator", "tab", "if each is one value")
+        table.notices.append(Notice.of("separator", "the lines were split at spaces", remedy))
     if bare_rows == [0] and not expected:
-        message = "the text is in single quotes, but for the first row; to drop them, pass quote='"
-        table.notices.append(Notice(code="quote", message=message))
+        cause = "the text is in single quotes, but for the first row"
+        table.notices.append(Notice.of("quote", cause, setting("quote", "'", "to drop them")))
     return table
 
 
@@ -147,8 +147,8 @@ def _quoted_row(
     except csv.Error as error:
         raise InvalidInputError.at(
             ["quote"],
-            f"line {number}: a quoted field cannot be read ({error}); close the quote, or pass "
-            "quote=none if quotes are ordinary text",
+            f"line {number}: a quoted field cannot be read ({error}); close the quote",
+            setting("quote", "none", "if quotes are ordinary text"),
         ) from None
     return row
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from separatrix.models.errors import InvalidInputError, TooLargeError
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, setting
 from separatrix.models.numbers import parse_number
 from separatrix.models.sparse_matrix import Sparse
 from separatrix.models.tables.inference import Cells, encode_text
@@ -62,7 +62,7 @@ def read_libsvm(
         raise InvalidInputError("the file has no rows")
     if line_with_zero and options.zero_based is False:
         raise InvalidInputError.at(
-            ["zero_based"], f"line {line_with_zero} has index 0; pass zero_based=true"
+            ["zero_based"], f"line {line_with_zero} has index 0", setting("zero_based", True)
         )
     zero_based = bool(options.zero_based or line_with_zero)
     first = 0 if zero_based else 1
@@ -82,8 +82,8 @@ def read_libsvm(
         columns.append(Cells(LABEL, *encode_text(labels), options).column())
     notices = []
     if zero_based and options.zero_based is None:
-        message = f"line {line_with_zero} has index 0, so that is column x1 (option zero_based)"
-        notices.append(Notice(code="zero_based", message=message))
+        message = f"line {line_with_zero} has index 0, so that is column x1"
+        notices.append(Notice.of("zero_based", message))
     return Table(
         columns,
         len(lines),

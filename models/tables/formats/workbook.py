@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from separatrix.models.errors import InvalidInputError, TooLargeError
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, setting
 from separatrix.models.parallel.processes import Child, ChildDiedError, tell_parent
 from separatrix.models.tables.columns import Row
 from separatrix.models.tables.formats import sheet_worker
@@ -87,13 +87,13 @@ def read_workbook(
     for first, last in sorted(empty_rows):
         if table.places and table.places[0] < first < table.places[-1]:
             message = f"skipped empty rows: rows {first} to {last}"
-            table.notices.append(Notice(code="skipped_rows", message=message))
+            table.notices.append(Notice.of("skipped_rows", message))
     for gap in about["empty_columns"]:
         message = f"skipped {len(gap):,} empty columns after column {gap.start}"
-        table.notices.append(Notice(code="skipped_columns", message=message))
+        table.notices.append(Notice.of("skipped_columns", message))
     if options.sheet is None and len(sheets) > 1:
-        message = f"read the sheet {quoted(name)}; the workbook has {listed(sheets)} (option sheet)"
-        table.notices.insert(0, Notice(code="sheet", message=message))
+        message = f"read the sheet {quoted(name)}; the workbook has {listed(sheets)}"
+        table.notices.insert(0, Notice.of("sheet", message, setting("sheet", None, "for another")))
     return replace(table, sheets=sheets)
 
 
