@@ -13,9 +13,9 @@ from separatrix.models.features.matching import column_matcher, find_column
 from separatrix.models.messages import Notice, setting
 from separatrix.models.recipe import Recipe
 from separatrix.models.records import Label
+from separatrix.models.tables.nested import parent_of
 from separatrix.models.tables.table import Table
 from separatrix.models.tables.times import Order
-from separatrix.models.tables.nested import parent_of
 from separatrix.models.wording import listed, quoted
 
 TARGET_NAMES = ("target", "label", "labels", "class", "y", "outcome", "species")
