@@ -1,14 +1,15 @@
-"""A recipe for a model, and the fitted result: preprocessing, a classifier, a decision rule."""
+"""A model's configuration, and the fitted result: preprocessing, classifiers, a decision rule."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 
-from separatrix.models.arrays import Floats
+from separatrix.models.arrays import Floats, Indices
 from separatrix.models.basis import Basis, BasisName
+from separatrix.models.basis.bagging import mean_of
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.samples import NO_BAGS, Bags, Samples, take_bags
 from separatrix.models.fields import Scaling
@@ -17,11 +18,14 @@ from separatrix.models.learning.learner import Chain, Learner
 from separatrix.models.learning.params import Algorithm as Algorithm
 from separatrix.models.learning.params import Params, row_weights
 from separatrix.models.parallel.threads import one_blas_thread
+from separatrix.models.parallel.workers import process_map
 from separatrix.models.progress import Progress
 from separatrix.models.softmax.learner import SoftmaxLearner
+from separatrix.models.softmax.model import SoftmaxModel
 from separatrix.models.sparse_matrix import Matrix
-from separatrix.models.splits import RANDOM, Splitter
+from separatrix.models.splits import RANDOM, Splitter, stratified_sample
 from separatrix.models.svm.learner import SVMLearner
+from separatrix.models.svm.model import SVMModel
 
 # Simplest first: in a search, the earlier one wins a tie.
 LEARNERS: dict[Algorithm, Learner[Any, Any]] = {"softmax": SoftmaxLearner(), "svm": SVMLearner()}
@@ -64,6 +68,10 @@ class Configuration:
     partner: "Configuration | None" = None
     """In a blend, the lighter member."""
     weight: float = 1.0
+    is_bagged: bool = False
+    """For softmax on rules: whether it is the mean of a fit for each fold."""
+    max_rows: int | None = None
+    """On a longer table, a fit has a sample of this many rows."""
 
     @property
     def algorithm(self) -> Algorithm:
@@ -175,7 +183,7 @@ def represent_rows(
 ) -> Matrix:
     if basis is None:
         return preprocessor.matrix(raw, bags)
-    return preprocessor.with_bags(basis.transform(raw, preprocessor.transform(raw)), bags)
+    return preprocessor.with_bags(basis.transform(raw), bags)
 
 
 def blend(first: Floats, second: Floats, weight: float) -> Floats:
@@ -192,8 +200,12 @@ def represent(
     params: Params,
     splitter: Splitter,
     progress: Progress,
+    draw: int = 0,
 ) -> tuple[Basis | None, Chain[Any]]:
-    """Learn a basis, and give the training rows in it, with their weights and their folds."""
+    """Learn a basis, and give the training rows in it, with their weights and their folds.
+
+    Each `draw` has a seed of its own for the basis.
+    """
     weights = row_weights(samples.y, samples.classes, params.class_weight)
     needs_folds = basis != "none" or LEARNERS[params.algorithm].calibration_cost > 1
     folds = splitter(samples.rows, samples.y, params.random_state) if needs_folds else []
@@ -201,7 +213,7 @@ def represent(
         return None, Chain(
             preprocessor.matrix(samples.raw, samples.bags), samples.y, [], weights, folds
         )
-    seed = params.random_state
+    seed = params.random_state + draw
     with one_blas_thread():  # The rounding, and so the rules, would depend on the thread count.
         fitted, X = Basis.fit(basis, preprocessor, samples, weights, folds, seed, progress)
     return fitted, Chain(
@@ -210,22 +222,81 @@ def represent(
 
 
 def fit_pipeline(
-    samples: Samples, recipe: Configuration, progress: Progress, splitter: Splitter = RANDOM
+    samples: Samples, configuration: Configuration, progress: Progress, splitter: Splitter = RANDOM
 ) -> Pipeline:
     progress(0)
-    partner = None
-    if recipe.partner:
-        partner = fit_pipeline(samples, recipe.partner, progress.step(0, 2), splitter)
-        progress = progress.step(1, 2)
-    learner = LEARNERS[recipe.algorithm]
-    preprocessor = (
-        partner.preprocessor
-        if partner
-        else Preprocessor.fit(samples, recipe.scaling, learner.text_weight)
+    preprocessor = Preprocessor.fit(
+        samples, configuration.scaling, LEARNERS[configuration.algorithm].text_weight
     )
-    share, params = 0 if recipe.basis == "none" else 0.3, recipe.params
-    basis, rows = represent(
-        recipe.basis, preprocessor, samples, params, splitter, progress.part(0, share)
+    configurations = (
+        [configuration, configuration.partner] if configuration.partner else [configuration]
     )
-    classifier = learner.fit(rows, len(samples.classes), params, progress.part(share, 1))
-    return Pipeline(preprocessor, classifier, recipe.cutoff, basis, partner, recipe.weight)
+    first, *others = (
+        fit_member(samples, each, preprocessor, progress.step(index, len(configurations)), splitter)
+        for index, each in enumerate(configurations)
+    )
+    return replace(
+        first,
+        cutoff=configuration.cutoff,
+        partner=next(iter(others), None),
+        weight=configuration.weight,
+    )
+
+
+def fit_member(
+    samples: Samples,
+    configuration: Configuration,
+    preprocessor: Preprocessor,
+    progress: Progress,
+    splitter: Splitter,
+) -> Pipeline:
+    """The configuration without its partner or cutoff."""
+    every_row, fit = (
+        np.arange(len(samples)),
+        partial(_fit, samples, configuration, preprocessor, splitter),
+    )
+    # Folds by time would leave most fits without the latest rows.
+    if configuration.is_bagged and (
+        folds := RANDOM(every_row, samples.y, configuration.params.random_state)
+    ):
+        return bagged(process_map(fit, list(enumerate(f.train for f in folds)), progress), samples)
+    return fit((0, every_row), progress)
+
+
+def bagged(fits: Sequence[Pipeline], samples: Samples) -> Pipeline:
+    """One softmax with the mean log-odds of several on rules, which share a preprocessor."""
+    models = [cast(SoftmaxModel, fit.classifier) for fit in fits]
+    with one_blas_thread():
+        basis, coef, offset = mean_of(
+            [cast(Basis, fit.basis) for fit in fits], [model.coef for model in models], samples.raw
+        )
+    intercept = np.mean([model.intercept for model in models], axis=0) + offset
+    converged = all(model.converged for model in models)
+    model = SoftmaxModel(np.ascontiguousarray(coef), intercept, converged, models[0].loss_curve)
+    return Pipeline(fits[0].preprocessor, model, basis=basis)
+
+
+def _fit(
+    samples: Samples,
+    configuration: Configuration,
+    preprocessor: Preprocessor,
+    splitter: Splitter,
+    drawn: tuple[int, Indices],
+    progress: Progress,
+) -> Pipeline:
+    (draw, rows), params = drawn, configuration.params
+    rows = stratified_sample(
+        samples.y, rows, configuration.max_rows or len(rows), params.random_state + draw
+    )
+    sample = samples if len(rows) == len(samples) else samples.take(rows)
+    share = 0 if configuration.basis == "none" else 0.3
+    basis, chain = represent(
+        configuration.basis, preprocessor, sample, params, splitter, progress.part(0, share), draw
+    )
+    chain = replace(chain, is_averaged=configuration.is_bagged)
+    model = LEARNERS[configuration.algorithm].fit(
+        chain, len(samples.classes), params, progress.part(share, 1)
+    )
+    if isinstance(model, SVMModel):
+        model = replace(model, support=rows[model.support])
+    return Pipeline(preprocessor, model, basis=basis)

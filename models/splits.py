@@ -97,9 +97,14 @@ RANDOM = Splitter()
 
 
 def choose_validation(
-    y: Indices, seed: int, test_size: float | None = None, splitter: Splitter = RANDOM
+    y: Indices,
+    seed: int,
+    test_size: float | None = None,
+    splitter: Splitter = RANDOM,
+    *,
+    all_folds: bool = False,
 ) -> Validation:
-    """Raises `ModelError` if the rows cannot be split as was asked."""
+    """`all_folds` cross-validates a long table too. Raises `ModelError` if no split is possible."""
     groups, every_row, share = splitter.groups, np.arange(len(y)), test_size or 1 / FOLDS
     splits = splitter.holdout(y, test_size, seed) if test_size else splitter(every_row, y, seed)
     is_long = len(y) >= HOLDOUT_FROM_ROWS and (
@@ -108,7 +113,7 @@ def choose_validation(
     if splitter.times is not None:
         method = f"the latest {share:.0%}" + ("" if groups is None else ", of held-out groups")
         splits = splits[:1] if groups is None else splits
-    elif test_size or is_long:
+    elif test_size or (is_long and not all_folds):
         method, splits = f"holdout of {share:.0%}", splits[:1]
     else:
         method = f"{len(splits)}-fold cross-validation"

@@ -11,7 +11,7 @@ import numpy as np
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.basis.inputs import Columns
-from separatrix.models.basis.terms import MAX_FACTORS, Condition, Rule
+from separatrix.models.basis.terms import Condition, Rule
 from separatrix.models.progress import Progress
 
 # A rule may have several conditions on one feature, but only this many features.
@@ -34,6 +34,10 @@ _STUMP_FRACTION = 0.1
 
 @dataclass
 class Findings:
+    rows: Indices
+    """Those that the trees saw."""
+    probabilities: Floats
+    """A row for each class, and a column for each of those rows."""
     gains: dict[Rule, float] = field(default_factory=lambda: defaultdict(float))
     """How much each rule lowered the loss."""
     effects: dict[Rule, float] = field(default_factory=lambda: defaultdict(float))
@@ -48,6 +52,7 @@ def boost(
     n_classes: int,
     weights: Floats | None,
     rounds: int,
+    depth: int,
     seed: int,
     progress: Progress,
 ) -> Findings:
@@ -58,22 +63,27 @@ def boost(
     weights = np.ones(size) if weights is None else weights[rows] / weights[rows].mean()
     truth = np.arange(n_classes)[:, None] == y
     scores = np.log((truth @ weights + 1) / size)[:, None] + np.zeros(size)
-    found = Findings(importance=np.zeros(len(columns.widths)))
+    found = Findings(rows, _softmax(scores), importance=np.zeros(len(columns.widths)))
     for done in range(rounds):
         progress(done / rounds)
-        p = np.exp(scores - scores.max(axis=0))
-        p /= p.sum(axis=0)
+        p = found.probabilities
         gradients, hessians = (truth - p) * weights, p * (1 - p) * weights
         # A tree is grown for one class, most likely one that has much left to explain.
         left = np.vecdot(gradients, gradients) + 1e-300
         grown_for = 1 if n_classes == 2 else rng.choice(n_classes, p=left / left.sum())
-        depth = 1 if done < _STUMP_FRACTION * rounds else MAX_FACTORS
-        leaves = _grow(bins, gradients[grown_for], hessians[grown_for], depth, rng, found)
+        levels = 1 if done < _STUMP_FRACTION * rounds else depth
+        leaves = _grow(bins, gradients[grown_for], hessians[grown_for], levels, rng, found)
         for c in [1] if n_classes == 2 else range(n_classes):
             steps = np.bincount(leaves, gradients[c]) / (np.bincount(leaves, hessians[c]) + _L2)
             scores[c] += (_LEARNING_RATE * (1 if c == grown_for else 0.5) * steps)[leaves]
+        found.probabilities = _softmax(scores)
     found.importance = np.repeat(found.importance, columns.widths)
     return found
+
+
+def _softmax(scores: Floats) -> Floats:
+    p = np.exp(scores - scores.max(axis=0))
+    return np.asarray(p / p.sum(axis=0))
 
 
 class _Bins:
@@ -135,23 +145,33 @@ def _grow(
     paths: list[Rule] = [()]
     in_path = np.zeros((1, count), bool)
     for _ in range(depth):
-        flat = (cells + nodes[rows] * width).ravel()
-        sides = []
-        for values in repeated:
-            histogram = np.bincount(flat, values, len(paths) * width).reshape(-1, width)
-            running = histogram.cumsum(axis=1)
-            # The running sum has gained the node's total once for each earlier feature.
-            total = running[:, n_splits[:1]]
-            one_side = np.where(is_category, histogram, running - total * owners)
-            sides += [one_side, total - one_side]
-        g_one, g_other, h_one, h_other = sides
-        gains = g_one**2 / (h_one + _L2) + g_other**2 / (h_other + _L2)
-        gains -= (g_one[:, :1] + g_other[:, :1]) ** 2 / (h_one[:, :1] + h_other[:, :1] + _L2)
+        flat, size = (cells + nodes[rows] * width).ravel(), len(paths) * width
+        histograms = [np.bincount(flat, values, size) for values in repeated]
+        # Most bins of a deep node are empty, so they are skipped. Each node keeps its first.
+        is_used = histograms[1] > 0
+        is_used[::width] = True
+        used = np.flatnonzero(is_used)
+        starts = used.searchsorted(np.arange(len(paths)) * width)
+        node_of = np.repeat(np.arange(len(paths)), np.diff(starts, append=len(used)))
+        bin_of = used - node_of * width
+        owner_of, sides = owners[bin_of], []
+        for histogram in histograms:
+            own = histogram[used]
+            totals = np.add.reduceat(own, starts) / count
+            # The running sum has gained each node's total once for each of its earlier features.
+            total, before = totals[node_of], count * (totals.cumsum() - totals)
+            running = own.cumsum() - before[node_of] - total * owner_of
+            sides.append((np.where(is_category[bin_of], own, running), total))
+        (g_one, g_all), (h_one, h_all) = sides
+        gains = g_one**2 / (h_one + _L2) + (g_all - g_one) ** 2 / (h_all - h_one + _L2)
+        gains -= g_all**2 / (h_all + _L2)
         allowed = in_path | (in_path.sum(axis=1, keepdims=True) < MAX_FEATURES)
-        gains *= is_split & allowed[:, owners]
-        best_bins = gains.argmax(axis=1)
+        gains *= is_split[bin_of] & allowed.take(node_of * count + owner_of)
+        best = np.maximum.reduceat(gains, starts)
+        winners = np.flatnonzero(gains == best[node_of])
+        best_bins = bin_of[winners[winners.searchsorted(starts)]]
         places, splits = owners[best_bins], own_bins[best_bins]
-        chosen, best = features[places], gains.max(axis=1)
+        chosen = features[places]
         is_useful = best > 1e-6
         in_path[np.flatnonzero(is_useful), places[is_useful]] = True
         in_path = in_path.repeat(2, axis=0)

@@ -1,17 +1,18 @@
-"""The columns that a basis starts from: the preprocessor's, and two kinds more.
+"""The columns that a basis starts from: the preprocessor's, and those that it adds.
 
-They are the numbers, any target encodings, the categories' indicators, and an indicator for each
-number that had gaps, in that order.
+They are the numbers, any target encodings, any columns made from pairs, the categories' indicators,
+and an indicator for each number that had gaps, in that order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from separatrix.models.arrays import Arrays, Floats, Indices
-from separatrix.models.basis.target_encoding import MIN_CATEGORIES, encode_if_better
+from separatrix.models.basis.pairs import NO_PAIRS, OPERATIONS, Cross, Formula, Pairs, cells_of
+from separatrix.models.basis.target_encoding import MIN_CATEGORIES, encode, is_worth_encoding
 from separatrix.models.errors import ArtifactError
 from separatrix.models.features.category import CategoryStep
 from separatrix.models.features.feature import Feature
@@ -22,6 +23,7 @@ from separatrix.models.records import Label
 from separatrix.models.splits import Split
 
 MAX_CELLS = 200_000_000
+_CELLS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -36,93 +38,182 @@ class Columns:
 
 
 class Inputs:
-    """`encodings` has, by feature, a table with a row for each code, then gaps, then unseen."""
+    """Makes the columns from raw rows.
+
+    Attributes:
+        with_gaps: The numbers that have an indicator for their gaps.
+        encodings: By feature, a table with a row for each code, then gaps, then unseen values.
+        one_hot: The categories that have indicators. By default, those with no encoding.
+        n_numbers: How many of the first columns are quantities.
+    """
 
     def __init__(
-        self, preprocessor: Preprocessor, with_gaps: Indices, encodings: dict[int, Floats]
+        self,
+        preprocessor: Preprocessor,
+        with_gaps: Indices,
+        encodings: dict[int, Floats],
+        pairs: Pairs = NO_PAIRS,
+        one_hot: Sequence[int] | None = None,
     ) -> None:
-        self._preprocessor, self._with_gaps, self._encodings = preprocessor, with_gaps, encodings
+        self.preprocessor, self.with_gaps = preprocessor, with_gaps
+        self.encodings, self.pairs = encodings, pairs
         categories = _categories(preprocessor)
-        self._n_numbers = preprocessor.dense_width - sum(step.width for step in categories.values())
+        self.one_hot = sorted(categories.keys() - encodings.keys() if one_hot is None else one_hot)
+        self._n_plain = preprocessor.dense_width - sum(step.width for step in categories.values())
         owners = np.repeat(list(categories), [step.width for step in categories.values()])
-        self._indicators = self._n_numbers + np.flatnonzero(~np.isin(owners, list(encodings)))
-        self._widths = [step.width for i, step in categories.items() if i not in encodings]
-        self._n_encoded = sum(table.shape[1] for table in encodings.values())
-        self.width = self._n_numbers + self._n_encoded + len(self._indicators) + len(with_gaps)
+        self._indicators = self._n_plain + np.flatnonzero(np.isin(owners, self.one_hot))
+        n_encoded = sum(table.shape[1] for table in encodings.values())
+        self.n_numbers = self._n_plain + n_encoded + len(pairs.sources)
+        self.width = self.n_numbers + len(self._indicators) + len(with_gaps)
 
     @classmethod
     def fit(
-        cls, preprocessor: Preprocessor, samples: Samples, X: Floats, folds: Sequence[Split]
+        cls, preprocessor: Preprocessor, samples: Samples, folds: Sequence[Split]
     ) -> tuple[Self, Columns]:
-        """`X` is the preprocessor's output for `samples`, and `folds` are splits of them."""
+        """With the columns of `samples`, whose encodings are cross-fitted over `folds`."""
         categories, raw = _categories(preprocessor), samples.raw
-        encodings, values = {}, []
+        labels = samples.y, len(samples.classes), folds
+        encodings, crossfitted = {}, [raw[:, :0]]
         for index, step in categories.items():
             if len(step.slots) >= MIN_CATEGORIES:
                 slots = np.array([*step.slots, step.gap_slot, step.unseen_slot])
                 codes = _codes(raw[:, index], len(slots))
-                if found := encode_if_better(codes, slots, samples.y, len(samples.classes), folds):
-                    encodings[index] = found[0]
-                    values.append(found[1])
-        is_number = np.array([step.type == "number" for step in preprocessor.steps])
-        with_gaps = np.flatnonzero(np.isnan(raw).any(axis=0) & is_number)
-        inputs = cls(preprocessor, with_gaps.astype(np.intp), encodings)
-        n_numbers = inputs._n_numbers + inputs._n_encoded
-        widths = [1] * n_numbers + inputs._widths + [1] * len(with_gaps)
-        return inputs, Columns(inputs._join(raw, X, values), n_numbers, widths)
+                if is_worth_encoding(codes, slots, *labels):
+                    encodings[index], own = encode(codes, len(slots), *labels)
+                    crossfitted.append(own)
+        with_gaps = [index for index in numbers_of(preprocessor) if np.isnan(raw[:, index]).any()]
+        inputs = cls(preprocessor, np.array(with_gaps, np.intp), encodings)
+        values = np.empty((len(raw), inputs.width))
+        step_rows = max(1, _CELLS_AT_ONCE // preprocessor.dense_width)
+        for first in range(0, len(raw), step_rows):
+            values[first : first + step_rows] = inputs.transform(raw[first : first + step_rows])
+        values[:, inputs._n_plain : inputs.n_numbers] = np.hstack(crossfitted)
+        widths = [categories[index].width for index in inputs.one_hot] + [1] * len(with_gaps)
+        return inputs, Columns(values, inputs.n_numbers, [1] * inputs.n_numbers + widths)
 
-    def transform(self, raw: Floats, X: Floats) -> Floats:
-        values = [table[_codes(raw[:, i], len(table))] for i, table in self._encodings.items()]
-        return self._join(raw, X, values)
+    def with_pairs(
+        self,
+        columns: Columns,
+        formulas: Sequence[Formula],
+        crossed: Sequence[tuple[int, int]],
+        samples: Samples,
+        folds: Sequence[Split],
+    ) -> tuple[Self, Columns]:
+        """What `fit` gave, with a column for each formula and the log-odds of each cross."""
+        raw, crosses = samples.raw, {}
+        added = Pairs(formulas, {}).transform(raw, raw)
+        for first, second in crossed:
+            cells, codes = np.unique_inverse(cells_of(raw[:, first], raw[:, second]))
+            odds, own = encode(codes, len(cells), samples.y, len(samples.classes), folds)
+            crosses[first, second] = Cross(cells, odds)
+            added.append(own)
+        pairs = Pairs(formulas, crosses)
+        inputs = type(self)(self.preprocessor, self.with_gaps, self.encodings, pairs)
+        numbers, indicators = np.hsplit(columns.values, [self.n_numbers])
+        widths = [1] * len(pairs.sources) + columns.widths
+        return inputs, Columns(np.hstack([numbers, *added, indicators]), inputs.n_numbers, widths)
 
-    def _join(self, raw: Floats, X: Floats, encoded: list[Floats]) -> Floats:
-        parts = [X[:, : self._n_numbers], *encoded, X[:, self._indicators]] if encoded else [X]
-        if len(self._with_gaps):
-            parts.append(np.isnan(raw[:, self._with_gaps]).astype(np.float64))
+    @classmethod
+    def union(cls, several: Sequence[Self]) -> Self:
+        """Every column of any of them. An encoding that several have is the mean of theirs."""
+        encodings = {
+            index: np.mean([it.encodings[index] for it in several if index in it.encodings], axis=0)
+            for index in sorted({index for each in several for index in each.encodings})
+        }
+        return cls(
+            several[0].preprocessor,
+            np.unique(np.concatenate([each.with_gaps for each in several])),
+            encodings,
+            Pairs.union([each.pairs for each in several]),
+            list({index for each in several for index in each.one_hot}),
+        )
+
+    def transform(self, raw: Floats, seconds: Floats | None = None) -> Floats:
+        """An explanation gives `seconds`: other rows, to read each pair's second feature from."""
+        X = self.preprocessor.transform(raw)
+        added = [table[_codes(raw[:, i], len(table))] for i, table in self.encodings.items()]
+        added += self.pairs.transform(raw, raw if seconds is None else seconds)
+        parts = [X[:, : self._n_plain], *added, X.take(self._indicators, 1)] if added else [X]
+        if len(self.with_gaps):
+            parts.append(np.isnan(raw[:, self.with_gaps]).astype(np.float64))
         return np.concatenate(parts, axis=1) if len(parts) > 1 else X
+
+    @property
+    def pair_columns(self) -> range:
+        return range(self.n_numbers - len(self.pairs.sources), self.n_numbers)
+
+    def keys(self) -> list[Hashable]:
+        """For each column, what identifies it among the inputs of the same preprocessor."""
+        return [
+            *range(self._n_plain),
+            *(("odds", i, c) for i, table in self.encodings.items() for c in range(table.shape[1])),
+            *self.pairs.formulas,
+            *(
+                ("cross", pair, c)
+                for pair, cross in self.pairs.crosses.items()
+                for c in range(cross.odds.shape[1])
+            ),
+            *self._indicators.tolist(),
+            *(("gap", index) for index in self.with_gaps.tolist()),
+        ]
 
     def describe(
         self, features: Sequence[Feature], classes: Sequence[Label]
     ) -> tuple[list[str], Floats, Floats, int]:
         """Each column's name, the center and scale of its units, and how many are quantities."""
-        plain, numbers = self._preprocessor.column_names(features), self._n_numbers
-        names = plain[:numbers]
-        for index, table in self._encodings.items():
-            names += [f"odds({features[index].name}, {c})" for c in classes[-table.shape[1] :]]
-        names += [plain[column] for column in self._indicators]
-        names += [f"{features[index].name}=(missing)" for index in self._with_gaps]
+        plain, numbers = self.preprocessor.column_names(features), self._n_plain
+        of = [feature.name for feature in features]
+        encoded = classes[1:] if len(classes) == 2 else classes
+        names = [
+            *plain[:numbers],
+            *(f"odds({of[index]}, {c})" for index in self.encodings for c in encoded),
+            *(f"{of[a]} {list(OPERATIONS)[sign]} {of[b]}" for sign, a, b in self.pairs.formulas),
+            *(f"odds({of[a]} & {of[b]}, {c})" for a, b in self.pairs.crosses for c in encoded),
+            *(plain[column] for column in self._indicators),
+            *(f"{of[index]}=(missing)" for index in self.with_gaps),
+        ]
         center, scale = np.zeros(self.width), np.ones(self.width)
         center[:numbers], scale[:numbers] = (
-            values[:numbers] for values in self._preprocessor.centers_and_scales()
+            values[:numbers] for values in self.preprocessor.centers_and_scales()
         )
-        return names, center, scale, numbers + self._n_encoded
+        return names, center, scale, self.n_numbers
 
     def sources(self) -> list[tuple[int, ...]]:
         """For each column, the features that it is made from."""
-        plain = self._preprocessor.sources()
+        plain = self.preprocessor.sources()
         return [
-            *plain[: self._n_numbers],
-            *((i,) for i, table in self._encodings.items() for _ in range(table.shape[1])),
+            *plain[: self._n_plain],
+            *((i,) for i, table in self.encodings.items() for _ in range(table.shape[1])),
+            *self.pairs.sources,
             *(plain[column] for column in self._indicators),
-            *((index,) for index in self._with_gaps.tolist()),
+            *((index,) for index in self.with_gaps.tolist()),
         ]
 
     def to_arrays(self) -> Arrays:
-        has_gaps = np.isin(np.arange(len(self._preprocessor.steps)), self._with_gaps)
-        return {"has_gaps": has_gaps} | {f"encoding_{i}": t for i, t in self._encodings.items()}
+        every = np.arange(len(self.preprocessor.steps))
+        arrays = {"has_gaps": np.isin(every, self.with_gaps), **self.pairs.to_arrays()}
+        if both := [index for index in self.one_hot if index in self.encodings]:
+            arrays["keeps_indicators"] = np.isin(every, both)
+        return arrays | {f"encoding_{i}": table for i, table in self.encodings.items()}
 
     @classmethod
     def from_arrays(cls, preprocessor: Preprocessor, arrays: Arrays, n_classes: int) -> Self:
-        has_gaps = stored(arrays, "has_gaps", np.bool_, len(preprocessor.steps))
+        categories, count = _categories(preprocessor), len(preprocessor.steps)
+        has_gaps = stored(arrays, "has_gaps", np.bool_, count)
         width = 1 if n_classes == 2 else n_classes
         encodings = {
             index: stored(arrays, f"encoding_{index}", np.float64, len(step.slots) + 2, width)
-            for index, step in _categories(preprocessor).items()
+            for index, step in categories.items()
             if f"encoding_{index}" in arrays
         }
         if len(encodings) < sum(name.startswith("encoding_") for name in arrays):
             raise ArtifactError("it has an encoding for a feature that is not a category")
-        return cls(preprocessor, np.flatnonzero(has_gaps), encodings)
+        one_hot = None
+        if "keeps_indicators" in arrays:
+            keeps = stored(arrays, "keeps_indicators", np.bool_, count)
+            one_hot = [index for index in categories if keeps[index] or index not in encodings]
+        pairs = Pairs.from_arrays(arrays, numbers_of(preprocessor), list(categories), width)
+        return cls(preprocessor, np.flatnonzero(has_gaps), encodings, pairs, one_hot)
 
 
 def dense_width(features: Sequence[Feature]) -> int:
@@ -136,6 +227,14 @@ def obstacle_to_basis(samples: Samples) -> str | None:
     if len(samples) * width > MAX_CELLS:
         return f"it needs the categories' indicators dense, which is over {MAX_CELLS:,} cells"
     return None
+
+
+def numbers_of(preprocessor: Preprocessor) -> list[int]:
+    return [index for index, step in enumerate(preprocessor.steps) if step.type == "number"]
+
+
+def categories_of(preprocessor: Preprocessor) -> list[int]:
+    return list(_categories(preprocessor))
 
 
 def _categories(preprocessor: Preprocessor) -> dict[int, CategoryStep]:

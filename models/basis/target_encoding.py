@@ -12,29 +12,36 @@ from separatrix.models.arrays import Floats, Indices
 from separatrix.models.splits import Split
 
 MIN_CATEGORIES = 20
+# A fit's time grows with the square of its columns, so no category may bring more than this many.
+MAX_INDICATORS = 100
 # A value's class frequencies are pulled towards the overall ones by this many imaginary rows.
 _SMOOTHING = (1, 4, 16, 64)
 _MIN_STANDARD_ERRORS = 2
 
 
-def encode_if_better(
+def is_worth_encoding(
     codes: Indices, slots: Indices, y: Indices, n_classes: int, folds: Sequence[Split]
-) -> tuple[Floats, Floats] | None:
-    """A table with a row for each code, and the training rows' cross-fitted values.
+) -> bool:
+    """Whether the indicators are too many, or telling all values apart predicts clearly better.
 
-    `slots` has each code's one-hot column, which rare values share. The result is None unless
-    telling those apart predicts held-out rows clearly better.
+    `slots` has each code's one-hot column, which rare values share.
     """
-    losses, smoothing = _held_out_losses(codes, len(slots), y, n_classes, folds)
+    if slots.max() >= max(MAX_INDICATORS, n_classes):
+        return True
+    losses, _ = _held_out_losses(codes, len(slots), y, n_classes, folds)
     one_hot, _ = _held_out_losses(slots[codes] + 1, slots.max() + 2, y, n_classes, folds)
     gains = one_hot - losses
-    if gains.mean() <= _MIN_STANDARD_ERRORS * gains.std() / np.sqrt(len(y)):
-        return None
-    table = _log_ratios(codes, len(slots), y, n_classes, smoothing)
-    values = _cross_fitted(codes, len(slots), y, n_classes, folds, smoothing)
-    if n_classes == 2:
-        return np.diff(table), np.diff(values)
-    return table, values
+    return bool(gains.mean() > _MIN_STANDARD_ERRORS * gains.std() / np.sqrt(len(y)))
+
+
+def encode(
+    codes: Indices, n_codes: int, y: Indices, n_classes: int, folds: Sequence[Split]
+) -> tuple[Floats, Floats]:
+    """A table with a row for each code, and the training rows' cross-fitted values."""
+    _, smoothing = _held_out_losses(codes, n_codes, y, n_classes, folds)
+    table = _log_ratios(codes, n_codes, y, n_classes, smoothing)
+    values = _cross_fitted(codes, n_codes, y, n_classes, folds, smoothing)
+    return (np.diff(table), np.diff(values)) if n_classes == 2 else (table, values)
 
 
 def _held_out_losses(

@@ -55,6 +55,13 @@ class Terms:
             np.array(list(weights.values())),
         )
 
+    def rules(self) -> list[Rule]:
+        """Each term's ramps."""
+        ramps = list(
+            map(Condition, self.columns.tolist(), self.starts.tolist(), self.ends.tolist())
+        )
+        return [tuple(ramps[i] for i in term if i < len(ramps)) for term in self.terms.T.tolist()]
+
     @property
     def width(self) -> int:
         return len(self.weights)

@@ -6,7 +6,7 @@ only when all its features are present, and Shapley's rule shares such a piece e
 """
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import chain, product
 from math import prod
 
 import numpy as np
@@ -23,7 +23,10 @@ class LinearEffects:
 
     def __init__(self, pipeline: Pipeline, slopes: Floats, typical: Floats) -> None:
         self._pipeline, self._slopes = pipeline, slopes
-        self._typical = self._factors(typical)
+        self._typical_row, self._typical = typical, self._factors(typical)
+        self._is_pair = np.zeros(len(self._typical), bool)
+        if basis := pipeline.basis:
+            self._is_pair[:-1] = np.isin(basis.terms.columns, basis.inputs.pair_columns)
         pieces = list(self._pieces())
         self._features = np.array([piece[0] for piece in pieces], np.intp)
         self._columns = np.array([piece[1] for piece in pieces], np.intp)
@@ -38,8 +41,7 @@ class LinearEffects:
     @np.errstate(all="ignore")
     def effects(self, game: Game, label: int) -> Floats:
         """Each player's effect on the score of the class `label`."""
-        changes = self._factors(game.raw) - self._typical
-        changes[-1] = 1
+        changes = self._changes(game.raw)
         pieces = self._sizes * self._slopes[label].take(self._columns)
         for factor in self._changed:
             pieces *= changes.take(factor)
@@ -59,14 +61,27 @@ class LinearEffects:
         bag = blocks[index].transform(game.bags[index])
         return bag.indices, bag.data * self._slopes[label, first + bag.indices]
 
-    def _factors(self, raw: Floats) -> Floats:
-        X, basis = self._pipeline.preprocessor.transform(raw[None]), self._pipeline.basis
-        if basis is None:
-            return np.append(X, 1.0)
-        return basis.terms.ramps(basis.inputs.transform(raw[None], X))[:, 0]
+    def _changes(self, raw: Floats) -> Floats:
+        """Each factor's change. With pairs, then those from their first and second features alone.
+
+        A pair's own change is what remains, which counts only when both are present.
+        """
+        changes = self._factors(raw) - self._typical
+        if self._is_pair.any():
+            mixed = (raw, self._typical_row), (self._typical_row, raw)
+            first, second = (self._is_pair * (self._factors(*m) - self._typical) for m in mixed)
+            changes = np.concatenate((changes - first - second, first, second))
+        changes[-1] = 1
+        return changes
+
+    def _factors(self, raw: Floats, seconds: Floats | None = None) -> Floats:
+        if (basis := self._pipeline.basis) is None:
+            return np.append(self._pipeline.preprocessor.transform(raw[None]), 1.0)
+        inputs = basis.inputs.transform(raw[None], None if seconds is None else seconds[None])
+        return basis.terms.ramps(inputs)[:, 0]
 
     def _pieces(self) -> Iterator[tuple[int, int, float, tuple[int, ...]]]:
-        """For each feature of each piece: it, the column, its share, and the changed factors."""
+        """For each feature of each piece: it, the column, its share, and the changes in it."""
         basis, typical = self._pipeline.basis, self._typical.tolist()
         if basis is None:
             sources = self._pipeline.preprocessor.sources()
@@ -76,13 +91,15 @@ class LinearEffects:
             sources = [of_inputs[column] for column in basis.terms.columns]
             terms = [[f for f in term if f < len(sources)] for term in basis.terms.terms.T.tolist()]
             weights = basis.terms.weights.tolist()
+        # The parts that add up to each factor, as a multiplier, its changes and their features.
+        parts: list[list[tuple[float, tuple[int, ...], tuple[int, ...]]]] = []
+        for factor, own in enumerate(sources):
+            needs = [own, own[:1], own[1:]] if self._is_pair[factor] else [own]
+            parts.append([(1.0, (factor + i * len(typical),), n) for i, n in enumerate(needs)])
+            parts[-1] += [(typical[factor], (), ())] if typical[factor] else []
         for column, (factors, weight) in enumerate(zip(terms, weights, strict=True)):
-            for count in range(1, len(factors) + 1):
-                for places in combinations(range(len(factors)), count):
-                    size = weight * prod(
-                        typical[f] for i, f in enumerate(factors) if i not in places
-                    )
-                    changed = tuple(factors[place] for place in places)
-                    features = sorted({each for factor in changed for each in sources[factor]})
-                    for feature in features if size else ():
-                        yield feature, column, size / len(features), changed
+            for piece in product(*(parts[factor] for factor in factors)):
+                sizes, changes, needed = zip(*piece, strict=True)
+                features, size, changed = set(chain(*needed)), prod(sizes), tuple(chain(*changes))
+                for feature in sorted(features):
+                    yield feature, column, weight * size / len(features), changed

@@ -34,6 +34,8 @@ class Chain(Generic[P]):
     """In a search: other rows with their labels and weights, which calibrate at less cost."""
     is_learned: bool = False
     """Whether the columns are those of a learned basis."""
+    is_averaged: bool = False
+    """Whether the fits go into a mean that is served, which needs more precision than a search."""
 
 
 class Learner(ABC, Generic[P, M]):
@@ -56,6 +58,10 @@ class Learner(ABC, Generic[P, M]):
     """With more classes than this, `auto` does not try it on sparse features."""
     text_weight: float
     """The length that a text's TF-IDF vectors are given, beside standardised numbers."""
+
+    @abstractmethod
+    def max_member_rows(self, n_classes: int) -> int:
+        """The most rows of a fold's fit, where the search may blend or bag it."""
 
     @abstractmethod
     def fit(self, rows: Chain[P], n_classes: int, params: P, progress: Progress) -> M:

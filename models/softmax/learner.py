@@ -14,6 +14,8 @@ from separatrix.models.sparse_matrix import Sparse
 _SEARCH_TOL = 1e-3
 # The smaller axes of a basis change its loss too little to matter in choosing C.
 _SEARCH_AXES = 240
+# A mean of several fits makes up for the axes that each one lacks.
+_AVERAGED_AXES = 480
 
 
 class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
@@ -22,15 +24,21 @@ class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
     max_search_rows = 50_000
     coarse_C = tuple(4.0**power for power in range(-3, 4))
     bases = ("rules",)
-    basis_C = (1 / 64, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 16.0)
+    basis_C = (1 / 64, 1 / 16, 1 / 4, 1.0, 4.0, 16.0)
     sparse_C = (1 / 16, 1 / 4, 1.0, 4.0, 16.0)
     # TF-IDF values are so small that C=1 would shrink their effects far too much.
     text_weight = 4.0
 
+    def max_member_rows(self, n_classes: int) -> int:
+        return 40_000
+
     def fit(
         self, rows: Chain[SoftmaxParams], n_classes: int, params: SoftmaxParams, progress: Progress
     ) -> SoftmaxModel:
-        return _fit_path(replace(rows, params=[params]), n_classes, progress)[0]
+        chain = replace(rows, params=[params])
+        if chain.is_averaged:
+            return self.fit_paths([chain], n_classes, "probabilities", progress)[0][0]
+        return _fit_path(chain, n_classes, progress)[0]
 
     def variants(self, params: SoftmaxParams, n_rows: int) -> list[tuple[BasisName, str | None]]:
         return [] if params.solver == "gd" else [("rules", None)]
@@ -52,7 +60,7 @@ class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
                 ),
                 n_classes,
                 progress.step(index, len(chains)),
-                _SEARCH_AXES,
+                _AVERAGED_AXES if chain.is_averaged else _SEARCH_AXES,
             )
             for index, chain in enumerate(chains)
         ]

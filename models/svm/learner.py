@@ -25,8 +25,8 @@ _SEARCH_TOL = 1e-2
 # Each fold of a calibration costs a fit, and a line needs only about this many rows of a class.
 _SEARCH_CALIBRATION_ROWS = 100
 _FINAL_CALIBRATION_ROWS = 1000
-# The Laplacian kernel makes most rows support vectors, which is too slow on a longer table.
-_MAX_LAPLACIAN_ROWS = 10_000
+# The Laplacian kernel makes most rows support vectors, which is too slow for a longer fit.
+_MAX_LAPLACIAN_ROWS = 12_000
 
 
 class SVMLearner(Learner[SVMParams, SVMModel]):
@@ -40,6 +40,10 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
     sparse_C = (0.25, 1.0, 4.0)
     max_sparse_classes = 10
     text_weight = 1.0
+
+    def max_member_rows(self, n_classes: int) -> int:
+        # The cost is that of each pair of classes, so more classes can have more rows.
+        return min(3000 * n_classes, 25_000)
 
     def fit(
         self, rows: Chain[SVMParams], n_classes: int, params: SVMParams, progress: Progress

@@ -15,11 +15,10 @@ from separatrix.models.evaluation.metrics import Metrics, measure
 from separatrix.models.evaluation.thresholds import Thresholded
 from separatrix.models.features.fingerprints import fingerprints
 from separatrix.models.features.samples import Samples
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, setting
 from separatrix.models.parallel.threads import one_blas_thread
-from separatrix.models.pipeline import Configuration, Pipeline, fit_pipeline
+from separatrix.models.pipeline import Configuration, Pipeline
 from separatrix.models.progress import Progress
-from separatrix.models.splits import choose_validation
 from separatrix.models.training.keys import Keys
 from separatrix.models.training.validation import (
     HeldOut,
@@ -28,7 +27,7 @@ from separatrix.models.training.validation import (
     outcome_in_parts,
     validate,
 )
-from separatrix.models.tuning import Choice, RunTasks, choose, run_here
+from separatrix.models.tuning import RunTasks, Search, run_here
 from separatrix.models.tuning.goal import Goal
 
 LOSS_CURVE_POINTS = 500
@@ -46,51 +45,55 @@ def train(
     `run` carries out the search's tasks, and by default does so on this machine. `suspects` are
     other ways to split the rows, which are warned of if they give a clearly lower score.
     """
-    validation = choose_validation(samples.y, goal.seed, goal.test_size, goal.splitter)
-    searches = goal.tune or len(goal.params) > 1 or goal.basis == "auto"
-    costs = {"checking": 0.3, "tuning": 4.0 * searches, "validating": 0.7 * len(validation.splits)}
-    phases = (progress or Progress()).phases(costs | {"fitting": 1, "explaining": 0.3})
+    search = Search(samples, goal, run)
+    validation, cutoff = search.validation, goal.cutoff
+    costs = {"checking": 0.3, "tuning": 3.0 * search.has_choice}
+    costs |= {"validating": 0.7 * len(validation.splits), "fitting": 1, "explaining": 0.3}
+    phases = (progress or Progress()).phases(costs)
 
     phases["checking"](0)
     warnings = check_table(samples, goal.seed, phases["checking"], goal.splitter)
-    choice = choose(samples, goal, validation, phases["tuning"], run)
-    folds = list(zip(validation.splits, choice.blind_recipes, strict=True))
+    search.screen(phases["tuning"])
     validating = phases["validating"].part(0, 0.5 if suspects else 1)
-    outcome, validated = validate(samples, folds, goal.splitter, validating)
-    recipe, cutoff = choice.recipe, goal.cutoff
+    if search.has_finals:
+        outcome, validated = search.cross_validate(validating)
+    else:
+        folds = list(zip(validation.splits, search.blind_configurations, strict=True))
+        outcome, validated = validate(samples, folds, goal.splitter, validating)
+    configuration = search.fold_configuration
     usual = HeldOut(validation, goal.splitter, outcome, validated)
     held, about_splits = hardest_split(
-        samples, goal, recipe, usual, suspects or {}, phases["validating"].part(0.5, 1)
+        samples, goal, configuration, usual, suspects or {}, phases["validating"].part(0.5, 1)
     )
     warnings += about_splits
     outcome = held.outcome
     if cutoff and goal.threshold_rule:
         chosen = Thresholded.of(outcome, goal.threshold_rule)
         cutoff, outcome = replace(cutoff, threshold=chosen.threshold), chosen.outcome
-        recipe = replace(recipe, cutoff=cutoff)
+        configuration = replace(configuration, cutoff=cutoff)
         warnings += chosen.warnings
-    metrics = _measured(samples, choice, replace(held, outcome=outcome), validating)
-    pipeline = fit_pipeline(samples, recipe, phases["fitting"], goal.splitter)
+    metrics = _measured(samples, search, replace(held, outcome=outcome), validating)
+    pipeline = replace(search.fit(phases["fitting"]), cutoff=cutoff)
 
     held_out = [(p, split.test) for p, split in zip(validated, validation.splits, strict=True)]
     explaining = phases["explaining"]
     # These products are small, so on a busy machine BLAS's threads would slow them down.
     with one_blas_thread():
         importance = permutation_importance(samples, held_out, goal.metric, goal.seed, explaining)
-    favours_rare = recipe.params.class_weight is not None or goal.moves_threshold
+    favours_rare = configuration.params.class_weight is not None or goal.moves_threshold
     favours_rare |= goal.metric != "accuracy" or goal.threshold_rule is not None
-    warnings += choice.warnings
+    warnings += search.warnings
     warnings += _check_convergence(pipeline, validated)
-    warnings += check_score(metrics, recipe.params, favours_rare=favours_rare)
+    warnings += check_score(metrics, configuration.params, favours_rare=favours_rare)
     for params in goal.params.values():
         warnings += check_params(params)
     card = Card(
         format=FORMAT,
-        algorithm=recipe.algorithm,
-        params=recipe.params.model_dump(mode="json"),
-        scaling=recipe.scaling,
-        basis=recipe.basis,
-        blend=_blend_members(recipe),
+        algorithm=configuration.algorithm,
+        params=configuration.params.model_dump(mode="json"),
+        scaling=configuration.scaling,
+        basis=configuration.basis,
+        blend=_blend_members(configuration),
         classes=samples.classes,
         positive=samples.classes[cutoff.positive] if cutoff else None,
         threshold=cutoff.threshold if cutoff else None,
@@ -103,7 +106,7 @@ def train(
         metric=goal.metric,
         metrics=metrics,
         held_out_by={held.found_key.option: held.found_key.column} if held.found_key else {},
-        leaderboard=choice.leaderboard,
+        leaderboard=search.leaderboard(),
         importance=importance,
         warnings=warnings,
     )
@@ -111,25 +114,25 @@ def train(
     held_out_rows = np.concatenate([split.test for split in held.validation.splits])
     evidence = Evidence(np.sort(fingerprints(samples.raw, samples.bags)), outcome, held_out_rows)
     if held.splitter.times is not None and held.splitter.groups is None:
-        blind = replace(choice.blind_recipes[0], cutoff=cutoff)
+        blind = replace(search.blind_configurations[0], cutoff=cutoff)
         refitted = partial(outcome_after, samples, blind, held.splitter, held_out_rows)
         evidence = replace(evidence, refitted=refitted)
     return Artifact(card, pipeline, evidence)
 
 
-def _measured(samples: Samples, choice: Choice, held: HeldOut, progress: Progress) -> Metrics:
+def _measured(samples: Samples, search: Search, held: HeldOut, progress: Progress) -> Metrics:
     splits, method, train_accuracy = held.validation.splits, held.validation.method, None
     if len(splits) == 1:
         training = samples.take(splits[0].train)
         train_accuracy = outcome_in_parts(held.pipelines[0], training, progress).score("accuracy")
-    if choice.leaderboard and "cross-validation" in method and not held.found_key:
+    if search.has_choice and "cross-validation" in method and not held.found_key:
         method = f"nested {method}"
     metrics = measure(held.outcome, samples.classes, method)
     return metrics.model_copy(update={"train_accuracy": train_accuracy})
 
 
-def _blend_members(recipe: Configuration) -> list[BlendMember]:
-    if recipe.partner is None:
+def _blend_members(configuration: Configuration) -> list[BlendMember]:
+    if configuration.partner is None:
         return []
     return [
         BlendMember(
@@ -139,8 +142,8 @@ def _blend_members(recipe: Configuration) -> list[BlendMember]:
             weight=weight,
         )
         for member, weight in (
-            (recipe, recipe.weight),
-            (recipe.partner, round(1 - recipe.weight, 2)),
+            (configuration, configuration.weight),
+            (configuration.partner, round(1 - configuration.weight, 2)),
         )
     ]
 
@@ -149,11 +152,12 @@ def _check_convergence(served: Pipeline, validated: list[Pipeline]) -> list[Noti
     if all(pipeline.converged for pipeline in (served, *validated)):
         return []
     where = " in a validation fold" if served.converged else ""
-    message = (
-        f"the solver stopped short of the optimum{where}; "
-        "raise max_iter, lower C, or use scaling=standard"
+    cause = f"the solver stopped short of the optimum{where}"
+    remedies = (
+        setting("params", None, "with a higher max_iter or a lower C"),
+        setting("scaling", "standard"),
     )
-    return [Notice(code="not_converged", message=message)]
+    return [Notice.of("not_converged", cause, *remedies)]
 
 
 def _downsampled(curve: Floats) -> list[float]:

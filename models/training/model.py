@@ -1,15 +1,18 @@
 """The whole of training, as the service's jobs and Python callers both run it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from separatrix.models.artifact import Artifact, Predictor
+from separatrix.models.artifact.card import BlendMember, Card
 from separatrix.models.columns.roles import assign_roles
 from separatrix.models.columns.survey import survey
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.pipeline import PARAMS, Configuration
 from separatrix.models.progress import Progress
 from separatrix.models.recipe import Recipe, Trait, options_with
 from separatrix.models.tables.limits import Limits
@@ -66,12 +69,17 @@ def fit_model(
     time_limit: float = math.inf,
     progress: Progress | None = None,
     run: RunTasks = run_here,
+    live: Card | None = None,
 ) -> Artifact:
-    """Search, validate and fit. The search plans for `time_limit`, and `run` does its tasks."""
-    progress, goal = (
-        progress or Progress(),
-        goal_of(options, data.samples, time_limit, data.splitter),
-    )
+    """Search, validate and fit. `run` does the search's tasks, which try the settings of `live`."""
+    goal = goal_of(options, data.samples, time_limit, data.splitter)
+    if live:
+        members: Sequence[Card | BlendMember] = live.blend or [live]
+        tried = [
+            Configuration(PARAMS[m.algorithm].model_validate(m.params), basis=m.basis)
+            for m in members
+        ]
+        goal = replace(goal, live=tried)
     artifact = train(data.samples, goal, progress, run, data.suspects)
     about_table = {
         "ignored": data.ignored,

@@ -71,7 +71,7 @@ def goal_of(
         params=params,
         tune=tune,
         metric=metric,
-        tune_seconds=options.tune_seconds or Goal.tune_seconds,
+        tune_seconds=options.tune_seconds,
         time_limit=time_limit,
         # Standardising blows up a column that few rows have.
         scaling=options.scaling or ("minmax" if tune and is_sparse else "standard"),

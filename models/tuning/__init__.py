@@ -1,15 +1,13 @@
-"""The search for an algorithm and its parameters."""
+"""The search for a model: its algorithms, their bases and parameters, and their weights."""
 
 from typing import TYPE_CHECKING
 
 from separatrix.models.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from separatrix.models.tuning.search import Choice, choose
+    from separatrix.models.tuning.search import Search
     from separatrix.models.tuning.tasks import RunTasks, run_here
 else:
-    __getattr__ = lazy_names(
-        __name__, Choice=".search", choose=".search", RunTasks=".tasks", run_here=".tasks"
-    )
+    __getattr__ = lazy_names(__name__, Search=".search", RunTasks=".tasks", run_here=".tasks")
 
-__all__ = ["Choice", "RunTasks", "choose", "run_here"]
+__all__ = ["RunTasks", "Search", "run_here"]

@@ -1,6 +1,7 @@
 """What is asked of a training."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +9,7 @@ from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.fields import Scaling
 from separatrix.models.learning.learner import Output
 from separatrix.models.learning.params import BasisName, Params
-from separatrix.models.pipeline import Algorithm, Cutoff
+from separatrix.models.pipeline import Algorithm, Configuration, Cutoff
 from separatrix.models.recipe import ThresholdOptions
 from separatrix.models.splits import RANDOM, Splitter
 
@@ -22,9 +23,9 @@ class Goal:
     tune: bool = False
     """Without it, two algorithms are compared just as they are given."""
     metric: Metric = "accuracy"
-    tune_seconds: float = 20
-    time_limit: float = 3600
-    """Seconds left for the whole training. The search plans for it, and the caller enforces it."""
+    tune_seconds: float | None = None
+    time_limit: float = math.inf
+    """Seconds left for the whole training. The search may take half, and the caller enforces it."""
     scaling: Scaling = "standard"
     keeps_scaling: bool = False
     """Whether it was asked for, so that no basis may replace it."""
@@ -38,6 +39,8 @@ class Goal:
     rank_by: Metric | None = None
     """What the search compares candidates by, if not by `metric`."""
     splitter: Splitter = RANDOM
+    live: Sequence[Configuration] = ()
+    """The members of the version in service, whose settings a search always tries."""
 
     @property
     def ranking_metric(self) -> Metric:

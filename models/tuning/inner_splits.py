@@ -1,14 +1,12 @@
-"""Which rows the search fits and scores on, so that no reported row helps to pick its model.
+"""Which rows the screening fits and scores on, so that no reported row helps to pick its model.
 
-Each validation fold has a search of its own, which never sees that fold's rows: nested
+Each validation fold has a choice of its own, which never sees that fold's rows: nested
 cross-validation. The inner folds are the other outer folds, so one fit without folds i and j
-serves twice, scored on j for search i and on i for search j. Ten fits do the work of twenty.
-A last search sees all the scores, and picks the model to serve.
+serves twice, scored on j for choice i and on i for choice j. A last choice sees all the scores.
 """
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -23,20 +21,12 @@ from separatrix.models.splits import (
 )
 
 # Longer tables have enough rows to score on with fewer fits.
-EVERY_PAIR_BELOW_ROWS = 800
+ONE_PAIR_EACH_FROM_ROWS = 1000
 ONE_FOLD_FROM_ROWS = 10_000
-# An SVM is a problem for each pair of classes, so many classes also get the fewer fits.
-EVERY_PAIR_BELOW_CLASSES = 6
-ENOUGH_SCORED_ROWS = 4000
+ENOUGH_SCORED_ROWS = 6000
 
-
-@dataclass(frozen=True)
-class View:
-    """The scores that one search may use."""
-
-    visible: dict[int, Indices]
-    """For some of the splits, positions among their test rows."""
-    distinct_rows: int
+View = dict[int, Indices]
+"""The scores that one choice may use: for some of the splits, positions among their test rows."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +40,7 @@ def inner_splits(
     y: Indices, validation: Validation, seed: int, splitter: Splitter = RANDOM
 ) -> InnerSplits:
     if len(validation.splits) == 1 or splitter.times is not None:
-        # By time, no row is fitted on in one split and scored in another, so one search serves all.
+        # By time, no row is fitted on in one split and scored in another, so one choice serves all.
         fitted = np.unique(np.concatenate([split.train for split in validation.splits]))
         return _single(
             y, fitted if len(validation.splits) > 1 else validation.splits[0].train, seed, splitter
@@ -64,7 +54,7 @@ def _single(y: Indices, rows: Indices, seed: int, splitter: Splitter) -> InnerSp
         Split(rows[fold.train], stratified_sample(y, rows[fold.test], ENOUGH_SCORED_ROWS, seed))
         for fold in folds
     ]
-    return InnerSplits(splits, [_view(splits)])
+    return InnerSplits(splits, [_whole_view(splits)])
 
 
 def _nested(y: Indices, folds: list[Split], seed: int, is_random: bool) -> InnerSplits:
@@ -73,13 +63,11 @@ def _nested(y: Indices, folds: list[Split], seed: int, is_random: bool) -> Inner
         fold_of[fold.test] = index
     if is_random:  # Leaving out two folds could leave out both rows of a class.
         fold_of[np.bincount(y)[y] <= 2] = -1
-    count = len(folds)
-    pairs = list(combinations(range(count), 2))
-    if len(y) >= EVERY_PAIR_BELOW_ROWS or y.max() + 1 >= EVERY_PAIR_BELOW_CLASSES:
-        pairs = [(index, (index + 1) % count) for index in range(count)]
+    count, step = len(folds), 2 if len(y) >= ONE_PAIR_EACH_FROM_ROWS else 1
+    pairs = [(index, (index + 1) % count) for index in range(0, count, step)]
 
     splits: list[Split] = []
-    views: list[dict[int, Indices]] = [{} for _ in folds]
+    views: list[View] = [{} for _ in folds]
     for pair in pairs:
         held = np.isin(fold_of, pair)
         test = stratified_sample(y, np.flatnonzero(held), ENOUGH_SCORED_ROWS, seed)
@@ -89,11 +77,8 @@ def _nested(y: Indices, folds: list[Split], seed: int, is_random: bool) -> Inner
             if len(visible := np.flatnonzero(fold_of[test] != hidden_fold)):
                 views[hidden_fold][len(splits)] = visible
         splits.append(Split(np.flatnonzero(~held), test))
-    return InnerSplits(splits, [*(_view(splits, visible) for visible in views), _view(splits)])
+    return InnerSplits(splits, [*views, _whole_view(splits)])
 
 
-def _view(splits: list[Split], visible: dict[int, Indices] | None = None) -> View:
-    if visible is None:
-        visible = {index: np.arange(len(split.test)) for index, split in enumerate(splits)}
-    rows = {row for index, own in visible.items() for row in splits[index].test[own].tolist()}
-    return View(visible, len(rows))
+def _whole_view(splits: list[Split]) -> View:
+    return {index: np.arange(len(split.test)) for index, split in enumerate(splits)}

@@ -1,11 +1,12 @@
-"""The candidates: a coarse grid of basis, C and gamma, and finer steps around any point."""
+"""The candidates, a grid of basis, C and gamma, and the rows that each may be fitted on."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from separatrix.models.basis.inputs import obstacle_to_basis
+from separatrix.models.basis.inputs import dense_width, obstacle_to_basis
 from separatrix.models.errors import ModelError
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.samples import Samples
@@ -19,6 +20,13 @@ from separatrix.models.tuning.goal import Goal
 COARSE_GAMMA = [4.0**power for power in range(-2, 2)]
 BASIS_GAMMA = [0.25, 1.0]
 FINE_STEP = 2.0
+MIN_ROWS = 250
+MIN_ROWS_PER_CLASS = 10
+MAX_CELLS = 4_000_000
+# A learner's `max_search_rows` is for about this many candidates.
+USUAL_CANDIDATES = 12
+# The one SVM that is served may have this many times the rows of those in the folds.
+SERVED_GROWTH = 2
 _ROWS_FOR_GAMMA = 500
 
 
@@ -32,10 +40,26 @@ class Candidate:
     """None leaves it, like gamma, as the goal has it."""
 
 
+Members = Sequence[tuple[Candidate, float]]
+"""One candidate, or two with the heavier first, and the weights of their log-probabilities."""
+
+
 class SearchSpace:
+    """What a goal leaves open on a table.
+
+    Attributes:
+        defaults: Each algorithm as the goal has it.
+        unfit: The defaults of the algorithms that would be too slow to try.
+        live: The live version's members, as far as the goal allows them.
+        candidates: All that are tried.
+        width: About how many values an encoded row has.
+    """
+
     def __init__(self, samples: Samples, goal: Goal) -> None:
-        self._goal, self.n_rows = goal, len(samples)
+        self.goal, self.classes, self._n_rows = goal, samples.classes, len(samples)
         self.is_sparse, self._has_basis = bool(samples.bags), not obstacle_to_basis(samples)
+        stored_values = sum(bag.size for bag in samples.bags.values()) // len(samples)
+        self.width = dense_width(samples.features) + stored_values or 1
         self.unfit = [
             Candidate(name, params.C)
             for name, params in goal.params.items()
@@ -43,7 +67,6 @@ class SearchSpace:
             and self.is_sparse
             and len(samples.classes) > LEARNERS[name].max_sparse_classes
         ]
-        """The defaults of the algorithms that would be too slow to try."""
         basis: BasisName = "none" if goal.basis == "auto" else goal.basis
         self.defaults = [
             Candidate(name, goal.params[name].C, basis=basis, kernel=self._first_kernel(name))
@@ -55,50 +78,63 @@ class SearchSpace:
             else None
             for name, params in goal.params.items()
         }
+        grid = [candidate for default in self.defaults for candidate in self._grid(default)]
+        self.live = [found for configuration in goal.live if (found := self._like(configuration))]
+        self.candidates = list(dict.fromkeys(self.defaults + grid + self.live))
+
+    @property
+    def averages(self) -> bool:
+        """Whether the model may be a mean of several fits. Texts would make that too slow."""
+        return self.goal.basis == "auto" and not self.is_sparse
+
+    @property
+    def may_blend(self) -> bool:
+        return self.averages and self.goal.may_blend
 
     def params(self, candidate: Candidate) -> Params:
         changes = {"C": candidate.C, "gamma": candidate.gamma, "kernel": candidate.kernel}
         update = {name: value for name, value in changes.items() if value is not None}
-        return self._goal.params[candidate.algorithm].model_copy(update=update)
+        return self.goal.params[candidate.algorithm].model_copy(update=update)
 
-    def recipe(self, candidate: Candidate) -> Configuration:
-        goal = self._goal
-        return Configuration(self.params(candidate), goal.scaling, goal.cutoff, candidate.basis)
+    def configuration(self, members: Members, *, is_served: bool = False) -> Configuration:
+        """Only the model that is served is worth the cost of bagging."""
+        (candidate, weight), *rest = members
+        max_rows, is_rules = self.fold_rows(candidate), candidate.basis == "rules"
+        return Configuration(
+            self.params(candidate),
+            self.goal.scaling,
+            self.goal.cutoff,
+            candidate.basis,
+            self.configuration([(rest[0][0], 1.0)], is_served=is_served) if rest else None,
+            weight,
+            is_bagged=is_served and is_rules and self.averages,
+            max_rows=max_rows and max_rows * (SERVED_GROWTH if is_served and not is_rules else 1),
+        )
 
-    def coarse(self) -> list[Candidate]:
-        """The candidates of the first round."""
-        grid = []
-        for default in self.defaults:
-            name, variants = default.algorithm, self._variants(default)
-            compares_bases = bool(variants) and not _joins_late(variants[0])
-            costs = LEARNERS[name].basis_C if compares_bases else LEARNERS[name].coarse_C
-            costs = LEARNERS[name].sparse_C if self.is_sparse else costs
-            gammas = BASIS_GAMMA if compares_bases else COARSE_GAMMA
-            for start in [default, *variants] if compares_bases else [default]:
-                grid += self._grid(start, list(costs), [0.5] if start.kernel else gammas)
-        return list(dict.fromkeys(self.defaults + grid))
+    def screening_rows(self, candidate: Candidate, n_splits: int) -> int:
+        """The most rows in each of its fits, so that the screening's work is bounded."""
+        learner, repeats = LEARNERS[candidate.algorithm], float(n_splits)
+        rivals = sum(each.algorithm == candidate.algorithm for each in self.candidates)
+        repeats *= max(1, rivals / USUAL_CANDIDATES)
+        if self.goal.output == "probabilities":
+            repeats *= learner.calibration_cost
+        rows = learner.max_search_rows / repeats ** (1 / learner.cost_exponent)
+        least = max(MIN_ROWS, MIN_ROWS_PER_CLASS * len(self.classes))
+        return max(least, int(min(rows, MAX_CELLS / self.width)))
 
-    def late(self) -> list[Candidate]:
-        """Those that join in the second round, on many rows: a small sample hides most rules."""
-        return [
-            candidate
-            for default in self.defaults
-            for start in filter(_joins_late, self._variants(default))
-            for learner in [LEARNERS[start.algorithm]]
-            for candidate in self._grid(
-                start, list(learner.sparse_C if self.is_sparse else learner.basis_C), []
-            )
-        ]
+    def fold_rows(self, candidate: Candidate) -> int | None:
+        """The most rows of a finalist's fit, if there is a limit."""
+        is_bounded = (
+            candidate.basis == "rules" if candidate.algorithm == "softmax" else self.may_blend
+        )
+        if not (self.averages and is_bounded):
+            return None
+        return LEARNERS[candidate.algorithm].max_member_rows(len(self.classes))
 
     def neighbours(self, centre: Candidate) -> list[Candidate]:
-        """A fine step each way, which may lead off the coarse grid."""
-        steps, near = (1 / FINE_STEP, FINE_STEP), []
-        if self._is_tuned(centre.algorithm, "C") and not self.is_sparse:
-            near += [replace(centre, C=centre.C * step) for step in steps]
-        if central := self._central(centre):
-            gamma = centre.gamma or central
-            near += [replace(centre, gamma=gamma * step) for step in steps]
-        return near
+        """A step in C each way, between the points of the grid or off its end."""
+        steps = (1 / FINE_STEP, FINE_STEP) if self._is_tuned(centre.algorithm, "C") else ()
+        return [replace(centre, C=centre.C * step) for step in steps]
 
     def distance_from_default(self, candidate: Candidate) -> float:
         """In doublings of C and gamma. It breaks ties between equal scores."""
@@ -108,25 +144,50 @@ class SearchSpace:
         return distance
 
     def _first_kernel(self, name: Algorithm) -> str | None:
-        is_free = self.is_sparse and self._goal.basis == "auto"
-        return LEARNERS[name].sparse_kernel(self._goal.params[name]) if is_free else None
+        is_free = self.is_sparse and self.goal.basis == "auto"
+        return LEARNERS[name].sparse_kernel(self.goal.params[name]) if is_free else None
 
-    def _variants(self, default: Candidate) -> list[Candidate]:
-        goal, name = self._goal, default.algorithm
+    def _starts(self, default: Candidate) -> list[Candidate]:
+        """The default, and the same with each basis and kernel that it may have."""
+        goal, name = self.goal, default.algorithm
         if goal.basis != "auto" or not self._has_basis:
-            return []
-        variants = LEARNERS[name].variants(goal.params[name], self.n_rows)
-        candidates = [replace(default, basis=basis, kernel=kernel) for basis, kernel in variants]
+            return [default]
+        rows = min(self._n_rows, SERVED_GROWTH * (self.fold_rows(default) or self._n_rows))
+        variants = LEARNERS[name].variants(goal.params[name], rows)
+        starts = [replace(default, basis=basis, kernel=kernel) for basis, kernel in variants]
         # Rules come out the same under any scaling. Ramps would undo the one asked for.
-        return [each for each in candidates if each.basis == "rules" or not goal.keeps_scaling]
-
-    def _grid(self, start: Candidate, costs: list[float], gammas: list[float]) -> list[Candidate]:
-        central = self._central(start)
         return [
-            replace(start, C=C, gamma=gamma)
-            for gamma in ([central * multiple for multiple in gammas] if central else [None])
-            for C in (costs if self._is_tuned(start.algorithm, "C") else [start.C])
+            default,
+            *(each for each in starts if each.basis == "rules" or not goal.keeps_scaling),
         ]
+
+    def _grid(self, default: Candidate) -> list[Candidate]:
+        learner, starts, grid = LEARNERS[default.algorithm], self._starts(default), []
+        for start in starts:
+            central = self._central(start)
+            # Beside other bases, a kernel's grid is coarser, since it has gamma to try as well.
+            is_coarser = len(starts) > 1 and (central or start.basis != "none")
+            costs = learner.basis_C if is_coarser else learner.coarse_C
+            costs = learner.sparse_C if self.is_sparse else costs
+            multiples = [0.5] if start.kernel else BASIS_GAMMA if is_coarser else COARSE_GAMMA
+            grid += [
+                replace(start, C=C, gamma=gamma)
+                for gamma in ([central * multiple for multiple in multiples] if central else [None])
+                for C in (costs if self._is_tuned(start.algorithm, "C") else [start.C])
+            ]
+        return grid
+
+    def _like(self, configuration: Configuration) -> Candidate | None:
+        """The candidate with the same basis and kernel, and the same C and gamma if open."""
+        name, given = configuration.algorithm, configuration.params.model_dump()
+        for start in (s for d in self.defaults if d.algorithm == name for s in self._starts(d)):
+            kernel = self.params(start).model_dump().get("kernel")
+            if (start.basis, kernel) == (configuration.basis, given.get("kernel")):
+                is_open = self._central(start) and not isinstance(given["gamma"], str)
+                is_tuned = self._is_tuned(name, "C") and math.isfinite(given["C"])
+                C = given["C"] if is_tuned else start.C
+                return replace(start, C=C, gamma=given["gamma"] if is_open else None)
+        return None
 
     def _central(self, candidate: Candidate) -> float | None:
         """The gamma that the grid is centred on. A learned basis is scaled to make it 1."""
@@ -134,14 +195,10 @@ class SearchSpace:
         return central if candidate.basis == "none" or central is None else 1.0
 
     def _is_tuned(self, algorithm: Algorithm, field: str) -> bool:
-        params = self._goal.params[algorithm]
+        params = self.goal.params[algorithm]
         return (
-            self._goal.tune and field in type(params).model_fields.keys() - params.model_fields_set
+            self.goal.tune and field in type(params).model_fields.keys() - params.model_fields_set
         )
-
-
-def _joins_late(candidate: Candidate) -> bool:
-    return candidate.basis == "rules"
 
 
 def _central_gamma(samples: Samples, goal: Goal, params: Params) -> float | None:

@@ -1,7 +1,6 @@
 """The units of search work. A task can be pickled, and gives the same scores wherever it runs."""
 
 import math
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Any
 
 from separatrix.models.arrays import Indices
 from separatrix.models.errors import ModelError
-from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.evaluation.outcome import Outcome, pooled
 from separatrix.models.evaluation.scoring import to_outcome
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.samples import Samples
@@ -17,7 +16,7 @@ from separatrix.models.learning.learner import Chain
 from separatrix.models.learning.params import Params, row_weights
 from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.models.parallel.workers import process_map_unordered
-from separatrix.models.pipeline import LEARNERS, represent, represent_rows
+from separatrix.models.pipeline import LEARNERS, Pipeline, represent, represent_rows
 from separatrix.models.progress import Progress, ProgressCallback, no_progress
 from separatrix.models.sparse_matrix import Matrix
 from separatrix.models.splits import Split
@@ -27,6 +26,7 @@ from separatrix.models.tuning.space import Candidate
 _ROWS_IN_A_TASK = 4000
 _CELLS_IN_A_TASK = 1_000_000
 _ROWS_TO_FIT_ALONE = 1500
+_SCORED_AT_ONCE = 4000
 
 Key = tuple[int, Candidate]
 """A split's number, and a candidate."""
@@ -41,13 +41,16 @@ class Task:
     fits: Mapping[Key, Params]
     spare: Mapping[int, Indices] = field(default_factory=dict)
     """For each split, training rows that its sample left out, on which to calibrate."""
+    is_final: bool = False
+    """Whether the fits are those of finalists, whose models are kept."""
+    shared: Preprocessor | None = None
+    """For fits on rules that are to be merged, in place of one for each split."""
 
 
 @dataclass(frozen=True)
 class Result:
     outcome: Outcome | None
-    seconds: float = 0
-    """The task's time, divided by its number of fits."""
+    pipeline: Pipeline | None = None
     failure: str | None = None
 
 
@@ -114,31 +117,28 @@ def make_tasks(
 
 
 class _Fold:
-    """A split's rows in one basis, which is learned from its training side alone."""
+    """A split's training side in one basis, which is learned from that side alone."""
 
     def __init__(self, samples: Samples, task: Task, key: Key, progress: Progress) -> None:
         (index, candidate), goal, params = key, task.goal, task.fits[key]
         training = samples.take(task.splits[index].train)
-        preprocessor = Preprocessor.fit(
+        self.preprocessor = (candidate.basis == "rules" and task.shared) or Preprocessor.fit(
             training, goal.scaling, LEARNERS[params.algorithm].text_weight
         )
-        basis, self.rows = represent(
-            candidate.basis, preprocessor, training, params, goal.splitter, progress
+        self.basis, chain = represent(
+            candidate.basis, self.preprocessor, training, params, goal.splitter, progress, index
         )
-
-        def transform(rows: Samples) -> Matrix:
-            return represent_rows(preprocessor, basis, rows.raw, rows.bags)
-
-        self.test = samples.take(task.splits[index].test)
-        self.X_test = transform(self.test)
+        self.chain = replace(chain, is_averaged=task.is_final)
         if index in task.spare:
             spare = samples.take(task.spare[index])
             weights = row_weights(spare.y, samples.classes, params.class_weight)
-            self.rows = replace(self.rows, held_out=(transform(spare), spare.y, weights))
+            self.chain = replace(self.chain, held_out=(self.transform(spare), spare.y, weights))
+
+    def transform(self, rows: Samples) -> Matrix:
+        return represent_rows(self.preprocessor, self.basis, rows.raw, rows.bags)
 
 
 def _run_together(samples: Samples, task: Task, progress: Progress) -> dict[Key, Result]:
-    started = time.monotonic()
     folds: dict[tuple[int, str], _Fold] = {}
     paths: dict[Key, list[Key]] = {}
     for key in sorted(task.fits, key=lambda key: key[1].C):
@@ -147,23 +147,30 @@ def _run_together(samples: Samples, task: Task, progress: Progress) -> dict[Key,
             progress(0)
             folds[index, candidate.basis] = _Fold(samples, task, key, progress.part(0, 0))
         paths.setdefault((index, replace(candidate, C=0)), []).append(key)
-    given = task.goal.params[next(iter(task.fits.values())).algorithm]
+    goal = task.goal
+    given = goal.params[next(iter(task.fits.values())).algorithm]
     learner = LEARNERS[given.algorithm]
     chains: list[Chain[Any]] = [
-        replace(folds[index, path.basis].rows, params=[task.fits[key] for key in keys])
+        replace(folds[index, path.basis].chain, params=[task.fits[key] for key in keys])
         for (index, path), keys in paths.items()
     ]
-    fitted = learner.fit_paths(chains, len(samples.classes), task.goal.output, progress)
-    seconds = (time.monotonic() - started) / len(task.fits)
+    output = "probabilities" if task.is_final else goal.output
+    fitted = learner.fit_paths(chains, len(samples.classes), output, progress)
 
     results = {}
     for ((index, path), keys), models in zip(paths.items(), fitted, strict=True):
-        progress(1)
-        fold = folds[index, path.basis]
-        classified = learner.classify_path(models, fold.X_test)
-        for key, model, answers in zip(keys, models, classified, strict=True):
-            if model.converged or task.fits[key] == given or "max_iter" in given.model_fields_set:
-                results[key] = Result(to_outcome(answers, fold.test, task.goal.cutoff), seconds)
+        fold, test, parts = folds[index, path.basis], task.splits[index].test, []
+        for first in range(0, len(test), _SCORED_AT_ONCE):
+            progress(1)
+            rows = samples.take(test[first : first + _SCORED_AT_ONCE])
+            classified = learner.classify_path(models, fold.transform(rows))
+            parts.append([to_outcome(answers, rows, goal.cutoff) for answers in classified])
+        for key, model, *outcomes in zip(keys, models, *parts, strict=True):
+            if task.is_final:
+                pipeline = Pipeline(fold.preprocessor, model, basis=fold.basis)
+                results[key] = Result(pooled(outcomes), pipeline)
+            elif model.converged or task.fits[key] == given or "max_iter" in given.model_fields_set:
+                results[key] = Result(pooled(outcomes))
             else:
                 results[key] = Result(None, failure="it converges too slowly")
     return results

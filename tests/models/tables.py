@@ -32,7 +32,6 @@ def goal_for(samples, params=None, **options):
     """`params` has each algorithm's fixed parameters. By default, both with none."""
     params = params or {"softmax": {}, "svm": {}}
     options.setdefault("cutoff", Cutoff(1) if len(samples.classes) == 2 else None)
-    options.setdefault("tune_seconds", 600)
     return Goal({name: PARAMS[name](**fixed) for name, fixed in params.items()}, **options)
 
 

@@ -7,16 +7,20 @@ import pytest
 
 from separatrix.models.artifact.format import write_artifact
 from separatrix.models.learning.learner import Chain
-from separatrix.models.pipeline import Cutoff
+from separatrix.models.pipeline import Configuration, Cutoff
+from separatrix.models.progress import Progress
 from separatrix.models.splits import choose_validation
 from separatrix.models.svm.fit import fit_chains
+from separatrix.models.svm.learner import SVMLearner
 from separatrix.models.svm.params import SVMParams
 from separatrix.models.training.fit import train
-from separatrix.models.tuning import choose, run_here
+from separatrix.models.tuning import Search, run_here
 from separatrix.models.tuning.inner_splits import inner_splits
 from separatrix.models.tuning.tasks import run_task
 from tests.models.reference import fit_svm
 from tests.models.tables import blobs, goal_for, numbers, rings, trained, warnings_of
+
+AUTO = {"tune": True, "basis": "auto", "rank_by": "log_loss"}
 
 
 def as_bytes(artifact):
@@ -42,7 +46,7 @@ def test_the_svm_wins_where_the_boundary_is_curved(tuned):
 def test_the_leaderboard_has_the_defaults_and_a_grid(tuned):
     tried = {(e.algorithm, e.params["C"], e.params.get("gamma")) for e in tuned.card.leaderboard}
     assert {("softmax", 1, None), ("svm", 1, "scale")} <= tried
-    assert len(tried) == len(tuned.card.leaderboard) > 28
+    assert len(tried) == len(tuned.card.leaderboard) > 24
 
 
 def test_the_cards_params_refit_the_winner_exactly(tuned):
@@ -77,13 +81,6 @@ def test_without_tuning_two_algorithms_are_compared_as_given():
     assert [(entry.algorithm, entry.params["C"]) for entry in board] == [("svm", 1), ("softmax", 7)]
 
 
-def test_a_longer_table_is_halved_on_growing_samples():
-    board = trained(blobs((1500, 1500)), {"softmax": {}}, tune=True).card.leaderboard
-    rows = [entry.rows for entry in board]
-    assert rows == sorted(rows, reverse=True)
-    assert set(rows) == {250, 600, 1800}
-
-
 def test_on_random_labels_the_reported_score_is_chance_though_the_winners_is_not():
     reported, winning = [], []
     for seed in range(8):
@@ -104,24 +101,59 @@ def test_no_search_fits_or_scores_on_the_rows_that_report_on_it(rows, test_size)
     validation = choose_validation(y, 0, test_size)
     inner = inner_splits(y, validation, 0)
     for reported, view in zip(validation.splits, inner.views, strict=False):
-        assert view.visible
-        for index, visible in view.visible.items():
+        assert view
+        for index, visible in view.items():
             split = inner.splits[index]
             assert not np.isin(split.test, split.train).any()
             assert not np.isin(reported.test, [*split.train, *split.test[visible]]).any()
 
 
-def test_spoiling_a_folds_rows_cannot_change_the_recipe_that_they_score():
-    samples = rings()
-    goal, validation = goal_for(samples, tune=True), choose_validation(samples.y, 0)
-    spoiled, held = samples.y.copy(), validation.splits[0].test
+def test_spoiling_a_folds_labels_changes_none_of_its_reported_predictions():
+    samples = rings(200)
+    search = Search(samples, goal_for(samples, **AUTO), run_here)
+    spoiled, held = samples.y.copy(), search.validation.splits[0].test
     spoiled[held] = 1 - spoiled[held]
-    before, after = (
-        choose(replace(samples, y=y), goal, validation, lambda _: None, run_here)
-        for y in (samples.y, spoiled)
+    other = Search(replace(samples, y=spoiled), goal_for(samples, **AUTO), run_here)
+    other.validation = search.validation
+    reported = []
+    for each in search, other:
+        each.screen(Progress())
+        reported.append(each.cross_validate(Progress())[0].probabilities)
+    before, after = (np.split(each, [len(held)]) for each in reported)
+    # A solver's path depends on the other finalists, so it stops at a slightly different point.
+    np.testing.assert_allclose(after[0], before[0], atol=0.02)
+    assert other.blind_configurations[0] == search.blind_configurations[0]
+    assert np.abs(after[1] - before[1]).max() > 0.2
+
+
+def test_every_row_has_held_out_probabilities_however_long_the_table(monkeypatch):
+    monkeypatch.setattr("separatrix.models.splits.HOLDOUT_FROM_ROWS", 100)
+    samples = blobs((50, 50, 50))
+    evidence = trained(samples, {"softmax": {}}, **AUTO).evidence
+    assert sorted(evidence.held_out_rows) == list(range(150))
+    assert evidence.held_out.probabilities.shape == (150, 3)
+    assert np.array_equal(evidence.held_out.y, samples.y[evidence.held_out_rows])
+
+
+def test_the_live_versions_settings_are_tried_unless_others_are_fixed():
+    live = [Configuration(SVMParams(C=3, gamma=0.7), basis="ramps")]
+    for fixed, C in ({}, 3), ({"C": 5}, 5):
+        board = trained(
+            rings(60), {"svm": fixed}, live=live, test_size=0.2, **AUTO
+        ).card.leaderboard
+        assert ("ramps", C, 0.7) in {(e.basis, e.params["C"], e.params["gamma"]) for e in board}
+
+
+def test_a_blends_svm_has_a_bounded_number_of_rows(monkeypatch):
+    monkeypatch.setattr(SVMLearner, "max_member_rows", lambda *_: 100)
+    samples = rings(400)
+    artifact = trained(samples, {"softmax": {"solver": "gd", "max_iter": 5}, "svm": {}}, **AUTO)
+    assert (artifact.card.algorithm, artifact.card.leaderboard[0].rows) == ("svm", 100)
+    svm = artifact.pipeline.classifier
+    assert len(svm.support) <= 200 < svm.support.max()
+    np.testing.assert_allclose(
+        svm.support_vectors, artifact.pipeline.transform(samples.raw[svm.support])
     )
-    assert after.blind_recipes[0] == before.blind_recipes[0]
-    assert after.blind_recipes[1:] != before.blind_recipes[1:]
 
 
 def test_the_search_does_not_undo_class_weights():
@@ -152,6 +184,18 @@ class Clock:
         return self.now
 
 
+def test_a_clock_that_races_changes_nothing(monkeypatch):
+    def racing(samples, tasks, progress):
+        for task in tasks:
+            clock.now += 10_000
+            yield run_task(samples, task, progress)
+
+    goal, clock = goal_for(rings(80), **AUTO), Clock()
+    calm = train(rings(80), goal)
+    monkeypatch.setattr("separatrix.models.tuning.search.time", clock)
+    assert as_bytes(train(rings(80), goal, None, racing)) == as_bytes(calm)
+
+
 def test_the_budget_interrupts_a_task_and_keeps_what_was_scored(monkeypatch):
     clock, finished = Clock(), []
     monkeypatch.setattr("separatrix.models.tuning.search.time", clock)
@@ -167,20 +211,6 @@ def test_the_budget_interrupts_a_task_and_keeps_what_was_scored(monkeypatch):
     assert len(finished) == 1
     assert {e.algorithm for e in card.leaderboard if e.score is not None} == {"softmax"}
     assert "search_cut_short" in warnings_of(card)
-
-
-def test_a_candidate_too_slow_for_the_time_limit_is_dropped_with_a_note():
-    def slow_svms(samples, tasks, progress):
-        for results in run_here(samples, tasks, progress):
-            yield {
-                key: replace(result, seconds=1000) if key[1].algorithm == "svm" else result
-                for key, result in results.items()
-            }
-
-    card = train(rings(), goal_for(rings()), None, slow_svms).card
-    assert card.algorithm == "softmax"
-    assert "time limit" in card.leaderboard[1].note
-    assert "time_limit" in warnings_of(card)["search_cut_short"]
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_the_service_starts_without_the_search():
     assert (
         not {
             "separatrix.models.training.fit",
-            "separatrix.models.tuning.halving",
+            "separatrix.models.tuning.search",
             "separatrix.models.softmax.fit",
         }
         & modules

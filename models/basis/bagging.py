@@ -1,0 +1,60 @@
+"""Several softmax fits, each on rules of its own, as one: their mean log-odds are again linear."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from separatrix.models.arrays import Floats
+from separatrix.models.basis.basis import Basis
+from separatrix.models.basis.inputs import Inputs
+from separatrix.models.basis.terms import Rule, Terms
+
+# Serving a row costs in proportion to this.
+MAX_TERMS = 1500
+_SAMPLE_ROWS = 5000
+# Relative to a term's variance. It keeps a sample's accidents out of the coefficients.
+_RIDGE = 1e-2
+
+
+def mean_of(
+    bases: Sequence[Basis], coefs: Sequence[Floats], raw: Floats
+) -> tuple[Basis, Floats, Floats]:
+    """One basis, its coefficients, and what to add to the mean intercept.
+
+    The bases share a preprocessor, and `raw` has the rows that they were learned from.
+    """
+    inputs = Inputs.union([basis.inputs for basis in bases])
+    position = {key: column for column, key in enumerate(inputs.keys())}
+    sums: dict[Rule, Floats] = defaultdict(lambda: np.zeros(len(coefs[0])))
+    for basis, coef in zip(bases, coefs, strict=True):
+        moved = [position[key] for key in basis.inputs.keys()]  # noqa: SIM118
+        for rule, own in zip(basis.terms.rules(), (coef * basis.terms.weights).T, strict=True):
+            sums[tuple(sorted(each._replace(column=moved[each.column]) for each in rule))] += own
+    rules, coef = list(sums), np.array(list(sums.values())).T / len(bases)
+    offset = np.zeros(len(coef))
+    # Each input has a term of its own, which in a wide table leaves no room for the rules.
+    if len(rules) > (most := max(MAX_TERMS, 2 * inputs.width)):
+        sample = inputs.transform(raw[:: -(-len(raw) // _SAMPLE_ROWS)])
+        rules, coef, offset = _pruned(rules, coef, sample, most)
+    return Basis(inputs, Terms.of(dict.fromkeys(rules, 1.0))), coef, offset
+
+
+def _pruned(
+    rules: list[Rule], coef: Floats, sample: Floats, most: int
+) -> tuple[list[Rule], Floats, Floats]:
+    """The terms that move the log-odds most. They take over the others' part, by least squares."""
+    X = Terms.of(dict.fromkeys(rules, 1.0)).transform(sample)
+    means = X.mean(axis=0)
+    X -= means
+    spreads = np.sqrt(np.einsum("ij,ij->j", X, X))
+    # A term that the sample never shows, such as a rare category, counts as if one row had it.
+    spreads = np.maximum(spreads, 1)
+    kept = np.sort(np.argsort(-spreads * np.linalg.norm(coef, axis=0), kind="stable")[:most])
+    dropped = coef.copy()
+    dropped[:, kept] = 0
+    lost, X = X @ dropped.T, X.take(kept, axis=1)
+    gram = X.T @ X + np.diag(_RIDGE * spreads[kept] ** 2)
+    taken_over = np.linalg.solve(gram, X.T @ lost).T
+    offset = dropped @ means - taken_over @ means[kept]
+    return [rules[index] for index in kept], coef[:, kept] + taken_over, offset
