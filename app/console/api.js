@@ -25,6 +25,7 @@ export async function send(method, path, { query = {}, body, accept, signal } = 
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(body);
   }
+  if (body instanceof FormData) await requireUnchanged(body.get("file"));
   for (;;) {
     const key = currentKey();
     if (key) headers["X-API-Key"] = key;
@@ -38,6 +39,13 @@ export async function send(method, path, { query = {}, body, accept, signal } = 
     const needsKey = error.status === 401 || error.status === 403;
     if (!needsKey || (key === currentKey() && !(await askForKey(error)))) throw error;
   }
+}
+
+/** A browser will not read a file that was saved again after it was chosen, and `fetch` does not say why. */
+async function requireUnchanged(file) {
+  await file?.slice(0, 1).arrayBuffer().catch(() => {
+    throw new Error(`${file.name} has been changed or moved since you dropped it. Drop it here again.`);
+  });
 }
 
 async function errorOf(reply) {

@@ -105,7 +105,7 @@ export const endCanary = (model) =>
 
 export async function startCanary(model, chosen) {
   const { version } = chosen;
-  const share = numberInput({ name: "canary", value: model.canary?.percent ?? 10, required: true });
+  const share = numberInput({ name: "canary", "data-whole": 100, value: model.canary?.percent ?? 10, required: true });
 
   function change() {
     const percent = numberIn(share);

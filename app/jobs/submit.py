@@ -125,6 +125,12 @@ class Submitter:
         holdout = await self.find(request.holdout) if request.holdout else None
         previous = earlier.origin if earlier else None
         plans = _plans(request, name)
+        if (request.min_score or 0) > 1 and request.metric != "log_loss":
+            cause = f"{request.metric or 'accuracy'} is at most 1, so no score is good enough"
+            share = float(f"{(request.min_score or 0) / 100:g}")
+            raise InvalidInputError.at(
+                ["min_score"], cause, setting("min_score", share, "for a percentage")
+            )
         releases = Releases(self._store.registry)
         for plan in plans:
             await asyncio.to_thread(releases.require_live, plan.name, request.expected_version)

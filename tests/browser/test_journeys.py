@@ -116,7 +116,7 @@ def test_markup_stays_text_on_every_page_of_a_phone(page, server, visit):
     visit("train")
     choose(page, "Drop a table here", to_csv(records), "markup.csv")
     shows_it(card(page, "Columns"))
-    enter(page, {"Algorithm": "softmax", "Search for settings": "false"})
+    enter(page, {"Target column": "label", "Algorithm": "softmax", "Search for settings": "false"})
     submit(page, "Train", 1)
     for title in (
         "Confusion matrix",

@@ -1,10 +1,13 @@
 """The Train and Retrain forms, and the jobs that they start."""
 
+import os
 import re
 
 import pytest
 from playwright.sync_api import expect
 
+from separatrix.models.columns.roles import COLUMN_LISTS
+from separatrix.models.recipe import Trait, options_with
 from tests.browser.steps import (
     PHONE,
     button,
@@ -47,7 +50,11 @@ def test_every_option_of_the_api_has_a_control(page, server, review):
     uses = control(page, "Use age as").evaluate("s => [...s.options].map((each) => each.value)")
     request = ok(server.get("/openapi.json"))["components"]["schemas"]["TrainRequest"]
     offered = {name.partition(".")[0] for name in names + uses}
-    assert request["properties"].keys() - offered == {"dataset", "revision", "wait"}
+    assert request["properties"].keys() - offered == {
+        *("dataset", "revision", "wait", "clear", "expected_version")
+    }
+    method = page.evaluate("import('./forms/options.js').then((options) => options.METHOD)")
+    assert {*method} == options_with(Trait.METHOD)
 
 
 def test_a_phone_shows_each_columns_use_in_full(page, review):
@@ -91,7 +98,11 @@ def test_roles_and_options_reach_the_model(page, server, review):
         None,
     ]
     assert (origin["group"], origin["time"]) == ("customer_id", "day")
-    assert origin["recipe"] == {
+    assert {
+        name: each
+        for name, each in origin["recipe"].items()
+        if name not in (*COLUMN_LISTS, "target", "group", "time")
+    } == {
         "algorithm": "softmax",
         "tune": False,
         "params": {"C": 2},
@@ -172,6 +183,52 @@ def test_an_error_points_at_its_control_in_the_pages_words(page, review):
         expect(page.locator("[aria-invalid]")).to_have_accessible_name(label)
         expect(control(page, label)).to_be_focused()
     assert refusals(page) == [422] * 4
+
+
+def test_dropping_a_file_again_keeps_what_its_model_is_for(page, server, review):
+    purpose = {"target": "churn", "ignore": "region", "min_recall": 0.8, "min_score": 0.1}
+    server.train_on(TABLE, "dropped-again.csv", algorithm="softmax", seed=3, **purpose)
+    review(TABLE, "dropped-again.csv")
+    shown = {"Target column": "churn", "Use region as": "ignore", "Least recall": "0.8", "Seed": ""}
+    expect_values(page, shown)
+    enter(page, QUICK | {"Use age as": "ignore", "Worst score to accept": ""})
+    submit(page, "Train", 2)
+
+    review(TABLE, "dropped-elsewhere.csv")
+    enter(page, QUICK | {"Use plan as": "ignore", "Model name": "dropped-again"})
+    submit(page, "Train", 3)
+    _, second, third = (v["origin"] for v in ok(server.get("/models/dropped-again"))["versions"])
+    assert (second["ignore"], "min_score" in second["recipe"]) == (["region", "age"], False)
+    assert {"region", "plan"} <= {*third["ignore"]}
+    assert second["recipe"]["min_recall"] == third["recipe"]["min_recall"] == 0.8
+
+
+def test_a_guessed_target_is_not_chosen_and_a_share_may_be_a_percentage(page, server, review):
+    review(TABLE.replace(b"plan", b"class", 1), "percentages.csv")
+    expect_values(page, {"Target column": ""})
+    enter(page, QUICK | {"Least recall": "75 %", "Worst score to accept": "90"})
+    button(page, "Train").click()
+    expect(page.get_by_role("alert")).to_contain_text("is at most 1")
+    expect(control(page, "Worst score to accept")).to_be_focused()
+    enter(page, {"Worst score to accept": "7,5%"})
+    submit(page, "Train", 1)
+    recipe = ok(server.get("/models/percentages/versions/1"))["origin"]["recipe"]
+    assert (recipe["min_recall"], recipe["min_score"], refusals(page)) == (0.75, 0.075, [422])
+
+
+def test_after_a_refused_file_the_next_starts_afresh(page, visit, tmp_path):
+    (file := tmp_path / "corrected.csv").write_bytes(b"a,b\n")
+    os.utime(file, (1e9, 1e9))
+    visit("train")
+    page.get_by_label("Drop a table here").set_input_files(file)
+    expect(page.get_by_role("alert")).to_contain_text("rows")
+    enter(page, {"Rows to skip at the end": "100"})
+    file.write_bytes(TABLE)
+    button(page, "Send again").click()
+    expect(page.get_by_role("alert")).to_contain_text("corrected.csv has been changed")
+    page.get_by_label("Drop a table here").set_input_files(file)
+    expect(page.get_by_text("corrected · 240 rows")).to_be_visible()
+    assert refusals(page) == [422]
 
 
 def test_a_file_can_be_dropped_wherever_one_is_invited(page, visit):

@@ -33,9 +33,9 @@ export const nameInput = (value) =>
 
 /** The field for one of the API's options. `changes` replace parts of its entry in `OPTIONS`. */
 export function optionField(name, given, changes = {}) {
-  const { label, hint, choices, isNumber, placeholder } = { ...OPTIONS[name], ...changes };
+  const { label, hint, choices, isNumber, isShare, placeholder } = { ...OPTIONS[name], ...changes };
   const value = asText(given ?? choices?.[0][0] ?? "");
-  if (!choices) return field(label, (isNumber ? numberInput : textInput)({ name, value, placeholder }), hint);
+  if (!choices) return field(label, (isNumber ? numberInput : textInput)({ name, value, placeholder, "data-whole": isShare && 1 }), hint);
   // The API takes values that no choice stands for, such as weights by class.
   const unlisted = choices.some(([each]) => each === value) ? [] : [[value, value]];
   return field(label, select([...choices, ...unlisted], value, { name }), hint);
@@ -52,6 +52,11 @@ function asText(value) {
 export function optionsIn(part) {
   const textOf = (control) => (OPTIONS[control.name].isNumber ? String(numberIn(control) ?? "") : control.value);
   return Object.fromEntries([...part.querySelectorAll("[name]")].map((control) => [control.name, textOf(control)]));
+}
+
+/** Puts back what `optionsIn` gave. */
+export function setOptions(part, values) {
+  for (const control of part.querySelectorAll("[name]")) control.value = values[control.name];
 }
 
 /** The entries of `now` that differ from those of `before`. */

@@ -52,18 +52,23 @@ export const OPTIONS = {
   metric: { label: "Judge by", hint: "By default the search ranks by log loss, and the rest by accuracy.", choices: [["", "Default"], ...Object.entries(METRICS)] },
   group: { label: "Group", hint: "Rows with one value, such as one customer's, are never split." },
   time: { label: "Time", hint: "The model is scored on later rows than it learns from." },
+  window: { label: "Latest span to learn from", hint: "With a time column, such as 365d." },
+  key: { label: "Key", hint: "Names a row for good. Added rows replace those with their key." },
   day_first: { label: "03/04/2030 is in", choices: [["", "Automatic"], ["true", "April"], ["false", "March"]] },
-  test_size: { label: "Share of rows to hold out", isNumber: true, placeholder: "Automatic", hint: "From 0 to 1, such as 0.2." },
-  min_score: { label: "Worst score to accept", isNumber: true, hint: "Such as 0.9. A worse version stays out of service." },
+  test_size: { label: "Share of rows to hold out", isNumber: true, isShare: true, placeholder: "Automatic", hint: "Such as 0.2 or 20%." },
+  min_score: { label: "Worst score to accept", isNumber: true, isShare: true, hint: "Such as 0.9 or 90%. A worse version stays out of service." },
   holdout: { label: "Table to compare on", hint: "Where the new version is compared with the live one." },
 
   positive: { label: "Class of interest", placeholder: "The rarer one" },
-  threshold: { label: "Threshold", isNumber: true, placeholder: "0.5" },
-  min_recall: { label: "Least recall", isNumber: true, hint: "The share of that class to find, such as 0.8." },
-  min_precision: { label: "Least precision", isNumber: true, hint: "How often that answer must be right." },
+  threshold: { label: "Threshold", isNumber: true, isShare: true, placeholder: "0.5" },
+  min_recall: { label: "Least recall", isNumber: true, isShare: true, hint: "The share of that class to find, such as 0.8." },
+  min_precision: { label: "Least precision", isNumber: true, isShare: true, hint: "How often that answer must be right." },
   "costs.false_negative": { label: "Cost of a missed row", isNumber: true },
   "costs.false_positive": { label: "Cost of a false alarm", isNumber: true },
 };
+
+/** The options that say how a model is fitted. Training under a name that exists inherits all others. */
+export const METHOD = ["params", "tune", "tune_seconds", "scaling", "basis", "test_size", "seed", "time_limit"];
 
 /** The options that are lists of columns. A column in several is shown as in the first. */
 export const COLUMN_USES = {

@@ -3,17 +3,14 @@
 import { h } from "../dom.js";
 import { card } from "../widgets.js";
 import { optionField, optionsIn } from "./controls.js";
-import { OPTIONS } from "./options.js";
 
 const COSTS = ["costs.false_negative", "costs.false_positive"];
 const THRESHOLD_RULES = [["threshold"], ["min_recall"], ["min_precision"], COSTS];
 const FOLDS = [
   ["Algorithm and search", ["algorithm", "basis", "scaling", "tune", "tune_seconds", "class_weight", "params", "seed", "time_limit"]],
-  ["Scoring, groups and time", ["metric", "min_score", "holdout", "group", "time", "day_first", "test_size"]],
+  ["Scoring, groups and time", ["metric", "min_score", "holdout", "group", "time", "window", "key", "day_first", "test_size"]],
   ["Threshold, for two classes", ["positive", ...THRESHOLD_RULES.flat()]],
 ];
-// A version that has one of these hands it on, so it can be changed but not dropped.
-const ALWAYS_INHERITED = ["metric", "day_first"];
 
 /** `given` has the values to start from. `values()` gives every option as the text of a form field. */
 export function settingsCard(given, columnNames, datasets) {
@@ -21,9 +18,9 @@ export function settingsCard(given, columnNames, datasets) {
   const changes = {
     group: among("None", columnNames),
     time: among("None", columnNames),
+    key: among("None", columnNames),
     holdout: among("The rows that are new", datasets.map(({ name }) => name)),
   };
-  for (const name of ALWAYS_INHERITED) if ((given[name] ?? null) !== null) changes[name] = { choices: OPTIONS[name].choices.slice(1) };
   const valueOf = (name) => name.split(".").reduce((value, key) => value?.[key], given);
   const element = card("More options", null, FOLDS.map(([title, names]) =>
     h("details", h("summary", title), h("div.fields.wide", names.map((name) => optionField(name, valueOf(name), changes[name]))))));

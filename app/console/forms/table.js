@@ -3,7 +3,7 @@
 import { latest } from "../actions.js";
 import { fill, h } from "../dom.js";
 import { loading } from "../widgets.js";
-import { field, optionsIn, select } from "./controls.js";
+import { field, optionsIn, select, setOptions } from "./controls.js";
 import { dropZone } from "./drop.js";
 import { readingOptions } from "./reading.js";
 
@@ -21,6 +21,7 @@ export function requireContent({ name, size }) {
 export function tableForm({ label, hint = FORMATS, controls, datasets = [], file = null }, work) {
   const outcome = h("div.stack", { "aria-live": "polite" });
   const reading = readingOptions({}, {});
+  const automatic = optionsIn(reading);
   const stored = select([["", "Choose a table…"], ...datasets.map(({ name }) => [name, name])], "");
   const again = h("div.stack", { hidden: true }, reading, h("div.row", h("button", "Send again")));
   const form = h("form.stack",
@@ -41,6 +42,7 @@ export function tableForm({ label, hint = FORMATS, controls, datasets = [], file
 
   async function take(dropped) {
     [file, stored.value] = [dropped, ""];
+    setOptions(reading, automatic); // What was typed was for the file before.
     await submit();
     outcome.scrollIntoView({ block: "nearest" });
   }

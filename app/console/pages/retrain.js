@@ -3,7 +3,7 @@
 import { formOf, get, getAll, modelPath, post } from "../api.js";
 import { h } from "../dom.js";
 import { plural } from "../format.js";
-import { changed, checkbox, field, optionsIn, select, ticked } from "../forms/controls.js";
+import { changed, checkbox, field, optionsIn, select, setOptions, ticked } from "../forms/controls.js";
 import { dropZone } from "../forms/drop.js";
 import { OPTIONS } from "../forms/options.js";
 import { readingOptions } from "../forms/reading.js";
@@ -67,6 +67,7 @@ function sourceCard({ version, own, datasets, query, draft }) {
   const recorded = optionsIn(reading);
 
   function take(file) {
+    if (droppedFiles.has(draft)) setOptions(reading, recorded); // What was typed was for the file before.
     droppedFiles.set(draft, file);
     table.value = DROPPED;
     table.dispatchEvent(new Event("input", { bubbles: true }));

@@ -1,12 +1,12 @@
 // The second step of training: how the table was read, and what to learn from it.
 
 import { action } from "../actions.js";
-import { formOf, get, getAll, post } from "../api.js";
+import { formOf, get, getAll, modelPath, post } from "../api.js";
 import { h, update } from "../dom.js";
 import { plural } from "../format.js";
 import { changed, field, nameInput, optionsIn } from "../forms/controls.js";
 import { takesFiles } from "../forms/drop.js";
-import { COLUMN_USES, OPTIONS } from "../forms/options.js";
+import { COLUMN_USES, METHOD, OPTIONS } from "../forms/options.js";
 import { CHARACTER_NAMES, readingOptions } from "../forms/reading.js";
 import { releaseOutlook, trainingForm, trainingParts } from "../forms/training.js";
 import { warnings } from "../messages.js";
@@ -14,8 +14,8 @@ import { link } from "../route.js";
 import { heading, toast } from "../widgets.js";
 import { trainOn, upload, uploadedFiles } from "./uploads.js";
 
-// Left out, these would be inherited from a model of the same name. A lone comma names no column.
-const NO_COLUMNS = Object.fromEntries([...Object.keys(COLUMN_USES), "group", "time"].map((name) => [name, ","]));
+// A file of these formats says which column is the target. In any other it is only a guess.
+const DECLARES_TARGET = ["arff", "libsvm"];
 
 /** Resolves to null if the table is not stored. */
 export async function reviewPage({ query, signal }) {
@@ -27,13 +27,18 @@ export async function reviewPage({ query, signal }) {
     getAll("datasets", signal),
   ]);
   if (!dataset) return null;
-  const reading = uploadedFiles.has(dataset.sha256) ? readingForm(dataset, signal) : null;
+  const versionToFollow = (name) => currentVersion(models.find((each) => each.name === name), dataset, signal);
+  const earlier = await versionToFollow(dataset.name);
+  const purpose = Object.entries({ ...earlier?.origin, ...earlier?.origin.recipe }).filter(([name]) => !METHOD.includes(name));
+  const reading = uploadedFiles.has(dataset.sha256) ? readingForm(dataset, earlier?.origin.recipe, signal) : null;
   const parts = trainingParts({
     columns: dataset.columns,
-    candidates: dataset.target_candidates,
-    given: { target: dataset.target, tune: true },
+    candidates: [dataset.target, ...dataset.target_candidates],
+    given: { target: DECLARES_TARGET.includes(dataset.reading.format) && dataset.target, tune: true, ...Object.fromEntries(purpose) },
+    version: earlier,
     datasets,
   });
+  const inherited = parts.values();
   const [name, notice] = [nameInput(dataset.name), h("div", { role: "status" })];
 
   function onEdit() {
@@ -45,9 +50,11 @@ export async function reviewPage({ query, signal }) {
   async function submit() {
     // The columns on the page are those of the last reading, so the user must see the new ones first.
     if (reading?.isEdited()) return reading.form.requestSubmit();
-    const given = Object.fromEntries(Object.entries(parts.values()).filter(([, text]) => text));
+    const given = parts.values();
+    const clear = name.value === earlier?.name ? Object.keys(changed(inherited, given)).filter((each) => !given[each]) : [];
+    const lists = name.value === earlier?.name ? {} : withListsOf(await versionToFollow(name.value), given);
     const source = { dataset: dataset.name, revision: dataset.revision };
-    return post("train", formOf({ ...NO_COLUMNS, ...given, ...source, name: name.value, promote: parts.promote(), wait: 0 }));
+    return post("train", formOf({ ...given, ...lists, ...source, clear: clear.join(","), name: name.value, promote: parts.promote(), wait: 0 }));
   }
 
   const content = parts.cards(field(OPTIONS.name.label, name), notice);
@@ -58,6 +65,30 @@ export async function reviewPage({ query, signal }) {
       reading?.form ?? h("p.muted", "To read this table another way, drop its file here again."),
       trainingForm({ draft: `train/${dataset.name}`, verb: "Train", content, onEdit, submit })),
     trainOn);
+}
+
+/** The version that a training of this model follows, if its target is in the table. It lists only the table's columns. */
+async function currentVersion(model, { columns }, signal) {
+  if (!model) return undefined;
+  const path = modelPath(model.name);
+  const version = model.live_version
+    ? await get(`${path}/versions/${model.live_version}`, { signal })
+    : (await get(path, { query: { limit: 1 }, signal })).versions[0];
+  const { origin } = version;
+  const names = new Set(columns.map(({ name }) => name));
+  for (const list of Object.keys(COLUMN_USES)) {
+    origin[list] = origin[list].filter((name) => names.has(name));
+    delete origin.recipe?.[list];
+  }
+  return names.has(origin.target) ? version : undefined;
+}
+
+/** A list that is sent replaces the inherited one, so it must also have the columns that the form says nothing of. */
+function withListsOf(version, given) {
+  const lists = Object.keys(COLUMN_USES).filter((list) => version && given[list]).map((list) => [list, JSON.parse(given[list])]);
+  const chosen = new Set([given.target, ...lists.flatMap(([, names]) => names)]);
+  return Object.fromEntries(lists.map(([list, names]) =>
+    [list, JSON.stringify([...version.origin[list].filter((name) => !chosen.has(name)), ...names])]));
 }
 
 function summary({ name, revision, rows, columns, reading: { format, encoding, separator, sheet } }) {
@@ -76,17 +107,18 @@ const existingModel = (model, promote, { name, revision }) =>
   h("p.notice.warn",
     h("strong", `A model named ${model.name} exists, and this adds a version to it`),
     releaseOutlook(model, promote),
-    " Its metric, its words for a gap and the roles of its columns carry over, but not its other settings. To repeat them all, ",
+    " Its columns, scoring and threshold carry over, and the method starts afresh. To repeat that too, ",
     h("a", { href: link(`models/${model.name}/retrain`, { dataset: name, revision }) }, "retrain it on this table"),
     ". For a separate model, choose another name.");
 
-function readingForm(dataset, signal) {
+/** It shows the options of the earlier version's `recipe` too, and Train then applies them first. */
+function readingForm(dataset, recipe, signal) {
   const failure = h("div");
   const onsubmit = action(failure, async () => {
     await upload({ ...optionsIn(form), file: uploadedFiles.get(dataset.sha256) }, signal);
-    toast("The file was read again with your changes. Check the columns, then train.");
+    toast("The file was read again with these options. Check the columns, then train.");
   });
-  const form = h("form.card", { onsubmit }, readingOptions(dataset.options ?? {}, dataset, h("div.row", h("button", "Read again"))), failure);
-  const applied = optionsIn(form);
+  const form = h("form.card", { onsubmit }, readingOptions({ ...recipe, ...dataset.options }, dataset, h("div.row", h("button", "Read again"))), failure);
+  const applied = optionsIn(readingOptions(dataset.options ?? {}, dataset));
   return { form, isEdited: () => Object.keys(changed(applied, optionsIn(form))).length > 0 };
 }
