@@ -71,7 +71,9 @@ def test_appends_at_once_all_count_and_each_file_is_stored_once(server, model):
 
 
 def test_rows_that_were_kept_back_never_return(server, model):
-    kept = server.version_from(append(server, model, batch(1), promote="unless_worse", min_score=2))
+    kept = server.version_from(
+        append(server, model, batch(1), promote="unless_worse", metric="log_loss", min_score=1e-9)
+    )
     assert not kept["live"]
     # As the button on that version's page does, and as /train does with only a name.
     fields = {"version": kept["version"], "clear": "min_score"}
