@@ -280,7 +280,7 @@ def test_retrain_on_new_rows_takes_edits_and_shows_the_comparison(
     assert (version["origin"]["ignore"], version["live"]) == (["region"], False)
     scores = version["comparison"]["scores"]
     expect(card(page, "Against the version that was live").locator(".stat")).to_contain_text(
-        [f"Version {number}{percent(scores[number])}" for number in "21"]
+        [f"Version {number}{scores[number]:.3f}" for number in "21"]
     )
 
 

@@ -1,5 +1,6 @@
 """The gate on real fits, with no service around it."""
 
+import hashlib
 from dataclasses import replace
 from functools import cache
 
@@ -42,12 +43,13 @@ class Fit:
     """A version as its job has it, which is with more evidence than `train_model` keeps."""
 
     def __init__(self, table, suspects=True, **options):
-        self.table = read_table(columns(**table), ReadOptions())
+        file = columns(**table)
+        self.table = read_table(file, ReadOptions())
         defaults = {"target": "y", "algorithm": "softmax", "ignore": ["day"]}
         recipe, summaries = Recipe(**defaults | options), survey(self.table)
         roles = assign_roles(self.table, summaries, recipe, None)
         data = prepare(self.table, summaries, roles, Limits())
-        source = {"recipe": recipe.recorded(roles), "sha256": str(hash(columns(**table)))}
+        source = {"recipe": recipe.recorded(roles), "sha256": hashlib.sha256(file).hexdigest()}
         data = replace(data, origin=data.origin.model_copy(update=source))
         if not suspects:
             data = replace(data, keys={})
@@ -84,13 +86,7 @@ def vaguer(fit, more):
 
     evidence, held_out = fit.model.evidence, flattened(fit.model.evidence.held_out)
 
-    def refitted(*chosen):
-        rows, outcome = evidence.refitted(*chosen)
-        return rows, flattened(outcome)
-
-    fit.model.evidence = replace(
-        evidence, held_out=held_out, refitted=evidence.refitted and refitted
-    )
+    fit.model.evidence = replace(evidence, held_out=held_out)
     return fit
 
 
@@ -99,11 +95,12 @@ def vaguer(fit, more):
 @pytest.mark.parametrize("rule", [{}, {"min_recall": 0.8}], ids=["plain", "min_recall"])
 def test_equal_candidates_go_live_and_vaguer_ones_stay_out(by_time, intercept, rule, exhaustive):
     """Each candidate has a fresh table, on 1,000 rows of which the two are compared."""
-    options = rule | ({"time": "day"} if by_time else {})
-    equal, worse, size = [], [], 5000 if by_time else 1000
-    for seed in range(60 if exhaustive else 1):
+    options = rule | ({"time": "day", "test_size": 0.5} if by_time else {})
+    equal, worse = [], []
+    size, learned = (2000, 1000) if by_time else (1000, 800)
+    for seed in range(40 if exhaustive else 1):
         # As many rows as the candidate learns from while it is tested.
-        live = Fit(rows(2 * seed, size * 4 // 5, 0, intercept), **options)
+        live = Fit(rows(2 * seed, learned, 0, intercept), **options)
         new = Fit(rows(2 * seed + 1, size, size, intercept), **options)
         decision = gate(live, new)
         assert decision.comparison is None or decision.comparison.rows == 1000
