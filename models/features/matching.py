@@ -178,14 +178,6 @@ def label_matcher(classes: Iterable[object]) -> Matcher:
     return Matcher(map(str, classes), [canonical, _without_dot, _unquoted])
 
 
-def similar_labels(labels: Iterable[str]) -> list[list[str]]:
-    """The groups of labels that differ only in case or a trailing dot."""
-    groups: dict[str, list[str]] = {}
-    for label in labels:
-        groups.setdefault(_without_dot(label), []).append(label)
-    return [group for group in groups.values() if len(group) > 1]
-
-
 def _word(text: str) -> str:
     return canonical(text.strip()).lower()
 

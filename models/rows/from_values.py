@@ -27,6 +27,7 @@ Row = Sequence[Any] | Mapping[str, Any]
 # Naming a row's missing features takes one search for each feature. After this many searches in a
 # batch, a row that has few of them gets a plainer message.
 _MAX_SEARCHES = 20_000
+_MAX_HINTS = 3
 _NO_ROWS = np.empty((0, 0))
 _PANDAS_GAPS = ("NAType", "NaTType")
 
@@ -217,8 +218,8 @@ class RowEncoder:
         if 4 * len(names) < wanted and done * wanted > _MAX_SEARCHES:
             return _Match([], frozenset(), (f"expected {wanted} features, got {len(names)}", None))
         found = find_columns(self.names, names)
-        # Looking for a near miss is slow, so only the errors that a refusal lists get one.
-        error = missing_columns(self.names, names if done < MOST_DETAILS else (), found)
+        # Looking for a near miss is slow, so only the first few sets of keys get one.
+        error = missing_columns(self.names, names if done < _MAX_HINTS else (), found)
         if not error:
             return _Match(found, frozenset(), None)
         lacking = frozenset(index for index, position in enumerate(found) if position is None)

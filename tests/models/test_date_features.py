@@ -1,16 +1,23 @@
 """Dates as features: reading them, their cycles and their spans."""
 
-from datetime import UTC, datetime, timedelta, timezone
+import io
+from collections import Counter
+from datetime import UTC, date, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 
 from separatrix.models.artifact import Predictor
 from separatrix.models.artifact.parameters import parameters_of
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.features.date_spellings import placeholders_among
 from separatrix.models.tables.times import parse_time
 from separatrix.models.training import train_model
+from tests.models.tables import warnings_of
 from tests.samples import columns
 
 QUICK = {"algorithm": "softmax", "test_size": 0.3, "params": {"C": 100}}
@@ -174,3 +181,98 @@ def test_words_and_placeholders_among_dates_are_gaps_and_a_gap_is_a_signal():
     assert model.predict([["never"], [None], ["2031-05-05"]]).labels == [1, 1, 0]
     with pytest.raises(InvalidInputError, match="dates: 'x' has no dates"):
         train_model(columns(x=RNG.random(400), y=y), dates="x", **QUICK)
+
+
+def test_a_declared_zone_counts_in_a_season_that_training_never_saw():
+    def midnights(year, month):
+        days = [datetime(year + n // 56, month, 1) + timedelta(n % 56) for n in range(224)]
+        table = {
+            "at": pa.array(days, pa.timestamp("us")),
+            "y": [day.weekday() == 2 for day in days],
+        }
+        table["at"] = pc.assume_timezone(table["at"], "Europe/Paris")
+        pq.write_table(pa.table(table), file := io.BytesIO())
+        return file.getvalue(), [day.weekday() == 2 for day in days]
+
+    model = train_model(midnights(2018, 1)[0], **QUICK)
+    summer, wednesdays = midnights(2024, 7)
+    assert [str(label).lower() == "true" for label in model.predict(summer).labels] == wednesdays
+
+
+def test_where_offsets_vary_the_hour_as_written_counts_and_spans_stay_true():
+    rng = np.random.default_rng(2)
+
+    def anywhere():
+        return timezone(timedelta(minutes=int(rng.choice([-480, -300, 0, 60, 330, 540]))))
+
+    left = [moment.replace(tzinfo=anywhere()) for moment in MOMENTS]
+    at_work = [int(9 <= moment.hour < 18) for moment in left]
+    model = train_model(columns(at=[m.isoformat() for m in left], y=at_work), **QUICK)
+    assert model.card.metrics.accuracy > 0.95
+    rows = [["2030-01-07T12:00+12:00"], ["2030-01-07T00:00Z"], ["2030-01-07 12:00"]]
+    prediction = model.predict(rows, explain=1)
+    assert prediction.labels == [1, 0, 1]
+    assert prediction.explanations[0]["contributions"][0]["value"] == "2030-01-07 12:00:00"
+    hours = rng.integers(1, 9, size=400).tolist()
+    pairs = zip(left, hours, strict=True)
+    landed = [(m + timedelta(hours=h)).astimezone(anywhere()).isoformat() for m, h in pairs]
+    flights = columns(left=[m.isoformat() for m in left], landed=landed, y=np.greater(hours, 4))
+    assert train_model(flights, **QUICK).card.metrics.accuracy > 0.97
+
+
+@pytest.mark.parametrize("placeholder", ["1900-01-01", "1970-01-01", "2099-12-31"])
+def test_a_day_far_from_all_others_is_a_gap(placeholder):
+    days = np.random.default_rng(3).integers(60, size=400)
+    due = written("%F", [m + timedelta(int(n)) for m, n in zip(MOMENTS, days, strict=True)])
+
+    def trained(gap):
+        cells = np.where(np.arange(400) % 15 == 0, gap, due)
+        return train_model(columns(sent=written("%F"), due=cells, y=days > 30), **QUICK)
+
+    model, expected = trained(placeholder), trained("").predict([["2030-01-01", None]])
+    assert placeholder in warnings_of(model.card)["words_as_gaps"]
+    found = model.predict([["2030-01-01", placeholder]])
+    np.testing.assert_allclose(found.probabilities, expected.probabilities)
+
+
+def test_old_dates_that_thin_out_are_no_placeholders():
+    for seed in range(50):
+        rng = np.random.default_rng(seed)
+        ages = rng.exponential(12_000, size=rng.integers(30, 500)).astype(int).tolist()
+        assert not placeholders_among(Counter(date(2020, 1, 1) - timedelta(n) for n in ages))
+
+
+AS_NUMBER = {
+    "s": lambda m: int(m.replace(tzinfo=UTC).timestamp()),
+    "ms": lambda m: AS_NUMBER["s"](m) * 10**3,
+    "us": lambda m: AS_NUMBER["s"](m) * 10**6,
+    "ns": lambda m: AS_NUMBER["s"](m) * 10**9,
+    "excel": lambda m: (m - datetime(1899, 12, 30)) / timedelta(1),
+    "digits": lambda m: int(m.strftime("%Y%m%d%H%M")),
+}
+
+
+@pytest.mark.parametrize("unit", AS_NUMBER)
+@pytest.mark.parametrize("years_ago", [0, 52])
+def test_numbers_named_as_dates_are_the_moments_that_they_count(unit, years_ago):
+    moments = [moment - timedelta(364 * years_ago) for moment in MOMENTS]
+    numbers = list(map(AS_NUMBER[unit], moments))
+    if years_ago:  # Near 1970 a unit shows only in a column that also has other dates.
+        moments = [*moments[:150], *MOMENTS[150:]]
+        numbers[150:] = map(AS_NUMBER[unit], MOMENTS[150:])
+    model = train_model(columns(at=numbers, y=WEDNESDAYS), dates="at", **QUICK)
+    assert model.card.features[0].date_format.unit == unit
+    expected = model.predict([[moment.isoformat()] for moment in moments]).batch.raw
+    for given in [[number] for number in numbers], columns(at=numbers):
+        np.testing.assert_array_equal(model.predict(given).batch.raw, expected)
+
+
+def test_a_model_of_written_dates_takes_epoch_dates_and_no_other_number():
+    born = [datetime(1950, 1, 1) + timedelta(47 * n) for n in range(400)]
+    model = train_model(columns(at=written("%F", born), y=WEDNESDAYS), **QUICK)
+    days = [datetime(1955, 3, 4), datetime(1970, 1, 1), datetime(1970, 1, 9), datetime(2001, 2, 3)]
+    expected = model.predict([[day.isoformat()] for day in days]).batch.raw
+    found = model.predict([[AS_NUMBER["ms"](day)] for day in days]).batch.raw
+    np.testing.assert_array_equal(found, expected)
+    cells = [42, 2024, 20241345, 1e300, True, "TBD", [1]]
+    assert all(model.predict([[cell] for cell in cells], on_error="report").errors)
