@@ -14,6 +14,8 @@ from separatrix.models.columns.names import (
     may_have_a_point,
     name_hint,
 )
+from separatrix.models.features.choices import ChoicesFeature
+from separatrix.models.features.feature import Hints
 from separatrix.models.features.category import MOST_CATEGORIES, RARE_BELOW_ROWS
 from separatrix.models.features.terms import WORD, count_words
 from separatrix.models.tables.dates import DIGIT
@@ -140,6 +142,8 @@ def role_of_text(table: Table, column: Column, values: list[str], present: int) 
         return Verdict("number", "named as a quantity, though it has leading zeros")
     if hint != "id" and (verdict := _if_numbers_and_words(column, distinct, present)):
         return verdict
+    if ChoicesFeature.recognises(column, Hints()):
+        return Verdict("category", "several choices a cell, which count one by one")
     has_sentences = np.mean(list(map(count_words, values[:1000]))) >= WORDS_OF_FREE_TEXT
     are_many = has_sentences and distinct > MOST_CATEGORIES
     if distinct < max(MANY_VALUES, MOSTLY_DISTINCT * present) and not are_many:

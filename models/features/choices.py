@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -41,13 +41,16 @@ class ChoicesFeature(Feature):
         """A few choices make many combinations, of several lengths. `Paris, France` does not."""
         if hints.plain:
             return False
-        cells = _answers(column)
-        sizes, counts = set(map(len, cells)), Counter(each for cell in cells for each in cell)
+        counts, sizes = Counter[str](), []
+        for answer in _answers(column):
+            counts.update(answer)
+            sizes.append(len(answer))
+            if len(counts) > MAX_CHOICES:
+                return False
         in_several = sum(count > 1 for count in counts.values())
         return (
-            len(cells) >= MIN_COMBINATIONS
-            and len(sizes) > 2
-            and len(counts) <= min(MAX_CHOICES, 2 / 3 * len(cells))
+            len(sizes) >= max(MIN_COMBINATIONS, 1.5 * len(counts))
+            and len(set(sizes)) > 2
             and 2 * in_several > len(counts)
         )
 
@@ -127,7 +130,7 @@ def _joined(cell: Any) -> str:
     return ", ".join(map(str, cell)) if isinstance(cell, list) else str(cell)
 
 
-def _answers(column: Column) -> list[list[str]]:
+def _answers(column: Column) -> Iterator[list[str]]:
     """The choices of each distinct cell."""
     text = column.text()
-    return [_CHOICE.findall(value) for value in text.values if value not in text.missing]
+    return (_CHOICE.findall(value) for value in text.values if value not in text.missing)
