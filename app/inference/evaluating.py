@@ -21,7 +21,7 @@ from separatrix.models.evaluation.comparison import (
 )
 from separatrix.models.evaluation.metrics import Metrics, measure
 from separatrix.models.evaluation.outcome import Metric
-from separatrix.models.features.fingerprints import Fingerprints, fingerprints
+from separatrix.models.features.samples import Fingerprints, fingerprints
 from separatrix.models.messages import Notice
 from separatrix.models.tables.table import Table
 from separatrix.models.wording import listed
@@ -98,7 +98,7 @@ def read_stored(stored: Revision, settings: Settings) -> Table:
 def training_fingerprints(
     model: Predictor, data: Revision | None, settings: Settings
 ) -> Fingerprints | None:
-    """Those in the model's file or, since format 1 has none, those of its stored table."""
+    """Those in the model's file or, if it has none, those of its stored table."""
     if model.evidence.fingerprints is not None or data is None:
         return model.evidence.fingerprints
     try:

@@ -5,8 +5,7 @@ from functools import cached_property
 
 from pydantic import JsonValue
 
-from separatrix.models.artifact.card import Card
-from separatrix.models.artifact.contract import contract_changes
+from separatrix.models.artifact.card import Card, contract_changes
 from separatrix.models.columns.roles import COLUMN_LISTS
 from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.recipe import ThresholdOptions

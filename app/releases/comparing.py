@@ -23,7 +23,7 @@ from separatrix.models.evaluation.comparison import (
 )
 from separatrix.models.evaluation.metrics import Metrics, measure
 from separatrix.models.evaluation.outcome import Outcome
-from separatrix.models.features.fingerprints import Fingerprints
+from separatrix.models.features.samples import Fingerprints
 from separatrix.models.messages import Notice, setting
 from separatrix.models.tables.table import Table
 from separatrix.models.training.keys import in_groups_of

@@ -23,8 +23,7 @@ from separatrix.app.store.registry import (
 )
 from separatrix.app.store.schema import evaluations, models, versions
 from separatrix.app.store.store import Store
-from separatrix.models.artifact.card import Card
-from separatrix.models.artifact.contract import contract_changes, takes_same_rows
+from separatrix.models.artifact.card import Card, contract_changes, takes_same_rows
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.messages import Notice, WarningCode, calling
 from separatrix.schemas.records import Canary, Version

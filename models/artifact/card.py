@@ -1,4 +1,4 @@
-"""The model card: all that is said about a trained model, apart from its learned values."""
+"""The model card: all that is said about a trained model, and what its callers depend on."""
 
 from typing import Any
 
@@ -19,6 +19,7 @@ from separatrix.models.learning.params import BasisName
 from separatrix.models.messages import Notice
 from separatrix.models.pipeline import Algorithm
 from separatrix.models.records import Label, Record
+from separatrix.models.wording import listed
 
 FORMAT = 3
 
@@ -86,3 +87,32 @@ class Card(Record):
         formats = {f.name: f.date_format for f in self.features if f.date_format}
         orders = {name: each.order for name, each in formats.items() if each.order}
         return Previous(self.origin, roles, orders, self.classes) if self.origin else None
+
+
+def contract_changes(old: Card, new: Card) -> list[str]:
+    """Each way in which `new` may fail a caller of `old`."""
+    changes = []
+    if (before := _required(old)) != (after := _required(new)):
+        had, has = dict(before), dict(after)
+        parts = {
+            "adds": [name for name in has if name not in had],
+            "lacks": [name for name in had if name not in has],
+            "changes the type of": [name for name in has if had.get(name, has[name]) != has[name]],
+        }
+        how = [f"{verb} {listed(which, 5)}" for verb, which in parts.items() if which]
+        changes.append(f"its input columns differ (it {' and '.join(how) or 'reorders them'})")
+    if old.classes != new.classes:
+        changes.append(f"its classes are {listed(new.classes, 5)} and not {listed(old.classes, 5)}")
+    if old.origin and new.origin and old.origin.target.casefold() != new.origin.target.casefold():
+        changes.append(f"its target is {new.origin.target} and not {old.origin.target}")
+    return changes
+
+
+def takes_same_rows(old: Card, new: Card) -> bool:
+    """Whether `new` takes every row that `old` does, as a canary must."""
+    return _required(old) == _required(new)
+
+
+def _required(card: Card) -> list[tuple[str, str]]:
+    # Sparse columns that a model does not know are ignored, so their number may change.
+    return [("the sparse columns" if f.columns else f.name, f.type) for f in card.features]

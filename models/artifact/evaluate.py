@@ -11,8 +11,8 @@ from separatrix.models.artifact.prediction import ScoringOptions
 from separatrix.models.artifact.predictor import Predictor
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.outcome import Outcome
-from separatrix.models.features.fingerprints import Fingerprints, fingerprints, were_seen
 from separatrix.models.features.matching import canonical, find_column, label_matcher
+from separatrix.models.features.samples import Fingerprints, fingerprints, were_seen
 from separatrix.models.messages import Notice
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.wording import count_rows, listed, quoted

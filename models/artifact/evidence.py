@@ -10,7 +10,7 @@ from separatrix.models.arrays import Arrays, Indices
 from separatrix.models.artifact.card import Card
 from separatrix.models.errors import ArtifactError
 from separatrix.models.evaluation.outcome import Outcome
-from separatrix.models.features.fingerprints import Fingerprints
+from separatrix.models.features.samples import Fingerprints
 from separatrix.models.learning.classifier import stored
 
 

@@ -14,10 +14,10 @@ from separatrix.models.columns.names import (
     may_have_a_point,
     name_hint,
 )
+from separatrix.models.features.category import MOST_CATEGORIES, RARE_BELOW_ROWS
 from separatrix.models.features.choices import ChoicesFeature
 from separatrix.models.features.feature import Hints
-from separatrix.models.features.category import MOST_CATEGORIES, RARE_BELOW_ROWS
-from separatrix.models.features.terms import WORD, count_words
+from separatrix.models.features.text import WORD, count_words
 from separatrix.models.tables.dates import DIGIT
 from separatrix.models.tables.numerals import split_unit
 from separatrix.models.tables.table import Column, Table

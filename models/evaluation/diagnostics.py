@@ -9,8 +9,7 @@ from separatrix.models.arrays import Floats, Indices
 from separatrix.models.columns.leaks import allowed_errors
 from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.features.feature import Feature
-from separatrix.models.features.fingerprints import fingerprints
-from separatrix.models.features.samples import Samples
+from separatrix.models.features.samples import Samples, fingerprints
 from separatrix.models.learning.params import Params
 from separatrix.models.messages import Notice, Remedy, setting
 from separatrix.models.progress import Progress

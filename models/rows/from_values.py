@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
-from separatrix.models.errors import MOST_DETAILS, InvalidInputError
+from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.feature import UNSEEN, Feature
 from separatrix.models.features.matching import find_columns, missing_columns
 from separatrix.models.features.number import NUMBER, NumberFeature

@@ -13,8 +13,7 @@ from separatrix.models.evaluation.diagnostics import check_params, check_score, 
 from separatrix.models.evaluation.importance import permutation_importance
 from separatrix.models.evaluation.metrics import Metrics, measure
 from separatrix.models.evaluation.thresholds import Thresholded
-from separatrix.models.features.fingerprints import fingerprints
-from separatrix.models.features.samples import Samples
+from separatrix.models.features.samples import Samples, fingerprints
 from separatrix.models.messages import Notice, setting
 from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.models.pipeline import Configuration, Pipeline

@@ -19,10 +19,9 @@ from separatrix.models.artifact import (
     write_artifact,
 )
 from separatrix.models.artifact.card import Card
-from separatrix.models.artifact.effects import Effects, effects_of
 from separatrix.models.artifact.explanation import Explanation
+from separatrix.models.artifact.inspection import Effects, effects_of, row_schema
 from separatrix.models.artifact.predictor import MOST_REASONS
-from separatrix.models.artifact.schema import row_schema
 from separatrix.models.artifact.writing import Wanted, as_fields
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.progress import Progress

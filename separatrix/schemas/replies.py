@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from separatrix.models.artifact.explanation import Explanation
-from separatrix.models.artifact.parameters import LearnedValues
+from separatrix.models.artifact.inspection import LearnedValues
 from separatrix.models.evaluation.comparison import VersionComparison
 from separatrix.models.messages import Notice
 from separatrix.models.records import Label

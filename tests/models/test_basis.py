@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
 from separatrix.models.artifact import Artifact, Predictor, read_artifact, write_artifact
-from separatrix.models.artifact.parameters import parameters_of
+from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.errors import ArtifactError, InvalidInputError
 from separatrix.models.features.category import CategoryFeature
 from separatrix.models.features.samples import Samples

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from separatrix.models.artifact import Predictor
-from separatrix.models.artifact.parameters import parameters_of
+from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.date_spellings import placeholders_among
 from separatrix.models.tables.times import parse_time

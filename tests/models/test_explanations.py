@@ -9,7 +9,7 @@ import pytest
 
 from separatrix import Predictor, train_model
 from separatrix.models.artifact import Artifact
-from separatrix.models.artifact.effects import effects_of
+from separatrix.models.artifact.inspection import effects_of
 from separatrix.models.explanation import coalitions
 from tests.samples import columns, messages
 

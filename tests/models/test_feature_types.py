@@ -11,9 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from separatrix.models.artifact import Predictor
-from separatrix.models.artifact.effects import effects_of
-from separatrix.models.artifact.parameters import parameters_of
-from separatrix.models.artifact.schema import row_schema
+from separatrix.models.artifact.inspection import effects_of, parameters_of, row_schema
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.training import train_model
 from tests.models.tables import warnings_of

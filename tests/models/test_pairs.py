@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 from separatrix.models.artifact import Artifact, read_artifact, write_artifact
-from separatrix.models.artifact.parameters import parameters_of
+from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.basis import Basis
 from separatrix.models.errors import ArtifactError
 from separatrix.models.explanation.coalitions import effects_by_coalitions

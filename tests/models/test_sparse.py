@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from separatrix import SoftmaxClassifier, SVMClassifier
 from separatrix.models.artifact import Predictor
-from separatrix.models.artifact.parameters import parameters_of
+from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.errors import InvalidInputError, ModelError, TooLargeError
 from separatrix.models.softmax.fit import fit_softmax
 from separatrix.models.softmax.merging import Merger

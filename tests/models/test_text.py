@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from separatrix.models.artifact import Predictor
-from separatrix.models.artifact.parameters import parameters_of
+from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.errors import InvalidInputError, TooLargeError
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.text import MAX_TEXT_LENGTH

@@ -21,7 +21,7 @@ from separatrix.models.evaluation.comparison import compare_outcomes
 from separatrix.models.evaluation.intervals import score_interval
 from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.evaluation.thresholds import Thresholded, outcome_from_curve
-from separatrix.models.features.fingerprints import fingerprints
+from separatrix.models.features.samples import fingerprints
 from separatrix.models.recipe import Recipe, ThresholdOptions
 from separatrix.models.splits import Splitter, choose_validation
 from separatrix.models.tables.limits import Limits

@@ -10,9 +10,7 @@ from starlette.responses import Response, StreamingResponse
 from separatrix.app.api.context import service_of
 from separatrix.app.api.paging import Limit, Offset, Page
 from separatrix.app.api.replies import json_pieces
-from separatrix.models.artifact.effects import Effects, effects_of
-from separatrix.models.artifact.parameters import parameters_of
-from separatrix.models.artifact.schema import row_schema
+from separatrix.models.artifact.inspection import Effects, effects_of, parameters_of, row_schema
 from separatrix.schemas.records import ModelDetail, ModelSummary, Version
 from separatrix.schemas.replies import Parameters
 

@@ -14,7 +14,7 @@ from starlette.types import Scope
 
 from separatrix.app.api.context import header, service_of
 from separatrix.app.api.openapi import for_model
-from separatrix.models.artifact.schema import row_schema
+from separatrix.models.artifact.inspection import row_schema
 
 router = APIRouter(include_in_schema=False)
 

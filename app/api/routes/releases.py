@@ -21,7 +21,7 @@ from separatrix.app.releases.importing import examination
 from separatrix.app.releases.promoting import add_file
 from separatrix.app.releases.threshold import add_with_threshold
 from separatrix.app.service import Service
-from separatrix.models.artifact.contract import contract_changes
+from separatrix.models.artifact.card import contract_changes
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.fields import NAME_PATTERN
 from separatrix.models.messages import Notice, calling
