@@ -47,13 +47,14 @@ class Ledger:
         self.may_be_live = {version}
 
 
-def test_nothing_acknowledged_is_lost_to_kills(start_server, long):
+def test_nothing_acknowledged_is_lost_to_kills(start_server, long, exhaustive):
     server = start_server(lease_seconds=0.6, max_attempts=1000, max_queued_jobs=1000)
     artifact = server.get("/models/softmax/versions/1/artifact").content
     ledger, moments = Ledger(), random.Random(0)
-    for kill in range(100 if long else 4):
+    for kill in range(100 if long else 4 if exhaustive else 1):
         with ThreadPoolExecutor() as threads:
             work = threads.submit(ledger.work, server, artifact, random.Random(kill))
+            eventually(lambda work=work: ledger.checksums or ledger.jobs or work.done())
             time.sleep(moments.uniform(0, 3))
             server.process.kill()
             work.result()
@@ -78,7 +79,7 @@ def test_nothing_acknowledged_is_lost_to_kills(start_server, long):
     assert not [path for path in (server.data_dir / "scratch").rglob("*") if path.is_file()]
 
 
-def test_swaps_under_load_give_no_failed_or_stale_reply(start_server, long):
+def test_swaps_under_load_give_no_failed_or_stale_reply(start_server, long, exhaustive):
     server = start_server(workers=2, access_log=False)
     eventually(lambda: server.log.count("startup complete") == 2)
     for C in (0.1, 10):
@@ -105,7 +106,7 @@ def test_swaps_under_load_give_no_failed_or_stale_reply(start_server, long):
     with ThreadPoolExecutor() as threads:
         loads = [threads.submit(load) for _ in range(4)]
         try:
-            for swap in range(500 if long else 50):
+            for swap in range(500 if long else 50 if exhaustive else 15):
                 releases.append(swap % 3 + 1)
                 ok(server.put("/models/softmax/live", json={"version": releases[-1]}))
                 returned[0] = len(releases) - 1

@@ -2,7 +2,6 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
-import pytest
 
 from tests.harness import eventually, is_gone, ok, refusal
 
@@ -30,8 +29,7 @@ def test_the_queue_is_bounded_and_cancelling_ends_the_process(start_server):
     assert statuses == ["succeeded", "cancelled", "cancelled"], "the first start's job is pruned"
 
 
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
-def test_the_next_job_takes_over_the_process_or_replaces_it_if_it_is_silent(start_server, fate):
+def test_the_next_job_takes_over_the_process_or_replaces_it_if_it_is_silent(start_server):
     server = start_server()
     children = psutil.Process(server.pid).children
     fresh = server.train(name="again", algorithm="svm")
@@ -40,24 +38,19 @@ def test_the_next_job_takes_over_the_process_or_replaces_it_if_it_is_silent(star
     assert server.train(name="again", algorithm="svm")["metrics"] == fresh["metrics"]
     assert children() == [trainer]
 
-    trainer.send_signal(fate)
-    assert ok(server.post("/train", json={"algorithm": "softmax"}))["attempts"] == 1
-    (replacement,) = children()
+    for fate in (signal.SIGKILL, signal.SIGSTOP):
+        trainer.send_signal(fate)
+        assert ok(server.post("/train", json={"algorithm": "softmax"}))["attempts"] == 1
+        assert is_gone(trainer)
+        (trainer,) = children()
     server.stop()
-    assert replacement != trainer
-    assert is_gone(replacement)
+    assert is_gone(trainer)
 
 
 def test_a_job_past_its_time_limit_fails_with_the_cause(server):
     job = server.job_when(server.start_slow_job(time_limit=1), lambda job: job["finished_at"])
     assert (job["status"], job["code"]) == ("failed", "training_failed")
     assert "time limit of 1 s" in job["error"]
-
-
-def test_a_job_past_its_memory_limit_fails_with_the_cause(start_server):
-    server = start_server(job_memory_mb=20)
-    job = server.job_when(server.start_slow_job(), lambda job: job["finished_at"])
-    assert "SEPARATRIX_JOB_MEMORY_MB" in job["error"]
 
 
 def test_a_job_whose_process_dies_is_retried_and_then_fails(start_server):

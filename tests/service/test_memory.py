@@ -53,6 +53,7 @@ def test_many_rows_against_an_svm_of_many_classes(capped, long):
     assert not list(capped.data_dir.rglob("*.reply"))
 
 
+@pytest.mark.exhaustive
 def test_many_rows_against_many_one_hot_columns(capped):
     codes = np.random.default_rng(0).integers(50, size=(25, 1500))
     table = {f"c{i}": [f"v{code}" for code in each] for i, each in enumerate(codes)}
@@ -109,7 +110,12 @@ def test_a_small_body_of_empty_rows_against_a_wide_model(capped):
 
 @pytest.mark.parametrize(
     ("path", "form"),
-    [("/predict", '{"instances":[%s]}'), ("/invocations", '{"dataframe_split":{"data":[%s]}}')],
+    [
+        ("/predict", '{"instances":[%s]}'),
+        pytest.param(
+            "/invocations", '{"dataframe_split":{"data":[%s]}}', marks=pytest.mark.exhaustive
+        ),
+    ],
 )
 def test_json_of_too_many_rows_is_refused_before_it_is_parsed(capped, path, form):
     rows = ",".join([json.dumps(SETOSA).replace(" ", "")] * 3_400_000)
@@ -117,6 +123,7 @@ def test_json_of_too_many_rows_is_refused_before_it_is_parsed(capped, path, form
     assert "SEPARATRIX_MAX_REQUEST_ROWS" in refusal(reply, 413)
 
 
+@pytest.mark.exhaustive
 def test_a_flat_tensor_of_too_many_rows_fits_in_a_helper(capped):
     tensor = {"name": "x", "datatype": "FP64", "shape": [3_400_000, 4], "data": ["rows"]}
     rows = ",".join(["5.1,3.5,1.4,0.2"] * 3_400_000)
@@ -125,10 +132,12 @@ def test_a_flat_tensor_of_too_many_rows_fits_in_a_helper(capped):
     assert "SEPARATRIX_MAX_REQUEST_ROWS" in refusal(reply, 413)
 
 
-def test_a_helper_that_passes_its_limit_fails_only_its_own_request(start_server):
+def test_a_helper_or_a_job_that_passes_the_budget_fails_alone(start_server):
     server = start_server(job_memory_mb=20)
     reply = server.post("/predict_proba", json={"instances": [SETOSA] * 400_000})
     assert "SEPARATRIX_JOB_MEMORY_MB" in refusal(reply, 413)
+    job = server.job_when(server.start_slow_job(), lambda job: job["finished_at"])
+    assert ("SEPARATRIX_JOB_MEMORY_MB" in job["error"], job["attempts"]) == (True, 1)
     assert server.probabilities()
 
 
@@ -151,8 +160,8 @@ def test_default_memory_limits_follow_the_container(membership, files, tmp_path,
     assert Settings(job_memory_mb=4000).job_memory_mb == 4000
 
 
-def test_a_wide_svm_refuses_costly_reasons_and_streams_its_parameters(capped, tmp_path):
-    X = np.random.default_rng(0).integers(10, size=(1000, 2000))
+def test_a_wide_svm_refuses_costly_reasons_and_streams_its_parameters(capped, exhaustive):
+    X = np.random.default_rng(0).integers(10, size=(1000 if exhaustive else 300, 2000))
     y = X[:, 0] % 2  # Unrelated to distance, so that every row is a support vector.
     table = columns(**{f"x{i}": x for i, x in enumerate(X.T)}, y=y)
     options = {"params": '{"probability": false}', "test_size": "0.1"}
@@ -165,7 +174,7 @@ def test_a_wide_svm_refuses_costly_reasons_and_streams_its_parameters(capped, tm
     Path(f"/proc/{capped.pid}/clear_refs").write_text("5")  # Starts the peak afresh.
     before = peak_mb(capped)
     values = ok(capped.get("/models/wide-svm/versions/1/parameters"))
-    assert peak_mb(capped) < before + 80
+    assert peak_mb(capped) < before + 20 + 3 * X.nbytes / MB
     support = values["scaled"]["support"]
-    assert len(support) > 900
+    assert len(support) > 0.9 * len(X)
     np.testing.assert_allclose(values["original"]["support_vectors"], X[support], atol=1e-4)

@@ -18,26 +18,25 @@ from tests.samples import columns
 from tests.service.test_releases import rewritten, with_json
 
 
-def file_of(server, name):
-    wanted = ok(server.get(f"/models/{name}/versions/1"))["sha256"]
-    files = (server.data_dir / "blobs").iterdir()
+@pytest.fixture
+def file(server, start_server, tmp_path):
+    """That of svm version 1, in the folder that `start_server` will open."""
+    wanted = ok(server.get("/models/svm/versions/1"))["sha256"]
+    files = (tmp_path / "data" / "blobs").iterdir()
     return next(f for f in files if hashlib.sha256(f.read_bytes()).hexdigest() == wanted)
 
 
 @pytest.mark.parametrize("cause", ["is damaged", "format 99"])
-def test_an_unreadable_version_is_refused_by_name_and_left_alone(start_server, cause):
-    server = start_server()
-    file = file_of(server, "svm")
-    server.stop()
+def test_an_unreadable_version_is_refused_by_name_and_left_alone(start_server, file, cause):
     if cause == "is damaged":
         content = file.read_bytes()[:-100]
     else:
         content = rewritten(file.read_bytes(), "manifest.json", with_json(format=99))
-        with closing(sqlite3.connect(server.data_dir / "separatrix.db")) as db, db:
+        with closing(sqlite3.connect(file.parents[1] / "separatrix.db")) as db, db:
             checksum = hashlib.sha256(content).hexdigest()
             db.execute("UPDATE versions SET sha256 = ? WHERE name = 'svm'", [checksum])
     file.write_bytes(content)
-    server.start()
+    server = start_server()
 
     message = refusal(server.post("/predict?model=svm", json={"features": SETOSA}), 503)
     assert message.startswith("svm version 1")
@@ -51,13 +50,11 @@ def test_an_unreadable_version_is_refused_by_name_and_left_alone(start_server, c
     assert file.read_bytes() == content
 
 
-def test_a_damaged_file_is_read_again_only_once_it_changes(start_server):
-    server = start_server()
-    file = file_of(server, "svm")
-    server.stop()
+def test_a_damaged_file_is_read_again_only_once_it_changes(start_server, file):
     whole, size = file.read_bytes(), 20 * 2**20
     file.write_bytes(bytes(size))
-    process = psutil.Process(server.start().pid)
+    server = start_server()
+    process = psutil.Process(server.pid)
     before = process.io_counters().read_chars
     for _ in range(10):
         assert "damaged" in refusal(
@@ -135,10 +132,14 @@ def test_a_backup_of_a_running_service_restores_it(start_server, tmp_path):
     assert server.train(name="svm")["version"] == 4
 
 
-def test_losing_the_database_does_not_cost_the_files(start_server):
-    server = start_server()
-    file = file_of(server, "svm")
-    server.stop()
-    (server.data_dir / "separatrix.db").unlink()
-    server.start()
+def test_losing_the_database_does_not_cost_the_files(start_server, file):
+    (file.parents[1] / "separatrix.db").unlink()
+    start_server(run_jobs=False)
     assert file.exists()
+
+
+def test_with_no_model_each_protocol_says_not_ready_in_its_own_way(tmp_path):
+    with Server(tmp_path / "data", run_jobs=False) as server:
+        for path, status in (("/ready", 503), ("/ping", 503), ("/v2/health/ready", 400)):
+            assert "no model is in service" in refusal(server.get(path), status)
+        assert ok(server.get("/v2/health/live"))

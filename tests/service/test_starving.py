@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.harness import SETOSA, Server, eventually, is_gone, ok, refusal
+from tests.harness import SETOSA, Server, eventually, ok, refusal
 from tests.samples import columns
 
 LARGE_BATCH = json.dumps({"instances": [SETOSA] * 20_000}).encode()
@@ -154,17 +154,21 @@ def test_uploads_and_predictions_each_have_their_own_capacity(narrow, busy, free
     eventually(lambda: not spooled(narrow))
 
 
-@pytest.mark.parametrize("path", ["/predict", "/datasets", "/train", "/models/a/versions"])
-def test_a_helper_is_ended_when_its_caller_leaves(start_server, path):
+def test_a_helper_is_ended_when_its_caller_leaves(start_server):
     server = start_server()
     table = b"a,b,c,d\n" + b"5.1,3.5,1.4,0.2\n" * 20_000
-    with connection(server, post(path, table)):
-        (helper,) = eventually(psutil.Process(server.pid).children)
-        # Wait for its `python -c`: suspending it between fork and exec would block the server.
-        eventually(lambda: "-c" in helper.cmdline())
-        helper.suspend()  # So that its work cannot end by itself.
-    eventually(lambda: is_gone(helper))
-    eventually(lambda: f"POST {path} 499" in server.log)
+
+    def leave(path):
+        with connection(server, post(path, table)):
+            (helper,) = eventually(psutil.Process(server.pid).children)
+            # Wait for its `python -c`: suspending it between fork and exec would block the server.
+            eventually(lambda: "-c" in helper.cmdline())
+            helper.suspend()  # So that its work cannot end by itself.
+        eventually(lambda: not psutil.Process(server.pid).children())
+        eventually(lambda: f"POST {path} 499" in server.log)
+
+    for path in ("/predict", "/datasets", "/train", "/models/a/versions"):
+        leave(path)
     assert ok(server.get("/jobs"))["total"] == 1
 
 
@@ -185,12 +189,14 @@ def test_scoring_does_not_wait_for_the_threads_of_blas(first_start, tmp_path):
 
 
 def test_explaining_ends_when_its_caller_leaves(server):
-    X = np.random.default_rng(0).normal(size=(30, 1500)).round(1)
+    X = np.random.default_rng(0).normal(size=(30, 600)).round(1)
     table = columns(**{f"x{i}": x for i, x in enumerate(X)}, y=X[0] * X[1] > 0)
     server.train_on(table, name="slow-reasons", algorithm="svm")
-    request = {"model": "slow-reasons", "explain": 1, "instances": X.T[:300].tolist()}
+    request = {"model": "slow-reasons", "explain": 1, "instances": X.T[:500].tolist()}
+    left = server.log.count("POST /predict 499")
     with ExitStack() as stack:
         for _ in range(20):  # Together, over a minute of work.
             stack.enter_context(connection(server, post("/predict", json.dumps(request).encode())))
         assert server.probabilities()
+    eventually(lambda: server.log.count("POST /predict 499") >= left + 15)
     assert ok(server.post("/predict", json=request | {"instances": [[0] * 30]}))["explanations"]
