@@ -2,6 +2,9 @@ import json
 import struct
 
 import numpy as np
+import warnings
+import pandas as pd
+import numpy as np
 import pytest
 
 from tests.harness import SETOSA, VIRGINICA, ok, refusal
@@ -248,3 +251,22 @@ def test_nan_is_a_gap_that_is_filled_unless_refused(server):
     assert "row 2: sepal_width is empty" in refusal(
         server.post("/invocations", content=with_null), 400
     )
+
+
+def test_mlflow_takes_dates_as_pandas_writes_them(server):
+    days = pd.date_range("2023-01-01", periods=120, freq="3D")
+    frame = pd.DataFrame({"joined": days, "spend": np.arange(120) % 7 / 2})
+    table = frame.assign(y=np.where(days.month <= 6, "early", "late")).to_csv(index=False)
+    server.train_on(table, name="epoch-dates", algorithm="softmax", dates="joined", target="y")
+    path = "/invocations?model=epoch-dates"
+
+    def predictions(form, orient, **how):
+        with warnings.catch_warnings(action="ignore"):  # pandas 3 deprecates its own default.
+            body = f'{{"{form}": {frame.to_json(orient=orient, **how)}}}'
+        return ok(server.post(path, content=body))["predictions"]
+
+    expected = predictions("dataframe_records", "records", date_format="iso")
+    assert (expected[0], expected[-1]) == ("early", "late")
+    assert predictions("dataframe_split", "split") == expected
+    assert predictions("dataframe_records", "records") == expected
+    assert predictions("dataframe_split", "split", date_unit="s") == expected

@@ -161,8 +161,8 @@ def test_default_memory_limits_follow_the_container(membership, files, tmp_path,
 
 
 def test_a_wide_svm_refuses_costly_reasons_and_streams_its_parameters(capped, exhaustive):
-    X = np.random.default_rng(0).integers(10, size=(1000 if exhaustive else 300, 2000))
-    y = X[:, 0] % 2  # Unrelated to distance, so that every row is a support vector.
+    X = np.random.default_rng(0).integers(10, size=(1000 if exhaustive else 300, 2000)) / 4
+    y = np.arange(len(X)) % 2  # Unrelated to the columns, so that every row is a support vector.
     table = columns(**{f"x{i}": x for i, x in enumerate(X.T)}, y=y)
     options = {"params": '{"probability": false}', "test_size": "0.1"}
     capped.train_on(table, name="wide-svm", algorithm="svm", **options)
