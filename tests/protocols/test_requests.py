@@ -1,10 +1,9 @@
 import json
 import struct
+import warnings
 
 import numpy as np
-import warnings
 import pandas as pd
-import numpy as np
 import pytest
 
 from tests.harness import SETOSA, VIRGINICA, ok, refusal
