@@ -6,7 +6,7 @@ from tests.samples import columns, customers, to_csv
 @pytest.fixture(scope="session")
 def mixed(server):
     """A model with categories, three of its rows by column, and their probabilities."""
-    fields = {"target": "churn", "algorithm": "softmax", "ignore": "age"}
+    fields = {"target": "churn", "algorithm": "softmax", "ignore": "age,joined,comment"}
     server.train_on(to_csv(customers()), name="mixed", **fields)
     by_column = {
         "plan": ["monthly", "yearly", "yearly"],
