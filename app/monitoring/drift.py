@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 import numpy as np
@@ -54,8 +54,10 @@ class DriftCounter:
         if latest := self._traffic.latest_batch(model.name, model.version):
             received = datetime.fromtimestamp(latest[0], UTC)
             batch = BatchDrift(**dict(_compared(model.bins, latest[1])), received_at=received)
-            if recent.status == "ok" and batch.status == "drift":
-                recent.message += f", but in the latest batch alone, {batch.message}"
+            if batch.status == "drift" and datetime.now(UTC) - received < timedelta(
+                minutes=minutes
+            ):
+                recent = _with_batch(recent, batch)
         return DriftReport(
             **dict(recent),
             model=model.name,
@@ -63,6 +65,20 @@ class DriftCounter:
             minutes=minutes,
             latest_batch=batch,
         )
+
+
+def _with_batch(recent: Drift, batch: Drift) -> Drift:
+    """One bad batch is drift, however many good rows came before it."""
+    pairs = zip(
+        [*recent.features, recent.predictions], [*batch.features, batch.predictions], strict=True
+    )
+    for whole, own in pairs:
+        whole.drifted |= own.drifted
+    drifted = list(dict.fromkeys([*recent.drifted, *batch.drifted]))
+    if recent.status != "drift" or drifted != recent.drifted:
+        only = f"in the latest batch, of {batch.rows:,} rows, {batch.message}"
+        recent.message = f"{recent.message}; {only}" if recent.status == "drift" else only
+    return recent.model_copy(update={"status": "drift", "drifted": drifted})
 
 
 def _compared(bins: Bins, counts: Indices | None) -> Drift:

@@ -9,7 +9,7 @@ from separatrix.models.columns.origin import Origin
 from separatrix.models.columns.recognition import LEFT_OUT, Role
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.features.matching import column_matcher, find_column
+from separatrix.models.features.matching import Matcher, column_matcher, find_column
 from separatrix.models.messages import Notice, setting
 from separatrix.models.recipe import Recipe
 from separatrix.models.records import Label
@@ -48,7 +48,7 @@ class Previous:
 
 @dataclass(frozen=True)
 class Roles:
-    """The options above, as the table's own names."""
+    """The options about columns, as the table's own names."""
 
     target: str
     target_guessed: bool
@@ -100,15 +100,18 @@ def assign_roles(
     guessed = not target
     target = target or obvious_target(table) or _refuse_to_guess(summaries)
     given = {"target": [target]} | {
-        option: list(dict.fromkeys(n for each in references for n in _several(names, each, option)))
+        option: list(
+            dict.fromkeys(n for each in references for n in _several(names, matcher, each, option))
+        )
         for option in COLUMN_LISTS
         if (references := getattr(options, option)) is not None
     }
-    _check_conflicts(given)
+    sets = {option: set(columns) for option, columns in given.items()}
+    _check_conflicts(sets)
     lists = {
         option: given[option]
         if option in given
-        else [n for n in present(getattr(origin, option, [])) if not _overruled(n, option, given)]
+        else [n for n in present(getattr(origin, option, [])) if not _overruled(n, option, sets)]
         for option in COLUMN_LISTS
     }
     earlier: dict[str, Role] = {}
@@ -129,7 +132,9 @@ def assign_roles(
                 f"{quoted(inherited)}, the {option} before, is missing; a lone comma clears it"
             )
             raise InvalidInputError.at([option], message)
-        found = _several(names, (inherited or "") if reference is None else reference, option)
+        found = _several(
+            names, matcher, (inherited or "") if reference is None else reference, option
+        )
         if len(found) > 1 or target in found:
             raise InvalidInputError.at([option], f"{option} must be one column, and not the target")
         keys[option] = next(iter(found), None)
@@ -152,15 +157,15 @@ def assign_roles(
     )
 
 
-def _check_conflicts(given: dict[str, list[str]]) -> None:
+def _check_conflicts(given: dict[str, set[str]]) -> None:
     for option, other in CONFLICTS:
-        if both := set(given.get(option, [])).intersection(given.get(other, [])):
+        if both := given.get(option, set()) & given.get(other, set()):
             where = "the target" if other == "target" else f"in {other}"
             message = f"{quoted(min(both))} is both in {option} and {where}"
             raise InvalidInputError.at([option], message)
 
 
-def _overruled(name: str, option: str, given: dict[str, list[str]]) -> bool:
+def _overruled(name: str, option: str, given: dict[str, set[str]]) -> bool:
     """Whether an inherited option yields, for this column, to one that was given."""
     return any(
         name in names
@@ -178,7 +183,7 @@ def _find_target(table: Table, names: list[str], reference: str | int) -> int:
     except InvalidInputError as error:
         if table.named:
             raise
-        raise error.adding("if the first row holds the names, upload with header=true") from None
+        raise error.adding(setting("header", True, "if the first row holds the names")) from None
 
 
 def obvious_target(table: Table) -> str | None:
@@ -201,16 +206,21 @@ def target_candidates(summaries: list[ColumnSummary]) -> list[str]:
 
 def _refuse_to_guess(summaries: list[ColumnSummary]) -> str:
     candidates = target_candidates(summaries) or [column.name for column in summaries]
-    message = f"say which column to predict, with target=; candidates: {listed(candidates)}"
-    raise InvalidInputError.at(["target"], message)
+    cause = f"say which column to predict; candidates: {listed(candidates)}"
+    raise InvalidInputError.at(["target"], cause, setting("target"))
 
 
-def _several(names: list[str], reference: str | int, option: str) -> list[str]:
+def _several(names: list[str], matcher: Matcher, reference: str | int, option: str) -> list[str]:
     """One field may list columns with commas, unless the comma is part of a name."""
-    parts = [reference] if reference in names else str(reference).split(",")
-    found: list[str] = []
-    for part in filter(lambda part: str(part).strip(), parts):
-        is_list = f"{part}[0]" in names
-        items = [name for name in names if parent_of(name) == part] if is_list else []
-        found += items or [names[find_column(names, part, option)]]
+    if reference and isinstance(reference, str) and (index := matcher.find(reference)) is not None:
+        return [names[index]]
+    found = []
+    for part in filter(None, map(str.strip, str(reference).split(","))):
+        if (index := matcher.find(part)) is not None:
+            found.append(names[index])
+        elif part.isdecimal() and len(part) < 10 and 1 <= int(part) <= len(names):
+            found.append(names[int(part) - 1])
+        else:  # A list or a struct is read as several columns, which its name stands for.
+            items = [name for name in names if parent_of(name) == part]
+            found += items or [names[find_column(names, part, option)]]
     return found

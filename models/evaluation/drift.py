@@ -15,6 +15,7 @@ from separatrix.models.rows.batch import Batch
 NAMED_CATEGORIES = 20
 FALSE_ALARM_RATE = 0.01
 NOTABLE_PSI = 0.1
+FEWEST_OTHER_ROWS = 30
 
 
 class Bins:
@@ -99,8 +100,20 @@ class Shift:
 
 
 def compare(training: Indices, recent: Indices) -> Shift:
-    """The population stability index, and a two-sample chi-squared test of the same counts."""
+    """The shift of all the rows or, if that is plainer, of those outside one dominant bin.
+
+    A column that is mostly zero hardly moves as a whole, whatever becomes of its other values.
+    """
     counts = np.array([training, recent], dtype=np.float64)
+    whole, others = _shift(counts), np.delete(counts, training.argmax(), axis=1)
+    if 2 * training.max() <= training.sum() or others.sum(axis=1).min() < FEWEST_OTHER_ROWS:
+        return whole
+    rest = _shift(others)
+    return rest if rest.psi > whole.psi and rest.p_value <= whole.p_value else whole
+
+
+def _shift(counts: Floats) -> Shift:
+    """The population stability index, and a two-sample chi-squared test of the same counts."""
     counts = counts[:, counts.any(axis=0)]
     degrees = counts.shape[1] - 1
     if degrees < 1 or not counts.any(axis=1).all():

@@ -52,7 +52,7 @@ class Parameters(LearnedValues):
 
 class FeatureDrift(BaseModel):
     name: str
-    drifted: bool
+    drifted: bool = Field(description="In the whole period, or in its latest batch alone.")
     psi: float = Field(description="Population stability index; 0 is no difference.")
     p_value: float
     bins: list[str]

@@ -6,6 +6,7 @@ import shlex
 
 import numpy as np
 from playwright.sync_api import expect
+from sklearn.datasets import load_iris
 
 from tests.browser.steps import (
     DESKTOP,
@@ -107,3 +108,15 @@ def test_a_file_comes_back_whole_and_its_rows_are_counted(page, visit):
     choose(page, "Drop rows to predict", table(good), "good.csv")
     expect(outcome.locator(".good")).to_contain_text("1 of 1 row scored, 0 failed")
     assert refusals(page) == [422, 422]
+
+
+def test_a_bad_batch_behind_many_good_rows_is_not_shown_as_steady(server, page, visit):
+    server.train(name="bad-batch", algorithm="softmax")
+    good = np.random.default_rng(0).choice(load_iris().data, 9000)
+    for rows in good, good[:150] * [10, 1, 1, 1]:
+        ok(server.post("/predict", json={"model": "bad-batch", "instances": rows.tolist()}))
+    visit("models/bad-batch/drift")
+    expect(page.get_by_text("DriftIn the latest batch, of 150 rows")).to_be_visible()
+    expect(card(page, "sepal_length")).to_contain_text("Drifted")
+    expect(card(page, "sepal_length")).to_contain_text("The latest batch alone")
+    expect(card(page, "sepal_width")).to_contain_text("Steady")

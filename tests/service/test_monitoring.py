@@ -13,7 +13,7 @@ from sklearn.datasets import load_iris
 
 from separatrix.app.monitoring.metrics import BUCKETS, Metrics
 from tests.harness import SETOSA, VIRGINICA, eventually, ok
-from tests.samples import customers, to_csv
+from tests.samples import columns, customers, to_csv
 
 IRIS = load_iris().data
 NEW_CONNECTION = {"Connection": "close"}
@@ -159,3 +159,17 @@ def test_drift_counts_categories_and_gaps(server):
     counts = {f["name"]: dict(zip(f["bins"], f["recent"], strict=True)) for f in report["features"]}
     assert counts["plan"]["(other)"] == counts["age"]["(missing)"] == 200
     assert counts["region"]["EU"] == sum(row["region"] == "EU" for row in rows)
+
+
+def test_a_column_that_is_mostly_zero_drifts_when_its_other_values_do(server):
+    rng = np.random.default_rng(0)
+
+    def rows(unit=1):
+        refund = unit * rng.lognormal(4, 1, 3000).round(2) * (rng.random(3000) < 0.02)
+        return np.column_stack((refund, rng.normal(size=3000).round(2)))
+
+    refund, x = rows().T
+    table = columns(refund=refund, x=x, y=x + rng.normal(size=3000) > 0)
+    server.train_on(table, name="mostly-zero", algorithm="softmax")
+    assert drift_after(server, "mostly-zero", rows().tolist())["status"] == "ok"
+    assert drift_after(server, "mostly-zero", rows(100).tolist())["drifted"] == ["refund"]

@@ -217,9 +217,16 @@ def test_a_small_batch_in_the_wrong_unit_shows_behind_many_good_rows(server, mod
     for rows in rng.normal(size=(3000, 2)), rng.normal(size=(300, 2)) * [100, 1]:
         ok(server.post("/predict", json={"model": model, "instances": rows.tolist()}))
     report = ok(server.get(f"/models/{model}/drift?minutes={90 * 24 * 60}"))
-    assert (report["rows"], report["status"]) == (3300, "ok")
+    assert (report["rows"], report["status"]) == (3300, "drift")
     assert (report["latest_batch"]["rows"], report["latest_batch"]["drifted"]) == (300, ["x"])
-    assert "latest batch alone" in report["message"]
+    assert [each["drifted"] for each in report["features"]] == [True, False]
+    assert report["message"].startswith("in the latest batch, of 300 rows")
+    ok(
+        server.post(
+            "/predict", json={"model": model, "instances": rng.normal(size=(3000, 2)).tolist()}
+        )
+    )
+    assert ok(server.get(f"/models/{model}/drift"))["status"] == "ok"
 
 
 def test_a_broken_file_cannot_hide_behind_the_rows_that_it_is_added_to(server, model):

@@ -5,6 +5,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 from tests.harness import codes, ok, refusal
+from tests.models.test_flattery import subjects
 from tests.samples import columns, customers, to_csv, without
 
 CUSTOMERS = customers()
@@ -237,3 +238,10 @@ def test_roles_are_reported_inherited_and_used_in_prediction(server):
     second = server.train_on(unique, name="tills")
     assert (second["live"], second["origin"]["id_columns"]) == (True, ["till"])
     assert {"role_kept", "words_as_gaps"} <= set(codes(second))
+
+
+def test_min_score_sees_the_score_on_new_entities(server):
+    table, fields = subjects("P{}".format), {"algorithm": "softmax", "min_score": 0.8}
+    version = server.train_on(table, name="wearers", **fields)
+    assert (version["live"], version["held_out_by"]) == (False, {"group": "wearer"})
+    assert server.train_on(table, name="known-wearers", keep="wearer", **fields)["live"]

@@ -31,13 +31,16 @@ export async function driftTab({ version: { name, version }, query, signal }) {
     return [controls, empty("No requests in this period", advice, h("a.button.primary", { href }, "Predict for a file"))];
   }
   const [verdict, tone] = VERDICTS[report.status];
-  const features = report.features.toSorted((a, b) => b.drifted - a.drifted || b.psi - a.psi);
+  // Where only the latest batch has moved, the whole period's bars would not show it.
+  const shown = (whole, batch) => (whole.drifted && batch?.drifted && batch.psi > whole.psi ? { ...batch, isBatch: true } : whole);
+  const batch = report.latest_batch;
+  const features = report.features.map((each, index) => shown(each, batch?.features[index])).toSorted((a, b) => b.drifted - a.drifted || b.psi - a.psi);
   const judged = report.status !== "insufficient_data";
   return [
     h(`p.notice.${tone}`, h("strong", verdict), `${capital(report.message)}.`),
     controls,
     h("div.tiles",
-      tile({ ...report.predictions, name: "Predicted class" }, judged),
+      tile({ ...shown(report.predictions, batch?.predictions), name: "Predicted class" }, judged),
       features.slice(0, MOST_FEATURES).map((feature) => tile(feature, judged))),
     features.length > MOST_FEATURES &&
       h("p.muted", `These are the ${MOST_FEATURES} that moved most, of ${plural(features.length, "feature")}.`),
@@ -49,7 +52,7 @@ function shares(counts) {
   return counts.map((value) => value / total);
 }
 
-function tile({ name, drifted, psi, bins, training, recent }, judged) {
+function tile({ name, drifted, psi, bins, training, recent, isBatch }, judged) {
   const [before, after] = [shares(training), shares(recent)];
   const rows = bins.map((bin, index) => [bin, before[index], after[index]]).filter(([, a, b]) => a || b);
   const tallest = Math.max(...before, ...after);
@@ -59,6 +62,7 @@ function tile({ name, drifted, psi, bins, training, recent }, judged) {
   const ends = names.length > MOST_BIN_NAMES ? [names[0], last] : names;
   return h("section.card", { "aria-label": name },
     h("div.row.apart", h("h2", name), judged && (drifted ? badge("Drifted", "bad") : badge("Steady", "good"))),
+    isBatch && h("small.muted", "The latest batch alone"),
     h("div", { "aria-hidden": "true" },
       h("div.histogram", rows.map(([bin, a, b]) =>
         h("div", { title: `${bin}: ${wholePercent(a)} in training, ${wholePercent(b)} now` }, column(a, TRAINING), column(b, RECENT)))),
