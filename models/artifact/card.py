@@ -82,8 +82,9 @@ class Card(Record):
         """What the next training of this model inherits."""
         roles: dict[str, Role] = {f.name: f.role for f in self.features if f.role != "sparse"}
         for column in self.ignored:
-            if column.role and (column.role in LEFT_OUT or column.role == "text"):
-                roles[column.name] = column.role
+            # Dates are left out only until an option says how to read them.
+            if column.role not in (None, "date"):
+                roles[column.name] = column.role if column.role in LEFT_OUT else "unused"
         formats = {f.name: f.date_format for f in self.features if f.date_format}
         orders = {name: each.order for name, each in formats.items() if each.order}
         return Previous(self.origin, roles, orders, self.classes) if self.origin else None

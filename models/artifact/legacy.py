@@ -18,6 +18,8 @@ Json = dict[str, Any]
 
 # Format 1 says why a column was left out only in these words.
 _ROLE_BY_REASON = {
+    "a date": "unused",
+    "free text": "unused",
     "an identifier": "identifier",
     "a row number or identifier": "row_number",
     "a mix of numbers and words": "mixed",

@@ -8,7 +8,7 @@ import numpy as np
 from separatrix.models.arrays import Indices
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.features.matching import whole_number
+from separatrix.models.features.matching import same_word, whole_number
 from separatrix.models.messages import Notice, setting
 from separatrix.models.records import Label
 from separatrix.models.tables.limits import Limits
@@ -73,9 +73,7 @@ def _spellings(rows: dict[str, int], earlier: set[Label]) -> list[list[str]]:
     """
     groups: dict[str, list[str]] = {}
     for label in sorted(rows, key=lambda label: (label not in earlier, -rows[label], label)):
-        word = label.casefold().removesuffix(".")
-        # Case is all that tells the grades A and a apart, or the genotypes AA and Aa.
-        groups.setdefault(word if len(set(word)) > 1 else label, []).append(label)
+        groups.setdefault(same_word(label), []).append(label)
     return [group for group in groups.values() if len(group) > 1]
 
 

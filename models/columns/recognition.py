@@ -1,5 +1,6 @@
 """The rules that tell a column's role from its name, its values and its place in the table."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -19,6 +20,7 @@ from separatrix.models.features.choices import ChoicesFeature
 from separatrix.models.features.feature import Hints
 from separatrix.models.features.text import WORD, count_words
 from separatrix.models.tables.dates import DIGIT
+from separatrix.models.tables.durations import parse_duration
 from separatrix.models.tables.numerals import split_unit
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.tables.times import parse_time, possible_orders
@@ -38,6 +40,7 @@ Role = Literal[
     "constant",
     "empty",
     "leak",
+    "unused",
 ]
 Rival = Literal["category", "text", "date", "number"]
 LEFT_OUT: dict[Role, str] = {
@@ -48,6 +51,7 @@ LEFT_OUT: dict[Role, str] = {
     "constant": "constant",
     "empty": "empty",
     "leak": "a giveaway of the label",
+    "unused": "unused",
 }
 """The roles that a model does not learn from, each with the reason that a version gives."""
 KEYS: tuple[Role, ...] = ("identifier", "row_number")
@@ -162,7 +166,8 @@ def _role_of_dates(values: list[str], present: int) -> Verdict:
             return Verdict("code", "a few times of day that repeat")
         if all(map(_THREE_PAIRS.fullmatch, values)) and _are_far_apart(values):
             return Verdict("code", "codes that repeat, and only resemble dates", "date")
-    return Verdict("date", "dates or times")
+    may_be_durations = not any(math.isnan(parse_duration(value)) for value in values)
+    return Verdict("date", "dates or times", "number" if may_be_durations else None)
 
 
 def _are_far_apart(dates: list[str]) -> bool:

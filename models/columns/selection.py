@@ -37,6 +37,7 @@ class Use:
     role: Role | None = None
     """Why it is left out, unless an option says so."""
     by_rule: bool = False
+    """Whether neither an option nor the live version has settled it."""
     warning: Notice | None = None
     rival: FeatureType | None = None
     """The type that it gets instead if held-out rows prefer that."""
@@ -117,7 +118,8 @@ def _by_rule(summary: ColumnSummary, kept: bool) -> Use:
     is_number = summary.type == "number" or role in ("number", "mixed")
     kind: FeatureType = "number" if is_number else "category"
     if role in _TYPES:
-        return Use(summary, _TYPES[role], "listed in keep" if kept else None, None, not kept)
+        reason = "listed in keep" if kept else None
+        return Use(summary, _TYPES[role], reason, by_rule=not kept, rival=summary.may_be)
     if summary.left_out and summary.may_be == "text":
         reason = "listed in keep" if kept else "a short text that helps to predict"
         return Use(summary, "text", reason, None, not kept)
@@ -143,14 +145,14 @@ def _as_before(column: Column, use: Use, earlier: Role, kept: bool) -> Use:
     kind: FeatureType | None = None
     if earlier not in LEFT_OUT:
         kind = _TYPES.get(earlier) or ("number" if earlier == "number" else "category")
-    if earlier == "leak" and not kept:
+    # What held-out rows decided is not news each time that the rules would try it again.
+    was_tried = earlier == "leak" or (use.type == "text" and earlier in ("unused", summary.role))
+    if kind is None and was_tried and not kept:
         return Use(summary, None, f"{LEFT_OUT[earlier]} in an earlier version", earlier)
     if kind and kind == use.rival:
         return Use(summary, kind, "as in the version before")
-    use = replace(use, rival=None)
-    # Callers need not send a text or a date, so one may come or go.
-    if kind == use.type or (kind is None and (kept or use.type in ("text", "date"))):
-        return use
+    if kind == use.type or (kind is None and kept):
+        return replace(use, rival=None, by_rule=False)
     if kind in ("date", "sparse"):
         return use
     if kind == "text":
@@ -169,5 +171,10 @@ def _as_before(column: Column, use: Use, earlier: Role, kept: bool) -> Use:
     return Use(summary, None, f"{LEFT_OUT[earlier]} in an earlier version", earlier, False, warning)
 
 
+def as_quantity(column: Column) -> Column:
+    """The column as a number feature reads it, for which `00:04:12` is a duration."""
+    return column.as_duration() if column.kind == "date" else column
+
+
 def _has_numbers(column: Column) -> bool:
-    return not np.isnan(column.numbers()[0]).all()
+    return not np.isnan(as_quantity(column).numbers()[0]).all()

@@ -15,6 +15,7 @@ from separatrix.models.columns.roles import Roles
 from separatrix.models.columns.selection import (
     DAY_FIRST_OR_NOT,
     Use,
+    as_quantity,
     choose_use,
     id_columns,
     settle_orders,
@@ -167,8 +168,12 @@ class _Encoding:
         self._y = self.labels.y[self.rows]
 
     def read(self, use: Use) -> Reading:
-        column, gaps = self.columns[use.name], self.table.reading.missing_values or []
-        feature, warnings = _describe(use, column, self.roles, self.orders.get(use.name), gaps), []
+        assert use.type
+        name, roles, warnings = use.name, self.roles, []
+        column = as_quantity(self.columns[name]) if use.type == "number" else self.columns[name]
+        gaps, order = self.table.reading.missing_values or [], self.orders.get(name)
+        hints = Hints(gaps, order, trend=name in roles.keep, plain=name in roles.categorical)
+        feature = describe(use.type, column, hints)
         values, invalid = feature.encode_column(column)
         if len(invalid):
             warnings.append(_invalid_cells(self.table, column, feature, invalid))
@@ -269,20 +274,13 @@ def _if_readable(use: Use, column: Column, orders: dict[str, Order | None], role
     )
 
 
-def _describe(
-    use: Use, column: Column, roles: Roles, order: Order | None, gaps: list[str]
-) -> Feature:
-    assert use.type
-    hints = Hints(gaps, order, trend=use.name in roles.keep, plain=use.name in roles.categorical)
-    return describe(use.type, column, hints)
-
-
 def _invalid_cells(table: Table, column: Column, feature: Feature, rows: Indices) -> Notice:
     """Cells that are no number or date become gaps. A text past the limit is refused."""
     if feature.has_bag:
         raise TooLargeError(
             f"{table.locate(int(rows[0]))}, column {quoted(feature.name)}: a text is longer than "
-            f"the limit of {MAX_TEXT_LENGTH:,} characters; shorten it, or name the column in ignore"
+            f"the limit of {MAX_TEXT_LENGTH:,} characters; shorten it",
+            remedies=[setting("ignore", [feature.name])],
         )
     spellings = listed([quoted(word) for word in _commonest(column, rows)], 5)
     message = (

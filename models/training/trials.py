@@ -129,10 +129,13 @@ def _best_date(date: Reading, trials: "Trials", splitter: Splitter, tries_cycles
     if tries_cycles:
         plain = _with_dates(best, cycles=False)
         best = best if trials.prefer(best, plain, CYCLE_STANDARD_ERRORS) else plain
-    if splitter.times is None and has_days(moments):
-        splitter = Splitter(times=moments)
+    later = Splitter(times=moments if splitter.times is None else splitter.times)
     aged = _with_dates(best, trend=True)
-    if aged.features != best.features and trials.prefer(aged, best, splitter=splitter):
+    if (
+        has_days(moments)
+        and aged.features != best.features
+        and trials.prefer(aged, best, splitter=later)
+    ):
         best = aged
     return date if best is date.samples else replace(date, samples=best)
 

@@ -97,8 +97,13 @@ def test_the_length_of_a_call_is_not_taken_for_a_time_of_day():
     seconds = rng.integers(1200, size=400)
     file = table(noisy(rng, seconds > 500), call=[f"00:{n // 60:02}:{n % 60:02}" for n in seconds])
     model = train_model(file, algorithm="softmax")
-    assert model.card.metrics.accuracy > 0.88
-    rows = [{"x": 0, "call": call} for call in ("00:01:00", "00:15:00", "13:00:00")]
+    assert (model.card.features[1].kind, model.card.metrics.accuracy > 0.88) == ("duration", True)
+    assert roles(prepared(file, model.card.as_previous())) == {"call": "duration"}
+    at_night = table(
+        noisy(rng, abs(seconds - 600) > 350), at=[f"{n // 50:02}:{n % 50:02}:00" for n in seconds]
+    )
+    assert roles(prepared(at_night)) == {"at": "date"}
+    rows = [{"x": 0, "call": call} for call in ("00:01:00", "00:15:00", "1 days 01:00:00")]
     assert model.predict(rows).labels == ["False", "True", "True"]
 
 
@@ -131,6 +136,16 @@ def test_a_retraining_keeps_the_reading_that_callers_know():
     for first, second, role in (telling, idle, "category"), (idle, telling, "number"):
         data = prepared(second, train_model(first, algorithm="softmax").card.as_previous())
         assert (roles(data), said(data, "role_kept")) == ({"unit": role}, "")
+
+
+def test_a_retraining_neither_adds_nor_drops_a_short_text():
+    rng = np.random.default_rng(0)
+    y = rng.random(200) < 0.5
+    idle = words(rng, 200)
+    telling, idle = table(y, who=np.char.add(idle, np.where(y, "SSON", "OVA"))), table(y, who=idle)
+    for first, second, expected in (telling, idle, {"who": "text"}), (idle, telling, {}):
+        data = prepared(second, train_model(first, algorithm="softmax").card.as_previous())
+        assert (roles(data), said(data, "role_kept")) == (expected, "")
 
 
 def test_settled_data_is_saved_whole():
