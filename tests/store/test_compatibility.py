@@ -68,7 +68,7 @@ def test_a_version_of_format_1_is_retrained_with_what_it_recorded(with_jobs, tmp
             before = ok(server.get(f"/models/{name}/versions/{live}"))
             after = server.version_from(server.post(f"/models/{name}/retrain"))
             same = ("algorithm", "params", "threshold", "scaling", "seed", "metric", "live")
-            assert [after[key] for key in same] == [before[key] for key in same]
+            assert [after[key] for key in same] == [before[key] for key in same], after["release"]
             assert "too few rows (0) are new" in after["comparison"]["method"]
         moved = ok(server.post("/models/churn/versions/1/threshold", json={"min_recall": 0.9}))
         assert moved["metrics"]["per_class"][moved["positive"]]["recall"] > 0.85
