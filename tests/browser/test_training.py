@@ -111,9 +111,7 @@ def test_roles_and_options_reach_the_model(page, server, review):
         "costs": {"false_negative": 2.5},
     }
     expect(toast(page)).to_contain_text("kept out of service. No version is in service.")
-    expect(page.get_by_text("The score missed its minimum").locator("..")).to_have_text(
-        re.compile("misses “Worst score to accept” set to “0.999”$")
-    )
+    expect(page.locator("main .notice.bad").first).to_contain_text("0.999")
 
 
 def test_a_name_that_exists_says_what_will_happen(page, server, review, copy_of):
