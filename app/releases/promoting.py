@@ -1,5 +1,6 @@
 """Changing which versions exist and which are in service."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from separatrix.app.store.registry import (
     change_model,
     is_version,
     require_model,
+    require_not_deleted,
     require_version,
 )
 from separatrix.app.store.schema import evaluations, models, versions
@@ -50,8 +52,10 @@ class Releases:
             live = self._registry.live(name)
             _check_expected(name, live[0].version if live else None, expected)
 
-    def add(self, new: NewVersion) -> int:
+    def add(self, new: NewVersion, began: float = math.inf) -> int:
+        """`began` is when the request did, so that a model deleted since then stays so."""
         with self._transaction() as connection:
+            require_not_deleted(connection, new.name, began)
             return add_version(connection, new)
 
     def release(
@@ -125,10 +129,10 @@ class Releases:
             change_model(connection, name, deleted_at=now(connection), **emptied)
 
 
-def add_file(store: Store, name: str, file: Path, new: Candidate) -> Version:
+def add_file(store: Store, name: str, file: Path, new: Candidate, began: float) -> Version:
     """Store a model file as a new version, which goes live if the gate lets it."""
     with store.blobs.adding([file]) as (blob,):
-        number = Releases(store.registry).add(NewVersion(name, blob, new))
+        number = Releases(store.registry).add(NewVersion(name, blob, new), began)
     return store.registry.version(name, number)
 
 

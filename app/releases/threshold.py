@@ -30,6 +30,7 @@ def add_with_threshold(
     settings: Settings,
 ) -> Version:
     """`recipe` is that of `model`."""
+    began = store.database.time()
     artifact = with_threshold(model, options, recipe)
     rival = StoredRival.of(store, model.name)
     findings = rival.examine(Predictor(artifact), settings) if rival else Findings()
@@ -44,7 +45,7 @@ def add_with_threshold(
     with store.scratch.subfolder() as folder:
         with (folder / "model.zip").open("wb") as file:
             write_artifact(artifact, file)
-        return add_file(store, model.name, folder / "model.zip", new)
+        return add_file(store, model.name, folder / "model.zip", new, began)
 
 
 def _inherited(source: Version) -> list[Notice]:

@@ -79,6 +79,10 @@ class Database:
             config.attributes["connection"] = connection
             command.upgrade(config, REVISION)
 
+    def time(self) -> float:
+        with self.reading() as connection:
+            return now(connection)
+
     def close(self) -> None:
         self._engine.dispose()
 

@@ -35,7 +35,7 @@ class Heartbeats:
 
     def beat(self) -> None:
         beat = uuid.uuid4().hex
-        with self._database.writing(essential=True) as connection:
+        with self._database.writing() as connection:
             moment = now(connection)
             forgotten = heartbeats.c.created_at < moment - 2 * LIFETIME.total_seconds()
             connection.execute(delete(heartbeats).where(forgotten))

@@ -126,7 +126,7 @@ def current_version(connection: Connection, name: str) -> Version | None:
 
 
 def require_not_deleted(connection: Connection, name: str, since: float) -> None:
-    if connection.scalar(select(models.c.deleted_at > since).where(models.c.name == name)):
+    if (connection.scalar(select(models.c.deleted_at).filter_by(name=name)) or 0) > since:
         raise ConflictError(f"{name} was deleted while this request was under way")
 
 

@@ -53,8 +53,8 @@ def with_parts(first: Table, parts: Sequence[PartFile], limits: Limits) -> Table
     added = [part.cells() for part in parts]
     ends = np.cumsum([first.n_rows, *(each.num_rows for each in added)])
     arrays = [
-        _one_type(first, column, [each.column(index) for each in added])
-        for index, column in enumerate(first.columns)
+        _one_type(first, column, [each.column(column.name) for each in added])
+        for column in first.columns
     ]
     fields = [
         pa.field(column.name, array.type, metadata=None if _is_typed(column, array) else UNTYPED)

@@ -25,6 +25,8 @@ from separatrix.models.tables.times import Order, possible_orders
 from separatrix.models.training.subset import require_distinct_keys
 from separatrix.models.wording import listed, quoted
 
+_ORDER_OF: dict[bool | None, Order] = {True: "dmy", False: "mdy"}
+
 
 @dataclass(frozen=True)
 class Appended:
@@ -52,24 +54,21 @@ def write_part(
     columns, warnings = typing.match(new)
     cells = typing.typed(new, columns)
     pyarrow.parquet.write_table(cells, file, compression="zstd")
-    earlier = [part.cells() for part in parts]
-    # The whole table counts too, since it may have been downloaded and sent back.
-    tables = [table for table in (first, old) if table.n_rows == new.n_rows]
-    earlier += [typing.typed(table, table.columns) for table in tables]
-    is_repeat = any(_has_same_rows(cells, each) for each in earlier)
     if not typing.key:
-        if is_repeat:
+        earlier = [part.cells() for part in parts]
+        # The whole table counts too, since it may have been downloaded and sent back.
+        tables = [table for table in (first, old) if table.n_rows == new.n_rows]
+        earlier += [typing.typed(table, table.columns) for table in tables]
+        if any(_has_same_rows(cells, each) for each in earlier):
             return _nothing_new(new)
         return Appended(PartFile(file), warnings + _repeated_identifiers(first, old, columns, card))
-    for table in (first, new):
-        key = (first.columns if table is first else columns)[typing.names.index(typing.key)]
-        assert key
-        require_distinct_keys(table, key)
-    part = PartFile(file, typing.key)
+    index, part = typing.names.index(typing.key), PartFile(file, typing.key)
+    for table, column in ((first, first.columns[index]), (new, columns[index])):
+        assert column
+        require_distinct_keys(table, column)
     after = with_parts(first, [*parts, part], limits)
-    if after.n_rows == old.n_rows and _has_same_rows(
-        *(typing.typed(table, table.columns) for table in (old, after))
-    ):
+    typed = (typing.typed(table, table.columns) for table in (old, after))
+    if after.n_rows == old.n_rows and _has_same_rows(*typed):
         return _nothing_new(new)
     if replaced := old.n_rows + new.n_rows - after.n_rows:
         cause = f"{replaced:,} earlier rows were replaced by later ones with their {typing.key}"
@@ -84,15 +83,16 @@ class _Typing:
         previous = card.as_previous()
         assert previous
         self._old, self._day_first = old, recipe.day_first
-        self._orders, origin = previous.date_orders, previous.origin
+        origin, self._orders = previous.origin, previous.date_orders
+        self._day_first_before = origin.day_first
         self.names = [column.name for column in old.columns]
-        named = {
+        self._named = {
             option: self.names[find_column(self.names, reference, option)]
             for option in ("group", "time", "key")
             if (reference := _given_or_inherited(recipe, origin, option))
         }
-        self.key = named.get("key")
-        self._needed = {origin.target, *named.values(), *(f.name for f in card.features)}
+        self.key = self._named.get("key")
+        self._needed = {origin.target, *self._named.values(), *(f.name for f in card.features)}
         # As numbers, the categories 1.1 and 1.10 would be one.
         self._as_text = {origin.target, *(f.name for f in card.features if f.kind == "category")}
 
@@ -106,11 +106,16 @@ class _Typing:
         except InvalidInputError as error:
             hint = "rows to append need the model's features and target, and any group, time or key"
             raise error.adding(hint) from None
+        columns = [None if index is None else new.columns[index] for index in found]
+        for option, name in self._named.items():
+            if (column := columns[self.names.index(name)]) and not column.n_distinct():
+                cause = f"{name} is the model's {option}, and is empty in every new row"
+                raise InvalidInputError.at(["file", name], cause)
         warnings, used = list(new.notices), set(found)
         if extra := [name for index, name in enumerate(given) if index not in used]:
             cause = f"the model's table has no {listed(extra, 5)}, so that was not appended"
             warnings.append(Notice.of("extra_columns", cause, columns=extra))
-        return [None if index is None else new.columns[index] for index in found], warnings
+        return columns, warnings
 
     def typed(self, table: Table, columns: Sequence[Column | None]) -> Any:
         import pyarrow as pa
@@ -150,14 +155,14 @@ class _Typing:
         """A column's own dates decide, then the option, the file's others, and the model's."""
         if not possible or len(possible) == 1:
             return possible[0] if possible else None
-        hints: list[Order | None] = [
+        before = possible_orders(old.text().values) or []
+        hints = [
+            _ORDER_OF.get(self._day_first),
             *(shown if len(shown) == 1 else ()),
             self._orders.get(old.name),
+            *(before if len(before) == 1 else ()),
+            _ORDER_OF.get(self._day_first_before),
         ]
-        if self._day_first is not None:
-            hints.insert(0, "dmy" if self._day_first else "mdy")
-        if len(before := possible_orders(old.text().values) or ()) == 1:
-            hints += before
         order = next((hint for hint in hints if hint in possible), None)
         if order is None and old.name in self._needed:
             cause = f"no date in {old.name} shows whether the day or the month comes first"

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
 
 from pydantic import BaseModel
 
@@ -329,9 +329,10 @@ class Client:
         file, path = file if isinstance(file, bytes) else Path(file), ("models", model, "versions")
         return self._call(schemas.Version, "POST", *path, data=file, options=options)
 
-    def delete_model(self, model: str) -> None:
-        """Delete every version of a model."""
-        self.transport.send("DELETE", "models", model)
+    def delete_model(self, model: str, *, expected_version: int | None = None) -> None:
+        """Delete every version of a model. With `expected_version`, only if that one is live."""
+        options = {"expected_version": expected_version}
+        self.transport.send("DELETE", "models", model, options=options)
 
     def delete_version(self, model: str, version: int) -> None:
         """Delete a version that is not in service."""
@@ -356,9 +357,16 @@ class Client:
         options = {"revision": revision, "for_model": for_model}
         return self._call(schemas.Dataset, "GET", "datasets", name, options=options)
 
-    def delete_dataset(self, name: str) -> None:
-        """Delete every revision of a data set."""
-        self.transport.send("DELETE", "datasets", name)
+    def download_dataset(
+        self, name: str, *, revision: int | None = None, format: Literal["csv", "parquet"] = "csv"
+    ) -> bytes:
+        """A stored table as a file, with the rows that were appended to it."""
+        options = {"revision": revision, "format": format}
+        return self.transport.send("GET", "datasets", name, "rows", options=options).content
+
+    def delete_dataset(self, name: str, *, revision: int | None = None) -> None:
+        """Delete one revision of a data set, or else all of them."""
+        self.transport.send("DELETE", "datasets", name, options={"revision": revision})
 
     def ready(self) -> bool:
         """Whether the service is up, with a model in service. It asks once, and does not wait."""

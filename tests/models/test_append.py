@@ -155,6 +155,8 @@ def test_new_rows_need_the_columns_that_the_splits_do(tmp_path, option):
     )
     with pytest.raises(InvalidInputError, match="week is missing"):
         grown.append(orders(90, 30))
+    with pytest.raises(InvalidInputError, match="empty in every new row"):
+        grown.append(orders(90, 30, week=[""] * 30))
 
 
 def test_a_window_trains_on_the_latest_span_alone():

@@ -4,8 +4,10 @@ import csv
 import io
 import os
 import random
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -62,6 +64,9 @@ def test_appends_at_once_all_count_and_each_file_is_stored_once(server, model):
     live = live_version(server, model)
     assert (batches_of(server, live), live["origin"]["recipe"]["key"]) == ({0, 1, 2}, "invoice_id")
 
+    with closing(sqlite3.connect(server.data_dir / "separatrix.db")) as database:
+        query = "SELECT count(DISTINCT blob_key) FROM parts WHERE name = ?"
+        assert database.execute(query, [model]).fetchone() == (3,)
     assert server.delete(f"/datasets/{model}?revision=1").status_code == 204
     assert batches_of(server, live) == {0, 1, 2}
     whole = server.get(f"/datasets/{model}/rows?format=parquet")

@@ -287,3 +287,19 @@ def test_a_saved_model_scores_and_explains_with_no_service(run, tmp_path):
     assert "there is no file 'typo.zip', and " in run(
         "predict", "rows.csv", "-m", "typo.zip", status=1
     )
+
+
+def test_what_is_stored_is_listed_downloaded_and_deleted(run, server, tmp_path):
+    for promote in (True, False):
+        server.train_on(to_csv(customers(60)), "0-tidied.csv", algorithm="softmax", promote=promote)
+    assert "0-tidied" in run("datasets")
+    assert len(from_csv(run("download", "0-tidied", "--revision", 1))) == 60
+    run("download", "0-tidied", "-o", "rows.parquet")
+    assert (tmp_path / "rows.parquet").read_bytes().startswith(b"PAR1")
+    run("delete-dataset", "0-tidied", "--revision", 2)
+    assert ok(server.get("/datasets/0-tidied"))["revision"] == 1
+    assert "either --version or --all" in run("delete", "0-tidied", status=1)
+    run("delete", "0-tidied", "--version", 2)
+    assert "version 1 of" in run("delete", "0-tidied", "--all", "--expected-version", 2, status=1)
+    run("delete", "0-tidied", "--all", "--expected-version", 1)
+    assert server.get("/models/0-tidied").status_code == 404

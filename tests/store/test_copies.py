@@ -12,6 +12,7 @@ from separatrix.app.settings import Settings
 from separatrix.app.store.copying import copy_store
 from separatrix.app.store.store import Store
 from separatrix.schemas.records import TableSummary
+from tests.harness import eventually
 from tests.store.test_store import add_blob
 
 SUMMARY = TableSummary(
@@ -79,7 +80,7 @@ def test_a_clone_removes_only_its_own_files(how, open_store, postgres, s3, tmp_p
 
     for name in ("old", "own"):
         staging.datasets.delete(name)
-    sweep(staging)
+    sweep(staging)  # Production has not swept since it was cloned, so it goes unnoticed.
     assert all(is_stored(production, blob, place) for blob in (inherited, uploading, newer))
     assert not is_stored(staging, own, elsewhere)
     assert ("this database is a copy" in caplog.text) == (how != "copy")
@@ -88,7 +89,36 @@ def test_a_clone_removes_only_its_own_files(how, open_store, postgres, s3, tmp_p
     production.datasets.delete("old")
     sweep(production)
     assert is_stored(staging, theirs, elsewhere)
-    assert not any(is_stored(production, blob, place) for blob in (inherited, uploading))
+    # In a bucket, it has noticed the clone, which may still need them.
+    kept = [is_stored(production, blob, place) for blob in (inherited, uploading)]
+    assert kept == ["storage_url" in place] * 2
+
+
+def test_copies_from_a_disk_snapshot_notice_each_other(
+    open_store, s3, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr("separatrix.app.store.store.name_of_copy", lambda *_: "alike")
+    places = [
+        {"data_dir": tmp_path / name, "storage_url": url}
+        for url in [s3.new_prefix()]
+        for name in "ab"
+    ]
+    original = open_store(**places[0])
+    tables = [add_table(original, name) for name in "ab"]
+    original.database.close()
+    shutil.copytree(*(place["data_dir"] for place in places))
+    stores = [original, open_store(**places[1])]
+    for store, name in zip(stores, "ab", strict=True):
+        store.datasets.delete(name)
+    stores[1].blobs.sweep_bucket(grace=timedelta(seconds=30))  # It is too new to know.
+    for store in stores * 2:
+        sweep(store)
+    assert all(is_stored(original, blob, places[0]) for blob in tables)
+    assert caplog.text.count("another copy of this database") == 2
+
+    monkeypatch.setattr("separatrix.app.store.heartbeats.LIFETIME", timedelta(0))
+    eventually(lambda: sweep(original) or not is_stored(original, tables[0], places[0]))
+    assert is_stored(original, tables[1], places[0])
 
 
 def test_a_restored_database_takes_over_its_files_when_told_to(open_store, postgres, s3, tmp_path):

@@ -177,6 +177,6 @@ def test_the_released_database_migrates_with_its_versions(open_store, card, monk
 
     Releases(store.registry).delete_model("m")
     store.sweep_local()
-    store.blobs.sweep_bucket()
+    store.blobs.sweep_bucket(grace=timedelta(0))
     with pytest.raises(DamagedError, match="missing"):
         store.blobs.fetch(blob, "it")

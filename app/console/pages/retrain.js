@@ -1,6 +1,6 @@
 // Retraining one version. The service repeats its recipe, so only what the user changed is sent.
 
-import { formOf, get, getAll, modelPath, post } from "../api.js";
+import { formOf, get, getAll, modelPath, post, versionPath } from "../api.js";
 import { h } from "../dom.js";
 import { plural } from "../format.js";
 import { changed, checkbox, field, optionsIn, select, setOptions, ticked } from "../forms/controls.js";
@@ -17,11 +17,15 @@ const droppedFiles = new Map();
 
 export async function retrainTab({ model, version, query, signal }) {
   const { origin } = version;
-  const [own, datasets] = await Promise.all([ownTable(origin, signal), getAll("datasets", signal)]);
+  // The service never starts from rows that were kept back, but from those of the live version.
+  const { reason } = version.release;
+  const isKeptBack = model.live_version && !version.release.live && reason !== "not_promoted" && version.warnings.some(({ code }) => code === reason);
+  const rowsOf = isKeptBack ? await get(versionPath({ name: model.name, version: model.live_version }), { signal }) : version;
+  const [own, datasets] = await Promise.all([ownTable(rowsOf.origin, signal), getAll("datasets", signal)]);
   const given = { ...origin, ...origin.recipe };
   const parts = trainingParts({ columns: own?.columns ?? origin.columns.map((name) => ({ name })), given, version, datasets });
   const draft = ["retrain", version.name, version.version, query.dataset, query.revision].join("/");
-  const source = sourceCard({ version, own, datasets, query, draft });
+  const source = sourceCard({ version, rowsOf, own, datasets, query, draft });
   const [recipe, outlook] = [parts.values(), h("p.notice.plain", { role: "status" })];
 
   function onEdit() {
@@ -33,7 +37,8 @@ export async function retrainTab({ model, version, query, signal }) {
   function submit() {
     const edits = { ...changed(recipe, parts.values()), ...source.readingEdits() };
     const clear = Object.keys(edits).filter((name) => !edits[name]).join(",");
-    const fields = { ...edits, clear, version: version.version, promote: parts.promote(), wait: 0, ...source.fields() };
+    // Unnamed, it is whichever version is live by then, so an old tab drops no rows added since.
+    const fields = { ...edits, clear, version: version.live ? null : version.version, promote: parts.promote(), wait: 0, ...source.fields() };
     return post(`${modelPath(version.name)}/retrain`, formOf(fields));
   }
 
@@ -53,10 +58,11 @@ async function ownTable({ dataset, revision, sha256 }, signal) {
   return stored?.sha256 === sha256 ? stored : null;
 }
 
-function sourceCard({ version, own, datasets, query, draft }) {
+function sourceCard({ version, rowsOf, own, datasets, query, draft }) {
   const revisionOf = (name) => (name === query.dataset && query.revision) || datasets.find((each) => each.name === name).revision;
+  const whose = rowsOf === version ? "Its own" : `Live version ${rowsOf.version}'s`;
   const choices = [
-    own ? [OWN, `Its own: ${own.name}, revision ${own.revision}, ${plural(own.rows, "row")}`] : ["", "Its own is not stored here…"],
+    own ? [OWN, `${whose}: ${own.name}, revision ${own.revision}, ${plural(own.rows, "row")}`] : ["", `${whose} is not stored here…`],
     [DROPPED, ""],
     ...datasets.map(({ name }) => [name, `${name}, revision ${revisionOf(name)}`]),
   ];
