@@ -122,7 +122,7 @@ def test_v1_metadata_gives_each_signature(server, mixed):
     metadata = ok(server.get("/v1/models/mixed/versions/1/metadata"))["metadata"]
     found = metadata["signature_def"]["signature_def"]
     dtypes = {name: each["dtype"] for name, each in found["serving_default"]["inputs"].items()}
-    texts = dict.fromkeys(["plan", "region", "joined"], "DT_STRING")
+    texts = dict.fromkeys(["plan", "region"], "DT_STRING")
     assert dtypes == {"spend": "DT_DOUBLE", **texts}
     (output,) = found["predict_proba"]["outputs"].values()
     assert [dim["size"] for dim in output["tensor_shape"]["dim"]] == ["-1", "2"]

@@ -59,7 +59,6 @@ def test_triton_reads_a_config_that_fits_its_own_message(triton, client, mixed, 
         "plan": (proto["TYPE_STRING"], False),
         "spend": (proto["TYPE_FP64"], False),
         "region": (proto["TYPE_STRING"], False),
-        "joined": (proto["TYPE_STRING"], False),
     }
     config = ParseDict(client.get_model_config(numbered, "1"), proto["ModelConfig"]())
     assert [(tensor.name, tensor.data_type, tensor.dims) for tensor in config.output] == [

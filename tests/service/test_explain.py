@@ -21,7 +21,7 @@ def churn(server):
 
 def test_a_csv_gets_a_column_for_each_reason_and_a_bad_row_gets_none(server, churn):
     table, options = (
-        b"spend,age,=plan,region\n55,,monthly,EU\nlots,30,yearly,EU\n",
+        b"spend,age,=plan,region,joined,comment\n55,,monthly,EU,,\nlots,30,yearly,EU,,\n",
         {"model": churn},
     )
     options |= {"explain": 2, "on_error": "report"}

@@ -52,25 +52,22 @@ def test_drift_follows_length_and_unknown_words_and_stores_no_text(server):
 
 def test_a_date_is_a_feature_like_any_other(server):
     table, options = to_csv(customers()), {"target": "churn", "algorithm": "softmax"}
-    server.train_on(table, "dated.csv", ignore="joined", **options)
-    version = server.train_on(table, "dated.csv", dates="joined", **options)
-    assert (version["live"], version["features"][-1]["kind"]) == (False, "date")
+    version = server.train_on(table, "dated.csv", dates="joined", ignore="comment", **options)
+    assert version["features"][-1]["kind"] == "date"
     row = {"spend": 80, "age": 30, "plan": "monthly", "region": "EU"}
 
     def ask(row, **more):
-        return server.post(
-            "/predict", json={"model": "dated", "version": 2, "features": row} | more
-        )
+        return server.post("/predict", json={"model": "dated", "features": row} | more)
 
     assert "joined is missing" in refusal(ask(row))
     assert "joined must be a date" in refusal(ask(row | {"joined": "TBD"}, missing="fill"))
     reply = ok(ask(row, missing="fill"))
     assert (reply["predictions"], codes(reply)) == (["yes"], ["missing_filled"])
-    path, csv = "/predict?model=dated&version=2", to_csv([row])
+    path, csv = "/predict?model=dated", to_csv([row])
     assert "joined is missing" in refusal(server.upload(path, csv))
     assert ok(server.upload(path, csv, missing="fill"))["predictions"] == ["yes"]
     # As pandas' to_json writes 2024-01-01.
-    asked = {"params": {"model": "dated", "version": 2, "predict_method": "predict_proba"}}
+    asked = {"params": {"model": "dated", "predict_method": "predict_proba"}}
     records = [row | {"joined": day} for day in ("2024-01-01", 1704067200000)]
     reply = ok(server.post("/invocations", json={"dataframe_records": records} | asked))
     np.testing.assert_allclose(*reply["predictions"], atol=1e-12)
