@@ -134,7 +134,7 @@ def test_reading_options_apply_before_training_and_choices_stay(page, server, vi
     expect(control(page, "Sheet").locator("option")).to_have_text(
         ["Automatic: January", "January", "February"]
     )
-    expect(page.get_by_text("(see “Sheet”)")).to_be_visible()
+    expect(page.get_by_text("“Sheet” for another")).to_be_visible()
     choices = QUICK | {"Use region as": "ignore", "Model name": "february"}
     enter(page, choices | {"Sheet": "February"})
     button(page, "Train").click()
@@ -159,17 +159,17 @@ def test_reading_options_apply_before_training_and_choices_stay(page, server, vi
 def test_an_error_points_at_its_control_in_the_pages_words(page, review):
     review(TABLE, "errors.csv")
     for values, label, words in [
-        ({"Target column": "spend"}, "Target column", "tick “The target's numbers are classes”"),
+        ({"Target column": "spend"}, "Target column", "if they really are classes"),
         (
             {"Target column": "region", "Least recall": "0.8"},
             "Least recall",
-            "“Least recall” is for two",
+            "is for two classes",
         ),
         ({"Target column": "churn", "Parameters": '{"c": 1}'}, "Parameters", "did you mean 'C'"),
         (
             {"Parameters": "", "Use plan as": "numeric"},
             "Use plan as",
-            "“Number, words as gaps”: 'plan'",
+            "'plan' has no numbers",
         ),
         ({"Seconds to search": "soon"}, "Seconds to search", "must be a number"),
     ]:
@@ -243,7 +243,9 @@ def test_a_file_can_be_dropped_wherever_one_is_invited(page, visit):
     expect(page.get_by_role("alert")).to_contain_text("rows")
     expect(page.get_by_text("Change how the file is read")).to_be_visible()
     drop(page.locator("body"), ragged=TABLE + b"1,2\n" + TABLE)
-    expect(page.get_by_role("alert")).to_contain_text("set “Separator”, “Lines to skip at the top”")
+    expect(page.get_by_role("alert")).to_contain_text(
+        re.compile("“Separator”.*“Lines to skip at the top”")
+    )
     assert refusals(page) == [422, 422]
 
 
