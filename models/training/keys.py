@@ -31,6 +31,7 @@ MIN_ROWS_PER_ENTITY = 1.5
 # it fixes must add up to about one whole measurement.
 MIN_SHARE_FIXED = 0.5
 MIN_TOTAL_FIXED = 0.9
+ALL_BUT_FIXED = 0.999
 MAX_SUSPECTS = {"group": 2, "time": 3}
 # Each suspect costs a validation, so a longer table gets one of each kind.
 LONG_TABLE_ROWS = 20_000
@@ -79,10 +80,17 @@ def split_keys(
         values = times_of(columns[roles.time], orders)
         keys[SplitKey("time", roles.time)] = values[rows]
         return keys, _check_times(roles.time, values, others)
-    for name in list(orders)[: 1 if is_long else MAX_SUSPECTS["time"]]:
-        if has_days(values := times_of(columns[name], orders)[rows]):
-            keys[SplitKey("time", name, name not in roles.keep)] = values
-    return keys, []
+    groups = [values.astype(np.intp) for key, values in keys.items() if key.is_sure]
+    times: Keys = {}
+    for name in list(orders)[:_MAX_CANDIDATES]:
+        values = times_of(columns[name], orders)[rows]
+        # A date that each group has once, such as that of joining, is not the time of a row.
+        is_fixed = any(_share_fixed(each, values, False) > ALL_BUT_FIXED for each in groups)
+        if has_days(values) and not is_fixed:
+            times[SplitKey("time", name, name not in roles.keep)] = values
+            if len(times) == (1 if is_long else MAX_SUSPECTS["time"]):
+                break
+    return keys | times, []
 
 
 def times_of(column: Column, orders: dict[str, Order | None]) -> Floats:

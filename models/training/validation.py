@@ -126,8 +126,7 @@ def hardest_split(
         if all(_is_clearly_worse(outcome, usual.outcome, judge) for judge in judges):
             held_out = HeldOut(validation, splitter, outcome, fitted, key)
             falls.append((outcome.score(metric) or 0, key, held_out))
-    # A group goes before a time, since a date such as that of joining may only stand for a group.
-    falls.sort(key=lambda fall: (not fall[1].is_sure, fall[1].option != "group", fall[0]))
+    falls.sort(key=lambda fall: (not fall[1].is_sure, fall[0]))
     reported = falls[0][2] if falls and falls[0][1].is_sure else usual
     title = "ROC AUC" if has_auc else metric
     rows = {"group": "rows whose {} it has not seen", "time": "the latest rows by {}"}

@@ -103,6 +103,13 @@ def test_a_later_threshold_is_chosen_and_scored_on_the_same_rows_as_the_headline
     assert card.metrics.roc_auc == pytest.approx(model.card.metrics.roc_auc)
 
 
+def test_a_date_that_each_customer_has_once_is_not_the_time_of_a_row():
+    who = np.arange(N) % 40
+    file = columns(x=X, who=[f"C{n}" for n in who], joined=DAYS[who], sold=DAYS, y=BAD)
+    assert [key.column for key in prepared(file).suspects] == ["who", "sold"]
+    assert [key.column for key in prepared(file, group="who").suspects] == ["sold"]
+
+
 def test_a_category_that_predicts_well_is_no_entity():
     which = RNG.integers(40, size=N)
     y = (which % 2 == 0) ^ (RNG.random(N) < 0.05)

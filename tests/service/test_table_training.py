@@ -236,7 +236,8 @@ def test_roles_are_reported_inherited_and_used_in_prediction(server):
 
     unique = columns(till=X, zip=range(10_000, 10_120, 3), cost=cost, y=["a", "b"] * 20)
     second = server.train_on(unique, name="tills")
-    assert (second["live"], second["origin"]["id_columns"]) == (True, ["till"])
+    assert [f["kind"] for f in second["features"]] == [f["kind"] for f in first["features"]]
+    assert second["origin"]["id_columns"] == ["till"]
     assert {"role_kept", "words_as_gaps"} <= set(codes(second))
 
 
