@@ -34,7 +34,7 @@ def test_a_stored_table_is_downloaded_and_its_revision_deleted(page, server, vis
 def test_retraining_a_version_that_was_kept_back_takes_the_live_rows(page, server, visit):
     server.train_on(batch(0), "not-those-rows.csv", algorithm="softmax")
     server.version_from(
-        append(server, "not-those-rows", batch(1), promote="unless_worse", min_score=2)
+        append(server, "not-those-rows", batch(1), promote="unless_worse", min_score=0.999)
     )
     visit("models/not-those-rows/retrain?version=2")
     expect(control(page, "Table").locator(":checked")).to_contain_text("Live version 1's")

@@ -290,8 +290,9 @@ def test_a_saved_model_scores_and_explains_with_no_service(run, tmp_path):
 
 
 def test_what_is_stored_is_listed_downloaded_and_deleted(run, server, tmp_path):
+    options = {"algorithm": "softmax", "target": "churn"}
     for promote in (True, False):
-        server.train_on(to_csv(customers(60)), "0-tidied.csv", algorithm="softmax", promote=promote)
+        server.train_on(to_csv(customers(60)), "0-tidied.csv", **options, promote=promote)
     assert "0-tidied" in run("datasets")
     assert len(from_csv(run("download", "0-tidied", "--revision", 1))) == 60
     run("download", "0-tidied", "-o", "rows.parquet")
