@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from separatrix.app.errors import NotFoundError
 from separatrix.app.inference.cache import model_cache
@@ -12,10 +12,12 @@ from separatrix.app.releases.changes import recipe_value
 from separatrix.app.releases.comparing import Findings, ReadTable, Rival, examine
 from separatrix.app.settings import Settings
 from separatrix.app.store.revision import Revision
-from separatrix.app.store.store import Store
 from separatrix.models.artifact import Predictor
 from separatrix.models.errors import SeparatrixError
 from separatrix.schemas.records import Version
+
+if TYPE_CHECKING:  # A job's process imports this module, and needs no database.
+    from separatrix.app.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class StoredRival:
     data: Revision | None
 
     @classmethod
-    def of(cls, store: Store, name: str) -> Self | None:
+    def of(cls, store: "Store", name: str) -> Self | None:
         if not (live := store.registry.live(name)):
             return None
         version, blob = live
@@ -53,7 +55,7 @@ class StoredRival:
         return examine(new, live, reader(data), reader(holdout), imported)
 
 
-def holdout_of(store: Store, version: Version) -> Revision | None:
+def holdout_of(store: "Store", version: Version) -> Revision | None:
     """The holdout that a version's recipe names, while it is stored."""
     try:
         name = recipe_value(version, "holdout")

@@ -98,7 +98,7 @@ def test_what_is_too_large_goes_in_parts_to_one_version(start_server, tmp_path):
     frame.to_csv(tmp_path / "rows.csv", index=False)
     with separatrix.Client(server.url, key="secret") as client:
         for C in (1, 0.01):
-            client.train(frame, name="parts", params={"C": C}, **OPTIONS)
+            client.train(frame, name="parts", params={"C": C}, promote=True, **OPTIONS)
         client.promote("parts", 1, canary=50)
         for data in (frame, tmp_path / "rows.csv", frame.to_dict("records")):
             reply = client.score(data, model="parts", explain=1, ids="line")
