@@ -67,6 +67,9 @@ def score(
             results, len(table), lambda *span: {"file": as_parquet(table.slice(*span))}, options
         )
     rows = frames.rows_for_any_model(data)
+    if type(data).__name__ == "Series" and isinstance(rows[0], list):
+        # Its gaps are filled as a frame's are, though they travel as JSON's null.
+        options["missing"] = options.get("missing") or "fill"
 
     def as_json(start: int, size: int) -> dict[str, Any]:
         return {"body": {"instances": rows[start : start + size]}}

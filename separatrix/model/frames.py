@@ -102,7 +102,7 @@ def to_rows(data: Any, text_feature: str | None = None) -> Sequence[Any]:
         names = getattr(data, "index", ())  # Polars has none.
         cells = data.to_numpy(object, na_value=np.nan).tolist() if len(names) else data.to_list()
         if text_feature is not None and text_feature not in names:
-            return to_rows([[cell] for cell in cells])
+            return to_rows([[np.nan if cell is None else cell] for cell in cells])
         data = dict(zip(names, cells, strict=True)) if len(names) else cells
     if isinstance(data, Mapping):
         return [data]

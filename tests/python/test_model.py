@@ -163,7 +163,10 @@ def test_a_list_or_a_column_of_texts_is_a_list_of_rows(train):
     column = pd.Series(["my pin", None, "a refund"], [7, 8, 9], name="text")
     for method in ("predict", "predict_proba", "explain"):
         assert call(method, column).equals(call(method, column.to_frame()))
-    assert call("predict", pl.Series(["my pin", "a refund"])).to_list() == ["card", "refund"]
+    assert call("predict", pl.Series(["my pin", None, "a refund"])).to_list()[::2] == [
+        "card",
+        "refund",
+    ]
 
 
 def test_options_and_cells_may_be_numpys_and_a_column_may_be_labelled_by_an_integer(train):
