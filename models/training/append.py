@@ -144,6 +144,12 @@ class _Typing:
                 f"{quoted(old.unit)}; convert it first"
             )
             raise InvalidInputError.at(["file", old.name], cause)
+        if (old.kind, new.kind) == ("date", "number") and old.name in self._needed:
+            cause = (
+                f"{old.name} has numbers such as {new.text().values[0]}, and the model's table has "
+                "dates; save them as dates"
+            )
+            raise InvalidInputError.at(["file", old.name], cause)
         own_gaps = new.text().missing if old.kind == "text" else ()
         if own_gaps and (words := {*old.text().values} - old.text().missing) & own_gaps:
             # A few rows may not show that NA is a region.

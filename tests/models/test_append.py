@@ -81,6 +81,8 @@ def test_dates_that_nothing_settles_are_refused(tmp_path):
     grown = Growing(tmp_path, orders(0, 100, "%Y-%m-%d"), time="day")
     with pytest.raises(InvalidInputError, match="set day_first"):
         grown.append(orders(152, 3))
+    with pytest.raises(InvalidInputError, match="save them as dates"):
+        grown.append(orders(152, 3, "45%j"))
 
 
 def test_types_units_codes_and_gaps_survive(tmp_path):
