@@ -34,10 +34,11 @@ def run_job(
     for index, plan in enumerate(spec.plans):
         step = progress.step(index, len(spec.plans))
         data = replace(data, origin=data.origin.model_copy(update=source | {"recipe": plan.recipe}))
+        live = rival.card(settings) if (rival := rivals[plan.name]) else None
         with _task_runner(settings) as run:
-            artifact = fit_model(data, plan.request, deadline - time.monotonic(), step, run)
+            artifact = fit_model(data, plan.request, deadline - time.monotonic(), step, run, live)
         findings, asked = Findings(), plan.request
-        if rival := rivals[plan.name]:
+        if rival:
             step.part(1, 1, "comparing")(1)
             findings = rival.examine(Predictor(artifact), settings, spec.data, spec.holdout)
         new = Candidate(

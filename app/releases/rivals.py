@@ -13,6 +13,7 @@ from separatrix.app.releases.comparing import Findings, ReadTable, Rival, examin
 from separatrix.app.settings import Settings
 from separatrix.app.store.revision import Revision
 from separatrix.models.artifact import Predictor
+from separatrix.models.artifact.card import Card
 from separatrix.models.errors import SeparatrixError
 from separatrix.schemas.records import Version
 
@@ -34,6 +35,13 @@ class StoredRival:
         version, blob = live
         data = store.datasets.trained_on(version.origin) if version.origin else None
         return cls(StoredVersion(name, version.version, blob), data)
+
+    def card(self, settings: Settings) -> Card | None:
+        """None if the version cannot be loaded."""
+        try:
+            return model_cache(settings).load(self.version).card
+        except SeparatrixError:
+            return None
 
     def examine(
         self,

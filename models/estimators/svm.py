@@ -25,6 +25,7 @@ class SVMClassifier(Estimator[SVMParams, SVMModel]):
         gamma: The kernel's coefficient: a number, "scale" or "auto", as in scikit-learn's `SVC`.
         degree: The degree of the polynomial kernel.
         coef0: The constant term of the polynomial and sigmoid kernels.
+        loss: "hinge", or "squared" for the least-squares SVM.
         tol: The largest violation of the optimality conditions to accept.
         probability: Calibrate probabilities, at the cost of five more fits.
         class_weight: "balanced", or a multiplier of C by label.
@@ -52,6 +53,7 @@ class SVMClassifier(Estimator[SVMParams, SVMModel]):
     gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 0.0
+    loss: str = "hinge"
     tol: float = 1e-3
     probability: bool = True
     class_weight: str | Mapping[Any, float] | None = None

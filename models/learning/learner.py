@@ -60,10 +60,6 @@ class Learner(ABC, Generic[P, M]):
     """The length that a text's TF-IDF vectors are given, beside standardised numbers."""
 
     @abstractmethod
-    def max_member_rows(self, n_classes: int) -> int:
-        """The most rows of a fold's fit, where the search may blend or bag it."""
-
-    @abstractmethod
     def fit(self, rows: Chain[P], n_classes: int, params: P, progress: Progress) -> M:
         """One model of the chain's rows."""
 

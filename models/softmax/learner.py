@@ -29,9 +29,6 @@ class SoftmaxLearner(Learner[SoftmaxParams, SoftmaxModel]):
     # TF-IDF values are so small that C=1 would shrink their effects far too much.
     text_weight = 4.0
 
-    def max_member_rows(self, n_classes: int) -> int:
-        return 40_000
-
     def fit(
         self, rows: Chain[SoftmaxParams], n_classes: int, params: SoftmaxParams, progress: Progress
     ) -> SoftmaxModel:

@@ -29,6 +29,13 @@ Folds = np.ndarray
 """For each split, whether each row is fitted on, and whether it is held out."""
 
 
+def fold_masks(splits: Sequence[Split], n_rows: int) -> Folds:
+    folds = np.zeros((len(splits), 2, n_rows), bool)
+    for sides, split in zip(folds, splits, strict=True):
+        sides[0, split.train] = sides[1, split.test] = True
+    return folds
+
+
 def calibrate(
     problems: Sequence[Problem],
     solutions: Sequence[Solution],
@@ -38,9 +45,7 @@ def calibrate(
     progress: Progress,
 ) -> tuple[Floats, bool]:
     """Each pair's slope and offset, as two rows, and whether every fold converged."""
-    folds = np.zeros((len(splits), 2, len(weights)), bool)
-    for sides, split in zip(folds, splits, strict=True):
-        sides[0, split.train] = sides[1, split.test] = True
+    folds = fold_masks(splits, len(weights))
     work = partial(_calibrate_batch, problems, solutions, folds, weights)
     lines, converged = zip(*in_batches(work, problems, FOLDS, params, progress), strict=True)
     return np.array(lines).T, all(converged)
@@ -71,7 +76,7 @@ def _cross_validate(
     pairs: Sequence[tuple[Problem, Solution]], folds: Folds, params: SVMParams, progress: Progress
 ) -> Iterator[tuple[Problem, Indices, Floats, bool]]:
     """Each pair, its held-out rows, all decision values, and whether its folds converged."""
-    held_out = [_held_out(problem.signs, folds[..., problem.rows]) for problem, _ in pairs]
+    held_out = [usable_folds(problem.signs, folds[..., problem.rows]) for problem, _ in pairs]
     refits = []
     for (problem, solution), own in zip(pairs, held_out, strict=True):
         for kept, _ in own:
@@ -92,7 +97,7 @@ def _cross_validate(
         yield problem, used, decisions, converged
 
 
-def _held_out(signs: Floats, folds: Folds) -> Folds:
+def usable_folds(signs: Floats, folds: Folds) -> Folds:
     """The folds that a pair can use. With none, its training values calibrate it."""
     is_positive = (signs > 0).astype(np.intp)
     folds = folds[[held.any() and has_two_classes(is_positive[kept]) for kept, held in folds]]

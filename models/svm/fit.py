@@ -16,6 +16,7 @@ from separatrix.models.sparse_matrix import Matrix, Sparse
 from separatrix.models.splits import RANDOM
 from separatrix.models.svm.calibration import calibrate
 from separatrix.models.svm.kernels import Kernel
+from separatrix.models.svm.least_squares import fit_least_squares
 from separatrix.models.svm.model import SVMModel
 from separatrix.models.svm.pairs import Pairs
 from separatrix.models.svm.params import SVMParams
@@ -36,7 +37,7 @@ def fit_chains(
 ) -> list[list[SVMModel]]:
     """Each chain's models. A fit starts from the one before, and the chains advance in lockstep.
 
-    Chains may differ in rows, kernel and length, but share `tol`, `max_iter` and `cache_size`.
+    Chains may differ in rows, kernel and length, but share their other parameters.
     A row's weight multiplies its C, and includes its class's: `class_weight` is not read.
     """
     report, caller = Progress.of(progress), threading.get_ident()
@@ -49,10 +50,20 @@ def fit_chains(
     # The results are checked for overflow, with a clearer error than NumPy's warnings.
     # Tiles are too small to solving among BLAS's threads, whose number would change the rounding.
     with np.errstate(all="ignore"), one_blas_thread():
+        if chains[0].params[0].loss == "squared":
+            return [
+                fit_least_squares(chain, _kernel_of(chain), n_classes, report.step(i, len(chains)))
+                for i, chain in enumerate(chains)
+            ]
         for group in _groups(chains, n_classes):
             step = report.part(len(models) / len(chains), (len(models) + len(group)) / len(chains))
             models += _fit_together([_Fitter(c, n_classes, heartbeat) for c in group], step)
     return models
+
+
+def _kernel_of(chain: Chain[SVMParams]) -> Kernel:
+    params = chain.params[0]
+    return Kernel(params.kernel, gamma_of(chain.X, params), params.degree, params.coef0)
 
 
 def _matrix_megabytes(chain: Chain[SVMParams], n_classes: int) -> float:
@@ -102,13 +113,13 @@ class _Fitter:
     ) -> None:
         self.chain = chain
         self.models: list[SVMModel] = []
-        y, params = chain.y, chain.params[0]
+        y = chain.y
         self._weights = np.ones(len(y)) if chain.weights is None else chain.weights
         self._members = [np.flatnonzero((y == c) & (self._weights > 0)) for c in range(n_classes)]
         if n_classes < 2 or not all(map(len, self._members)):
             raise ModelError("an SVM needs two classes or more, each with a row of positive weight")
         self._pairs = Pairs(n_classes)
-        self._kernel = Kernel(params.kernel, gamma_of(chain.X, params), params.degree, params.coef0)
+        self._kernel = _kernel_of(chain)
         self._data = TrainingSet(self._kernel, chain.X, heartbeat)
         self.matrix_megabytes = _matrix_megabytes(chain, n_classes)
         if self.matrix_megabytes:

@@ -41,16 +41,13 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
     max_sparse_classes = 10
     text_weight = 1.0
 
-    def max_member_rows(self, n_classes: int) -> int:
-        # The cost is that of each pair of classes, so more classes can have more rows.
-        return min(3000 * n_classes, 25_000)
-
     def fit(
         self, rows: Chain[SVMParams], n_classes: int, params: SVMParams, progress: Progress
     ) -> SVMModel:
-        if rows.is_learned:
-            rows = _with_fewer_folds(rows, _FINAL_CALIBRATION_ROWS)
-        return _fit_present([replace(rows, params=[params])], n_classes, progress)[0][0]
+        chain = replace(rows, params=[params])
+        if chain.is_learned:
+            chain = _with_fewer_folds(chain, _FINAL_CALIBRATION_ROWS)
+        return _fit_present([chain], n_classes, progress)[0][0]
 
     def variants(self, params: SVMParams, n_rows: int) -> list[tuple[BasisName, str | None]]:
         # A given gamma, and the other kernels' parameters, are meant for the plain columns.
@@ -115,7 +112,7 @@ def _fit_present(
 
 def _with_fewer_folds(chain: Chain[SVMParams], rows_per_class: int) -> Chain[SVMParams]:
     """With only the first folds, as many as hold about that many rows of a middling class."""
-    if chain.splits is None:
+    if chain.splits is None or chain.params[0].loss == "squared":  # There they cost little.
         return chain
     middling = np.sort(np.bincount(chain.y))[chain.y.max() // 2]
     needed = math.ceil(FOLDS * rows_per_class / max(middling, 1))

@@ -43,6 +43,10 @@ class SVMParams(Params):
     coef0: Finite = Field(
         default=0.0, description="Constant term of the polynomial and sigmoid kernels."
     )
+    loss: Literal["hinge", "squared"] = Field(
+        default="hinge",
+        description='"squared" is the least-squares SVM, in which every row is a support vector.',
+    )
     tol: Positive = Field(
         default=1e-3, le=1, description="Largest violation of the optimality conditions to accept."
     )

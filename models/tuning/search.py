@@ -21,6 +21,7 @@ from separatrix.models.learning.params import row_weights
 from separatrix.models.messages import Notice, setting
 from separatrix.models.pipeline import (
     LEARNERS,
+    Algorithm,
     Configuration,
     Pipeline,
     bagged,
@@ -227,8 +228,10 @@ class Search:
     def _tasks(self, splits: Sequence[Split], sizes: Mapping[Key, int]) -> list[Task]:
         """`sizes` has the fits to make, each with the most rows that it may have."""
         y, goal, tasks = self._samples.y, self._goal, []
-        for algorithm, size in sorted({(key[1].algorithm, size) for key, size in sizes.items()}):
-            keys = [key for key in sizes if (key[1].algorithm, sizes[key]) == (algorithm, size)]
+        kinds: dict[tuple[Algorithm, bool, int], list[Key]] = {}
+        for key, size in sizes.items():
+            kinds.setdefault((key[1].algorithm, key[1].loss == "squared", size), []).append(key)
+        for (algorithm, is_squared, size), keys in sorted(kinds.items()):
             sampled, spare = {}, {}
             for index, split in enumerate(splits):
                 train = stratified_sample(y, split.train, size, goal.seed + index)
@@ -237,7 +240,8 @@ class Search:
                 spare[index] = stratified_sample(y, rest, CALIBRATION_ROWS, goal.seed)
             n_classes = len(self._samples.classes)
             rarest = min(np.bincount(y[rows], minlength=n_classes).min() for rows in spare.values())
-            calibrates = LEARNERS[algorithm].calibration_cost > 1 and goal.output == "probabilities"
+            calibrates = not is_squared and LEARNERS[algorithm].calibration_cost > 1
+            calibrates &= goal.output == "probabilities"
             # Spare rows may share a group or a time with the fitted ones.
             has_spare = (
                 calibrates and goal.splitter.is_random and rarest >= MIN_CALIBRATION_ROWS_PER_CLASS

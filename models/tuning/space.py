@@ -25,8 +25,15 @@ MIN_ROWS_PER_CLASS = 10
 MAX_CELLS = 4_000_000
 # A learner's `max_search_rows` is for about this many candidates.
 USUAL_CANDIDATES = 12
+# The most rows of a finalist's fit. With the hinge loss, an SVM of more classes can afford more.
+RULES_ROWS = 40_000
+SQUARED_ROWS = 4000
+HINGE_ROWS_PER_CLASS, HINGE_ROWS = 3000, 25_000
 # The one SVM that is served may have this many times the rows of those in the folds.
 SERVED_GROWTH = 2
+# A least-squares SVM depends little on its settings, so it has one gamma for each kernel.
+SQUARED_C = [2.0, 16.0]
+SQUARED_GAMMA = {None: 1.0, "laplacian": 0.5}
 _ROWS_FOR_GAMMA = 500
 
 
@@ -37,7 +44,8 @@ class Candidate:
     gamma: float | None = None
     basis: BasisName = "none"
     kernel: str | None = None
-    """None leaves it, like gamma, as the goal has it."""
+    loss: str | None = None
+    """None leaves it, like gamma and the kernel, as the goal has it."""
 
 
 Members = Sequence[tuple[Candidate, float]]
@@ -92,7 +100,7 @@ class SearchSpace:
         return self.averages and self.goal.may_blend
 
     def params(self, candidate: Candidate) -> Params:
-        changes = {"C": candidate.C, "gamma": candidate.gamma, "kernel": candidate.kernel}
+        changes = {name: getattr(candidate, name) for name in ("C", "gamma", "kernel", "loss")}
         update = {name: value for name, value in changes.items() if value is not None}
         return self.goal.params[candidate.algorithm].model_copy(update=update)
 
@@ -124,12 +132,12 @@ class SearchSpace:
 
     def fold_rows(self, candidate: Candidate) -> int | None:
         """The most rows of a finalist's fit, if there is a limit."""
-        is_bounded = (
-            candidate.basis == "rules" if candidate.algorithm == "softmax" else self.may_blend
-        )
-        if not (self.averages and is_bounded):
-            return None
-        return LEARNERS[candidate.algorithm].max_member_rows(len(self.classes))
+        if candidate.basis == "rules" and self.averages:
+            return RULES_ROWS
+        if candidate.algorithm == "svm" and self.may_blend:
+            by_classes = min(HINGE_ROWS_PER_CLASS * len(self.classes), HINGE_ROWS)
+            return SQUARED_ROWS if candidate.loss else by_classes
+        return None
 
     def neighbours(self, centre: Candidate) -> list[Candidate]:
         """A step in C each way, between the points of the grid or off its end."""
@@ -154,7 +162,12 @@ class SearchSpace:
             return [default]
         rows = min(self._n_rows, SERVED_GROWTH * (self.fold_rows(default) or self._n_rows))
         variants = LEARNERS[name].variants(goal.params[name], rows)
-        starts = [replace(default, basis=basis, kernel=kernel) for basis, kernel in variants]
+        # Beside softmax, the squared loss blends better and is quicker. With many classes and rows,
+        # the hinge loss wins by the rows that it can afford.
+        is_large = self._n_rows > SERVED_GROWTH * SQUARED_ROWS and len(self.classes) > 3
+        loss = "squared" if name == "svm" and self.may_blend and not is_large else None
+        loss = loss if math.isfinite(default.C) else None
+        starts = [replace(default, basis=b, kernel=kernel, loss=loss) for b, kernel in variants]
         # Rules come out the same under any scaling. Ramps would undo the one asked for.
         return [
             default,
@@ -170,6 +183,10 @@ class SearchSpace:
             costs = learner.basis_C if is_coarser else learner.coarse_C
             costs = learner.sparse_C if self.is_sparse else costs
             multiples = [0.5] if start.kernel else BASIS_GAMMA if is_coarser else COARSE_GAMMA
+            if start.loss:
+                costs, multiples = SQUARED_C, [SQUARED_GAMMA[start.kernel]]
+            elif any(each.loss for each in starts):
+                multiples = [1.0]
             grid += [
                 replace(start, C=C, gamma=gamma)
                 for gamma in ([central * multiple for multiple in multiples] if central else [None])
@@ -186,7 +203,8 @@ class SearchSpace:
                 is_open = self._central(start) and not isinstance(given["gamma"], str)
                 is_tuned = self._is_tuned(name, "C") and math.isfinite(given["C"])
                 C = given["C"] if is_tuned else start.C
-                return replace(start, C=C, gamma=given["gamma"] if is_open else None)
+                loss = start.loss if given.get("loss") == start.loss else None
+                return replace(start, C=C, gamma=given["gamma"] if is_open else None, loss=loss)
         return None
 
     def _central(self, candidate: Candidate) -> float | None:

@@ -11,7 +11,6 @@ from separatrix.models.pipeline import Configuration, Cutoff
 from separatrix.models.progress import Progress
 from separatrix.models.splits import choose_validation
 from separatrix.models.svm.fit import fit_chains
-from separatrix.models.svm.learner import SVMLearner
 from separatrix.models.svm.params import SVMParams
 from separatrix.models.training.fit import train
 from separatrix.models.tuning import Search, run_here
@@ -145,7 +144,8 @@ def test_the_live_versions_settings_are_tried_unless_others_are_fixed():
 
 
 def test_a_blends_svm_has_a_bounded_number_of_rows(monkeypatch):
-    monkeypatch.setattr(SVMLearner, "max_member_rows", lambda *_: 100)
+    monkeypatch.setattr("separatrix.models.tuning.space.SQUARED_ROWS", 100)
+    monkeypatch.setattr("separatrix.models.tuning.space.HINGE_ROWS", 100)
     samples = rings(400)
     artifact = trained(samples, {"softmax": {"solver": "gd", "max_iter": 5}, "svm": {}}, **AUTO)
     assert (artifact.card.algorithm, artifact.card.leaderboard[0].rows) == ("svm", 100)
