@@ -88,7 +88,8 @@ def _find_pairs(
     np.maximum.at(use, [own[0] for own in inputs.sources()], found.importance)
     numbers, categories = (sorted(each, key=lambda i: -use[i]) for each in (numbers, categories))
     left, width = _residuals(samples, found, seed), 1 if n_classes == 2 else n_classes
-    return find_formulas(left, numbers, progress), find_crosses(left, categories, width, progress)
+    crossed = find_crosses(left, categories, inputs.encodings.keys(), width, progress)
+    return find_formulas(left, numbers, progress), crossed
 
 
 def _residuals(samples: Samples, found: Findings, seed: int) -> Residuals:

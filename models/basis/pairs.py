@@ -4,7 +4,7 @@ A tree needs many splits to follow a ratio, or to tell thousands of combinations
 is tried against what shallow trees leave unexplained, and the few that explain it become columns.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import combinations, islice
 from typing import NamedTuple, Self
@@ -19,9 +19,12 @@ from separatrix.models.progress import Progress
 # Stored models name an operation by its position here.
 OPERATIONS = {"-": np.subtract, "/": np.divide, "*": np.multiply}
 MOST_FORMULAS = 8
-MOST_CROSS_COLUMNS = 16
+MOST_CROSS_COLUMNS = 24
 # Thousands of pairs are tried, so a gain must be this many standard deviations above chance.
 MIN_DEVIATIONS = 5
+# The trees cannot tell a target-encoded category's values apart, so only a cross can follow its
+# interactions. That needs less proof, and cross-fitting keeps a useless cross from doing harm.
+MIN_DEVIATIONS_IF_ENCODED = 1
 
 _BINS = 24
 _L2 = 2.0
@@ -190,7 +193,7 @@ def find_formulas(left: Residuals, numbers: Sequence[int], progress: Progress) -
 
 
 def find_crosses(
-    left: Residuals, categories: Sequence[int], width: int, progress: Progress
+    left: Residuals, categories: Sequence[int], encoded: Set[int], width: int, progress: Progress
 ) -> list[tuple[int, int]]:
     """`categories` are the features to pair, the most useful first. A cross has `width` columns."""
     raw, g, h = left.raw, left.gradients, left.hessians
@@ -203,10 +206,14 @@ def find_crosses(
 
     # A cross costs about four times a formula for each row.
     pairs = list(_pairs(categories, _MAX_VALUES // (4 * g.size)))
-    alone = {index: max(0, deviations(index, index)) for index in {i for p in pairs for i in p}}
+    alone = {index: deviations(index, index) for index in {i for p in pairs for i in p}}
     merits = {(a, b): deviations(a, b) - max(alone[a], alone[b]) for a, b in pairs}
-    best = sorted(merits, key=merits.__getitem__, reverse=True)
-    return [p for p in best[: max(1, MOST_CROSS_COLUMNS // width)] if merits[p] > MIN_DEVIATIONS]
+    passed = [
+        pair
+        for pair in sorted(merits, key=merits.__getitem__, reverse=True)
+        if merits[pair] > (MIN_DEVIATIONS if encoded.isdisjoint(pair) else MIN_DEVIATIONS_IF_ENCODED)
+    ]
+    return passed[: max(1, MOST_CROSS_COLUMNS // width)]
 
 
 def _pairs(features: Sequence[int], most: int) -> Iterator[tuple[int, int]]:

@@ -12,9 +12,8 @@ from separatrix.models.learning.params import row_weights
 from separatrix.models.pipeline import LEARNERS, Cutoff, blend
 from separatrix.models.tuning.space import Candidate, Members, SearchSpace
 
-# Rules and an SVM each cost time to serve, so each must remove this share of the loss. On top of
-# that it must gain one row's worth, which is what counts on a small table.
-PRICE = 0.002
+# An SVM is slower to serve and to explain, so it must remove this share of the loss.
+SVM_PRICE = 0.004
 # The SVM's weights that are considered.
 WEIGHTS = np.arange(1, 20) / 20
 
@@ -97,11 +96,10 @@ class Ranking:
         )
 
     def _choose(self) -> Members:
-        leaders = self.leaders()
-        options: list[Members] = [[(leader, 1.0)] for leader in leaders]
-        if self._space.may_blend:
-            linear, kernels = ([c for c in leaders if c.algorithm == name] for name in LEARNERS)
-            options += [self._weighed(first, second) for first in linear for second in kernels]
+        options: list[Members] = [[(leader, 1.0)] for leader in self.leaders()]
+        linear, kernels = ([o for o in options if o[0][0].algorithm == name] for name in LEARNERS)
+        if self._space.may_blend and linear and kernels:
+            options.append(self._weighed(min(linear, key=self._priced)[0][0], kernels[0][0][0]))
         return min(options, key=self._priced, default=[(self._space.defaults[0], 1.0)])
 
     def _weighed(self, softmax: Candidate, svm: Candidate) -> Members:
@@ -117,10 +115,12 @@ class Ranking:
         return sorted([(softmax, round(1 - weight, 2)), (svm, weight)], key=lambda each: -each[1])
 
     def _priced(self, members: Members) -> float:
+        """The loss, in which rules and an SVM each count as one more row that is wrong."""
         outcomes = [self._outcomes[candidate] for candidate, _ in members]
         loss = self._loss(blended(outcomes, members[0][1], self._goal.cutoff)) or 0
-        extras = sum(c.algorithm == "svm" or c.basis == "rules" for c, _ in members)
-        return loss + extras * (PRICE * loss + 1 / len(outcomes[0].y))
+        has_svm = any(candidate.algorithm == "svm" for candidate, _ in members)
+        extras = has_svm + any(candidate.basis == "rules" for candidate, _ in members)
+        return loss * (1 + has_svm * SVM_PRICE) + extras / len(outcomes[0].y)
 
     def _loss(self, outcome: Outcome) -> float | None:
         metric = self._goal.ranking_metric
