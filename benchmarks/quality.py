@@ -1,4 +1,4 @@
-"""Models trained from a file and its target alone, beside bagged LightGBM and CatBoost."""
+"""Models trained from a file and its target alone, beside LightGBM and CatBoost."""
 
 import argparse
 import csv
@@ -15,6 +15,7 @@ from statistics import geometric_mean, median
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from benchmarks import text, tuned_serving
 from benchmarks.measuring import print_heading, print_row
@@ -22,11 +23,16 @@ from benchmarks.peers import servers
 from tests.harness import Server, codes, ok
 
 PEERS = ("lightgbm==4.7.*", "catboost==1.2.10", "mlserver-lightgbm==1.7.1", *servers.MLSERVER)
-PARTS = ("tables", "text", "sparse")
+PARTS = ("tables", "tabarena", "text", "sparse")
 SERVED = ("adult", "telco")
 SMALLEST_PROBABILITY = 1e-15
 OUR_COLUMNS = ("Table", "Our model", "Log loss", "Errors", "Seconds", "Cut short", "Reported, SE")
 PEER_COLUMNS = ("LightGBM: log loss", "Errors", "CatBoost: log loss", "Errors", "Seconds")
+TABARENA_PEERS = ("CatBoost", "AutoGluon 1.4")
+# Columns made from pairs give nearly all of its answer, so it would swamp the mean of the others.
+TABARENA_APART = "polish_companies_bankruptcy"
+# A reported score further than this from the test file's fails the run.
+MAX_STANDARD_ERRORS = 3
 RATIOS = ("Log loss / LightGBM's", "Errors / LightGBM's", "Seconds / CatBoost's")
 
 
@@ -44,6 +50,8 @@ class Table:
 class Score:
     log_loss: float
     error_rate: float
+    tabarena_error: float
+    """1 - ROC AUC for two classes, and otherwise the log loss."""
 
     def cells(self) -> tuple[str, str]:
         return f"{self.log_loss:.4f}", f"{self.error_rate:.2%}"
@@ -79,7 +87,9 @@ def score(table: Table, classes: list[object], probabilities: list[list[float]])
     given = np.array(probabilities)
     of_truth = np.maximum((given * is_true).sum(axis=1), SMALLEST_PROBABILITY)
     is_right = is_true[np.arange(len(given)), given.argmax(axis=1)]
-    return Score(-np.log(of_truth).mean(), 1 - is_right.mean())
+    log_loss = -np.log(of_truth).mean()
+    error = 1 - roc_auc_score(is_true[:, 1], given[:, 1]) if len(classes) == 2 else log_loss
+    return Score(log_loss, 1 - is_right.mean(), error)
 
 
 def run_ours(server: Server, table: Table) -> tuple[dict[str, Any], Score, float]:
@@ -143,17 +153,48 @@ def parse_options() -> tuple[argparse.Namespace, Path]:
 
 def main() -> None:
     options, source = parse_options()
-    programs = None if options.no_peers else servers.install("trees", *PEERS)
+    runs_peers = not options.no_peers and {"tables", "text"} & {*options.parts}
+    programs, gaps = servers.install("trees", *PEERS) if runs_peers else None, {}
     if "tables" in options.parts:
-        compare_tables(options, source, programs)
+        gaps |= compare_tables(options, source, programs)
+    if "tabarena" in options.parts:
+        gaps |= compare_tabarena(source.with_name("tabarena"))
     if "text" in options.parts:
         text.compare_texts(source.with_name("text"), programs, options.rounds, options.seconds)
     if "sparse" in options.parts:
         text.measure_sparse()
+    if far := [name for name, gap in gaps.items() if abs(gap) > MAX_STANDARD_ERRORS]:
+        raise SystemExit(f"the reported accuracy is far from the test file's on {', '.join(far)}")
 
 
-def compare_tables(options: argparse.Namespace, source: Path, programs: Path | None) -> None:
-    ratios, served = {}, []
+def compare_tabarena(source: Path) -> dict[str, float]:
+    """Errors over those of TabArena's LightGBM. Returns each table's `standard_errors`."""
+    with (source / "published.csv").open(newline="") as file:
+        published = {row["dataset"]: row for row in csv.DictReader(file)}
+    ratios, gaps = {}, {}
+    print_heading("Table", "Our model", "Seconds", "Reported, SE", "Ours", *TABARENA_PEERS)
+    with tempfile.TemporaryDirectory() as root, Server(Path(root, "data")) as server:
+        for name, errors in published.items():
+            table = unpack(source, Path(root, name))
+            version, ours, seconds = run_ours(server, table)
+            gaps[name] = standard_errors(
+                version["metrics"], 1 - ours.error_rate, len(table.test_labels)
+            )
+            own = [ours.tabarena_error, *(float(errors[peer]) for peer in TABARENA_PEERS)]
+            ratios[name] = [error / float(errors["LightGBM"]) for error in own]
+            cells = describe(version), f"{seconds:.1f}", f"{gaps[name]:+.1f}"
+            print_row(name, *cells, *(f"{ratio:.3f}" for ratio in ratios[name]))
+    columns = list(zip(*(ratios[name] for name in ratios if name != TABARENA_APART), strict=True))
+    for title, summary in ("Geometric mean", geometric_mean), ("Worst", max):
+        print_row(f"{title}, without Polish", "", "", "", *(f"{summary(c):.3f}" for c in columns))
+    return gaps
+
+
+def compare_tables(
+    options: argparse.Namespace, source: Path, programs: Path | None
+) -> dict[str, float]:
+    """Returns each table's `standard_errors`."""
+    ratios, gaps, served = {}, {}, []
     print_heading(*OUR_COLUMNS, *(PEER_COLUMNS + RATIOS if programs else ()))
     with tempfile.TemporaryDirectory() as root:
         with Server(Path(root, "data")) as server:
@@ -161,7 +202,7 @@ def compare_tables(options: argparse.Namespace, source: Path, programs: Path | N
                 table = unpack(source, Path(root, name))
                 is_served = name in SERVED and not options.no_serving
                 version, ours, seconds = run_ours(server, table)
-                gap = standard_errors(
+                gaps[name] = gap = standard_errors(
                     version["metrics"], 1 - ours.error_rate, len(table.test_labels)
                 )
                 cut_short = "yes" if "search_cut_short" in codes(version) else "no"
@@ -194,6 +235,7 @@ def compare_tables(options: argparse.Namespace, source: Path, programs: Path | N
             tuned_serving.compare(
                 served, server.data_dir, programs, options.rounds, options.seconds
             )
+    return gaps
 
 
 if __name__ == "__main__":

@@ -211,7 +211,8 @@ def find_crosses(
     passed = [
         pair
         for pair in sorted(merits, key=merits.__getitem__, reverse=True)
-        if merits[pair] > (MIN_DEVIATIONS if encoded.isdisjoint(pair) else MIN_DEVIATIONS_IF_ENCODED)
+        if merits[pair]
+        > (MIN_DEVIATIONS if encoded.isdisjoint(pair) else MIN_DEVIATIONS_IF_ENCODED)
     ]
     return passed[: max(1, MOST_CROSS_COLUMNS // width)]
 

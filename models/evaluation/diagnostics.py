@@ -41,7 +41,9 @@ def check_table(
 def check_params(params: Params) -> list[Notice]:
     """Warn of each parameter that was given and has no effect."""
     fields, given = type(params).model_fields, params.model_fields_set
-    if given == fields.keys():  # A card's or a leaderboard's params, passed back whole.
+    if (
+        given == params.model_dump().keys()
+    ):  # A card's or a leaderboard's params, passed back whole.
         given = {name for name in given if getattr(params, name) != fields[name].default}
     return [
         Notice.of("unused_parameter", f"{name} has no effect without {needed}", parameter=name)

@@ -45,6 +45,7 @@ class SVMParams(Params):
     )
     loss: Literal["hinge", "squared"] = Field(
         default="hinge",
+        exclude_if=lambda loss: loss == "hinge",
         description='"squared" is the least-squares SVM, in which every row is a support vector.',
     )
     tol: Positive = Field(
