@@ -167,3 +167,8 @@ def test_words_follow_the_gaps_of_other_columns(monkeypatch, bulk, gap, words, i
     assert contents(table)["w"][0] == (None if is_gap else gap)
     assert (f"{gap!r} was read as a gap in w," in messages(table)) == is_gap
     assert contents(read(content, missing_values="?"))["w"][0] == gap
+
+
+def test_a_bare_number_among_percentages_is_one_unless_it_may_be_a_fraction():
+    assert contents(read("a,b\n10%,1\n20%,1\n45,1\n"))["a"] == [10, 20, 45]
+    assert read("a,b\n10%,1\n20%,1\n0.45,1\n").columns[0].numbers()[1].tolist() == [2]

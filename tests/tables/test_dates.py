@@ -1,5 +1,6 @@
 import pytest
 
+from separatrix.models.tables.times import is_no_date, parse_time
 from tests.tables.reading import read
 
 
@@ -69,3 +70,43 @@ def test_a_usual_gap_among_dates_when_others_are_given():
 def test_months_can_be_column_names():
     table = read("shop,Jan-24,2024-02\na,1,2\nb,3,4\n")
     assert [column.name for column in table.columns] == ["shop", "Jan-24", "2024-02"]
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("1 days 02:12:01", 94_321),
+        ("-1 days +23:59:00.500000", -59.5),
+        ("-1 day, 23:59:00", -60),
+        ("P1DT2H12M1S", 94_321),
+        ("-PT0.5S", -0.5),
+        ("-1h30m", -5400),
+        ("2 hours 5 min", 7500),
+        ("36:10:00", 130_200),
+    ],
+)
+def test_durations_become_seconds(text, seconds):
+    (column,) = read(f"wait\n{text}\n0:00:01\n", separator=";", header=True).columns
+    assert (column.is_duration, column.numbers()[0].tolist()) == (True, [seconds, 1])
+
+
+@pytest.mark.parametrize("values", ["00:04:12|00:01:00", "3 days|5 days", "2d|3h|4s", "P1M|P2M"])
+def test_what_only_may_be_a_duration(values):
+    (column,) = read("a\n" + values.replace("|", "\n"), separator=";", header=True).columns
+    assert not column.is_duration
+    assert len(column.as_duration().numbers()[1]) == (2 if "P" in values else 0)
+
+
+def test_zeros_in_a_time_do_not_make_it_no_date():
+    assert not any(map(is_no_date, ["11:28:00.0000", "2024-01-05 11:28:00-0000", "11:28.0001"]))
+    assert all(map(is_no_date, ["9999-12-31 00:00", "12/31/9999", "31-DEC-4712", "00.00.0000"]))
+
+
+def test_javas_narrow_space_before_pm():
+    assert kind("1/5/24 3:04\u202fPM|1/25/24 9:00\u202fAM") == "date"
+    assert parse_time("Jan 5, 2024, 3:04:00\u202fPM", None).hour == 15
+
+
+def test_an_unknown_zone_is_pointed_out():
+    table = read("a,b\n2024-01-05 10:00 IST,2024-01-05 10:00 CET\n")
+    assert [(n.code, n.context) for n in table.notices] == [("unknown_zone", {"column": "a"})]

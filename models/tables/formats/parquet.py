@@ -82,10 +82,10 @@ def simple_table(data: Any) -> Any:
     for field, values in zip(data.schema, data.columns, strict=True):
         if field.type == pa.string():  # One piece of it holds no more than 2 GB.
             values = values.cast(pa.large_string())
-        parts = [simplified(field.name, part, field.metadata) for part in values.chunks]
-        if not parts:
-            parts = [pa.nulls(0)]
-        arrays.append(parts[0] if len(parts) == 1 else pa.concat_arrays(parts))
+        elif pa.types.is_dictionary(field.type) and values.num_chunks > 1:
+            values = values.cast(pa.dictionary(pa.int32(), field.type.value_type))
+        whole = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+        arrays.append(simplified(field.name, whole, field.metadata))
         mark = UNTYPED if field.metadata == UNTYPED else None
         fields.append(pa.field(field.name, arrays[-1].type, metadata=mark))
     return pa.table(arrays, schema=pa.schema(fields, data.schema.metadata))
