@@ -30,7 +30,7 @@ ZONE_SAMPLE = 10_000
 
 
 @dataclass(frozen=True)
-class Block:
+class SplitRows:
     """Many rows of delimited text that PyArrow has split, with the line of each."""
 
     lines: Indices
@@ -48,7 +48,7 @@ def build_table(
     options: ReadOptions,
     limits: Limits,
     use_arrow: bool,
-    parts: Iterator[Row | Block] | None = None,
+    parts: Iterator[Row | SplitRows] | None = None,
 ) -> Table:
     """Every row must have a cell for each name. `unit` is what the rows' places count.
 
@@ -106,7 +106,7 @@ def build_table(
 def _batches(parts: Iterator[Any], width: int) -> Iterator[tuple[Any, list[Any]]]:
     """The places of some rows, and their cells by column."""
     for kind, run in groupby(parts, type):
-        if kind is Block:
+        if kind is SplitRows:
             yield from ((block.lines, block.columns) for block in run)
         while batch := list(islice(run, max(BATCH_CELLS // width, BATCH_ROWS))):
             flat = list(chain.from_iterable(row for _, row in batch))

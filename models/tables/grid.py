@@ -9,7 +9,7 @@ from typing import Any
 
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.messages import Notice, setting
-from separatrix.models.tables.columns import Block, Row, Rows, build_table
+from separatrix.models.tables.columns import Row, Rows, SplitRows, build_table
 from separatrix.models.tables.layout import Layout, Shape, filled, usual_width
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.numerals import is_number
@@ -51,7 +51,7 @@ class Body:
         self.empty: list[int] = []
         self.repeats: list[int] = []
         for part in parts:
-            if isinstance(part, Block):
+            if isinstance(part, SplitRows):
                 self.empty += part.empty_lines
                 self.last_with_cells = max(self.last_with_cells, part.last_with_cells)
                 _check_empty_rows(len(self.empty), self.limits)
@@ -105,7 +105,7 @@ def read_grid(
     limits: Limits,
     expected: Sequence[str] | None,
     use_arrow: bool = True,
-    in_blocks: Callable[[Body], Iterator[Row | Block]] | None = None,
+    in_blocks: Callable[[Body], Iterator[Row | SplitRows]] | None = None,
     durations: Collection[int] = (),
 ) -> Table:
     """Finds the table in the rows. `in_blocks` reads the same rows, most of them in bulk.

@@ -10,7 +10,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from separatrix.models.tables.arrow import as_mask, string_array, take
-from separatrix.models.tables.columns import Block
+from separatrix.models.tables.columns import SplitRows
 from separatrix.models.tables.grid import Body
 from separatrix.models.tables.source import LONGEST_LINE
 from separatrix.models.tables.table import NO_ROWS
@@ -20,7 +20,7 @@ NEWLINE, SPACE = b"\n "
 
 def split_block(
     text: str, first_line: int, separator: str, quote: str, body: Body
-) -> tuple[Block | None, str]:
+) -> tuple[SplitRows | None, str]:
     """The rows at the start of `text`, and the rest of it, which is left to `split_lines`.
 
     The rest holds enough rows for a footer. It is the whole text if PyArrow might split that
@@ -56,7 +56,7 @@ def split_block(
         return None, text
     kept, cut = kept[: -body.footer_rows - 1], parsed[kept[-body.footer_rows - 1]]
     lines += first_line
-    block = Block(
+    block = SplitRows(
         lines=lines[parsed[kept]],
         columns=[take(column, kept) if len(empty) else column[: len(kept)] for column in columns],
         empty_lines=np.delete(lines[:cut], parsed[kept]).tolist(),

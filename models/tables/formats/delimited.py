@@ -11,7 +11,7 @@ from itertools import chain, count, dropwhile, islice
 
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.messages import Notice, setting
-from separatrix.models.tables.columns import Block, Row
+from separatrix.models.tables.columns import Row, SplitRows
 from separatrix.models.tables.formats.quotes import (
     has_stray_quotes,
     rows_with_bare_words,
@@ -82,7 +82,7 @@ def _may_guess_quote(options: ReadOptions, expected: Sequence[str] | None) -> bo
 
 def _rows_and_blocks(
     source: Source, separator: str, quote: str, skipped: int, body: Body
-) -> Iterator[Row | Block]:
+) -> Iterator[Row | SplitRows]:
     from separatrix.models.tables.formats.blocks import split_block
 
     # Each column of a block has a fixed cost, so a wide table gets larger blocks.
