@@ -12,7 +12,12 @@ else:
 
     def __getattr__(name: str) -> Any:
         # Replies are imported on first use, since a version's card needs NumPy.
-        homes = "schemas.records", "schemas.replies", "schemas.feedback", "models.artifact.inspection"
+        homes = (
+            "schemas.records",
+            "schemas.replies",
+            "schemas.feedback",
+            "models.artifact.inspection",
+        )
         for home in homes if name[0].isupper() else ():
             if hasattr(module := import_module(f"separatrix.{home}"), name):
                 return getattr(module, name)
