@@ -121,7 +121,7 @@ def _solve_pair(
 
     def times_kernel(values: Floats) -> Floats:
         flat = values.reshape(-1, len(signs)).astype(np.float32)
-        return np.asarray((K @ flat.T).T, np.float64).reshape(values.shape)
+        return np.asarray(flat @ K, np.float64).reshape(values.shape)
 
     beta = np.zeros((len(costs), *masks.shape))
     direction = residual = centred(beta + signs)

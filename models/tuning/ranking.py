@@ -14,6 +14,8 @@ from separatrix.models.tuning.space import Candidate, Members, SearchSpace
 
 # An SVM is slower to serve and to explain, so it must remove this share of the loss.
 SVM_PRICE = 0.004
+# An SVM that earns less weight than this in the screening is not worth its fits in the folds.
+MIN_FINALIST_WEIGHT = 0.15
 # The SVM's weights that are considered.
 WEIGHTS = np.arange(1, 20) / 20
 
@@ -63,9 +65,18 @@ class Ranking:
         self.best_first = sorted(
             self._losses, key=lambda c: (self._losses[c], space.distance_from_default(c), c.C)
         )
-        self.members = self._choose()
+        self._blended = self._blend()
+        options: list[Members] = [*([(leader, 1.0)] for leader in self._leaders()), self._blended]
+        self.members = min(
+            filter(None, options), key=self._priced, default=[(space.defaults[0], 1.0)]
+        )
 
-    def leaders(self) -> list[Candidate]:
+    def finalists(self) -> list[Candidate]:
+        """The leaders, but for an SVM that adds too little."""
+        weak = [c for c, w in self._blended if c.algorithm == "svm" and w < MIN_FINALIST_WEIGHT]
+        return [each for each in self._leaders() if each not in weak]
+
+    def _leaders(self) -> list[Candidate]:
         """The best plain softmax, the best on rules, and the best SVM."""
         leaders: dict[tuple[str, bool], Candidate] = {}
         for each in self.best_first:
@@ -95,12 +106,12 @@ class Ranking:
             note=note,
         )
 
-    def _choose(self) -> Members:
-        options: list[Members] = [[(leader, 1.0)] for leader in self.leaders()]
-        linear, kernels = ([o for o in options if o[0][0].algorithm == name] for name in LEARNERS)
-        if self._space.may_blend and linear and kernels:
-            options.append(self._weighed(min(linear, key=self._priced)[0][0], kernels[0][0][0]))
-        return min(options, key=self._priced, default=[(self._space.defaults[0], 1.0)])
+    def _blend(self) -> Members:
+        """Of the best softmax and the best SVM, if there may be one."""
+        linear, kernels = ([c for c in self._leaders() if c.algorithm == name] for name in LEARNERS)
+        if not (self._space.may_blend and linear and kernels):
+            return []
+        return self._weighed(min(linear, key=lambda each: self._priced([(each, 1.0)])), kernels[0])
 
     def _weighed(self, softmax: Candidate, svm: Candidate) -> Members:
         """With the mean of the SVM's possible weights, each counted by its likelihood.

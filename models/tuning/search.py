@@ -132,7 +132,7 @@ class Search:
         Returns the outcome to report, and each fold's model. Those are of the fold's blind choice.
         """
         space, folds, cutoff = self._space, self.validation.splits, self._goal.cutoff
-        leaders = self._rankings[0].leaders()
+        leaders = self._rankings[0].finalists()
         # Softmax's neighbours cost little, since each fit starts from the one before.
         near = [
             n for each in leaders if each.algorithm == "softmax" for n in space.neighbours(each)

@@ -12,7 +12,7 @@ from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.samples import Samples
 from separatrix.models.learning.params import BasisName, Params
 from separatrix.models.pipeline import LEARNERS, Algorithm, Configuration
-from separatrix.models.splits import stratified_sample
+from separatrix.models.splits import FOLDS, stratified_sample
 from separatrix.models.tuning.goal import Goal
 
 # As multiples of the power of two nearest to gamma="scale". The second grid is for a search that
@@ -27,13 +27,15 @@ MAX_CELLS = 4_000_000
 USUAL_CANDIDATES = 12
 # The most rows of a finalist's fit. With the hinge loss, an SVM of more classes can afford more.
 RULES_ROWS = 40_000
-SQUARED_ROWS = 4000
+SQUARED_ROWS = 5600
 HINGE_ROWS_PER_CLASS, HINGE_ROWS = 3000, 25_000
-# The one SVM that is served may have this many times the rows of those in the folds.
-SERVED_GROWTH = 2
+# The SVM that is served has as many more rows as on a short table, so the score describes it.
+SERVED_GROWTH = FOLDS / (FOLDS - 1)
 # A least-squares SVM depends little on its settings, so it has one gamma for each kernel.
 SQUARED_C = [2.0, 16.0]
 SQUARED_GAMMA = {None: 1.0, "laplacian": 0.5}
+# Its targets are -1 and 1, and solving them more closely than this changes no score.
+SQUARED_TOL = 0.03
 _ROWS_FOR_GAMMA = 500
 
 
@@ -102,6 +104,7 @@ class SearchSpace:
     def params(self, candidate: Candidate) -> Params:
         changes = {name: getattr(candidate, name) for name in ("C", "gamma", "kernel", "loss")}
         update = {name: value for name, value in changes.items() if value is not None}
+        update |= {"tol": SQUARED_TOL} if candidate.loss else {}
         return self.goal.params[candidate.algorithm].model_copy(update=update)
 
     def configuration(self, members: Members, *, is_served: bool = False) -> Configuration:
@@ -116,7 +119,8 @@ class SearchSpace:
             self.configuration([(rest[0][0], 1.0)], is_served=is_served) if rest else None,
             weight,
             is_bagged=is_served and is_rules and self.averages,
-            max_rows=max_rows and max_rows * (SERVED_GROWTH if is_served and not is_rules else 1),
+            max_rows=max_rows
+            and round(max_rows * (SERVED_GROWTH if is_served and not is_rules else 1)),
         )
 
     def screening_rows(self, candidate: Candidate, n_splits: int) -> int:
@@ -125,7 +129,8 @@ class SearchSpace:
         rivals = sum(each.algorithm == candidate.algorithm for each in self.candidates)
         repeats *= max(1, rivals / USUAL_CANDIDATES)
         if self.goal.output == "probabilities":
-            repeats *= learner.calibration_cost
+            # With the squared loss, calibrating costs little.
+            repeats *= learner.calibration_cost ** (0.5 if candidate.loss else 1)
         rows = learner.max_search_rows / repeats ** (1 / learner.cost_exponent)
         least = max(MIN_ROWS, MIN_ROWS_PER_CLASS * len(self.classes))
         return max(least, int(min(rows, MAX_CELLS / self.width)))
@@ -160,11 +165,11 @@ class SearchSpace:
         goal, name = self.goal, default.algorithm
         if goal.basis != "auto" or not self._has_basis:
             return [default]
-        rows = min(self._n_rows, SERVED_GROWTH * (self.fold_rows(default) or self._n_rows))
+        rows = min(self._n_rows, round(SERVED_GROWTH * (self.fold_rows(default) or self._n_rows)))
         variants = LEARNERS[name].variants(goal.params[name], rows)
         # Beside softmax, the squared loss blends better and is quicker. With many classes and rows,
         # the hinge loss wins by the rows that it can afford.
-        is_large = self._n_rows > SERVED_GROWTH * SQUARED_ROWS and len(self.classes) > 3
+        is_large = self._n_rows > 2 * SQUARED_ROWS and len(self.classes) > 3
         loss = "squared" if name == "svm" and self.may_blend and not is_large else None
         loss = loss if math.isfinite(default.C) else None
         starts = [replace(default, basis=b, kernel=kernel, loss=loss) for b, kernel in variants]

@@ -150,7 +150,7 @@ def test_a_blends_svm_has_a_bounded_number_of_rows(monkeypatch):
     artifact = trained(samples, {"softmax": {"solver": "gd", "max_iter": 5}, "svm": {}}, **AUTO)
     assert (artifact.card.algorithm, artifact.card.leaderboard[0].rows) == ("svm", 100)
     svm = artifact.pipeline.classifier
-    assert len(svm.support) <= 200 < svm.support.max()
+    assert len(svm.support) <= 125 < svm.support.max()
     np.testing.assert_allclose(
         svm.support_vectors, artifact.pipeline.transform(samples.raw[svm.support])
     )
