@@ -61,7 +61,7 @@ export const setting = (value) =>
 
 /** The few parameters that tell two fits apart. */
 export function recipe({ algorithm, params }) {
-  const names = algorithm === "svm" ? ["kernel", "C", "gamma"] : ["C"];
+  const names = algorithm === "svm" ? ["kernel", "loss", "C", "gamma"] : ["C"];
   const given = names.filter((name) => (params[name] ?? null) !== null);
   return given.map((name) => `${name} ${setting(params[name])}`).join(", ") || "defaults";
 }

@@ -33,8 +33,8 @@ def mean_of(
             sums[tuple(sorted(each._replace(column=moved[each.column]) for each in rule))] += own
     rules, coef = list(sums), np.array(list(sums.values())).T / len(bases)
     offset = np.zeros(len(coef))
-    # Each input has a term of its own, which in a wide table leaves no room for the rules.
-    if len(rules) > (most := max(MAX_TERMS, 2 * inputs.width)):
+    # Each input has a term of its own, so a wide table keeps more, and a very wide one all.
+    if len(rules) > (most := max(MAX_TERMS, 2 * inputs.width)) and most <= 2 * MAX_TERMS:
         sample = inputs.transform(raw[:: -(-len(raw) // _SAMPLE_ROWS)])
         rules, coef, offset = _pruned(rules, coef, sample, most)
     return Basis(inputs, Terms.of(dict.fromkeys(rules, 1.0))), coef, offset

@@ -27,7 +27,7 @@ MAX_CELLS = 4_000_000
 USUAL_CANDIDATES = 12
 # The most rows of a finalist's fit. With the hinge loss, an SVM of more classes can afford more.
 RULES_ROWS = 40_000
-SQUARED_ROWS = 5600
+SQUARED_ROWS, SQUARED_CLASSES = 5600, 12
 HINGE_ROWS_PER_CLASS, HINGE_ROWS = 3000, 25_000
 # The SVM that is served has as many more rows as on a short table, so the score describes it.
 SERVED_GROWTH = FOLDS / (FOLDS - 1)
@@ -167,9 +167,9 @@ class SearchSpace:
             return [default]
         rows = min(self._n_rows, round(SERVED_GROWTH * (self.fold_rows(default) or self._n_rows)))
         variants = LEARNERS[name].variants(goal.params[name], rows)
-        # Beside softmax, the squared loss blends better and is quicker. With many classes and rows,
-        # the hinge loss wins by the rows that it can afford.
-        is_large = self._n_rows > 2 * SQUARED_ROWS and len(self.classes) > 3
+        # Beside softmax, the squared loss blends better. But the hinge loss solves many pairs of
+        # classes together, and so can afford more classes, and with those more rows.
+        is_large = len(self.classes) > (3 if self._n_rows > 2 * SQUARED_ROWS else SQUARED_CLASSES)
         loss = "squared" if name == "svm" and self.may_blend and not is_large else None
         loss = loss if math.isfinite(default.C) else None
         starts = [replace(default, basis=b, kernel=kernel, loss=loss) for b, kernel in variants]

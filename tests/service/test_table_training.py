@@ -246,3 +246,9 @@ def test_min_score_sees_the_score_on_new_entities(server):
     version = server.train_on(table, name="wearers", **fields)
     assert (version["live"], version["held_out_by"]) == (False, {"group": "wearer"})
     assert server.train_on(table, name="known-wearers", keep="wearer", **fields)["live"]
+
+
+def test_a_later_search_tries_the_settings_of_the_live_version(server):
+    server.train(name="settled", algorithm="svm", params={"C": 3, "gamma": 0.7})
+    board = server.train(name="settled", algorithm="auto")["leaderboard"]
+    assert (3, 0.7) in {(entry["params"]["C"], entry["params"].get("gamma")) for entry in board}
