@@ -8,11 +8,11 @@ from typing import Any, cast
 import numpy as np
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.basis import Basis, BasisName
+from separatrix.models.basis import Basis
 from separatrix.models.basis.bagging import mean_of
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.samples import NO_BAGS, Bags, Samples, take_bags
-from separatrix.models.fields import Scaling
+from separatrix.models.fields import BasisName, Scaling
 from separatrix.models.learning.classifier import WORK_PER_VALUE, Classified, Classifier
 from separatrix.models.learning.learner import Chain, Learner
 from separatrix.models.learning.params import Algorithm as Algorithm

@@ -20,8 +20,8 @@ from separatrix.models.evaluation.comparison import (
     compare_outcomes,
 )
 from separatrix.models.evaluation.metrics import Metrics, measure
-from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.features.samples import Fingerprints, fingerprints
+from separatrix.models.fields import Metric
 from separatrix.models.messages import Notice
 from separatrix.models.tables.table import Table
 from separatrix.models.wording import listed

@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from separatrix.models.artifact.card import Card, contract_changes
 from separatrix.models.columns.roles import COLUMN_LISTS
-from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.fields import Metric
 from separatrix.models.recipe import ThresholdOptions
 from separatrix.models.splits import FOLDS
 

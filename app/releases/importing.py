@@ -16,7 +16,7 @@ from separatrix.app.store.revision import Revision
 from separatrix.app.store.store import Store
 from separatrix.models.artifact.format import read_artifact
 from separatrix.models.errors import ArtifactError, InvalidInputError
-from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.fields import Metric
 from separatrix.schemas.requests import GateOptions
 
 

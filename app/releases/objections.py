@@ -12,7 +12,8 @@ from separatrix.models.artifact.evaluate import ScoredTable
 from separatrix.models.evaluation.comparison import compare_outcomes, compare_reported
 from separatrix.models.evaluation.intervals import wilson
 from separatrix.models.evaluation.metrics import Metrics, measure
-from separatrix.models.evaluation.outcome import Metric, Outcome
+from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.fields import Metric
 from separatrix.models.messages import Notice
 
 # Of the live version's lead over chance: with less than the first share a score counts as chance,

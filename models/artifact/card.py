@@ -12,10 +12,8 @@ from separatrix.models.evaluation.comparison import VersionComparison
 from separatrix.models.evaluation.importance import Importance
 from separatrix.models.evaluation.leaderboard import LeaderboardEntry
 from separatrix.models.evaluation.metrics import Metrics
-from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.features.types import StoredFeature
-from separatrix.models.fields import Scaling
-from separatrix.models.learning.params import BasisName
+from separatrix.models.fields import BasisName, Metric, Scaling
 from separatrix.models.messages import Notice
 from separatrix.models.pipeline import Algorithm
 from separatrix.models.records import Label, Record

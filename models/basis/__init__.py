@@ -1,5 +1,5 @@
 """Learned representations: what a classifier sees in place of the plain columns."""
 
-from separatrix.models.basis.basis import Basis, BasisName
+from separatrix.models.basis.basis import Basis
 
-__all__ = ["Basis", "BasisName"]
+__all__ = ["Basis"]

@@ -15,7 +15,7 @@ from separatrix.models.basis.rules import rule_terms
 from separatrix.models.basis.terms import MAX_FACTORS, Terms
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.samples import Samples
-from separatrix.models.learning.params import BasisName as BasisName
+from separatrix.models.fields import BasisName
 from separatrix.models.progress import Progress
 from separatrix.models.splits import Split
 

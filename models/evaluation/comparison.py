@@ -10,7 +10,8 @@ from pydantic import Field
 from separatrix.models.arrays import Indices
 from separatrix.models.evaluation.intervals import Z, jackknife_margin
 from separatrix.models.evaluation.metrics import Metrics
-from separatrix.models.evaluation.outcome import Metric, Outcome, as_loss
+from separatrix.models.evaluation.outcome import Outcome, as_loss
+from separatrix.models.fields import Metric
 from separatrix.models.records import Record
 
 MIN_COMPARED_ROWS = 50

@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.evaluation.outcome import Metric, as_loss, pooled
+from separatrix.models.evaluation.outcome import as_loss, pooled
 from separatrix.models.evaluation.scoring import outcome_of
 from separatrix.models.features.samples import Bags, Samples
+from separatrix.models.fields import Metric
 from separatrix.models.pipeline import Pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.records import Record

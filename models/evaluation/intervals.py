@@ -6,7 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from separatrix.models.arrays import Indices
-from separatrix.models.evaluation.outcome import Metric, Outcome
+from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.fields import Metric
 
 Z = 1.96
 _BLOCKS = 100

@@ -2,7 +2,8 @@
 
 from pydantic import Field, JsonValue
 
-from separatrix.models.learning.params import Algorithm, BasisName
+from separatrix.models.fields import BasisName
+from separatrix.models.learning.params import Algorithm
 from separatrix.models.records import Record
 
 

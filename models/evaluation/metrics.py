@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from separatrix.models.evaluation.intervals import score_interval
-from separatrix.models.evaluation.outcome import Metric, Outcome, precision_recall_f1, ratio
+from separatrix.models.evaluation.outcome import Outcome, precision_recall_f1, ratio
+from separatrix.models.fields import Metric
 from separatrix.models.records import Label, Record
 
 CALIBRATION_BINS = 10

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.fields import Metric as Metric
+from separatrix.models.fields import Metric
 
 
 @dataclass(frozen=True)

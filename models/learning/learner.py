@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
 from separatrix.models.arrays import Floats, Indices
+from separatrix.models.fields import BasisName
 from separatrix.models.learning.classifier import Classified, Classifier
-from separatrix.models.learning.params import BasisName, Params
+from separatrix.models.learning.params import Params
 from separatrix.models.progress import Progress
 from separatrix.models.sparse_matrix import Matrix
 from separatrix.models.splits import Split

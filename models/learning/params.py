@@ -13,7 +13,6 @@ from pydantic import (
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import ModelError
-from separatrix.models.fields import BasisName as BasisName
 from separatrix.models.fields import ClassWeight, PositiveOrInf, Seed
 
 Algorithm = Literal["softmax", "svm"]

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from separatrix.models.fields import BasisName
 from separatrix.models.learning.learner import Chain, Learner, Output
-from separatrix.models.learning.params import BasisName
 from separatrix.models.progress import Progress
 from separatrix.models.softmax.model import SoftmaxModel
 from separatrix.models.softmax.params import SoftmaxParams

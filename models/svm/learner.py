@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from separatrix.models.fields import BasisName
 from separatrix.models.learning.classifier import Classified
 from separatrix.models.learning.learner import Chain, Learner, Output
-from separatrix.models.learning.params import BasisName
 from separatrix.models.progress import Progress
 from separatrix.models.sparse_matrix import Matrix
 from separatrix.models.splits import FOLDS

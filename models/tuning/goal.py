@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from separatrix.models.evaluation.outcome import Metric
-from separatrix.models.fields import Scaling
+from separatrix.models.fields import BasisName, Metric, Scaling
 from separatrix.models.learning.learner import Output
-from separatrix.models.learning.params import BasisName, Params
+from separatrix.models.learning.params import Params
 from separatrix.models.pipeline import Algorithm, Configuration, Cutoff
 from separatrix.models.recipe import ThresholdOptions
 from separatrix.models.splits import RANDOM, Splitter

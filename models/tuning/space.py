@@ -10,7 +10,8 @@ from separatrix.models.basis.inputs import dense_width, obstacle_to_basis
 from separatrix.models.errors import ModelError
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.samples import Samples
-from separatrix.models.learning.params import BasisName, Params
+from separatrix.models.fields import BasisName
+from separatrix.models.learning.params import Params
 from separatrix.models.pipeline import LEARNERS, Algorithm, Configuration
 from separatrix.models.splits import FOLDS, stratified_sample
 from separatrix.models.tuning.goal import Goal

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 from separatrix.models.artifact.card import Card
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.evaluation.metrics import Metrics
-from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.fields import Metric
 from separatrix.models.messages import Notice
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]

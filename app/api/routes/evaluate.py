@@ -25,8 +25,7 @@ from separatrix.app.store.tables import TableFiles
 from separatrix.app.workers.pool import bytes_of, is_heavy
 from separatrix.models.artifact.prediction import ScoringOptions
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.evaluation.outcome import Metric
-from separatrix.models.fields import Name
+from separatrix.models.fields import Metric, Name
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.wording import clipped
 from separatrix.schemas.records import Evaluation, PastEvaluation
