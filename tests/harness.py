@@ -29,12 +29,14 @@ def environment(**settings):
     return inherited | {f"SEPARATRIX_{k.upper()}": str(v) for k, v in settings.items()}
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=120):
     """The first truthy result of `condition`."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, "gave up waiting"
+        # Asking takes CPU from the job that is waited for, so a long wait asks less often.
+        time.sleep(min(0.02 + waited / 20, 0.25))
     return result
 
 
@@ -73,7 +75,7 @@ class Server:
             # Plain uvicorn closes a connection after five idle seconds, perhaps as it is reused.
             limits = httpx.Limits(keepalive_expiry=2)
             self.client = httpx.Client(
-                base_url=self.url, timeout=120, limits=limits, trust_env=False
+                base_url=self.url, timeout=2 * JOB_SECONDS, limits=limits, trust_env=False
             )
             self.get("/health").raise_for_status()
         except BaseException:
@@ -118,14 +120,25 @@ class Server:
         """The version that a successful /train made."""
         return self.version_from(self.post("/train", json=fields))
 
-    def version_from(self, reply):
+    def job_from(self, reply):
+        """The job that a request started, once it has succeeded."""
         if reply.status_code == 202:  # On a busy machine a job can outlast the wait.
             job = self.job_when(reply.headers["location"], lambda job: job["finished_at"])
         else:
             job = ok(reply)
         assert job["status"] == "succeeded", job["error"]
-        (version,) = job["models"]
+        return job
+
+    def version_from(self, reply):
+        (version,) = self.job_from(reply)["models"]
         return version
+
+    def names_of(self, listing):
+        """All the names in "models" or "datasets", whichever page they are on."""
+        names = []
+        while page := ok(self.get(f"/{listing}?offset={len(names)}"))[listing]:
+            names += [each["name"] for each in page]
+        return names
 
     def start_slow_job(self, name="slow", **fields):
         """The URL of a job that would run for hours."""

@@ -22,7 +22,7 @@ def test_each_iris_example_of_the_docs_and_swagger_ends_in_service(start_server,
     on_iris = [b for b in bodies if b.get("name") != "churn" and not {"dataset", "wait"} & b.keys()]
     assert len(on_iris) >= 6
     for body in on_iris * (2 if exhaustive else 1):
-        versions = ok(server.post("/train", json=body))["models"]
+        versions = server.job_from(server.post("/train", json=body))["models"]
         assert {each["release"]["live"] for each in versions} == {True}, body
     assert server.version_from(server.post("/models/svm/retrain"))["live"]
     exported = server.get("/models/svm/versions/1/artifact").content

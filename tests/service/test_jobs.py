@@ -23,7 +23,7 @@ def test_the_queue_is_bounded_and_cancelling_ends_the_process(start_server):
     eventually(lambda: is_gone(trainer))
     assert server.get("/models/slow").status_code == 404
 
-    done = ok(server.post("/train", json={"algorithm": "softmax"}))
+    done = server.job_from(server.post("/train", json={"algorithm": "softmax"}))
     assert "already succeeded" in refusal(server.post(f"/jobs/{done['id']}/cancel"), 409)
     statuses = [job["status"] for job in ok(server.get("/jobs"))["jobs"]]
     assert statuses == ["succeeded", "cancelled", "cancelled"], "the first start's job is pruned"
@@ -40,7 +40,9 @@ def test_the_next_job_takes_over_the_process_or_replaces_it_if_it_is_silent(star
 
     for fate in (signal.SIGKILL, signal.SIGSTOP):
         trainer.send_signal(fate)
-        assert ok(server.post("/train", json={"algorithm": "softmax"}))["attempts"] == 1
+        assert (
+            server.job_from(server.post("/train", json={"algorithm": "softmax"}))["attempts"] == 1
+        )
         assert is_gone(trainer)
         (trainer,) = children()
     server.stop()
@@ -48,7 +50,9 @@ def test_the_next_job_takes_over_the_process_or_replaces_it_if_it_is_silent(star
 
 
 def test_a_job_past_its_time_limit_fails_with_the_cause(server):
-    job = server.job_when(server.start_slow_job(time_limit=1), lambda job: job["finished_at"])
+    job = server.job_when(
+        server.start_slow_job("overdue", time_limit=1), lambda job: job["finished_at"]
+    )
     assert (job["status"], job["code"]) == ("failed", "training_failed")
     assert "time limit of 1 s" in job["error"]
 

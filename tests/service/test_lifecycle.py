@@ -13,7 +13,7 @@ from tests.samples import columns, messages
 
 def test_a_restart_loads_what_was_trained_and_trains_nothing(start_server):
     server = start_server()
-    trained = ok(server.post("/train"))["models"]
+    trained = server.job_from(server.post("/train"))["models"]
     assert [(v["name"], v["version"]) for v in trained] == [("softmax", 2), ("svm", 2)]
     server.train(algorithm="svm", params={"C": 7})
     before = [server.probabilities(model=name) for name in ("softmax", "svm")]

@@ -32,7 +32,7 @@ def test_a_data_set_shows_how_it_was_read_and_gains_revisions(server):
     ok(server.post("/datasets?name=my-team", content=to_csv(CUSTOMERS[:50])))
     assert ok(server.get("/datasets/my-team"))["rows"] == 50
     assert ok(server.get("/datasets/my-team?revision=1")) == first
-    assert "my-team" in [dataset["name"] for dataset in ok(server.get("/datasets"))["datasets"]]
+    assert "my-team" in server.names_of("datasets")
     assert server.delete("/datasets/my-team").status_code == 204
     known = ok(server.get("/datasets"))["datasets"][0]["name"]
     assert f"known ones are {known[:20]}" in refusal(server.get("/datasets/my-team"), 404)

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from tests.harness import SETOSA, codes, eventually, ok, refusal
+from tests.harness import JOB_SECONDS, SETOSA, codes, ok, refusal
 
 
 def test_first_start_reports_scores_from_held_out_rows(server):
-    listed = {model["name"] for model in ok(server.get("/models"))["models"]}
-    assert {"softmax", "svm"} <= listed
+    assert {"softmax", "svm"} <= {*server.names_of("models")}
     for name in ("softmax", "svm"):
         model = ok(server.get(f"/models/{name}"))
         (version,) = model["versions"]
@@ -46,20 +45,19 @@ def test_learned_values_in_original_units_reproduce_the_decisions(server):
 
 
 def test_a_job_that_outlasts_the_wait_is_followed_by_its_location(server):
-    request = {"name": "slow", "algorithm": "softmax", "params": {"max_iter": 1}, "wait": 0}
+    request = {"name": "outlasting", "algorithm": "softmax", "params": {"max_iter": 1}, "wait": 0}
     ahead = server.start_slow_job()  # So that the quick one cannot finish before the reply.
     reply = server.post("/train", json=request)
     ok(server.post(f"{ahead}/cancel"))
     assert ok(reply, 202)["status"] == "queued"
-    job = eventually(lambda: (job := ok(server.get(reply.headers["location"])))["models"] and job)
-    assert job["status"] == "succeeded"
-    assert not job["models"][0]["converged"]
-    assert "not_converged" in codes(job["models"][0])
+    version = server.version_from(reply)
+    assert not version["converged"]
+    assert "not_converged" in codes(version)
 
 
 def test_a_hard_margin_on_overlapping_classes_fails_with_its_cause(server):
     request = {"name": "hard", "algorithm": "svm", "params": {"kernel": "linear", "C": "inf"}}
-    reply = server.post("/train", json=request)
+    reply = server.post("/train", json=request | {"wait": JOB_SECONDS})
     assert "separa" in refusal(reply)
     assert ok(server.get(reply.headers["location"]))["status"] == "failed"
     assert refusal(server.get("/models/hard"), 404)
