@@ -19,7 +19,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--exhaustive"):
+    if not (config.getoption("--exhaustive") or config.getoption("--long")):
         sweeps = [item for item in items if item.get_closest_marker("exhaustive")]
         config.hook.pytest_deselected(items=sweeps)
         items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]

@@ -178,6 +178,7 @@ def test_the_iris_experiments_of_the_docs_are_examples(paths):
     assert [each for each in experiments if each not in examples(paths["/train"]["post"])] == []
 
 
+@pytest.mark.exhaustive
 def test_every_example_in_the_schema_succeeds(start_server, paths):
     server, tried, iris = start_server(), 0, load_iris()
     two_species = dict(zip(IRIS_FEATURES, iris.data[:100].T, strict=True))

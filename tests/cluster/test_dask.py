@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pytest
 from sklearn.datasets import make_classification
 
 from tests.harness import eventually, ok
@@ -16,6 +17,7 @@ def executing(dask):
     return dask.run(lambda dask_worker: dask_worker.state.executing_count)
 
 
+@pytest.mark.exhaustive
 def test_a_search_survives_a_killed_worker_with_the_scores_of_one_machine(
     dask, start_server, server
 ):
@@ -47,9 +49,12 @@ def test_workers_are_freed_by_cancelling_and_may_use_all_the_memory(dask, start_
     assert set(limits.values()) == {MEMORY_LIMIT}
 
 
+@pytest.mark.exhaustive
 def test_a_part_without_separatrix_is_named(start_dask, start_server, tmp_path):
     (tmp_path / "bare").mkdir()
-    (tmp_path / "bare/sitecustomize.py").write_text("import sys; sys.modules.update(separatrix=None)")
+    (tmp_path / "bare/sitecustomize.py").write_text(
+        "import sys; sys.modules.update(separatrix=None)"
+    )
     bare = {"PYTHONPATH": str(tmp_path / "bare")}
     server = start_server(dask_scheduler=start_dask.address)
 

@@ -11,6 +11,7 @@ from tests.engines import PASSWORD
 from tests.harness import ok
 
 
+@pytest.mark.exhaustive
 def test_a_replica_works_through_a_transaction_pool(cluster, pgbouncer, postgres):
     cluster.settings["database_url"] = pgbouncer
     replica = cluster.replica("a")

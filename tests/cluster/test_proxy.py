@@ -56,6 +56,7 @@ def under_load(url):
 
 
 @pytest.mark.skipif(not shutil.which("caddy"), reason="install Caddy to run the test that needs it")
+@pytest.mark.exhaustive
 def test_no_prediction_fails_when_a_replica_stops_or_is_dead(start_server, tmp_path):
     delay = compose()["services"]["replica-a"]["environment"]["SEPARATRIX_STOP_DELAY_SECONDS"]
     settings = {"run_jobs": False, "stop_delay_seconds": delay}

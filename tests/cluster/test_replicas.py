@@ -35,6 +35,7 @@ def test_what_one_replica_trains_another_serves(cluster):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+@pytest.mark.exhaustive
 def test_another_worker_finishes_a_lost_workers_job_and_publishes_once(cluster, how):
     replica, first = cluster.replica("a", run_jobs=False), cluster.worker("first")
     eventually(lambda: replica.get("/ready").is_success)
@@ -50,6 +51,7 @@ def test_another_worker_finishes_a_lost_workers_job_and_publishes_once(cluster, 
     assert ok(replica.get("/models/slow"))["version_count"] == 1
 
 
+@pytest.mark.exhaustive
 def test_predictions_go_on_while_postgresql_is_down(cluster, postgres):
     replica, done = cluster.replica("a"), threading.Event()
 
@@ -78,6 +80,7 @@ def test_predictions_go_on_while_postgresql_is_down(cluster, postgres):
     assert PASSWORD not in replica.log
 
 
+@pytest.mark.exhaustive
 def test_a_replica_keeps_its_release_while_the_bucket_is_down(cluster, s3):
     a = cluster.replica("a")
     a.train(algorithm="softmax", promote=False)

@@ -5,6 +5,7 @@ import pytest
 
 from tests.engines import PASSWORD, free_ports
 from tests.harness import environment
+from tests.sweeps import sweep
 
 # As the command runs, but with the named modules absent.
 WITHOUT = """
@@ -19,7 +20,7 @@ BUCKET = f"s3://me:{PASSWORD}@bucket?endpoint=http://127.0.0.1:{{port}}"
 
 @pytest.mark.parametrize(
     ("settings", "absent", "cause"),
-    [
+    sweep(
         ({"database_url": DATABASE, "admin_key": ""}, "", "needs SEPARATRIX_ADMIN_KEY"),
         ({"database_url": DATABASE}, "", "database is unavailable"),
         ({"database_url": DATABASE.replace("me:", "me:x@")}, "", "percent-encoded"),
@@ -28,7 +29,8 @@ BUCKET = f"s3://me:{PASSWORD}@bucket?endpoint=http://127.0.0.1:{{port}}"
         ({"database_url": DATABASE}, "psycopg", 'pip install ".[postgres]"'),
         ({"storage_url": BUCKET}, "obstore", 'pip install ".[s3]"'),
         ({"dask_scheduler": "tcp://127.0.0.1:{port}"}, "distributed", 'pip install ".[dask]"'),
-    ],
+        always=2,
+    ),
 )
 def test_a_bad_setup_is_one_line_without_the_password(tmp_path, settings, absent, cause):
     (port,) = free_ports(1)

@@ -69,6 +69,7 @@ def test_a_download_may_be_slow_but_not_silent(link, tmp_path, monkeypatch, long
         Bucket(link.url).download("key", BytesIO())
 
 
+@pytest.mark.exhaustive
 def test_a_job_keeps_its_lease_while_it_uploads(cluster, link, postgres):
     cluster.settings["storage_url"] = link.url
     replica = cluster.replica("a")

@@ -150,6 +150,7 @@ def test_triton_sends_named_columns_and_reads_errors(triton, client, mixed, numb
         client.infer("softmax", [tensor(triton, "rows", np.full((1, 4), np.inf, np.float32))])
 
 
+@pytest.mark.exhaustive
 def test_kserve_v2(kserve, server):
     def request(array):
         rows = kserve.InferInput("rows", list(array.shape), "FP32")
@@ -170,6 +171,7 @@ def test_kserve_v2(kserve, server):
     assert reply.outputs[0].as_numpy().tolist() == ["setosa", "virginica"]
 
 
+@pytest.mark.exhaustive
 def test_kserve_v1(kserve, server):
     async def talk():
         async with kserve.InferenceRESTClient() as client:

@@ -212,6 +212,7 @@ print(reply.predictions, reply.errors, reply.explanations[0].contributions[0].fe
 """
 
 
+@pytest.mark.exhaustive
 def test_a_generated_client_trains_and_predicts_with_options(server, tmp_path):
     (tmp_path / "openapi.json").write_text(json.dumps(ok(server.get("/openapi.json"))))
     (tmp_path / "config.json").write_text('{"post_hooks": []}')

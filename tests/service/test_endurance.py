@@ -47,11 +47,12 @@ class Ledger:
         self.may_be_live = {version}
 
 
-def test_nothing_acknowledged_is_lost_to_kills(start_server, long, exhaustive):
+@pytest.mark.exhaustive
+def test_nothing_acknowledged_is_lost_to_kills(start_server, long):
     server = start_server(lease_seconds=0.6, max_attempts=1000, max_queued_jobs=1000)
     artifact = server.get("/models/softmax/versions/1/artifact").content
     ledger, moments = Ledger(), random.Random(0)
-    for kill in range(100 if long else 4 if exhaustive else 1):
+    for kill in range(100 if long else 4):
         with ThreadPoolExecutor() as threads:
             work = threads.submit(ledger.work, server, artifact, random.Random(kill))
             eventually(lambda work=work: ledger.checksums or ledger.jobs or work.done())

@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 CHECKS = [
     "not_a_server_error",
     "status_code_conformance",
@@ -10,6 +12,7 @@ CHECKS = [
 ]
 
 
+@pytest.mark.exhaustive
 def test_schemathesis_finds_no_crash_and_no_undeclared_reply(start_server, long, tmp_path):
     # Short limits, so that the jobs that it starts do not hold it up.
     server = start_server(time_limit=2, max_queued_jobs=2, access_log=False)

@@ -76,6 +76,7 @@ def test_a_full_disk_can_be_freed_through_the_api(disk, first_start):
         assert ok(server.post("/models/svm/versions", content=artifact))["version"] == 4
 
 
+@pytest.mark.exhaustive
 def test_a_full_cache_is_emptied_for_a_new_release(disk, postgres, s3, tmp_path):
     shared = {"database_url": postgres.new_database(), "storage_url": s3.new_prefix()}
     with (
