@@ -20,6 +20,7 @@ from separatrix.app.api.protocols import kserve_v1, mlflow, open_inference, trit
 from separatrix.app.api.routes import (
     datasets,
     evaluate,
+    feedback,
     health,
     models,
     monitoring,
@@ -36,7 +37,7 @@ from separatrix.app.settings import Settings, load_settings
 from separatrix.models.errors import SeparatrixError
 from separatrix.version import __version__
 
-_OWN = (predict, train, models, evaluate, releases, datasets, monitoring, health, pages)
+_OWN = (predict, train, models, evaluate, releases, datasets, feedback, monitoring, health, pages)
 _PROTOCOLS = (open_inference, kserve_v1, mlflow, triton, unsupported)
 
 

@@ -6,9 +6,13 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from separatrix.app.feedback.log import Logs
+from separatrix.app.feedback.outcomes import Outcomes
+from separatrix.app.feedback.writer import FLUSH_SECONDS, LogWriter
 from separatrix.app.inference.catalog import Catalog
 from separatrix.app.inference.executor import Executor
 from separatrix.app.inference.model import ServedModel
+from separatrix.app.jobs.automatic import retraining_when_due
 from separatrix.app.jobs.retrain import Retrainer
 from separatrix.app.jobs.runner import Runner
 from separatrix.app.jobs.submit import Submitter
@@ -49,6 +53,9 @@ class Service:
         self.metrics = Metrics(settings.data_dir)
         self.access_log = AccessLog(settings)
         self.drift = DriftCounter(self.store.traffic)
+        self.logs = Logs(self.store)
+        self.log_writer = LogWriter(self.store.database, settings, self.metrics.count_dropped)
+        self.outcomes = Outcomes(self.store.database)
         self.stopping = False
 
     @asynccontextmanager
@@ -60,6 +67,7 @@ class Service:
             stack.callback(self.metrics.close)
             stack.callback(self.access_log.write)
             stack.callback(run_logged, self.drift.flush)
+            stack.callback(self.log_writer.flush)
             stack.callback(self.supervisor.close)
             stack.callback(self.helpers.close)
             stack.callback(self.scoring_helpers.close)
@@ -78,6 +86,11 @@ class Service:
             ):
                 await stack.enter_async_context(every(POLL_SECONDS, task))
             await stack.enter_async_context(every(SWEEP_SECONDS, self.store.sweep))
+            await stack.enter_async_context(every(SWEEP_SECONDS, self.logs.expire))
+            await stack.enter_async_context(every(FLUSH_SECONDS, self.log_writer.flush))
+            await stack.enter_async_context(
+                retraining_when_due(self.retrainer, self.store.database)
+            )
             yield
 
     async def _train_first_models(self) -> None:

@@ -93,6 +93,7 @@ class Settings(BaseSettings):
     max_unpacked_mb: PositiveFloat = 2048
     max_rows: PositiveInt = 10_000_000
     max_request_rows: PositiveInt = 500_000
+    log_buffer_mb: PositiveFloat = 32
     max_explained_rows: PositiveInt = 1000
     max_explain_seconds: PositiveFloat = 30
     max_columns: PositiveInt = 20_000

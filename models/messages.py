@@ -80,6 +80,10 @@ WarningCode = Literal[
     "training_rows",
     "unit_mismatch",
     "unseen_category",
+    # The log
+    "new_class",
+    "still_stored",
+    "unmatched_outcomes",
 ]
 
 ErrorCode = Literal[

@@ -16,7 +16,7 @@ from separatrix.app.api.replies import streamed
 from separatrix.app.inference.cache import model_cache
 from separatrix.app.inference.catalog import Routing
 from separatrix.app.inference.infer import Answer, infer
-from separatrix.app.inference.model import Cost, ServedModel
+from separatrix.app.inference.model import Cost, ServedModel, StoredVersion
 from separatrix.app.inference.request import InferenceRequest
 from separatrix.app.service import Service
 from separatrix.app.settings import MB, Settings
@@ -43,6 +43,8 @@ async def respond(caller: Request, protocol: Protocol, *, only_json: bool = Fals
     caller.scope["observation"] = answer.observation
     if answer.observation.tracked:
         service.drift.record(answer.observation)
+    if answer.logged:
+        service.log_writer.add(answer.logged)
     return answer.response
 
 
@@ -51,7 +53,7 @@ async def _where_it_fits(
 ) -> Answer:
     """Choose the version, once, and then the place by what the rows would cost that version."""
     service, request = service_of(caller), protocol(payload)
-    version = routing.choose(request.options.model, request.options.version)
+    version = _choose(routing, request)
     model = await service.executor.load(version)
     cost = model.cost(payload.read(), request.most_rows, bool(request.explain))
     answer: Awaitable[Answer]
@@ -67,6 +69,13 @@ async def _where_it_fits(
         if request.options.model or request.first_row is None:
             raise
         raise await _naming_other_models(error, request.first_row, model, service) from None
+
+
+def _choose(routing: Routing, request: InferenceRequest) -> StoredVersion:
+    """The version that is to answer. The request learns whether its model has a log."""
+    version = routing.choose(request.options.model, request.options.version)
+    request.log = routing.releases[version.name].log if request.options.track else None
+    return version
 
 
 async def _naming_other_models(
@@ -92,15 +101,21 @@ async def _in_helper(
     service = service_of(caller)
     reply_file = service.store.scratch.folder / f"{uuid.uuid4().hex}.reply"
     work = partial(_helpers_work, protocol, payload, routing, service.settings, reply_file)
-    # The helper only opens this file. If it created it, one whose caller had left would leak it.
+    # The helper only opens these. If it created them, one whose caller had left would leak them.
+    unclaimed = {reply_file, reply_file.with_suffix(".log")}
     reply_file.touch()
+    with suppress(OSError):  # The rows are then dropped from the log.
+        reply_file.with_suffix(".log").touch()
     try:
         answer = await while_caller_waits(caller, service.scoring_helpers.run(work))
         if not answer.response.body:
             answer.response = streamed(answer.response, reply_file.open("rb"))
+        if answer.logged and isinstance(answer.logged.content, Path):
+            unclaimed.remove(answer.logged.content)
         return answer
     finally:
-        reply_file.unlink(missing_ok=True)
+        for file in unclaimed:
+            file.unlink(missing_ok=True)
 
 
 def _helpers_work(
@@ -110,8 +125,9 @@ def _helpers_work(
     if not payload.is_table:
         check_json_rows(payload.read(), settings.table_limits(predicting=True))
     request = protocol(payload)
-    version = routing.choose(request.options.model, request.options.version)
-    (answer,) = infer(model_cache(settings).load(version), [request])
+    (answer,) = infer(model_cache(settings).load(_choose(routing, request)), [request])
+    if answer.logged:
+        answer.logged.move_to(reply_file.with_suffix(".log"))
     if len(answer.response.body) > LARGE_REPLY_BYTES:
         with reply_file.open("r+b") as file:
             file.write(answer.response.body)

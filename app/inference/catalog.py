@@ -44,7 +44,8 @@ class Routing:
 
     def only(self, chosen: StoredVersion) -> "Routing":
         """The view in which this version is live, and so is chosen again."""
-        release = Release(chosen.version, None, {chosen.version: chosen.blob})
+        rule = self.releases[chosen.name].log
+        release = Release(chosen.version, None, {chosen.version: chosen.blob}, rule)
         return Routing(self.releases | {chosen.name: release}, self.default_model)
 
 

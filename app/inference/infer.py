@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from starlette.responses import Response
 
+from separatrix.app.inference.capture import Parcel, capture
 from separatrix.app.inference.model import ServedModel
 from separatrix.app.inference.observation import Observation, observe
 from separatrix.app.inference.request import InferenceRequest, PredictOptions
@@ -23,6 +24,7 @@ _Scored = tuple[Prediction, Observation]
 class Answer:
     response: Response
     observation: Observation
+    logged: Parcel | None = None
 
 
 def infer(
@@ -39,7 +41,8 @@ def infer(
         prediction, seen = joined.get(index) or _score(model, batch, request.options)
         if request.explain:
             model.explained(prediction, request.explain, progress)
-        answers.append(Answer(request.write(model, prediction), seen))
+        logged = capture(model, prediction, request.log) if request.log else None
+        answers.append(Answer(request.write(model, prediction), seen, logged))
     return answers
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from separatrix.app.inference.model import ServedModel
+from separatrix.app.store.registry import LogRule
 from separatrix.models.artifact.prediction import Prediction, ScoringOptions
 from separatrix.models.rows.batch import Batch
 from separatrix.models.rows.from_values import Row
@@ -21,7 +22,9 @@ class _VersionChoice(BaseModel):
 
 
 class PredictOptions(ScoringOptions, _VersionChoice):
-    track: bool = Field(default=True, description="`false` keeps made-up rows out of drift.")
+    track: bool = Field(
+        default=True, description="`false` keeps made-up rows out of drift and the log."
+    )
 
 
 @dataclass(slots=True)
@@ -39,3 +42,5 @@ class InferenceRequest:
     """To find the model that was meant, if none was named and the default one refuses."""
     explain: int | None = None
     """How many reasons each row is to get."""
+    log: LogRule | None = None
+    """Set once the model is known, if the rows are to be logged."""

@@ -20,11 +20,11 @@ from separatrix.models.columns.survey import survey
 from separatrix.models.recipe import Recipe
 from separatrix.models.records import Label
 from separatrix.models.rows.reading import read_for_prediction, read_like
-from separatrix.models.tables.append import with_parts
+from separatrix.models.tables.append import PartFile, with_parts
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
-from separatrix.models.training.append import Appended, write_part
+from separatrix.models.training.append import Appended, write_outcomes, write_part
 from separatrix.models.training.data import prepare
 from separatrix.models.training.options import goal_of
 from separatrix.schemas.records import TableSummary
@@ -80,6 +80,19 @@ def append_rows(
     first = read_table(old.source, old.reading, limits)
     table = with_parts(table, new.parts, limits)
     return write_part(first, old.parts, table, card, recipe, limits, save_as)
+
+
+def add_outcomes(
+    old: TableFiles,
+    before: PartFile | None,
+    card: Card,
+    recipe: Recipe,
+    settings: Settings,
+    folder: Path,
+) -> Appended:
+    """Write the outcomes in the folder's `log` as the part that takes the place of `before`."""
+    limits = settings.table_limits()
+    return write_outcomes(old.read(limits), before, folder / "log", card, recipe, limits)
 
 
 def _summary(table: Table, given: ReadOptions) -> TableSummary:

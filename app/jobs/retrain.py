@@ -3,11 +3,13 @@
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from separatrix.app.errors import ConflictError, NotFoundError
-from separatrix.app.jobs.dry_run import append_rows
-from separatrix.app.jobs.recipe import inheriting, recorded_recipe
+from separatrix.app.feedback.taking import Claim, export, note_job
+from separatrix.app.jobs.dry_run import add_outcomes, append_rows
+from separatrix.app.jobs.recipe import inheriting, reading_of, recorded_recipe
 from separatrix.app.jobs.spec import JobSpec
 from separatrix.app.jobs.submit import Addition, Submitter, Upload, check_source
 from separatrix.app.settings import Settings
@@ -35,7 +37,12 @@ class Retrainer:
         self._helpers, self._settings = helpers, settings
 
     async def submit(
-        self, name: str, request: RetrainRequest, upload: Upload | None, began: float
+        self,
+        name: str,
+        request: RetrainRequest,
+        upload: Upload | None,
+        began: float,
+        claim: Claim | None = None,
     ) -> tuple[str, JobSpec]:
         """Queue a job with the whole recipe of a version. `began` is as in `Jobs.submit`.
 
@@ -50,15 +57,17 @@ class Retrainer:
         while True:
             try:
                 spec = await self._plan(name, number, request, upload)
-                return await asyncio.to_thread(self._queue, spec, began), spec
+                return await asyncio.to_thread(self._queue, spec, began, claim), spec
             except TableChangedError:
                 if time.monotonic() > deadline:
                     raise
             await asyncio.sleep(POLL_SECONDS)
 
-    def _queue(self, spec: JobSpec, began: float) -> str:
+    def _queue(self, spec: JobSpec, began: float, claim: Claim | None) -> str:
+        name, taken_at = spec.plans[0].name, spec.outcomes_at
+        also = partial(note_job, name, taken_at, claim) if taken_at else None
         try:
-            return self._store.jobs.submit(spec.model_dump(mode="json"), began)
+            return self._store.jobs.submit(spec.model_dump(mode="json"), began, also)
         except ConflictError:
             if spec.appends:
                 with suppress(NotFoundError, ConflictError):
@@ -74,7 +83,10 @@ class Retrainer:
         assert source.origin
         own = await asyncio.to_thread(self._store.datasets.trained_on, source.origin)
         has_table = upload or request.dataset or request.revision
-        if not request.append and (has_table or not own):
+        if request.outcomes and (has_table or request.append):
+            message = "outcomes adds the log's rows to the model's own; send a table separately"
+            raise InvalidInputError.at(["outcomes"], message)
+        if not (request.append or request.outcomes) and (has_table or not own):
             return await self._plan_with_new_table(repeated, upload, version, request.sheet)
         builds_on = None if source.version == number else source.origin.sha256
         if builds_on:
@@ -87,6 +99,8 @@ class Retrainer:
             )
         if request.append:
             spec = await self._plan_with_added_rows(repeated, upload, version, own)
+        elif request.outcomes:
+            spec = await self._plan_with_outcomes(repeated, version, own)
         else:
             spec = await self._plan_again(repeated, version, own)
         spec.builds_on = builds_on
@@ -153,4 +167,27 @@ class Retrainer:
             else:
                 spec = await self._plan_again(request, version, own)
         spec.warnings[:0] = appended.warnings
+        return spec
+
+    async def _plan_with_outcomes(
+        self, request: TrainRequest, version: Version, own: Revision
+    ) -> JobSpec:
+        """One part holds all the outcomes and is written anew, so what is erased can leave it."""
+        store = self._store
+        files = await asyncio.to_thread(files_of, own, store.blobs)
+        pairs = zip(own.appended, files.parts, strict=True)
+        before = next((file for part, file in pairs if part.outcomes_at), None)
+        without = replace(own, appended=tuple(p for p in own.appended if not p.outcomes_at))
+        table = await asyncio.to_thread(store.datasets.get, own.name, own.number)
+        reading = ReadOptions.model_validate(reading_of(table), strict=False)
+        with store.scratch.subfolder() as folder:
+            moment = await asyncio.to_thread(export, store.database, version.name, folder / "log")
+            work = partial(add_outcomes, files, before, version, request, self._settings, folder)
+            added = await self._helpers.run(work)
+            if added.part:
+                addition = Addition(without, added.part, reading, moment)
+                spec = await self._submitter.plan(request, None, version, addition)
+            else:
+                spec = await self._plan_again(request, version, own)
+        spec.warnings[:0], spec.outcomes_at = added.warnings, moment
         return spec

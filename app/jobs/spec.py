@@ -32,6 +32,8 @@ class JobSpec(BaseModel):
     """Whether `data` is a revision that was made for this job, by appending."""
     builds_on: str | None = None
     """The SHA-256 of the model's table, if the job starts from it and so it must not change."""
+    outcomes_at: float | None = None
+    """When it took the outcomes of the model's log, if it did."""
 
 
 @dataclass(frozen=True)

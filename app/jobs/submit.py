@@ -65,6 +65,7 @@ class Addition:
     to: Revision
     part: PartFile
     reading: ReadOptions
+    outcomes_at: float | None = None
 
 
 class Submitter:
@@ -173,7 +174,9 @@ class Submitter:
         if addition:
             checked.summary.options = addition.reading.reading_given()
             append = partial(self._store.datasets.append, str(dataset), addition.to, addition.part)
-            stored = await asyncio.to_thread(append, checked.summary, str(name))
+            stored = await asyncio.to_thread(
+                append, checked.summary, str(name), addition.outcomes_at
+            )
         elif stored is None:
             stored = await asyncio.to_thread(
                 self._store_dataset, str(dataset), files.source, checked.summary, name

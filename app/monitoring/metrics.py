@@ -12,7 +12,7 @@ import threading
 import uuid
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path
@@ -30,6 +30,7 @@ from prometheus_client.registry import Collector
 from separatrix.app.errors import StartupError
 from separatrix.app.inference.observation import Observation
 from separatrix.app.store.locks import locked
+from separatrix.schemas.feedback import Performance
 
 BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 _SERVED = ["model", "version"]
@@ -39,6 +40,18 @@ _COUNTERS = {
     "batched_requests": ("Requests scored with others.", _SERVED),
     "rows": ("Rows scored.", _SERVED),
     "predictions": ("Rows by predicted class.", [*_SERVED, "class"]),
+    "log_dropped_rows": ("Rows that could not be logged.", ["model"]),
+}
+_OF_LOGS: dict[str, tuple[str, Callable[[Performance], float | None]]] = {
+    "logged_rows": ("Rows in the log.", lambda p: sum(each.predictions for each in p.periods)),
+    "labelled_rows": ("Those with a label.", lambda p: sum(each.labelled for each in p.periods)),
+    "decayed": ("1 if the live version's accuracy has fallen.", lambda p: p.status == "decayed"),
+    "accuracy": ("On its latest labelled predictions.", lambda p: p.score),
+    "expected_accuracy": ("What that is compared with.", lambda p: p.expected),
+    "estimated_accuracy": (
+        "From the probabilities of the latest day, with no labels.",
+        lambda p: p.periods[-1].estimate if p.periods else None,
+    ),
 }
 
 Counts = defaultdict[tuple[Any, ...], float]
@@ -70,6 +83,10 @@ class Metrics:
                 counts["predictions", model, version, label] += rows
                 counts["rows", model, version] += rows
 
+    def count_dropped(self, model: str, rows: int) -> None:
+        with self._counting:
+            self._counts["log_dropped_rows", model] += rows
+
     def share(self) -> Counts:
         """This worker's counts, written for the others. If that fails, the next call catches up."""
         with self._sharing:
@@ -84,14 +101,14 @@ class Metrics:
                     self._shared = counts
         return counts
 
-    def exposition(self, jobs: Mapping[str, int]) -> bytes:
+    def exposition(self, jobs: Mapping[str, int], logs: Sequence[Performance] = ()) -> bytes:
         """The sums over all workers, those that have ended included, so that none ever falls."""
         totals = self.share().copy()
         for file in set(self._folder.glob("*.json")) - {self._file}:
             with suppress(FileNotFoundError):
                 for key, count in json.loads(file.read_text()):
                     totals[tuple(key)] += count
-        return generate_latest(_Totals(totals, jobs))
+        return generate_latest(_Totals(totals, jobs, logs))
 
     def close(self) -> None:
         self.share()
@@ -99,8 +116,10 @@ class Metrics:
 
 
 class _Totals(Collector):
-    def __init__(self, totals: Counts, jobs: Mapping[str, int]) -> None:
-        self._totals, self._jobs = totals, jobs
+    def __init__(
+        self, totals: Counts, jobs: Mapping[str, int], logs: Sequence[Performance]
+    ) -> None:
+        self._totals, self._jobs, self._logs = totals, jobs, logs
 
     def collect(self) -> Iterator[Metric]:
         counters = {
@@ -124,6 +143,12 @@ class _Totals(Collector):
         for status, count in self._jobs.items():
             jobs.add_metric([status], count)
         yield from (*counters.values(), seconds, jobs)
+        for name, (text, value_of) in _OF_LOGS.items():
+            gauge = GaugeMetricFamily(f"separatrix_{name}", text, labels=["model"])
+            for each in self._logs:
+                if (value := value_of(each)) is not None:
+                    gauge.add_metric([each.model], value)
+            yield gauge
 
 
 @contextmanager

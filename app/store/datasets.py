@@ -44,11 +44,14 @@ class Datasets:
         part: PartFile,
         summary: TableSummary,
         model: str,
+        outcomes_at: float | None = None,
     ) -> Revision:
         """A revision with the rows of `to` and then the part's. Only the part is stored."""
         with self._blobs.adding([part.path]) as (blob,), self._database.writing() as connection:
             require_stored(connection, to.name, to.number, to.blob.key)
-            longer = replace(to, name=name, appended=(*to.appended, Part(blob, part.key)))
+            longer = replace(
+                to, name=name, appended=(*to.appended, Part(blob, part.key, outcomes_at))
+            )
             summary = summary.model_copy(update={"reading": to.reading})
             return _insert(connection, longer, summary, model)
 
@@ -136,7 +139,8 @@ def _insert(
         )
     )
     files = [
-        {**which, "position": position, **part.blob.columns(), "key_column": part.key}
+        {**which, "position": position, **part.blob.columns()}
+        | {"key_column": part.key, "outcomes_at": part.outcomes_at}
         for position, part in enumerate(table.parts)
     ]
     connection.execute(insert(parts), files)
@@ -168,5 +172,7 @@ def _numbered(connection: Connection, name: str, number: int | None) -> Row[Any]
 
 def _revision(connection: Connection, row: Row[Any]) -> Revision:
     query = select(parts).filter_by(name=row.name, revision=row.revision).order_by(parts.c.position)
-    first, *appended = (Part(Blob.of(each), each.key_column) for each in connection.execute(query))
+    first, *appended = (
+        Part(Blob.of(each), each.key_column, each.outcomes_at) for each in connection.execute(query)
+    )
     return Revision(row.name, row.revision, first.blob, row.summary["reading"], tuple(appended))

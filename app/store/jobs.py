@@ -61,8 +61,16 @@ class Jobs:
         self._registry = registry
         self._settings = settings
 
-    def submit(self, spec: dict[str, Any], began: float | None = None) -> str:
-        """`began` is when the request did, so that what has been deleted since then stays so."""
+    def submit(
+        self,
+        spec: dict[str, Any],
+        began: float | None = None,
+        also: Callable[[Connection, str], None] | None = None,
+    ) -> str:
+        """`began` is when the request did, so that what has been deleted since then stays so.
+
+        `also` is given the transaction and the job's ID.
+        """
         with self._database.writing() as connection:
             self._require_room(connection)
             if began is not None:
@@ -75,7 +83,10 @@ class Jobs:
             newest_first = select(jobs.c.id).where(~UNFINISHED).order_by(jobs.c.finished_at.desc())
             stale = newest_first.offset(self._settings.kept_jobs).scalar_subquery()
             connection.execute(delete(jobs).where(jobs.c.id.in_(stale)))
-            return _insert(connection, spec)
+            job_id = _insert(connection, spec)
+            if also:
+                also(connection, job_id)
+            return job_id
 
     def require_room(self) -> float:
         """Returns the database's time."""

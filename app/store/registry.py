@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Row, func, select, update
 from separatrix.app.errors import ConflictError, DamagedError, NotFoundError
 from separatrix.app.store.blobs import Blob
 from separatrix.app.store.database import Database
-from separatrix.app.store.schema import models, versions
+from separatrix.app.store.schema import logs, models, versions
 from separatrix.app.store.stamp import Stamp
 from separatrix.models.artifact.card import Card
 from separatrix.models.artifact.legacy import upgrade_card
@@ -22,12 +22,21 @@ from separatrix.schemas.records import Canary, ModelDetail, ModelSummary, Versio
 
 
 @dataclass(frozen=True)
+class LogRule:
+    """The `salt` signs the log's IDs, and is new each time that it is turned on."""
+
+    salt: int
+    sample: float
+
+
+@dataclass(frozen=True)
 class Release:
     """What a worker needs to know to serve one model."""
 
     live: int | None
     canary: Canary | None
     blobs: dict[int, Blob]
+    log: LogRule | None = None
 
     def in_service(self) -> list[int]:
         return [number for number in (self.live, self.canary and self.canary.version) if number]
@@ -63,8 +72,11 @@ class Registry:
                 select(*versions.c["name", "version", "blob_key", "sha256", "size"])
             ):
                 blobs.setdefault(row.name, {})[row.version] = Blob.of(row)
+            rules = {r.name: LogRule(r.salt, r.sample) for r in connection.execute(select(logs))}
             releases = {
-                row.name: Release(row.live_version, _canary(row), blobs[row.name])
+                row.name: Release(
+                    row.live_version, _canary(row), blobs[row.name], rules.get(row.name)
+                )
                 for row in connection.execute(select(models))
                 if row.name in blobs
             }

@@ -13,6 +13,8 @@ class Part:
 
     blob: Blob
     key: str | None = None
+    outcomes_at: float | None = None
+    """If it holds the labelled rows of a model's log: when they were taken."""
 
 
 @dataclass(frozen=True)

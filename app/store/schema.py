@@ -8,12 +8,14 @@ from sqlalchemy import (
     Double,
     ForeignKey,
     ForeignKeyConstraint,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
     String,
     Table,
     false,
+    text,
 )
 
 REVISION = "0003"
@@ -97,6 +99,7 @@ parts = Table(
     Column("position", Integer, primary_key=True),
     *_blob_columns(),
     Column("key_column", String),
+    Column("outcomes_at", Double),
     ForeignKeyConstraint(
         ["name", "revision"], ["datasets.name", "datasets.revision"], ondelete="CASCADE"
     ),
@@ -152,4 +155,103 @@ jobs = Table(
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("finished_at", Double),
+)
+
+# IDs sort by time only if they are compared byte by byte.
+_ID = String().with_variant(String(collation="C"), "postgresql")
+
+
+def _of_log() -> Column[str]:
+    return Column("name", String, ForeignKey("logs.name", ondelete="CASCADE"), primary_key=True)
+
+
+def _index(name: str, condition: str, *columns: str) -> Index:
+    where = text(condition)
+    return Index(
+        f"predictions_{name}", "name", *columns, sqlite_where=where, postgresql_where=where
+    )
+
+
+# A model has a row here while its log is on. `taken_at` is when a job last took its outcomes.
+logs = Table(
+    "logs",
+    metadata,
+    Column("name", String, ForeignKey("models.name"), primary_key=True),
+    Column("salt", Integer, nullable=False),
+    Column("keep_days", Double, nullable=False),
+    Column("sample", Double, nullable=False),
+    Column("retrain_after", Integer),
+    Column("dropped", BigInteger, nullable=False),
+    Column("taken_at", Double, nullable=False),
+    Column("claimed_until", Double),
+    Column("last_job", String),
+    Column("retrain_error", String),
+)
+
+# `digest` is a hash of the key, or else of the features. A new row enters few of the indexes.
+predictions = Table(
+    "predictions",
+    metadata,
+    _of_log(),
+    Column("id", _ID, primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("key", String),
+    Column("digest", BigInteger, nullable=False),
+    Column("prediction", String, nullable=False),
+    Column("probability", Double),
+    Column("margin", Double, nullable=False),
+    Column("stratum", String, nullable=False),
+    Column("label", String),
+    Column("labelled_at", Double),
+    Column("features", String, nullable=False),
+    _index("doubtful", "label IS NULL", "margin"),
+    _index("labelled", "label IS NOT NULL", "version", "id"),
+    _index("outcomes", "label IS NOT NULL", "labelled_at"),
+    _index("twins", "label IS NOT NULL", "digest"),
+    _index("keys", "key IS NOT NULL", "digest"),
+)
+
+# The rows of `predictions` counted, with the sums of their probabilities and of the squares.
+tallies = Table(
+    "tallies",
+    metadata,
+    _of_log(),
+    Column("day", Integer, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("stratum", String, primary_key=True),
+    Column("state", String, primary_key=True),
+    Column("rows", BigInteger, nullable=False),
+    Column("probability", Double, nullable=False),
+    Column("squares", Double, nullable=False),
+)
+
+# Outcomes that came before their rows were written.
+early_outcomes = Table(
+    "early_outcomes",
+    metadata,
+    _of_log(),
+    Column("id", _ID, primary_key=True),
+    Column("label", String, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+# The IDs and the digests of keys that were just erased, whose rows a worker may still hold.
+erasures = Table(
+    "erasures",
+    metadata,
+    _of_log(),
+    Column("subject", String, primary_key=True),
+    Column("created_at", Double, nullable=False),
+)
+
+# The rows that retrainings have copied. It outlives the log, as the copies do.
+taken_outcomes = Table(
+    "taken_outcomes",
+    metadata,
+    Column("name", String, ForeignKey("models.name"), primary_key=True),
+    Column("id", _ID, primary_key=True),
+    Column("digest", BigInteger, nullable=False),
+    Column("taken_at", Double, nullable=False),
+    Column("withdrawn_at", Double),
 )

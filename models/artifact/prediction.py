@@ -84,6 +84,7 @@ class Prediction:
         batch: The encoded rows.
         explanations: If they were asked for: each row's reasons, or None for a row with an error.
         n_reasons: The most that any row of this model could have been given.
+        prediction_ids: In a service that logs them: each row's ID, or None if it is not logged.
     """
 
     classes: list[Label]
@@ -94,6 +95,7 @@ class Prediction:
     row_warnings: list[RowWarning]
     explanations: list[Explanation | None] | None = None
     n_reasons: int = 0
+    prediction_ids: list[str | None] | None = None
 
     @property
     def labels(self) -> list[Label | None]:

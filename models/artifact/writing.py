@@ -35,6 +35,8 @@ def as_fields(prediction: Prediction, wanted: Wanted) -> dict[str, Any]:
         fields["explanations"] = prediction.explanations
     if prediction.batch.is_table or prediction.batch.ids:
         fields["ids"] = prediction.ids
+    if prediction.prediction_ids is not None:
+        fields["prediction_ids"] = prediction.prediction_ids
     if wanted.errors:
         fields["errors"] = prediction.errors
     fields["warnings"] = prediction.warnings
@@ -55,6 +57,8 @@ def as_csv(prediction: Prediction, wanted: Wanted) -> str:
     for rank in range(prediction.n_reasons):
         texts = [as_reason(own[rank]) if rank < len(own) else "" for own in reasons]
         columns.append((f"reason_{rank + 1}", texts))
+    if prediction.prediction_ids is not None:
+        columns.append(("prediction_id", prediction.prediction_ids))
     columns.append(("warnings", _warnings_by_row(prediction)))
     if wanted.errors:
         columns.append(("error", prediction.errors))

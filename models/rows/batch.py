@@ -1,6 +1,6 @@
 """Rows that are ready to score, wherever they came from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,6 +35,8 @@ class Batch:
     bags: dict[int, Sparse] = field(default_factory=dict)
     lacking: dict[int, frozenset[int]] = field(default_factory=dict)
     """By row: the features that it leaves out, if that is its only fault. They have gaps."""
+    given: Callable[[str], Sequence[object] | None] = lambda name: None
+    """The cells of any column of the input, if it has that column."""
 
     def reject(self, row: int, message: str, feature: str | None = None) -> None:
         """Mark a row as unusable. The first reason given is the one reported."""

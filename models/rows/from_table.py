@@ -56,6 +56,7 @@ class TableEncoder:
             first_row=first_row or 1,
             ids=self._ids(found) if ids is None else self._chosen_ids(ids),
             notices=self._notices,
+            given=self._given,
         )
         for row, error in table.uneven.items():
             batch.reject(row, error.cause)
@@ -78,6 +79,12 @@ class TableEncoder:
                 (row for row in range(table.n_rows) if row not in batch.errors), frozenset(lacking)
             )
         return batch
+
+    def _given(self, name: str) -> list[str | None] | None:
+        if (index := column_matcher(self.columns).find(name)) is None:
+            return None
+        cells = _cells([*self.columns.values()][index], np.arange(self._table.n_rows))
+        return [cell or None for cell in cells]
 
     def _sparse_column(self, feature: SparseFeature, batch: Batch) -> Column:
         """One column for all those of the table that are in a sparse feature."""

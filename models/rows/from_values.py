@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from separatrix.models.features.number import NUMBER, NumberFeature
 from separatrix.models.features.sparse import SparseFeature
 from separatrix.models.messages import Notice
 from separatrix.models.rows.batch import Batch
+from separatrix.models.rows.ids import as_record
 from separatrix.models.tables.nested import flat_row
 from separatrix.models.wording import listed, quoted
 
@@ -106,7 +107,7 @@ class RowEncoder:
                 if nan_is_gap and not np.isinf(raw).any():
                     return Batch(raw, source, nans=np.isnan(raw))
             rows = rows.tolist()
-        batch = Batch(_NO_ROWS, source)
+        batch = Batch(_NO_ROWS, source, given=partial(self._given, rows))
         if self.sparse:
             rows = [self._gathered(row, batch) for row in rows]
         elif self.is_one_text:
@@ -139,12 +140,18 @@ class RowEncoder:
         if len(lengths) > 1 or lengths == [0]:
             message = f"the columns must have one length, above zero; they have {listed(lengths)}"
             raise InvalidInputError.at([source], message)
-        # A column may be written as [[1], [2]].
-        flat = ([c[0] if type(c) is list and len(c) == 1 else c for c in each] for each in chosen)
-        rows: list[Any] = list(zip(*flat, strict=True))
+        rows: list[Any] = list(zip(*map(_flat, chosen), strict=True))
         if not is_whole:
             rows = [dict(zip(names, row, strict=True)) for row in rows]
-        return self.encode_rows(rows, source, nan_is_gap)
+        batch = self.encode_rows(rows, source, nan_is_gap)
+        whole = {name: each for name, each in columns.items() if len(each) == len(rows)}
+        batch.given = lambda name: (cells := _cell(whole, name)) and _flat(cells)
+        return batch
+
+    def _given(self, rows: Sequence[Any], name: str) -> list[object] | None:
+        records = (as_record(row, self.names) for row in rows)
+        cells = [_cell(record, name) for record in records]
+        return cells if any(cell is not None for cell in cells) else None
 
     def _gathered(self, row: Any, batch: Batch) -> Any:
         """The row with the values of the sparse columns in one cell."""
@@ -238,6 +245,19 @@ class RowEncoder:
             return f"expected {self.width} values ({listed(self.names)}), got {len(row)}", None
         position = int(error.errors(include_url=False)[0]["loc"][1])
         return self.features[position].complaint(row[position]), self.names[position]
+
+
+def _flat(column: Sequence[Any]) -> list[Any]:
+    """A column may be written as [[1], [2]]."""
+    return [cell[0] if type(cell) is list and len(cell) == 1 else cell for cell in column]
+
+
+def _cell(record: Mapping[str, Any], name: str) -> Any:
+    """The value under this name, however it is spelt."""
+    if name in record:
+        return record[name]
+    (index,) = find_columns([name], list(record))
+    return None if index is None else [*record.values()][index]
 
 
 def _without_nans(row: Sequence[Any], marks: NDArray[np.bool_]) -> list[Any]:

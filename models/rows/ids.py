@@ -34,7 +34,7 @@ def ids_of_rows(
     wanted: Sequence[str], rows: Sequence[Any], features: Sequence[str], limits: Limits
 ) -> Ids:
     """An object's columns are its keys, and an array's are the model's features."""
-    records = [_as_record(row, features) for row in rows]
+    records = [as_record(row, features) for row in rows]
     columns = dict.fromkeys(name for record in records for name in record)
     # Rows that each have keys of their own would make a table far larger than the request.
     limits.check_shape(0, 0, cells=len(rows) * len(_choose(wanted, columns)))
@@ -75,7 +75,7 @@ def _choose(wanted: Sequence[str], columns: Collection[str]) -> list[str | None]
     return list(dict.fromkeys(chosen))
 
 
-def _as_record(row: Any, features: Sequence[str]) -> dict[str, Any]:
+def as_record(row: Any, features: Sequence[str]) -> dict[str, Any]:
     if isinstance(row, Mapping):
         return {str(name): cell for name, cell in row.items()}
     return dict(zip(features, row if isinstance(row, list | tuple) else (), strict=False))

@@ -1,5 +1,6 @@
 """Adding the rows of a new table to those that a model was trained on."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,12 +21,16 @@ from separatrix.models.tables.append import (
     with_parts,
 )
 from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.tables.times import Order, possible_orders
 from separatrix.models.training.subset import require_distinct_keys
 from separatrix.models.wording import listed, quoted
 
 _ORDER_OF: dict[bool | None, Order] = {True: "dmy", False: "mdy"}
+# The column of a part of outcomes that says which prediction each row was. Tables never show it.
+_OUTCOME_ID = "__prediction_id__"
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ def write_part(
     cells = typing.typed(new, columns)
     pyarrow.parquet.write_table(cells, file, compression="zstd")
     if not typing.key:
-        earlier = [part.cells() for part in parts]
+        earlier = [part.cells().select(typing.names) for part in parts]
         # The whole table counts too, since it may have been downloaded and sent back.
         tables = [table for table in (first, old) if table.n_rows == new.n_rows]
         earlier += [typing.typed(table, table.columns) for table in tables]
@@ -74,6 +79,53 @@ def write_part(
         cause = f"{replaced:,} earlier rows were replaced by later ones with their {typing.key}"
         warnings.append(Notice.of("rows_replaced", cause, column=typing.key, rows=replaced))
     return Appended(part, warnings)
+
+
+def write_outcomes(
+    old: Table, before: PartFile | None, log: Path, card: Card, recipe: Recipe, limits: Limits
+) -> Appended:
+    """Write, beside `log`, a part with the rows of `before` as the log corrects and adds to them.
+
+    Each line of `log` is `[ID, label, features]`, oldest first. A null label removes the row.
+    """
+    import pyarrow.parquet
+
+    from separatrix.models.tables.arrow import string_array
+
+    assert card.origin
+    if old.sparse or any(feature.columns for feature in card.features):
+        raise InvalidInputError.at(["outcomes"], "outcomes cannot be added to a sparse table")
+    typing, earlier = _Typing(old, card, recipe), before.cells() if before else None
+    rows = {row.pop(_OUTCOME_ID): row for row in earlier.to_pylist()} if before and earlier else {}
+    with log.open(encoding="utf-8", newline="\n") as lines:
+        for own, label, features in map(json.loads, lines):
+            rows.pop(own, None)
+            if label is not None:
+                rows[own] = features | {card.origin.target: label}
+    if not (rows or before):
+        raise InvalidInputError.at(["outcomes"], "no logged prediction has an outcome yet")
+    if rows:
+        with (lines_file := log.with_suffix(".jsonl")).open("w", encoding="utf-8") as stream:
+            for row in rows.values():
+                print(
+                    json.dumps({name: _flat(row.get(name)) for name in typing.names}), file=stream
+                )
+        new = read_table(lines_file, ReadOptions(missing_values=old.reading.missing_values), limits)
+        cells = typing.typed(new, typing.match(new)[0])
+        cells = cells.append_column(_OUTCOME_ID, string_array(list(rows)))
+    else:
+        assert earlier is not None
+        cells = earlier.slice(0, 0)
+    if before and before.key == typing.key and _has_same_rows(cells, earlier):
+        cause = f"the table already has these {len(rows):,} outcomes, so nothing was added"
+        return Appended(None, [Notice.of("already_appended", cause, rows=len(rows))])
+    pyarrow.parquet.write_table(cells, log.with_suffix(".parquet"), compression="zstd")
+    return Appended(PartFile(log.with_suffix(".parquet"), typing.key), [])
+
+
+def _flat(cell: object) -> object:
+    """JSON may send a row's several choices as an array, which a table writes with commas."""
+    return ", ".join(map(str, cell)) if isinstance(cell, list) else cell
 
 
 class _Typing:

@@ -87,6 +87,7 @@ class TrainKeywords(RecipeKeywords, ReleaseKeywords, total=False):
 class RetrainKeywords(TrainKeywords, total=False):
     version: int | None
     append: bool
+    outcomes: bool
 
 
 class SetThresholdKeywords(ThresholdKeywords, ReleaseKeywords):

@@ -30,6 +30,9 @@ class PredictReply(BaseModel):
         description="Each row's cells in the columns that `ids` chose, or else in a table's ID "
         "columns. Empty if it has none.",
     )
+    prediction_ids: list[str | None] | None = Field(
+        default=None, description="While the model's log is on. Null for a row that is not logged."
+    )
     errors: list[str | None] | None = Field(
         default=None, description="With on_error=report: each row's error, or null."
     )

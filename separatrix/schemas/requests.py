@@ -70,3 +70,4 @@ class RetrainRequest(TrainRequest, json_schema_extra=_without_defaults):
         default=None, description="Whose recipe to repeat. Default: the live one's."
     )
     append: bool = Field(default=False, description="Add the table's rows to that version's.")
+    outcomes: bool = Field(default=False, description="Add the labelled rows of the model's log.")

@@ -98,6 +98,8 @@ def plain_reply(
     """The labels, or the probabilities if those were asked for, under one key."""
     values = prediction.probabilities if probabilities else None
     reply: dict[str, Any] = {key: prediction.labels if values is None else values.tolist()}
+    if prediction.prediction_ids is not None:
+        reply["prediction_ids"] = prediction.prediction_ids
     if warnings := prediction.warnings:
         reply["warnings"] = warnings
     return Response(to_json(reply), headers=served_by(model), media_type="application/json")

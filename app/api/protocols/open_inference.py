@@ -271,6 +271,8 @@ def _reply(
         reply["id"] = request.id
     if warnings := prediction.warnings:
         reply["parameters"] = {"warnings": "\n".join(notice.message for notice in warnings)}
+    if ids := prediction.prediction_ids:  # The protocol allows no list as a parameter.
+        reply.setdefault("parameters", {})["prediction_ids"] = ",".join(each or "" for each in ids)
     text = to_json(reply | {"outputs": outputs})
     body, headers = b"".join([text, *chunks]), {JSON_LENGTH: str(len(text))} if chunks else {}
     if compress and len(body) >= COMPRESS_FROM_BYTES:

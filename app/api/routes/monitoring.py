@@ -11,6 +11,7 @@ from starlette.responses import PlainTextResponse
 from separatrix.app.api.context import service_of
 from separatrix.app.api.routes.models import ModelName, VersionQuery
 from separatrix.app.errors import UnavailableError
+from separatrix.app.feedback.performance import of_every_log
 from separatrix.app.store.traffic import KEPT_MINUTES
 from separatrix.schemas.replies import DriftReport
 
@@ -20,10 +21,11 @@ router = APIRouter(tags=["Monitoring"])
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> PlainTextResponse:
     """For Prometheus, over all the workers of this host."""
-    service, jobs = service_of(request), {}
+    service, jobs, logs = service_of(request), {}, []
     with suppress(UnavailableError):
         jobs = await asyncio.to_thread(service.store.jobs.counts)
-    text = await asyncio.to_thread(service.metrics.exposition, jobs)
+        logs = await asyncio.to_thread(of_every_log, service.store.database)
+    text = await asyncio.to_thread(service.metrics.exposition, jobs, logs)
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 

@@ -1,4 +1,4 @@
-"""A revision is a list of files, deletions have a time, and copies of a database meet."""
+"""A revision is a list of files, deletions have a time, copies meet, and models have logs."""
 
 import re
 
@@ -34,7 +34,94 @@ def _record_releases() -> None:
             connection.execute(row.values(release=decision))
 
 
+# IDs sort by time only if they are compared byte by byte.
+_ID = sa.String().with_variant(sa.String(collation="C"), "postgresql")
+
+
+def _of_log() -> sa.Column[str]:
+    return sa.Column(
+        "name", sa.String, sa.ForeignKey("logs.name", ondelete="CASCADE"), primary_key=True
+    )
+
+
+def _index(name: str, condition: str, *columns: str) -> sa.Index:
+    where = sa.text(condition)
+    return sa.Index(
+        f"predictions_{name}", "name", *columns, sqlite_where=where, postgresql_where=where
+    )
+
+
+def _create_log() -> None:
+    op.create_table(
+        "logs",
+        sa.Column("name", sa.String, sa.ForeignKey("models.name"), primary_key=True),
+        sa.Column("salt", sa.Integer, nullable=False),
+        sa.Column("keep_days", sa.Double, nullable=False),
+        sa.Column("sample", sa.Double, nullable=False),
+        sa.Column("retrain_after", sa.Integer),
+        sa.Column("dropped", sa.BigInteger, nullable=False),
+        sa.Column("taken_at", sa.Double, nullable=False),
+        sa.Column("claimed_until", sa.Double),
+        sa.Column("last_job", sa.String),
+        sa.Column("retrain_error", sa.String),
+    )
+    op.create_table(
+        "predictions",
+        _of_log(),
+        sa.Column("id", _ID, primary_key=True),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("key", sa.String),
+        sa.Column("digest", sa.BigInteger, nullable=False),
+        sa.Column("prediction", sa.String, nullable=False),
+        sa.Column("probability", sa.Double),
+        sa.Column("margin", sa.Double, nullable=False),
+        sa.Column("stratum", sa.String, nullable=False),
+        sa.Column("label", sa.String),
+        sa.Column("labelled_at", sa.Double),
+        sa.Column("features", sa.String, nullable=False),
+        _index("doubtful", "label IS NULL", "margin"),
+        _index("labelled", "label IS NOT NULL", "version", "id"),
+        _index("outcomes", "label IS NOT NULL", "labelled_at"),
+        _index("twins", "label IS NOT NULL", "digest"),
+        _index("keys", "key IS NOT NULL", "digest"),
+    )
+    op.create_table(
+        "tallies",
+        _of_log(),
+        sa.Column("day", sa.Integer, primary_key=True),
+        sa.Column("version", sa.Integer, primary_key=True),
+        sa.Column("stratum", sa.String, primary_key=True),
+        sa.Column("state", sa.String, primary_key=True),
+        sa.Column("rows", sa.BigInteger, nullable=False),
+        sa.Column("probability", sa.Double, nullable=False),
+        sa.Column("squares", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "early_outcomes",
+        _of_log(),
+        sa.Column("id", _ID, primary_key=True),
+        sa.Column("label", sa.String, nullable=False),
+        sa.Column("created_at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "erasures",
+        _of_log(),
+        sa.Column("subject", sa.String, primary_key=True),
+        sa.Column("created_at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "taken_outcomes",
+        sa.Column("name", sa.String, sa.ForeignKey("models.name"), primary_key=True),
+        sa.Column("id", _ID, primary_key=True),
+        sa.Column("digest", sa.BigInteger, nullable=False),
+        sa.Column("taken_at", sa.Double, nullable=False),
+        sa.Column("withdrawn_at", sa.Double),
+    )
+
+
 def upgrade() -> None:
+    _create_log()
     _record_releases()
     op.create_table(
         "parts",
@@ -45,6 +132,7 @@ def upgrade() -> None:
         sa.Column("sha256", sa.String, nullable=False),
         sa.Column("size", sa.BigInteger, nullable=False),
         sa.Column("key_column", sa.String),
+        sa.Column("outcomes_at", sa.Double),
         sa.ForeignKeyConstraint(
             ["name", "revision"], ["datasets.name", "datasets.revision"], ondelete="CASCADE"
         ),

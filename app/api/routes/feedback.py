@@ -1,0 +1,155 @@
+"""A model's log, its outcomes, its performance and its review queue."""
+
+import asyncio
+from functools import partial
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+from starlette.requests import Request
+from starlette.responses import StreamingResponse
+
+from separatrix.app.api.body import Payload, RequestBody
+from separatrix.app.api.context import header, service_of
+from separatrix.app.api.disconnect import while_caller_waits
+from separatrix.app.api.headers import prefers
+from separatrix.app.api.openapi import request_body
+from separatrix.app.api.paging import Limit, Offset, Page
+from separatrix.app.api.routes.models import ModelName
+from separatrix.app.api.strict import options_of
+from separatrix.app.feedback.outcomes import Given, of_json, of_table
+from separatrix.app.feedback.performance import performance
+from separatrix.app.feedback.review import review
+from separatrix.app.service import Service
+from separatrix.models.messages import Notice
+from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.read import read_table
+from separatrix.schemas.feedback import (
+    Erased,
+    Log,
+    LoggedPrediction,
+    LogOptions,
+    OutcomesReply,
+    OutcomesRequest,
+    Performance,
+    Period,
+    Review,
+    RowChoice,
+)
+from separatrix.schemas.records import Version
+
+router = APIRouter(tags=["Feedback"])
+
+
+class PredictionPage(Page):
+    predictions: list[LoggedPrediction]
+
+
+def _up_to_date(request: Request) -> Service:
+    """The service, once this worker has written the rows that it has answered."""
+    service = service_of(request)
+    service.log_writer.flush()
+    return service
+
+
+@router.put(
+    "/models/{name}/log", openapi_extra=request_body(LogOptions, {"For 90 days": {"keep_days": 90}})
+)
+async def enable_log(request: Request, name: ModelName) -> Log:
+    """Keep the rows that this model is sent, with its answers. Replies gain `prediction_ids`."""
+    logs, options = service_of(request).logs, await options_of(request, LogOptions)
+    await asyncio.to_thread(logs.turn_on, name, options)
+    return await asyncio.to_thread(logs.get, name)
+
+
+@router.get("/models/{name}/log")
+def get_log(request: Request, name: ModelName) -> Log:
+    """Whether the log is on, its options and its counts."""
+    return _up_to_date(request).logs.get(name)
+
+
+@router.delete("/models/{name}/log", status_code=204)
+def delete_log(request: Request, name: str) -> None:
+    """Turn the log off, and erase its rows and outcomes."""
+    service_of(request).logs.turn_off(name)
+
+
+@router.get(
+    "/models/{name}/predictions",
+    response_model=PredictionPage,
+    responses={200: {"content": {"text/csv": {}}}},
+)
+def list_predictions(
+    request: Request,
+    name: ModelName,
+    key: Annotated[str | None, Query(description="Only the rows of this key.")] = None,
+    labelled: Annotated[bool | None, Query(description="Only those with a label, or none.")] = None,
+    format: Literal["json", "csv"] | None = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> PredictionPage | StreamingResponse:
+    """A page of the logged rows, newest first. As CSV, all of them, oldest first."""
+    logs, accept = _up_to_date(request).logs, header(request, b"accept")
+    if format == "csv" or (not format and prefers(accept, "text/csv", "application/json")):
+        pieces = logs.as_csv(name, key, labelled)
+        headers = {"Content-Disposition": f'attachment; filename="{name}-predictions.csv"'}
+        return StreamingResponse(pieces, 200, headers, "text/csv")
+    rows, total = logs.page(name, key, labelled, limit, offset)
+    return PredictionPage(predictions=rows, total=total, limit=limit, offset=offset)
+
+
+@router.delete("/models/{name}/predictions", openapi_extra=request_body(None, {}, query=RowChoice))
+async def erase_predictions(request: Request, name: str) -> Erased:
+    """Erase one prediction, or all of one key, and learn where a retraining has copied them."""
+    choice = await options_of(request, RowChoice)
+    return await asyncio.to_thread(lambda: _up_to_date(request).logs.erase(name, choice))
+
+
+@router.post(
+    "/models/{name}/outcomes",
+    openapi_extra=request_body(
+        OutcomesRequest,
+        {"By ID": {"outcomes": [{"prediction_id": "one of prediction_ids", "label": "setosa"}]}},
+        form=ReadOptions,
+        table="prediction_id,label\none of prediction_ids,setosa\n",
+    ),
+)
+async def send_outcomes(request: Request, name: ModelName) -> OutcomesReply:
+    """The true classes of logged predictions. The last label wins, and null takes one back.
+
+    A table has `prediction_id` or the model's key, and the model's target or `label`.
+    """
+    service = service_of(request)
+    version = await asyncio.to_thread(service.outcomes.version, name)
+    async with RequestBody(request) as payload:
+        work = partial(_read, payload, version, service.settings.table_limits(predicting=True))
+        reading = service.helpers.run(work) if payload.is_heavy() else asyncio.to_thread(work)
+        given, warnings = await while_caller_waits(request, reading)
+    reply = await asyncio.to_thread(lambda: _up_to_date(request).outcomes.record(version, given))
+    reply.warnings[:0] = warnings
+    return reply
+
+
+def _read(payload: Payload, version: Version, limits: Limits) -> tuple[list[Given], list[Notice]]:
+    if not payload.is_table:
+        return of_json(payload.options(OutcomesRequest).outcomes), []
+    expected = ["prediction_id", "label", *(version.origin.columns if version.origin else ())]
+    table = read_table(payload.content, payload.options(ReadOptions), limits, expected=expected)
+    return of_table(table, version)
+
+
+@router.get("/models/{name}/performance")
+def get_performance(request: Request, name: ModelName, period: Period = "week") -> Performance:
+    """Accuracy by the date of the prediction, and whether the live version has decayed."""
+    return performance(_up_to_date(request).store.database, name, period)
+
+
+@router.get("/models/{name}/review")
+async def get_review(
+    request: Request, name: ModelName, limit: Annotated[int, Query(ge=1, le=1000)] = 20
+) -> Review:
+    """The unlabelled rows most worth a person's time: doubtful, varied, and a tenth at random."""
+    model = await service_of(request).model(name, None)
+    return await asyncio.to_thread(
+        lambda: review(_up_to_date(request).store.database, model, limit)
+    )

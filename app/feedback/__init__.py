@@ -1,0 +1,1 @@
+"""Learning from use: the log of predictions, their outcomes, and what follows from both."""
