@@ -159,6 +159,8 @@ class Logs:
 
     def erase(self, name: str, choice: RowChoice) -> Erased:
         """It works with the log off too, since a retraining may have taken the rows before."""
+        if (choice.prediction_id is None) == (choice.key is None):
+            raise InvalidInputError.at(["key"], "give either prediction_id or key")
         with self._database.writing(essential=True) as connection:
             version, moment = version_of(connection, name), now(connection)
             if choice.key is None:

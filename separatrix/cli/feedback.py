@@ -96,7 +96,9 @@ def outcomes(
     if as_json:
         return print_json(reply)
     print_warnings(reply.warnings)
-    return say(f"{reply.matched:,} matched, {reply.unmatched:,} unmatched, {reply.changed:,} changed")
+    return say(
+        f"{reply.matched:,} matched, {reply.unmatched:,} unmatched, {reply.changed:,} changed"
+    )
 
 
 @commands.command()
@@ -113,7 +115,10 @@ def performance(
     else:
         heading = ["start", "predictions", "labelled", "score", "estimate", "expected", "status"]
         rows = (
-            [*(getattr(p, each) for each in heading), p.interval and "{:.3f} to {:.3f}".format(*p.interval)]
+            [
+                *(getattr(p, each) for each in heading),
+                p.interval and "{:.3f} to {:.3f}".format(*p.interval),
+            ]
             for p in found.periods
         )
         print_table([*heading, "95% interval"], rows)

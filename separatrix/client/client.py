@@ -285,7 +285,12 @@ class Client:
         return self._call(schemas.DriftReport, "GET", "models", model, "drift", options=options)
 
     def enable_log(
-        self, model: str, *, keep_days: float = 90, sample: float = 1, retrain_after: int | None = None
+        self,
+        model: str,
+        *,
+        keep_days: float = 90,
+        sample: float = 1,
+        retrain_after: int | None = None,
     ) -> schemas.Log:
         """Keep a `sample` of the rows that a model is sent, for `keep_days`.
 
@@ -303,7 +308,12 @@ class Client:
         self.transport.send("DELETE", "models", model, "log")
 
     def predictions(
-        self, model: str, *, key: str | int | None = None, labelled: bool | None = None, limit: int | None = 1000
+        self,
+        model: str,
+        *,
+        key: str | int | None = None,
+        labelled: bool | None = None,
+        limit: int | None = 1000,
     ) -> Listing[schemas.LoggedPrediction]:
         """The logged rows, newest first: any, those of one `key`, or those that are `labelled`."""
         path = "models", model, "predictions"
@@ -320,7 +330,10 @@ class Client:
         self, model: str, *, key: str | int | None = None, prediction_id: str | None = None
     ) -> schemas.Erased:
         """Erase the logged rows of one key, or one row. It warns if a data set still has them."""
-        path, options = ("models", model, "predictions"), {"key": key, "prediction_id": prediction_id}
+        path, options = (
+            ("models", model, "predictions"),
+            {"key": key, "prediction_id": prediction_id},
+        )
         return self._call(schemas.Erased, "DELETE", *path, options=options)
 
     @documented(ReadKeywords)

@@ -60,17 +60,17 @@ class RowChoice(BaseModel, extra="forbid", strict=True):
     prediction_id: Text | None = Field(default=None, description="From `prediction_ids`.")
     key: Text | int | None = Field(default=None, description="A value of the model's `key`.")
 
-    @model_validator(mode="after")
-    def _one_of_the_two(self) -> Self:
-        if (self.prediction_id is None) == (self.key is None):
-            raise ValueError("give either prediction_id or key")
-        return self
-
 
 class Outcome(RowChoice):
     label: Text | bool | int | Annotated[float, Field(allow_inf_nan=False)] | None = Field(
         description="The true class, which may be a new one. Null takes an outcome back."
     )
+
+    @model_validator(mode="after")
+    def _one_of_the_two(self) -> Self:
+        if (self.prediction_id is None) == (self.key is None):
+            raise ValueError("give either prediction_id or key")
+        return self
 
 
 class OutcomesRequest(BaseModel, extra="forbid", strict=True):

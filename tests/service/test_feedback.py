@@ -231,7 +231,9 @@ def test_a_retraining_takes_each_row_once_and_erasing_says_where_it_went(server)
     server.delete(log.path).raise_for_status()
     with closing(sqlite3.connect(server.data_dir / "separatrix.db")) as database:
         for table in ("logs", "tallies", "erasures", "taken_outcomes"):
-            assert not database.execute(f"SELECT 1 FROM {table} WHERE name = ?", [log.name]).fetchall()
+            assert not database.execute(
+                f"SELECT 1 FROM {table} WHERE name = ?", [log.name]
+            ).fetchall()
 
 
 def test_texts_dates_and_numbered_classes_come_back_as_they_were_sent(server):
@@ -310,21 +312,25 @@ def test_a_slow_database_or_a_full_disk_drops_rows_and_never_predictions(start_s
     log.predict(rows)
     assert log.get("log")["predictions"] == slow["predictions"]
     process.rlimit(resource.RLIMIT_FSIZE, limits)
-    assert log.get("log")["dropped"] == (dropped := slow["dropped"] + 50)
+    dropped = slow["dropped"] + 50
+    assert log.get("log")["dropped"] == dropped
     counter = f'separatrix_log_dropped_rows_total{{model="softmax"}} {dropped}.0'
     assert counter in server.get("/metrics").text
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgres"])
 def test_two_workers_match_early_outcomes_and_start_one_retraining(engine, request, tmp_path):
-    shared = {}
+    shared = {"open_admin": True}
     if engine == "postgres":
         shared["database_url"] = request.getfixturevalue("postgres").new_database()
     else:
         request.getfixturevalue("start_server")  # It fills the data folder.
     with Server(tmp_path / "data", **shared) as here, Server(tmp_path / "data", **shared) as there:
         train_loans(here, "loans")
-        one, other = Logged(here, "loans", retrain_after=12), Logged(there, "loans", retrain_after=12)
+        one, other = (
+            Logged(here, "loans", retrain_after=12),
+            Logged(there, "loans", retrain_after=12),
+        )
         rows, labels = loans(40, 1000)
         for row, label in zip(rows[:4], labels, strict=False):
             assert other.label(one.predict([row]), [label])["matched"] == 1
@@ -352,5 +358,7 @@ def test_an_outcome_and_an_erasure_reach_rows_that_a_stalled_worker_still_holds(
         assert (reply["matched"], reply["pending"]) == (1, 1)
         log.erase(key="L1")
         writer.flush()
-    assert [(p["key"], p["label"]) for p in log.get("predictions")["predictions"]] == [("L0", "late")]
+    assert [(p["key"], p["label"]) for p in log.get("predictions")["predictions"]] == [
+        ("L0", "late")
+    ]
     assert log.get("log")["labelled"] == 1
