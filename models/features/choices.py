@@ -1,5 +1,6 @@
 """Answers to "tick all that apply", such as `Email, Chat`: an indicator column for each choice."""
 
+import json
 import math
 import re
 from collections import Counter
@@ -24,6 +25,8 @@ from separatrix.models.wording import listed
 MIN_COMBINATIONS = 7
 MAX_CHOICES = 256
 _CHOICE = re.compile(r"[^,;|\s](?:[^,;|]*[^,;|\s])?")
+# An item of a list, as JSON, Python, NumPy and PostgreSQL write one.
+_ITEM = re.compile(r""""([^"]*)"|'([^']*)'|([^,\s](?:[^,]*[^,\s])?)""")
 
 
 class ChoicesFeature(Feature):
@@ -100,9 +103,9 @@ class ChoicesFeature(Feature):
         return ", ".join(self.terms[:2])
 
     def parts(self, cell: Any) -> tuple[str, Spans]:
-        text, spans = _joined(cell), dict[str, list[tuple[int, int]]]()
-        for match in _CHOICE.finditer(text):
-            spans.setdefault(match[0], []).append(match.span())
+        text, spans = _as_text(cell), dict[str, list[tuple[int, int]]]()
+        for choice, span in _choices(text):
+            spans.setdefault(choice, []).append(span)
         return text, spans
 
     def term_label(self, term: str) -> str:
@@ -118,19 +121,26 @@ class ChoicesFeature(Feature):
 
     def _codes(self, cell: Any) -> set[int | None] | None:
         """None for a gap. Among the codes, None is a choice that training never saw."""
-        if cell == []:
-            return set()
-        text = "" if cell is None else _joined(cell).strip()
+        text = "" if cell is None else _as_text(cell)
         if text in self._gaps or text.lower() in ALWAYS_MISSING:
             return None
-        return set(map(self._matcher.find, _CHOICE.findall(text)))
+        return {self._matcher.find(choice) for choice, _ in _choices(text)}
 
 
-def _joined(cell: Any) -> str:
-    return ", ".join(map(str, cell)) if isinstance(cell, list) else str(cell)
+def _as_text(cell: Any) -> str:
+    return json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else str(cell).strip()
+
+
+def _choices(text: str) -> list[tuple[str, tuple[int, int]]]:
+    """Each with its place in the text."""
+    if text[:1] + text[-1:] not in ("[]", "{}"):
+        return [(match[0], match.span()) for match in _CHOICE.finditer(text)]
+    spans = (match.span(match.lastindex or 0) for match in _ITEM.finditer(text, 1, len(text) - 1))
+    return [(text[start:end], (start, end)) for start, end in spans if start < end]
 
 
 def _answers(column: Column) -> Iterator[list[str]]:
     """The choices of each distinct cell."""
     text = column.text()
-    return (_CHOICE.findall(value) for value in text.values if value not in text.missing)
+    cells = (value for value in text.values if value not in text.missing)
+    return ([choice for choice, _ in _choices(cell)] for cell in cells)

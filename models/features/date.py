@@ -14,6 +14,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.features.date_spellings import (
+    is_placeholder,
     moment_of_number,
     placeholders_among,
     unit_among,
@@ -204,6 +205,7 @@ class DateFeature(Feature):
             days[moment.date()] += rows
         placeholders = placeholders_among(days)
         moments = [moment for moment, _ in sample if moment.date() not in placeholders]
+        years = [moment.year for moment in moments]
         zoned = [moment for moment in moments if moment.tzinfo]
         offsets = Counter(moment.utcoffset() or timedelta() for moment in zoned)
         is_named = column.zone and isinstance(zone_named(column.zone), ZoneInfo)
@@ -214,7 +216,7 @@ class DateFeature(Feature):
             zone=zone,
             as_written=len(offsets) > 1 and not zone,
             unit=unit,
-            early=any(moment.year < _EARLY_YEAR for moment in moments),
+            years=[min(years), max(years)] if years else [],
             placeholders=sorted(day.isoformat() for day in placeholders),
             trend=hints.trend,
         )
@@ -341,9 +343,10 @@ class DateFeature(Feature):
         text, form = text.strip(), self.date_format
         if text in self._gaps or is_missing_spelling(text) or is_no_date(text[:_LONGEST_DATE]):
             return math.nan
-        if (moment := _moment(text, order, form.unit, form.early)) is None:
+        early = bool(form.years) and form.years[0] < _EARLY_YEAR
+        if (moment := _moment(text, order, form.unit, early)) is None:
             raise ValueError("not a date")
-        if form.placeholders and moment.date().isoformat() in form.placeholders:
+        if moment.date().isoformat() in form.placeholders or is_placeholder(moment, form.years):
             return math.nan
         moment = moment.replace(tzinfo=moment.tzinfo or self._zone, microsecond=0)
         if not form.as_written:

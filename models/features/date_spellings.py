@@ -25,6 +25,9 @@ _MOST_PLACEHOLDERS_AT_AN_END = 3
 _MIN_REAL_DAYS = 10
 _PLACEHOLDER_DISTANCE = timedelta(days=5 * 365)
 _PLACEHOLDER_SPACINGS = 20
+_PLACEHOLDER_YEARS = 20
+_FAR_FUTURE = 2099
+_TURN_OF_YEAR = ((12, 30), (12, 31), (1, 1))
 
 
 def unit_among(numbers: Sequence[float]) -> TimeUnit | None:
@@ -70,6 +73,15 @@ def _of_digits(number: float) -> datetime | None:
             moment = datetime.fromisoformat(f"{digits[:8]}T{digits[8:] or '00'}")
             return moment if len(digits) == 8 or moment.year in _YEARS_OF_DIGITS else None
     return None
+
+
+def is_placeholder(moment: datetime, years: Sequence[int]) -> bool:
+    """Whether it is a day such as 1900-01-01, far from training's first and last `years`."""
+    # Times of day alone are all in 1970, and other programs put them on such days too.
+    if (moment.month, moment.day) not in _TURN_OF_YEAR or list(years) in ([], [1970, 1970]):
+        return False
+    latest = max(years[-1] + _PLACEHOLDER_YEARS, _FAR_FUTURE)
+    return not years[0] - _PLACEHOLDER_YEARS <= moment.year < latest
 
 
 def placeholders_among(rows: Mapping[date, int]) -> set[date]:

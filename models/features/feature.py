@@ -52,9 +52,7 @@ class DateFormat(Record):
         default=False, description="Whether a value's hour and weekday are at its own offset."
     )
     unit: TimeUnit | None = Field(default=None, description="Of training's dates, if numbers.")
-    early: bool = Field(
-        default=False, description="Whether training had dates before 1974: small Unix times."
-    )
+    years: list[int] = Field(default=[], description="The first and the last of training's dates.")
     placeholders: list[str] = Field(default=[], description="The days that stand for a gap.")
     cycles: bool = Field(default=True, description="Whether its hour, weekday and month count.")
     trend: bool = Field(default=False, description="Whether the date itself counts too.")

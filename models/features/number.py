@@ -253,7 +253,8 @@ class DurationFeature(NumberFeature):
         spelt = core_schema.no_info_plain_validator_function(
             self._seconds, json_schema_input_schema=core_schema.str_schema()
         )
-        return core_schema.union_schema([NUMBER, spelt], mode="left_to_right")
+        # In the other order, NumPy's timedelta64 would pass for a number of ticks.
+        return core_schema.union_schema([spelt, NUMBER], mode="left_to_right")
 
     @property
     def expected(self) -> str:

@@ -231,8 +231,9 @@ def test_a_day_far_from_all_others_is_a_gap(placeholder):
 
     model, expected = trained(placeholder), trained("").predict([["2030-01-01", None]])
     assert placeholder in warnings_of(model.card)["words_as_gaps"]
-    found = model.predict([["2030-01-01", placeholder]])
-    np.testing.assert_allclose(found.probabilities, expected.probabilities)
+    for each in (model, trained("")):  # The second never saw it.
+        found = each.predict([["2030-01-01", placeholder]])
+        np.testing.assert_allclose(found.probabilities, expected.probabilities)
 
 
 def test_old_dates_that_thin_out_are_no_placeholders():

@@ -1,6 +1,7 @@
 """Durations, choices, spellings and emoji, and what every feature type must do."""
 
 import io
+import json
 import pickle
 import time
 from datetime import timedelta
@@ -77,11 +78,25 @@ def test_a_duration_is_the_same_in_any_unit_or_spelling():
         columns(wait=SECONDS),
         *([[spell(each)] for each in deltas] for spell in (str, timedelta.total_seconds)),
         [{"wait": each} for each in deltas],
+        [[np.timedelta64(each, "us").astype("m8[ns]")] for each in deltas],
     ):
         np.testing.assert_array_equal(model.predict(given).batch.raw[:, 0], SECONDS)
     for given in [["soon"]], [[True]], columns(wait=["soon", "1h"]):
         with pytest.raises(InvalidInputError, match="wait must be a duration"):
             model.predict(given)
+
+
+@pytest.mark.parametrize(
+    "spell", [json.dumps, str, lambda row: str(np.array(row)), lambda row: f"{{{','.join(row)}}}"]
+)
+def test_a_list_in_a_cell_counts_item_by_item(spell):
+    lists = [CHANNELS[row].tolist() for row in TICKS]
+    model = train_model(columns(channels=list(map(spell, lists)), y=TICKS[:, 0]), **QUICK)
+    assert model.card.features[0].terms == sorted(CHANNELS)
+    cells = [["Chat", "Email"], "Chat, Email", '["Email", "Chat"]', ["Web shop"], []]
+    prediction = model.predict([{"channels": cell} for cell in cells], explain=1)
+    assert (prediction.indices.tolist(), prediction.warnings) == ([1, 1, 1, 0, 0], [])
+    assert prediction.explanations[0]["contributions"][0]["words"][0]["word"] == "Email"
 
 
 def test_a_model_that_learned_ticks_refuses_durations():
