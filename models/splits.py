@@ -6,6 +6,7 @@ import numpy as np
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import ModelError
+from separatrix.models.messages import setting
 
 FOLDS = 5
 HOLDOUT_FROM_ROWS = 10_000
@@ -126,7 +127,8 @@ def choose_validation(
     if splitter.is_random and not test_size:
         return Validation("training rows (too few to hold out)", [Split(every_row, every_row)])
     if splitter.is_random:
-        raise ModelError(f"test_size={test_size} leaves too few of the {len(y)} rows; change it")
+        cause = f"holding out {test_size} of the {len(y)} rows leaves too few"
+        raise ModelError(cause, remedies=[setting("test_size", None, "to another share")])
     keys = {"group": groups, "time": splitter.times}
     by = " and ".join(name for name, values in keys.items() if values is not None)
     raise ModelError(

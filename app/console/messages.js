@@ -15,7 +15,7 @@ export function problem({ status, message, cause, details = [], remedies }, form
   }
   const more = details.filter((detail) => !message.includes(detail.message));
   const notice = h("div.notice.bad", { role: "alert" },
-    worded({ cause: cause ?? message, remedies }),
+    worded({ cause: cause ?? message, remedies: remedies?.map((remedy) => onForm(remedy, form)) }),
     more.length > 0 && h("ul", more.map((detail) => h("li", detail.message))),
     controls.length > 0 && h("div.row", controls.map((control) =>
       h("button.small", { type: "button", onclick: () => control.focus() }, `Go to “${labelOf(control)}”`))));
@@ -36,6 +36,12 @@ function controlFor({ loc, message }, form) {
   return named(loc.join(".")) ?? named(`column:${loc[1]}`) ?? named(loc[0]) ?? controls.find(isListedColumn);
 }
 
+/** The target has no use to choose: a checkbox says that its numbers are classes. */
+function onForm(remedy, form) {
+  const isTarget = remedy.option === "categorical" && remedy.value?.[0] === form?.querySelector("[name=target]")?.value;
+  return isTarget ? { ...remedy, option: "target_is_codes", value: true } : remedy;
+}
+
 /** A remedy in the page's own words. One that calls a route has its button elsewhere. */
 function advice({ option, value, purpose }) {
   if (Object.hasOwn(COLUMN_USES, option)) {
@@ -43,6 +49,7 @@ function advice({ option, value, purpose }) {
   }
   if (!Object.hasOwn(OPTIONS, option)) return "";
   const { label, choices } = OPTIONS[option];
+  if (option === "target_is_codes") return `tick “${label}” ${purpose}`;
   const choice = choices?.find(([each]) => each === String(value))?.[1] ?? value;
   return `set “${label}” ${value === null ? "" : `to “${choice}” `}${purpose}`;
 }

@@ -13,6 +13,7 @@ from separatrix.app.settings import Settings
 from separatrix.app.store.registry import Release, Snapshot, unknown_version
 from separatrix.app.store.store import Store
 from separatrix.models.errors import SeparatrixError
+from separatrix.models.messages import calling, setting
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +36,8 @@ class Routing:
             if canary and release.canary and random.random() * 100 < release.canary.percent:
                 version = release.canary.version
         if version is None:
-            raise ConflictError(
-                f"{name} has no live version; name one with version=, or PUT /models/{name}/live"
-            )
+            remedies = [setting("version"), calling(f"PUT /models/{name}/live")]
+            raise ConflictError(f"{name} has no live version", remedies=remedies)
         if version not in release.blobs:
             raise unknown_version(name, version, list(release.blobs))
         return StoredVersion(name, version, release.blobs[version])

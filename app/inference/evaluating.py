@@ -71,10 +71,10 @@ def compare(
     warnings = list(dict.fromkeys(theirs.warnings + ours.warnings))
     if len(rows) < MIN_COMPARED_ROWS:
         message = f"with under {MIN_COMPARED_ROWS} rows, the interval cannot be relied on"
-        warnings.append(Notice(code="few_rows", message=message))
+        warnings.append(Notice.of("few_rows", message, rows=len(rows)))
     if comparison.metric != (wanted := metric or new.card.metric):
         message = f"{wanted} cannot be measured on these rows, so accuracy was compared"
-        warnings.append(Notice(code="other_metric", message=message))
+        warnings.append(Notice.of("other_metric", message, metric=wanted))
     return comparison, warnings
 
 

@@ -13,7 +13,7 @@ from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.features.matching import canonical, find_column, label_matcher
 from separatrix.models.features.samples import Fingerprints, fingerprints, were_seen
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, WarningCode
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.wording import count_rows, listed, quoted
 
@@ -52,7 +52,7 @@ class ScoredTable:
             f"{title} was trained on {seen.sum():,} of these {len(seen):,} rows, so its score "
             "here is too high; use rows that it has not seen"
         )
-        return [Notice(code="training_rows", message=message)]
+        return [Notice.of("training_rows", message, rows=int(seen.sum()))]
 
 
 def score_table(
@@ -69,13 +69,15 @@ def score_table(
     y, warnings = _true_classes(model, table, encoder.columns[name], other_labels == "refuse")
     batch = encoder.encode(missing=options.missing)
     prediction, usable = model.score(batch, options), y >= 0
-    for code, what, rows in (
+    left_out: list[tuple[WarningCode, str, Indices]] = [
         ("unlabelled_rows", "no label", np.flatnonzero(y < 0)),
         ("bad_rows", "a bad value", np.array(sorted(batch.errors), dtype=np.intp)),
-    ):
+    ]
+    for code, what, rows in left_out:
         usable[rows] = False
         if len(rows):
-            warnings.append(Notice(code=code, message=f"{count_rows(rows)} with {what} left out"))
+            cause = f"{count_rows(rows)} with {what} left out"
+            warnings.append(Notice.of(code, cause, rows=len(rows)))
     if not usable.any():
         raise InvalidInputError.at(["target"], f"no usable row has a label in {quoted(name)}")
     cutoff, n_classes = model.pipeline.cutoff, len(model.card.classes)
@@ -101,5 +103,6 @@ def _true_classes(
         if index is not None and canonical(label) != canonical(str(classes[index])):
             respelt.append(f"{quoted(label)} as {quoted(classes[index])}")
         indices.append(-1 if index is None else index)
-    notice = Notice(code="labels_matched", message=f"labels were read: {listed(respelt, 5)}")
+    cause = f"labels were read: {listed(respelt, 5)}"
+    notice = Notice.of("labels_matched", cause, column=column.name)
     return np.array([*indices, -1])[text.codes], [notice] if respelt else []

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.artifact.explanation import Explanation
-from separatrix.models.messages import Notice, WarningCode
+from separatrix.models.messages import Notice, WarningCode, sentence
 from separatrix.models.records import Label
 from separatrix.models.rows.batch import Batch
 from separatrix.models.wording import count_rows
@@ -114,8 +114,9 @@ class Prediction:
     @property
     def errors(self) -> list[str | None]:
         """Each row's error, or None. Only `on_error="report"` lets a row have one."""
-        errors = self.batch.errors
-        return [errors[row].message if row in errors else None for row in range(len(self.indices))]
+        errors = {row: detail.message for row, detail in self.batch.errors.items()}
+        errors |= {row: sentence(errors[row], [each]) for row, each in self.batch.remedies.items()}
+        return list(map(errors.get, range(len(self.indices))))
 
     @property
     def warnings(self) -> list[Notice]:

@@ -21,6 +21,7 @@ from separatrix.models.artifact.prediction import (
 )
 from separatrix.models.errors import MOST_DETAILS, ArtifactError, InvalidInputError
 from separatrix.models.explanation import Explainer
+from separatrix.models.messages import setting
 from separatrix.models.progress import Progress
 from separatrix.models.rows.batch import Batch
 from separatrix.models.rows.from_table import TableEncoder
@@ -210,8 +211,9 @@ class Predictor:
             nans = None if options.missing else batch.nans
             filled = np.zeros(len(gaps), bool) if nans is None else nans[gaps, column]
             for row in gaps[~filled].tolist():
-                message = f"{feature.name} is empty; give a value, or send missing=fill"
-                batch.reject(row, message, feature.name)
+                if row not in batch.errors:
+                    batch.remedies[row] = setting("missing", "fill", "to fill it as in training")
+                batch.reject(row, f"{feature.name} is empty", feature.name)
             gaps = gaps[filled]
         if len(gaps):
             cause, advice = f"{feature.name} is empty", ", and was filled as in training"
@@ -237,5 +239,6 @@ class Predictor:
 
 def _raise_errors(batch: Batch, options: ScoringOptions) -> None:
     if batch.errors and options.on_error == "refuse":
-        first = [batch.errors[row] for row in sorted(batch.errors)[:MOST_DETAILS]]
-        raise InvalidInputError.of(first, len(batch.errors))
+        rows = sorted(batch.errors)[:MOST_DETAILS]
+        error = InvalidInputError.of([batch.errors[row] for row in rows], len(batch.errors))
+        raise error.adding(batch.remedies[rows[0]]) if rows[0] in batch.remedies else error

@@ -38,8 +38,10 @@ def read_labels(
             f"{name} is a quantity with {summary.distinct:,} different values, so this is a "
             "regression problem and not classification; choose another target, or group the values"
         )
-        remedy = setting("categorical", [column.name], "if they really are classes")
-        raise InvalidInputError.at(["target"], cause, remedy)
+        remedies = [setting("categorical", [column.name], "if they really are classes")]
+        if summary.problem:
+            remedies.append(setting("missing_values", None, "to the words that mean no label"))
+        raise InvalidInputError.at(["target"], cause, *remedies)
     if summary.distinct > limits.max_classes:
         raise InvalidInputError.at(
             ["target"],

@@ -9,7 +9,7 @@ import numpy as np
 from separatrix.models.columns.names import is_id_like
 from separatrix.models.columns.recognition import KEYS, LEFT_OUT, NEARLY_DISTINCT, Role
 from separatrix.models.columns.roles import Roles
-from separatrix.models.columns.survey import ColumnSummary
+from separatrix.models.columns.survey import ColumnSummary, remedies_for_problem
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.messages import Notice, setting
 from separatrix.models.tables.table import Column
@@ -71,7 +71,7 @@ def choose_use(column: Column, summary: ColumnSummary, roles: Roles) -> Use:
     if name in roles.earlier:
         use = _as_before(column, use, roles.earlier[name], name in roles.keep)
     if use.type == "number" and summary.problem and name not in roles.keep:
-        raise InvalidInputError.at(["file", name], summary.problem)
+        raise InvalidInputError.at(["file", name], summary.problem, *remedies_for_problem(name))
     return use
 
 

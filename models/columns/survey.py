@@ -15,6 +15,7 @@ from separatrix.models.columns.recognition import (
     role_of_numbers,
     role_of_text,
 )
+from separatrix.models.messages import Remedy, setting
 from separatrix.models.tables.sparse import joined
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.wording import quoted
@@ -113,6 +114,14 @@ def _problem(table: Table, column: Column, rows: Indices, what: str) -> str:
     others = f" (as are {len(rows) - 1:,} more cells)" if len(rows) > 1 else ""
     return (
         f"{table.locate(int(rows[0]))}, column {quoted(column.name)}: {quoted(value)} is "
-        f"{what}{others}; correct it, list it in missing_values if it means a gap, or name the "
-        "column in numeric, categorical or ignore"
+        f"{what}{others}"
     )
+
+
+def remedies_for_problem(name: str) -> list[Remedy]:
+    return [
+        setting("numeric", [name], "to count such cells as gaps"),
+        setting("missing_values", None, "to the words that mean a gap"),
+        setting("categorical", [name]),
+        setting("ignore", [name]),
+    ]

@@ -67,12 +67,13 @@ def check_score(metrics: Metrics, params: Params, *, favours_rare: bool) -> list
         f"its {name} of {score:.3f} is not clearly better than the {baseline:.3f} of always "
         f"answering {max(support, key=support.__getitem__)}"
     )
+    about = {"metric": name, "score": score, "baseline": baseline}
     has_rare = min(support.values()) * len(support) < RARE_CLASS * metrics.rows
     if has_rare and params.class_weight is None and not params.advice():
         remedies = _for_rare_classes(len(metrics.per_class), "to find a rare class")
-        return [Notice.of("no_better_than_baseline", cause, *remedies)]
+        return [Notice.of("no_better_than_baseline", cause, *remedies, **about)]
     advice = params.advice() or "check the target, and add rows or columns that bear on it"
-    return [Notice.of("no_better_than_baseline", f"{cause}; {advice}")]
+    return [Notice.of("no_better_than_baseline", f"{cause}; {advice}", **about)]
 
 
 def _for_rare_classes(n_classes: int, purpose: str) -> list[Remedy]:
@@ -94,7 +95,7 @@ def _small_classes(samples: Samples) -> list[Notice]:
         f"{', '.join(small[:_MAX_NAMED])}{more}; add rows of them, or merge them with others"
     )
     remedies = _for_rare_classes(len(samples.classes), "to have them predicted more often")
-    return [Notice.of("small_classes", message, *remedies)]
+    return [Notice.of("small_classes", message, *remedies, classes=len(small))]
 
 
 def _repeats(samples: Samples) -> list[Notice]:

@@ -63,10 +63,11 @@ def _choose(
         best = np.flatnonzero(precision >= min(rule.min_precision, precision.max()))[-1]
         if precision[best] < rule.min_precision:
             message = (
-                f"no threshold reaches min_precision={rule.min_precision:g} on held-out rows, so "
+                f"no threshold reaches a precision of {rule.min_precision:g} on held-out rows, so "
                 f"the one with the most, {precision[best]:.3f}, was taken"
             )
-            warnings.append(Notice(code="threshold_not_reached", message=message))
+            about = {"wanted": rule.min_precision, "reached": float(precision[best])}
+            warnings.append(Notice.of("threshold_not_reached", message, **about))
     return float(thresholds[best]), warnings
 
 

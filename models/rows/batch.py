@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import Detail
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, Remedy
 from separatrix.models.sparse_matrix import Sparse
 
 
@@ -37,6 +37,8 @@ class Batch:
     """By row: the features that it leaves out, if that is its only fault. They have gaps."""
     given: Callable[[str], Sequence[object] | None] = lambda name: None
     """The cells of any column of the input, if it has that column."""
+    remedies: dict[int, Remedy] = field(default_factory=dict)
+    """By row: what would mend its error."""
 
     def reject(self, row: int, message: str, feature: str | None = None) -> None:
         """Mark a row as unusable. The first reason given is the one reported."""

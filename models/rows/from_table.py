@@ -151,7 +151,7 @@ class TableEncoder:
         trained = set(self._trained)
         if unknown := [name for name in names if name not in trained]:
             message = f"training never saw {listed(unknown, 5)}, so those values were ignored"
-            self._notices.append(Notice.of("extra_columns", message))
+            self._notices.append(Notice.of("extra_columns", message, columns=unknown[:5]))
         return [self.columns.get(name) for name in self._features]
 
     def _chosen_ids(self, wanted: Sequence[str]) -> Ids:

@@ -166,7 +166,9 @@ class RowEncoder:
                     f"a row has only {listed(list(row), 3)} and none of the sparse columns, such "
                     f"as {quoted(feature.terms[0])}, so they all counted as zero"
                 )
-                batch.notices.append(Notice.of("extra_columns", message))
+                batch.notices.append(
+                    Notice.of("extra_columns", message, columns=[*map(str, row)][:3])
+                )
             return {feature.name: known, **row}
         if isinstance(row, list | tuple) and len(row) == self.width:
             end = position + len(feature.terms)

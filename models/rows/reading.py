@@ -110,7 +110,7 @@ def read_texts(
 
 def _mark_as_in_training(mark: str | None) -> Notice:
     message = f"the decimal mark was in doubt, and was taken to be {mark!r} as in training"
-    return Notice.of("decimal_guessed", message)
+    return Notice.of("decimal_guessed", message, decimal=mark)
 
 
 def _shares_mark(origin: Origin, table: Table) -> bool:

@@ -206,5 +206,5 @@ def distinct_names(names: Iterable[str], notices: list[Notice]) -> list[str]:
         result.append(name)
     if renamed:
         message = f"repeated column names were numbered: {listed(renamed)}"
-        notices.append(Notice.of("renamed_columns", message))
+        notices.append(Notice.of("renamed_columns", message, columns=renamed[:20]))
     return result

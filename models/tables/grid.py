@@ -152,10 +152,10 @@ def read_grid(
         last = max(last, body.last_with_cells)
     if empty := [line for line in body.empty if line <= last]:
         message = f"skipped empty rows: {unit} {listed(empty, 10)}"
-        notices.append(Notice.of("skipped_rows", message))
+        notices.append(Notice.of("skipped_rows", message, rows=len(empty)))
     if body.repeats:
         message = f"skipped repeats of the header: {unit} {listed(body.repeats, 10)}"
-        notices.append(Notice.of("skipped_rows", message))
+        notices.append(Notice.of("skipped_rows", message, rows=len(body.repeats)))
     notices += _skipped(body.footer, unit, "below the table", "skip_footer")
     reading = table.reading.using(
         header=named,
@@ -197,7 +197,7 @@ def _check_empty_rows(count: int, limits: Limits) -> None:
 def _header_names(header: list[str], below: list[list[str]], notices: list[Notice]) -> list[str]:
     if len(header) > 1 and _has_row_names(len(header), below):
         message = f"the header is one field short, so the first column is named {ROW_NAMES!r}"
-        notices.append(Notice.of("row_names", message))
+        notices.append(Notice.of("row_names", message, column=ROW_NAMES))
         return [ROW_NAMES, *header]
     return header
 
@@ -221,7 +221,7 @@ def _skipped(rows: Sequence[Row], unit: str, where: str, option: str) -> list[No
     span = f"{unit} {rows[0][0]}" if len(rows) == 1 else f"{unit}s {rows[0][0]} to {rows[-1][0]}"
     text = quoted(" ".join(filled(rows[0][1])))
     remedy = setting(option, False if option == "units_row" else 0, "to keep such rows")
-    return [Notice.of("skipped_rows", f"skipped {span} {where}: {text}", remedy)]
+    return [Notice.of("skipped_rows", f"skipped {span} {where}: {text}", remedy, rows=len(rows))]
 
 
 def _without_padding(table: Table, names: Sequence[str], n_expected: int) -> Table:

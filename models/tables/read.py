@@ -111,7 +111,7 @@ def _read(
     if not (options.encoding or encoding.startswith("utf")):
         cause = f"the file is not UTF-8 and was read as {encoding}"
         remedy = setting("encoding", None, "if letters look wrong")
-        table.notices.insert(0, Notice.of("encoding", cause, remedy))
+        table.notices.insert(0, Notice.of("encoding", cause, remedy, encoding=encoding))
     return table
 
 

@@ -7,6 +7,7 @@ from separatrix.models.errors import InvalidInputError, ModelError
 from separatrix.models.features.matching import label_matcher
 from separatrix.models.features.samples import Samples
 from separatrix.models.learning.params import Params, row_weights
+from separatrix.models.messages import setting
 from separatrix.models.pipeline import LEARNERS, PARAMS, Algorithm, Cutoff
 from separatrix.models.recipe import Recipe, ThresholdOptions
 from separatrix.models.splits import RANDOM, Splitter, choose_validation
@@ -25,8 +26,8 @@ def params_by_algorithm(options: Recipe) -> dict[Algorithm, Params]:
     if options.basis not in (None, "auto", "none"):
         allowed = [name for name in allowed if options.basis in LEARNERS[name].bases]
         if not allowed:
-            message = f"basis={options.basis} is not for algorithm={options.algorithm}; use auto"
-            raise InvalidInputError.at(["basis"], message)
+            message = f"basis={options.basis} is not for algorithm={options.algorithm}"
+            raise InvalidInputError.at(["basis"], message, setting("basis", "auto"))
     unknown = {name: len(given.keys() - PARAMS[name].model_fields.keys()) for name in allowed}
     fitting = [name for name in allowed if unknown[name] == min(unknown.values())]
     try:

@@ -67,6 +67,15 @@ def test_a_phone_shows_each_columns_use_in_full(page, review):
     assert use.bounding_box()["width"] <= width
 
 
+def test_a_numeric_target_is_refused_by_the_name_of_its_checkbox(page, review):
+    review(TABLE, "numeric-target.csv")
+    page.locator("select[name=target]").select_option("spend")
+    page.get_by_role("button", name="Train", exact=True).click()
+    refusal = page.get_by_role("alert").filter(has_text="regression").first
+    expect(refusal).to_contain_text("tick “The target's numbers are classes”")
+    assert refusals(page) == [422]
+
+
 def test_roles_and_options_reach_the_model(page, server, review):
     records = [row | {"zone": n % 3 * 10, "day": n // 2} for n, row in enumerate(customers())]
     records[5]["spend"] = "unknown"

@@ -212,8 +212,9 @@ def test_a_few_words_among_numbers_are_refused_until_an_option_settles_it():
 
 
 def test_amounts_in_another_currency_are_not_taken_for_keys():
-    with pytest.raises(InvalidInputError, match="'EUR 12' is text among numbers"):
+    with pytest.raises(InvalidInputError, match="'EUR 12' is text among numbers") as caught:
         prepared(file_of(paid=replacing(SCATTERED, 40, "EUR 12", "EUR 15")))
+    assert [each.option for each in caught.value.remedies][:2] == ["numeric", "missing_values"]
 
 
 def test_a_fifth_of_words_is_no_reason_to_refuse():

@@ -108,6 +108,22 @@ def test_bad_rows_can_be_reported_in_place(server):
     assert [error and error[:5] for error in body["errors"]] == [None, "row 2", "row 3", None]
 
 
+def test_the_refusal_of_a_null_offers_to_fill_it(server):
+    rows = {"instances": [[5.1, None, 1.4, 0.2]]}
+    (remedy,) = server.post("/predict", json=rows).json()["remedies"]
+    assert (remedy["option"], remedy["value"]) == ("missing", "fill")
+    assert "missing=fill" in ok(server.post("/predict?on_error=report", json=rows))["errors"][0]
+
+
+def test_a_long_key_of_combining_marks_is_answered_in_brief(server):
+    row = {"a" + "\u0301\u0316" * 50_000: 5.1}
+    assert ok(server.post("/predict", json={"features": BY_NAME | row}))["predictions"] == [
+        "setosa"
+    ]
+    reply = server.post("/predict", json={"features": row})
+    assert (reply.status_code, len(reply.content) < 5000) == (422, True)
+
+
 def test_a_null_is_filled_with_the_median_on_request(server):
     body = ok(server.post("/predict_proba?missing=fill", json={"features": [5.1, None, 1.4, 0.2]}))
     assert codes(body) == ["missing_filled"]

@@ -59,7 +59,7 @@ function columnRow(column, version) {
   const mark = badge("Target", "accent");
   const isObvious = ["number", "category"].includes(role) && !column.mixed;
   const note = problem
-    ? h("small.caution", `${capital(problem.replace(/; correct it.*$/, ""))}. As “${COLUMN_USES.numeric}”, the column keeps its numbers.`)
+    ? h("small.caution", `${capital(problem)}. As “${COLUMN_USES.numeric}”, the column keeps its numbers.`)
     : !isObvious && column.reason && h("small.muted", capital(left_out ?? column.reason));
   const cells = [
     [name, note],

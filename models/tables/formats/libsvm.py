@@ -83,7 +83,7 @@ def read_libsvm(
     notices = []
     if zero_based and options.zero_based is None:
         message = f"line {line_with_zero} has index 0, so that is column x1"
-        notices.append(Notice.of("zero_based", message))
+        notices.append(Notice.of("zero_based", message, line=line_with_zero))
     return Table(
         columns,
         len(lines),
@@ -104,8 +104,8 @@ def _parse(number: int, pairs: list[str]) -> dict[int, float]:
         index, value = int(left) if INDEX.fullmatch(left) else -1, parse_number(right)
         if index < 0 or not (math.isfinite(value) or right.lower() in ("nan", "+nan", "-nan")):
             raise InvalidInputError(
-                f"line {number}: {quoted(pair)} is not index:number; "
-                "if this is not a LIBSVM file, set format"
+                f"line {number}: {quoted(pair)} is not index:number",
+                remedies=[setting("format", None, "if this is not a LIBSVM file")],
             )
         if index in row:
             raise InvalidInputError(f"line {number} gives index {index} twice")

@@ -103,7 +103,7 @@ def _items(document: Any, notices: list[Notice]) -> tuple[list[Any], bool]:
     if tables:
         if len(document) > 1:
             message = f"only the records under {quoted(tables[0])} were read"
-            notices.append(Notice.of("skipped_keys", message))
+            notices.append(Notice.of("skipped_keys", message, key=tables[0]))
         return document[tables[0]], False
     if parts and all(isinstance(part, list) for part in parts):
         if len({len(part) for part in parts}) > 1:

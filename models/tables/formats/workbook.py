@@ -87,13 +87,14 @@ def read_workbook(
     for first, last in sorted(empty_rows):
         if table.places and table.places[0] < first < table.places[-1]:
             message = f"skipped empty rows: rows {first} to {last}"
-            table.notices.append(Notice.of("skipped_rows", message))
+            table.notices.append(Notice.of("skipped_rows", message, rows=last - first + 1))
     for gap in about["empty_columns"]:
         message = f"skipped {len(gap):,} empty columns after column {gap.start}"
         table.notices.append(Notice.of("skipped_columns", message))
     if options.sheet is None and len(sheets) > 1:
         message = f"read the sheet {quoted(name)}; the workbook has {listed(sheets)}"
-        table.notices.insert(0, Notice.of("sheet", message, setting("sheet", None, "for another")))
+        remedy = setting("sheet", None, "for another")
+        table.notices.insert(0, Notice.of("sheet", message, remedy, sheet=name, sheets=sheets))
     return replace(table, sheets=sheets)
 
 
