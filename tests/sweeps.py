@@ -3,7 +3,7 @@
 import pytest
 
 
-def sweep(*cases, always=1):
+def sampled(*cases, always=1):
     """For `parametrize`. The first `always` cases are in every run."""
     return [
         pytest.param(

@@ -26,7 +26,7 @@ from uv import find_uv_bin
 
 from separatrix import SVMClassifier
 from tests.samples import to_xlsx
-from tests.sweeps import sweep
+from tests.sweeps import sampled
 
 ROOT = Path(__file__).parent.parent
 LOCKS = sorted(path.stem for path in (ROOT / "requirements").glob("*.txt"))
@@ -224,7 +224,7 @@ print(app.main.OWN, models.user.OWN)
 """
 
 
-@pytest.mark.parametrize("with_init", sweep(False, True))
+@pytest.mark.parametrize("with_init", sampled(False, True))
 def test_a_project_with_its_own_app_and_models_is_untouched(
     installed_command, tmp_path, server, with_init
 ):

@@ -52,9 +52,7 @@ def test_workers_are_freed_by_cancelling_and_may_use_all_the_memory(dask, start_
 @pytest.mark.exhaustive
 def test_a_part_without_separatrix_is_named(start_dask, start_server, tmp_path):
     (tmp_path / "bare").mkdir()
-    (tmp_path / "bare/sitecustomize.py").write_text(
-        "import sys; sys.modules.update(separatrix=None)"
-    )
+    (tmp_path / "bare/sitecustomize.py").write_text("import sys; sys.modules['separatrix'] = None")
     bare = {"PYTHONPATH": str(tmp_path / "bare")}
     server = start_server(dask_scheduler=start_dask.address)
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.engines import PASSWORD, free_ports
 from tests.harness import environment
-from tests.sweeps import sweep
+from tests.sweeps import sampled
 
 # As the command runs, but with the named modules absent.
 WITHOUT = """
@@ -20,7 +20,7 @@ BUCKET = f"s3://me:{PASSWORD}@bucket?endpoint=http://127.0.0.1:{{port}}"
 
 @pytest.mark.parametrize(
     ("settings", "absent", "cause"),
-    sweep(
+    sampled(
         ({"database_url": DATABASE, "admin_key": ""}, "", "needs SEPARATRIX_ADMIN_KEY"),
         ({"database_url": DATABASE}, "", "database is unavailable"),
         ({"database_url": DATABASE.replace("me:", "me:x@")}, "", "percent-encoded"),

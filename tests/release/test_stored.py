@@ -15,7 +15,7 @@ import separatrix
 from separatrix.model.pickles import upgrade_pickle
 from separatrix.models.artifact.format import read_artifact
 from tests.harness import COMMAND, Server
-from tests.sweeps import sweep
+from tests.sweeps import sampled
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -56,7 +56,7 @@ def test_an_estimator_of_the_second_release_needs_no_upgrade():
     assert_same_outputs(pickle.loads((FIXTURES / name).read_bytes()), PICKLES[name])
 
 
-@pytest.mark.parametrize("own_models", sweep(True, False))
+@pytest.mark.parametrize("own_models", sampled(True, False))
 def test_the_command_upgrades_a_file_in_any_project(own_models, tmp_path):
     if own_models:
         (tmp_path / "models.py").touch()

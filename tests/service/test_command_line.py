@@ -1,3 +1,5 @@
+import gc
+import io
 import json
 import os
 import pty
@@ -5,27 +7,43 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
+from separatrix import Client
+from separatrix.cli import main
 from tests.engines import free_ports
 from tests.harness import COMMAND, SETOSA, environment, eventually, in_terminal, ok
 from tests.samples import customers, from_csv, to_csv, to_xlsx
 
 
 @pytest.fixture
-def run(server, tmp_path):
-    def runner(*arguments, status=0, stdin=None, both=False, **settings):
-        result = subprocess.run(
-            [*COMMAND, *map(str, arguments)],
-            env=environment(**({"url": server.url} | settings)),
-            cwd=tmp_path,
-            input=stdin,
-            capture_output=True,
-            text=True,
+def run(server, tmp_path, monkeypatch, capsys, exhaustive):
+    """Runs a command. Only an exhaustive run pays for a process each time."""
+    monkeypatch.chdir(tmp_path)
+
+    def in_a_process(command, variables, stdin):
+        return subprocess.run(command, env=variables, input=stdin, capture_output=True, text=True)
+
+    def in_this_process(command, variables, stdin):
+        with (
+            ExitStack() as clients,  # A command leaves its connection to the end of the process.
+            patch("separatrix.Client", lambda *a, **k: clients.enter_context(Client(*a, **k))),
+            patch.multiple(sys, argv=command, stdin=io.TextIOWrapper(io.BytesIO(stdin.encode()))),
+            patch.dict(os.environ, variables, clear=True),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        gc.enable()
+        return subprocess.CompletedProcess(command, ended.value.code, *capsys.readouterr())
+
+    def runner(*arguments, status=0, stdin="", both=False, **settings):
+        result = (in_a_process if exhaustive else in_this_process)(
+            [*COMMAND, *map(str, arguments)], environment(**({"url": server.url} | settings)), stdin
         )
         assert result.returncode == status, result.stderr
         assert "\x1b" not in result.stdout + result.stderr

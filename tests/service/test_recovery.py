@@ -16,7 +16,7 @@ import pytest
 from tests.harness import COMMAND, SETOSA, Server, eventually, is_gone, ok, refusal
 from tests.samples import columns
 from tests.service.test_releases import rewritten, with_json
-from tests.sweeps import sweep
+from tests.sweeps import sampled
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def file(server, start_server, tmp_path):
     return next(f for f in files if hashlib.sha256(f.read_bytes()).hexdigest() == wanted)
 
 
-@pytest.mark.parametrize("cause", sweep("is damaged", "format 99"))
+@pytest.mark.parametrize("cause", sampled("is damaged", "format 99"))
 def test_an_unreadable_version_is_refused_by_name_and_left_alone(start_server, file, cause):
     if cause == "is damaged":
         content = file.read_bytes()[:-100]

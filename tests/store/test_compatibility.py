@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.harness import Server, ok
-from tests.sweeps import sweep
+from tests.sweeps import sampled
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -57,7 +57,7 @@ def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
         assert server.train(name="churn")["version"] == 2
 
 
-@pytest.mark.parametrize("with_jobs", sweep(True, False))
+@pytest.mark.parametrize("with_jobs", sampled(True, False))
 def test_a_version_of_format_1_is_retrained_with_what_it_recorded(with_jobs, tmp_path):
     folder = shutil.copytree(FIXTURES / "format-1", tmp_path / "data")
     if not with_jobs:

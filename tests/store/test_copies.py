@@ -14,7 +14,7 @@ from separatrix.app.store.store import Store
 from separatrix.schemas.records import TableSummary
 from tests.harness import eventually
 from tests.store.test_store import add_blob
-from tests.sweeps import sweep
+from tests.sweeps import sampled
 
 SUMMARY = TableSummary(
     rows=1, columns=[], target=None, target_candidates=[], reading={}, warnings=[]
@@ -53,7 +53,7 @@ def restore(postgres, source, destination):
     return destination
 
 
-@pytest.mark.parametrize("how", sweep("dump", "dump, one folder", "template", "SQLite", "copy"))
+@pytest.mark.parametrize("how", sampled("dump", "dump, one folder", "template", "SQLite", "copy"))
 def test_a_clone_removes_only_its_own_files(how, open_store, postgres, s3, tmp_path, caplog):
     place = {"data_dir": tmp_path / "production"}
     if how != "dump, one folder":
