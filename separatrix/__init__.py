@@ -63,7 +63,7 @@ if TYPE_CHECKING:
     from separatrix.models.estimators import SoftmaxClassifier, SVMClassifier
     from separatrix.models.tables.options import ReadOptions
     from separatrix.models.tables.read import read_table
-    from separatrix.models.training import train_model
+    from separatrix.models.training.model import train_model
 else:  # Hidden from type checkers, which would otherwise accept any misspelt name.
     _HOMES = {
         "models.errors": "InvalidInputError SeparatrixError SeparatrixWarning TooLargeError",
@@ -71,7 +71,7 @@ else:  # Hidden from type checkers, which would otherwise accept any misspelt na
         "models.estimators": "SVMClassifier SoftmaxClassifier",
         "models.tables.options": "ReadOptions",
         "models.tables.read": "read_table",
-        "models.training": "train_model",
+        "models.training.model": "train_model",
         "model.model": "Model load train",
     }
 

@@ -21,7 +21,7 @@ from separatrix.models.tables.table import Table
 from separatrix.models.training.data import TrainingData, prepare
 from separatrix.models.training.fit import train
 from separatrix.models.training.options import goal_of
-from separatrix.models.tuning import RunTasks, run_here
+from separatrix.models.tuning.tasks import RunTasks, run_here
 from separatrix.models.wording import validate_options
 
 

@@ -204,7 +204,7 @@ def train(
         >>> model = separatrix.train(frame, target="Churn")
         >>> model.predict_proba(frame)["Yes"]
     """
-    from separatrix.models.training import train_model
+    from separatrix.models.training.model import train_model
 
     given = plain_options(options)
     table: Any = data

@@ -21,7 +21,7 @@ from separatrix.models.pipeline import PARAMS, Configuration, fit_pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.splits import RANDOM
 from separatrix.models.svm.params import SVMParams
-from separatrix.models.training import train_model
+from separatrix import train_model
 from separatrix.models.training.fit import train
 from separatrix.models.tuning.tasks import run_task
 from tests.models.reference import fit_svm

@@ -16,7 +16,7 @@ from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.date_spellings import placeholders_among
 from separatrix.models.tables.times import parse_time
-from separatrix.models.training import train_model
+from separatrix import train_model
 from tests.models.tables import warnings_of
 from tests.samples import columns
 

@@ -14,7 +14,7 @@ import pytest
 from separatrix.models.artifact import Predictor
 from separatrix.models.artifact.inspection import effects_of, parameters_of, row_schema
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.training import train_model
+from separatrix import train_model
 from tests.models.tables import warnings_of
 from tests.samples import columns
 

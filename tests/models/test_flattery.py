@@ -5,7 +5,7 @@ import pytest
 
 from separatrix.models.artifact.threshold import with_threshold
 from separatrix.models.evaluation.thresholds import ThresholdOptions
-from separatrix.models.training import train_model
+from separatrix import train_model
 from tests.models.tables import warnings_of
 from tests.models.test_roles import prepared, said
 from tests.samples import columns

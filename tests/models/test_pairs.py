@@ -17,7 +17,7 @@ from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.pipeline import PARAMS, Configuration, bagged, fit_member, fit_pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.splits import RANDOM
-from separatrix.models.training import train_model
+from separatrix import train_model
 from tests.models.tables import numbers
 from tests.samples import columns
 

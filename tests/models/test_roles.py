@@ -13,7 +13,7 @@ from separatrix.models.errors import InvalidInputError, TooLargeError
 from separatrix.models.recipe import Recipe
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
-from separatrix.models.training import train_model
+from separatrix import train_model
 from separatrix.models.training.data import prepare
 from tests.samples import columns
 

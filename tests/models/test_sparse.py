@@ -19,7 +19,7 @@ from separatrix.models.softmax.params import SoftmaxParams
 from separatrix.models.sparse_matrix import Sparse, hstack, vstack
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
-from separatrix.models.training import train_model
+from separatrix import train_model
 from tests.samples import columns
 
 

@@ -13,7 +13,7 @@ from separatrix.models.errors import InvalidInputError, TooLargeError
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.text import MAX_TEXT_LENGTH
 from separatrix.models.tables.read import read_table
-from separatrix.models.training import train_model
+from separatrix import train_model
 from tests.models.test_roles import prepared
 from tests.samples import columns, messages
 

@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pytest
 
-from separatrix.models.training import train_model, trials
+from separatrix.models.training.model import train_model, trials
 from separatrix.models.training.data import TrainingData
 from tests.models.test_roles import prepared, said
 from tests.samples import columns

@@ -26,7 +26,7 @@ from separatrix.models.recipe import Recipe, ThresholdOptions
 from separatrix.models.splits import Splitter, choose_validation
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
-from separatrix.models.training import train_model
+from separatrix import train_model
 from separatrix.models.training.data import prepare
 from separatrix.models.tuning.inner_splits import inner_splits
 from tests.models.tables import warnings_of

@@ -16,7 +16,7 @@ from separatrix.models.recipe import Recipe
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
-from separatrix.models.training import fit_model
+from separatrix.models.training.model import fit_model
 from separatrix.models.training.data import prepare
 from tests.samples import columns
 
