@@ -1,5 +1,7 @@
 """Every setting. Each is also an environment variable: `data_dir` is SEPARATRIX_DATA_DIR."""
 
+from importlib.util import find_spec
+from separatrix.app.errors import StartupError
 import math
 import os
 from contextlib import suppress
@@ -160,3 +162,14 @@ def load_settings(**overrides: Any) -> Settings:
         first = error.errors()[0]
         name = PREFIX + str(first["loc"][0]).upper()
         raise StartupError(f"bad setting {name}: {first['msg']}") from None
+
+
+
+
+def how_to_install(extra: str) -> str:
+    return f'in a clone, run pip install ".[{extra}]", or scripts/install image for scripts/serve'
+
+
+def require_extra(extra: str, module: str, setting: str) -> None:
+    if find_spec(module) is None:
+        raise StartupError(f"SEPARATRIX_{setting} needs an extra; {how_to_install(extra)}")

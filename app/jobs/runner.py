@@ -16,7 +16,7 @@ from separatrix.app.errors import (
     UnavailableError,
     as_service_error,
 )
-from separatrix.app.extras import require_extra
+from separatrix.app.settings import require_extra
 from separatrix.app.jobs.spec import JobSpec, Trained
 from separatrix.app.releases.promoting import NewVersion, publish
 from separatrix.app.releases.rivals import StoredRival

@@ -12,7 +12,7 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from separatrix.app.errors import StartupError
-from separatrix.app.extras import require_extra
+from separatrix.app.settings import require_extra
 from separatrix.app.keys import key_to_enforce
 from separatrix.app.monitoring.logs import configure_logging
 from separatrix.app.server.connection import Connection

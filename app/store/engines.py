@@ -11,7 +11,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from separatrix.app.errors import StartupError
-from separatrix.app.extras import require_extra
+from separatrix.app.settings import require_extra
 from separatrix.app.settings import Settings
 
 LOCK_WAIT_SECONDS = 30

@@ -1,5 +1,9 @@
 """What a model said of some rows, and its score by each metric."""
 
+from separatrix.models.errors import NumericalError
+from separatrix.models.features.samples import Samples
+from separatrix.models.learning.classifier import Classified
+from separatrix.models.pipeline import Cutoff, Pipeline
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -117,3 +121,18 @@ def _roc_auc(positive: NDArray[np.bool_], scores: Floats) -> float:
     below = np.searchsorted(negatives, positives, "left")
     not_above = np.searchsorted(negatives, positives, "right")
     return float((below + not_above).mean() / (2 * len(negatives)))
+
+
+
+
+def outcome_of(pipeline: Pipeline, samples: Samples) -> Outcome:
+    return to_outcome(pipeline.classify(samples.raw, bags=samples.bags), samples, pipeline.cutoff)
+
+
+def to_outcome(classified: Classified, samples: Samples, cutoff: Cutoff | None) -> Outcome:
+    """A classifier's answers for `samples`, beside their labels."""
+    predicted, probabilities = cutoff.apply(classified) if cutoff else classified
+    if (predicted < 0).any():
+        raise NumericalError("a row is so far from the others that its result overflows")
+    positive = cutoff.positive if cutoff else None
+    return Outcome(samples.y, predicted, probabilities, len(samples.classes), positive)

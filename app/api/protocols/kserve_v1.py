@@ -19,7 +19,7 @@ from separatrix.app.api.protocols.common import (
     options_at,
     plain_reply,
 )
-from separatrix.app.api.protocols.signature import TensorMetadata, inputs_of, outputs_of
+from separatrix.app.api.protocols.tensors import TensorMetadata, inputs_of, outputs_of
 from separatrix.app.api.routes.models import ModelName
 from separatrix.app.inference.model import ServedModel
 from separatrix.app.inference.request import InferenceRequest

@@ -12,7 +12,7 @@ from separatrix.app.api.body import RequestBody
 from separatrix.app.api.context import service_of
 from separatrix.app.api.openapi import request_body
 from separatrix.app.api.protocols.common import VersionText, loaded
-from separatrix.app.api.protocols.signature import TensorMetadata, inputs_of, outputs_of
+from separatrix.app.api.protocols.tensors import TensorMetadata, inputs_of, outputs_of
 from separatrix.app.api.routes.models import ModelName
 from separatrix.app.inference.model import ServedModel
 from separatrix.models.errors import SeparatrixError
