@@ -18,7 +18,7 @@ from separatrix.app.jobs.runner import Runner
 from separatrix.app.jobs.submit import Submitter
 from separatrix.app.monitoring.access_log import AccessLog
 from separatrix.app.monitoring.drift import DriftCounter
-from separatrix.app.monitoring.metrics import Metrics
+from separatrix.app.monitoring.metrics import ServiceMetrics
 from separatrix.app.periodic import every, run_logged
 from separatrix.app.releases.promoting import Releases
 from separatrix.app.settings import Settings
@@ -50,7 +50,7 @@ class Service:
         self.submitter = Submitter(self.store, self.helpers, settings)
         self.retrainer = Retrainer(self.submitter, self.store, self.helpers, settings)
         self.runner = Runner(self.store, self.supervisor, settings)
-        self.metrics = Metrics(settings.data_dir)
+        self.metrics = ServiceMetrics(settings.data_dir)
         self.access_log = AccessLog(settings)
         self.drift = DriftCounter(self.store.traffic)
         self.logs = Logs(self.store)

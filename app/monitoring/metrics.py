@@ -58,7 +58,7 @@ Counts = defaultdict[tuple[Any, ...], float]
 """By a metric's name and then its labels."""
 
 
-class Metrics:
+class ServiceMetrics:
     def __init__(self, data_dir: Path) -> None:
         self._cleanup = ExitStack()
         self._folder = self._cleanup.enter_context(_shared_folder(data_dir))

@@ -14,7 +14,7 @@ from separatrix.app.workers.supervisor import HELPER, Supervisor
 from separatrix.models.errors import TooLargeError
 from separatrix.models.parallel.processes import ChildDiedError
 from separatrix.models.tables.formats.libsvm import looks_like_libsvm
-from separatrix.models.tables.sparse import MAX_SEPARATE_COLUMNS
+from separatrix.models.tables.sparse_columns import MAX_SEPARATE_COLUMNS
 
 T = TypeVar("T")
 

@@ -16,7 +16,7 @@ from separatrix.models.columns.recognition import (
     role_of_text,
 )
 from separatrix.models.messages import Remedy, setting
-from separatrix.models.tables.sparse import joined
+from separatrix.models.tables.sparse_columns import joined
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.wording import quoted
 

@@ -16,7 +16,7 @@ from separatrix.models.rows.batch import Batch
 from separatrix.models.rows.from_values import RowEncoder
 from separatrix.models.rows.ids import Ids, select_ids
 from separatrix.models.sparse_matrix import Sparse, hstack
-from separatrix.models.tables.sparse import as_column
+from separatrix.models.tables.sparse_columns import as_column
 from separatrix.models.tables.table import Column, SparseColumns, Table
 from separatrix.models.wording import listed, quoted
 

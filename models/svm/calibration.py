@@ -15,7 +15,7 @@ from separatrix.models.progress import Progress
 from separatrix.models.splits import FOLDS, Split, has_two_classes
 from separatrix.models.svm.kernels import even_slices
 from separatrix.models.svm.params import SVMParams
-from separatrix.models.svm.problem import Point, Problem, Solution
+from separatrix.models.svm.problem import DualPoint, DualProblem, Solution
 from separatrix.models.svm.solver import in_batches, solve_together
 
 # The folds can be solved loosely: `tol` affects the line far less than the random split does.
@@ -37,7 +37,7 @@ def fold_masks(splits: Sequence[Split], n_rows: int) -> Folds:
 
 
 def calibrate(
-    problems: Sequence[Problem],
+    problems: Sequence[DualProblem],
     solutions: Sequence[Solution],
     splits: Sequence[Split],
     weights: Floats,
@@ -52,7 +52,7 @@ def calibrate(
 
 
 def _calibrate_batch(
-    problems: Sequence[Problem],
+    problems: Sequence[DualProblem],
     solutions: Sequence[Solution],
     folds: Folds,
     weights: Floats,
@@ -73,8 +73,8 @@ def _calibrate_batch(
 
 
 def _cross_validate(
-    pairs: Sequence[tuple[Problem, Solution]], folds: Folds, params: SVMParams, progress: Progress
-) -> Iterator[tuple[Problem, Indices, Floats, bool]]:
+    pairs: Sequence[tuple[DualProblem, Solution]], folds: Folds, params: SVMParams, progress: Progress
+) -> Iterator[tuple[DualProblem, Indices, Floats, bool]]:
     """Each pair, its held-out rows, all decision values, and whether its folds converged."""
     held_out = [usable_folds(problem.signs, folds[..., problem.rows]) for problem, _ in pairs]
     refits = []
@@ -140,7 +140,7 @@ def fit_line(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, 
     return slope / deviation, offset - slope * centre / deviation
 
 
-def _fold_problem(problem: Problem, solution: Solution, kept: np.ndarray, tol: float) -> Problem:
+def _fold_problem(problem: DualProblem, solution: Solution, kept: np.ndarray, tol: float) -> DualProblem:
     """The problem on the kept rows, starting from what is left of the solution."""
     beta = np.where(kept, solution.beta, 0)
     # Restore sum(beta) = 0 by emptying variables of the heavier class, which frees at most one.
@@ -160,10 +160,10 @@ def _fold_problem(problem: Problem, solution: Solution, kept: np.ndarray, tol: f
 
 
 def _update_point(
-    problem: Problem, old: Point, beta: Floats, wanted: np.ndarray, tol: float
-) -> Point:
+    problem: DualProblem, old: DualPoint, beta: Floats, wanted: np.ndarray, tol: float
+) -> DualPoint:
     """The point `beta` on the wanted rows, updated from `old` by the variables that differ."""
     data, rows, change = problem.data, problem.rows, beta - old.beta
     precision = data.precision(problem.costs, tol)
     sums = old.sums[wanted] + data.product(rows[wanted], rows, change, precision)
-    return Point(beta[wanted], sums, old.rounding + data.rounding(rows, change, precision))
+    return DualPoint(beta[wanted], sums, old.rounding + data.rounding(rows, change, precision))

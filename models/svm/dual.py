@@ -17,7 +17,7 @@ from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import NotSeparableError, NumericalError
 from separatrix.models.svm.cache import KernelCache
 from separatrix.models.svm.newton import newton_steps
-from separatrix.models.svm.problem import Point, Problem, Solution, overflow
+from separatrix.models.svm.problem import DualPoint, DualProblem, Solution, overflow
 from separatrix.models.svm.smo import Block, barrier
 
 _BLOCK_SIZE = 384
@@ -46,7 +46,7 @@ class Dual:
     """
 
     def __init__(
-        self, problem: Problem, tol: float, max_steps: int, cache_bytes: float, largest_block: int
+        self, problem: DualProblem, tol: float, max_steps: int, cache_bytes: float, largest_block: int
     ) -> None:
         self._problem, self._data = problem, problem.data
         self._tol, self._max_steps, self._cache_bytes = tol, max_steps, cache_bytes
@@ -61,7 +61,7 @@ class Dual:
         self._hard_margin = bool(np.isinf(problem.costs).all())
         self._lower = np.where(problem.signs > 0, 0, -problem.costs)
         self._upper = np.where(problem.signs > 0, problem.costs, 0)
-        start = problem.start or Point(np.zeros(n), np.zeros(n), 0)
+        start = problem.start or DualPoint(np.zeros(n), np.zeros(n), 0)
         self._beta, self._rounding = start.beta.copy(), start.rounding
         # For each shrinking: the variables removed, their gradients, and all of beta at the time.
         self._shrunk: list[tuple[Indices, Floats, Floats]] = []

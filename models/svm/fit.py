@@ -20,7 +20,7 @@ from separatrix.models.svm.least_squares import fit_least_squares
 from separatrix.models.svm.model import SVMModel
 from separatrix.models.svm.pairs import Pairs
 from separatrix.models.svm.params import SVMParams
-from separatrix.models.svm.problem import LOOKUP_SPEEDUP, Point, Problem, Solution, TrainingSet
+from separatrix.models.svm.problem import LOOKUP_SPEEDUP, DualPoint, DualProblem, Solution, TrainingSet
 from separatrix.models.svm.solver import solve
 
 _CURVE_POINTS = 1000
@@ -126,7 +126,7 @@ class _Fitter:
             self._data.precompute_matrix()
         self._solutions: list[Solution] = []
 
-    def next_problems(self) -> list[Problem]:
+    def next_problems(self) -> list[DualProblem]:
         index, pairs = len(self.models), self._pairs
         C = self.chain.params[index].C
         costs = C * self._weights
@@ -139,12 +139,12 @@ class _Fitter:
             start = None
             if index and math.isfinite(growth := C / self.chain.params[index - 1].C):
                 start = _warm_start(self._solutions[pair], growth, costs[rows])
-            problems.append(Problem(self._data, rows, signs, costs[rows], start, exact_vectors))
+            problems.append(DualProblem(self._data, rows, signs, costs[rows], start, exact_vectors))
         return problems
 
     def accept(
         self,
-        problems: list[Problem],
+        problems: list[DualProblem],
         solutions: list[Solution],
         cache_size: float,
         progress: Progress,
@@ -199,13 +199,13 @@ class _Fitter:
         self._solutions = solutions
 
 
-def _warm_start(previous: Solution, growth: float, costs: Floats) -> Point:
+def _warm_start(previous: Solution, growth: float, costs: Floats) -> DualPoint:
     """The solution at the last C, scaled with C if nearly all its support vectors were at C."""
     at_bound = np.abs(previous.beta) * growth > costs * (1 - 1e-14)
     if growth >= 1 and at_bound.sum() < _BOUNDED_FRACTION * np.count_nonzero(previous.beta):
         return previous
     beta = np.where(at_bound, np.copysign(costs, previous.beta), previous.beta * growth)
-    return Point(beta, previous.sums * growth, previous.rounding * growth)
+    return DualPoint(beta, previous.sums * growth, previous.rounding * growth)
 
 
 def gamma_of(X: Matrix, params: SVMParams) -> float:

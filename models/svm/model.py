@@ -24,7 +24,7 @@ from separatrix.models.sparse_matrix import Matrix, Sparse
 from separatrix.models.svm.calibration import fit_line
 from separatrix.models.svm.kernels import MAX_DEGREE, Gram, Kernel, KernelName, Lifted, even_slices
 from separatrix.models.svm.pairs import Pairs
-from separatrix.models.svm.sparse import gram_of
+from separatrix.models.svm.sparse_kernels import gram_of
 
 # Stored models name their kernel by position here, so new ones go at the end.
 _KERNELS: tuple[KernelName, ...] = get_args(KernelName)

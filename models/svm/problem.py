@@ -11,7 +11,7 @@ from separatrix.models.errors import NumericalError
 from separatrix.models.parallel.threads import thread_map
 from separatrix.models.sparse_matrix import Matrix as Rows
 from separatrix.models.svm.kernels import Kernel, Lifted, Matrix, even_slices, take
-from separatrix.models.svm.sparse import gram_of
+from separatrix.models.svm.sparse_kernels import gram_of
 
 Precision = type[np.float32] | type[np.float64]
 
@@ -151,7 +151,7 @@ class TrainingSet:
 
 
 @dataclass(frozen=True)
-class Point:
+class DualPoint:
     """A feasible beta."""
 
     beta: Floats
@@ -162,18 +162,18 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Problem:
+class DualProblem:
     data: TrainingSet
     rows: Indices
     signs: Floats
     costs: Floats
-    start: Point | None = None
+    start: DualPoint | None = None
     exact_vectors: int = 0
     """With up to this many support vectors, all are checked, which makes the objective exact."""
 
 
 @dataclass(frozen=True)
-class Solution(Point):
+class Solution(DualPoint):
     intercept: float
     objectives: Floats
     """The negated dual objective, at the start and after each working set."""

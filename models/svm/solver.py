@@ -14,7 +14,7 @@ from separatrix.models.progress import Progress
 from separatrix.models.svm.dual import Dual
 from separatrix.models.svm.kernels import even_slices
 from separatrix.models.svm.params import SVMParams
-from separatrix.models.svm.problem import Problem, Solution
+from separatrix.models.svm.problem import DualProblem, Solution
 from separatrix.models.svm.smo import solve_blocks
 
 Result = TypeVar("Result")
@@ -31,14 +31,14 @@ _MAX_BYTES_TO_SEND = 2**25
 BatchWork = Callable[[slice, SVMParams, Progress], list[Result]]
 
 
-def solve(problems: Sequence[Problem], params: SVMParams, progress: Progress) -> list[Solution]:
+def solve(problems: Sequence[DualProblem], params: SVMParams, progress: Progress) -> list[Solution]:
     """The solutions, in the order of the problems, which may differ in data, kernel and costs."""
     return in_batches(partial(_solve_batch, problems), problems, 1, params, progress)
 
 
 def in_batches(
     work: BatchWork[Result],
-    problems: Sequence[Problem],
+    problems: Sequence[DualProblem],
     fits_each: int,
     params: SVMParams,
     progress: Progress,
@@ -64,13 +64,13 @@ def _run_batch(
 
 
 def _solve_batch(
-    problems: Sequence[Problem], batch: slice, params: SVMParams, progress: Progress
+    problems: Sequence[DualProblem], batch: slice, params: SVMParams, progress: Progress
 ) -> list[Solution]:
     return solve_together(problems[batch], params, progress)
 
 
 def solve_together(
-    problems: Sequence[Problem], params: SVMParams, progress: Progress
+    problems: Sequence[DualProblem], params: SVMParams, progress: Progress
 ) -> list[Solution]:
     """As `solve`, in this process."""
     if not problems:

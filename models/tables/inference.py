@@ -35,7 +35,7 @@ PADDED_FRACTION = 0.1
 
 
 @dataclass(frozen=True)
-class Evidence:
+class MarkEvidence:
     """What a column says about the decimal mark."""
 
     mark: Mark | None = None
@@ -79,15 +79,15 @@ class Cells:
             self.unit, self.bare = SECONDS, []
 
     @cached_property
-    def evidence(self) -> Evidence:
+    def evidence(self) -> MarkEvidence:
         joined = "".join(self.bare)
         if "." not in joined and "," not in joined:
-            return Evidence()
+            return MarkEvidence()
         if are_plain_numbers(self.bare):
             pointed = [value for value in self.bare if "." in value]
             ambiguous = next(filter(POINT_OR_THOUSANDS.fullmatch, pointed), None)
             sure = not all(map(POINT_OR_THOUSANDS.fullmatch, pointed))
-            return Evidence("." if sure else None, ambiguous)
+            return MarkEvidence("." if sure else None, ambiguous)
         votes = {".": 0, ",": 0}
         ambiguous = None
         words = 0
@@ -95,7 +95,7 @@ class Cells:
             if not is_number(value):
                 words += 1
                 if 2 * words > len(self.bare):
-                    return Evidence()
+                    return MarkEvidence()
             elif "." in value or "," in value:
                 as_point, as_comma = POINT.parse(value), COMMA.parse(value)
                 if math.isnan(as_point) != math.isnan(as_comma):
@@ -103,8 +103,8 @@ class Cells:
                 elif not math.isnan(as_point) and (ambiguous is None or "." in value):
                     ambiguous = value
         if not any(votes.values()):
-            return Evidence(None, ambiguous)
-        return Evidence("," if votes[","] > votes["."] else ".", ambiguous)
+            return MarkEvidence(None, ambiguous)
+        return MarkEvidence("," if votes[","] > votes["."] else ".", ambiguous)
 
     @cached_property
     def parsed(self) -> list[float]:
@@ -196,7 +196,7 @@ def choose_styles(
     return guessed
 
 
-def _shown_mark(evidence: Evidence, shown: set[Mark | None], options: ReadOptions) -> Mark | None:
+def _shown_mark(evidence: MarkEvidence, shown: set[Mark | None], options: ReadOptions) -> Mark | None:
     """The mark that the column's own values show, or else that all other columns agree on."""
     if evidence.ambiguous is None:
         return evidence.mark or ("," if shown == {","} else ".")

@@ -32,7 +32,7 @@ from separatrix.models.records import Label, Record
 from separatrix.models.sparse_matrix import Sparse
 from separatrix.models.splits import Splitter
 from separatrix.models.tables.limits import Limits
-from separatrix.models.tables.sparse import joined
+from separatrix.models.tables.sparse_columns import joined
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.tables.times import Order
 from separatrix.models.training.keys import Keys, SplitKey, split_keys, splitter_of

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from separatrix import schemas
 from separatrix.client.errors import ServiceError, TrainingError, error_with
 from separatrix.client.transport import Transport
-from separatrix.model.feedback import progress_bar, warn
+from separatrix.model.display import progress_bar, warn
 from separatrix.model.values import Array, ColumnT, Data, Frame, FrameT, Rows
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.messages import Notice

@@ -9,7 +9,7 @@ from typing import Any, Unpack, overload
 from pydantic import BaseModel, PositiveInt
 
 from separatrix.model import frames, report
-from separatrix.model.feedback import progress_bar, warn
+from separatrix.model.display import progress_bar, warn
 from separatrix.model.values import Array, ColumnT, Data, Frame, FrameT, Rows, plain_options
 from separatrix.models.artifact import (
     Artifact,

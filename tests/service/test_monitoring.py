@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Histogram
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn.datasets import load_iris
 
-from separatrix.app.monitoring.metrics import BUCKETS, Metrics
+from separatrix.app.monitoring.metrics import BUCKETS, ServiceMetrics
 from tests.harness import SETOSA, VIRGINICA, eventually, ok
 from tests.samples import columns, customers, to_csv
 
@@ -129,7 +129,7 @@ def test_times_fall_in_the_buckets_that_the_library_would_choose(tmp_path):
     times = [0.0, *BUCKETS, *np.random.default_rng(0).lognormal(-4, 4, 200).tolist()]
     registry, labels = CollectorRegistry(), {"route": "/", "model": "", "version": ""}
     theirs = Histogram("separatrix_request_seconds", "", labels, buckets=BUCKETS, registry=registry)
-    with closing(Metrics(tmp_path)) as ours:
+    with closing(ServiceMetrics(tmp_path)) as ours:
         for time in times:
             ours.count("/", 200, time, None, None)
             theirs.labels(**labels).observe(time)

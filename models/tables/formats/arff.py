@@ -16,7 +16,7 @@ from separatrix.models.tables.inference import Cells, encode_text
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.source import Source
-from separatrix.models.tables.sparse import MAX_SEPARATE_COLUMNS, sparse_columns
+from separatrix.models.tables.sparse_columns import MAX_SEPARATE_COLUMNS, sparse_columns
 from separatrix.models.tables.table import Column, Kind, Table, Text
 from separatrix.models.wording import quoted
 

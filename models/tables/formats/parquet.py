@@ -146,7 +146,7 @@ def read_arrow(
 
 
 @dataclass
-class Frame:
+class PandasNotes:
     """What pandas notes about a data frame, beyond Parquet's own types."""
 
     index: set[str]
@@ -156,8 +156,8 @@ class Frame:
     """These may be stored as plain numbers."""
 
 
-def _pandas_frame(schema: Any) -> Frame:
-    frame = Frame(set(), {}, set())
+def _pandas_frame(schema: Any) -> PandasNotes:
+    frame = PandasNotes(set(), {}, set())
     # The notes may be absent, or another program's.
     with suppress(ValueError, TypeError, KeyError, RecursionError):
         notes, names = schema.pandas_metadata, set(schema.names)
@@ -173,7 +173,7 @@ def _pandas_frame(schema: Any) -> Frame:
     return frame
 
 
-def _with_named_range(data: Any, frame: Frame) -> Any:
+def _with_named_range(data: Any, frame: PandasNotes) -> Any:
     from separatrix.models.tables.arrow import integer_array
 
     for name, span in list(frame.ranges.items())[:1]:
