@@ -1,11 +1,10 @@
 """Every setting. Each is also an environment variable: `data_dir` is SEPARATRIX_DATA_DIR."""
 
-from importlib.util import find_spec
-from separatrix.app.errors import StartupError
 import math
 import os
 from contextlib import suppress
 from dataclasses import fields
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -162,8 +161,6 @@ def load_settings(**overrides: Any) -> Settings:
         first = error.errors()[0]
         name = PREFIX + str(first["loc"][0]).upper()
         raise StartupError(f"bad setting {name}: {first['msg']}") from None
-
-
 
 
 def how_to_install(extra: str) -> str:

@@ -14,8 +14,7 @@ from distributed.worker import thread_state
 from separatrix.app.errors import TrainingError, UnavailableError
 from separatrix.models.features.samples import Samples
 from separatrix.models.progress import Progress
-from separatrix.models.tuning.tasks import RunTasks
-from separatrix.models.tuning.tasks import Key, Result, Task, run_task
+from separatrix.models.tuning.tasks import Key, Result, RunTasks, Task, run_task
 from separatrix.version import __version__
 
 CONNECT_SECONDS = 10

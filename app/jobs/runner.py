@@ -16,11 +16,10 @@ from separatrix.app.errors import (
     UnavailableError,
     as_service_error,
 )
-from separatrix.app.settings import require_extra
 from separatrix.app.jobs.spec import JobSpec, Trained
 from separatrix.app.releases.promoting import NewVersion, publish
 from separatrix.app.releases.rivals import StoredRival
-from separatrix.app.settings import Settings
+from separatrix.app.settings import Settings, require_extra
 from separatrix.app.store.jobs import Lease, LeaseLostError
 from separatrix.app.store.store import Store
 from separatrix.app.workers.supervisor import JOB, Supervisor

@@ -16,8 +16,8 @@ from separatrix.models.artifact import Predictor, write_artifact
 from separatrix.models.columns.survey import survey
 from separatrix.models.parallel.processes import tell_parent
 from separatrix.models.progress import Progress
-from separatrix.models.training.model import fit_model
 from separatrix.models.training.data import TrainingData, prepare
+from separatrix.models.training.model import fit_model
 from separatrix.models.tuning.tasks import RunTasks, run_here
 
 

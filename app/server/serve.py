@@ -12,11 +12,10 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from separatrix.app.errors import StartupError
-from separatrix.app.settings import require_extra
 from separatrix.app.keys import key_to_enforce
 from separatrix.app.monitoring.logs import configure_logging
 from separatrix.app.server.connection import Connection
-from separatrix.app.settings import PREFIX, Settings, load_settings
+from separatrix.app.settings import PREFIX, Settings, load_settings, require_extra
 from separatrix.app.store.store import Store
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from separatrix.app.errors import DamagedError, StorageFullError, UnavailableError
-from separatrix.app.settings import require_extra
-from separatrix.app.settings import Settings
+from separatrix.app.settings import Settings, require_extra
 from separatrix.app.store.locks import locked
 
 if TYPE_CHECKING:

@@ -11,8 +11,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from separatrix.app.errors import StartupError
-from separatrix.app.settings import require_extra
-from separatrix.app.settings import Settings
+from separatrix.app.settings import Settings, require_extra
 
 LOCK_WAIT_SECONDS = 30
 CONNECT_SECONDS = 3

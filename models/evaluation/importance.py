@@ -7,8 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.evaluation.outcome import as_loss, pooled
-from separatrix.models.evaluation.outcome import outcome_of
+from separatrix.models.evaluation.outcome import as_loss, outcome_of, pooled
 from separatrix.models.features.samples import Bags, Samples
 from separatrix.models.fields import Metric
 from separatrix.models.pipeline import Pipeline

@@ -1,9 +1,5 @@
 """What a model said of some rows, and its score by each metric."""
 
-from separatrix.models.errors import NumericalError
-from separatrix.models.features.samples import Samples
-from separatrix.models.learning.classifier import Classified
-from separatrix.models.pipeline import Cutoff, Pipeline
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,7 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats, Indices
+from separatrix.models.errors import NumericalError
+from separatrix.models.features.samples import Samples
 from separatrix.models.fields import Metric
+from separatrix.models.learning.classifier import Classified
+from separatrix.models.pipeline import Cutoff, Pipeline
 
 
 @dataclass(frozen=True)
@@ -121,8 +121,6 @@ def _roc_auc(positive: NDArray[np.bool_], scores: Floats) -> float:
     below = np.searchsorted(negatives, positives, "left")
     not_above = np.searchsorted(negatives, positives, "right")
     return float((below + not_above).mean() / (2 * len(negatives)))
-
-
 
 
 def outcome_of(pipeline: Pipeline, samples: Samples) -> Outcome:

@@ -73,7 +73,10 @@ def _calibrate_batch(
 
 
 def _cross_validate(
-    pairs: Sequence[tuple[DualProblem, Solution]], folds: Folds, params: SVMParams, progress: Progress
+    pairs: Sequence[tuple[DualProblem, Solution]],
+    folds: Folds,
+    params: SVMParams,
+    progress: Progress,
 ) -> Iterator[tuple[DualProblem, Indices, Floats, bool]]:
     """Each pair, its held-out rows, all decision values, and whether its folds converged."""
     held_out = [usable_folds(problem.signs, folds[..., problem.rows]) for problem, _ in pairs]
@@ -140,7 +143,9 @@ def fit_line(decisions: Floats, signs: Floats, weights: Floats) -> tuple[float, 
     return slope / deviation, offset - slope * centre / deviation
 
 
-def _fold_problem(problem: DualProblem, solution: Solution, kept: np.ndarray, tol: float) -> DualProblem:
+def _fold_problem(
+    problem: DualProblem, solution: Solution, kept: np.ndarray, tol: float
+) -> DualProblem:
     """The problem on the kept rows, starting from what is left of the solution."""
     beta = np.where(kept, solution.beta, 0)
     # Restore sum(beta) = 0 by emptying variables of the heavier class, which frees at most one.

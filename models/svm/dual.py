@@ -46,7 +46,12 @@ class Dual:
     """
 
     def __init__(
-        self, problem: DualProblem, tol: float, max_steps: int, cache_bytes: float, largest_block: int
+        self,
+        problem: DualProblem,
+        tol: float,
+        max_steps: int,
+        cache_bytes: float,
+        largest_block: int,
     ) -> None:
         self._problem, self._data = problem, problem.data
         self._tol, self._max_steps, self._cache_bytes = tol, max_steps, cache_bytes

@@ -20,7 +20,13 @@ from separatrix.models.svm.least_squares import fit_least_squares
 from separatrix.models.svm.model import SVMModel
 from separatrix.models.svm.pairs import Pairs
 from separatrix.models.svm.params import SVMParams
-from separatrix.models.svm.problem import LOOKUP_SPEEDUP, DualPoint, DualProblem, Solution, TrainingSet
+from separatrix.models.svm.problem import (
+    LOOKUP_SPEEDUP,
+    DualPoint,
+    DualProblem,
+    Solution,
+    TrainingSet,
+)
 from separatrix.models.svm.solver import solve
 
 _CURVE_POINTS = 1000

@@ -196,7 +196,9 @@ def choose_styles(
     return guessed
 
 
-def _shown_mark(evidence: MarkEvidence, shown: set[Mark | None], options: ReadOptions) -> Mark | None:
+def _shown_mark(
+    evidence: MarkEvidence, shown: set[Mark | None], options: ReadOptions
+) -> Mark | None:
     """The mark that the column's own values show, or else that all other columns agree on."""
     if evidence.ambiguous is None:
         return evidence.mark or ("," if shown == {","} else ".")

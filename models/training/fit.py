@@ -26,9 +26,9 @@ from separatrix.models.training.validation import (
     outcome_in_parts,
     validate,
 )
+from separatrix.models.tuning.goal import Goal
 from separatrix.models.tuning.search import Search
 from separatrix.models.tuning.tasks import RunTasks, run_here
-from separatrix.models.tuning.goal import Goal
 
 LOSS_CURVE_POINTS = 500
 

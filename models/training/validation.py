@@ -8,8 +8,7 @@ import numpy as np
 from separatrix.models.arrays import Indices
 from separatrix.models.errors import ModelError
 from separatrix.models.evaluation.intervals import score_interval
-from separatrix.models.evaluation.outcome import Outcome, as_loss, pooled
-from separatrix.models.evaluation.outcome import outcome_of
+from separatrix.models.evaluation.outcome import Outcome, as_loss, outcome_of, pooled
 from separatrix.models.features.samples import Samples
 from separatrix.models.fields import Metric
 from separatrix.models.messages import Notice, WarningCode, setting

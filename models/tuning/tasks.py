@@ -8,8 +8,7 @@ from typing import Any
 
 from separatrix.models.arrays import Indices
 from separatrix.models.errors import ModelError
-from separatrix.models.evaluation.outcome import Outcome, pooled
-from separatrix.models.evaluation.outcome import to_outcome
+from separatrix.models.evaluation.outcome import Outcome, pooled, to_outcome
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.samples import Samples
 from separatrix.models.learning.learner import Chain

@@ -12,6 +12,7 @@ import pytest
 from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
+from separatrix import train_model
 from separatrix.models.artifact import Artifact, Predictor, read_artifact, write_artifact
 from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.errors import ArtifactError, InvalidInputError
@@ -21,7 +22,6 @@ from separatrix.models.pipeline import PARAMS, Configuration, fit_pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.splits import RANDOM
 from separatrix.models.svm.params import SVMParams
-from separatrix import train_model
 from separatrix.models.training.fit import train
 from separatrix.models.tuning.tasks import run_task
 from tests.models.reference import fit_svm

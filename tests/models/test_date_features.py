@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
+from separatrix import train_model
 from separatrix.models.artifact import Predictor
 from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.date_spellings import placeholders_among
 from separatrix.models.tables.times import parse_time
-from separatrix import train_model
 from tests.models.tables import warnings_of
 from tests.samples import columns
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from separatrix import train_model
 from separatrix.models.artifact import Predictor
 from separatrix.models.artifact.inspection import effects_of, parameters_of, row_schema
 from separatrix.models.errors import InvalidInputError
-from separatrix import train_model
 from tests.models.tables import warnings_of
 from tests.samples import columns
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from separatrix import train_model
 from separatrix.models.artifact.threshold import with_threshold
 from separatrix.models.evaluation.thresholds import ThresholdOptions
-from separatrix import train_model
 from tests.models.tables import warnings_of
 from tests.models.test_roles import prepared, said
 from tests.samples import columns

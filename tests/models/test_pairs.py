@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
+from separatrix import train_model
 from separatrix.models.artifact import Artifact, read_artifact, write_artifact
 from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.basis import Basis
@@ -17,7 +18,6 @@ from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.pipeline import PARAMS, Configuration, bagged, fit_member, fit_pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.splits import RANDOM
-from separatrix import train_model
 from tests.models.tables import numbers
 from tests.samples import columns
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from separatrix import train_model
 from separatrix.models.artifact.card import Card
 from separatrix.models.columns.roles import assign_roles
 from separatrix.models.columns.survey import ColumnSummary, survey
@@ -13,7 +14,6 @@ from separatrix.models.errors import InvalidInputError, TooLargeError
 from separatrix.models.recipe import Recipe
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
-from separatrix import train_model
 from separatrix.models.training.data import prepare
 from tests.samples import columns
 

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from separatrix import SoftmaxClassifier, SVMClassifier
+from separatrix import SoftmaxClassifier, SVMClassifier, train_model
 from separatrix.models.artifact import Predictor
 from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.errors import InvalidInputError, ModelError, TooLargeError
@@ -19,7 +19,6 @@ from separatrix.models.softmax.params import SoftmaxParams
 from separatrix.models.sparse_matrix import Sparse, hstack, vstack
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
-from separatrix import train_model
 from tests.samples import columns
 
 

@@ -7,13 +7,13 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+from separatrix import train_model
 from separatrix.models.artifact import Predictor
 from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.errors import InvalidInputError, TooLargeError
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.text import MAX_TEXT_LENGTH
 from separatrix.models.tables.read import read_table
-from separatrix import train_model
 from tests.models.test_roles import prepared
 from tests.samples import columns, messages
 

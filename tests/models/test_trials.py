@@ -5,8 +5,8 @@ import io
 import numpy as np
 import pytest
 
-from separatrix.models.training.model import train_model, trials
 from separatrix.models.training.data import TrainingData
+from separatrix.models.training.model import train_model, trials
 from tests.models.test_roles import prepared, said
 from tests.samples import columns
 

@@ -13,10 +13,9 @@ from separatrix.models.splits import choose_validation
 from separatrix.models.svm.fit import fit_chains
 from separatrix.models.svm.params import SVMParams
 from separatrix.models.training.fit import train
-from separatrix.models.tuning.search import Search
-from separatrix.models.tuning.tasks import run_here
 from separatrix.models.tuning.inner_splits import inner_splits
-from separatrix.models.tuning.tasks import run_task
+from separatrix.models.tuning.search import Search
+from separatrix.models.tuning.tasks import run_here, run_task
 from tests.models.reference import fit_svm
 from tests.models.tables import blobs, goal_for, numbers, rings, trained, warnings_of
 

@@ -12,6 +12,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from separatrix import train_model
 from separatrix.models.artifact import Predictor
 from separatrix.models.artifact.threshold import with_threshold
 from separatrix.models.columns.roles import assign_roles
@@ -26,7 +27,6 @@ from separatrix.models.recipe import Recipe, ThresholdOptions
 from separatrix.models.splits import Splitter, choose_validation
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
-from separatrix import train_model
 from separatrix.models.training.data import prepare
 from separatrix.models.tuning.inner_splits import inner_splits
 from tests.models.tables import warnings_of

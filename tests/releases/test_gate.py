@@ -16,8 +16,8 @@ from separatrix.models.recipe import Recipe
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
-from separatrix.models.training.model import fit_model
 from separatrix.models.training.data import prepare
+from separatrix.models.training.model import fit_model
 from tests.samples import columns
 
 WEIGHTS = np.array([1.6, -1.2, 0.8, 0.5, 0])

@@ -19,8 +19,16 @@ from separatrix.app.api.headers import prefers
 from separatrix.app.api.inference import respond
 from separatrix.app.api.openapi import request_body
 from separatrix.app.api.protocols.common import VersionText, is_feature, loaded, options_at
-from separatrix.app.api.protocols.tensors import TensorMetadata, inputs_of, label_type, outputs_of
-from separatrix.app.api.protocols.tensors import Tensor, Values, element_bytes, read_tensors
+from separatrix.app.api.protocols.tensors import (
+    Tensor,
+    TensorMetadata,
+    Values,
+    element_bytes,
+    inputs_of,
+    label_type,
+    outputs_of,
+    read_tensors,
+)
 from separatrix.app.api.protocols.unsupported import NO_SHARED_MEMORY, NO_STATISTICS
 from separatrix.app.api.routes.health import ready
 from separatrix.app.api.routes.models import ModelName

@@ -1,7 +1,5 @@
 """The Open Inference Protocol's tensors: in JSON, in binary, and as a model's metadata."""
 
-from pydantic import BaseModel
-from separatrix.app.inference.model import ServedModel
 import math
 import struct
 from itertools import chain
@@ -12,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from separatrix.app.api.protocols.unsupported import NO_SHARED_MEMORY
+from separatrix.app.inference.model import ServedModel
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.wording import quoted
 
@@ -101,8 +100,6 @@ def _from_bytes(tensor: Tensor, data: memoryview) -> Values:
 def element_bytes(text: str) -> bytes:
     encoded = text.encode()
     return _LENGTH.pack(len(encoded)) + encoded
-
-
 
 
 class TensorMetadata(BaseModel):
