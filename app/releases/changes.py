@@ -78,11 +78,17 @@ class Changes:
         had, has = (c.threshold is not None or any(_weights(c)) for c in (self.live, self.new))
         return had and not has
 
+    @property
+    def leaks(self) -> set[str]:
+        """The columns that the new version's training left out for giving the label away."""
+        return {column.name for column in self.new.ignored if column.role == "leak"}
+
     @cached_property
     def given_up(self) -> list[str]:
         """The columns that were left out on purpose, if the live version's score rests on them."""
-        kept = {feature.name for feature in self.new.features}
-        gone = [f.name for f in self.live.features if f.name in self._asked_columns - kept]
+        on_purpose = self._asked_columns | (set() if self.imported else self.leaks)
+        left_out = on_purpose - {feature.name for feature in self.new.features}
+        gone = [feature.name for feature in self.live.features if feature.name in left_out]
         importance = {each.feature: max(each.importance, 0) for each in self.live.importance}
         share = sum(importance.get(name, 0) for name in gone)
         return gone if share >= RELIED_ON * sum(importance.values()) else []
@@ -90,7 +96,7 @@ class Changes:
     @property
     def live_is_flattered(self) -> bool:
         """Whether the live version's score is known to be too high, as the new one's is not."""
-        leaks = _leaks(self.new) | {
+        leaks = self.leaks | {
             name
             for name in self.given_up
             for warning in self.live.warnings
@@ -118,7 +124,7 @@ class Changes:
         changed = _column_options(self.live) ^ _column_options(self.new)
         # A column that the file merely lacks loses its options too, though nobody asked.
         present = {*self.new.origin.columns} if self.new.origin else set()
-        return ({name for _, name in changed} & present) | _leaks(self.new)
+        return {name for _, name in changed} & present
 
     def _without_asked_columns(self, card: Card) -> Card:
         features = [each for each in card.features if each.name not in self._asked_columns]
@@ -138,11 +144,8 @@ def _column_options(card: Card) -> set[tuple[str, str]]:
     if not (origin := card.origin):
         return set()
     listed = {(option, name) for option in COLUMN_LISTS for name in getattr(origin, option)}
-    return listed | {(by, name) for by in ("group", "time") if (name := getattr(origin, by))}
-
-
-def _leaks(card: Card) -> set[str]:
-    return {column.name for column in card.ignored if column.role == "leak"}
+    single = {"group": origin.group, "time": origin.time, "key": recipe_value(card, "key")}
+    return listed | {(option, str(name)) for option, name in single.items() if name}
 
 
 def _weights(card: Card) -> list[JsonValue]:

@@ -8,6 +8,7 @@ from separatrix.app.releases.objections import (
     at_chance,
     below_min_score,
     missed_purpose,
+    unasked_change,
     unreachable_purpose,
 )
 from separatrix.models.artifact.card import Card
@@ -42,7 +43,7 @@ class Live:
 class Decision:
     release: Release
     comparison: VersionComparison | None = None
-    objection: Notice | None = None
+    objections: list[Notice] = field(default_factory=list)
     """What the gate holds against the version, even where `promote` settled the matter."""
 
 
@@ -54,13 +55,12 @@ def decide(new: Candidate, live: Live | None) -> Decision:
     binding = _unexpected(new, live) or below_min_score(
         new.card.metrics, new.card.metric, new.min_score
     )
-    objection = binding or objection
-    if objection and comparison and comparison.verdict == "better":
+    objections = [each for each in (binding, objection) if each]
+    if objections and comparison and comparison.verdict == "better":
         comparison = None  # It would invite the release that the objection warns of.
 
     if binding or (objection and not isinstance(new.promote, bool)):
-        assert objection
-        release = _release(False, objection.code, objection.cause)
+        release = _release(False, objections[0].code, objections[0].cause)
     elif new.promote is False:
         besides = f"; besides, {objection.cause}" if objection else f"; {why}" if live else ""
         release = _release(False, "not_promoted", f"that was asked for{besides}")
@@ -68,7 +68,7 @@ def decide(new: Candidate, live: Live | None) -> Decision:
         release = _release(True, "forced", f"that was asked for, although {objection.cause}")
     else:
         release = _release(True, reason, why)
-    return Decision(release, comparison, objection)
+    return Decision(release, comparison, objections)
 
 
 def _judge(
@@ -81,9 +81,8 @@ def _judge(
     if is_worse and changes.given_up:
         comparison, is_worse = None, False
     reason, why = _case_for(comparison, changes, live.version)
-    differences = f"beside live version {live.version}, {', and '.join(changes.unasked)}"
     objections = [
-        Notice.of("schema_changed", differences) if changes.unasked else None,
+        unasked_change(changes, live.version),
         *new.findings.objections,
         at_chance(changes),
         Notice.of("worse_than_live", why) if is_worse else None,

@@ -15,6 +15,7 @@ from separatrix.models.evaluation.metrics import Metrics, measure
 from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.fields import Metric
 from separatrix.models.messages import Notice
+from separatrix.models.wording import listed
 
 # Of the live version's lead over chance: with less than the first share a score counts as chance,
 # and with less than the second the rows are in doubt.
@@ -25,6 +26,15 @@ ONE_ANSWER = 0.025
 WILD_SHARE, MIN_WILD_ROWS = 0.05, 3
 # A threshold is chosen to meet its purpose exactly, so other rows often fall a little short.
 PURPOSE_SLACK = 0.02
+
+
+def unasked_change(changes: Changes, live: int) -> Notice | None:
+    if not changes.unasked:
+        return None
+    cause = f"beside live version {live}, {', and '.join(changes.unasked)}"
+    if leaks := [f.name for f in changes.live.features if f.name in changes.leaks]:
+        cause += f"; {listed(leaks, 5)} may give the label away, so name that in ignore or in keep"
+    return Notice.of("schema_changed", cause)
 
 
 def below_min_score(metrics: Metrics, metric: Metric, minimum: float | None) -> Notice | None:

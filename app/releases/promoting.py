@@ -154,8 +154,7 @@ def add_version(connection: Connection, new: NewVersion) -> int:
     decision = decide(new.candidate, live)
     release, comparison, held_back = decision.release, decision.comparison, None
     warnings = card.warnings + new.candidate.findings.warnings
-    if decision.objection and decision.objection.code != release.reason:
-        warnings.append(decision.objection)
+    warnings += [each for each in decision.objections if each.code != release.reason]
     if not release.live:
         held_back = _held_back(name, decision)
     elif live:
@@ -187,7 +186,7 @@ def add_version(connection: Connection, new: NewVersion) -> int:
 
 def _held_back(name: str, decision: Decision) -> Notice:
     """The warning that a version has until it is promoted."""
-    release, objection = decision.release, decision.objection
+    release, objection = decision.release, next(iter(decision.objections), None)
     remedy = calling(f"PUT /models/{name}/live", "to serve it" + " all the same" * bool(objection))
     context = objection.context if objection else {}
     return Notice.of(cast("WarningCode", release.reason), release.message, remedy, **context)

@@ -182,6 +182,32 @@ def test_leaving_out_a_leak_is_intended_and_leaving_out_everything_is_not():
     )
 
 
+def test_a_leak_that_training_drops_by_itself_waits_for_a_word_from_the_user():
+    def leaky(*made):
+        table = rows(*made)
+        return table | {"status": np.where(table["y"] == "yes", "lost", "paid")}
+
+    live, table = Fit(leaky(0, 90)), leaky(1)  # Too few rows for the leak to be left out.
+    release = gate(live, Fit(table)).release
+    assert (release.reason, "name that in ignore" in release.message) == ("schema_changed", True)
+    assert reason(live, Fit(table, ignore=["day", "status"])) == "intended_change"
+
+
+def test_a_feature_that_is_named_as_the_key_is_left_out_on_purpose():
+    table = rows(0) | {"x4": np.random.default_rng(3).permutation(1000) / 997}
+    live, new = Fit(table), Fit(table, key="x4")
+    assert len(new.card.features) == len(live.card.features) - 1
+    assert reason(live, new) == "not_worse"
+
+
+def test_a_missed_min_score_does_not_hide_that_the_rows_are_spoilt():
+    """A later threshold may meet the score, and must then still know of the rows."""
+    new = rows(1, 300)
+    spoilt = Fit(joined(rows(0), new | {"x0": new["x0"] * 100}))
+    objections = gate(good(), spoilt, min_score=0.99).objections
+    assert [each.code for each in objections] == ["below_min_score", "out_of_range"]
+
+
 def test_an_honest_split_replaces_a_flattering_one():
     rng = np.random.default_rng(0)
     subject = rng.integers(40, size=600)
@@ -236,7 +262,8 @@ def test_new_rows_whose_labels_are_partly_spoilt_stay_out():
 def test_new_rows_in_another_unit_stay_out_and_are_not_called_better(count):
     new = rows(1, count)
     decision = gate(good(), Fit(joined(rows(0), new | {"x0": new["x0"] * 100})))
-    assert (decision.release.reason, decision.objection.context["column"]) == ("out_of_range", "x0")
+    (objection,) = decision.objections
+    assert (decision.release.reason, objection.context["column"]) == ("out_of_range", "x0")
     assert decision.comparison is None or decision.comparison.verdict != "better"
 
 

@@ -226,7 +226,8 @@ def test_files_named_in_another_script_do_not_replace_each_other(server):
 
 def test_roles_are_reported_inherited_and_used_in_prediction(server):
     cost = [*X[:39], "tbd"]
-    table = columns(till=X, zip=[22337, 90210, 31163, 60614] * 10, cost=cost, y=["a", "b"] * 20)
+    y = ["a"] * 20 + ["b"] * 20  # It follows the cost, which both tables have.
+    table = columns(till=X, zip=[22337, 90210, 31163, 60614] * 10, cost=cost, y=y)
     summary = ok(server.upload("/datasets", table, "tills.csv"))["columns"]
     assert (summary[1]["role"], summary[1]["reason"]) == ("code", "named as a code")
     first = server.train_on(table, name="tills", algorithm="softmax", numeric="cost", ids="till")
@@ -234,10 +235,10 @@ def test_roles_are_reported_inherited_and_used_in_prediction(server):
     reply = ok(server.upload("/predict", table, model="tills"))
     assert (reply["ids"], len(reply["predictions"])) == ([{"till": str(x)} for x in X], 40)
 
-    unique = columns(till=X, zip=range(10_000, 10_120, 3), cost=cost, y=["a", "b"] * 20)
+    unique = columns(till=X, zip=range(10_000, 10_120, 3), cost=cost, y=y)
     second = server.train_on(unique, name="tills")
     assert [f["kind"] for f in second["features"]] == [f["kind"] for f in first["features"]]
-    assert second["origin"]["id_columns"] == ["till"]
+    assert (second["live"], second["origin"]["id_columns"]) == (True, ["till"])
     assert {"role_kept", "words_as_gaps"} <= set(codes(second))
 
 
