@@ -12,6 +12,8 @@ from separatrix.models.wording import listed, quoted
 MIN_ROWS = 100
 LEAK_ACCURACY = 0.99
 LEAK_ERRORS_REMOVED = 0.95
+# A status has a few values for each class. A category with more is rather an entity or a place.
+VALUES_PER_CLASS, ROWS_PER_VALUE = 5, 10
 # A column belongs to a class if it is set in this much of it, and hardly ever outside.
 MIN_SHARE_OF_CLASS = 0.1
 MAX_STRAYS = 0.002
@@ -41,7 +43,8 @@ def find_leaks(samples: Samples) -> dict[str, str]:
         if feature.columns:
             continue
         is_set, how = ~np.isnan(column), "filled"
-        if not feature.has_bag and _restates(column, y, len(sizes)):
+        is_status = feature.kind == "category" and _settles(column, y, len(sizes))
+        if is_status or (not feature.has_bag and _restates(column, y, len(sizes))):
             leaks[feature.name] = "restates the label"
             continue
         if feature.is_quantity and _sole_class(y[is_set], sizes) is None:
@@ -66,6 +69,15 @@ def _restates(column: Floats, y: Indices, n_classes: int) -> bool:
     # A pair counts if it is the commonest both of its class and of its value.
     firsts = np.intersect1d(np.unique_all(labels).indices, np.unique_all(codes).indices)
     return bool(len(y) - counts[order][firsts].sum() <= allowed)
+
+
+def _settles(column: Floats, y: Indices, n_classes: int) -> bool:
+    """Whether there are few values, each of which belongs to one class."""
+    values, codes = np.unique(column, return_inverse=True)
+    if len(values) > min(VALUES_PER_CLASS * n_classes, len(y) / ROWS_PER_VALUE):
+        return False
+    counts = np.bincount(codes * n_classes + y, minlength=len(values) * n_classes)
+    return bool(len(y) - counts.reshape(-1, n_classes).max(axis=1).sum() <= allowed_errors(y))
 
 
 def _sole_class(labels: Indices, sizes: Indices) -> int | None:

@@ -17,9 +17,14 @@ BAD = X + RNG.normal(size=N) > 0.8
 AMOUNTS = RNG.uniform(1, 900, N).round(2)
 SOMETIMES = BAD & (RNG.random(N) < 0.6)
 DAYS = (np.datetime64("2024-01-01") + RNG.integers(300, size=N)).astype(str)
+THIRD = np.arange(N) % 3
 LEAKS = {
     "word": (np.where(BAD, "lost", "paid"), "restates"),
     "word with slips": (np.where(BAD ^ (np.arange(N) < 2), "lost", "paid"), "restates"),
+    "status": (
+        np.take(["paid", "open", "new", "lost", "late", "sued"], 3 * BAD + THIRD),
+        "restates",
+    ),
     "number": (3 + 4 * BAD, "restates"),
     "amount": (AMOUNTS * SOMETIMES, "is non-zero only for the class 'True'"),
     "filled amount": (np.where(SOMETIMES, AMOUNTS, ""), "is filled only"),
@@ -28,6 +33,8 @@ LEAKS = {
 }
 HONEST = {
     "separating measurement": AMOUNTS + 1000 * BAD,
+    "separating grade": 3 * BAD + THIRD + 0.5,
+    "status with an open case": np.where(THIRD, np.where(BAD, "lost", "paid"), "open"),
     "amount with exceptions": AMOUNTS * (SOMETIMES | (RNG.random(N) < 0.03)),
     "amount of a few rows": AMOUNTS * (BAD & (np.arange(N) < 20)),
 }
