@@ -1,5 +1,7 @@
 """What a training inherits from the recipe of the version that it follows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import ValidationError
@@ -7,6 +9,7 @@ from pydantic import ValidationError
 from separatrix.app.store.store import Store
 from separatrix.models.artifact import legacy
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.messages import setting
 from separatrix.models.pipeline import PARAMS
 from separatrix.models.recipe import Recipe, Trait, merged, options_with
 from separatrix.models.tables.options import ReadOptions
@@ -46,14 +49,33 @@ def inheriting(request: TrainRequest, earlier: dict[str, Any], has_file: bool) -
     )
     if not isinstance(request, RetrainRequest):
         dropped |= options_with(Trait.METHOD)
-    else:
-        if request.algorithm in PARAMS and request.algorithm != earlier.get("algorithm"):
-            known = PARAMS[request.algorithm].model_fields
-            params = {k: v for k, v in earlier.get("params", {}).items() if k in known}
-            earlier = earlier | {"params": params}
-            if earlier.get("basis") not in ("auto", "none"):
-                dropped.add("basis")
+    elif request.algorithm in PARAMS and request.algorithm != earlier.get("algorithm"):
+        known = PARAMS[request.algorithm].model_fields
+        params = {k: v for k, v in earlier.get("params", {}).items() if k in known}
+        earlier = earlier | {"params": params}
+        if earlier.get("basis") not in ("auto", "none"):
+            dropped.add("basis")
     try:
-        return TrainRequest.model_validate(merged(earlier, given, dropped), strict=False)
+        settled = TrainRequest.model_validate(merged(earlier, given, dropped), strict=False)
     except ValidationError as error:
         raise invalid_options(error, TrainRequest.model_fields) from None
+    before, now = earlier.get("metric") or "accuracy", settled.metric or "accuracy"
+    if before != now and request.min_score is None and settled.min_score is not None:
+        cause = f"the inherited min_score={settled.min_score:g} is for {before}, and not for {now}"
+        anew, without = setting("min_score", None, f"for {now}"), setting("clear", ["min_score"])
+        raise InvalidInputError.at(["min_score"], cause, anew, without)
+    return settled
+
+
+@contextmanager
+def blaming_inheritance(asked: TrainRequest, settled: TrainRequest) -> Iterator[None]:
+    """An error about an option that the caller never sent says how to be rid of it."""
+    try:
+        yield
+    except InvalidInputError as error:
+        for name, value in settled:
+            is_cause = error.is_at(name) or (name == "algorithm" and error.is_at("params", "basis"))
+            if is_cause and value not in (getattr(asked, name), "auto"):
+                hint = setting("clear", [name], f"since {name}={value} was inherited")
+                error = error.adding(hint)
+        raise error from None

@@ -9,7 +9,7 @@ from functools import partial
 from separatrix.app.errors import ConflictError, NotFoundError
 from separatrix.app.feedback.taking import Claim, export, note_job
 from separatrix.app.jobs.dry_run import add_outcomes, append_rows
-from separatrix.app.jobs.recipe import inheriting, reading_of, recorded_recipe
+from separatrix.app.jobs.recipe import blaming_inheritance, inheriting, reading_of, recorded_recipe
 from separatrix.app.jobs.spec import JobSpec
 from separatrix.app.jobs.submit import Addition, Submitter, Upload, check_source
 from separatrix.app.settings import Settings
@@ -87,7 +87,8 @@ class Retrainer:
             message = "outcomes adds the log's rows to the model's own; send a table separately"
             raise InvalidInputError.at(["outcomes"], message)
         if not (request.append or request.outcomes) and (has_table or not own):
-            return await self._plan_with_new_table(repeated, upload, version, request.sheet)
+            with blaming_inheritance(request, repeated):
+                return await self._submitter.plan(repeated, upload, version)
         builds_on = None if source.version == number else source.origin.sha256
         if builds_on:
             await asyncio.to_thread(self._store.jobs.require_turn, name, builds_on)
@@ -97,12 +98,13 @@ class Retrainer:
                 f"the table that version {source.version} was trained on is not stored here, so "
                 "there is nothing to append to; send all the rows, without append"
             )
-        if request.append:
-            spec = await self._plan_with_added_rows(repeated, upload, version, own)
-        elif request.outcomes:
-            spec = await self._plan_with_outcomes(repeated, version, own)
-        else:
-            spec = await self._plan_again(repeated, version, own)
+        with blaming_inheritance(request, repeated):
+            if request.append:
+                spec = await self._plan_with_added_rows(repeated, upload, version, own)
+            elif request.outcomes:
+                spec = await self._plan_with_outcomes(repeated, version, own)
+            else:
+                spec = await self._plan_again(repeated, version, own)
         spec.builds_on = builds_on
         spec.warnings += passed_over
         return spec
@@ -133,18 +135,6 @@ class Retrainer:
         same_table = request.using(dataset=own.name, revision=own.number)
         return await self._submitter.plan(same_table, None, version)
 
-    async def _plan_with_new_table(
-        self, repeated: TrainRequest, upload: Upload | None, version: Version, sheet: str | None
-    ) -> JobSpec:
-        try:
-            return await self._submitter.plan(repeated, upload, version)
-        except InvalidInputError as error:
-            is_recovered = version.origin and version.origin.recipe is None and not sheet
-            if not (is_recovered and error.is_at("sheet")):
-                raise
-        # Format 1 did not record whether a workbook's only sheet was asked for by name.
-        return await self._submitter.plan(repeated.using(sheet=None), upload, version)
-
     async def _plan_with_added_rows(
         self, request: TrainRequest, upload: Upload | None, version: Version, own: Revision
     ) -> JobSpec:
@@ -161,6 +151,8 @@ class Retrainer:
         with self._store.scratch.subfolder() as folder:
             work = partial(append_rows, old, new, version, request, self._settings, folder / "part")
             appended = await self._helpers.run(work)
+            # It was about the new file, whose dates are now settled.
+            request = request.using(day_first=None)
             if appended.part:
                 addition = Addition(own, appended.part, given)
                 spec = await self._submitter.plan(request, None, version, addition)

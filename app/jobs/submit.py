@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 
 from separatrix.app.errors import NotFoundError
 from separatrix.app.jobs.dry_run import DryRun, dry_run, iris_csv, summarise
-from separatrix.app.jobs.recipe import inheriting, reading_of, recorded_recipe
+from separatrix.app.jobs.recipe import blaming_inheritance, inheriting, reading_of, recorded_recipe
 from separatrix.app.jobs.spec import JobSpec, Plan
 from separatrix.app.releases.promoting import Releases
 from separatrix.app.settings import Settings
@@ -109,10 +109,8 @@ class Submitter:
         if earlier and not repeats:
             recipe = await asyncio.to_thread(recorded_recipe, earlier, self._store)
             request = inheriting(request, recipe, bool(upload))
-        try:
+        with blaming_inheritance(asked, request):
             return await self._plan(request, upload, name, dataset, earlier, addition)
-        except InvalidInputError as error:
-            raise _blaming_inheritance(error, asked, request) from None
 
     async def _plan(
         self,
@@ -281,17 +279,6 @@ def _positive(request: TrainRequest, earlier: Version | None, checked: DryRun) -
         if has_turned and earlier.positive in checked.classes:
             return earlier.positive
     return request.positive
-
-
-def _blaming_inheritance(
-    error: InvalidInputError, asked: TrainRequest, settled: TrainRequest
-) -> InvalidInputError:
-    """An error about an option that the caller never sent says how to be rid of it."""
-    for name, value in settled:
-        is_cause = error.is_at(name) or (name == "algorithm" and error.is_at("params", "basis"))
-        if is_cause and value not in (getattr(asked, name), "auto"):
-            error = error.adding(setting("clear", [name], f"since {name}={value} was inherited"))
-    return error
 
 
 def check_source(request: TrainRequest, upload: Upload | None) -> None:

@@ -75,6 +75,20 @@ def test_appends_at_once_all_count_and_each_file_is_stored_once(server, model):
     assert scored["metrics"]["rows"] == 3 * ROWS
 
 
+def test_the_date_order_of_an_appended_file_is_not_that_of_the_first(server):
+    def dated(seed, written):
+        days = [written.format(day=1 + row % 12, month=1 + seed) for row in range(ROWS)]
+        x = np.random.default_rng(seed).normal(size=ROWS).round(3)
+        return columns(day=days, x=x, y=np.where(x > 0, "late", "paid"))
+
+    options = {"algorithm": "softmax", "dates": "day", "day_first": True}
+    first = server.train_on(dated(0, "{day:02}/{month:02}/2024"), "two-orders.csv", **options)
+    reply = append(server, "two-orders", dated(1, "{month:02}/{day:02}/2024"), day_first=False)
+    second = server.version_from(reply)
+    assert second["origin"]["recipe"] == first["origin"]["recipe"]
+    assert second["features"][-1]["date_format"]["order"] == "dmy"
+
+
 def test_rows_that_were_kept_back_never_return(server, model):
     kept = server.version_from(
         append(server, model, batch(1), promote="unless_worse", metric="log_loss", min_score=1e-9)

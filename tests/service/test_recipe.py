@@ -47,7 +47,8 @@ def test_the_class_of_interest_stays_when_it_becomes_the_commoner_one(server):
     assert anew["positive"] == "paid"
 
     three = invoices(2, classes=("late", "paid", "lost"))
-    assert "set clear=" in refusal(server.upload("/train", three, name="turned"))
+    for path in "/train", "/models/turned/retrain":
+        assert "set clear=" in refusal(server.upload(path, three, name="turned"))
     assert server.train_on(three, name="turned", clear="min_recall,positive")["threshold"] is None
 
 
@@ -56,3 +57,14 @@ def test_a_target_that_is_not_iris_needs_a_table(server, name):
     for target in "Churn", "petal_width", "first":
         reply = server.post("/train", json={"name": name, "target": target, "promote": False})
         assert "the table is Iris" in refusal(reply)
+
+
+def test_a_min_score_is_not_carried_over_to_another_metric(server):
+    options = {"skip_rows": 1, "ignore": "fee", "algorithm": "softmax", "metric": "roc_auc"}
+    server.train_on(invoices(0), name="least", min_score=0.6, **options)
+    for path in "/train", "/models/least/retrain":
+        for change in {"metric": "log_loss"}, {"clear": "metric"}:
+            message = refusal(server.post(path, json={"name": "least", **change}))
+            assert "min_score=0.6 is for roc_auc" in message
+    changed = server.train(name="least", metric="log_loss", clear="min_score")
+    assert (changed["live"], "min_score" in changed["origin"]["recipe"]) == (True, False)

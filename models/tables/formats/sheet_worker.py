@@ -49,7 +49,9 @@ def choose_sheet(book: CalamineWorkbook, request: dict[str, Any]) -> tuple[str |
     if request["sheet"] is not None:
         known = {str(number): name for number, name in enumerate(names, 1)}
         known |= {name.strip().casefold(): name for name in names}
-        return known.get(request["sheet"].strip().casefold()), names
+        # An inherited name may be last month's, and one sheet leaves no doubt.
+        only = names[0] if len(names) == 1 and not request["sheet"].isdecimal() else None
+        return known.get(request["sheet"].strip().casefold(), only), names
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
     if len(visible) == 1:
         return visible[0], visible
