@@ -151,7 +151,7 @@ class Retrainer:
         with self._store.scratch.subfolder() as folder:
             work = partial(append_rows, old, new, version, request, self._settings, folder / "part")
             appended = await self._helpers.run(work)
-            # It was about the new file, whose dates are now settled.
+            # day_first was about the new file, and must not read the stored one anew.
             request = request.using(day_first=None)
             if appended.part:
                 addition = Addition(own, appended.part, given)

@@ -95,7 +95,11 @@ class RowEncoder:
         return _list_of(core_schema.typed_dict_schema(dict(fields), extra_behavior="ignore"))
 
     def encode_rows(
-        self, rows: Sequence[Row] | NDArray[Any], source: str, nan_is_gap: bool = False
+        self,
+        rows: Sequence[Row] | NDArray[Any],
+        source: str,
+        nan_is_gap: bool = False,
+        first_row: int = 1,
     ) -> Batch:
         """A row that is not valid is marked in the batch, and does not stop the others."""
         if isinstance(rows, np.ndarray):
@@ -103,11 +107,11 @@ class RowEncoder:
             if fits and self.numbers_are_raw:
                 raw = np.array(rows, np.float64, order="F")
                 if np.isfinite(raw).all():
-                    return Batch(raw, source)
+                    return Batch(raw, source, first_row=first_row)
                 if nan_is_gap and not np.isinf(raw).any():
-                    return Batch(raw, source, nans=np.isnan(raw))
+                    return Batch(raw, source, first_row=first_row, nans=np.isnan(raw))
             rows = rows.tolist()
-        batch = Batch(_NO_ROWS, source, given=partial(self._given, rows))
+        batch = Batch(_NO_ROWS, source, first_row=first_row, given=partial(self._given, rows))
         if self.sparse:
             rows = [self._gathered(row, batch) for row in rows]
         elif self.is_one_text:

@@ -15,11 +15,6 @@ from separatrix.models.rows.ids import asks_for_line
 Warnings = list[dict[str, str]]
 
 
-def counted_from(start: int) -> str:
-    """The service takes `first_row` only with a file, and numbers other rows part by part."""
-    return f"that counts from row {start + 1} of the whole"
-
-
 @dataclass
 class Results:
     replies: list[bytes]
@@ -27,8 +22,6 @@ class Results:
     """Those from reading a file here, which the service never saw whole."""
     lines: Sequence[int] = ()
     """If `line` was asked for: each row's line in the whole table."""
-    starts: dict[int, int] = field(default_factory=dict)
-    """For each reply whose messages count its own rows from 1: how many rows came before."""
 
     @classmethod
     def before_sending(
@@ -43,13 +36,7 @@ class Results:
 
     def as_json(self) -> dict[str, Any]:
         merged: dict[str, Any] = json.loads(self.replies[0])
-        for index, reply in enumerate(self.replies[1:], 1):
-            part = json.loads(reply)
-            if start := self.starts.get(index):
-                hint = f"; {counted_from(start)}"
-                part["errors"] = [each and each + hint for each in part.get("errors", ())]
-                for warning in part["warnings"]:
-                    warning["message"] += hint
+        for part in map(json.loads, self.replies[1:]):
             for key in merged.keys() - {"model", "version", "classes"}:
                 merged[key] += part[key]
         if self.lines:

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from separatrix.client.results import Results, counted_from
+from separatrix.client.results import Results
 from separatrix.client.transport import JSON, Transport
 from separatrix.client.uploads import as_parquet, as_upload
 from separatrix.model import frames
@@ -24,7 +24,7 @@ def score(
         start, size, options = 0, min(n_rows, FIRST_PART_ROWS), dict(options)
         while start < n_rows:
             content = part(start, size)
-            if "file" in content and size < n_rows:
+            if size < n_rows:
                 options["first_row"] = start + 1
             try:
                 reply = transport.send("POST", route, options=options, accept=accept, **content)
@@ -33,14 +33,8 @@ def score(
                     raise
                 size //= 2
                 continue
-            except errors.InvalidInputError as error:
-                if "file" in content or not start:
-                    raise
-                raise error.adding(counted_from(start)) from None
             # The first part settles the version, should a release or a canary come between.
             options["version"] = reply.headers.get("x-model-version") or reply.json()["version"]
-            if start and "file" not in content:
-                results.starts[len(results.replies)] = start
             results.replies.append(reply.content)
             start += size
         return results

@@ -111,8 +111,8 @@ def test_what_is_too_large_goes_in_parts_to_one_version(start_server, tmp_path):
         rows = [SETOSA, [500, 3, 1, 0.2], [1], *[SETOSA] * 97] * 2
         reply = client.score(rows, on_error="report")
         here, later = (warning.message for warning in reply.warnings)
-        assert later == f"{here}; that counts from row 101 of the whole"
-        assert reply.errors[102] == f"{reply.errors[2]}; that counts from row 101 of the whole"
+        assert later == here.replace("row 2", "row 102") != here
+        assert reply.errors[102] == reply.errors[2].replace("row 3", "row 103") != reply.errors[2]
         frame.loc[230, "spend"] = np.inf
         with pytest.raises(separatrix.InvalidInputError, match="row 231"):
             client.predict(frame, model="parts")

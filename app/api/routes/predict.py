@@ -38,7 +38,13 @@ _ROW = [{"type": "array", "items": _CELL}, {"type": "object", "additionalPropert
 PendingRow = Annotated[SkipValidation[Row], WithJsonSchema({"anyOf": _ROW})]
 
 
-class ReplyOptions(ExplainOptions, IdOptions, PredictOptions):
+class _PartOptions(PredictOptions):
+    first_row: Annotated[int, Field(ge=1, lt=2**53)] | None = Field(
+        default=None, description="For a part of a table: the number of its first row, in messages."
+    )
+
+
+class ReplyOptions(ExplainOptions, IdOptions, _PartOptions):
     all_warnings: bool = Field(
         default=False,
         description="Adds a last column to a CSV reply, whose first cell is the JSON `warnings`.",
@@ -52,10 +58,8 @@ class PredictRequest(ReplyOptions):
     instances: list[PendingRow] | None = Field(default=None, description="Many rows.")
 
 
-class TableOptions(ReadOptions, PredictOptions):
-    first_row: Annotated[int, Field(ge=1, lt=2**53)] | None = Field(
-        default=None, description="For a part of a table: the number of its first row, in messages."
-    )
+class TableOptions(ReadOptions, _PartOptions):
+    pass
 
 
 class PredictTableRequest(TableOptions, ReplyOptions):
@@ -105,7 +109,7 @@ def _read(probabilities: bool, wants_csv: bool, payload: Payload) -> InferenceRe
         encode = partial(encode_table, payload, options, options.ids)
     else:
         options, rows, source = _read_json(payload)
-        encode = partial(_encode_rows, rows, source, options.ids)
+        encode = partial(_encode_rows, rows, source, options)
     write = _writer(wants_csv, probabilities, options.on_error == "report", options.all_warnings)
     count, first = (len(rows), rows[0]) if rows else (None, None)
     return InferenceRequest(options, probabilities, encode, write, count, first, options.explain)
@@ -137,15 +141,13 @@ def _writer(as_csv: bool, *wanted: bool) -> Callable[[ServedModel, Prediction], 
 
 
 def _encode_rows(
-    rows: Sequence[Row], source: str, ids: list[str] | None, model: ServedModel
+    rows: Sequence[Row], source: str, options: ReplyOptions, model: ServedModel
 ) -> Batch:
     model.check_row_count(len(rows))
-    if type(rows) is JsonMatrix and model.rows.numbers_are_raw:
-        batch = model.rows.encode_rows(rows.array, source)
-    else:
-        batch = model.rows.encode_rows(list(rows), source)
-    if ids:
-        batch.ids = ids_of_rows(ids, rows, model.rows.names, model.limits)
+    cells = rows.array if type(rows) is JsonMatrix and model.rows.numbers_are_raw else list(rows)
+    batch = model.rows.encode_rows(cells, source, first_row=options.first_row or 1)
+    if options.ids:
+        batch.ids = ids_of_rows(options.ids, rows, model.rows.names, model.limits)
     return batch
 
 
