@@ -1,6 +1,7 @@
 """A deletion removes what was asked for and no more, and what was deleted stays deleted."""
 
 import re
+import socket
 
 from separatrix.app.api.access import Tier, tier_of
 from tests.harness import ok, refusal
@@ -35,6 +36,25 @@ def test_a_model_is_deleted_only_as_the_caller_knows_it(server):
             server.delete(f"/models/doomed?expected_version={stale}"), 409
         )
     assert server.delete("/models/doomed?expected_version=1").status_code == 204
+
+
+def test_a_model_deleted_during_an_import_stays_deleted(server):
+    server.train_on(TABLE, "revived.csv", algorithm="softmax", target="y")
+    file = server.get("/models/revived/versions/1/artifact").content
+    host, port = server.url.removeprefix("http://").split(":")
+    head = (
+        f"POST /models/revived/versions HTTP/1.1\r\nHost: {host}\r\nExpect: 100-continue\r\n"
+        f"Content-Type: application/zip\r\nContent-Length: {len(file)}\r\n\r\n"
+    )
+    with socket.create_connection((host, int(port))) as upload, upload.makefile("rb") as replies:
+        upload.sendall(head.encode())
+        # The service asks for the file only once the request has begun.
+        assert (replies.readline().split()[1], replies.readline()) == (b"100", b"\r\n")
+        assert server.delete("/models/revived").status_code == 204
+        upload.sendall(file)
+        assert replies.readline().split()[1] == b"409"
+    assert refusal(server.get("/models/revived"), 404)
+    assert ok(server.upload("/models/revived/versions", file, "revived.zip"))["live"]
 
 
 def test_every_route_that_changes_something_refuses_what_it_does_not_know(server):

@@ -46,6 +46,7 @@ def test_a_sheet_is_chosen_by_name_number_or_the_models_columns():
     for choice in ({"sheet": "Small"}, {"sheet": "2"}, {"expected": ["a"]}):
         assert contents(read(book, **choice)) == CONTENTS
     assert "there are big, small" in refusal(book, sheet="smal")
+    assert read(xlsx(March=[["a", "b"], [1, 2]]), sheet="February").reading.sheet == "March"
 
 
 def test_a_sheets_own_types_are_kept():
