@@ -22,9 +22,9 @@ class Proxy(http.server.ThreadingHTTPServer):
 
 @pytest.fixture(scope="module")
 def browser():
-    path = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
+    # The headless shell comes first, since it draws no window around each test's page.
+    programs = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
+    path = next(filter(None, map(shutil.which, programs)), None)
     if path is None:
         pytest.skip("install Chromium to run the browser tests")
     with sync_playwright() as playwright:

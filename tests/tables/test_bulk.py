@@ -11,6 +11,7 @@ from separatrix.models.errors import InvalidInputError, TooLargeError
 from separatrix.models.tables.arrow import BulkNumbers
 from separatrix.models.tables.cells import MISSING
 from separatrix.models.tables.formats import blocks
+from tests.sweeps import sampled
 from tests.tables.reading import force_bulk, parquet, read, refusal, typed
 
 WORDS = ["tea", "café", "cafe\u0301", "a,b", "a;b", 'say "hi"', "two\nlines", " x ", "NA", "\xa0"]
@@ -100,7 +101,7 @@ def bulk_rows(monkeypatch):
     return sizes
 
 
-@pytest.mark.parametrize("few", [0, 20])
+@pytest.mark.parametrize("few", sampled(20, 0))
 def test_both_paths_agree_in_values_notices_lines_and_refusals(monkeypatch, bulk_rows, few):
     files = [untidy_file(seed) for seed in range(200)]
     expected = [outcome(*file) for file in files]
