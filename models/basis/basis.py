@@ -10,7 +10,7 @@ from separatrix.models.arrays import Arrays, Floats
 from separatrix.models.basis.boosting import Findings, boost
 from separatrix.models.basis.distance import distance_terms
 from separatrix.models.basis.inputs import Columns, Inputs, categories_of, numbers_of
-from separatrix.models.basis.pairs import Formula, Residuals, find_crosses, find_formulas
+from separatrix.models.basis.pair_columns import Formula, Residuals, find_crosses, find_formulas
 from separatrix.models.basis.rules import rule_terms
 from separatrix.models.basis.terms import MAX_FACTORS, Terms
 from separatrix.models.features.preprocessor import Preprocessor

@@ -11,7 +11,14 @@ from typing import Self
 import numpy as np
 
 from separatrix.models.arrays import Arrays, Floats, Indices
-from separatrix.models.basis.pairs import NO_PAIRS, OPERATIONS, Cross, Formula, Pairs, cells_of
+from separatrix.models.basis.pair_columns import (
+    NO_PAIRS,
+    OPERATIONS,
+    Cross,
+    Formula,
+    PairColumns,
+    cells_of,
+)
 from separatrix.models.basis.target_encoding import MIN_CATEGORIES, encode, is_worth_encoding
 from separatrix.models.errors import ArtifactError
 from separatrix.models.features.category import CategoryStep
@@ -52,7 +59,7 @@ class Inputs:
         preprocessor: Preprocessor,
         with_gaps: Indices,
         encodings: dict[int, Floats],
-        pairs: Pairs = NO_PAIRS,
+        pairs: PairColumns = NO_PAIRS,
         one_hot: Sequence[int] | None = None,
     ) -> None:
         self.preprocessor, self.with_gaps = preprocessor, with_gaps
@@ -101,13 +108,13 @@ class Inputs:
     ) -> tuple[Self, Columns]:
         """What `fit` gave, with a column for each formula and the log-odds of each cross."""
         raw, crosses = samples.raw, {}
-        added = Pairs(formulas, {}).transform(raw, raw)
+        added = PairColumns(formulas, {}).transform(raw, raw)
         for first, second in crossed:
             cells, codes = np.unique_inverse(cells_of(raw[:, first], raw[:, second]))
             odds, own = encode(codes, len(cells), samples.y, len(samples.classes), folds)
             crosses[first, second] = Cross(cells, odds)
             added.append(own)
-        pairs = Pairs(formulas, crosses)
+        pairs = PairColumns(formulas, crosses)
         inputs = type(self)(self.preprocessor, self.with_gaps, self.encodings, pairs)
         numbers, indicators = np.hsplit(columns.values, [self.n_numbers])
         widths = [1] * len(pairs.sources) + columns.widths
@@ -124,7 +131,7 @@ class Inputs:
             several[0].preprocessor,
             np.unique(np.concatenate([each.with_gaps for each in several])),
             encodings,
-            Pairs.union([each.pairs for each in several]),
+            PairColumns.union([each.pairs for each in several]),
             list({index for each in several for index in each.one_hot}),
         )
 
@@ -212,7 +219,7 @@ class Inputs:
         if "keeps_indicators" in arrays:
             keeps = stored(arrays, "keeps_indicators", np.bool_, count)
             one_hot = [index for index in categories if keeps[index] or index not in encodings]
-        pairs = Pairs.from_arrays(arrays, numbers_of(preprocessor), list(categories), width)
+        pairs = PairColumns.from_arrays(arrays, numbers_of(preprocessor), list(categories), width)
         return cls(preprocessor, np.flatnonzero(has_gaps), encodings, pairs, one_hot)
 
 

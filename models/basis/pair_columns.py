@@ -50,7 +50,7 @@ class Cross(NamedTuple):
     odds: Floats
 
 
-class Pairs:
+class PairColumns:
     """The columns are the formulas, then the crosses' log-odds. Both name features by position."""
 
     def __init__(
@@ -121,7 +121,7 @@ class Pairs:
         return cls([Formula(*each) for each in formulas.tolist()], crosses)
 
 
-NO_PAIRS = Pairs([], {})
+NO_PAIRS = PairColumns([], {})
 
 
 @np.errstate(all="ignore")
