@@ -85,9 +85,10 @@ class Logs:
         self.expire()
 
     def turn_off(self, name: str) -> None:
+        with self._database.reading() as connection:
+            require_model(connection, name)
         self._erase_before(name, time.time())
         with self._registry.transaction(essential=True) as connection:
-            require_model(connection, name)
             connection.execute(delete(logs).filter_by(name=name))
             change_model(connection, name)
 
@@ -189,9 +190,9 @@ class Logs:
 
 
 def require_log(connection: Connection, name: str) -> Row[Any]:
+    require_model(connection, name)
     if row := connection.execute(select(logs).filter_by(name=name)).first():
         return row
-    require_model(connection, name)
     raise ConflictError(f"the log of {name} is off").adding(calling(f"PUT /models/{name}/log"))
 
 

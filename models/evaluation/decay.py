@@ -132,11 +132,13 @@ def pooled(scores: Sequence[Score]) -> Score:
 
 def _of(labels: Sequence[Labelled], days: Days) -> Score | None:
     """The accuracy of some labels, with each stratum as large as it was on their days."""
-    spanned, strata = {each.day for each in labels}, dict[Hashable, Stratum]()
+    distinct, counts = Counter(labels), Counter[tuple[Hashable, bool]]()
+    for each_label, count in distinct.items():
+        counts[each_label.stratum, each_label.right] += count
+    spanned, strata = {each.day for each in distinct}, dict[Hashable, Stratum]()
     for (day, name), each in days.items():
         if day in spanned:
             strata.setdefault(name, Stratum()).add(each)
-    counts = Counter((each.stratum, each.right) for each in labels)
     return stratified(
         each.with_labels(counts[name, True], counts[name, False]) for name, each in strata.items()
     )

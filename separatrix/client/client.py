@@ -102,7 +102,8 @@ class Client:
     def predict(self, data: Any, **options: Unpack[PredictKeywords]) -> Any:
         """Each row's class: a Series for a frame, and otherwise a list.
 
-        It takes the keywords of `Model.predict`. `track=False` keeps made-up rows out of drift.
+        It takes the keywords of `Model.predict`. `track=False` keeps made-up rows out of drift
+        and the log.
         A list of nothing but strings is a list of texts, and not one row.
         """
         from separatrix.model.frames import labels_like

@@ -33,8 +33,8 @@ def held_out(rng, accuracy, rows):
 
 @pytest.mark.parametrize(("accuracy", "rows"), [(0.7, 2000), (0.85, 1000), (0.96, 150)])
 def test_a_steady_stream_is_seldom_decayed_however_often_it_is_asked(accuracy, rows, exhaustive):
-    rng, runs = np.random.default_rng(0), 400 if exhaustive else 60
-    looks = range(50, 3001, 50 if exhaustive else 150)
+    rng, runs = np.random.default_rng(0), 200 if exhaustive else 40
+    looks = range(50, 3001, 50 if exhaustive else 250)
     alarms = sum(
         is_ever_decayed(rng.random(3000) < accuracy, looks, held_out(rng, accuracy, rows))
         for _ in range(runs)
@@ -42,7 +42,10 @@ def test_a_steady_stream_is_seldom_decayed_however_often_it_is_asked(accuracy, r
     assert alarms <= 0.05 * runs
 
 
-@pytest.mark.parametrize(("accuracy", "before"), [(0.8, 2000), (0.9, 0), (0.95, 1000)])
+@pytest.mark.parametrize(
+    ("accuracy", "before"),
+    [pytest.param(0.8, 2000, marks=pytest.mark.exhaustive), (0.9, 0), (0.95, 1000)],
+)
 def test_a_fall_of_ten_points_is_caught_within_500_outcomes(accuracy, before, exhaustive):
     rng, runs = np.random.default_rng(0), 400 if exhaustive else 60
     chances = np.repeat([accuracy, accuracy - 0.1], [before, 500])

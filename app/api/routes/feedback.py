@@ -5,6 +5,7 @@ from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
@@ -46,7 +47,10 @@ class PredictionPage(Page):
 
 
 def _up_to_date(request: Request) -> Service:
-    """The service, once this worker has written the rows that it has answered."""
+    """The service, once this worker has written the rows that it has answered.
+
+    That may be slow, so call it in FastAPI's threads: predictions may need those of asyncio.
+    """
     service = service_of(request)
     service.log_writer.flush()
     return service
@@ -102,7 +106,7 @@ def list_predictions(
 async def erase_predictions(request: Request, name: str) -> Erased:
     """Erase one prediction, or all of one key, and learn where a retraining has copied them."""
     choice = await options_of(request, RowChoice)
-    return await asyncio.to_thread(lambda: _up_to_date(request).logs.erase(name, choice))
+    return await run_in_threadpool(lambda: _up_to_date(request).logs.erase(name, choice))
 
 
 @router.post(
@@ -120,21 +124,26 @@ async def send_outcomes(request: Request, name: ModelName) -> OutcomesReply:
     A table has `prediction_id` or the model's key, and the model's target or `label`.
     """
     service = service_of(request)
-    version = await asyncio.to_thread(service.outcomes.version, name)
     async with RequestBody(request) as payload:
-        work = partial(_read, payload, version, service.settings.table_limits(predicting=True))
-        reading = service.helpers.run(work) if payload.is_heavy() else asyncio.to_thread(work)
-        given, warnings = await while_caller_waits(request, reading)
-    reply = await asyncio.to_thread(lambda: _up_to_date(request).outcomes.record(version, given))
+        reading = payload.options(ReadOptions) if payload.is_table else None
+        version = await asyncio.to_thread(service.outcomes.version, name)
+        work = partial(
+            _read, payload, reading, version, service.settings.table_limits(predicting=True)
+        )
+        outcomes = service.helpers.run(work) if payload.is_heavy() else asyncio.to_thread(work)
+        given, warnings = await while_caller_waits(request, outcomes)
+    reply = await run_in_threadpool(lambda: _up_to_date(request).outcomes.record(version, given))
     reply.warnings[:0] = warnings
     return reply
 
 
-def _read(payload: Payload, version: Version, limits: Limits) -> tuple[list[Given], list[Notice]]:
-    if not payload.is_table:
+def _read(
+    payload: Payload, reading: ReadOptions | None, version: Version, limits: Limits
+) -> tuple[list[Given], list[Notice]]:
+    if reading is None:
         return of_json(payload.options(OutcomesRequest).outcomes), []
     expected = ["prediction_id", "label", *(version.origin.columns if version.origin else ())]
-    table = read_table(payload.content, payload.options(ReadOptions), limits, expected=expected)
+    table = read_table(payload.content, reading, limits, expected=expected)
     return of_table(table, version)
 
 
@@ -150,6 +159,6 @@ async def get_review(
 ) -> Review:
     """The unlabelled rows most worth a person's time: doubtful, varied, and a tenth at random."""
     model = await service_of(request).model(name, None)
-    return await asyncio.to_thread(
+    return await run_in_threadpool(
         lambda: review(_up_to_date(request).store.database, model, limit)
     )
