@@ -125,7 +125,9 @@ def _insert(connection: Connection, name: str, entries: list[Entry]) -> None:
         statement = f"INSERT INTO predictions ({columns}) VALUES {', '.join([values] * len(some))}"
         connection.exec_driver_sql(statement, tuple(chain.from_iterable(some)))
     ids = {each.id for each in entries}
-    near = select(early_outcomes).where(early_outcomes.c.id.between(min(ids), max(ids)))
+    near = select(early_outcomes).where(
+        early_outcomes.c.id >= min(ids), early_outcomes.c.id <= max(ids)
+    )
     early = {r.id: r.label for r in connection.execute(near.filter_by(name=name)) if r.id in ids}
     for own, label in early.items():
         row = {"name": name, "id": own}

@@ -336,6 +336,7 @@ def test_two_workers_match_early_outcomes_and_start_one_retraining(engine, reque
             assert other.label(one.predict([row]), [label])["matched"] == 1
 
         one.predict(rows[6:])
+        assert [one.get("log")[count] for count in ("labelled", "dropped")] == [4, 0]
         assert len(one.get("review", limit=10)["rows"]) == 10
         assert other.label([row["loan"] for row in rows[6:]], labels[6:], "key")["added"] == 34
         job = eventually(lambda: one.get("log")["last_job"], JOB_SECONDS)
@@ -345,6 +346,7 @@ def test_two_workers_match_early_outcomes_and_start_one_retraining(engine, reque
         assert sum(each["labelled"] for each in other.get("performance")["periods"]) == 38
         assert other.erase(key="L1000")["still_in"] == [{"dataset": "loans", "revision": 2}]
         assert len(there.get("/models/loans/predictions?format=csv").text.splitlines()) == 38
+        assert there.delete("/models/loans/log").status_code == 204
 
 
 def test_an_outcome_and_an_erasure_reach_rows_that_a_stalled_worker_still_holds(log, server):
