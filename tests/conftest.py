@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.harness")
 
-from tests.harness import Server  # noqa: E402
+from tests.harness import ADMIN_KEY, PREDICT_KEY, Server  # noqa: E402
 
 pytest_plugins = ["tests.engines"]
 
@@ -61,10 +61,24 @@ def first_start(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def server(first_start, tmp_path_factory):
+def new_server(first_start, tmp_path_factory):
+    """Makes a server with the given settings and a data folder of its own, for `with`."""
+    return lambda **settings: Server(
+        shutil.copytree(first_start, tmp_path_factory.mktemp("server") / "data"), **settings
+    )
+
+
+@pytest.fixture(scope="session")
+def server(new_server):
     """Shared by many tests: train under names of your own, and leave softmax and svm alone."""
-    folder = shutil.copytree(first_start, tmp_path_factory.mktemp("shared") / "data")
-    with Server(folder) as running:
+    with new_server() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def keyed(new_server):
+    """A shared server that asks for keys. Change nothing on it."""
+    with new_server(admin_key=ADMIN_KEY, predict_key=PREDICT_KEY) as running:
         yield running
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import httpx
 import psutil
 
+ADMIN_KEY, PREDICT_KEY = "admin-secret", "predict-secret"
 SETOSA = [5.1, 3.5, 1.4, 0.2]
 VIRGINICA = [6.7, 3.3, 5.7, 2.5]
 # As from Java's HttpClient, or `curl --http2`.

@@ -20,7 +20,7 @@ from tests.browser.steps import (
     submit,
     toast,
 )
-from tests.harness import ok
+from tests.harness import ADMIN_KEY, PREDICT_KEY, ok
 from tests.samples import customers, from_csv, to_csv
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -150,16 +150,15 @@ def test_markup_stays_text_on_every_page_of_a_phone(page, server, visit):
     shows_it(card(page, "Columns"))
 
 
-def test_a_wrong_key_is_told_from_none_and_stays_out_of_sight(start_server, page):
-    server = start_server(admin_key="admin-secret", predict_key="predict-secret")
+def test_a_wrong_key_is_told_from_none_and_stays_out_of_sight(keyed, page):
     urls = []
     page.on("request", lambda request: urls.append(request.url))
-    page.goto(f"{server.url}/ui/#/models/svm/try")
+    page.goto(f"{keyed.url}/ui/#/models/svm/try")
     dialog = page.get_by_role("dialog")
     for prompt, key in [
         ("No key was given.*SEPARATRIX_ADMIN_KEY", "wrong"),
-        ("That key is wrong.*SEPARATRIX_ADMIN_KEY", "predict-secret"),
-        ("only predicts", "admin-secret"),
+        ("That key is wrong.*SEPARATRIX_ADMIN_KEY", PREDICT_KEY),
+        ("only predicts", ADMIN_KEY),
     ]:
         expect(dialog).to_contain_text(re.compile(prompt))
         page.keyboard.type(f"{key}\n")

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from sklearn.datasets import load_iris
 
-from tests.harness import SETOSA, ok
+from tests.harness import ADMIN_KEY, SETOSA, ok
 from tests.samples import columns, customers, to_csv
 
 JSON, CSV, FORM = "application/json", "text/csv", "multipart/form-data"
@@ -116,9 +116,8 @@ def test_the_upload_form_trains_and_predicts(page, server, tmp_path):
     forget(page, "status of 422")
 
 
-def test_authorize_explains_the_keys_and_brings_in_a_models_features(page, start_server):
-    server = start_server(admin_key="admin-secret", predict_key="predict-secret")
-    page.goto(f"{server.url}/docs?model=svm")
+def test_authorize_explains_the_keys_and_brings_in_a_models_features(page, keyed):
+    page.goto(f"{keyed.url}/docs?model=svm")
     expect(page.get_by_role("alert")).to_contain_text("no key was sent")
     refused = Operation(page, "predict_classes")
     refused.execute(401)
@@ -129,7 +128,7 @@ def test_authorize_explains_the_keys_and_brings_in_a_models_features(page, start
     expect(scheme).to_contain_text(re.compile("One box is enough.*ADMIN_KEY.*PREDICT_KEY"))
     expect(page.get_by_role("alert")).to_contain_text("the key is wrong")
     scheme.get_by_role("button", name="Remove authorization").click()
-    authorize(page, "admin-secret", box=0)
+    authorize(page, ADMIN_KEY, box=0)
     expect(page.locator(".info .title")).to_contain_text("Separatrix: svm")
     expect(page.get_by_role("alert")).to_be_hidden()
     predict = Operation(page, "predict_classes", is_open=True)

@@ -10,9 +10,8 @@ from separatrix.app.errors import ForbiddenError
 from separatrix.app.keys import key_to_enforce
 from separatrix.app.main import Application
 from separatrix.app.settings import Settings
-from tests.harness import COMMAND, SETOSA, ok, refusal
+from tests.harness import ADMIN_KEY, COMMAND, PREDICT_KEY, SETOSA, ok, refusal
 
-ADMIN, PREDICT = "admin-secret", "predict-secret"
 OPEN = {
     "/",
     "/ping",
@@ -30,15 +29,14 @@ PREDICTING = {"/predict", "/predict_proba", "/invocations", "/version", "/metric
 ROW = {"features": SETOSA}
 
 
-def test_every_route_takes_the_key_that_it_should(start_server):
-    server = start_server(admin_key=ADMIN, predict_key=PREDICT)
+def test_every_route_takes_the_key_that_it_should(keyed):
     routes = list(iter_route_contexts(Application(Settings()).routes))
     assert {route.path for route in routes} > OPEN | PREDICTING
     offers = {
         "none": {},
         "wrong": {"Authorization": "Bearer nope", "X-API-Key": b"\xff"},
-        "predict": {"X-API-Key": PREDICT},
-        "admin": {"Authorization": f"bearer {ADMIN}"},
+        "predict": {"X-API-Key": PREDICT_KEY},
+        "admin": {"Authorization": f"bearer {ADMIN_KEY}"},
     }
     for route in routes:
         predicting = route.path in PREDICTING or route.path.startswith(("/v1/", "/v2"))
@@ -46,20 +44,22 @@ def test_every_route_takes_the_key_that_it_should(start_server):
         for method in route.methods:
             url = re.sub(r"\{.*?\}", "9", route.path)
             replies = {
-                k: server.request(method, url, headers=h, content="{") for k, h in offers.items()
+                k: keyed.request(method, url, headers=h, content="{") for k, h in offers.items()
             }
             let_in = {offer for offer, r in replies.items() if r.status_code not in (401, 403)}
             assert let_in == (set(offers) if route.path in OPEN else expected), (method, url)
     for path, variable in {"/models": "ADMIN_KEY", "/metrics": "PREDICT_KEY"}.items():
         for offer, cause in {"none": "no key was sent", "wrong": "the key is wrong"}.items():
-            body = ok(server.get(path, headers=offers[offer]), 401)
+            body = ok(keyed.get(path, headers=offers[offer]), 401)
             (detail,) = body["details"]
             assert detail["loc"] == ["key"]
             for message in (body["error"], detail["message"]):
                 assert re.match(f"{cause}; .*SEPARATRIX_{variable}", message)
-    assert "`separatrix key`" in refusal(server.get("/models"), 401)
-    assert ok(server.post("/predict", json=ROW, headers={"X-API-Key": ADMIN, "Host": "ml.example"}))
-    assert "secret" not in server.log
+    assert "`separatrix key`" in refusal(keyed.get("/models"), 401)
+    assert ok(
+        keyed.post("/predict", json=ROW, headers={"X-API-Key": ADMIN_KEY, "Host": "ml.example"})
+    )
+    assert "secret" not in keyed.log
 
 
 def test_with_no_key_other_origins_change_nothing(server):
@@ -101,7 +101,7 @@ def test_an_exposed_service_makes_a_key_and_keeps_it(tmp_path):
     exposed = {"host": "0.0.0.0", "data_dir": tmp_path}
     assert key_to_enforce(Settings(data_dir=tmp_path)) is None
     assert key_to_enforce(Settings(**exposed, open_admin=True)) is None
-    assert key_to_enforce(Settings(**exposed, admin_key=ADMIN)) is None
+    assert key_to_enforce(Settings(**exposed, admin_key=ADMIN_KEY)) is None
     key = key_to_enforce(Settings(**exposed))
     assert len(key) > 40
     assert key_to_enforce(Settings(**exposed)) == key

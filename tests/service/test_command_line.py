@@ -19,6 +19,7 @@ from separatrix.cli import main
 from tests.engines import free_ports
 from tests.harness import COMMAND, SETOSA, environment, eventually, in_terminal, ok
 from tests.samples import customers, from_csv, to_csv, to_xlsx
+from tests.sweeps import sampled
 
 
 @pytest.fixture
@@ -53,6 +54,12 @@ def run(server, tmp_path, monkeypatch, capsys, exhaustive):
         return result.stderr if status else result.stdout
 
     return runner
+
+
+@pytest.fixture(scope="module")
+def strict(new_server):
+    with new_server(max_request_rows=40) as server:
+        yield server
 
 
 def test_from_a_file_to_predictions_and_releases(run, server, tmp_path):
@@ -129,9 +136,7 @@ def test_a_large_file_goes_in_parts_with_the_predict_key(run, start_server, tmp_
     assert "SEPARATRIX_ADMIN_KEY" in run("models", status=1, url=strict.url)
 
 
-def test_parts_are_read_as_the_whole_file_would_be(run, start_server, tmp_path):
-    strict = start_server(max_request_rows=40)
-
+def test_parts_are_read_as_the_whole_file_would_be(run, strict, tmp_path):
     # With no model, the file is read without its quotes, and with NA as a gap in both columns.
     head = "'wind','n','y'\n"
     rows = [f"{['N', 'NA', 'SW'][n % 3]!r},{n % 7 or 'NA'},'c{n % 3}'\n" for n in range(60)]
@@ -199,8 +204,7 @@ def test_warnings_go_to_standard_error_and_strict_fails_on_them(run, tmp_path, f
     assert run(*command, "--strict", stdin=table.replace(",,", ",3.5,"), both=True)[1] == ""
 
 
-def test_parts_keep_their_lines_and_cells(run, server, start_server, tmp_path):
-    strict = start_server(max_request_rows=40)
+def test_parts_keep_their_lines_and_cells(run, strict, tmp_path):
     names = ["line", "sepal_length", "sepal_width", "petal_length", "petal_width"]
     rows = [f'"a\n{n}",5.10,3.5,1.4,0.2' + "\n,,,," * (n % 7 == 0) for n in range(60)]
     (tmp_path / "new.csv").write_text("\n".join([",".join(names), *rows]))
@@ -246,7 +250,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_cancels(server):
     assert (process.returncode, job["names"], job["status"]) == (130, ["interrupted"], "cancelled")
 
 
-@pytest.mark.parametrize("form", ["csv", "table", "json"])
+@pytest.mark.parametrize("form", sampled("csv", "table", "json"))
 def test_a_cell_cannot_steer_a_terminal_but_reaches_a_file_as_it_is(run, server, tmp_path, form):
     cell = "\x1b[2J\x07\x9b"
     names = "sepal_length,sepal_width,petal_length,petal_width"

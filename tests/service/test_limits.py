@@ -1,20 +1,18 @@
 import gzip
 import json
-import shutil
 
 import psutil
 import pytest
 
-from tests.harness import SETOSA, Server, eventually, ok, refusal
+from tests.harness import SETOSA, eventually, ok, refusal
 
 GZIP = {"Content-Encoding": "gzip"}
 
 
 @pytest.fixture(scope="module")
-def strict(first_start, tmp_path_factory):
-    folder = shutil.copytree(first_start, tmp_path_factory.mktemp("strict") / "data")
+def strict(new_server):
     limits = {"max_body_mb": 1, "max_upload_mb": 2, "max_unpacked_mb": 3, "max_cells": 200_000}
-    with Server(folder, max_request_rows=20_000, max_heavy_requests=1, **limits) as server:
+    with new_server(max_request_rows=20_000, max_heavy_requests=1, **limits) as server:
         yield server
 
 

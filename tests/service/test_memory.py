@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import psutil
 import pytest
 
 from separatrix.app.settings import MB, Settings, memory_limit
-from tests.harness import SETOSA, Server, eventually, is_gone, ok, refusal
+from tests.harness import SETOSA, eventually, is_gone, ok, refusal
 from tests.samples import columns
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="peak memory is read from /proc")
@@ -25,9 +24,8 @@ def peak_mb(server):
 
 
 @pytest.fixture(scope="module")
-def capped_server(first_start, tmp_path_factory):
-    folder = shutil.copytree(first_start, tmp_path_factory.mktemp("capped") / "data")
-    with Server(folder, job_memory_mb=1024) as server:
+def capped_server(new_server):
+    with new_server(job_memory_mb=1024) as server:
         yield server, peak_mb(server)
 
 

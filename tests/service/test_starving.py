@@ -58,16 +58,14 @@ def spooled(server):
 
 
 @pytest.fixture(scope="module")
-def impatient(first_start, tmp_path_factory):
-    folder = shutil.copytree(first_start, tmp_path_factory.mktemp("impatient") / "data")
-    with Server(folder, receive_seconds=1, keep_alive_seconds=3) as server:
+def impatient(new_server):
+    with new_server(receive_seconds=1, keep_alive_seconds=3) as server:
         yield server
 
 
 @pytest.fixture(scope="module")
-def narrow(first_start, tmp_path_factory):
-    folder = shutil.copytree(first_start, tmp_path_factory.mktemp("narrow") / "data")
-    with Server(folder, max_heavy_requests=1, helpers=1) as server:
+def narrow(new_server):
+    with new_server(max_heavy_requests=1, helpers=1) as server:
         yield server
 
 
