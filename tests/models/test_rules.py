@@ -116,6 +116,18 @@ def test_a_bag_is_one_softmax_with_the_mean_log_odds_of_its_fits(fits):
     np.testing.assert_allclose(bagged(fits, noisy(600, 0)).decision(raw), mean, atol=1e-9)
 
 
+def test_fits_with_different_gaps_and_pairs_are_merged_column_by_column():
+    rng, size = np.random.default_rng(0), 500
+    X = np.exp(rng.normal(size=(size, 4)))
+    samples = numbers(X, np.digitize(X[:, 2] / X[:, 3], [0.7, 1.5]))
+    X[0, 0] = X[-1, 1] = np.nan
+    shared, parts = Preprocessor.fit(samples, "standard"), (np.arange(200), np.arange(100, size))
+    fits = [fit_member(samples.take(rows), RULES, shared, Progress(), RANDOM) for rows in parts]
+    assert [bool(fit.basis.inputs.pairs.formulas) for fit in fits] == [False, True]
+    mean = np.mean([fit.decision(X) for fit in fits], axis=0)
+    np.testing.assert_allclose(bagged(fits, samples).decision(X), mean, atol=1e-9)
+
+
 def test_pruning_a_bag_barely_moves_its_log_odds(fits, monkeypatch):
     whole, raw = bagged(fits, noisy(600, 0)), noisy(500, 1).raw
     monkeypatch.setattr("separatrix.models.basis.bagging.MAX_TERMS", whole.dense_width // 2)
