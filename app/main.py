@@ -22,6 +22,7 @@ from separatrix.app.api.routes import (
     evaluate,
     feedback,
     health,
+    held_out,
     models,
     monitoring,
     pages,
@@ -37,7 +38,10 @@ from separatrix.app.settings import Settings, load_settings
 from separatrix.models.errors import SeparatrixError
 from separatrix.version import __version__
 
-_OWN = (predict, train, models, evaluate, releases, datasets, feedback, monitoring, health, pages)
+_OWN = (
+    *(predict, train, models, held_out, evaluate, releases),
+    *(datasets, feedback, monitoring, health, pages),
+)
 _PROTOCOLS = (open_inference, kserve_v1, mlflow, triton, unsupported)
 
 

@@ -38,6 +38,7 @@ WarningCode = Literal[
     "unlabelled_rows",
     "words_as_gaps",
     # The fit and its score
+    "accuracy_not_reached",
     "needs_group",
     "needs_time",
     "no_better_than_baseline",

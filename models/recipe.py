@@ -72,6 +72,15 @@ class ThresholdOptions(BaseModel):
         return next(iter(given), None)
 
 
+class CutOptions(ThresholdOptions):
+    """What is settled after the fit, from held-out predictions."""
+
+    target_accuracy: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        default=None,
+        description="Mark as `confident` the predictions that are right this often, such as 0.97.",
+    )
+
+
 class ColumnOptions(BaseModel):
     """Columns go by name, as `first` or `last`, or by position from 1."""
 
@@ -103,7 +112,7 @@ class ColumnOptions(BaseModel):
     )
 
 
-class Recipe(ThresholdOptions, ColumnOptions, ReadOptions):
+class Recipe(CutOptions, ColumnOptions, ReadOptions):
     """How to read a table, what to learn from it, and by which method."""
 
     key: str | int | None = Field(

@@ -12,6 +12,7 @@ FOLDS = 5
 HOLDOUT_FROM_ROWS = 10_000
 # One fold of fewer groups than this would say too little about the others.
 HOLDOUT_FROM_GROUPS = 500
+NOT_HELD_OUT = "training rows (too few to hold out)"
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ def choose_validation(
             f"stratified {method}" if splitter.is_random and not test_size else method, splits
         )
     if splitter.is_random and not test_size:
-        return Validation("training rows (too few to hold out)", [Split(every_row, every_row)])
+        return Validation(NOT_HELD_OUT, [Split(every_row, every_row)])
     if splitter.is_random:
         cause = f"holding out {test_size} of the {len(y)} rows leaves too few"
         raise ModelError(cause, remedies=[setting("test_size", None, "to another share")])

@@ -94,6 +94,7 @@ const WARNING_TITLES = {
   repeated_rows: "Some rows are repeated",
   search_cut_short: "The search ran out of time",
   small_classes: "Some classes have very few rows",
+  accuracy_not_reached: "That accuracy cannot be promised",
   threshold_not_reached: "No threshold is precise enough",
   unused_parameter: "A parameter has no effect",
   already_appended: "Nothing was added",

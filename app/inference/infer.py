@@ -39,6 +39,7 @@ def infer(
     answers = []
     for index, (request, batch) in enumerate(zip(requests, batches, strict=True)):
         prediction, seen = joined.get(index) or _score(model, batch, request.options)
+        prediction.top_k = request.top_k
         if request.explain:
             model.explained(prediction, request.explain, progress)
         logged = capture(model, prediction, request.log) if request.log else None
@@ -53,7 +54,7 @@ def scoring_key(options: PredictOptions) -> object:
 
 def _validate(model: ServedModel, request: InferenceRequest) -> Batch:
     batch = request.encode(model)
-    if request.probabilities:
+    if request.probabilities or request.top_k:
         model.require_probabilities()
     if request.explain:
         model.check_explaining(batch)
@@ -88,5 +89,6 @@ def _score_together(
         probabilities = None if whole.probabilities is None else whole.probabilities[rows]
         decision = None if whole.decision is None else whole.decision[rows]
         part = Prediction(whole.classes, whole.indices[rows], probabilities, decision, batch, [])
+        part.confidence = whole.confidence
         scored[index], seen = (part, seen), others
     return scored

@@ -42,5 +42,6 @@ class InferenceRequest:
     """To find the model that was meant, if none was named and the default one refuses."""
     explain: int | None = None
     """How many reasons each row is to get."""
+    top_k: int | None = None
     log: LogRule | None = None
     """Set once the model is known, if the rows are to be logged."""

@@ -8,10 +8,17 @@ from functools import partial
 
 from separatrix.app.errors import ConflictError, NotFoundError
 from separatrix.app.feedback.taking import Claim, export, note_job
+from separatrix.app.jobs.corrections import with_corrections
 from separatrix.app.jobs.dry_run import add_outcomes, append_rows
 from separatrix.app.jobs.recipe import blaming_inheritance, inheriting, reading_of, recorded_recipe
 from separatrix.app.jobs.spec import JobSpec
-from separatrix.app.jobs.submit import Addition, Submitter, Upload, check_source
+from separatrix.app.jobs.submit import (
+    Addition,
+    Submitter,
+    Upload,
+    check_source,
+    dataset_to_continue,
+)
 from separatrix.app.settings import Settings
 from separatrix.app.store.jobs import TableChangedError
 from separatrix.app.store.revision import Revision
@@ -98,6 +105,8 @@ class Retrainer:
                 f"the table that version {source.version} was trained on is not stored here, so "
                 "there is nothing to append to; send all the rows, without append"
             )
+        dataset = dataset_to_continue(name, source.origin)
+        own = await asyncio.to_thread(with_corrections, self._store, name, own, dataset)
         with blaming_inheritance(request, repeated):
             if request.append:
                 spec = await self._plan_with_added_rows(repeated, upload, version, own)

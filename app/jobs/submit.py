@@ -100,7 +100,7 @@ class Submitter:
         check_source(request, upload)
         dataset = upload.default_name(request.name) if upload else request.dataset
         if (upload or addition) and repeats and repeats.origin:
-            dataset = _dataset_to_continue(repeats.name, repeats.origin)
+            dataset = dataset_to_continue(repeats.name, repeats.origin)
         name = request.name or (dataset if dataset != IRIS else None)
         earlier = repeats or await asyncio.to_thread(
             self._store.registry.current_version, name or ""
@@ -256,7 +256,7 @@ class Submitter:
         return warnings
 
 
-def _dataset_to_continue(name: str, origin: Origin) -> str:
+def dataset_to_continue(name: str, origin: Origin) -> str:
     """A retraining's table is the next revision of the model's own, whatever its file is called."""
     is_own = origin.sha256 and origin.dataset != IRIS and re.fullmatch(NAME_PATTERN, origin.dataset)
     return origin.dataset if is_own else Upload(b"", f"{name}.csv").default_name()

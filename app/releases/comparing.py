@@ -8,7 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.app.releases.changes import Changes, split_by
-from separatrix.app.releases.objections import missed_purpose, out_of_range, spoilt_rows
+from separatrix.app.releases.objections import (
+    missed_accuracy,
+    missed_purpose,
+    out_of_range,
+    spoilt_rows,
+)
 from separatrix.models.artifact import Predictor
 from separatrix.models.artifact.evaluate import ScoredTable, score_table
 from separatrix.models.artifact.prediction import ScoringOptions
@@ -113,7 +118,7 @@ class _Trial:
             self.warnings.append(Notice.of("holdout_too_small", cause, remedy))
             return None
         outcome, which = ours.outcome.take(rows), f"{len(rows):,} rows of the holdout"
-        self._object(missed_purpose(self._new.card, self._measure(outcome), f"on {which}"))
+        self._check_purpose(outcome, f"on {which}")
         return self._paired(theirs.outcome.take(rows), outcome, f"{which} that are new to both")
 
     def on_new_rows(self, read: ReadTable) -> VersionComparison | None:
@@ -140,7 +145,7 @@ class _Trial:
         before, which = theirs.outcome.take(evidence.held_out_rows[kept]), f"{len(kept):,}"
         shared = self._as_live_classes(ours)
         self._object(spoilt_rows(self._changes, before, shared))
-        self._object(missed_purpose(self._new.card, self._measure(ours), f"on {which} new rows"))
+        self._check_purpose(ours, f"on {which} new rows")
         return self._paired(before, ours, f"{which} held-out rows that are new to both")
 
     def on_same_rows(self) -> VersionComparison | None:
@@ -207,8 +212,10 @@ class _Trial:
             return outcome
         return outcome.among(self._shared)
 
-    def _measure(self, outcome: Outcome) -> Metrics:
-        return measure(outcome, self._new.card.classes, "")
+    def _check_purpose(self, outcome: Outcome, where: str) -> None:
+        card = self._new.card
+        self._object(missed_purpose(card, measure(outcome, card.classes, ""), where))
+        self._object(missed_accuracy(card, outcome, where))
 
     def _measure_shared(self, outcome: Outcome) -> Metrics:
         return measure(self._as_live_classes(outcome), self._changes.live.classes, "")

@@ -86,7 +86,7 @@ def _judge(
         *new.findings.objections,
         at_chance(changes),
         Notice.of("worse_than_live", why) if is_worse else None,
-        unreachable_purpose(new.card),
+        unreachable_purpose(changes),
         missed_purpose(new.card, new.card.metrics, "on its held-out rows"),
         stale,
         Notice.of("not_better", why) if new.promote == "if_better" and reason != "better" else None,

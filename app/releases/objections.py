@@ -64,8 +64,27 @@ def missed_purpose(card: Card, metrics: Metrics, where: str) -> Notice | None:
     return None
 
 
-def unreachable_purpose(card: Card) -> Notice | None:
-    causes = (each.cause for each in card.warnings if each.code == "threshold_not_reached")
+def missed_accuracy(card: Card, outcome: Outcome, where: str) -> Notice | None:
+    """Whether the confident answers among these clearly fall short of `target_accuracy`."""
+    if card.confidence is None or outcome.probabilities is None:
+        return None
+    covered = card.confidence.covers(outcome.predicted, outcome.probabilities)
+    right, target = (outcome.y == outcome.predicted)[covered], card.confidence.target
+    if not len(right) or wilson(right.mean(), len(right))[1] >= target - PURPOSE_SLACK:
+        return None
+    cause = (
+        f"the accuracy of its confident answers {where}, {right.mean():.3f}, misses "
+        f"target_accuracy={target:g}"
+    )
+    return Notice.of("purpose_missed", cause)
+
+
+def unreachable_purpose(changes: Changes) -> Notice | None:
+    codes, promise = ["threshold_not_reached"], changes.live.confidence
+    # A model that could not yet promise its accuracy must be able to learn its way there.
+    if promise is None or promise.threshold is not None:
+        codes.append("accuracy_not_reached")
+    causes = (each.cause for each in changes.new.warnings if each.code in codes)
     return next((Notice.of("purpose_missed", cause) for cause in causes), None)
 
 

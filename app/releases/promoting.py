@@ -23,7 +23,7 @@ from separatrix.app.store.registry import (
     require_not_deleted,
     require_version,
 )
-from separatrix.app.store.schema import evaluations, logs, models, taken_outcomes, versions
+from separatrix.app.store.schema import corrections, evaluations, logs, models, taken_outcomes, versions
 from separatrix.app.store.store import Store
 from separatrix.models.artifact.card import Card, contract_changes, takes_same_rows
 from separatrix.models.errors import InvalidInputError
@@ -123,7 +123,7 @@ class Releases:
         with self._transaction(essential=True) as connection:
             _require_live(connection, name, expected)
             connection.execute(delete(versions).where(versions.c.name == name))
-            for table in (evaluations, logs, taken_outcomes):
+            for table in (corrections, evaluations, logs, taken_outcomes):
                 connection.execute(delete(table).filter_by(name=name))
             cancel_jobs_of(connection, name)
             emptied: dict[str, Any] = {"live_version": None, "previously_live": [], **_NO_CANARY}

@@ -1,4 +1,4 @@
-"""A new version that differs from a stored one only in its threshold. It needs no job."""
+"""A new version that differs from a stored one only in a threshold. It needs no job."""
 
 from dataclasses import replace
 from typing import Any
@@ -13,7 +13,7 @@ from separatrix.app.store.store import Store
 from separatrix.models.artifact import Predictor, write_artifact
 from separatrix.models.artifact.threshold import with_threshold
 from separatrix.models.messages import Notice
-from separatrix.models.recipe import ThresholdOptions
+from separatrix.models.recipe import CutOptions
 from separatrix.schemas.records import Version
 from separatrix.schemas.requests import GateOptions
 
@@ -25,7 +25,7 @@ def add_with_threshold(
     store: Store,
     model: ServedModel,
     recipe: dict[str, Any],
-    options: ThresholdOptions,
+    options: CutOptions,
     gate: GateOptions,
     settings: Settings,
 ) -> Version:

@@ -139,6 +139,21 @@ evaluations = Table(
     Column("created_at", Double, nullable=False),
 )
 
+# `position` is the row's in the table with this SHA-256, which several versions may share.
+# `row_name` finds it in every table that has grown from the same `upload`.
+corrections = Table(
+    "corrections",
+    metadata,
+    Column("name", String, ForeignKey("models.name"), primary_key=True),
+    Column("sha256", String, primary_key=True),
+    Column("target", String, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("upload", String, nullable=False),
+    Column("row_name", String, nullable=False),
+    Column("label", String, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
 jobs = Table(
     "jobs",
     metadata,

@@ -5,6 +5,7 @@ from sqlalchemy import select
 from separatrix.app.errors import StartupError
 from separatrix.app.settings import Settings
 from separatrix.app.store.blobs import OwnedBlobs
+from separatrix.app.store.corrections import CorrectedLabels
 from separatrix.app.store.database import Database
 from separatrix.app.store.datasets import Datasets
 from separatrix.app.store.engines import name_of_copy
@@ -39,6 +40,7 @@ class Store:
             raise StartupError(f"cannot use the data folder {folder}: {error.strerror}") from None
         self.registry = Registry(self.database, self.stamp)
         self.datasets = Datasets(self.database, self.blobs)
+        self.corrections = CorrectedLabels(self.database)
         self.evaluations = Evaluations(self.database)
         self.traffic = Traffic(self.database)
         self.jobs = Jobs(self.database, self.registry, settings)

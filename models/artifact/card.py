@@ -9,6 +9,7 @@ from separatrix.models.columns.origin import Origin
 from separatrix.models.columns.recognition import LEFT_OUT, Role
 from separatrix.models.columns.roles import Previous
 from separatrix.models.evaluation.comparison import VersionComparison
+from separatrix.models.evaluation.confidence import Confidence
 from separatrix.models.evaluation.importance import Importance
 from separatrix.models.evaluation.leaderboard import LeaderboardEntry
 from separatrix.models.evaluation.metrics import Metrics
@@ -49,6 +50,7 @@ class Card(Record):
     threshold: float | None = Field(
         ge=0, le=1, description="The probability from which `positive` is predicted."
     )
+    confidence: Confidence | None = Field(default=None, description="With `target_accuracy`.")
     features: list[StoredFeature]
     ignored: list[IgnoredColumn] = []
     rows: int

@@ -9,6 +9,7 @@ import numpy as np
 from separatrix.models.arrays import Arrays, Indices
 from separatrix.models.artifact.card import Card
 from separatrix.models.errors import ArtifactError
+from separatrix.models.evaluation.confidence import Answers
 from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.features.samples import Fingerprints
 from separatrix.models.learning.classifier import stored
@@ -21,30 +22,53 @@ class Evidence:
     fingerprints: Fingerprints | None = None
     """Of the training rows, sorted."""
     held_out: Outcome | None = None
-    """The validation's predictions. Only those of two classes are saved, to choose a threshold."""
+    """The validation's predictions. Only those of two classes are saved whole."""
     held_out_rows: Indices | None = None
-    """Where those rows are in the training table. They are not saved."""
+    """Where those rows are in the training table."""
     refitted: Callable[[Indices, int], tuple[Indices, Outcome]] | None = None
     """With a split by time: `outcome_after`, for some of those rows."""
+    answers: Answers | None = None
+    """What a file has in place of `held_out`, with more than two classes."""
 
     def to_arrays(self) -> Arrays:
         arrays: dict[str, Any] = {"fingerprints": self.fingerprints}
-        if (held := self.held_out) and held.n_classes == 2 and held.probabilities is not None:
+        held, answers = self.held_out, self.answers
+        if held and held.probabilities is not None and held.n_classes > 2:
+            answers = Answers.of(held)
+        elif held and held.probabilities is not None:
             arrays |= {"y": held.y.astype(np.int8), "groups": held.groups}
             arrays["probabilities"] = held.probabilities
+        if answers:
+            arrays |= {"y": answers.y.astype(np.int32), "groups": answers.groups}
+            arrays["predicted"] = answers.predicted.astype(np.int32)
+            arrays["probabilities"] = np.column_stack(
+                (answers.probability, answers.label_probability)
+            )
+        if "y" in arrays and self.held_out_rows is not None:
+            arrays["rows"] = self.held_out_rows.astype(np.int32)
         return {name: array for name, array in arrays.items() if array is not None}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, card: Card) -> Self:
-        fingerprints = held_out = None
+        fingerprints = None
         if "fingerprints" in arrays:
             fingerprints = stored(arrays, "fingerprints", np.uint64, None)
-        if "y" in arrays and card.positive is not None:
-            y = stored(arrays, "y", np.intp, None)
-            probabilities = stored(arrays, "probabilities", np.float64, len(y), 2)
-            if y.max() > 1 or not 0 <= probabilities.min() <= probabilities.max() <= 1:
-                raise ArtifactError("a held-out prediction is out of range")
-            groups = stored(arrays, "groups", np.intp, len(y)) if "groups" in arrays else None
-            positive = card.classes.index(card.positive)
-            held_out = Outcome(y, probabilities.argmax(axis=1), probabilities, 2, positive, groups)
-        return cls(fingerprints, held_out)
+        if "y" not in arrays:
+            return cls(fingerprints)
+        y = stored(arrays, "y", np.intp, None)
+        probabilities = stored(arrays, "probabilities", np.float64, len(y), 2)
+        groups, rows = (
+            stored(arrays, name, np.intp, len(y)) if name in arrays else None
+            for name in ("groups", "rows")
+        )
+        predicted = probabilities.argmax(axis=1)
+        if card.positive is None:
+            predicted = stored(arrays, "predicted", np.intp, len(y))
+        are_classes = max(y.max(), predicted.max()) < len(card.classes)
+        if not (are_classes and 0 <= probabilities.min() <= probabilities.max() <= 1):
+            raise ArtifactError("a held-out prediction is out of range")
+        if card.positive is None:
+            answers = Answers(y, predicted, probabilities[:, 0], probabilities[:, 1], groups)
+            return cls(fingerprints, held_out_rows=rows, answers=answers)
+        positive = card.classes.index(card.positive)
+        return cls(fingerprints, Outcome(y, predicted, probabilities, 2, positive, groups), rows)

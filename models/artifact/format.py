@@ -197,6 +197,7 @@ def _is_consistent(artifact: Artifact) -> bool:
         and len(card.class_counts) == n_classes
         and [len(row) for row in card.metrics.confusion_matrix] == [n_classes] * n_classes
         and len(set(map(type, card.classes))) == 1
+        and (card.confidence is None or classifier.has_probabilities)
         and (card.positive is not None) == (n_classes == 2)
         and len({f.name for f in card.features}) == len(card.features) == len(preprocessor.steps)
         and all(map(_describe_one_feature, card.features, preprocessor.steps))

@@ -5,10 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator
+from typing_extensions import TypedDict
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.artifact.explanation import Explanation
+from separatrix.models.evaluation.confidence import Confidence
 from separatrix.models.messages import Notice, WarningCode, sentence
 from separatrix.models.records import Label
 from separatrix.models.rows.batch import Batch
@@ -35,11 +38,17 @@ class ScoringOptions(BaseModel):
 
 
 class ExplainOptions(BaseModel):
-    """Whether each prediction comes with reasons."""
+    """Whether each prediction comes with reasons, or with the next likeliest classes."""
 
     explain: Annotated[int, Field(ge=0, lt=2**31)] | None = Field(
         default=None, description="Add each row's reasons: this many of the largest effects."
     )
+    top_k: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
+        default=None, description="Add `top`: this many of each row's likeliest classes."
+    )
+
+
+TopClass = TypedDict("TopClass", {"class": Label, "probability": float})
 
 
 class IdOptions(BaseModel):
@@ -82,6 +91,8 @@ class Prediction:
         probabilities: Rows by classes, or None for a model that was trained without them.
         decision: The decision values, if they were asked for.
         batch: The encoded rows.
+        confidence: The model's, if it has a `target_accuracy`.
+        top_k: How many classes `top` has for each row.
         explanations: If they were asked for: each row's reasons, or None for a row with an error.
         n_reasons: The most that any row of this model could have been given.
         prediction_ids: In a service that logs them: each row's ID, or None if it is not logged.
@@ -93,6 +104,8 @@ class Prediction:
     decision: Floats | None
     batch: Batch
     row_warnings: list[RowWarning]
+    confidence: Confidence | None = None
+    top_k: int | None = None
     explanations: list[Explanation | None] | None = None
     n_reasons: int = 0
     prediction_ids: list[str | None] | None = None
@@ -104,6 +117,30 @@ class Prediction:
         for row in self.batch.errors:
             labels[row] = None
         return labels
+
+    @property
+    def confident(self) -> list[bool] | None:
+        """With a `target_accuracy`: whether each answer is sure enough. A bad row's is not."""
+        if self.confidence is None or self.probabilities is None:
+            return None
+        covered = self.confidence.covers(self.indices, self.probabilities)
+        covered[list(self.batch.errors)] = False
+        return list(covered.tolist())
+
+    @property
+    def top(self) -> list[list[TopClass] | None] | None:
+        """With `top_k`: each row's likeliest classes, or None for a row with an error."""
+        if self.top_k is None or self.probabilities is None:
+            return None
+        order = np.argsort(-self.probabilities, axis=1, kind="stable")[:, : self.top_k]
+        shares = np.take_along_axis(self.probabilities, order, axis=1).tolist()
+        top: list[list[TopClass] | None] = [
+            [{"class": self.classes[c], "probability": p} for c, p in zip(*row, strict=True)]
+            for row in zip(order.tolist(), shares, strict=True)
+        ]
+        for row in self.batch.errors:
+            top[row] = None
+        return top
 
     @property
     def ids(self) -> list[dict[str, str]]:

@@ -103,15 +103,18 @@ class Predictor:
         Args:
             data: A list of rows, each a list in the order of `card.features` or a dict by name;
                 a matrix; or a table, as a path, a file's bytes or a `Table`.
-            **options: `ids`, `explain`, `decision`, `threshold`, `missing` and `on_error`, and for
-                a file the options that say how to read it, all as in the service's `/predict`.
+            **options: `ids`, `explain`, `top_k`, `decision`, `threshold`, `missing`, `on_error`,
+                and the options that say how to read a file, all as in the service's `/predict`.
 
         Raises:
             InvalidInputError: The input or an option is bad. The message names the row and column.
             TooLargeError: The file is past the default `Limits`.
         """
         given = validate_options(PredictorOptions, options) if options else _defaults()
+        if given.top_k:
+            self.require_probabilities()
         prediction = self.score(self._encode(data, given), given)
+        prediction.top_k = given.top_k
         return self.explained(prediction, given.explain) if given.explain else prediction
 
     def explained(
@@ -188,7 +191,8 @@ class Predictor:
                 batch.reject(row, f"{name} is so large that the result overflows", name)
             _raise_errors(batch, options)
         decision = self.pipeline.decision(raw, batch.bags) if options.decision else None
-        return Prediction(self.card.classes, indices, probabilities, decision, batch, warnings)
+        classes, confidence = self.card.classes, self.card.confidence
+        return Prediction(classes, indices, probabilities, decision, batch, warnings, confidence)
 
     def require_probabilities(self) -> None:
         """Raise `InvalidInputError` if the model was trained without them."""

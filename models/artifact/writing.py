@@ -25,6 +25,10 @@ class Wanted:
 
 def as_fields(prediction: Prediction, wanted: Wanted) -> dict[str, Any]:
     fields: dict[str, Any] = {"predictions": prediction.labels}
+    if prediction.confidence:
+        fields["confident"] = prediction.confident
+    if prediction.top_k:
+        fields["top"] = prediction.top
     if wanted.probabilities or are_booleans(prediction.classes):
         fields["classes"] = prediction.classes
     if wanted.probabilities and prediction.probabilities is not None:
@@ -45,6 +49,13 @@ def as_fields(prediction: Prediction, wanted: Wanted) -> dict[str, Any]:
 
 def as_csv(prediction: Prediction, wanted: Wanted) -> str:
     columns: list[tuple[str, list[Any]]] = [("prediction", prediction.labels)]
+    if confident := prediction.confident:
+        columns.append(("confident", ["true" if each else "false" for each in confident]))
+    if top := prediction.top:
+        for rank in range(min(prediction.top_k or 0, len(prediction.classes))):
+            name, likely = f"top_{rank + 1}", [row[rank] if row else None for row in top]
+            columns.append((name, [each and each["class"] for each in likely]))
+            columns.append((f"{name}_probability", [e and e["probability"] for e in likely]))
     if wanted.probabilities and prediction.probabilities is not None:
         for label, values in zip(prediction.classes, prediction.probabilities.T, strict=True):
             columns.append((f"probability_{label}", _listed(prediction, values)))

@@ -2,26 +2,35 @@
 
 A part is Parquet with the first table's columns, in no file's dialect: numbers are numbers, and
 anything else is text with decimal points, ISO dates and nulls for gaps. A part of a LIBSVM table is
-LIBSVM. PyArrow is imported late, since most tables have no parts.
+LIBSVM. A part may instead hold corrected labels. PyArrow is imported late, since most tables have
+no parts.
 """
 
+import hashlib
 import math
+from itertools import compress
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.models.arrays import Floats
+from separatrix.models.arrays import Floats, Indices
 from separatrix.models.numbers import parse_number
+from separatrix.models.tables.corrections import MAGIC, Correction, Corrections, relabelled
 from separatrix.models.tables.formats.parquet import UNTYPED, read_arrow
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import EXACT_FLOATS, Column, Table
 from separatrix.models.tables.times import Order, parse_time, possible_orders
+
+# The column of a part of outcomes that says which prediction each row was. Tables never show it.
+OUTCOME_ID = "__prediction_id__"
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,14 @@ class PartFile:
 
     path: Path
     key: str | None = None
+
+    @cached_property
+    def corrections(self) -> list[Correction]:
+        """Empty for a part of rows."""
+        with self.path.open("rb") as file:
+            if file.read(len(MAGIC)) != MAGIC:
+                return []
+        return Corrections.model_validate_json(self.path.read_bytes()).corrections
 
     def cells(self) -> Any:
         import pyarrow.parquet
@@ -40,15 +57,63 @@ class PartFile:
 
 def with_parts(first: Table, parts: Sequence[PartFile], limits: Limits) -> Table:
     """The rows of `first` and of each part, but for those that a later one replaces."""
+    table = _joined(first, of_rows(parts), limits)
+    if not (corrections := [each for part in parts for each in part.corrections]):
+        return table
+    labels = defaultdict[str, dict[int, str]](dict)
+    rows = {name: row for row, name in enumerate(row_names(first, parts))}
+    for each in corrections:
+        if each.row in rows:  # A later row with its key may have replaced it.
+            labels[each.column][rows[each.row]] = each.label
+    columns = [relabelled(c, labels[c.name]) if c.name in labels else c for c in table.columns]
+    return replace(table, columns=columns, typed_rows=None)
+
+
+def of_rows(parts: Sequence[PartFile]) -> list[PartFile]:
+    return [part for part in parts if not part.corrections]
+
+
+def row_names(first: Table, parts: Sequence[PartFile]) -> list[str]:
+    """For each row of the joined table, a name that it keeps as other rows come and go."""
+    names, added = list(map(str, range(first.n_rows))), of_rows(parts)
+    for part in added:
+        content, cells = part.path.read_bytes(), None if first.sparse else part.cells()
+        if cells is not None and OUTCOME_ID in cells.column_names:  # It is rewritten each time.
+            names += (f"outcome:{each}" for each in cells.column(OUTCOME_ID).to_pylist())
+        else:
+            count = content.count(b"\n") if cells is None else cells.num_rows
+            digest = hashlib.sha256(content).hexdigest()
+            names += (f"{digest}:{row}" for row in range(count))
+    if any(part.key for part in added):
+        return list(compress(names, _stacked(first, added)[1]))
+    return names
+
+
+def _joined(first: Table, parts: Sequence[PartFile], limits: Limits) -> Table:
     if not parts:
         return first
     if first.sparse:
         content = libsvm_of(first, first) + b"".join(part.path.read_bytes() for part in parts)
         reading = ReadOptions(format="libsvm", zero_based=bool(first.reading.zero_based))
         return read_table(content, reading, limits)
-    import pyarrow as pa
-
     from separatrix.models.tables.arrow import take
+
+    whole, is_kept = _stacked(first, parts)
+    if not is_kept.all():
+        whole = take(whole, np.flatnonzero(is_kept))
+    table = read_arrow(whole, ReadOptions(missing_values=first.reading.missing_values), limits)
+    columns = [
+        replace(old, kind=new.kind, _numbers=new.numbers, _text=new.text, unit=old.unit or new.unit)
+        for old, new in zip(first.columns, table.columns, strict=True)
+    ]
+    return replace(
+        table, columns=columns, reading=first.reading, named=first.named, target=first.target
+    )
+
+
+def _stacked(first: Table, parts: Sequence[PartFile]) -> tuple[Any, NDArray[np.bool_]]:
+    """The rows of all the files, and whether each stays."""
+    import pyarrow as pa
 
     added = [part.cells() for part in parts]
     ends = np.cumsum([first.n_rows, *(each.num_rows for each in added)])
@@ -65,16 +130,7 @@ def with_parts(first: Table, parts: Sequence[PartFile], limits: Limits) -> Table
     for key, end in {part.key: end for part, end in zip(parts, ends[1:], strict=True)}.items():
         if key:
             is_kept[:end] &= _is_last(whole.column(key)[:end])
-    if not is_kept.all():
-        whole = take(whole, np.flatnonzero(is_kept))
-    table = read_arrow(whole, ReadOptions(missing_values=first.reading.missing_values), limits)
-    columns = [
-        replace(old, kind=new.kind, _numbers=new.numbers, _text=new.text, unit=old.unit or new.unit)
-        for old, new in zip(first.columns, table.columns, strict=True)
-    ]
-    return replace(
-        table, columns=columns, reading=first.reading, named=first.named, target=first.target
-    )
+    return whole, is_kept
 
 
 def _one_type(first: Table, column: Column, added: list[Any]) -> Any:

@@ -14,10 +14,12 @@ from separatrix.models.features.matching import canonical, find_column, match_co
 from separatrix.models.messages import Notice, setting
 from separatrix.models.recipe import Recipe
 from separatrix.models.tables.append import (
+    OUTCOME_ID,
     PartFile,
     cells_of,
     libsvm_of,
     number_array,
+    of_rows,
     with_parts,
 )
 from separatrix.models.tables.limits import Limits
@@ -29,8 +31,6 @@ from separatrix.models.training.subset import require_distinct_keys
 from separatrix.models.wording import listed, quoted
 
 _ORDER_OF: dict[bool | None, Order] = {True: "dmy", False: "mdy"}
-# The column of a part of outcomes that says which prediction each row was. Tables never show it.
-_OUTCOME_ID = "__prediction_id__"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def write_part(
     cells = typing.typed(new, columns)
     pyarrow.parquet.write_table(cells, file, compression="zstd")
     if not typing.key:
-        earlier = [part.cells().select(typing.names) for part in parts]
+        earlier = [part.cells().select(typing.names) for part in of_rows(parts)]
         # The whole table counts too, since it may have been downloaded and sent back.
         tables = [table for table in (first, old) if table.n_rows == new.n_rows]
         earlier += [typing.typed(table, table.columns) for table in tables]
@@ -96,7 +96,7 @@ def write_outcomes(
     if old.sparse or any(feature.columns for feature in card.features):
         raise InvalidInputError.at(["outcomes"], "outcomes cannot be added to a sparse table")
     typing, earlier = _Typing(old, card, recipe), before.cells() if before else None
-    rows = {row.pop(_OUTCOME_ID): row for row in earlier.to_pylist()} if before and earlier else {}
+    rows = {row.pop(OUTCOME_ID): row for row in earlier.to_pylist()} if before and earlier else {}
     with log.open(encoding="utf-8", newline="\n") as lines:
         for own, label, features in map(json.loads, lines):
             rows.pop(own, None)
@@ -112,7 +112,7 @@ def write_outcomes(
                 )
         new = read_table(lines_file, ReadOptions(missing_values=old.reading.missing_values), limits)
         cells = typing.typed(new, typing.match(new)[0])
-        cells = cells.append_column(_OUTCOME_ID, string_array(list(rows)))
+        cells = cells.append_column(OUTCOME_ID, string_array(list(rows)))
     else:
         assert earlier is not None
         cells = earlier.slice(0, 0)

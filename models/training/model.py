@@ -9,6 +9,7 @@ from typing import Any
 
 from separatrix.models.artifact import Artifact, Predictor
 from separatrix.models.artifact.card import BlendMember, Card
+from separatrix.models.artifact.threshold import with_confidence
 from separatrix.models.columns.roles import assign_roles
 from separatrix.models.columns.survey import survey
 from separatrix.models.errors import InvalidInputError
@@ -90,4 +91,5 @@ def fit_model(
     }
     evidence = artifact.evidence
     evidence = replace(evidence, held_out_rows=data.table_rows[evidence.held_out_rows])
-    return Artifact(artifact.card.model_copy(update=about_table), artifact.pipeline, evidence)
+    artifact = Artifact(artifact.card.model_copy(update=about_table), artifact.pipeline, evidence)
+    return with_confidence(artifact, options.target_accuracy)

@@ -58,8 +58,8 @@ def goal_of(
         except ModelError as error:
             raise InvalidInputError.at(["class_weight"], str(error)) from None
         votes_only = not candidate.gives_probabilities
-        if votes_only and (rule or metric in ("roc_auc", "log_loss")):
-            needer = rule or f"metric={metric}"
+        if votes_only and (rule or options.target_accuracy or metric in ("roc_auc", "log_loss")):
+            needer = rule or ("target_accuracy" if options.target_accuracy else f"metric={metric}")
             message = f"{needer} needs probabilities; leave params.probability on"
             raise InvalidInputError.at(["params", "probability"], message)
     tune = options.algorithm == "auto" if options.tune is None else options.tune
@@ -83,6 +83,7 @@ def goal_of(
         else ThresholdOptions(**options.model_dump(include={str(rule)})),
         splitter=splitter,
         test_size=options.test_size,
+        all_folds=options.target_accuracy is not None,
         seed=options.seed,
         basis=basis,
         # Accuracy moves a row at a time, which is too coarse to choose by.

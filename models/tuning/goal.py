@@ -32,6 +32,8 @@ class Goal:
     threshold_rule: ThresholdOptions | None = None
     """What chooses the threshold, once there are held-out predictions."""
     test_size: float | None = None
+    all_folds: bool = False
+    """Whether even a long table is to have every row held out once."""
     seed: int = 0
     basis: BasisName | Literal["auto"] = "none"
     """With `auto`, the search chooses it, and may blend two algorithms."""

@@ -65,7 +65,11 @@ class Search:
         self.has_choice = len(space.candidates) > 1
         averages = self.has_choice and space.averages
         self.validation = choose_validation(
-            samples.y, goal.seed, goal.test_size, goal.splitter, all_folds=averages
+            samples.y,
+            goal.seed,
+            goal.test_size,
+            goal.splitter,
+            all_folds=averages or goal.all_folds,
         )
         self.has_finals = (
             averages and len(self.validation.splits) > 1 and goal.splitter.times is None

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from separatrix.cli import feedback, managing, operating, predicting, storing, training
+from separatrix.cli import doubting, feedback, managing, operating, predicting, storing, training
 from separatrix.cli.common import CommandError
 from separatrix.cli.output import note
 
@@ -22,7 +22,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (training, predicting, managing, feedback, storing, operating):
+for module in (training, predicting, managing, doubting, feedback, storing, operating):
     cli.add_typer(module.commands)
 
 

@@ -156,5 +156,7 @@ def print_version(version: Version) -> None:
     print_metrics(version.metrics)
     if version.threshold is not None:
         say(f"It predicts {version.positive} from a probability of {version.threshold:.4g}")
+    if version.confidence:
+        say(f"Confident: {version.confidence.describe()}")
     sys.stdout.flush()
     print_warnings([each for each in version.warnings if each.code != release.reason])

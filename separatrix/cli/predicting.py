@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 
 MOST_WARNINGS = 20
+_SHARE = re.compile(r"probability_|top_\d+_probability")
 
 commands = typer.Typer()
 
@@ -53,6 +54,9 @@ def predict(
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
     explain: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="Add each row's N main reasons.")
+    ] = None,
+    top_k: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Add each row's N likeliest classes.")
     ] = None,
     ids: Annotated[
         list[str] | None,
@@ -89,7 +93,8 @@ def predict(
     )
     if as_json and prediction_column:
         raise typer.BadParameter("--prediction-column is for CSV and tables, not JSON")
-    options = {"model": model, "version": version, "ids": ids, "explain": explain, **pairs(others)}
+    options = {"model": model, "version": version, "ids": ids, "explain": explain, "top_k": top_k}
+    options |= pairs(others)
     options["all_warnings"] = None if as_json else True
     results = _ask(url, route, inputs, options, accept)
 
@@ -123,7 +128,7 @@ def _show(table: list[list[str]], first_output: int) -> None:
     """Without the empty columns, and with the probabilities rounded."""
     heading, *rows = table
     shown = [i for i in range(len(heading)) if any(row[i] for row in rows)]
-    rounded = {i for i in shown if i > first_output and heading[i].startswith("probability_")}
+    rounded = {i for i in shown if i > first_output and _SHARE.match(heading[i])}
     print_table(
         [heading[i] for i in shown],
         ([float(row[i]) if row[i] and i in rounded else row[i] for i in shown] for row in rows),

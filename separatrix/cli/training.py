@@ -76,7 +76,7 @@ def retrain(
     _follow(client, client.submit_retraining(name, file, **options), as_json)
 
 
-@commands.command("threshold", cls=with_flags_of("separatrix.models.recipe:ThresholdOptions"))
+@commands.command("threshold", cls=with_flags_of("separatrix.models.recipe:CutOptions"))
 def set_threshold(
     context: typer.Context,
     name: str,
@@ -88,7 +88,7 @@ def set_threshold(
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
-    """Make a version with the same fit and another threshold."""
+    """Make a version with the same fit and another threshold, or target accuracy."""
     options = context.obj | {"promote": promotion(promote, if_better, unless_worse)}
     made = connect(url).set_threshold(name, version, expected_version=expected_version, **options)
     (print_json if as_json else print_version)(made)

@@ -143,11 +143,23 @@ class Client:
         reply = self._score("predict", data, {**options, "explain": n})
         return explanations_like(data, reply["explanations"])
 
+    @overload
+    def confident(self, data: Rows, **options: Unpack[PredictKeywords]) -> list[bool]: ...
+    @overload
+    def confident(self, data: Frame[ColumnT], **options: Unpack[PredictKeywords]) -> ColumnT: ...
+    @overload
+    def confident(self, data: Array, **options: Unpack[PredictKeywords]) -> Any: ...
+    def confident(self, data: Any, **options: Unpack[PredictKeywords]) -> Any:
+        """Whether each row's prediction is sure enough for the model's `target_accuracy`."""
+        from separatrix.model.frames import confident_like
+
+        return confident_like(data, self._score("predict", data, options).get("confident"))
+
     def score(self, data: Data, **options: Unpack[ScoreKeywords]) -> schemas.ProbabilitiesReply:
         """The whole reply of `/predict_proba`, with the version that answered and rows' errors.
 
-        `ids` chooses the input columns to return, `explain` adds so many reasons for each row, and
-        `decision` adds the decision values.
+        `ids` chooses the input columns to return, `explain` adds so many reasons for each row,
+        `top_k` so many of its likeliest classes, and `decision` adds the decision values.
         """
         reply = self._score("predict_proba", data, options)
         return schemas.ProbabilitiesReply.model_validate(reply)
@@ -249,6 +261,34 @@ class Client:
     def effects(self, model: str, version: int | None = None) -> schemas.Effects:
         """A version's curves of effect against value."""
         return self._call(schemas.Effects, "GET", *self._path(model, version), "effects")
+
+    def cuts(self, model: str, version: int | None = None) -> schemas.Cuts:
+        """Accuracy against the share of rows answered, and what `target_accuracy` could promise."""
+        return self._call(schemas.Cuts, "GET", *self._path(model, version), "cuts")
+
+    def held_out(self, model: str, version: int | None = None) -> schemas.HeldOutRows:
+        """What a version said of each training row while that was held out."""
+        return self._call(schemas.HeldOutRows, "GET", *self._path(model, version), "held_out")
+
+    def download_held_out(self, model: str, version: int | None = None) -> bytes:
+        """The same as a CSV file."""
+        path = *self._path(model, version), "held_out"
+        return self.transport.send("GET", *path, options={"format": "csv"}).content
+
+    def suspects(
+        self, model: str, version: int | None = None, *, limit: int = 50, offset: int = 0
+    ) -> schemas.Suspects:
+        """The training rows whose label is most likely wrong."""
+        path, options = self._path(model, version), {"limit": limit, "offset": offset}
+        return self._call(schemas.Suspects, "GET", *path, "suspects", options=options)
+
+    def correct(
+        self, model: str, labels: Mapping[int, Label | None], *, version: int | None = None
+    ) -> schemas.Corrected:
+        """Give training rows other labels, by `row`, for the next retraining. None undoes one."""
+        body = {"corrections": [{"row": int(row), "label": labels[row]} for row in labels]}
+        path = *self._path(model, version), "corrections"
+        return self._call(schemas.Corrected, "POST", *path, options=body)
 
     def schema(self, model: str, version: int | None = None) -> dict[str, Any]:
         """The JSON Schema of a version's rows."""
@@ -390,7 +430,7 @@ class Client:
     def set_threshold(
         self, model: str, version: int | None = None, **options: Unpack[SetThresholdKeywords]
     ) -> schemas.Version:
-        """A new version with the same fit, and a `threshold` or a rule that chooses one."""
+        """A new version with the same fit, and another threshold or `target_accuracy`."""
         path = *self._path(model, version), "threshold"
         return self._call(schemas.Version, "POST", *path, options=options)
 

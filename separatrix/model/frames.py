@@ -8,6 +8,7 @@ import numpy as np
 
 from separatrix.model.values import plain_rows, to_json
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.messages import setting
 from separatrix.models.names import apart_from, are_booleans
 from separatrix.models.tables.formats.parquet import UNTYPED, simple_table
 
@@ -142,14 +143,25 @@ def labels_like(data: Any, classes: Sequence[Any], labels: list[Any]) -> Any:
     """The predicted classes as a column that goes with `data`, or as a list."""
     if are_booleans(classes):
         labels = [label and label == classes[1] for label in labels]
-    match _library_for(data, labels):
+    return column_like(data, "prediction", labels)
+
+
+def confident_like(data: Any, confident: list[bool] | None) -> Any:
+    if confident is None:
+        cause = "the model has no target_accuracy, so it does not say when it is confident"
+        raise InvalidInputError.at(["target_accuracy"], cause, setting("target_accuracy"))
+    return column_like(data, "confident", confident)
+
+
+def column_like(data: Any, name: str, values: list[Any]) -> Any:
+    match _library_for(data, values):
         case "pandas":
-            return sys.modules["pandas"].Series(labels, data.index, name="prediction")
+            return sys.modules["pandas"].Series(values, data.index, name=name)
         case "polars":
-            return sys.modules["polars"].Series("prediction", labels)
+            return sys.modules["polars"].Series(name, values)
         case "pyarrow":
-            return sys.modules["pyarrow"].array(labels)
-    return labels
+            return sys.modules["pyarrow"].array(values)
+    return values
 
 
 def probabilities_like(data: Any, classes: Sequence[Any], rows: list[Any]) -> Any:

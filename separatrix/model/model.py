@@ -20,6 +20,7 @@ from separatrix.models.artifact import (
 )
 from separatrix.models.artifact.card import Card
 from separatrix.models.artifact.explanation import Explanation
+from separatrix.models.artifact.held_out import HeldOutRow, Suspect, held_out_rows, suspects
 from separatrix.models.artifact.inspection import Effects, effects_of, row_schema
 from separatrix.models.artifact.predictor import MOST_REASONS
 from separatrix.models.artifact.writing import Wanted, as_fields
@@ -31,7 +32,7 @@ from separatrix.models.tables.formats.parquet import read_arrow
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.table import Table
 from separatrix.models.wording import validate_options
-from separatrix.schemas.keywords import RecipeKeywords, ScoringKeywords, documented
+from separatrix.schemas.keywords import DetailKeywords, RecipeKeywords, ScoringKeywords, documented
 
 _FILES = (bytes, str, PathLike, Table)
 
@@ -107,6 +108,28 @@ class Model:
         with progress_bar(None if len(prediction.indices) > 1 else False) as show:
             self.predictor.explained(prediction, n, Progress(show).part(0, 1, "explaining"))
         return frames.explanations_like(data, prediction.explanations or [])
+
+    @overload
+    def confident(self, data: Rows, **options: Unpack[ScoringKeywords]) -> list[bool]: ...
+    @overload
+    def confident(self, data: Frame[ColumnT], **options: Unpack[ScoringKeywords]) -> ColumnT: ...
+    @overload
+    def confident(self, data: Array, **options: Unpack[ScoringKeywords]) -> Any: ...
+    def confident(self, data: Any, **options: Unpack[ScoringKeywords]) -> Any:
+        """Whether each row's prediction is sure enough for the model's `target_accuracy`."""
+        return frames.confident_like(data, self._score(data, options).confident)
+
+    def score(self, data: Data, **options: Unpack[DetailKeywords]) -> Prediction:
+        """All that is said of the rows at once: `labels`, `confident`, and with `top_k`, `top`."""
+        return self._score(data, options)
+
+    def held_out(self) -> list[HeldOutRow]:
+        """What it said of each training row while that was held out. `row` counts from 1."""
+        return held_out_rows(self.predictor, None)[0]
+
+    def suspects(self, limit: int = 50) -> list[Suspect]:
+        """The training rows whose label is most likely wrong. `row` counts from 1."""
+        return suspects(self.predictor, None, slice(limit))[0]
 
     def effects(self) -> Effects:
         """For the main features: the effect of each value, with the other features typical."""

@@ -24,6 +24,7 @@ def report_lines(card: Card) -> list[tuple[str, str]]:
             "Threshold",
             "" if card.threshold is None else f"{card.threshold:.4g} for {card.positive}",
         ),
+        ("Confident", card.confidence.describe() if card.confidence else ""),
         ("Most important", listed(important)),
         ("Left out", listed([column.name for column in card.ignored], 10)),
         *(("Warning", warning.message) for warning in card.warnings),

@@ -38,6 +38,7 @@ class ThresholdKeywords(TypedDict, total=False):
     min_recall: float | None
     min_precision: float | None
     costs: Mapping[str, float] | None
+    target_accuracy: float | None
 
 
 class RecipeKeywords(ReadKeywords, ThresholdKeywords, total=False):
@@ -106,10 +107,15 @@ class PredictKeywords(ScoringKeywords, total=False):
     track: bool
 
 
-class ScoreKeywords(PredictKeywords, total=False):
+class DetailKeywords(ScoringKeywords, total=False):
     decision: bool
     explain: int | None
+    top_k: int | None
     ids: str | Iterable[str] | None
+
+
+class ScoreKeywords(PredictKeywords, DetailKeywords):
+    pass
 
 
 class _LabelledTableKeywords(ScoringKeywords, total=False):

@@ -6,8 +6,11 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from separatrix.models.artifact.explanation import Explanation
+from separatrix.models.artifact.held_out import HeldOutRow, Suspect
 from separatrix.models.artifact.inspection import LearnedValues
+from separatrix.models.artifact.prediction import TopClass
 from separatrix.models.evaluation.comparison import VersionComparison
+from separatrix.models.evaluation.confidence import Cut
 from separatrix.models.messages import Notice
 from separatrix.models.records import Label
 
@@ -18,6 +21,12 @@ class PredictReply(BaseModel):
     model: str
     version: int
     predictions: list[Label | None]
+    confident: list[bool] | None = Field(
+        default=None, description="If the version has a `target_accuracy`: for each row."
+    )
+    top: list[list[TopClass] | None] | None = Field(
+        default=None, description="With `top_k`: each row's likeliest classes."
+    )
     classes: list[Label] | None = Field(
         default=None, description="Given if they are false and true, for a client to convert."
     )
@@ -51,6 +60,26 @@ class ComparisonReply(VersionComparison):
 class Parameters(LearnedValues):
     name: str
     version: int
+
+
+class Cuts(BaseModel):
+    level: float = Field(description="How often a promise holds on new rows.")
+    cuts: list[Cut] = Field(description="Empty if the version has no held-out probabilities.")
+
+
+class HeldOutRows(BaseModel):
+    total: int
+    rows: list[HeldOutRow]
+
+
+class Suspects(BaseModel):
+    total: int = Field(description="The held-out rows for which another class was likelier.")
+    rows: list[Suspect]
+
+
+class Corrected(BaseModel):
+    corrections: int = Field(description="How many of this version's rows now have one.")
+    new_classes: list[str] = Field(description="Those of the labels that the version lacks.")
 
 
 class FeatureDrift(BaseModel):

@@ -11,9 +11,11 @@ import pytest
 
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.recipe import Recipe
-from separatrix.models.tables.append import with_parts
+from separatrix.models.tables.append import PartFile, with_parts
+from separatrix.models.tables.corrections import Correction, Corrections
 from separatrix.models.tables.export import export_table
 from separatrix.models.tables.limits import Limits
+from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
 from separatrix.models.training.append import write_part
 from separatrix.models.training.model import train_model
@@ -194,3 +196,14 @@ def test_a_download_is_typed_and_holds_no_formula(tmp_path):
     typed = pq.read_table(io.BytesIO(grown.download("parquet")))
     assert typed.schema.types[1:3] == [pa.date32(), pa.float64()]
     assert typed["=note"][0].as_py() == "=1+1"
+
+
+@pytest.mark.parametrize(
+    "content", [b"x,y\n1,0\n2,7\n3,1\n", b"0 1:1\n7 1:2\n1 1:3\n"], ids=["csv", "libsvm"]
+)
+def test_a_corrected_label_replaces_its_cell(content, tmp_path):
+    first = read_table(content, ReadOptions())
+    fix = Correction(row="1", column=first.columns[-1].name, label="1")
+    (tmp_path / "fix").write_text(Corrections(corrections=[fix]).model_dump_json())
+    column = with_parts(first, [PartFile(tmp_path / "fix")], Limits()).columns[-1]
+    assert (column.numbers()[0].tolist(), column.text().values) == ([0, 1, 1], ["0", "1"])

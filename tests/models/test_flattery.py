@@ -5,7 +5,7 @@ import pytest
 
 from separatrix import train_model
 from separatrix.models.artifact.threshold import with_threshold
-from separatrix.models.evaluation.thresholds import ThresholdOptions
+from separatrix.models.recipe import CutOptions
 from tests.models.tables import warnings_of
 from tests.models.test_roles import prepared, said
 from tests.samples import columns
@@ -106,7 +106,7 @@ def test_keep_says_that_the_entities_will_recur():
 
 def test_a_later_threshold_is_chosen_and_scored_on_the_same_rows_as_the_headline():
     model = trained(subjects("P{}".format))
-    card = with_threshold(model, ThresholdOptions(min_recall=0.8), {}).card
+    card = with_threshold(model, CutOptions(min_recall=0.8), {}).card
     assert card.metrics.roc_auc == pytest.approx(model.card.metrics.roc_auc)
 
 

@@ -23,7 +23,7 @@ from separatrix.models.evaluation.intervals import score_interval
 from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.evaluation.thresholds import Thresholded, outcome_from_curve
 from separatrix.models.features.samples import fingerprints
-from separatrix.models.recipe import Recipe, ThresholdOptions
+from separatrix.models.recipe import CutOptions, Recipe, ThresholdOptions
 from separatrix.models.splits import Splitter, choose_validation
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
@@ -194,7 +194,7 @@ def test_a_saved_model_takes_another_threshold_as_training_would_have_chosen_it(
         Predictor.load(tmp_path / "model.zip"),
         train_model(table, min_recall=0.9, **SOFTMAX).card,
     )
-    card = with_threshold(model, rule := ThresholdOptions(min_recall=0.9), {}).card
+    card = with_threshold(model, rule := CutOptions(min_recall=0.9), {}).card
     assert (card.threshold, card.metrics.confusion_matrix) == (
         expected.threshold,
         expected.metrics.confusion_matrix,

@@ -11,7 +11,7 @@ import pytest
 import separatrix
 from separatrix.app.api.routes.evaluate import CompareRequest, EvaluateRequest
 from separatrix.app.api.routes.predict import PredictTableRequest
-from separatrix.models.recipe import Recipe, ThresholdOptions, Trait, options_with
+from separatrix.models.recipe import CutOptions, Recipe, Trait, options_with
 from separatrix.models.tables.options import ReadOptions
 from separatrix.schemas import keywords
 from separatrix.schemas.requests import RetrainRequest, TrainRequest
@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[2]
     ("typed", "options", "left_out"),
     [
         (keywords.ReadKeywords, ReadOptions, set()),
-        (keywords.ThresholdKeywords, ThresholdOptions, set()),
+        (keywords.ThresholdKeywords, CutOptions, set()),
         (keywords.RecipeKeywords, Recipe, options_with(Trait.SERVICE)),
         (keywords.TrainKeywords, TrainRequest, {"wait"}),
         (keywords.RetrainKeywords, RetrainRequest, {"wait"}),

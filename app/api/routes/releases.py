@@ -25,7 +25,7 @@ from separatrix.models.artifact.card import contract_changes
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.fields import NAME_PATTERN
 from separatrix.models.messages import Notice, calling
-from separatrix.models.recipe import ThresholdOptions
+from separatrix.models.recipe import CutOptions
 from separatrix.schemas.records import Canary, Released, Version
 from separatrix.schemas.requests import ExpectedVersion, GateOptions
 
@@ -51,7 +51,7 @@ class Changes(BaseModel):
     changes: list[str] = Field(description="In its input columns, its classes and its target.")
 
 
-class ThresholdRequest(GateOptions, ThresholdOptions):
+class ThresholdRequest(GateOptions, CutOptions):
     pass
 
 
@@ -112,10 +112,16 @@ async def _released(service: Service, name: str, warnings: list[Notice]) -> Rele
 
 @router.post(
     "/models/{name}/versions/{version}/threshold",
-    openapi_extra=request_body(ThresholdRequest, {"Find three quarters": {"min_recall": 0.75}}),
+    openapi_extra=request_body(
+        ThresholdRequest,
+        {
+            "Find three quarters": {"min_recall": 0.75},
+            "Be right nine times in ten": {"target_accuracy": 0.9},
+        },
+    ),
 )
 async def set_threshold(request: Request, name: str, version: VersionNumber) -> Version:
-    """A new version with the same fit and another threshold, and its metrics at that threshold."""
+    """A new version with the same fit and another threshold, or another `target_accuracy`."""
     service = service_of(request)
     async with RequestBody(request) as payload:
         options = payload.small_options(ThresholdRequest)

@@ -59,6 +59,7 @@ export const OPTIONS = {
   min_score: { label: "Worst score to accept", isNumber: true, isShare: true, hint: "Such as 0.9 or 90%. A worse version stays out of service." },
   holdout: { label: "Table to compare on", hint: "Where the new version is compared with the live one." },
 
+  target_accuracy: { label: "Accuracy to promise", isNumber: true, isShare: true, placeholder: "None", hint: "Such as 97%. Predictions that are this sure are marked as confident." },
   positive: { label: "Class of interest", placeholder: "The rarer one" },
   threshold: { label: "Threshold", isNumber: true, isShare: true, placeholder: "0.5" },
   min_recall: { label: "Least recall", isNumber: true, isShare: true, hint: "The share of that class to find, such as 0.8." },

@@ -1,4 +1,4 @@
-// The training options that most tables can do without, in three folds.
+// The training options that most tables can do without, in folds.
 
 import { h } from "../dom.js";
 import { card } from "../widgets.js";
@@ -9,6 +9,7 @@ const THRESHOLD_RULES = [["threshold"], ["min_recall"], ["min_precision"], COSTS
 const FOLDS = [
   ["Algorithm and search", ["algorithm", "basis", "scaling", "tune", "tune_seconds", "class_weight", "params", "seed", "time_limit"]],
   ["Scoring, groups and time", ["metric", "min_score", "holdout", "group", "time", "window", "key", "day_first", "test_size"]],
+  ["Saying when it is unsure", ["target_accuracy"]],
   ["Threshold, for two classes", ["positive", ...THRESHOLD_RULES.flat()]],
 ];
 

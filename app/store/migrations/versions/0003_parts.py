@@ -137,6 +137,17 @@ def upgrade() -> None:
             ["name", "revision"], ["datasets.name", "datasets.revision"], ondelete="CASCADE"
         ),
     )
+    op.create_table(
+        "corrections",
+        sa.Column("name", sa.String, sa.ForeignKey("models.name"), primary_key=True),
+        sa.Column("sha256", sa.String, primary_key=True),
+        sa.Column("target", sa.String, primary_key=True),
+        sa.Column("position", sa.Integer, primary_key=True),
+        sa.Column("upload", sa.String, nullable=False),
+        sa.Column("row_name", sa.String, nullable=False),
+        sa.Column("label", sa.String, nullable=False),
+        sa.Column("created_at", sa.Double, nullable=False),
+    )
     op.execute(
         "INSERT INTO parts (name, revision, position, blob_key, sha256, size) "
         "SELECT name, revision, 0, blob_key, sha256, size FROM datasets"
