@@ -117,7 +117,8 @@ export async function startCanary(model, chosen) {
   await confirmed(model, { title: `Try version ${version} on live requests`, content, verb: "Start canary", change });
 }
 
-export async function useThreshold(model, source, threshold) {
+/** `cut` has the options for `/threshold`, and `change` ends a sentence on what they do. */
+export async function useCut(model, source, cut, { title, change: difference }) {
   const goesLive = checkbox("promote", source.live);
   const effects = h("div.stack", { hidden: !source.live }, await consequences(model, source.version));
   goesLive.addEventListener("input", () => (effects.hidden = !goesLive.checked));
@@ -125,15 +126,15 @@ export async function useThreshold(model, source, threshold) {
 
   async function change() {
     const gate = { promote: goesLive.checked && "unless_worse", expected_version: model.live_version ?? 0 };
-    made ??= await post(`${versionPath(source)}/threshold`, { threshold, ...gate });
+    made ??= await post(`${versionPath(source)}/threshold`, { ...cut, ...gate });
     return currentState(model.name);
   }
 
   const content = [
-    h("p", `This makes a new version, which is version ${source.version} with another threshold.`),
+    h("p", `This makes a new version, which is version ${source.version} ${difference}.`),
     ticked(`Put it in service${model.live_version ? `, unless it is worse than version ${model.live_version}` : ""}`, goesLive),
     effects,
   ];
   const then = () => go(link(modelPath(model.name), { version: made.version }));
-  await confirmed(model, { title: `Use the threshold ${threshold}?`, content, verb: "Make the version", change, then });
+  await confirmed(model, { title, content, verb: "Make the version", change, then });
 }

@@ -4,10 +4,10 @@ from separatrix.app.inference.cache import model_cache
 from separatrix.app.inference.evaluating import VersionAndData, read_stored
 from separatrix.app.inference.model import ServedModel
 from separatrix.app.settings import Settings
-from separatrix.models.artifact.held_out import held_out_rows, rows_as_csv, suspects
 from separatrix.app.store.blobs import Blobs
 from separatrix.app.store.revision import Revision
 from separatrix.app.store.tables import files_of
+from separatrix.models.artifact.held_out import held_out_rows, rows_as_csv, suspects
 from separatrix.models.tables.append import row_names
 from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table

@@ -23,7 +23,14 @@ from separatrix.app.store.registry import (
     require_not_deleted,
     require_version,
 )
-from separatrix.app.store.schema import corrections, evaluations, logs, models, taken_outcomes, versions
+from separatrix.app.store.schema import (
+    corrections,
+    evaluations,
+    logs,
+    models,
+    taken_outcomes,
+    versions,
+)
 from separatrix.app.store.store import Store
 from separatrix.models.artifact.card import Card, contract_changes, takes_same_rows
 from separatrix.models.errors import InvalidInputError

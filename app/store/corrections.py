@@ -1,7 +1,6 @@
 """Corrected labels of training rows. A model's next retraining makes them part of its table."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from sqlalchemy import delete, insert, select
 

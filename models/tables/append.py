@@ -8,18 +8,18 @@ no parts.
 
 import hashlib
 import math
-from itertools import compress
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.models.arrays import Floats, Indices
+from separatrix.models.arrays import Floats
 from separatrix.models.numbers import parse_number
 from separatrix.models.tables.corrections import MAGIC, Correction, Corrections, relabelled
 from separatrix.models.tables.formats.parquet import UNTYPED, read_arrow

@@ -28,7 +28,9 @@ def test_the_slider_puts_a_cut_in_service(page, visit, server, churn, copy_of):
     slider = control(page, "Answer fewer rows, or more")
     slider.press("End")
     slider.press("ArrowLeft")
-    shown = [float(n) / 100 for n in re.findall(r"([\d.]+)%", slider.get_attribute("aria-valuetext"))]
+    shown = [
+        float(n) / 100 for n in re.findall(r"([\d.]+)%", slider.get_attribute("aria-valuetext"))
+    ]
     button(page, "Use this cut").click()
     confirm(page, "Make the version")
     expect(card(page, "When it is sure")).to_contain_text("is confident from")

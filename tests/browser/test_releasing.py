@@ -96,7 +96,7 @@ def test_a_canary_takes_a_decimal_comma_and_promote_asks_first(page, server, vis
 def test_the_sliders_threshold_becomes_a_version(page, server, visit, churn, copy_of):
     name = copy_of(churn["name"])
     visit(f"models/{name}")
-    page.get_by_role("slider").press("ArrowLeft")
+    card(page, "Threshold").get_by_role("slider").press("ArrowLeft")
     point = next(p for p in churn["metrics"]["thresholds"] if p["threshold"] == 0.29)
     expect(card(page, "Threshold").locator(".stat strong")).to_have_text(
         ["0.29", percent(point["precision"]), percent(point["recall"])]

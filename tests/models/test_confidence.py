@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import separatrix
+from separatrix import train_model
 from separatrix.models.artifact import Artifact, Predictor, read_artifact, write_artifact
 from separatrix.models.artifact.threshold import with_threshold
 from separatrix.models.evaluation.confidence import LEVEL, Answers, Confidence, cuts_of
 from separatrix.models.recipe import CutOptions
-from separatrix import train_model
 from tests.harness import codes
 from tests.samples import columns
 

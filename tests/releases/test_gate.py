@@ -283,3 +283,13 @@ def test_a_release_made_meanwhile_is_not_overruled_by_an_older_comparison():
     assert decide(Candidate(new.card, findings=findings), late).release.reason == "not_compared"
     assert decide(Candidate(new.card, True, None, 1), late).release.reason == "live_changed"
     assert decide(Candidate(new.card), late).release.reason == "not_worse"
+
+
+def test_confident_answers_that_miss_their_target_on_new_rows_keep_a_version_back():
+    live = Fit(rows(0, 3000), target_accuracy=0.85)
+    alike, noisier = rows(1, 400), rows(1, 400, weights=WEIGHTS / 2.5)
+    assert gate(live, Fit(joined(rows(0, 3000), alike), target_accuracy=0.85)).release.live
+    new = Fit(joined(rows(0, 3000), noisier), target_accuracy=0.85)
+    rival = Rival(1, live.model, live.model.evidence.fingerprints)
+    objections = examine(new.model, rival, lambda: new.table).objections
+    assert any("misses target_accuracy=0.85" in each.cause for each in objections)

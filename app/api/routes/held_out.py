@@ -21,7 +21,6 @@ from separatrix.app.errors import NotFoundError
 from separatrix.app.inference.evaluating import VersionAndData
 from separatrix.app.inference.held_out import held_out_text, names_at, suspects_text
 from separatrix.models.artifact.card import Card
-from separatrix.models.tables.corrections import Correction
 from separatrix.models.artifact.held_out import held_out_answers
 from separatrix.models.columns.origin import Origin
 from separatrix.models.errors import InvalidInputError
@@ -29,6 +28,7 @@ from separatrix.models.evaluation.confidence import LEVEL, cuts_of
 from separatrix.models.features.matching import label_matcher
 from separatrix.models.fields import json_text
 from separatrix.models.tables.cells import normalized
+from separatrix.models.tables.corrections import Correction
 from separatrix.models.wording import quoted
 from separatrix.schemas.replies import Corrected, Cuts, HeldOutRows, Suspects
 
@@ -75,7 +75,9 @@ async def get_held_out(
     chosen, _ = await _with_table(request, name, version)
     page = slice(offset, limit and offset + limit)
     work = partial(held_out_text, chosen, page, as_csv, service_of(request).settings)
-    return Response(await _in_helper(request, work), media_type="text/csv" if as_csv else "application/json")
+    return Response(
+        await _in_helper(request, work), media_type="text/csv" if as_csv else "application/json"
+    )
 
 
 @router.get("/suspects", response_model=Suspects)

@@ -30,6 +30,10 @@ export const OPTIONS = {
   target_is_codes: { label: "The target's numbers are classes" },
   name: { label: "Model name" },
   append: { label: "Add these rows to the version's own" },
+  outcomes: { label: "Also learn from the labelled rows of the log" },
+  keep_days: { label: "Days to keep a row", isNumber: true, placeholder: "90" },
+  sample: { label: "Share of rows to log", isNumber: true, isShare: true, placeholder: "All" },
+  retrain_after: { label: "Retrain after this many new labels", isNumber: true, placeholder: "Never" },
   promote: {
     label: "Put in service",
     choices: [["unless_worse", "Unless it is clearly worse"], ["if_better", "Only if it is clearly better"], ["true", "Always"], ["false", "No, I will promote it"]],

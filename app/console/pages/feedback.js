@@ -80,7 +80,7 @@ function performanceCard({ model, period, status, message, estimate_note, period
         dateOf(start), count(predictions), wholePercent(share_labelled),
         [percent(score), interval && h("small.muted", range("accuracy", interval))], percent(estimate),
       ])),
-    h("small.muted", `${capital(estimate_note)}.`));
+    h("small.muted", estimate_note.replace("`estimate`", "The estimate")));
 }
 
 function trend(periods) {

@@ -10,16 +10,22 @@ import { go, link } from "../route.js";
 import { heading } from "../widgets.js";
 import { driftTab } from "./drift.js";
 import { evaluateTab } from "./evaluate.js";
+import { feedbackTab } from "./feedback.js";
+import { labelTab, suspectsTab } from "./label.js";
 import { retrainTab } from "./retrain.js";
 import { tryTab } from "./try.js";
 import { versionsTab } from "./versions.js";
 
+// A page with no title has no tab of its own, and may name the one that it belongs under.
 const TABS = new Map([
   ["report", ["Report", reportTab]],
   ["try", ["Try it", tryTab]],
   ["evaluate", ["Evaluate", evaluateTab]],
   ["versions", ["Versions", versionsTab]],
   ["drift", ["Drift", driftTab]],
+  ["feedback", ["Feedback", feedbackTab]],
+  ["label", [null, labelTab, "feedback"]],
+  ["suspects", [null, suspectsTab, "feedback"]],
   ["retrain", [null, retrainTab]],
 ]);
 const VERSIONS_A_PAGE = 12;
@@ -57,7 +63,7 @@ export async function modelPage(name, tab, { query, signal }) {
         title && h("a", {
           id: `tab-${key}`,
           href: link(`models/${name}/${key}`, { version: query.version }),
-          "aria-current": key === tab && "page",
+          "aria-current": key === (TABS.get(tab)[2] ?? tab) && "page",
         }, title))),
     await TABS.get(tab)[1]({ model, version, paging, query, signal }),
   ];

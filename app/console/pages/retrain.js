@@ -21,11 +21,11 @@ export async function retrainTab({ model, version, query, signal }) {
   const { reason } = version.release;
   const isKeptBack = model.live_version && !version.release.live && reason !== "not_promoted" && version.warnings.some(({ code }) => code === reason);
   const rowsOf = isKeptBack ? await get(versionPath({ name: model.name, version: model.live_version }), { signal }) : version;
-  const [own, datasets] = await Promise.all([ownTable(rowsOf.origin, signal), getAll("datasets", signal)]);
+  const [own, datasets, log] = await Promise.all([ownTable(rowsOf.origin, signal), getAll("datasets", signal), get(`${modelPath(model.name)}/log`, { signal })]);
   const given = { ...origin, ...origin.recipe };
   const parts = trainingParts({ columns: own?.columns ?? origin.columns.map((name) => ({ name })), given, version, datasets });
-  const draft = ["retrain", version.name, version.version, query.dataset, query.revision].join("/");
-  const source = sourceCard({ version, rowsOf, own, datasets, query, draft });
+  const draft = ["retrain", version.name, version.version, query.dataset, query.revision, query.outcomes].join("/");
+  const source = sourceCard({ version, rowsOf, own, datasets, log, query, draft });
   const [recipe, outlook] = [parts.values(), h("p.notice.plain", { role: "status" })];
 
   function onEdit() {
@@ -58,7 +58,7 @@ async function ownTable({ dataset, revision, sha256 }, signal) {
   return stored?.sha256 === sha256 ? stored : null;
 }
 
-function sourceCard({ version, rowsOf, own, datasets, query, draft }) {
+function sourceCard({ version, rowsOf, own, datasets, log, query, draft }) {
   const revisionOf = (name) => (name === query.dataset && query.revision) || datasets.find((each) => each.name === name).revision;
   const whose = rowsOf === version ? "Its own" : `Live version ${rowsOf.version}'s`;
   const choices = [
@@ -69,6 +69,7 @@ function sourceCard({ version, rowsOf, own, datasets, query, draft }) {
   const table = select(choices, query.dataset, { name: "dataset", required: true });
   const append = checkbox("append");
   const appendField = ticked(OPTIONS.append.label, append);
+  const outcomes = checkbox("outcomes", log.labelled > 0 && query.outcomes === "true");
   const reading = readingOptions(version.origin.recipe ?? {}, {});
   const recorded = optionsIn(reading);
 
@@ -87,8 +88,9 @@ function sourceCard({ version, rowsOf, own, datasets, query, draft }) {
   }
 
   function fields() {
-    if (table.value === OWN) return {};
-    const added = { append: append.checked };
+    const learned = outcomes.checked ? { outcomes: true } : {};
+    if (table.value === OWN) return learned;
+    const added = { ...learned, append: append.checked };
     if (table.value !== DROPPED) return { ...added, dataset: table.value, revision: revisionOf(table.value) };
     requireContent(droppedFiles.get(draft));
     return { ...added, file: droppedFiles.get(draft) };
@@ -98,6 +100,7 @@ function sourceCard({ version, rowsOf, own, datasets, query, draft }) {
     dropZone("Drop a newer table here", FORMATS, take),
     h("div.fields.pair", field("Table", table)),
     appendField,
+    log.labelled > 0 && ticked(OPTIONS.outcomes.label, outcomes),
     reading);
   return { element, show, fields, readingEdits: () => (reading.hidden ? {} : changed(recorded, optionsIn(reading))) };
 }

@@ -2,18 +2,18 @@
 
 import { latest } from "../actions.js";
 import { post, urlOf } from "../api.js";
-import { bars, colour, effectBars } from "../charts.js";
+import { bars, colour } from "../charts.js";
 import { h } from "../dom.js";
-import { number, percent, plural, shorten, signed } from "../format.js";
+import { percent, plural } from "../format.js";
 import { keepDraft } from "../forms/drafts.js";
 import { rowFields } from "../forms/row.js";
 import { currentKey } from "../key.js";
 import { warnings } from "../messages.js";
-import { card, toast } from "../widgets.js";
+import { MOST_REASONS, reasons } from "../reasons.js";
+import { badge, card, toast } from "../widgets.js";
 import { fileCard, routeOf } from "./try-file.js";
 
 const MOST_BARS = 10;
-const MOST_REASONS = 8;
 const TYPING_PAUSE = 250;
 
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
@@ -35,7 +35,7 @@ export function tryTab({ version }) {
       summary.value = inShort(reply);
       // The form already says that an empty field is filled.
       const notices = reply.warnings.filter(({ code }) => code !== "missing_filled");
-      return [verdict(reply, version), warnings(notices), reasons(reply.explanations[0], version.classes)];
+      return [verdict(reply, version), warnings(notices), reasons(reply.explanations[0], version.classes, "Change a value to see what it does.")];
     } catch (error) {
       if (!signal.aborted) [summary.value, command.textContent] = ["No prediction", ""];
       throw error;
@@ -71,30 +71,15 @@ function inShort({ predictions: [label], classes, probabilities }) {
   return probabilities ? `${label} (${percent(probabilities[0][classes.indexOf(label)])})` : String(label);
 }
 
-function verdict({ predictions, classes, probabilities }, { positive, threshold }) {
+function verdict({ predictions, confident, classes, probabilities }, { positive, threshold }) {
   const rows = (probabilities?.[0] ?? []).map((share, index) => ({ label: classes[index], share, text: percent(share), tint: colour(index) }));
   return [
     h("strong.figure", predictions[0]),
+    confident && h("div.row", confident[0] ? badge("Confident", "good") : badge("Unsure", "warn")),
     rows.length > 0 && bars(rows.sort((a, b) => b.share - a.share).slice(0, MOST_BARS)),
     threshold !== null && h("small.muted", `This version predicts “${positive}” from ${percent(threshold)}.`),
     rows.length > MOST_BARS && h("p.muted", `And ${plural(rows.length - MOST_BARS, "less likely class", "less likely classes")}.`),
   ];
-}
-
-function reasons({ class: label, contributions, rest, exact }, classes) {
-  const valueOf = (value) => (value === null ? "empty" : typeof value === "number" ? number(value) : shorten(value, 40));
-  const counted = contributions.filter(({ effect }) => effect);
-  const rows = counted.flatMap(({ feature, value, effect, words = [] }) => [
-    { label: [feature, h("span.muted", ` = ${valueOf(value)}`)], effect },
-    ...words.map(({ word, effect }) => ({ label: h("span.word", `“${word}”`), effect })),
-  ]);
-  if (signed(rest) !== signed(0)) rows.push({ label: h("span.muted", "All the others"), effect: rest });
-  const lead = rows.length
-    ? `Bars to the right speak for “${label}”, compared with a typical row.${exact ? "" : " They are estimates."}`
-    : "This is the typical row. Change a value to see what it does.";
-  return h("section.stack", { "aria-label": "Reasons" },
-    h("header", h("h3", "Reasons"), h("small.muted", lead)),
-    rows.length > 0 && effectBars(rows, colour(classes.indexOf(label))));
 }
 
 function curl(route, body) {

@@ -64,7 +64,7 @@ function chooser(model, version, { level, cuts }) {
   show();
   const use = () => useCut(model, version, { target_accuracy: chosen().target }, {
     title: `Promise ${percent(chosen().target)} accuracy?`,
-    change: "that marks its sure predictions as confident. Each retraining chooses the cut again",
+    change: "with its sure predictions marked as confident. Each retraining chooses the cut again",
   });
   return [
     readout, chart,

@@ -9,6 +9,7 @@ import { link } from "../route.js";
 import { card, facts } from "../widgets.js";
 import { confusionCard, perClassCard } from "./classes.js";
 import { comparison } from "./comparison.js";
+import { confidenceCard } from "./confidence.js";
 import { calibrationCard, lossCard } from "./curves.js";
 import { effectsCard } from "./effects.js";
 import { regionsCard } from "./regions.js";
@@ -38,6 +39,7 @@ export const reportTab = ({ model, version }) => [
     importanceCard(version),
     effectsCard(version),
     thresholdCard(model, version),
+    confidenceCard(model, version),
     calibrationCard(version),
     lossCard(version),
     originCard(version)),

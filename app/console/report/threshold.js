@@ -5,7 +5,7 @@ import { colour, dot, legend, line, linear, plot, shareAxis } from "../charts.js
 import { fill, h, svg } from "../dom.js";
 import { percent } from "../format.js";
 import { field } from "../forms/controls.js";
-import { useThreshold } from "../releases.js";
+import { useCut } from "../releases.js";
 import { card, stat } from "../widgets.js";
 
 export function thresholdCard(model, version) {
@@ -48,9 +48,10 @@ export function thresholdCard(model, version) {
       ];
     }, 200);
   show();
+  const use = () => useCut(model, version, { threshold: slider.valueAsNumber }, { title: `Use the threshold ${slider.value}?`, change: "with another threshold" });
   return card("Threshold", `A lower threshold finds more rows of “${positive}”, and raises more false alarms.`,
     readout, chart, legend([["Precision", colour(0)], ["Recall", colour(1)]]),
     field(`Predict “${positive}” from this probability`, slider),
-    h("div.row", h("button", { onclick: action(failure, () => useThreshold(model, version, slider.valueAsNumber)) }, "Use this threshold")),
+    h("div.row", h("button", { onclick: action(failure, use) }, "Use this threshold")),
     failure);
 }
