@@ -21,7 +21,7 @@ const MOST_VALUES = 60;
 export function labeller({ version, rows, save, ends, hasMore, signal }) {
   const [waiting, done, classes] = [[...rows], [], new Set(version.classes.map(String))];
   let [saving, unsaved] = [Promise.resolve(), 0];
-  const [values, choices, why, failures] = [h("div.stack"), h("div.choices"), h("div.stack"), h("div.stack")];
+  const [values, choices, why, failures] = [h("div.stack"), h("div.choices"), h("div.card"), h("div.stack")];
   const [status, known] = [h("p.muted", { role: "status" }), h("datalist", { id: "classes" })];
   const other = h("input", { list: "classes", autocomplete: "off", autocapitalize: "off", required: true });
   const nameOf = (row) => `row ${rows.indexOf(row) + 1}`;
@@ -129,9 +129,12 @@ export function labeller({ version, rows, save, ends, hasMore, signal }) {
   }
 
   const form = h("form.other", { onsubmit }, field("Another class, or a new one (key O)", other), known, h("button", "Label"));
-  const element = h("div.columns.side-by-side.labeller",
-    card("The row", null, values, why),
-    card("Its class", null, choices, form, h("div.row", skip, keyed("U", undo, "Undo")), status, failures));
+  // The reasons come last, so that the buttons stay where they are as those load.
+  const element = h("div.stack.labeller",
+    h("div.columns",
+      card("The row", null, values),
+      card("Its class", null, choices, form, h("div.row", skip, keyed("U", undo, "Undo")), status, failures)),
+    why);
   addEventListener("keydown", (event) => element.isConnected && onkeydown(event), { signal });
   addEventListener("beforeunload", (event) => unsaved && event.preventDefault(), { signal });
   show();
