@@ -69,6 +69,7 @@ def test_predict_names_its_features_and_links_work_behind_a_prefix(page, server,
     expect(page.locator(".info .title")).to_contain_text("Separatrix: svm")
 
 
+@pytest.mark.exhaustive
 def test_each_request_type_starts_from_its_own_example(page, server):
     page.goto(f"{server.url}/docs")
     predict = Operation(page, "predict_classes")
@@ -87,6 +88,7 @@ def test_each_request_type_starts_from_its_own_example(page, server):
     expect(train.examples).to_have_value("Both models on Iris")
 
 
+@pytest.mark.exhaustive
 def test_the_upload_form_trains_and_predicts(page, server, tmp_path):
     (table := tmp_path / "by-swagger.csv").write_bytes(to_csv(customers()))
     page.goto(f"{server.url}/docs")
@@ -116,6 +118,7 @@ def test_the_upload_form_trains_and_predicts(page, server, tmp_path):
     forget(page, "status of 422")
 
 
+@pytest.mark.exhaustive
 def test_authorize_explains_the_keys_and_brings_in_a_models_features(page, keyed):
     page.goto(f"{keyed.url}/docs?model=svm")
     expect(page.get_by_role("alert")).to_contain_text("no key was sent")
@@ -137,6 +140,7 @@ def test_authorize_explains_the_keys_and_brings_in_a_models_features(page, keyed
     forget(page, "status of 401|deep link whitespace")
 
 
+@pytest.mark.exhaustive
 def test_the_csv_examples_work_on_a_phone_with_a_dark_theme(page, server):
     page.set_viewport_size({"width": 390, "height": 800})
     page.emulate_media(color_scheme="dark")

@@ -31,6 +31,7 @@ from tests.harness import (
     ok,
     refusal,
 )
+from tests.sweeps import sampled
 
 
 def loans(count, first=0):
@@ -318,7 +319,7 @@ def test_a_slow_database_or_a_full_disk_drops_rows_and_never_predictions(start_s
     assert counter in server.get("/metrics").text
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "postgres"])
+@pytest.mark.parametrize("engine", sampled("sqlite", "postgres"))
 def test_two_workers_match_early_outcomes_and_start_one_retraining(engine, request, tmp_path):
     shared = {"open_admin": True}
     if engine == "postgres":
