@@ -23,6 +23,7 @@ from separatrix.app.settings import Settings, require_extra
 from separatrix.app.store.jobs import Lease, LeaseLostError
 from separatrix.app.store.store import Store
 from separatrix.app.workers.supervisor import JOB, Supervisor
+from separatrix.models.messages import setting
 from separatrix.models.parallel.processes import ChildDiedError
 from separatrix.schemas.records import JobProgress
 
@@ -161,8 +162,11 @@ def _gave_up(attempts: int, cause: str) -> TrainingError:
 
 def _over_time(spec: JobSpec) -> TrainingError:
     return TrainingError(
-        f"training passed its time limit of {spec.time_limit:g} s; raise time_limit "
-        "(at most SEPARATRIX_TIME_LIMIT), or use algorithm=softmax or fewer rows"
+        f"training passed its time limit of {spec.time_limit:g} s",
+        remedies=[
+            setting("time_limit", None, "higher (at most SEPARATRIX_TIME_LIMIT)"),
+            setting("algorithm", "softmax", "or send fewer rows"),
+        ],
     )
 
 

@@ -204,7 +204,11 @@ class RowEncoder:
         for index, row in enumerate(rows):
             lacking: frozenset[int] = frozenset()
             if isinstance(row, Mapping):
-                row = flat_row(row, self._columns)
+                try:
+                    row = flat_row(row, self._columns)
+                except InvalidInputError as error:
+                    batch.reject(index, error.cause)
+                    continue
                 names, values = tuple(map(str, row)), list(row.values())
                 if names not in matches:
                     matches[names] = self._match(names, len(matches))

@@ -63,8 +63,9 @@ def flat_row(row: Mapping[str, Any], known: Collection[str], prefix: str = "") -
             flat.update(flat_row(cell, known, f"{name}."))
         elif is_new and f"{name}[0]" in known:
             items = cell.tolist() if isinstance(cell, np.ndarray) else cell
-            width = list_width(name, (), known)
-            if items is None or (isinstance(items, list | tuple) and len(items) == width):
+            is_list = isinstance(items, list | tuple)
+            width = list_width(name, [len(items)] if is_list else [], known)
+            if is_list or items is None:
                 flat.update(zip(item_names(name, width), items or [None] * width, strict=True))
         else:
             flat[name] = cell

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 from separatrix.models.errors import InvalidInputError
@@ -58,7 +59,7 @@ SNIFFED_CHARACTERS = 1 << 18
 
 
 def read_table(
-    source: bytes | Path,
+    source: bytes | str | PathLike[str],
     options: ReadOptions | None = None,
     limits: Limits | None = None,
     expected: Sequence[str] | None = None,
@@ -87,7 +88,8 @@ def read_table(
     # A request that inherits the options has fields that `Table.reading` must not repeat.
     options = ReadOptions(**{name: getattr(options, name) for name in ReadOptions.model_fields})
     given_mark(options)
-    table = _read(Source(source, limits), options, limits, expected)
+    content = source if isinstance(source, bytes) else Path(source)
+    table = _read(Source(content, limits), options, limits, expected)
     if table.uneven and not keep_uneven:
         raise next(iter(table.uneven.values()))
     if not table.sparse and table.reading.format != "parquet":

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from separatrix.models.artifact import Artifact, Predictor
@@ -53,7 +52,7 @@ def train_model(
         raise InvalidInputError.at([name], f"{name} is for a training in the service")
     given = validate_options(Recipe, options | {"algorithm": options.get("algorithm") or "auto"})
     if not isinstance(table, Table):
-        table = read_table(table if isinstance(table, bytes) else Path(table), given)
+        table = read_table(table, given)
     summaries = survey(table)
     roles = assign_roles(table, summaries, given, None)
     data = prepare(table, summaries, roles, Limits())

@@ -99,6 +99,14 @@ def test_a_list_in_a_cell_counts_item_by_item(spell):
     assert prediction.explanations[0]["contributions"][0]["words"][0]["word"] == "Email"
 
 
+def test_a_list_of_another_length_fails_alone_and_is_never_filled():
+    lists = RNG.normal(size=(ROWS, 3)).round(2)
+    model = train_model(parquet(point=lists.tolist(), y=lists[:, 0] > 0), **QUICK)
+    rows = [{"point": [1, 2, 3]}, {"point": [1, 2]}]
+    errors = model.predict(rows, missing="fill", on_error="report").errors
+    assert errors == [None, "row 2: 'point' has a list of 2 numbers, and had 3 in training"]
+
+
 def test_a_model_that_learned_ticks_refuses_durations():
     """Earlier releases read a column of durations as these plain numbers."""
     ticks = waits("ns").cast(pa.int64())

@@ -140,3 +140,8 @@ def test_a_run_of_combining_marks_is_sorted_in_short_pieces():
 
 def test_a_long_name_is_not_repeated_for_each_of_its_parts():
     assert "over 1,000 characters" in refusal(f'[{{"{"k" * 2000}": {{"a": 1}}}}]')
+
+
+def test_a_path_may_be_a_string(tmp_path):
+    (path := tmp_path / "table.csv").write_text("a,b\n1,x\n2,y\n")
+    assert contents(separatrix.read_table(str(path))) == {"a": [1, 2], "b": ["x", "y"]}
