@@ -20,7 +20,9 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from separatrix.app.errors import StartupError
+from separatrix.models.recipe import DEFAULT_ENCODER
 from separatrix.models.tables.limits import Limits
+from separatrix.models.wording import how_to_install
 
 PREFIX = "SEPARATRIX_"
 MB = 1024 * 1024
@@ -104,6 +106,7 @@ class Settings(BaseSettings):
     max_heavy_requests: PositiveInt = 8
     helpers: PositiveInt = 2
 
+    embedding_model: str = DEFAULT_ENCODER
     time_limit: PositiveFloat = 3600
     job_memory_mb: PositiveFloat = _within_container(8192, share=1 / 2)
     max_queued_jobs: PositiveInt = 32
@@ -161,10 +164,6 @@ def load_settings(**overrides: Any) -> Settings:
         first = error.errors()[0]
         name = PREFIX + str(first["loc"][0]).upper()
         raise StartupError(f"bad setting {name}: {first['msg']}") from None
-
-
-def how_to_install(extra: str) -> str:
-    return f'in a clone, run pip install ".[{extra}]", or scripts/install image for scripts/serve'
 
 
 def require_extra(extra: str, module: str, setting: str) -> None:

@@ -23,7 +23,7 @@ from benchmarks.peers import servers
 from tests.harness import Server, codes, ok
 
 PEERS = ("lightgbm==4.7.*", "catboost==1.2.10", "mlserver-lightgbm==1.7.1", *servers.MLSERVER)
-PARTS = ("tables", "tabarena", "text", "sparse")
+PARTS = ("tables", "tabarena", "text", "embedding", "sparse")
 SERVED = ("adult", "telco")
 SMALLEST_PROBABILITY = 1e-15
 OUR_COLUMNS = ("Table", "Our model", "Log loss", "Errors", "Seconds", "Cut short", "Reported, SE")
@@ -141,6 +141,7 @@ def parse_options() -> tuple[argparse.Namespace, Path]:
     names = sorted(file.name.split(".")[0] for file in source.glob("*.train.csv.gz"))
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--tables", nargs="+", choices=names, default=names)
+    parser.add_argument("--texts", nargs="+", default=text.EMBEDDED, help="of the part embedding")
     parser.add_argument("--no-peers", action="store_true", help="print our side alone")
     parser.add_argument("--no-serving", action="store_true", help="skip requests a second")
     parser.add_argument("--rounds", type=int, default=3, help="of serving")
@@ -161,6 +162,8 @@ def main() -> None:
         gaps |= compare_tabarena(source.with_name("tabarena"))
     if "text" in options.parts:
         text.compare_texts(source.with_name("text"), programs, options.rounds, options.seconds)
+    if "embedding" in options.parts:
+        text.measure_embedding(source.with_name("text"), options.texts)
     if "sparse" in options.parts:
         text.measure_sparse()
     if far := [name for name, gap in gaps.items() if abs(gap) > MAX_STANDARD_ERRORS]:

@@ -1,4 +1,4 @@
-"""The part of `quality` on text, beside a TF-IDF pipeline, and on a large sparse file."""
+"""The parts of `quality` on text, with and without an encoder, and on a large sparse file."""
 
 import csv
 import json
@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -23,6 +24,8 @@ from benchmarks.wrk import requests_per_second
 from tests.harness import Server, ok
 
 SPARSE_COLUMNS, SPARSE_VALUES = 50_000, 60
+EMBEDDED = ("banking77-ten", "banking77", "sms")
+_TIMED_MESSAGES = 200
 
 
 def train(data_dir: Path, file: Path, row: object, **fields: str) -> tuple[Any, float, float]:
@@ -96,6 +99,37 @@ def _compare(folder: Path, programs: Path | None, rounds: int, seconds: int) -> 
         cells += scored(**json.loads((folder / "peers.json").read_text()))
         cells += [f"{max(theirs):,.0f}", f"{ours / max(theirs):.2f}"]
     return cells
+
+
+def measure_embedding(source: Path, names: Sequence[str]) -> None:
+    """With the default encoder. NAME-CUT.train.csv is scored on NAME.test.csv."""
+    scores = ("Reported", "Accuracy", "Macro F1", "Seconds", "Peak", "One message")
+    print_heading("With embedding", "Our model", *scores)
+    for name in names:
+        test = source / f"{name.split('-')[0]}.test.csv"
+        with test.open(newline="", encoding="utf-8") as file:
+            (_, target), *rows = csv.reader(file)
+        labels, latencies = [label for _, label in rows], []
+        with tempfile.TemporaryDirectory() as root:
+            options = {"name": "text", "target": target, "embedding": "true"}
+            folder = Path(root, "data")
+            version, spent, mb = train(folder, source / f"{name}.train.csv", rows[0][:1], **options)
+            with Server(folder) as server:
+                predicted = ok(server.upload("/predict", test, model="text"))["predictions"]
+                for message, _ in rows[:_TIMED_MESSAGES]:
+                    started = time.perf_counter()
+                    server.probabilities([message], model="text")
+                    latencies.append(time.perf_counter() - started)
+        print_row(
+            name,
+            f"{version['algorithm']}, C={version['params']['C']:g}",
+            f"{version['metrics']['accuracy']:.4f}",
+            f"{accuracy_score(labels, predicted):.4f}",
+            f"{f1_score(labels, predicted, average='macro'):.4f}",
+            f"{spent:.1f}",
+            f"{mb:,.0f} MB",
+            f"{median(latencies) * 1000:.0f} ms",
+        )
 
 
 def write_sparse(path: Path, rows: int) -> None:

@@ -39,6 +39,7 @@ WarningCode = Literal[
     "words_as_gaps",
     # The fit and its score
     "accuracy_not_reached",
+    "few_texts",
     "needs_group",
     "needs_time",
     "no_better_than_baseline",

@@ -116,6 +116,11 @@ class Pipeline:
         """How many of the classifier's columns are not those of a bag."""
         return self.basis.terms.width if self.basis else self.preprocessor.dense_width
 
+    def bag_columns(self, index: int) -> tuple[int, int]:
+        """Where a feature's vector and its terms start among the classifier's columns."""
+        vector, terms = self.preprocessor.bag_columns(index)
+        return self.dense_width + vector, self.dense_width + terms
+
     def classify(
         self, raw: Floats, threshold: float | None = None, bags: Bags = NO_BAGS
     ) -> Classified:

@@ -23,6 +23,8 @@ from separatrix.models.fields import (
 )
 from separatrix.models.tables.options import ReadOptions
 
+DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+
 Share = Annotated[float, Field(gt=0, le=1)]
 Cost = Annotated[float, Field(gt=0, le=1e12)]
 
@@ -122,6 +124,11 @@ class Recipe(CutOptions, ColumnOptions, ReadOptions):
     )
     window: str | None = Field(
         default=None, description="With `time`: train on only the latest span, such as 365d."
+    )
+    embedding: bool | None = Field(
+        default=None,
+        description="Texts also get a pretrained encoder's vector, which helps most with few "
+        "examples. The first use downloads it.",
     )
     positive: str | int | bool | None = Field(
         default=None, description="Two classes: the class of interest. Default: the rarer."

@@ -78,3 +78,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     by_folded = {name.casefold(): name for name in known}
     near = difflib.get_close_matches(word[:100].casefold(), by_folded, n=1)
     return f" (did you mean {quoted(by_folded[near[0]])}?)" if near else ""
+
+
+def how_to_install(extra: str) -> str:
+    return f'in a clone, run pip install ".[{extra}]", or scripts/install image for scripts/serve'

@@ -86,6 +86,7 @@ const WARNING_TITLES = {
   target_guessed: "The target was guessed",
   unlabelled_rows: "Some rows have no label",
   words_as_gaps: "Some words were counted as gaps",
+  few_texts: "There are few texts to learn from",
   needs_group: "The rows may belong in groups",
   needs_time: "The rows may depend on time",
   no_better_than_baseline: "No better than guessing",

@@ -8,9 +8,10 @@ from functools import cache
 from separatrix.app.errors import DamagedError
 from separatrix.app.inference.model import ServedModel, StoredVersion
 from separatrix.app.settings import MB, Settings
-from separatrix.app.store.blobs import Blobs
+from separatrix.app.store.blobs import Blob, Blobs
 from separatrix.models.artifact.format import read_artifact
 from separatrix.models.errors import ArtifactError
+from separatrix.models.features.encoder import Encoder, in_memory, unpack
 
 # A loaded model holds its arrays, and a second form of them made for fast scoring.
 BYTES_IN_MEMORY_PER_BYTE = 3
@@ -82,15 +83,23 @@ class ModelCache:
         raise DamagedError(message)
 
     def _state(self, stored: StoredVersion) -> object:
-        return self._blobs.changed_at(stored.blob), time.monotonic() // RECHECK_DAMAGED_SECONDS
+        files = filter(None, (stored.blob, stored.blob.encoder))
+        return [*map(self._blobs.changed_at, files)], time.monotonic() // RECHECK_DAMAGED_SECONDS
 
     def _read(self, stored: StoredVersion) -> ServedModel:
         what = f"{stored.name} version {stored.version}"
+        encoder = self._encoder(stored.blob.encoder, what) if stored.blob.encoder else None
         with self._blobs.fetch(stored.blob, what).open("rb") as file:
             try:
-                return ServedModel(stored.name, stored.version, read_artifact(file), self._settings)
+                artifact = read_artifact(file, encoder=encoder)
+                return ServedModel(stored.name, stored.version, artifact, self._settings)
             except ArtifactError as error:
                 raise DamagedError(f"{what} cannot be loaded: {error}") from None
+
+    def _encoder(self, blob: Blob, what: str) -> Encoder:
+        """The file is checked even if it is in memory, so that a bucket's is in the cache too."""
+        path = self._blobs.fetch(blob, f"the encoder of {what}")
+        return in_memory(blob.sha256) or unpack(path.read_bytes())
 
 
 @cache

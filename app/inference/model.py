@@ -6,7 +6,7 @@ from enum import Enum
 import numpy as np
 
 from separatrix.app.settings import Settings
-from separatrix.app.store.blobs import Blob
+from separatrix.app.store.blobs import VersionBlob
 from separatrix.models.artifact import Artifact, Predictor
 from separatrix.models.errors import TooLargeError
 from separatrix.models.evaluation.drift import Bins
@@ -40,7 +40,7 @@ class StoredVersion:
 
     name: str
     version: int
-    blob: Blob
+    blob: VersionBlob
 
 
 class ServedModel(Predictor):
@@ -52,6 +52,7 @@ class ServedModel(Predictor):
         self.bins = Bins(card.features, card.rows, card.classes, card.metrics)
         cells = len(card.features) + len(card.classes)
         self._cheap_rows = min(_SERVING_WORK // self.pipeline.work_per_row, _SERVING_CELLS // cells)
+        self._encoders = [feature.encoder for feature in card.features if feature.encoder]
         self._has_bags = any(feature.has_bag for feature in card.features)
         classifiers = [member.classifier for member in self.pipeline.members]
         per_term = sum(each.work(1) - each.work(0) + 4 * WORK_PER_VALUE for each in classifiers)
@@ -68,9 +69,15 @@ class ServedModel(Predictor):
     def _cost(self, rows: int, size: int, explain: bool) -> Cost:
         if rows > max(self._cheap_rows, 1):
             return Cost.HEAVY
+        if self._encoders:  # They let go of the GIL, so a thread can spend a second on them.
+            is_long = rows > 1 and rows * self._work_to_encode(size // rows) > WORK_PER_SECOND
+            return Cost.HEAVY if is_long else Cost.SLOW
         work = rows * self.pipeline.work_per_row + size * self._work_per_byte
         is_slow = work > QUICK_WORK or (explain and not self._explains_quickly(rows))
         return Cost.SLOW if is_slow else Cost.QUICK
+
+    def _work_to_encode(self, characters: int) -> int:
+        return sum(encoder.work(characters) for encoder in self._encoders)
 
     def _most_rows_in(self, body: bytes) -> int:
         marked = sum(map(body.count, (b"[", b"{", b"\n"))) + body.count(b"\r") - body.count(b"\r\n")
@@ -115,6 +122,10 @@ class ServedModel(Predictor):
         cells = (str(cell) for i in texts for cell in batch.cells(i, np.arange(len(batch.raw))))
         return sum(
             min(1 + len(cell) // _WORD_LENGTH, MAX_WORDS_TRIED)
-            * (len(cell) * self._work_per_byte + self.pipeline.work_per_row)
+            * (
+                len(cell) * self._work_per_byte
+                + self._work_to_encode(len(cell))
+                + self.pipeline.work_per_row
+            )
             for cell in cells
         )

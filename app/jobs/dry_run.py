@@ -26,6 +26,7 @@ from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
 from separatrix.models.training.append import Appended, write_outcomes, write_part
 from separatrix.models.training.data import prepare
+from separatrix.models.training.embedding import require_encoders
 from separatrix.models.training.options import goal_of
 from separatrix.schemas.records import TableSummary
 from separatrix.schemas.requests import TrainRequest
@@ -52,6 +53,8 @@ def dry_run(
     save_as: Path,
 ) -> DryRun:
     """Take the job's steps up to the first fit, so that what it would refuse is refused now."""
+    if request.embedding:
+        require_encoders()
     reading, limits = files.reading, settings.table_limits()
     read = partial(read_table, files.source, limits=limits)
     table = read_like(previous.origin, read, reading) if previous and is_upload else read(reading)

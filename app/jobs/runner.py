@@ -20,6 +20,7 @@ from separatrix.app.jobs.spec import JobSpec, Trained
 from separatrix.app.releases.promoting import NewVersion, publish
 from separatrix.app.releases.rivals import StoredRival
 from separatrix.app.settings import Settings, require_extra
+from separatrix.app.store.encoders import adding_versions
 from separatrix.app.store.jobs import Lease, LeaseLostError
 from separatrix.app.store.store import Store
 from separatrix.app.workers.supervisor import JOB, Supervisor
@@ -126,7 +127,8 @@ class Runner:
 
     def _publish(self, lease: Lease, spec: JobSpec, results: list[Trained]) -> None:
         files = [result.file for result in results]
-        with self._renewing(lease), self._store.blobs.adding(files) as blobs:
+        cards = [result.candidate.card for result in results]
+        with self._renewing(lease), adding_versions(self._store, files, cards) as blobs:
             versions = [
                 NewVersion(plan.name, blob, result.candidate)
                 for plan, result, blob in zip(spec.plans, results, blobs, strict=True)

@@ -17,6 +17,7 @@ from separatrix.models.columns.survey import survey
 from separatrix.models.parallel.processes import tell_parent
 from separatrix.models.progress import Progress
 from separatrix.models.training.data import TrainingData, prepare
+from separatrix.models.training.embedding import ENCODING_SHARE, with_vectors
 from separatrix.models.training.model import fit_model
 from separatrix.models.tuning.tasks import RunTasks, run_here
 
@@ -31,6 +32,12 @@ def run_job(
     source = {"dataset": stored.name, "revision": stored.number, "sha256": stored.sha256}
     data = replace(data, warnings=spec.warnings + data.warnings)
     results, progress = [], Progress(lambda *note: tell_parent(note))
+    if spec.plans[0].request.embedding:
+        rival, table = rivals[spec.plans[0].name], read_stored(stored, settings)
+        encoding, limits = progress.part(0, ENCODING_SHARE, "encoding"), settings.table_limits()
+        live = rival.card(settings) if rival else None
+        data = with_vectors(data, table, settings.embedding_model, limits, encoding, live)
+        progress = progress.part(ENCODING_SHARE, 1)
     for index, plan in enumerate(spec.plans):
         step = progress.step(index, len(spec.plans))
         data = replace(data, origin=data.origin.model_copy(update=source | {"recipe": plan.recipe}))
@@ -46,7 +53,7 @@ def run_job(
         )
         results.append(Trained(new, folder / f"{index}.zip"))
         with results[-1].file.open("wb") as file:
-            write_artifact(artifact, file)
+            write_artifact(artifact, file, with_encoder=False)
     return results
 
 

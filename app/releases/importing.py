@@ -14,7 +14,7 @@ from separatrix.app.releases.rivals import StoredRival, holdout_of
 from separatrix.app.settings import MB, Settings
 from separatrix.app.store.revision import Revision
 from separatrix.app.store.store import Store
-from separatrix.models.artifact.format import read_artifact
+from separatrix.models.artifact.format import read_artifact, write_artifact
 from separatrix.models.errors import ArtifactError, InvalidInputError
 from separatrix.models.fields import Metric
 from separatrix.schemas.requests import GateOptions
@@ -51,4 +51,7 @@ def _examine(
     findings = rival.examine(model, settings, None, holdout, imported=True) if rival else Findings()
     if minimum and (missed := below_min_score(model.card.metrics, *minimum)):
         findings = replace(findings, objections=[missed, *findings.objections])
+    if model.card.encoder:  # The store keeps it apart.
+        with file.open("wb") as opened:
+            write_artifact(artifact, opened, with_encoder=False)
     return Candidate(model.card, gate.promote, None, gate.expected_version, findings, imported=True)

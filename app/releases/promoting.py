@@ -13,6 +13,7 @@ from separatrix.app.releases.comparing import NEW
 from separatrix.app.releases.gate import Candidate, Decision, Live, decide
 from separatrix.app.store.blobs import Blob
 from separatrix.app.store.database import now
+from separatrix.app.store.encoders import adding_versions, encoder_columns
 from separatrix.app.store.jobs import cancel_jobs_of
 from separatrix.app.store.registry import (
     Registry,
@@ -139,7 +140,7 @@ class Releases:
 
 def add_file(store: Store, name: str, file: Path, new: Candidate, began: float) -> Version:
     """Store a model file as a new version, which goes live if the gate lets it."""
-    with store.blobs.adding([file]) as (blob,):
+    with adding_versions(store, [file], [new.card]) as (blob,):
         number = Releases(store.registry).add(NewVersion(name, blob, new), began)
     return store.registry.version(name, number)
 
@@ -178,6 +179,7 @@ def add_version(connection: Connection, new: NewVersion) -> int:
             name=name,
             version=number,
             **new.blob.columns(),
+            **encoder_columns(connection, card, new.blob),
             card=card.model_dump(mode="json"),
             release=release.model_dump(),
             held_back=held_back and held_back.model_dump(),

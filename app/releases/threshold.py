@@ -44,7 +44,7 @@ def add_with_threshold(
     )
     with store.scratch.subfolder() as folder:
         with (folder / "model.zip").open("wb") as file:
-            write_artifact(artifact, file)
+            write_artifact(artifact, file, with_encoder=False)
         return add_file(store, model.name, folder / "model.zip", new, began)
 
 

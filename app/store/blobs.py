@@ -41,6 +41,18 @@ class Blob:
         return {"blob_key": self.key, "sha256": self.sha256, "size": self.size}
 
 
+@dataclass(frozen=True)
+class VersionBlob(Blob):
+    """A version's file, and that of its text encoder, which other versions may share."""
+
+    encoder: Blob | None = None
+
+    @classmethod
+    def of(cls, row: Any) -> Self:
+        encoder = row.encoder_key and Blob(row.encoder_key, row.encoder_sha256, row.encoder_size)
+        return cls(row.blob_key, row.sha256, row.size, encoder)
+
+
 class Blobs:
     """Reads the files, with no database. With a bucket, the local folder is a cache of it."""
 

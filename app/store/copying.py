@@ -7,7 +7,7 @@ from sqlalchemy import delete, exists, insert, select
 
 from separatrix.app.errors import ConflictError
 from separatrix.app.settings import Settings
-from separatrix.app.store.blobs import Blob
+from separatrix.app.store.blobs import Blob, VersionBlob
 from separatrix.app.store.schema import datasets, files, jobs, metadata, models, parts, versions
 from separatrix.app.store.store import Store
 
@@ -42,6 +42,8 @@ def _copy(source: Store, destination: Store) -> int:
         spool.seek(0)
         stored = {Blob.of(row): f"{row.name} version {row.version}" for row in rows[versions]}
         stored |= {Blob.of(row): f"revision {row.revision} of {row.name}" for row in rows[parts]}
+        encoders = (VersionBlob.of(row).encoder for row in rows[versions])
+        stored |= dict.fromkeys(filter(None, encoders), "a text encoder")
         for blob, what in stored.items():
             with destination.scratch.subfolder() as folder:
                 destination.blobs.put_copy(source.blobs.fetch(blob, what), blob.key, folder)

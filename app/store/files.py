@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_REFERENCED = select(versions.c.blob_key).union(select(parts.c.blob_key))
+_REFERENCED = select(versions.c.blob_key).union(
+    select(parts.c.blob_key),
+    select(versions.c.encoder_key).where(versions.c.encoder_key.is_not(None)),
+)
 
 
 class FileList:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, Row, func, select, update
 
 from separatrix.app.errors import ConflictError, DamagedError, NotFoundError
-from separatrix.app.store.blobs import Blob
+from separatrix.app.store.blobs import VersionBlob
 from separatrix.app.store.database import Database
 from separatrix.app.store.schema import logs, models, versions
 from separatrix.app.store.stamp import Stamp
@@ -35,7 +35,7 @@ class Release:
 
     live: int | None
     canary: Canary | None
-    blobs: dict[int, Blob]
+    blobs: dict[int, VersionBlob]
     log: LogRule | None = None
 
     def in_service(self) -> list[int]:
@@ -67,11 +67,14 @@ class Registry:
 
     def snapshot(self) -> Snapshot:
         with self._database.reading() as connection:
-            blobs: dict[str, dict[int, Blob]] = {}
+            blobs: dict[str, dict[int, VersionBlob]] = {}
             for row in connection.execute(
-                select(*versions.c["name", "version", "blob_key", "sha256", "size"])
+                select(
+                    *versions.c["name", "version", "blob_key", "sha256", "size"],
+                    *versions.c["encoder_key", "encoder_sha256", "encoder_size"],
+                )
             ):
-                blobs.setdefault(row.name, {})[row.version] = Blob.of(row)
+                blobs.setdefault(row.name, {})[row.version] = VersionBlob.of(row)
             rules = {r.name: LogRule(r.salt, r.sample) for r in connection.execute(select(logs))}
             releases = {
                 row.name: Release(
@@ -99,19 +102,19 @@ class Registry:
             require_version(connection, name, number)
             return find_versions(connection, is_version(name, number))[0]
 
-    def blob(self, name: str, number: int) -> Blob:
+    def blob(self, name: str, number: int) -> VersionBlob:
         with self._database.reading() as connection:
             require_version(connection, name, number)
-            return Blob.of(
+            return VersionBlob.of(
                 connection.execute(select(versions).where(is_version(name, number))).one()
             )
 
-    def live(self, name: str) -> tuple[Version, Blob] | None:
+    def live(self, name: str) -> tuple[Version, VersionBlob] | None:
         is_live = (versions.c.name == name) & (versions.c.version == models.c.live_version)
         query = select(versions, models.c.live_version).join(models).where(is_live)
         with self._database.reading() as connection:
             row = connection.execute(query).first()
-        return (_version(row), Blob.of(row)) if row else None
+        return (_version(row), VersionBlob.of(row)) if row else None
 
     def current_version(self, name: str) -> Version | None:
         with self._database.reading() as connection:

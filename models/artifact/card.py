@@ -1,6 +1,6 @@
 """The model card: all that is said about a trained model, and what its callers depend on."""
 
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -12,7 +12,10 @@ from separatrix.models.evaluation.comparison import VersionComparison
 from separatrix.models.evaluation.confidence import Confidence
 from separatrix.models.evaluation.importance import Importance
 from separatrix.models.evaluation.leaderboard import LeaderboardEntry
+from separatrix.models.evaluation.main_words import MainWords
 from separatrix.models.evaluation.metrics import Metrics
+from separatrix.models.evaluation.outcome import Metric
+from separatrix.models.features.encoder import Embedding, Encoder
 from separatrix.models.features.types import StoredFeature
 from separatrix.models.fields import BasisName, Metric, Scaling
 from separatrix.models.messages import Notice
@@ -67,6 +70,8 @@ class Card(Record):
     )
     leaderboard: list[LeaderboardEntry] = Field(default=[], description="The winner is first.")
     importance: list[Importance] = Field(default=[], description="The most important is first.")
+    main_words: list[MainWords] = Field(default=[], description="For each text.")
+    embedding: Embedding | None = Field(default=None, description="The encoder of its texts.")
     warnings: list[Notice]
     origin: Origin | None = Field(default=None, description="The data and options it came from.")
     comparison: VersionComparison | None = Field(
@@ -77,6 +82,16 @@ class Card(Record):
     @classmethod
     def _up_to_date(cls, values: Any) -> Any:
         return upgrade_card(values) if isinstance(values, dict) else values
+
+    @property
+    def encoder(self) -> Encoder | None:
+        """Of a model in memory. A description from the database has only `embedding`."""
+        return next((feature.encoder for feature in self.features if feature.encoder), None)
+
+    def with_encoder(self, encoder: Encoder) -> Self:
+        features = [f.changed(encoder=encoder) if f.embedding else f for f in self.features]
+        embedding = next((f.embedding for f in features if f.embedding), None)
+        return self.model_copy(update={"features": features, "embedding": embedding})
 
     def as_previous(self) -> Previous | None:
         """What the next training of this model inherits."""

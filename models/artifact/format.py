@@ -4,6 +4,7 @@ manifest.json        the format number, and the SHA-256 of each other member
 card.json            the model card
 preprocessing.json   one step for each feature
 arrays.npz           the classifier's learned values
+encoder.zip          with `embedding`: the encoder, whose SHA-256 is in the card
 
 Among the arrays, a basis's names start with `basis.`, and those of a blend's lighter member with
 `partner.`. `terms.N` has a text's terms or sparse columns' names as JSON. Those that start with
@@ -26,12 +27,14 @@ from separatrix.models.artifact.card import FORMAT, BlendMember, Card
 from separatrix.models.artifact.evidence import Evidence
 from separatrix.models.basis import Basis
 from separatrix.models.errors import ArtifactError
+from separatrix.models.features.encoder import Encoder, unpack
 from separatrix.models.features.feature import Feature
 from separatrix.models.features.preprocessor import Preprocessor
 from separatrix.models.features.types import Step
 from separatrix.models.pipeline import CLASSIFIERS, LEARNERS, PARAMS, Cutoff, Pipeline
 
 MEMBERS = ("card.json", "preprocessing.json", "arrays.npz")
+ENCODER = "encoder.zip"
 
 _STEPS = TypeAdapter(list[Step])
 _TERMS = TypeAdapter(list[Annotated[str, Field(min_length=1)]])
@@ -51,8 +54,11 @@ class Artifact:
     evidence: Evidence = field(default_factory=Evidence)
 
 
-def write_artifact(artifact: Artifact, file: IO[bytes]) -> None:
-    """Write a model to an open binary file. The same model always gives the same bytes."""
+def write_artifact(artifact: Artifact, file: IO[bytes], *, with_encoder: bool = True) -> None:
+    """Write a model to an open binary file. The same model always gives the same bytes.
+
+    A store that keeps encoders apart leaves this one's out, and adds it with `append_encoder`.
+    """
     arrays = io.BytesIO()
     evidence = {f"evidence.{name}": each for name, each in artifact.evidence.to_arrays().items()}
     learned = {**_to_arrays(artifact.pipeline), **_terms_arrays(artifact.card)}
@@ -68,14 +74,24 @@ def write_artifact(artifact: Artifact, file: IO[bytes]) -> None:
         for name, data in {"manifest.json": json.dumps(manifest).encode(), **members}.items():
             # A bare ZipInfo has no timestamp, so the same model gives the same bytes.
             archive.writestr(zipfile.ZipInfo(name), data)
+        if with_encoder and (encoder := artifact.card.encoder):
+            archive.writestr(zipfile.ZipInfo(ENCODER), encoder.packed)
 
 
-def read_artifact(file: IO[bytes], max_bytes: int | None = None) -> Artifact:
+def append_encoder(file: IO[bytes], packed: bytes) -> None:
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr(zipfile.ZipInfo(ENCODER), packed)
+
+
+def read_artifact(
+    file: IO[bytes], max_bytes: int | None = None, encoder: Encoder | None = None
+) -> Artifact:
     """Read and check a model file, which need not be trusted.
 
     Args:
         file: An open, seekable binary file.
         max_bytes: The most that it may unpack to. By default there is no limit.
+        encoder: The model's encoder, if the file was written without it.
 
     Raises:
         ArtifactError: The file is damaged, inconsistent, too large or of a newer format.
@@ -85,7 +101,7 @@ def read_artifact(file: IO[bytes], max_bytes: int | None = None) -> Artifact:
         card = Card.model_validate_json(card_json)
         preprocessor = Preprocessor(_STEPS.validate_json(steps_json))
         arrays = _read_arrays(npz, max_bytes)
-        card = _with_terms(card, arrays)
+        card = _with_encoder(_with_terms(card, arrays), file, encoder)
         pipeline = _from_arrays(card, preprocessor, arrays)
         if card.blend:
             heavier, lighter = card.blend
@@ -134,6 +150,18 @@ def _with_terms(card: Card, arrays: Arrays) -> Card:
         for i, feature in enumerate(card.features)
     ]
     return card.model_copy(update={"features": features})
+
+
+def _with_encoder(card: Card, file: IO[bytes], encoder: Encoder | None) -> Card:
+    described = {card.embedding, *(each.embedding for each in card.features if each.embedding)}
+    if described == {None}:
+        return card
+    if encoder is None:
+        with zipfile.ZipFile(file) as archive:
+            encoder = unpack(archive.read(ENCODER))
+    if not all(e and e.sha256 == encoder.sha256 and e.width == encoder.width for e in described):
+        raise ArtifactError("the checksum or the width of its encoder does not match")
+    return card.with_encoder(encoder)
 
 
 def _from_arrays(about: Card | BlendMember, preprocessor: Preprocessor, arrays: Arrays) -> Pipeline:
@@ -195,6 +223,7 @@ def _is_consistent(artifact: Artifact) -> bool:
         all(_fits(member, n_classes, bool(card.blend)) for member in artifact.pipeline.members)
         and len(set(map(str, card.classes))) == len(card.classes) == n_classes
         and len(card.class_counts) == n_classes
+        and all(len(each.words) == n_classes for each in card.main_words)
         and [len(row) for row in card.metrics.confusion_matrix] == [n_classes] * n_classes
         and len(set(map(type, card.classes))) == 1
         and (card.confidence is None or classifier.has_probabilities)

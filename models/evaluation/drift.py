@@ -42,7 +42,9 @@ class Bins:
         """All that `count` needs of some rows, which includes none of their text."""
         if not self._texts:
             return batch.raw
-        return np.concatenate([batch.raw, *(batch.bags[i].dense for i in self._texts)], axis=1)
+        return np.concatenate(
+            [batch.raw, *(batch.bags[i].dense[:, -1:] for i in self._texts)], axis=1
+        )
 
     def count(self, raw: Floats, classes: Indices) -> Indices:
         # Sorting and then finding ten edges is several times faster than placing every value.

@@ -24,7 +24,7 @@ def effects_by_coalitions(
 ) -> tuple[Floats, bool]:
     """Each player's effect on the score of the class `label`, and whether that is exact."""
     active, effects = np.flatnonzero(game.active()), np.zeros(game.n_players)
-    values = game.n_players + sum(len(bag.data) for bag in game.bags.values())
+    values = game.n_players + sum(bag.size for bag in game.bags.values())
     step = int(np.clip(_CELLS_AT_ONCE // values, 1, _COALITIONS_AT_ONCE))
 
     def worth(count: int, members: Callable[[Indices], Coalitions]) -> Floats:

@@ -1,7 +1,7 @@
 """A row as a cooperative game. A player that is absent has the typical row's value."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,12 +54,16 @@ class Game:
             values = present.nonzero()[1]
             counts = np.count_nonzero(present, axis=1)
             bags[index] = Sparse.of_rows(counts, bag.indices[values], bag.data[values], bag.width)
+            bags[index] = replace(bags[index], dense=bag.dense * coalitions[:, [index]])
         return np.where(coalitions[:, :n_features], self.raw, self.typical), bags
 
 
 def empty_bags(features: Sequence[Feature], n_rows: int) -> Bags:
     return {
-        index: Sparse.of_rows([0] * n_rows, [], [], len(feature.terms))
+        index: replace(
+            Sparse.of_rows([0] * n_rows, [], [], len(feature.terms)),
+            dense=np.zeros((n_rows, feature.vector_width)),
+        )
         for index, feature in enumerate(features)
         if feature.has_bag
     }

@@ -47,19 +47,19 @@ class LinearEffects:
             pieces *= changes.take(factor)
         effects = np.bincount(self._features, pieces, game.n_players).astype(np.float64)
         for index in game.bags:
-            _, values = self.of_bag(game, index, label)
+            _, values, of_vector = self.of_bag(game, index, label)
             if index == game.sparse:
                 effects[len(game.raw) :] = values
             else:
-                effects[index] = values.sum()
+                effects[index] = values.sum() + of_vector
         return effects
 
-    def of_bag(self, game: Game, index: int, label: int) -> tuple[NDArray[np.int32], Floats]:
-        """The columns of one feature's bag that the row uses, and the effect of each."""
-        blocks, first = self._pipeline.preprocessor.bag_blocks, self._pipeline.dense_width
-        first += sum(blocks[other].width for other in list(blocks)[: list(blocks).index(index)])
-        bag = blocks[index].transform(game.bags[index])
-        return bag.indices, bag.data * self._slopes[label, first + bag.indices]
+    def of_bag(self, game: Game, index: int, label: int) -> tuple[NDArray[np.int32], Floats, float]:
+        """The terms of one feature's bag that the row uses, their effects, and its vector's."""
+        (vector, terms), slopes = self._pipeline.bag_columns(index), self._slopes[label]
+        bag = self._pipeline.preprocessor.bag_blocks[index].transform(game.bags[index])
+        of_vector = bag.dense[0] @ slopes[vector : vector + bag.dense.shape[1]]
+        return bag.indices, bag.data * slopes[terms + bag.indices], float(of_vector)
 
     def _changes(self, raw: Floats) -> Floats:
         """Each factor's change. With pairs, then those from their first and second features alone.

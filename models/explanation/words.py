@@ -26,7 +26,7 @@ def word_effects(
     if len(words) > MAX_WORDS_TRIED:
         transformer = pipeline.preprocessor.bag_blocks[index]
         if explainer.linear:
-            columns, weights = explainer.linear[0][0].of_bag(game, index, label)
+            columns, weights, _ = explainer.linear[0][0].of_bag(game, index, label)
         else:
             bag = transformer.transform(game.bags[index])
             columns, weights = bag.indices, bag.data

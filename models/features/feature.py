@@ -14,11 +14,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol, Self, cast
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, InstanceOf, model_validator
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import CoreSchema
 
 from separatrix.models.arrays import Floats, Indices
+from separatrix.models.features.encoder import Embedding, Encoder
 from separatrix.models.fields import Scaling
 from separatrix.models.messages import Notice
 from separatrix.models.records import Record
@@ -100,6 +101,8 @@ class BagTransformer(Protocol):
     width: int
     scale: Floats
     """For each output column: its value in original units is `scale * x`."""
+    vector_scale: Floats
+    """The same for the dense columns that it also gives: those of a text's embedding."""
 
     def __init__(self, step: Any) -> None: ...
 
@@ -123,6 +126,8 @@ class Feature(Record):
     )
     # A description stays small without these, so they are stored beside the learned values.
     terms: SkipJsonSchema[list[str]] = Field(default=[], exclude=True, repr=False)
+    embedding: Embedding | None = None
+    encoder: SkipJsonSchema[InstanceOf[Encoder] | None] = Field(None, exclude=True, repr=False)
     has_gaps: bool = False
     min: float | None = None
     median: float | None = None
@@ -154,7 +159,8 @@ class Feature(Record):
 
     @model_validator(mode="after")
     def _has_only_its_own_fields(self) -> Self:
-        if (self.columns and self.kind != "sparse") or (self.date_format and self.kind != "date"):
+        owned = {"sparse": self.columns, "date": self.date_format, "text": self.embedding}
+        if any(value and kind != self.kind for kind, value in owned.items()):
             raise ValueError(f"a feature of the kind {self.kind} has the fields of another")
         return self
 
@@ -230,6 +236,11 @@ class Feature(Record):
     def matches(self, step: Any) -> bool:
         """Whether it and a step of its type, both from a file that may be damaged, agree."""
         return len(self.histogram) == len(self.edges) + 1 and self.edges == sorted(self.edges)
+
+    @property
+    def vector_width(self) -> int:
+        """How many of the first dense columns of its bag are an encoder's vector."""
+        return self.embedding.width if self.embedding else 0
 
     def dense_width(self) -> int:
         """About how many of a classifier's dense columns it makes."""

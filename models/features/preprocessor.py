@@ -11,7 +11,7 @@ from separatrix.models.features.feature import BagTransformer, Feature
 from separatrix.models.features.samples import Bags, Samples
 from separatrix.models.features.types import TYPES, Step
 from separatrix.models.fields import Scaling
-from separatrix.models.sparse_matrix import Matrix, hstack
+from separatrix.models.sparse_matrix import Matrix, Sparse, hstack
 
 _CELLS_AT_ONCE = 2**18
 # Indicators stay sparse past either of these sizes, if most of them are zero.
@@ -21,6 +21,8 @@ _MAX_DENSE_CELLS = 20_000_000
 
 class Preprocessor:
     """A fitted step for each feature. The output has a block of columns for each feature type.
+
+    The dense blocks come first, then the vectors of texts, and then all that is sparse.
 
     Attributes:
         dense_width: The number of columns that `transform` gives.
@@ -40,7 +42,9 @@ class Preprocessor:
             elif indices:
                 self._blocks.append((indices, transformer([steps[index] for index in indices])))
         self.dense_width = sum(len(block.scale) for _, block in self._blocks)
-        self.width = self.dense_width + sum(block.width for block in self.bag_blocks.values())
+        self._bag_scales = [block.vector_scale for block in self.bag_blocks.values()]
+        self._bag_scales += [block.scale for block in self.bag_blocks.values()]
+        self.width = self.dense_width + sum(map(len, self._bag_scales))
 
     @classmethod
     def fit(cls, samples: Samples, scaling: Scaling, text_weight: float = 1) -> Self:
@@ -62,18 +66,33 @@ class Preprocessor:
             is_large = width > _MAX_DENSE_INDICATORS or len(raw) * width > _MAX_DENSE_CELLS
             if is_large and width > 3 * self._n_categories:
                 indicators = categories.transform_sparse(raw.take(indices, 1))
-                return hstack(_joined(raw, others), [indicators, *self._transform_bags(bags)])
+                parts = self._transform_bags(bags)
+                # Only the first columns can be dense, so vectors are stored as sparse here.
+                vectors = [Sparse.of_array(part.dense) for part in parts if part.dense.shape[1]]
+                return hstack(_joined(raw, others), [indicators, *vectors, *parts])
         return self.with_bags(self.transform(raw), bags)
 
     def with_bags(self, X: Floats, bags: Bags) -> Matrix:
         """Dense columns, followed by those of the bags."""
-        return hstack(X, self._transform_bags(bags)) if self.bag_blocks else X
+        if not self.bag_blocks:
+            return X
+        parts = self._transform_bags(bags)
+        if vectors := [part.dense for part in parts if part.dense.shape[1]]:
+            X = np.hstack((X, *vectors))
+        return hstack(X, parts)
+
+    def bag_columns(self, index: int) -> tuple[int, int]:
+        """Where a feature's vector and its terms start, counted from the end of `transform`'s."""
+        place, widths = list(self.bag_blocks).index(index), list(map(len, self._bag_scales))
+        return sum(widths[:place]), sum(widths[: len(self.bag_blocks) + place])
 
     def _transform_bags(self, bags: Bags) -> list[Any]:
         return [block.transform(bags[index]) for index, block in self.bag_blocks.items()]
 
     def column_names(self, features: Sequence[Feature]) -> list[str]:
         names = [b.column_names([features[i] for i in indices]) for indices, b in self._blocks]
+        for feature in (features[index] for index in self.bag_blocks):
+            names.append([f"vector({feature.name}, {i})" for i in range(feature.vector_width)])
         for index, block in self.bag_blocks.items():
             feature = features[index]
             names.append([feature.term_label(feature.terms[code]) for code in block.vocabulary])
@@ -90,9 +109,8 @@ class Preprocessor:
     def centers_and_scales(self) -> tuple[Floats, Floats]:
         """For each output column: its value in original units is `center + scale * x`."""
         centers = [block.center for _, block in self._blocks]
-        blocks = [*(block for _, block in self._blocks), *self.bag_blocks.values()]
         center = np.concatenate([*centers, np.zeros(self.width - self.dense_width)])
-        return center, np.concatenate([block.scale for block in blocks])
+        return center, np.concatenate([block.scale for _, block in self._blocks] + self._bag_scales)
 
 
 def _joined(raw: Floats, blocks: Sequence[tuple[list[int], Any]]) -> Floats:

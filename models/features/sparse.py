@@ -52,7 +52,7 @@ class SparseTransformer:
 
     def __init__(self, step: SparseStep) -> None:
         self.scale, self.width = np.array(step.scale), len(step.scale)
-        self.vocabulary = range(self.width)
+        self.vocabulary, self.vector_scale = range(self.width), np.empty(0)
 
     @np.errstate(over="ignore")  # The classifier detects an overflow, and marks the row.
     def transform(self, bag: Sparse) -> Sparse:

@@ -36,6 +36,9 @@ _CACHED_TOKENS = 20_000
 _ROWS_AT_ONCE = 2000
 _TERMS_OF_A_SHORT_TEXT = 150
 _EXAMPLE_WORDS = 5
+_VECTOR_WEIGHT = 2.0
+"""Of an encoder's vector, where the words and the n-grams each have 1."""
+_LEAST_SPREAD = 0.1
 UNKNOWN_WORD_EDGES = [0.0, 0.11, 0.26, 0.51]
 """The bins of a text's share of unknown words."""
 _CELL = core_schema.union_schema(
@@ -79,6 +82,8 @@ class TextStep(Record):
     n_words: Annotated[int, Field(ge=0)]
     """How many of the first columns are words and pairs."""
     weight: Annotated[float, Field(gt=0)]
+    vector_width: Annotated[int, Field(ge=0, le=2**16)] = 0
+    vector_weight: Annotated[float, Field(gt=0)] = 1
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -90,17 +95,20 @@ class TextStep(Record):
     @classmethod
     def fit(cls, feature: Feature, bag: Sparse, text_weight: float) -> Self:
         rows = np.bincount(bag.indices, minlength=bag.width)
-        once = [
-            code for code in np.flatnonzero(rows == 1).tolist() if _is_word(feature.terms[code])
-        ]
+        once = [code for code in np.flatnonzero(rows == 1).tolist() if is_word(feature.terms[code])]
         vocabulary = np.union1d(np.flatnonzero(rows > 1), np.array(once, np.intp))
         n_words = bisect_left(feature.terms, True, key=lambda term: term[0] == NGRAM_MARK)
+        weight, vector_weight = text_weight, 1.0
+        if feature.embedding:
+            weight, vector_weight = _shared_weights(text_weight, bag.dense[:, :-1])
         return cls(
             n_terms=bag.width,
             vocabulary=vocabulary.tolist(),
             idf=(1 + np.log((1 + len(bag)) / (1 + rows[vocabulary]))).tolist(),
             n_words=int(vocabulary.searchsorted(n_words)),
-            weight=text_weight,
+            weight=weight,
+            vector_width=feature.vector_width,
+            vector_weight=vector_weight,
         )
 
 
@@ -110,6 +118,7 @@ class TextTransformer:
     def __init__(self, step: TextStep) -> None:
         self._step, self._idf, self.width = step, np.array(step.idf), len(step.idf)
         self.vocabulary, self.scale = step.vocabulary, np.full(self.width, 1 / step.weight)
+        self.vector_scale = np.full(step.vector_width, 1 / step.vector_weight)
 
     @cached_property
     def _columns(self) -> Indices:
@@ -130,11 +139,15 @@ class TextTransformer:
         words = np.bincount(parts, bag.data, len(lengths))[::2]
         lengths[1::2] *= np.sqrt(np.maximum(1, words / _TERMS_OF_A_SHORT_TEXT))
         values /= lengths[parts]
-        return Sparse(bag.dense[:, :0], bag.indptr, bag.indices, values, self.width)
+        vectors = bag.dense[:, : self._step.vector_width] * self._step.vector_weight
+        return Sparse(vectors, bag.indptr, bag.indices, values, self.width)
 
 
 class TextFeature(Feature):
-    """A raw value is the text's length. A bag's dense column is its share of unknown words."""
+    """A raw value is the text's length.
+
+    A bag's dense columns are the encoder's vector, if any, and then the share of unknown words.
+    """
 
     type: Literal["category"] = "category"
     kind: Literal["text"] = "text"
@@ -174,7 +187,7 @@ class TextFeature(Feature):
         return f"a text of at most {MAX_TEXT_LENGTH:,} characters"
 
     def encode_cells(self, cells: Sequence[Any]) -> list[float | None]:
-        return [len(text) or None for text in map(self._text, cells)]
+        return [len(text) or None for text in map(self.text_of, cells)]
 
     def encode_column(self, column: Column) -> tuple[Floats, Indices]:
         text = column.text()
@@ -187,7 +200,7 @@ class TextFeature(Feature):
             return vstack([self.bag_of_cells(cells[i : i + _ROWS_AT_ONCE]) for i in starts])
         rows, unknown, width = [], [], len(self._codes)
         for cell in cells:
-            words = words_of(text := folded(self._text(cell)[:MAX_TEXT_LENGTH]))
+            words = words_of(text := folded(self.text_of(cell)[:MAX_TEXT_LENGTH]))
             known = _known(self._codes, words)
             others = _known(self._codes, pairs_of(words) + emoji_of(text))
             rows.append(b"".join([known, others, *map(self._known_ngrams, tokens_of(text))]))
@@ -199,7 +212,12 @@ class TextFeature(Feature):
             keys = keys + firsts[:-1].repeat([len(row) // 8 for row in rows])
         keys, counts = _counted(keys)
         codes = (keys % max(width, 1)).astype(np.int32)
-        return Sparse(np.array(unknown), keys.searchsorted(firsts), codes, counts, width)
+        dense = np.array(unknown)
+        if self.embedding:
+            assert self.encoder
+            texts = [self.text_of(cell)[:MAX_TEXT_LENGTH] for cell in cells]
+            dense = np.hstack((self.encoder.encode(texts), dense))
+        return Sparse(dense, keys.searchsorted(firsts), codes, counts, width)
 
     @classmethod
     def fit(
@@ -209,7 +227,8 @@ class TextFeature(Feature):
 
     def matches(self, step: TextStep) -> bool:
         has_bins = len(self.unknown_words) == len(UNKNOWN_WORD_EDGES) + 1
-        return step.n_terms == len(self.terms) and has_bins and super().matches(step)
+        has_shape = (step.n_terms, step.vector_width) == (len(self.terms), self.vector_width)
+        return has_shape and has_bins and super().matches(step)
 
     def _profile(self, values: Floats, bag: Sparse | None) -> dict[str, Any]:
         assert bag is not None
@@ -246,9 +265,20 @@ class TextFeature(Feature):
         codes = self._codes
         return lru_cache(_CACHED_TOKENS)(lambda token: _known(codes, ngrams_of(token)))
 
-    def _text(self, cell: object) -> str:
+    def text_of(self, cell: object) -> str:
+        """Empty for a gap."""
         text = "" if cell is None else tidy(str(cell))
         return "" if text in self._gaps or text.lower() in ALWAYS_MISSING else text
+
+
+def _shared_weights(text_weight: float, vectors: Floats) -> tuple[float, float]:
+    """Of TF-IDF and of the encoder's vectors, which together weigh as TF-IDF does alone.
+
+    Some encoders put all texts close together, so a vector counts by its distance from the mean.
+    """
+    weight = text_weight * math.sqrt(2 / (2 + _VECTOR_WEIGHT**2))
+    spread = max(math.sqrt(vectors.var(axis=0).sum()), _LEAST_SPREAD)
+    return weight, weight * _VECTOR_WEIGHT / spread
 
 
 def _known(codes: dict[str, int], terms: Iterable[str]) -> bytes:
@@ -261,11 +291,11 @@ def _unknown_shares(terms: list[str], bag: Sparse) -> Floats:
 
     That is what a new text like them would have as its share of unknown words.
     """
-    is_word = np.array([_is_word(term) and not emoji_of(term) for term in terms], bool)
-    counts = bag.data * is_word[bag.indices]
+    are_words = np.array([is_word(term) and not emoji_of(term) for term in terms], bool)
+    counts = bag.data * are_words[bag.indices]
     is_lone = np.bincount(bag.indices, minlength=bag.width)[bag.indices] == 1
     lone, known = bag.row_sums(counts * is_lone), bag.row_sums(counts)
-    unlisted = bag.dense[:, 0]
+    unlisted = bag.dense[:, -1]
     return np.asarray(unlisted + (1 - unlisted) * lone / np.maximum(known, 1))
 
 
@@ -277,12 +307,12 @@ def _counted(keys: Indices) -> tuple[Indices, Floats]:
     return keys[edges[:-1]], np.subtract(edges[1:], edges[:-1], dtype=np.float64)
 
 
-def _is_word(term: str) -> bool:
+def is_word(term: str) -> bool:
     return term[0] != NGRAM_MARK and " " not in term
 
 
 def _commonest(counts: Counter[str]) -> list[str]:
-    wanted = sorted(term for term, count in counts.items() if count > 1 or _is_word(term))
+    wanted = sorted(term for term, count in counts.items() if count > 1 or is_word(term))
     return sorted(sorted(wanted, key=counts.__getitem__, reverse=True)[: MAX_TERMS // 2])
 
 

@@ -23,6 +23,7 @@ from separatrix.models.columns.selection import (
 from separatrix.models.columns.survey import ColumnSummary, summarise
 from separatrix.models.errors import InvalidInputError, TooLargeError
 from separatrix.models.features.date import DateFeature
+from separatrix.models.features.encoder import Encoder
 from separatrix.models.features.feature import Feature, Hints
 from separatrix.models.features.samples import Samples
 from separatrix.models.features.text import MAX_TEXT_LENGTH
@@ -65,6 +66,8 @@ class TrainingData:
     """Those that `origin` names, and those that the table may need to be split by."""
     table_rows: Indices
     """Where each sample is in the table, which may have rows without a label."""
+    encoder: Encoder | None = None
+    """What gave the texts their vectors. The samples travel to workers, so they do not hold it."""
 
     @property
     def splitter(self) -> Splitter:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
+from os import PathLike, fspath
 from typing import Any
 
 from separatrix.models.artifact import Artifact, Predictor
@@ -12,13 +12,20 @@ from separatrix.models.artifact.threshold import with_confidence
 from separatrix.models.columns.roles import assign_roles
 from separatrix.models.columns.survey import survey
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.evaluation.main_words import main_words
 from separatrix.models.pipeline import PARAMS, Configuration
 from separatrix.models.progress import Progress
-from separatrix.models.recipe import Recipe, Trait, options_with
+from separatrix.models.recipe import DEFAULT_ENCODER, Recipe, Trait, options_with
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
 from separatrix.models.training.data import TrainingData, prepare
+from separatrix.models.training.embedding import (
+    ENCODING_SHARE,
+    require_encoders,
+    suggest_embedding,
+    with_vectors,
+)
 from separatrix.models.training.fit import train
 from separatrix.models.training.options import goal_of
 from separatrix.models.tuning.tasks import RunTasks, run_here
@@ -36,7 +43,8 @@ def train_model(
         table: A path, a file's bytes, or the result of `read_table`.
         progress: Is told how far the work is.
         **options: The fields of `Recipe`, such as `target`. By default
-            both algorithms are tuned, and the better or a blend is kept.
+            both algorithms are tuned, and the better or a blend is kept. `embedding` may also be
+            an encoder's folder, or its name on the Hugging Face hub.
 
     Returns:
         The model. Its `card` has the held-out scores and any warnings.
@@ -50,13 +58,23 @@ def train_model(
     """
     for name in sorted(options.keys() & options_with(Trait.SERVICE)):
         raise InvalidInputError.at([name], f"{name} is for a training in the service")
+    source = DEFAULT_ENCODER
+    if isinstance(options.get("embedding"), str | PathLike):
+        source, options["embedding"] = fspath(options["embedding"]), True
     given = validate_options(Recipe, options | {"algorithm": options.get("algorithm") or "auto"})
+    if given.embedding:
+        require_encoders()
     if not isinstance(table, Table):
         table = read_table(table, given)
     summaries = survey(table)
     roles = assign_roles(table, summaries, given, None)
     data = prepare(table, summaries, roles, Limits())
     data.warnings[:0] = [*table.notices, *roles.warnings()]
+    if given.embedding:
+        progress = progress or Progress()
+        encoding = progress.part(0, ENCODING_SHARE, "encoding")
+        data = with_vectors(data, table, source, Limits(), encoding)
+        progress = progress.part(ENCODING_SHARE, 1)
     origin = data.origin.model_copy(update={"recipe": given.recorded(roles)})
     artifact = fit_model(replace(data, origin=origin), given, progress=progress)
     # `refitted` would keep the whole table in memory.
@@ -81,14 +99,18 @@ def fit_model(
         ]
         goal = replace(goal, live=tried)
     artifact = train(data.samples, goal, progress, run, data.suspects)
+    advice = suggest_embedding(artifact.card) if options.embedding is None else []
     about_table = {
+        "main_words": main_words(artifact.pipeline, data.samples),
         "ignored": data.ignored,
-        "warnings": [*data.warnings, *artifact.card.warnings],
+        "warnings": [*data.warnings, *artifact.card.warnings, *advice],
         "origin": data.origin.model_copy(
             update={"algorithm": options.algorithm, "metric": options.metric}
         ),
     }
     evidence = artifact.evidence
     evidence = replace(evidence, held_out_rows=data.table_rows[evidence.held_out_rows])
-    artifact = Artifact(artifact.card.model_copy(update=about_table), artifact.pipeline, evidence)
-    return with_confidence(artifact, options.target_accuracy)
+    card = artifact.card.model_copy(update=about_table)
+    if data.encoder:
+        card = card.with_encoder(data.encoder)
+    return with_confidence(Artifact(card, artifact.pipeline, evidence), options.target_accuracy)

@@ -26,6 +26,7 @@ def report_lines(card: Card) -> list[tuple[str, str]]:
         ),
         ("Confident", card.confidence.describe() if card.confidence else ""),
         ("Most important", listed(important)),
+        ("Encoder", card.embedding.name if card.embedding else ""),
         ("Left out", listed([column.name for column in card.ignored], 10)),
         *(("Warning", warning.message) for warning in card.warnings),
     ]

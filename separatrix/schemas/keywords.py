@@ -5,6 +5,7 @@ Each group mirrors the options of a route, and a test holds them to it. None mea
 
 from collections.abc import Callable, Iterable, Mapping
 from inspect import cleandoc
+from os import PathLike
 from textwrap import fill
 from typing import Any, Literal, TypedDict, TypeVar
 
@@ -57,6 +58,7 @@ class RecipeKeywords(ReadKeywords, ThresholdKeywords, total=False):
     ids: Columns | None
     key: Column | None
     window: str | None
+    embedding: bool | str | PathLike[str] | None
     positive: str | int | bool | None
     class_weight: Literal["balanced"] | Mapping[Any, float] | None
     metric: Metric | None

@@ -1,18 +1,20 @@
 """Releasing, rolling back, deleting, exporting and importing versions."""
 
 import asyncio
+import shutil
 from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import Request
-from starlette.responses import FileResponse
+from starlette.responses import FileResponse, Response
 
 from separatrix.app.api.body import RequestBody
 from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.openapi import request_body
+from separatrix.app.api.replies import streamed
 from separatrix.app.api.routes.models import ModelName, VersionNumber
 from separatrix.app.api.strict import options_of
 from separatrix.app.errors import DamagedError
@@ -22,6 +24,7 @@ from separatrix.app.releases.promoting import add_file
 from separatrix.app.releases.threshold import add_with_threshold
 from separatrix.app.service import Service
 from separatrix.models.artifact.card import contract_changes
+from separatrix.models.artifact.format import append_encoder
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.fields import NAME_PATTERN
 from separatrix.models.messages import Notice, calling
@@ -170,11 +173,22 @@ def delete_version(request: Request, name: str, version: VersionNumber) -> None:
     response_class=FileResponse,
     responses={200: {"content": _ZIP}},
 )
-def export_version(request: Request, name: ModelName, version: VersionNumber) -> FileResponse:
+def export_version(request: Request, name: ModelName, version: VersionNumber) -> Response:
     """The version as one file, which any instance can import."""
     store = service_of(request).store
-    path = store.blobs.fetch(store.registry.blob(name, version), f"{name} version {version}")
-    return FileResponse(path, media_type="application/zip", filename=f"{name}-{version}.zip")
+    blob, what = store.registry.blob(name, version), f"{name} version {version}"
+    path = store.blobs.fetch(blob, what)
+    reply = FileResponse(path, media_type="application/zip", filename=f"{name}-{version}.zip")
+    if blob.encoder is None:
+        return reply
+    packed = store.blobs.fetch(blob.encoder, f"the encoder of {what}").read_bytes()
+    with store.scratch.subfolder() as folder:  # An open file outlasts its folder.
+        whole = shutil.copyfile(path, folder / "whole.zip")
+        with whole.open("r+b") as file:
+            append_encoder(file, packed)
+        del reply.headers["accept-ranges"]
+        reply.headers["content-length"] = str(whole.stat().st_size)
+        return streamed(reply, whole.open("rb"))
 
 
 @router.post(

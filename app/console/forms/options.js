@@ -46,6 +46,11 @@ export const OPTIONS = {
     choices: [["", "Automatic"], ["none", "The columns as they are"], ["rules", "Curves, steps, interactions (softmax)"], ["ramps", "Weighted ramps (SVM)"]],
   },
   scaling: { label: "Scaling", choices: [["", "Automatic"], ["standard", "Mean 0, deviation 1"], ["minmax", "From -1 to 1"], ["none", "None"]] },
+  embedding: {
+    label: "Pretrained text encoder",
+    hint: "Helps most with few examples of each class. Predictions take longer.",
+    choices: [["", "No"], ["true", "Yes"]],
+  },
   tune: { label: "Search for settings", choices: [["", "If both algorithms are tried"], ["true", "Yes"], ["false", "No"]] },
   tune_seconds: { label: "Seconds to search", isNumber: true, placeholder: "No limit" },
   class_weight: { label: "Rare classes", choices: [["", "Every row counts the same"], ["balanced", "Every class counts the same"]] },

@@ -7,7 +7,7 @@ import { optionField, optionsIn } from "./controls.js";
 const COSTS = ["costs.false_negative", "costs.false_positive"];
 const THRESHOLD_RULES = [["threshold"], ["min_recall"], ["min_precision"], COSTS];
 const FOLDS = [
-  ["Algorithm and search", ["algorithm", "basis", "scaling", "tune", "tune_seconds", "class_weight", "params", "seed", "time_limit"]],
+  ["Algorithm and search", ["algorithm", "basis", "scaling", "embedding", "tune", "tune_seconds", "class_weight", "params", "seed", "time_limit"]],
   ["Scoring, groups and time", ["metric", "min_score", "holdout", "group", "time", "window", "key", "day_first", "test_size"]],
   ["Saying when it is unsure", ["target_accuracy"]],
   ["Threshold, for two classes", ["positive", ...THRESHOLD_RULES.flat()]],

@@ -16,6 +16,7 @@ const PHASES = {
   queued: "Waiting for its turn",
   checking: "Checking the table",
   tuning: "Searching for the best settings",
+  encoding: "Encoding the texts",
   validating: "Scoring on held-out rows",
   fitting: "Fitting on all rows",
   explaining: "Measuring each feature's importance",

@@ -37,6 +37,7 @@ export const reportTab = ({ model, version }) => [
     classCards(version),
     regionsCard(version),
     importanceCard(version),
+    wordsCards(version),
     effectsCard(version),
     thresholdCard(model, version),
     confidenceCard(model, version),
@@ -60,6 +61,10 @@ function importanceCard({ importance, metric: name }) {
       ({ label: feature, share: importance / largest, text: score(importance) }))));
 }
 
+const wordsCards = ({ main_words, classes }) => main_words.map(({ feature, words }) =>
+  card(`Main words of ${feature}`, "Those that speak most for each class.",
+    facts(classes.map((label, index) => [String(label), words[index].join(", ") || "None"]))));
+
 function methodFacts(version) {
   const algorithm = (member) => `${ALGORITHMS[member.algorithm]}: ${recipe(member)}`;
   if (!version.blend.length) return [["Algorithm", algorithm(version)], ["Basis", BASIS_MEANINGS[version.basis]]];
@@ -80,6 +85,7 @@ function originCard(version) {
       version.threshold !== null && ["Threshold", `${roughly(version.threshold)} for “${version.positive}”`],
       origin?.group && ["Group", origin.group],
       origin?.time && ["Time", origin.time],
+      version.embedding && ["Text encoder", version.embedding.name],
       ["Scaling", version.scaling],
       ["Seed", version.seed],
       ["Left out", ignored.length

@@ -154,6 +154,9 @@ def upgrade() -> None:
     )
     op.drop_column("datasets", "blob_key")
     op.add_column("datasets", sa.Column("last_number", sa.Integer))
+    op.add_column("versions", sa.Column("encoder_key", sa.String))
+    op.add_column("versions", sa.Column("encoder_sha256", sa.String))
+    op.add_column("versions", sa.Column("encoder_size", sa.BigInteger))
     op.add_column("models", sa.Column("deleted_at", sa.Double))
     op.create_table(
         "heartbeats",
