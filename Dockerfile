@@ -25,6 +25,7 @@ RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data separatri
 COPY --from=build /opt/separatrix /opt/separatrix
 
 ENV PATH=/opt/separatrix/bin:$PATH \
+    HF_HOME=/data/huggingface \
     PYTHONUNBUFFERED=1 \
     SEPARATRIX_DATA_DIR=/data \
     SEPARATRIX_HOST=0.0.0.0 \

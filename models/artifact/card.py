@@ -14,7 +14,6 @@ from separatrix.models.evaluation.importance import Importance
 from separatrix.models.evaluation.leaderboard import LeaderboardEntry
 from separatrix.models.evaluation.main_words import MainWords
 from separatrix.models.evaluation.metrics import Metrics
-from separatrix.models.evaluation.outcome import Metric
 from separatrix.models.features.encoder import Embedding, Encoder
 from separatrix.models.features.types import StoredFeature
 from separatrix.models.fields import BasisName, Metric, Scaling
