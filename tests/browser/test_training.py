@@ -121,6 +121,8 @@ def test_roles_and_options_reach_the_model(page, server, review):
     }
     expect(toast(page)).to_contain_text("kept out of service. No version is in service.")
     expect(page.locator("main .notice.bad").first).to_contain_text("0.999")
+    words = version["main_words"][0]["words"][0]
+    expect(card(page, "Main words of comment")).to_contain_text(", ".join(words))
 
 
 def test_a_name_that_exists_says_what_will_happen(page, server, review, copy_of):

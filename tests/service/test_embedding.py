@@ -23,7 +23,7 @@ def test_an_encoder_from_training_to_deletion(start_server, tmp_path):
     assert "embedding" in str(refusal(server.upload("/train", TABLE, embedding=str(source))))
     first = server.train_on(TABLE, name="asks", embedding="true", **OPTIONS)
     assert first["embedding"]["name"] == "tiny"
-    assert set(first["main_words"][0]["words"][0][:3]) < {"dog", "cat", "horse", "goat"}
+    assert set(first["main_words"][0]["words"][0]) >= {"dog", "cat", "horse", "goat"}
     body = {"model": "asks", "instances": UNSEEN[:2], "explain": 1}
     reply = ok(server.post("/predict", json=body))
     assert reply["predictions"] == ["animal", "fruit"]
