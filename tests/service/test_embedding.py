@@ -28,8 +28,8 @@ def test_an_encoder_from_training_to_deletion(start_server, tmp_path):
     reply = ok(server.post("/predict", json=body))
     assert reply["predictions"] == ["animal", "fruit"]
     assert reply["explanations"][0]["contributions"][0]["words"][0]["word"] == "wolf"
-    drift = ok(server.get("/models/asks/drift"))
-    assert "request (share of unknown words)" in str(drift)
+    ok(server.post("/predict", json={"model": "asks", "instances": ["zebra fish"] * 300}))
+    assert "request (share of unknown words)" in ok(server.get("/models/asks/drift"))["drifted"]
     expected = server.probabilities([UNSEEN[0]], model="asks")
 
     # A retraining inherits the option, and mends the one stored copy.
