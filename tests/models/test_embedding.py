@@ -13,7 +13,7 @@ import separatrix
 from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.errors import ArtifactError, InvalidInputError
 from separatrix.models.features.encoder import Encoder
-from separatrix.models.training import train_model
+from separatrix.models.training.model import train_model
 from tests.encoders import TOPICS, UNSEEN, WORDS, as_csv, requests, word_vectors, write_encoder
 
 ROWS = [[text] for text in UNSEEN]
