@@ -64,8 +64,9 @@ class Evidence:
         predicted = probabilities.argmax(axis=1)
         if card.positive is None:
             predicted = stored(arrays, "predicted", np.intp, len(y))
-        are_classes = max(y.max(), predicted.max()) < len(card.classes)
-        if not (are_classes and 0 <= probabilities.min() <= probabilities.max() <= 1):
+        if max(y.max(), predicted.max()) >= len(card.classes):
+            raise ArtifactError("its classes and its held-out predictions do not fit together")
+        if not 0 <= probabilities.min() <= probabilities.max() <= 1:
             raise ArtifactError("a held-out prediction is out of range")
         if card.positive is None:
             answers = Answers(y, predicted, probabilities[:, 0], probabilities[:, 1], groups)

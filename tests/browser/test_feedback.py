@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from separatrix.schemas.feedback import Log, Performance, PeriodScore
 from tests.browser.steps import button, card, confirm, control, follow, refusals, submit, toast
 from tests.harness import eventually, ok
 from tests.samples import customers, to_csv, without
@@ -125,3 +126,30 @@ def test_a_correction_that_is_not_saved_comes_round_again(page, visit, server):
     corrected = [row["corrected"] for row in ok(server.get(path))["rows"]]
     assert corrected == [first["suggested"], second["label"], *[None] * len(others)]
     assert refusals(page) == [507]
+
+
+def test_a_decayed_model_shows_its_fall_by_period(page, visit):
+    known = {"predictions": 900, "labelled": 450, "share_labelled": 0.5, "expected": 0.9}
+    weeks = [
+        ("2030-01-07", 0.9, [0.87, 0.93]),
+        ("2030-01-14", 0.7, [0.65, 0.74]),
+        ("2030-01-21", None, None),
+    ]
+    periods = [
+        PeriodScore(
+            start=start, score=score, interval=interval, estimate=0.88, status="ok", **known
+        )
+        for start, score, interval in weeks
+    ]
+    about = {"model": "svm", "version": 1, "period": "week", "score": 0.7, "expected": 0.9}
+    report = Performance(
+        status="decayed", message="it fell", estimate_note="", periods=periods, **about
+    )
+    log = Log(model="svm", enabled=True, predictions=2700, labelled=900)
+    page.route("**/svm/log", lambda route: route.fulfill(body=log.model_dump_json()))
+    page.route("**/svm/performance?*", lambda route: route.fulfill(body=report.model_dump_json()))
+    visit("models/svm/feedback")
+    shown = card(page, "Performance")
+    expect(shown).to_contain_text("DecayedIt fell.")
+    expect(shown.get_by_role("row", name="Jan 14, 2030")).to_contain_text("70.0%65.0% to 74.0%")
+    expect(shown.locator(".plot .dot")).to_have_count(5)

@@ -5,8 +5,8 @@ import io
 import numpy as np
 import pytest
 
-from separatrix.models.training.data import TrainingData
 from separatrix.models.training import trials
+from separatrix.models.training.data import TrainingData
 from separatrix.models.training.model import train_model
 from tests.models.test_roles import prepared, said
 from tests.samples import columns

@@ -49,7 +49,7 @@ class CorrectedRow(BaseModel):
 class CorrectionsRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    corrections: Annotated[list[CorrectedRow], BeforeValidator(json_text)]
+    corrections: Annotated[list[CorrectedRow], BeforeValidator(json_text)] = []
 
 
 @router.get("/cuts")
@@ -107,7 +107,8 @@ async def correct_labels(request: Request, name: str, version: VersionNumber) ->
     """Correct training rows' labels. The next `/retrain` stores them as a new revision."""
     service = service_of(request)
     store, began = service.store, await asyncio.to_thread(service.store.database.time)
-    given = (await options_of(request, CorrectionsRequest)).corrections
+    if not (given := (await options_of(request, CorrectionsRequest)).corrections):
+        raise InvalidInputError.at(["corrections"], 'send "corrections", each a row and its label')
     card = await asyncio.to_thread(store.registry.version, name, version)
     assert card.origin
     if not (table := await asyncio.to_thread(store.datasets.trained_on, card.origin)):
