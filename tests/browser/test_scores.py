@@ -77,7 +77,8 @@ def test_an_evaluation_is_in_sight_with_one_box_for_its_gaps(page, visit, churn,
 
 def test_the_regions_start_with_the_main_feature_though_it_is_a_category(page, server, visit):
     records = [row | {"churn": row["plan"] == "monthly"} for row in customers()]
-    server.train_on(to_csv(records), "browser-plan.csv", target="churn", algorithm="softmax")
+    options = {"target": "churn", "algorithm": "softmax", "keep": "plan"}
+    server.train_on(to_csv(records), "browser-plan.csv", **options)
     visit("models/browser-plan")
     expect(card(page, "Decision regions").locator(".legend li")).to_have_count(2)
     expect(control(page, "Across")).to_have_value("plan")
