@@ -83,7 +83,7 @@ def test_the_regions_start_with_the_main_feature_though_it_is_a_category(page, s
     expect(card(page, "Decision regions").locator(".legend li")).to_have_count(2)
     expect(control(page, "Across")).to_have_value("plan")
     expect(page.get_by_text("give the answer away").locator("..")).to_contain_text(
-        "use it as “Leave out”"
+        "use plan as “Leave out”"
     )
 
 

@@ -121,7 +121,7 @@ def test_a_frames_types_are_respected():
             "y": n % 3 == 0,
         }
     )
-    model = separatrix.train(frame, target="y", algorithm="softmax", dates=["when"])
+    model = separatrix.train(frame, target="y", algorithm="softmax", dates=["when"], keep=["code"])
     assert {f.name: f.kind for f in model.card.features} == {
         **dict.fromkeys(["code", "member", "either"], "category"),
         **dict.fromkeys(["count", "7"], "number"),
