@@ -11,6 +11,7 @@ from separatrix.app.feedback.log import HAS_KEY, require_key, require_log, versi
 from separatrix.app.feedback.tallies import COUNTED, DAY, Tally
 from separatrix.app.feedback.writer import FLUSH_SECONDS, LATEST_SECONDS
 from separatrix.app.inference.capture import ROWS_AT_ONCE, as_key, digest_of, issued_at, key_column
+from separatrix.app.store.corrections import follow_outcomes
 from separatrix.app.store.database import Database, now
 from separatrix.app.store.schema import early_outcomes, erasures, predictions, taken_outcomes
 from separatrix.models.errors import InvalidInputError
@@ -190,6 +191,7 @@ def _apply(connection: Connection, name: str, given: list[Given], counts: _Count
         change = update(predictions).filter_by(name=name, id=bindparam("own"))
         connection.execute(change, changes)
         tally.save(connection, name)
+        follow_outcomes(connection, name, {c["own"]: c["label"] for c in changes if c["label"]})
     if undone := [each["own"] for each in changes if each["label"] is None]:
         taken = update(taken_outcomes).filter_by(name=name).where(taken_outcomes.c.id.in_(undone))
         connection.execute(taken.values(withdrawn_at=moment))

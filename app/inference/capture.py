@@ -79,11 +79,12 @@ class Parcel:
 
     def lists(self) -> Iterator[list[Entry]]:
         starts = range(0, self.rows, ROWS_AT_ONCE)
-        if isinstance(self.content, Path):
+        if isinstance(self.content, list):
+            for start in starts:
+                yield self.content[start : start + ROWS_AT_ONCE]
+        elif self.content:
             with self.content.open("rb") as stream:
                 yield from (pickle.load(stream) for _ in starts)
-        elif self.content:
-            yield from (self.content[start : start + ROWS_AT_ONCE] for start in starts)
 
     def discard(self) -> None:
         if isinstance(self.content, Path):
@@ -126,8 +127,8 @@ def capture(model: ServedModel, prediction: Prediction, rule: LogRule) -> Parcel
     names, key_name = list(columns), key_column(card)
     keys = columns.get(key_name) if key_name else None
     chances, indices = prediction.probabilities, prediction.indices.tolist()
-    cutoff, confident = model.pipeline.cutoff, getattr(prediction, "confident", None)
-    doubts = [1.0] * len(indices) if chances is None else margins(chances, cutoff).tolist()
+    cutoff, confident = model.pipeline.cutoff, prediction.confident
+    doubts = [1.0] * len(indices) if chances is None else margins(chances, cutoff)
     start, serial = first_id_at(moment), random.getrandbits(47)
     ids: list[str | None] = [None] * len(indices)
     entries = []

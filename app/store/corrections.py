@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from separatrix.app.store.database import Database, now
 from separatrix.app.store.registry import require_not_deleted
 from separatrix.app.store.revision import Revision
 from separatrix.app.store.schema import corrections
 from separatrix.models.columns.origin import Origin
-from separatrix.models.tables.corrections import Correction
+from separatrix.models.tables.corrections import Correction, outcome_row_name
 
 _ROWS_AT_ONCE = 500
 
@@ -54,3 +54,12 @@ class CorrectedLabels:
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by("created_at", "position"))
             return [Correction(row=r.row_name, column=r.target, label=r.label) for r in rows]
+
+
+def follow_outcomes(connection: Connection, name: str, labels: Mapping[str, str]) -> None:
+    """Give the corrections of these predictions their newer labels, or the older would win."""
+    by_row = {outcome_row_name(own): label for own, label in labels.items()}
+    query = select(corrections.c.row_name).filter_by(name=name)
+    if corrected := set(connection.scalars(query.where(corrections.c.row_name.in_(by_row)))):
+        change = update(corrections).filter_by(name=name, row_name=bindparam("own"))
+        connection.execute(change, [{"own": row, "label": by_row[row]} for row in corrected])

@@ -15,12 +15,15 @@ _BUCKETS = 256
 _ALIKE = 0.1
 
 
-def margins(probabilities: Floats, cutoff: Cutoff | None) -> Floats:
+def margins(probabilities: Floats, cutoff: Cutoff | None) -> list[float]:
     """How far each row is from getting another class: 0 on a boundary."""
     if cutoff and cutoff.threshold is not None:
-        return 2 * np.abs(probabilities[:, cutoff.positive] - cutoff.threshold)
+        return [2 * abs(p - cutoff.threshold) for p in probabilities[:, cutoff.positive].tolist()]
+    if len(probabilities) == 1:  # Most logged requests, for which NumPy's calls are the cost.
+        row = sorted(probabilities.tolist()[0])
+        return [float(row[-1] - row[-2])]
     ranked = np.sort(probabilities)
-    return ranked[:, -1] - ranked[:, -2]
+    return list((ranked[:, -1] - ranked[:, -2]).tolist())
 
 
 def varied(raw: Floats, bags: Iterable[Sparse], count: int) -> Indices:

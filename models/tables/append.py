@@ -21,7 +21,13 @@ from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats
 from separatrix.models.numbers import parse_number
-from separatrix.models.tables.corrections import MAGIC, Correction, Corrections, relabelled
+from separatrix.models.tables.corrections import (
+    MAGIC,
+    Correction,
+    Corrections,
+    outcome_row_name,
+    relabelled,
+)
 from separatrix.models.tables.formats.parquet import UNTYPED, read_arrow
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.options import ReadOptions
@@ -79,7 +85,7 @@ def row_names(first: Table, parts: Sequence[PartFile]) -> list[str]:
     for part in added:
         content, cells = part.path.read_bytes(), None if first.sparse else part.cells()
         if cells is not None and OUTCOME_ID in cells.column_names:  # It is rewritten each time.
-            names += (f"outcome:{each}" for each in cells.column(OUTCOME_ID).to_pylist())
+            names += map(outcome_row_name, cells.column(OUTCOME_ID).to_pylist())
         else:
             count = content.count(b"\n") if cells is None else cells.num_rows
             digest = hashlib.sha256(content).hexdigest()

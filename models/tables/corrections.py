@@ -23,6 +23,10 @@ class Corrections(Record):
     corrections: list[Correction]
 
 
+def outcome_row_name(prediction_id: str) -> str:
+    return f"outcome:{prediction_id}"
+
+
 def relabelled(column: Column, labels: Mapping[int, str]) -> Column:
     """The column with these cells in these rows."""
     old = column.text()

@@ -87,6 +87,7 @@ def test_a_handful_of_labels_gets_no_verdict():
 def test_doubt_is_the_distance_from_the_boundary_in_use():
     chances = np.array([[0.5, 0.5], [0.8, 0.2]])
     assert margins(chances, None) == pytest.approx([0, 0.6])
+    assert margins(np.array([[0.3, 0.1, 0.6]]), None) == pytest.approx([0.3])
     assert margins(chances, Cutoff(1, 0.2)) == pytest.approx([0.6, 0])
 
 

@@ -136,7 +136,7 @@ def test_corrections_reach_their_rows_and_leave_the_upload_alone(server):
 
 
 @pytest.mark.filterwarnings("ignore::separatrix.SeparatrixWarning")
-def test_a_corrected_outcome_stays_corrected_when_the_outcomes_are_taken_again(server):
+def test_a_corrected_outcome_stays_corrected_until_a_later_outcome(server):
     name, later = "unsure-outcomes", animals(500, 4, 7)
     train(server, name, animals(0, 60, 7))
     with Client(server.url) as client:
@@ -152,3 +152,7 @@ def test_a_corrected_outcome_stays_corrected_when_the_outcomes_are_taken_again(s
         client.send_outcomes(name, [{"prediction_id": ids[0], "label": None}])
         last = client.retrain(name, outcomes=True)
         assert (last.rows, last.score) == (63, 1)
+
+        client.send_outcomes(name, [{"prediction_id": ids[3], "label": "bee"}])
+        client.retrain(name, outcomes=True)
+        assert from_csv(client.download_dataset(name).decode())[-1]["kind"] == "bee"

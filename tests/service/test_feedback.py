@@ -237,6 +237,33 @@ def test_a_retraining_takes_each_row_once_and_erasing_says_where_it_went(server)
             ).fetchall()
 
 
+@pytest.mark.parametrize("option", [{"group": "client"}, {"time": "opened"}], ids=["group", "time"])
+def test_outcomes_by_key_bring_their_group_and_time(server, option):
+    rows, labels = loans(130)
+    for n, row in enumerate(rows):
+        row |= {"client": f"C{n // 3}", "opened": f"{n % 20 + 1:02}/{n // 20 + 1:02}/2024"}
+    table = as_csv([row | {"state": c} for row, c in zip(rows[:120], labels, strict=False)])
+    name, fields = f"feedback-by-{next(iter(option))}", {"target": "state", "key": "loan"} | option
+    server.train_on(table, f"{name}.csv", algorithm="softmax", tune="false", **fields)
+    log = Logged(server, name)
+    log.predict(rows[120:])
+    log.label([row["loan"] for row in rows[120:]], labels[120:], "key")
+    assert [(row["client"], row["opened"]) for row in log.table(log.retrain())[120:]] == [
+        (f"C{n // 3}", f"2024-07-{n - 119:02}") for n in range(120, 130)
+    ]
+
+
+def test_labels_of_unsure_rows_count_by_the_share_of_those_rows(server, log):
+    cut = server.post(f"{log.path}/versions/1/threshold", json={"target_accuracy": 0.9})
+    assert ok(cut)["live"]
+    reply = ok(server.post("/predict", json={"model": log.name, "instances": loans(600, 1000)[0]}))
+    ids, said, sure = (np.array(reply[n]) for n in ("prediction_ids", "predictions", "confident"))
+    log.label(ids[~sure], np.where(said[~sure] == "late", "paid", "late"))
+    assert log.get("performance")["periods"][-1]["score"] is None
+    log.label(ids[sure][::3], said[sure][::3])
+    assert log.get("performance")["periods"][-1]["score"] == pytest.approx(sure.mean())
+
+
 def test_texts_dates_and_numbered_classes_come_back_as_they_were_sent(server):
     rng, words = np.random.default_rng(0), ["card lost today", "refund has not come"]
     table = [
