@@ -28,7 +28,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    unavoidable = ("SEPARATRIX_TEST_DATA", "SCIPY_ARRAY_API")
+    unavoidable = ("SEPARATRIX_TEST_DATA", "SCIPY_ARRAY_API", "Hugging Face hub")
     excused = hasattr(report, "wasxfail") or any(r in str(report.longrepr) for r in unavoidable)
     if report.skipped and item.config.getoption("--no-skips") and not excused:
         report.outcome = "failed"

@@ -13,6 +13,7 @@ import separatrix
 from separatrix.models.artifact.inspection import parameters_of
 from separatrix.models.errors import ArtifactError, InvalidInputError
 from separatrix.models.features.encoder import Encoder
+from separatrix.models.recipe import DEFAULT_ENCODER
 from separatrix.models.training.model import train_model
 from tests.encoders import TOPICS, UNSEEN, WORDS, as_csv, requests, word_vectors, write_encoder
 
@@ -166,6 +167,11 @@ def test_a_small_text_table_is_told_of_the_option_and_of_the_extra(folder, monke
 
 @pytest.mark.exhaustive
 def test_the_default_encoder_knows_synonyms_and_ignores_the_batch():
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        hub.hf_hub_download(DEFAULT_ENCODER, "onnx/model.onnx")
+    except OSError as error:
+        pytest.skip(f"the Hugging Face hub cannot be reached: {error}")
     model = train(embedding=True)
     texts = ["bring me the zebra", "bring me the banana", "bring me the screwdriver"]
     assert model.predict([[text] for text in texts]).labels == list(TOPICS)

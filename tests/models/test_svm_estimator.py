@@ -30,7 +30,7 @@ def test_scikit_learn_checks(estimator, check):
 
 
 def test_its_defaults_are_those_of_the_service():
-    assert SVMClassifier().get_params() == SVMParams().model_dump()
+    assert SVMClassifier().get_params() == dict(SVMParams())
 
 
 def test_grid_search_over_a_pipeline():

@@ -25,9 +25,9 @@ def test_a_model_deleted_during_a_change_of_threshold_stays_deleted(tmp_path, mo
 
     with closing(Store(settings)) as store:
 
-        def overtaken(*arguments):
+        def overtaken(*arguments, **options):
             Releases(store.registry).delete_model("gone")
-            write_artifact(*arguments)
+            write_artifact(*arguments, **options)
 
         add_file(store, "gone", tmp_path / "model.zip", Candidate(fit.card), 0)
         model = ServedModel("gone", 1, artifact, settings)
