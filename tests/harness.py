@@ -41,6 +41,12 @@ def eventually(condition, seconds=120):
     return result
 
 
+def files_in(folder, pattern="*"):
+    """Unlike `rglob`, this passes over a folder that a server removes meanwhile."""
+    found = (Path(root, name) for root, _, names in os.walk(folder) for name in names)
+    return [path for path in found if path.match(pattern)]
+
+
 def in_terminal(command, variables, folder):
     """A command's exit status, and all that it sent to a terminal of 100 columns."""
     screen, terminal = pty.openpty()

@@ -11,7 +11,7 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from tests.harness import SETOSA, eventually, ok
+from tests.harness import SETOSA, eventually, files_in, ok
 
 
 class Ledger:
@@ -77,7 +77,7 @@ def test_nothing_acknowledged_is_lost_to_kills(start_server, long):
     server.restart()
     svm_and_iris = 2
     assert len(list((server.data_dir / "blobs").iterdir())) == count + svm_and_iris
-    assert not [path for path in (server.data_dir / "scratch").rglob("*") if path.is_file()]
+    assert not files_in(server.data_dir / "scratch")
 
 
 def test_swaps_under_load_give_no_failed_or_stale_reply(start_server, long, exhaustive):

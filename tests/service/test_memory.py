@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from separatrix.app.settings import MB, Settings, memory_limit
-from tests.harness import SETOSA, eventually, is_gone, ok, refusal
+from tests.harness import SETOSA, eventually, files_in, is_gone, ok, refusal
 from tests.samples import columns
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="peak memory is read from /proc")
@@ -48,7 +48,7 @@ def test_many_rows_against_an_svm_of_many_classes(capped, long):
     assert probabilities.shape == (rows, classes)
     last = capped.probabilities([classes - 1], model="many")
     np.testing.assert_allclose(probabilities[-1], last)
-    assert not list(capped.data_dir.rglob("*.reply"))
+    assert not files_in(capped.data_dir, "*.reply")
 
 
 @pytest.mark.exhaustive

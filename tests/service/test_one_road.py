@@ -9,7 +9,7 @@ import numpy as np
 from separatrix import Predictor, train_model
 from separatrix.app.inference.model import QUICK_WORK
 from separatrix.models.artifact import read_artifact
-from tests.harness import SETOSA, Server, eventually, ok, refusal
+from tests.harness import SETOSA, Server, eventually, files_in, ok, refusal
 from tests.samples import columns, customers, to_csv
 
 WITH_MIDDLEWARE = """
@@ -91,10 +91,10 @@ def test_a_job_takes_the_parsed_table_and_needs_the_file_only_without_it(start_s
     server.job_when(blocker, lambda job: job["progress"]["phase"] == "validating")
 
     def queue(name):
-        before = set(server.data_dir.rglob("*"))
+        before = set(files_in(server.data_dir))
         options = {"target": "churn", "algorithm": "softmax", "wait": "0"}
         reply = server.upload("/train", to_csv(customers()), f"{name}.csv", **options)
-        new = {path.parent.name: path for path in set(server.data_dir.rglob("*")) - before}
+        new = {path.parent.name: path for path in set(files_in(server.data_dir)) - before}
         return reply.headers["location"], new.pop("blobs"), *new.values()
 
     first, stored, _ = queue("first")
@@ -107,7 +107,7 @@ def test_a_job_takes_the_parsed_table_and_needs_the_file_only_without_it(start_s
     for same in ("features", "metrics", "warnings", "ignored"):
         first, second = (job["models"][0][same] for job in jobs)
         assert first == second
-    eventually(lambda: not list(server.data_dir.rglob("*.parsed")))
+    eventually(lambda: not files_in(server.data_dir, "*.parsed"))
 
 
 def test_a_large_table_may_be_a_form_field_with_no_file_name(server):

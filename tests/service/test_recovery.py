@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.harness import COMMAND, SETOSA, Server, eventually, is_gone, ok, refusal
+from tests.harness import COMMAND, SETOSA, Server, eventually, files_in, is_gone, ok, refusal
 from tests.samples import columns
 from tests.service.test_releases import rewritten, with_json
 from tests.sweeps import sampled
@@ -90,7 +90,7 @@ def test_a_full_disk_fails_the_job_while_serving_goes_on(start_server):
     assert ok(server.get("/jobs?status=failed"))["total"] == 1
     assert "disk is full" in refusal(server.upload("/datasets", table * 4), 507)
     assert server.probabilities()
-    assert not [path for path in (server.data_dir / "scratch").rglob("*") if path.is_file()]
+    assert not files_in(server.data_dir / "scratch")
 
     psutil.Process(server.pid).rlimit(resource.RLIMIT_FSIZE, unlimited)
     assert server.train_on(table, **request)["version"] == 1

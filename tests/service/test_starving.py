@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.harness import SETOSA, Server, eventually, ok, refusal
+from tests.harness import SETOSA, Server, eventually, files_in, ok, refusal
 from tests.samples import columns
 
 LARGE_BATCH = json.dumps({"instances": [SETOSA] * 20_000}).encode()
@@ -54,7 +54,7 @@ def last_words(opened):
 
 
 def spooled(server):
-    return list((server.data_dir / "scratch").rglob("body"))
+    return files_in(server.data_dir / "scratch", "body")
 
 
 @pytest.fixture(scope="module")

@@ -229,7 +229,7 @@ def test_lists_and_intervals_through_a_model_and_the_service(server):
     row = {"e": [3.0, *[0.0] * 7]}
     model = separatrix.train(frame, target="band", algorithm="softmax")
     assert model.predict([row]) == ["(0, 9]"]
-    with pytest.raises(InvalidInputError, match=r"e\[0\]"):
+    with pytest.raises(InvalidInputError, match="'e' has a list of 9 numbers, and had 8"):
         model.predict([{"e": [*row["e"], 1.0]}])
     fewer = separatrix.train(
         frame.assign(n=vectors[:, 0]), target="band", ignore=["e"], algorithm="softmax"
