@@ -34,7 +34,7 @@ WORK = {
     "svm-scale": ("SVM at scale, against `SVC`", DUAL, svm.scale, ["100k"]),
     "softmax-scale": ("Softmax at scale", "objective", softmax.fit, ["250k", "1m", "wide"]),
 }
-OWN, OWN_SETS = "softmax-solvers", ["magic", "letter", "wide", "sms", "banking77"]
+OWN, OWN_SETS = "softmax-solvers", ["magic", "letter", "forty-class", "wide", "sms"]
 
 
 def main() -> None:

@@ -29,6 +29,14 @@ PUBLIC = {
 GENERATED = {
     "two-class": {"n_samples": 5000, "n_features": 30, "n_informative": 10, "flip_y": 0.05},
     "eight-class": {"n_samples": 6000, "n_features": 20, "n_informative": 12, "n_classes": 8},
+    "forty-class": {
+        "n_samples": 8000,
+        "n_informative": 60,
+        "n_features": 150,
+        "n_redundant": 90,
+        "n_classes": 40,
+        "class_sep": 2,
+    },
     "noisy": {"n_samples": 10_000, "n_features": 20, "flip_y": 0.1},
     "100k": {"n_samples": 100_000, "n_features": 20, "n_informative": 10, "n_classes": 2},
     "250k": {"n_samples": 250_000, "n_features": 20, "n_informative": 10, "n_classes": 3},

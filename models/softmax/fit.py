@@ -12,7 +12,7 @@ from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.models.progress import Progress, ProgressCallback, no_progress
 from separatrix.models.softmax.design import Design, SparseDesign
 from separatrix.models.softmax.gradient_descent import gradient_descent
-from separatrix.models.softmax.lbfgs import FLOAT32_STEPS, descend, lbfgs
+from separatrix.models.softmax.lbfgs import first_steps, lbfgs
 from separatrix.models.softmax.merging import Merger
 from separatrix.models.softmax.model import SoftmaxModel
 from separatrix.models.softmax.newton import newton
@@ -177,6 +177,6 @@ def _solver(
 
 def _wide(objective: Objective, point: Point) -> Iterator[tuple[Point, float]]:
     """L-BFGS is usually done in a few dozen steps. Where it is not, Newton's steps are faster."""
-    for point, gain in descend(objective, point, np.float32, FLOAT32_STEPS):  # noqa: B020
+    for point, gain in first_steps(objective, point):  # noqa: B020
         yield point, gain
     yield from newton_cg(objective, point)

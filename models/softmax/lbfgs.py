@@ -50,21 +50,18 @@ class History:
 
 def lbfgs(objective: Objective, point: Point) -> Iterator[tuple[Point, float]]:
     """Yield each iterate with the last steps' gain, until no step lowers the loss."""
-    for point, gain in descend(objective, point, np.float32, FLOAT32_STEPS):  # noqa: B020
+    for point, gain in first_steps(objective, point):  # noqa: B020
         yield point, gain
-    before = np.inf
-    while point.loss < before:
-        before = point.loss
-        for point, gain in descend(objective, point, np.float64):  # noqa: B020
-            yield point, gain
+    losses = deque([point.loss], maxlen=STALL_STEPS + 1)
+    for reached in _steps(objective, point, np.float64):
+        losses.append(reached.loss)
+        yield reached, losses[0] - reached.loss
 
 
-def descend(
-    objective: Objective, start: Point, dtype: DTypeLike, most_steps: int | None = None
-) -> Iterator[tuple[Point, float]]:
-    """One run of steps. Only its last point is exact, so only that one has a finite gain."""
+def first_steps(objective: Objective, start: Point) -> Iterator[tuple[Point, float]]:
+    """The steps in float32. Only the last point is exact, so only that one has a finite gain."""
     point, losses = start, [start.loss]
-    for point in islice(_steps(objective, start, dtype), most_steps):
+    for point in islice(_steps(objective, start, np.float32), FLOAT32_STEPS):
         losses.append(point.loss)
         if losses[-1 - STALL_STEPS :][0] - point.loss <= STALL_TOL * point.loss:
             break
