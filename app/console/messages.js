@@ -25,7 +25,7 @@ export function problem({ status, message, cause, details = [], remedies }, form
   return notice;
 }
 
-export const labelOf = (control) => control.labels[0]?.textContent ?? control.ariaLabel;
+export const labelOf = (control) => control.labels?.[0]?.textContent ?? control.ariaLabel;
 
 /** A control has the name of its option, or `column:` and the name of its column. */
 function controlFor({ loc, message }, form) {

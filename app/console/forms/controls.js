@@ -33,12 +33,32 @@ export const nameInput = (value) =>
 
 /** The field for one of the API's options. `changes` replace parts of its entry in `OPTIONS`. */
 export function optionField(name, given, changes = {}) {
-  const { label, hint, choices, isNumber, isShare, placeholder } = { ...OPTIONS[name], ...changes };
+  const { label, hint, choices, columns, isList, isNumber, isShare, placeholder } = { ...OPTIONS[name], ...changes };
+  if (isList) return columnList(name, label, hint, columns, given ?? []);
   const value = asText(given ?? choices?.[0][0] ?? "");
   if (!choices) return field(label, (isNumber ? numberInput : textInput)({ name, value, placeholder, "data-whole": isShare && 1 }), hint);
   // The API takes values that no choice stands for, such as weights by class.
   const unlisted = choices.some(([each]) => each === value) ? [] : [[value, value]];
   return field(label, select([...choices, ...unlisted], value, { name }), hint);
+}
+
+/** A checkbox for each column. Together they are one control, whose value is the ticked names as JSON. */
+function columnList(name, label, hint, columns, chosen) {
+  const boxes = [...new Set([...columns, ...chosen])].map((value) => h("input", { type: "checkbox", value, checked: chosen.includes(value) }));
+  const list = h("fieldset.field", { name, "aria-label": label, tabindex: -1 },
+    h("legend", label),
+    h("div.ticks", boxes.length ? boxes.map((box) => ticked(box.value, box)) : h("small.muted", "No column fits.")),
+    h("small.muted", hint));
+  return Object.defineProperty(list, "value", {
+    get() {
+      const names = boxes.filter((box) => box.checked).map((box) => box.value);
+      return names.length ? JSON.stringify(names) : "";
+    },
+    set(text) {
+      const names = JSON.parse(text || "[]");
+      for (const box of boxes) box.checked = names.includes(box.value);
+    },
+  });
 }
 
 const textInput = (attributes) => h("input", { autocapitalize: "off", spellcheck: "false", ...attributes });

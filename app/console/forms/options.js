@@ -68,6 +68,11 @@ export const OPTIONS = {
   min_score: { label: "Worst score to accept", isNumber: true, isShare: true, hint: "Such as 0.9 or 90%. A worse version stays out of service." },
   holdout: { label: "Table to compare on", hint: "Where the new version is compared with the live one." },
 
+  weight: { label: "Row weights", hint: "A row of weight 2 counts as two rows. The column is not learned from." },
+  segments: { label: "Break the score down by", isList: true, hint: "Each value of these columns gets a score of its own." },
+  increasing: { label: "May only raise the probability", isList: true, hint: "Of the class of interest, as these numbers grow. For two classes." },
+  decreasing: { label: "May only lower the probability", isList: true, hint: "Of the class of interest, as these numbers grow. For two classes." },
+
   target_accuracy: { label: "Accuracy to promise", isNumber: true, isShare: true, placeholder: "None", hint: "Such as 97%. Predictions that are this sure are marked as confident." },
   positive: { label: "Class of interest", placeholder: "The rarer one" },
   threshold: { label: "Threshold", isNumber: true, isShare: true, placeholder: "0.5" },

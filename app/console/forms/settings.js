@@ -9,17 +9,25 @@ const THRESHOLD_RULES = [["threshold"], ["min_recall"], ["min_precision"], COSTS
 const FOLDS = [
   ["Algorithm and search", ["algorithm", "basis", "scaling", "embedding", "tune", "tune_seconds", "class_weight", "params", "seed", "time_limit"]],
   ["Scoring, groups and time", ["metric", "min_score", "holdout", "group", "time", "window", "key", "day_first", "test_size"]],
+  ["Weights, segments and constraints", ["segments", "increasing", "decreasing", "weight"]],
   ["Saying when it is unsure", ["target_accuracy"]],
   ["Threshold, for two classes", ["positive", ...THRESHOLD_RULES.flat()]],
 ];
 
 /** `given` has the values to start from. `values()` gives every option as the text of a form field. */
-export function settingsCard(given, columnNames, datasets) {
+export function settingsCard(given, columns, datasets) {
+  const columnNames = columns.map(({ name }) => name);
+  // The types are unknown where the table is no longer stored.
+  const numbers = columns.filter(({ type, problem }) => type !== "category" || problem).map(({ name }) => name);
   const among = (none, names) => ({ choices: [["", none], ...names.map((name) => [name, name])] });
   const changes = {
     group: among("None", columnNames),
     time: among("None", columnNames),
     key: among("None", columnNames),
+    weight: among("None", numbers),
+    segments: { columns: columnNames },
+    increasing: { columns: numbers },
+    decreasing: { columns: numbers },
     holdout: among("The rows that are new", datasets.map(({ name }) => name)),
   };
   const valueOf = (name) => name.split(".").reduce((value, key) => value?.[key], given);

@@ -28,7 +28,7 @@ export function trainingParts({ columns, candidates = [], given, version, datase
   const isCodes = checkbox("target_is_codes", given.categorical?.includes(given.target));
   const codesField = ticked(OPTIONS.target_is_codes.label, isCodes);
   const promote = optionField("promote");
-  const [uses, settings] = [columnsCard(columns, version), settingsCard(given, names.slice(0, MOST_COLUMNS), datasets)];
+  const [uses, settings] = [columnsCard(columns, version), settingsCard(given, columns.slice(0, MOST_COLUMNS), datasets)];
 
   function values() {
     const lists = uses.lists(target.value);
