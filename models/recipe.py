@@ -112,6 +112,24 @@ class ColumnOptions(BaseModel):
         default=None,
         description="Columns that predictions come back with. Default: the identifiers.",
     )
+    weight: str | int | None = Field(
+        default=None,
+        description="A column that says how much each row counts, in the fit and in the scores. "
+        "It is never a feature.",
+    )
+    increasing: Columns | None = Field(
+        default=None,
+        description="Two classes: numbers whose rise never lowers the probability of `positive`.",
+    )
+    decreasing: Columns | None = Field(
+        default=None,
+        description="Two classes: numbers whose rise never raises the probability of `positive`.",
+    )
+    segments: Columns | None = Field(
+        default=None,
+        description="Columns by whose values the scores are broken down. They stay features "
+        "unless they are in `ignore`.",
+    )
 
 
 class Recipe(CutOptions, ColumnOptions, ReadOptions):

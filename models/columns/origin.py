@@ -26,6 +26,10 @@ class Origin(Record):
     day_first: bool | None = None
     group: str | None = None
     time: str | None = None
+    weight: str | None = None
+    increasing: list[str] = []
+    decreasing: list[str] = []
+    segments: list[str] = []
     recipe: dict[str, JsonValue] | None = Field(
         default=None, description="The other options that were given, which a retraining repeats."
     )

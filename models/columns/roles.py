@@ -19,7 +19,9 @@ from separatrix.models.tables.times import Order
 from separatrix.models.wording import listed, quoted
 
 TARGET_NAMES = ("target", "label", "labels", "class", "y", "outcome", "species")
-COLUMN_LISTS = ("ignore", "keep", "categorical", "numeric", "ids", "text", "dates")
+DIRECTIONS = ("increasing", "decreasing")
+USES = ("ignore", "keep", "categorical", "numeric", "ids", "text", "dates", *DIRECTIONS)
+COLUMN_LISTS = (*USES, "segments")
 # The pairs of options that cannot both apply to one column.
 CONFLICTS = (
     ("ignore", "target"),
@@ -33,6 +35,9 @@ CONFLICTS = (
     ("ids", "categorical"),
     ("text", "dates"),
     *product(("text", "dates"), ("target", "ignore", "numeric", "categorical", "ids")),
+    DIRECTIONS,
+    *product(DIRECTIONS, ("target", "ignore", "categorical", "ids", "text")),
+    ("segments", "target"),
 )
 
 
@@ -69,12 +74,15 @@ class Roles:
     key: str | None = None
     window: str | None = None
     earlier_classes: list[Label] = field(default_factory=list)
+    weight: str | None = None
+    increasing: list[str] = field(default_factory=list)
+    decreasing: list[str] = field(default_factory=list)
+    segments: list[str] = field(default_factory=list)
 
     def named(self) -> set[str]:
-        """The columns that an option or the previous version says something of."""
-        return {self.target, *self.earlier, *filter(None, (self.group, self.time, self.key))}.union(
-            *(getattr(self, each) for each in COLUMN_LISTS)
-        )
+        """The columns whose use an option or the previous version says something of."""
+        single = filter(None, (self.target, self.group, self.time, self.key, self.weight))
+        return {*single, *self.earlier}.union(*(getattr(self, each) for each in USES))
 
     def warnings(self) -> list[Notice]:
         cause = f"no target was given, so {self.target} was taken"
@@ -125,7 +133,7 @@ def assign_roles(
             earlier.pop(name, None)
     earlier_ids = present(origin.id_columns) if origin and not origin.ids else []
     keys: dict[str, str | None] = {}
-    for option in ("group", "time", "key"):
+    for option in ("group", "time", "key", "weight"):
         reference, inherited = getattr(options, option), getattr(origin, option, None)
         if reference is None and inherited and not present([inherited]):
             message = (
@@ -138,6 +146,11 @@ def assign_roles(
         if len(found) > 1 or target in found:
             raise InvalidInputError.at([option], f"{option} must be one column, and not the target")
         keys[option] = next(iter(found), None)
+    for option in ("keep", *DIRECTIONS):
+        if keys["weight"] in given.get(option, ()):
+            message = f"{quoted(keys['weight'])} is the weight, so it is no feature for {option}"
+            raise InvalidInputError.at([option], message)
+        lists[option] = [name for name in lists[option] if name != keys["weight"]]
     if options.window and not keys["time"]:
         raise InvalidInputError.at(["window"], "window needs time, the column that it is a span of")
     inherits = origin and options.day_first is None
@@ -151,6 +164,7 @@ def assign_roles(
         group=keys["group"],
         time=keys["time"],
         key=keys["key"],
+        weight=keys["weight"],
         window=options.window,
         earlier_orders=previous.date_orders if previous else {},
         earlier_classes=previous.classes if previous else [],

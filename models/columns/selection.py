@@ -49,6 +49,9 @@ class Use:
 
 def choose_use(column: Column, summary: ColumnSummary, roles: Roles) -> Use:
     name = summary.name
+    if name == roles.weight:
+        # With a role, it stays out when `weight` is cleared: weights may give the label away.
+        return Use(summary, None, "the weight", "unused")
     for option, names in (("ids", roles.ids), ("ignore", roles.ignore)):
         if name in names:
             return Use(summary, None, f"listed in {option}")

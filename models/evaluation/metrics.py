@@ -1,7 +1,7 @@
 """The report on a set of predictions."""
 
 from collections.abc import Sequence
-from typing import get_args
+from typing import Literal, get_args
 
 import numpy as np
 from pydantic import Field
@@ -35,9 +35,41 @@ class CalibrationBin(Record):
     rows: int
 
 
+SegmentMeasure = Literal[
+    "error_rate", "positive_rate", "false_positive_rate", "false_negative_rate"
+]
+
+
+class Segment(Record):
+    """The rows that have one value of a column. A rate with no rows to go by is null."""
+
+    value: str | None = Field(description="Such as `north` or `30 to 41`. Null for the gaps.")
+    rows: int
+    score: float | None
+    interval: list[float] | None = Field(description="The 95% interval of the score.")
+    error_rate: float
+    actual_rate: float | None = Field(description="Two classes: the share that is `positive`.")
+    positive_rate: float | None = Field(description="The share that is predicted `positive`.")
+    false_positive_rate: float | None = Field(description="Of the rows that are not `positive`.")
+    false_negative_rate: float | None = Field(description="Of the rows that are `positive`.")
+    differs: list[Literal["score"] | SegmentMeasure] = Field(
+        description="Where it differs from the other rows by more than chance."
+    )
+
+
+class Breakdown(Record):
+    column: str
+    metric: Metric = Field(description="What `score` is.")
+    values: list[Segment]
+
+
 class Metrics(Record):
     method: str = Field(description="Which rows were scored.")
     rows: int
+    weight: str | None = Field(default=None, description="The column that weighs the scores.")
+    effective_rows: float | None = Field(
+        default=None, description="With `weight`: how many equal rows would be as informative."
+    )
     accuracy: float
     baseline_accuracy: float = Field(description="Of always answering the commonest class.")
     train_accuracy: float | None = Field(default=None, description="Given with a holdout.")
@@ -52,6 +84,7 @@ class Metrics(Record):
     intervals: dict[str, list[float]] = Field(
         description="The 95% interval of each score, by name."
     )
+    segments: list[Breakdown] = Field(default=[], description="For each column in `segments`.")
 
 
 def measure(outcome: Outcome, classes: Sequence[Label], method: str) -> Metrics:

@@ -56,6 +56,10 @@ class RecipeKeywords(ReadKeywords, ThresholdKeywords, total=False):
     group: Column | None
     time: Column | None
     ids: Columns | None
+    weight: Column | None
+    increasing: Columns | None
+    decreasing: Columns | None
+    segments: Columns | None
     key: Column | None
     window: str | None
     embedding: bool | str | PathLike[str] | None
