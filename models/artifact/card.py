@@ -73,6 +73,7 @@ class Card(Record):
     embedding: Embedding | None = Field(default=None, description="The encoder of its texts.")
     warnings: list[Notice]
     origin: Origin | None = Field(default=None, description="The data and options it came from.")
+    software: dict[str, str] = Field(default={}, description="The versions that trained it.")
     comparison: VersionComparison | None = Field(
         default=None, description="With the version that was live when it was made, if asked for."
     )

@@ -7,10 +7,20 @@ from pydantic import Field, JsonValue
 from separatrix.models.records import Record
 
 
+class Checksum(Record):
+    sha256: str
+    of: Literal["file", "cells"] = Field(
+        description="A frame has no file, so its cells are hashed."
+    )
+
+
 class Origin(Record):
     dataset: str
     revision: int
     sha256: str = Field(description="Of that revision, as it was uploaded.")
+    checksum: Checksum | None = Field(
+        default=None, description="In its place, of a table that was given in Python."
+    )
     algorithm: Literal["softmax", "svm", "auto"] = Field(description="As requested.")
     metric: str | None = Field(default=None, description="As requested.")
     target: str

@@ -28,6 +28,7 @@ from separatrix.models.training.embedding import (
 )
 from separatrix.models.training.fit import train
 from separatrix.models.training.options import goal_of
+from separatrix.models.training.provenance import checksum_of, software_versions
 from separatrix.models.tuning.tasks import RunTasks, run_here
 from separatrix.models.wording import validate_options
 
@@ -64,8 +65,10 @@ def train_model(
     given = validate_options(Recipe, options | {"algorithm": options.get("algorithm") or "auto"})
     if given.embedding:
         require_encoders()
+    as_given = table
     if not isinstance(table, Table):
         table = read_table(table, given)
+    checksum = checksum_of(as_given)
     summaries = survey(table)
     roles = assign_roles(table, summaries, given, None)
     data = prepare(table, summaries, roles, Limits())
@@ -75,7 +78,7 @@ def train_model(
         encoding = progress.part(0, ENCODING_SHARE, "encoding")
         data = with_vectors(data, table, source, Limits(), encoding)
         progress = progress.part(ENCODING_SHARE, 1)
-    origin = data.origin.model_copy(update={"recipe": given.recorded(roles)})
+    origin = data.origin.model_copy(update={"recipe": given.recorded(roles), "checksum": checksum})
     artifact = fit_model(replace(data, origin=origin), given, progress=progress)
     # `refitted` would keep the whole table in memory.
     return Predictor(replace(artifact, evidence=replace(artifact.evidence, refitted=None)))
@@ -103,6 +106,7 @@ def fit_model(
     about_table = {
         "main_words": main_words(artifact.pipeline, data.samples),
         "ignored": data.ignored,
+        "software": software_versions(with_encoder=data.encoder is not None),
         "warnings": [*data.warnings, *artifact.card.warnings, *advice],
         "origin": data.origin.model_copy(
             update={"algorithm": options.algorithm, "metric": options.metric}
