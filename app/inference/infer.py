@@ -41,7 +41,7 @@ def infer(
         prediction, seen = joined.get(index) or _score(model, batch, request.options)
         prediction.top_k = request.top_k
         if request.explain:
-            model.explained(prediction, request.explain, progress)
+            model.explained(prediction, model.question(request.explain), progress)
         logged = capture(model, prediction, request.log) if request.log else None
         answers.append(Answer(request.write(model, prediction), seen, logged))
     return answers

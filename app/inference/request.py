@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from separatrix.app.inference.model import ServedModel
 from separatrix.app.store.registry import LogRule
-from separatrix.models.artifact.prediction import Prediction, ScoringOptions
+from separatrix.models.artifact.prediction import ExplainOptions, Prediction, ScoringOptions
 from separatrix.models.rows.batch import Batch
 from separatrix.models.rows.from_values import Row
 
@@ -40,8 +40,8 @@ class InferenceRequest:
     """At least as many as it has, if the protocol can tell without knowing the version."""
     first_row: Row | None = None
     """To find the model that was meant, if none was named and the default one refuses."""
-    explain: int | None = None
-    """How many reasons each row is to get."""
+    explain: ExplainOptions | None = None
+    """Which reasons each row is to get, if any."""
     top_k: int | None = None
     log: LogRule | None = None
     """Set once the model is known, if the rows are to be logged."""

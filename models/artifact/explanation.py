@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NotRequired
 
 import numpy as np
 from typing_extensions import TypedDict
 
+from separatrix.models.arrays import Floats, Indices
 from separatrix.models.explanation import Explainer
 from separatrix.models.explanation.game import Game
 from separatrix.models.explanation.words import word_effects
@@ -19,6 +21,8 @@ from separatrix.models.rows.batch import Batch
 from separatrix.models.wording import clipped
 
 MOST_WORDS = 10
+# Rounding leaves a column that has no effect with a far smaller one than this, of either sign.
+_NEGLIGIBLE = 1e-9
 
 
 class WordEffect(TypedDict):
@@ -48,7 +52,23 @@ Explanation = TypedDict(
         "exact": bool,
     },
 )
-"""`base`, the effects and `rest` add up to `output`, the predicted class's score."""
+"""`base`, the effects and `rest` add up to `output`, the score of `class`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """Which reasons are wanted."""
+
+    count: int
+    label: int | None = None
+    """The class that they are about, by position. By default it is each row's predicted class."""
+    sign: int = 0
+    """1 for only the reasons for that class, -1 for only those against it, and 0 for both."""
+
+    def ranked(self, effects: Floats) -> Indices:
+        """The positions of the effects that have the wanted sign, the largest first."""
+        order = np.argsort(-np.abs(effects), kind="stable")
+        return order[self.sign * effects[order] > _NEGLIGIBLE] if self.sign else order
 
 
 class Reasons:
@@ -60,29 +80,30 @@ class Reasons:
         explainer: Explainer,
         features: Sequence[Feature],
         classes: Sequence[Label],
+        question: Question,
     ) -> None:
         self._pipeline, self._explainer = pipeline, explainer
-        self._features, self._classes = features, classes
+        self._features, self._classes, self._question = features, classes, question
 
-    def of_row(
-        self, batch: Batch, row: int, label: int, count: int, progress: Progress
-    ) -> Explanation:
-        """The `count` largest effects on the class `label`."""
+    def of_row(self, batch: Batch, row: int, predicted: int, progress: Progress) -> Explanation:
+        label = predicted if self._question.label is None else self._question.label
         game = self._explainer.game(batch.raw[row], take_bags(batch.bags, slice(row, row + 1)))
         found = self._explainer.attribute(game, label, progress)
-        ranked = np.argsort(-np.abs(found.effects), kind="stable")
+        ranked = self._question.ranked(found.effects)
         if game.sparse is not None:
             ranked = ranked[ranked != game.sparse]
-        base, effects = float(self._explainer.base[label]), found.effects[ranked].tolist()
+        base, shown = float(self._explainer.base[label]), ranked[: self._question.count]
         return {
             "class": self._classes[label],
             "base": base,
-            "output": base + sum(effects),
+            "output": base + float(found.effects.sum()),
             "contributions": [
                 self._contribution(batch, row, game, label, player, effect)
-                for player, effect in zip(ranked[:count].tolist(), effects, strict=False)
+                for player, effect in zip(
+                    shown.tolist(), found.effects[shown].tolist(), strict=True
+                )
             ],
-            "rest": sum(effects[count:], 0.0),
+            "rest": float(np.delete(found.effects, shown).sum()),
             "exact": found.exact,
         }
 
@@ -102,11 +123,18 @@ class Reasons:
         cell = next(iter(batch.cells(player, np.array([row]))))
         result["value"] = str(cell)
         if feature.has_bag:
-            words = word_effects(
-                self._pipeline, self._explainer, game, label, player, feature, cell
+            words, effects = word_effects(
+                self._pipeline,
+                self._explainer,
+                game,
+                label,
+                player,
+                feature,
+                cell,
+                self._question.sign,
             )
-            largest = sorted(words, key=lambda word: -abs(words[word]))[:MOST_WORDS]
-            result["words"] = [{"word": word, "effect": words[word]} for word in largest]
+            largest = self._question.ranked(effects)[:MOST_WORDS]
+            result["words"] = [{"word": words[i], "effect": float(effects[i])} for i in largest]
         return result
 
 
@@ -114,6 +142,11 @@ def as_reason(contribution: Any) -> str:
     """Such as `Contract = Month-to-month  +0.71`."""
     value = contribution["value"]
     shown = "(empty)" if value is None else f"{value:.10g}" if type(value) is float else str(value)
-    reason = f"{contribution['feature']} = {clipped(shown)}  {contribution['effect']:+.2f}"
-    words = [f"{each['word']} {each['effect']:+.2f}" for each in contribution.get("words", [])[:3]]
+    reason = f"{contribution['feature']} = {clipped(shown)}  {_signed(contribution['effect'])}"
+    words = [f"{w['word']} {_signed(w['effect'])}" for w in contribution.get("words", [])[:3]]
     return f"{reason} ({', '.join(words)})" if words else reason
+
+
+def _signed(effect: float) -> str:
+    """With two decimals, unless those would make a small effect look like none."""
+    return f"{effect:+.1g}" if _NEGLIGIBLE < abs(effect) < 0.005 else f"{effect:+.2f}"

@@ -11,8 +11,9 @@ from typing_extensions import TypedDict
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.artifact.explanation import Explanation
+from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.confidence import Confidence
-from separatrix.models.messages import Notice, WarningCode, sentence
+from separatrix.models.messages import Notice, WarningCode, sentence, setting
 from separatrix.models.records import Label
 from separatrix.models.rows.batch import Batch
 from separatrix.models.wording import count_rows
@@ -43,9 +44,26 @@ class ExplainOptions(BaseModel):
     explain: Annotated[int, Field(ge=0, lt=2**31)] | None = Field(
         default=None, description="Add each row's reasons: this many of the largest effects."
     )
+    explain_class: str | int | bool | None = Field(
+        default=None,
+        description="The class that the reasons are about. Default: the predicted one.",
+    )
+    explain_sign: Literal["positive", "negative"] | None = Field(
+        default=None,
+        description="Only the reasons for that class, or only those against it. A row may then "
+        "have fewer than `explain`.",
+    )
     top_k: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
         default=None, description="Add `top`: this many of each row's likeliest classes."
     )
+
+    def wants_reasons(self) -> bool:
+        """Raises `InvalidInputError` if it says which reasons to give, and asks for none."""
+        if not self.explain and (self.explain_sign or self.explain_class is not None):
+            name = "explain_sign" if self.explain_sign else "explain_class"
+            cause = f"{name} chooses among a row's reasons, and none were asked for"
+            raise InvalidInputError.at([name], cause, setting("explain", 3, "for three of them"))
+        return bool(self.explain)
 
 
 TopClass = TypedDict("TopClass", {"class": Label, "probability": float})

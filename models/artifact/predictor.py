@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.models.arrays import Indices
-from separatrix.models.artifact.explanation import Reasons
+from separatrix.models.artifact.explanation import Question, Reasons
 from separatrix.models.artifact.format import Artifact, read_artifact, write_artifact
 from separatrix.models.artifact.prediction import (
     ExplainOptions,
@@ -21,6 +21,7 @@ from separatrix.models.artifact.prediction import (
 )
 from separatrix.models.errors import MOST_DETAILS, ArtifactError, InvalidInputError
 from separatrix.models.explanation import Explainer
+from separatrix.models.features.matching import label_matcher
 from separatrix.models.messages import setting
 from separatrix.models.progress import Progress
 from separatrix.models.rows.batch import Batch
@@ -35,6 +36,7 @@ from separatrix.models.tables.table import Table
 from separatrix.models.wording import listed, quoted, validate_options
 
 MOST_REASONS = 1000
+_SIGNS = {None: 0, "positive": 1, "negative": -1}
 
 
 class PredictorOptions(ScoringOptions, IdOptions, ExplainOptions, ReadOptions):
@@ -103,8 +105,8 @@ class Predictor:
         Args:
             data: A list of rows, each a list in the order of `card.features` or a dict by name;
                 a matrix; or a table, as a path, a file's bytes or a `Table`.
-            **options: `ids`, `explain`, `top_k`, `decision`, `threshold`, `missing`, `on_error`,
-                and the options that say how to read a file, all as in the service's `/predict`.
+            **options: Those of the service's `/predict`, such as `ids`, `explain`, `top_k`,
+                `threshold` and `on_error`, and those that say how to read a file.
 
         Raises:
             InvalidInputError: The input or an option is bad. The message names the row and column.
@@ -113,24 +115,37 @@ class Predictor:
         given = validate_options(PredictorOptions, options) if options else _defaults()
         if given.top_k:
             self.require_probabilities()
+        question = self.question(given) if given.wants_reasons() else None
         prediction = self.score(self._encode(data, given), given)
         prediction.top_k = given.top_k
-        return self.explained(prediction, given.explain) if given.explain else prediction
+        return self.explained(prediction, question) if question else prediction
+
+    def question(self, options: ExplainOptions) -> Question:
+        """Raises `InvalidInputError` if `explain_class` is none of the model's classes."""
+        label, classes = None, self.card.classes
+        if (named := options.explain_class) is not None:
+            label = label_matcher(classes).find(str(named))
+            if label is None:
+                cause = (
+                    f"{quoted(named)} is not a class of {self.title}; they are {listed(classes)}"
+                )
+                raise InvalidInputError.at(["explain_class"], f"explain_class: {cause}")
+        count = min(options.explain or 0, self.rows.width, MOST_REASONS)
+        return Question(count, label, _SIGNS[options.explain_sign])
 
     def explained(
-        self, prediction: Prediction, count: int, progress: Progress | None = None
+        self, prediction: Prediction, question: Question, progress: Progress | None = None
     ) -> Prediction:
-        """The prediction, with the `count` largest effects on each row."""
-        reasons = Reasons(self.pipeline, self.explainer, self.card.features, self.card.classes)
+        """The prediction, with each row's reasons."""
+        card = self.card
+        reasons = Reasons(self.pipeline, self.explainer, card.features, card.classes, question)
         batch, progress = prediction.batch, progress or Progress()
-        prediction.n_reasons = min(count, self.rows.width, MOST_REASONS)
+        prediction.n_reasons = question.count
         prediction.explanations = [None] * len(batch.raw)
         for row, label in enumerate(prediction.indices.tolist()):
             progress(row / len(batch.raw))
             if row not in batch.errors:
-                prediction.explanations[row] = reasons.of_row(
-                    batch, row, label, prediction.n_reasons, progress
-                )
+                prediction.explanations[row] = reasons.of_row(batch, row, label, progress)
         return prediction
 
     def _encode(self, data: Any, given: PredictorOptions) -> Batch:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from separatrix.models.arrays import Floats
 from separatrix.models.explanation.explainer import Explainer
 from separatrix.models.explanation.game import Game
 from separatrix.models.features.feature import Feature
@@ -19,26 +20,31 @@ def word_effects(
     index: int,
     feature: Feature,
     cell: object,
-) -> dict[str, float]:
-    """`cell` is the row's value of `feature`, which is at `index`."""
+    sign: int,
+) -> tuple[list[str], Floats]:
+    """Words and their effects. `cell` is the row's value of `feature`, which is at `index`.
+
+    Of a long text only the most promising words are tried: those of this `sign`, unless it is 0.
+    """
     text, places = feature.parts(cell)
     words = list(places)
     if len(words) > MAX_WORDS_TRIED:
         transformer = pipeline.preprocessor.bag_blocks[index]
         if explainer.linear:
             columns, weights, _ = explainer.linear[0][0].of_bag(game, index, label)
+            weights = sign * weights if sign else np.abs(weights)
         else:
             bag = transformer.transform(game.bags[index])
-            columns, weights = bag.indices, bag.data
+            columns, weights = bag.indices, np.abs(bag.data)
         terms = (feature.terms[transformer.vocabulary[column]] for column in columns.tolist())
-        weight_of = dict(zip(terms, np.abs(weights).tolist(), strict=True))
+        weight_of = dict(zip(terms, weights.tolist(), strict=True))
         words = sorted(words, key=lambda word: -weight_of.get(word, 0))[:MAX_WORDS_TRIED]
 
     texts = [text, *(_without(text, places[word]) for word in words)]
     bags = {i: vstack([bag] * len(texts)) for i, bag in game.bags.items() if i != index}
     bags[index] = feature.bag_of_cells(texts)
     scores = pipeline.class_scores(np.tile(game.raw, (len(texts), 1)), bags)[:, label]
-    return dict(zip(words, (scores[0] - scores[1:]).tolist(), strict=True))
+    return words, scores[0] - scores[1:]
 
 
 def _without(text: str, spans: list[tuple[int, int]]) -> str:

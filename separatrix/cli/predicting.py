@@ -55,6 +55,14 @@ def predict(
     explain: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="Add each row's N main reasons.")
     ] = None,
+    explain_class: Annotated[
+        str | None,
+        typer.Option(metavar="CLASS", help="What the reasons are about. [default: the prediction]"),
+    ] = None,
+    explain_sign: Annotated[
+        Literal["positive", "negative"] | None,
+        typer.Option(help="Only the reasons for that class, or only those against it."),
+    ] = None,
     top_k: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Add each row's N likeliest classes.")
     ] = None,
@@ -94,7 +102,7 @@ def predict(
     if as_json and prediction_column:
         raise typer.BadParameter("--prediction-column is for CSV and tables, not JSON")
     options = {"model": model, "version": version, "ids": ids, "explain": explain, "top_k": top_k}
-    options |= pairs(others)
+    options |= {"explain_class": explain_class, "explain_sign": explain_sign} | pairs(others)
     options["all_warnings"] = None if as_json else True
     results = _ask(url, route, inputs, options, accept)
 

@@ -24,6 +24,7 @@ from separatrix.schemas.keywords import (
     PredictKeywords,
     ReadKeywords,
     ReleaseKeywords,
+    RemoteExplainKeywords,
     RetrainKeywords,
     ScoreKeywords,
     SetThresholdKeywords,
@@ -128,14 +129,20 @@ class Client:
 
     @overload
     def explain(
-        self, data: Rows, n: int = ..., **options: Unpack[PredictKeywords]
+        self, data: Rows, n: int = ..., **options: Unpack[RemoteExplainKeywords]
     ) -> list[Explanation | None]: ...
     @overload
-    def explain(self, data: FrameT, n: int = ..., **options: Unpack[PredictKeywords]) -> FrameT: ...
+    def explain(
+        self, data: FrameT, n: int = ..., **options: Unpack[RemoteExplainKeywords]
+    ) -> FrameT: ...
     @overload
-    def explain(self, data: Array, n: int = ..., **options: Unpack[PredictKeywords]) -> Any: ...
-    def explain(self, data: Any, n: int = EVERY_REASON, **options: Unpack[PredictKeywords]) -> Any:
-        """The `n` largest effects on each row's prediction, as `Model.explain` gives them."""
+    def explain(
+        self, data: Array, n: int = ..., **options: Unpack[RemoteExplainKeywords]
+    ) -> Any: ...
+    def explain(
+        self, data: Any, n: int = EVERY_REASON, **options: Unpack[RemoteExplainKeywords]
+    ) -> Any:
+        """The `n` largest effects on each row, with the keywords and result of `Model.explain`."""
         from separatrix.model.frames import explanations_like
 
         if not n:

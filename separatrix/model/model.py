@@ -22,6 +22,7 @@ from separatrix.models.artifact.card import Card
 from separatrix.models.artifact.explanation import Explanation
 from separatrix.models.artifact.held_out import HeldOutRow, Suspect, held_out_rows, suspects
 from separatrix.models.artifact.inspection import Effects, effects_of, row_schema
+from separatrix.models.artifact.prediction import ExplainOptions
 from separatrix.models.artifact.predictor import MOST_REASONS
 from separatrix.models.artifact.writing import Wanted, as_fields
 from separatrix.models.errors import InvalidInputError
@@ -32,7 +33,13 @@ from separatrix.models.tables.formats.parquet import read_arrow
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.table import Table
 from separatrix.models.wording import validate_options
-from separatrix.schemas.keywords import DetailKeywords, RecipeKeywords, ScoringKeywords, documented
+from separatrix.schemas.keywords import (
+    DetailKeywords,
+    ExplainKeywords,
+    RecipeKeywords,
+    ScoringKeywords,
+    documented,
+)
 
 _FILES = (bytes, str, PathLike, Table)
 
@@ -90,23 +97,31 @@ class Model:
 
     @overload
     def explain(
-        self, data: Rows, n: int = ..., **options: Unpack[ScoringKeywords]
+        self, data: Rows, n: int = ..., **options: Unpack[ExplainKeywords]
     ) -> list[Explanation | None]: ...
     @overload
-    def explain(self, data: FrameT, n: int = ..., **options: Unpack[ScoringKeywords]) -> FrameT: ...
+    def explain(self, data: FrameT, n: int = ..., **options: Unpack[ExplainKeywords]) -> FrameT: ...
     @overload
-    def explain(self, data: Array, n: int = ..., **options: Unpack[ScoringKeywords]) -> Any: ...
-    def explain(self, data: Any, n: int = MOST_REASONS, **options: Unpack[ScoringKeywords]) -> Any:
+    def explain(self, data: Array, n: int = ..., **options: Unpack[ExplainKeywords]) -> Any: ...
+    def explain(self, data: Any, n: int = MOST_REASONS, **options: Unpack[ExplainKeywords]) -> Any:
         """The `n` largest Shapley values of each row's predicted class, against the typical row.
+
+        Keyword Args:
+            explain_class: The class that the reasons are about, in every row.
+            explain_sign: `positive` for only the reasons that speak for that class, or `negative`
+                for only those against it. A row may then have fewer than `n`.
 
         Returns:
             For a frame: a column of effects for each feature, and then `class`, `base`, `output`,
             `rest` and `exact`. Otherwise a list of explanations, as `/predict` gives them.
         """
         n = validate_options(_Count, plain_options({"n": n})).n
-        prediction = self._score(data, options)
+        which = {name: options.get(name) for name in ("explain_class", "explain_sign")}
+        asked = validate_options(ExplainOptions, plain_options(which) | {"explain": n})
+        question = self.predictor.question(asked)
+        prediction = self._score(data, {k: v for k, v in options.items() if k not in which})
         with progress_bar(None if len(prediction.indices) > 1 else False) as show:
-            self.predictor.explained(prediction, n, Progress(show).part(0, 1, "explaining"))
+            self.predictor.explained(prediction, question, Progress(show).part(0, 1, "explaining"))
         return frames.explanations_like(data, prediction.explanations or [])
 
     @overload

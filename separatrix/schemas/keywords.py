@@ -113,7 +113,16 @@ class PredictKeywords(ScoringKeywords, total=False):
     track: bool
 
 
-class DetailKeywords(ScoringKeywords, total=False):
+class ExplainKeywords(ScoringKeywords, total=False):
+    explain_class: str | int | bool | None
+    explain_sign: Literal["positive", "negative"] | None
+
+
+class RemoteExplainKeywords(PredictKeywords, ExplainKeywords):
+    pass
+
+
+class DetailKeywords(ExplainKeywords, total=False):
     decision: bool
     explain: int | None
     top_k: int | None

@@ -70,7 +70,26 @@ def by_definition(model, row, typical, label):
     return worth[sets[0]], effects, worth[sets[-1]]
 
 
+def assert_reasons_for_one_class(model, row, typical):
+    """For a class that was not predicted, with each sign."""
+    label = (model.predict([row], missing="fill").indices[0] + 1) % len(model.card.classes)
+    base, effects, output = by_definition(model, row, typical, label)
+    options = {"explain_class": model.card.classes[label], "missing": "fill"}
+    for word, sign in {"positive": 1, "negative": -1}.items():
+        own = sorted((n for n in row if sign * effects[n] > 1e-7), key=lambda n: -abs(effects[n]))
+        for count in (1, 99):
+            (found,) = model.predict(
+                [row], explain=count, explain_sign=word, **options
+            ).explanations
+            ours = {each["feature"]: each["effect"] for each in found["contributions"]}
+            assert ours == pytest.approx({name: effects[name] for name in own[:count]}, abs=1e-6)
+            assert found["class"] == options["explain_class"]
+            assert (found["base"], found["output"]) == pytest.approx((base, output), abs=1e-6)
+            assert base + sum(ours.values()) + found["rest"] == pytest.approx(output, abs=1e-6)
+
+
 def assert_shapley(model, rows, typical):
+    assert_reasons_for_one_class(model, rows[0], typical)
     prediction = model.predict(rows, explain=99, missing="fill")
     for row, label, found in zip(rows, prediction.indices, prediction.explanations, strict=True):
         base, effects, output = by_definition(model, row, typical, label)
@@ -138,6 +157,17 @@ def test_a_text_is_one_column_and_its_words_are_ranked(algorithm):
         assert reason["words"][0]["effect"] > 0
         assert found["base"] + reason["effect"] + found["rest"] == pytest.approx(found["output"])
 
+    mixed_topics = row | {"note": "Why has the chargeback for my card been returned"}
+    asked = {"explain": 2, "explain_class": "refund"}
+    both, only = (
+        model.predict([mixed_topics], **asked, explain_sign=sign).explanations[0]["contributions"][
+            0
+        ]
+        for sign in (None, "positive")
+    )
+    assert {each["word"]: each["effect"] for each in both["words"]}["card"] < 0
+    assert only["words"] == [each for each in both["words"] if each["effect"] > 0]
+
 
 @pytest.mark.parametrize("algorithm", ["softmax", "svm"])
 def test_each_sparse_column_has_its_own_effect(algorithm):
@@ -188,6 +218,13 @@ def test_a_feature_that_the_model_ignores_gets_zero(algorithm):
         "value": "another",
         "effect": pytest.approx(0, abs=1e-6),
     }
+    rows = [{"x": 30, "same": "another"}, {"x": 3, "same": "another"}]
+    for label in (1, "1", "1.0"):
+        found = model.predict(rows, explain=2, explain_class=label, explain_sign="positive")
+        assert [[c["feature"] for c in e["contributions"]] for e in found.explanations] == [
+            ["x"],
+            [],
+        ]
 
 
 def test_an_effect_curve_is_the_reason_of_a_row_that_is_otherwise_typical():

@@ -226,3 +226,16 @@ def test_a_generated_client_trains_and_predicts_with_options(server, tmp_path):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout == "3 3 2.0 ['joined', 'comment']\n['yes'] [None] spend\n", result.stderr
     assert ok(server.get("/models/generated/drift"))["rows"] == 0
+
+
+def test_reasons_for_a_boolean_class_are_those_of_the_saved_model(client):
+    frame = month(0).assign(churn=lambda rows: rows["churn"] == "yes")
+    local = separatrix.train(frame, **OPTIONS)
+    client.train(frame, model="boolean-reasons", **OPTIONS)
+    asked = {"explain_class": np.False_, "explain_sign": "positive"}
+    reasons = client.explain(frame[:20], 2, model="boolean-reasons", **asked)
+    pd.testing.assert_frame_equal(reasons, local.explain(frame[:20], 2, **asked))
+    assert set(reasons["class"]) == {local.card.classes[0]}
+    assert (reasons["spend"].notna() == (frame["spend"][:20] < frame["spend"].median())).all()
+    with pytest.raises(separatrix.InvalidInputError, match="'maybe' is not a class"):
+        local.explain(frame, explain_class="maybe")

@@ -305,6 +305,9 @@ def test_a_saved_model_scores_and_explains_with_no_service(run, tmp_path):
         local = run(*arguments, "--model", "saved.zip", url="http://127.0.0.1:0")
         assert local == run(*arguments, "--model", "svm")
         assert ",petal_length = 1.4  +" in local
+    against = "--explain", 1, "--explain-class", "virginica", "--explain-sign", "negative"
+    for model in ("saved.zip", "svm"):
+        assert ",petal_length = 1.4  -" in run("predict", *SETOSA, *against, "--model", model)
     assert "No such file" in run("predict", "rows.csv", "-m", "./absent.zip", status=1)
     assert "there is no file 'typo.zip', and " in run(
         "predict", "rows.csv", "-m", "typo.zip", status=1

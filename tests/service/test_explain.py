@@ -40,6 +40,44 @@ def test_a_csv_gets_a_column_for_each_reason_and_a_bad_row_gets_none(server, chu
     assert any(row["reason_1"].startswith("'=plan = ") for row in (good, other))
 
 
+def test_reasons_for_one_class_are_the_same_however_they_are_asked_for(server, churn):
+    rows = [
+        {"spend": spend, "age": 40, "=plan": plan, "region": "EU", "joined": "2024-03-03"}
+        | {"comment": "wrote to us"}
+        for spend, plan in [(99, "monthly"), (99, "yearly"), (11, "yearly")]
+    ]
+    asked = {"model": churn, "explain": 6, "explain_class": "YES", "explain_sign": "positive"}
+    found = ok(server.post("/predict", json=asked | {"instances": rows}))["explanations"]
+    named = [[c["feature"] for c in each["contributions"]] for each in found]
+    assert ["spend" in each for each in named] == [True, True, False]
+    assert {each["class"] for each in found} == {"yes"}
+    assert all(c["effect"] > 0 for each in found for c in each["contributions"])
+    in_query = server.post("/predict_proba", params=asked, json={"instances": rows})
+    assert ok(in_query)["explanations"] == found
+    table = server.upload("/predict", to_csv(rows), headers={"Accept": "text/csv"}, **asked)
+    for row, own in zip(from_csv(table.text), named, strict=True):
+        reasons = [row[f"reason_{rank}"].lstrip("'").partition(" = ")[0] for rank in range(1, 7)]
+        assert reasons == own + [""] * (6 - len(own))
+
+
+def test_requests_that_are_scored_together_each_get_the_reasons_that_they_asked_for(server):
+    row = {"features": SETOSA, "track": False, "explain": 4}
+    asked = [{}, {"explain_class": "virginica"}, {"explain_sign": "negative"}, {"explain_class": 7}]
+    bodies = [row | each for each in asked]
+    alone = [server.post("/predict", json=body).json() for body in bodies]
+    together = server.post_together("/predict", bodies)
+    assert together == alone
+    assert [each["explanations"][0]["class"] for each in together[:2]] == ["setosa", "virginica"]
+    assert "'7' is not a class of softmax version 1; they are setosa," in together[3]["error"]
+
+
+@pytest.mark.parametrize("option", ["explain_class=setosa", "explain_sign=positive&explain=0"])
+def test_choosing_reasons_and_asking_for_none_is_refused(server, option):
+    message = refusal(server.post(f"/predict?{option}", json={"features": SETOSA}))
+    assert message.startswith(option.partition("=")[0])
+    assert "explain=3" in message
+
+
 def test_explaining_has_a_row_limit(server):
     request = {"instances": [SETOSA] * 1001, "explain": 1, "track": False}
     assert "SEPARATRIX_MAX_EXPLAINED_ROWS" in refusal(server.post("/predict", json=request), 413)

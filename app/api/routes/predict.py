@@ -112,8 +112,9 @@ def _read(probabilities: bool, wants_csv: bool, payload: Payload) -> InferenceRe
         encode = partial(_encode_rows, rows, source, options)
     write = _writer(wants_csv, probabilities, options.on_error == "report", options.all_warnings)
     count, first = (len(rows), rows[0]) if rows else (None, None)
+    explain = options if options.wants_reasons() else None
     return InferenceRequest(
-        options, probabilities, encode, write, count, first, options.explain, options.top_k
+        options, probabilities, encode, write, count, first, explain, options.top_k
     )
 
 
