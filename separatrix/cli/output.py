@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from separatrix.client.client import Listing
+    from separatrix.client.calls import Listing
     from separatrix.models.artifact.card import BlendMember
     from separatrix.models.evaluation.comparison import VersionComparison
     from separatrix.models.evaluation.metrics import Metrics
