@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from fastapi import Depends, FastAPI
+from fastapi import APIRouter, Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
@@ -17,31 +17,18 @@ from separatrix.app.api.errors import error_response
 from separatrix.app.api.middleware import Gateway, PredictRouter
 from separatrix.app.api.openapi import build_schema
 from separatrix.app.api.protocols import kserve_v1, mlflow, open_inference, triton, unsupported
-from separatrix.app.api.routes import (
-    datasets,
-    evaluate,
-    feedback,
-    health,
-    held_out,
-    models,
-    monitoring,
-    pages,
-    predict,
-    releases,
-    train,
-)
+from separatrix.app.api.routes import health, metrics, pages, predict
 from separatrix.app.api.strict import refuse_unread_options
+from separatrix.app.inference.model_file import catalog_of
+from separatrix.app.monitoring.exchange import ParentExchange
 from separatrix.app.monitoring.logs import configure_logging
+from separatrix.app.monitoring.metrics import ServiceMetrics
+from separatrix.app.scoring import ScoringService
 from separatrix.app.server.signals import notice_stop_signals, stop_with_supervisor
-from separatrix.app.service import Service
 from separatrix.app.settings import Settings, load_settings
 from separatrix.models.errors import SeparatrixError
 from separatrix.version import __version__
 
-_OWN = (
-    *(predict, train, models, held_out, evaluate, releases),
-    *(datasets, feedback, monitoring, health, pages),
-)
 _PROTOCOLS = (open_inference, kserve_v1, mlflow, triton, unsupported)
 
 
@@ -64,8 +51,9 @@ class Application(FastAPI):
             },
             generate_unique_id_function=lambda route: route.name,
         )
-        for module in _OWN:
-            self.include_router(module.router, dependencies=[Depends(refuse_unread_options)])
+        managing = [] if settings.model else _managing_routers()
+        for router in (predict.router, *managing, metrics.router, health.router, pages.router):
+            self.include_router(router, dependencies=[Depends(refuse_unread_options)])
         for module in _PROTOCOLS:
             self.include_router(module.router)
 
@@ -94,9 +82,35 @@ class Application(FastAPI):
         return self.openapi_schema
 
 
+def _managing_routers() -> list[APIRouter]:
+    """Imported late, as `Service` is, so that `serve --model` starts without the store."""
+    from separatrix.app.api.routes import (
+        datasets,
+        drift,
+        evaluate,
+        feedback,
+        held_out,
+        models,
+        releases,
+        train,
+    )
+
+    modules = train, models, held_out, evaluate, releases, datasets, feedback, drift
+    return [*(module.router for module in modules), pages.console]
+
+
+def _service(settings: Settings) -> ScoringService:
+    if settings.model:
+        counts = ServiceMetrics(ParentExchange.if_hosted())
+        return ScoringService(settings, catalog_of(settings.model, settings), counts)
+    from separatrix.app.service import Service
+
+    return Service(settings)
+
+
 @asynccontextmanager
-async def _lifespan(app: Application) -> AsyncIterator[dict[str, Service]]:
-    service = Service(app.settings)
+async def _lifespan(app: Application) -> AsyncIterator[dict[str, ScoringService]]:
+    service = _service(app.settings)
     notice_stop_signals(service)
     stop_with_supervisor()
     async with service.running():

@@ -1,97 +1,97 @@
-"""One running service: the store, the models in memory and the job runner, started together."""
+"""The whole service: scoring, with the store, the jobs and the logs, started together."""
 
 import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
+from separatrix.app.errors import UnavailableError
 from separatrix.app.feedback.log import Logs
 from separatrix.app.feedback.outcomes import Outcomes
+from separatrix.app.feedback.performance import of_every_log
 from separatrix.app.feedback.writer import FLUSH_SECONDS, LogWriter
-from separatrix.app.inference.catalog import Catalog
-from separatrix.app.inference.executor import Executor
-from separatrix.app.inference.model import ServedModel
+from separatrix.app.inference.infer import Answer
+from separatrix.app.inference.stored_catalog import StoredCatalog
 from separatrix.app.jobs.automatic import retraining_when_due
 from separatrix.app.jobs.retrain import Retrainer
 from separatrix.app.jobs.runner import Runner
 from separatrix.app.jobs.submit import Submitter
-from separatrix.app.monitoring.access_log import AccessLog
 from separatrix.app.monitoring.drift import DriftCounter
+from separatrix.app.monitoring.exchange import FolderExchange
 from separatrix.app.monitoring.metrics import ServiceMetrics
 from separatrix.app.periodic import every, run_logged
 from separatrix.app.releases.promoting import Releases
+from separatrix.app.scoring import POLL_SECONDS, ScoringService
 from separatrix.app.settings import Settings
 from separatrix.app.store.store import SWEEP_SECONDS, Store
 from separatrix.app.workers.pool import ProcessPool
-from separatrix.app.workers.supervisor import Supervisor
-from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.schemas.records import Job
 from separatrix.schemas.requests import TrainRequest
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 1
 FIRST_TRAINING_SECONDS = 60
 
 
-class Service:
+class Service(ScoringService):
+    catalog: StoredCatalog
+
     def __init__(self, settings: Settings) -> None:
         settings.require_safe_to_serve()
-        self.settings = settings
         self.store = Store(settings)
+        metrics = ServiceMetrics(FolderExchange(settings.data_dir))
+        super().__init__(settings, StoredCatalog(self.store, settings), metrics, self.store.scratch)
         self.releases = Releases(self.store.registry)
-        self.catalog = Catalog(self.store, settings)
-        self.supervisor = Supervisor(settings.job_memory_mb)
+        # Apart from `scoring_helpers`, so that a prediction never waits behind an upload.
         self.helpers = ProcessPool(self.supervisor, settings)
-        # Predictions have their own, so that they never wait behind an upload.
-        self.scoring_helpers = ProcessPool(self.supervisor, settings)
-        self.executor = Executor(settings)
         self.submitter = Submitter(self.store, self.helpers, settings)
         self.retrainer = Retrainer(self.submitter, self.store, self.helpers, settings)
         self.runner = Runner(self.store, self.supervisor, settings)
-        self.metrics = ServiceMetrics(settings.data_dir)
-        self.access_log = AccessLog(settings)
         self.drift = DriftCounter(self.store.traffic)
         self.logs = Logs(self.store)
         self.log_writer = LogWriter(self.store.database, settings, self.metrics.count_dropped)
         self.outcomes = Outcomes(self.store.database)
-        self.stopping = False
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
-            # On busy cores, BLAS's threads wait for each other and make scoring many times slower.
-            stack.enter_context(one_blas_thread())
             stack.callback(self.store.close)
-            stack.callback(self.metrics.close)
-            stack.callback(self.access_log.write)
+            await stack.enter_async_context(super().running())
             stack.callback(run_logged, self.drift.flush)
             stack.callback(self.log_writer.flush)
-            stack.callback(self.supervisor.close)
             stack.callback(self.helpers.close)
-            stack.callback(self.scoring_helpers.close)
-            stack.callback(self.executor.close)
             self.store.sweep_local()
             if self.settings.run_jobs:
                 stack.enter_context(self.runner.running())
             await self._train_first_models()
             self.catalog.refresh()
-            # Polling the catalog covers releases on other hosts, and a crash before the stamp.
-            for task in (
-                self.catalog.refresh,
-                self.drift.flush,
-                self.metrics.share,
-                self.supervisor.retire_idle,
+            for seconds, task in (
+                # This covers releases on other hosts, and a crash before the stamp.
+                (POLL_SECONDS, self.catalog.refresh),
+                (POLL_SECONDS, self.drift.flush),
+                (SWEEP_SECONDS, self.store.sweep),
+                (SWEEP_SECONDS, self.logs.expire),
+                (FLUSH_SECONDS, self.log_writer.flush),
             ):
-                await stack.enter_async_context(every(POLL_SECONDS, task))
-            await stack.enter_async_context(every(SWEEP_SECONDS, self.store.sweep))
-            await stack.enter_async_context(every(SWEEP_SECONDS, self.logs.expire))
-            await stack.enter_async_context(every(FLUSH_SECONDS, self.log_writer.flush))
+                await stack.enter_async_context(every(seconds, task))
             await stack.enter_async_context(
                 retraining_when_due(self.retrainer, self.store.database)
             )
             yield
+
+    def record(self, answer: Answer) -> None:
+        if answer.observation.tracked:
+            self.drift.record(answer.observation)
+        if answer.logged:
+            self.log_writer.add(answer.logged)
+
+    def exposition(self) -> bytes:
+        jobs, logs = {}, []
+        with suppress(UnavailableError):
+            jobs = self.store.jobs.counts()
+            logs = of_every_log(self.store.database)
+        return self.metrics.exposition(jobs, logs)
 
     async def _train_first_models(self) -> None:
         if not self.store.jobs.first_is_needed():
@@ -101,11 +101,6 @@ class Service:
         job_id = self.store.jobs.submit_first(spec.model_dump(mode="json"))
         if job_id and self.settings.run_jobs:
             await self.wait_for(job_id, FIRST_TRAINING_SECONDS)
-
-    async def model(self, name: str, version: int | None) -> ServedModel:
-        """A version in memory, by default the live one."""
-        routing = await self.catalog.current()
-        return await self.executor.load(routing.choose(name, version, canary=False))
 
     async def wait_for(self, job_id: str, seconds: float) -> Job:
         """The job once it has finished, or as it stands when time is up or the service stops."""

@@ -68,6 +68,7 @@ class Settings(BaseSettings):
     port: Annotated[int, Field(ge=0, le=65535)] = 8000
     port_variable: str = ""
     workers: PositiveInt = 1
+    model: Path | None = None
     data_dir: Path = Path("data")
     allow_network_folder: bool = False
     root_path: Annotated[str, Field(pattern=r"^(/[\w.~-]+)*$")] = ""

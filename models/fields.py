@@ -21,7 +21,8 @@ Metric = Literal["accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss"]
 Scaling = Literal["standard", "minmax", "none"]
 BasisName = Literal["none", "rules", "ramps"]
 
-NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+LONGEST_NAME = 64
+NAME_PATTERN = rf"^[A-Za-z0-9][A-Za-z0-9_.-]{{0,{LONGEST_NAME - 1}}}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 
 

@@ -68,6 +68,12 @@ class AccessControl:
             for key in (settings.admin_key, settings.predict_key)
         )
         self._hosts = frozenset(map(_hostname, settings.allowed_hosts))
+        if settings.model:  # It has no admin calls, and makes no key for them.
+            self._main_key = "SEPARATRIX_PREDICT_KEY"
+            is_private = bool(self._hosts) or is_loopback(settings.host)
+            self._checks_host = is_private and not (self._admin_key or self._predict_key)
+        else:
+            self._main_key, self._checks_host = "SEPARATRIX_ADMIN_KEY", not self._admin_key
         self._needs_no_key = lru_cache(maxsize=16)(self._check_path_and_host)
 
     def check(self, request: Request, path: str) -> None:
@@ -76,8 +82,10 @@ class AccessControl:
         tier = tier_of(path)
         if path == "/openapi.json" and "model" in request.query_params:
             tier = Tier.ADMIN  # It shows the model's categories.
-        if tier is Tier.PREDICT and self._predict_key:
-            if not (_presents(request, self._predict_key) or _presents(request, self._admin_key)):
+        if tier is Tier.ADMIN and self._settings.model:
+            tier = Tier.PREDICT
+        if tier is Tier.PREDICT:
+            if not self.may_predict(request):
                 raise _unauthorized(request, _PREDICT_KEY)
         elif tier is Tier.ADMIN and self._admin_key is None:
             self._check_arrival(request)
@@ -89,11 +97,15 @@ class AccessControl:
                 "`separatrix key` on the server prints it"
             )
 
+    def may_predict(self, request: Request) -> bool:
+        keys = self._predict_key, self._admin_key
+        return not self._predict_key or any(_presents(request, key) for key in keys)
+
     def _check_path_and_host(self, path: str, host: str) -> bool:
         """Whether these two are enough to let a request through."""
         if (tier := tier_of(path)) is Tier.HEALTH:
             return True
-        if self._admin_key is None:
+        if self._checks_host:
             self._check_host(host)
         return tier is Tier.PREDICT and not self._predict_key
 
@@ -103,7 +115,7 @@ class AccessControl:
         if host and not (is_loopback(name) or self._hosts & {name, "*"}):
             raise ForbiddenError(
                 f"the Host {quoted(host)} is not allowed; add it to SEPARATRIX_ALLOWED_HOSTS, "
-                "or set SEPARATRIX_ADMIN_KEY"
+                f"or set {self._main_key}"
             )
 
     def _check_arrival(self, request: Request) -> None:

@@ -17,14 +17,14 @@ from typing import IO
 
 from starlette.requests import ClientDisconnect, Request
 
-from separatrix.app.api.context import header, service_of
+from separatrix.app.api.context import header, scoring_of, service_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.headers import BYTE_ORDER_MARKS, charset_of, decoded, known_encoding
 from separatrix.app.api.multipart import parse_form
 from separatrix.app.api.options import Fields, Options, parse_options, url_fields
-from separatrix.app.service import Service
+from separatrix.app.scoring import ScoringService
 from separatrix.app.settings import MB
-from separatrix.app.workers.pool import LIGHT_BYTES, ProcessPool, bytes_of, is_heavy
+from separatrix.app.workers.pool import LIGHT_BYTES, ProcessPool, bytes_of, is_heavy, is_large
 from separatrix.models.errors import InvalidInputError, TooLargeError
 from separatrix.models.tables.limits import check_json_depth
 from separatrix.models.wording import quoted
@@ -42,7 +42,7 @@ _FORM = re.compile(rb"\w+=[^\r\n]*+\s*")
 
 @dataclass(slots=True)
 class Payload:
-    """A request's body and query. Large content is a scratch file, and not in memory."""
+    """A request's body and query. Large content is a scratch file, if the service has any."""
 
     content: bytes | Path
     is_table: bool
@@ -58,7 +58,7 @@ class Payload:
 
     def is_heavy(self) -> bool:
         """Whether a helper process is to read it. A JSON request is judged by its size alone."""
-        return is_heavy(self.content) if self.is_table else isinstance(self.content, Path)
+        return is_heavy(self.content) if self.is_table else is_large(self.content)
 
     def parse(self, schema: type[Options], text: bytes, fields: Fields = ()) -> Options:
         if not text.isascii() and (charset := self._charset()):
@@ -86,7 +86,7 @@ class Payload:
 
     def small_options(self, schema: type[Options]) -> Options:
         """For the routes whose JSON is only options, and so is parsed on the event loop."""
-        if not self.is_table and isinstance(self.content, Path):
+        if not self.is_table and is_large(self.content):
             limit = f"{LIGHT_BYTES // 1024} KB"
             raise TooLargeError(f"this route takes at most {limit} of JSON options")
         return self.options(schema)
@@ -96,10 +96,10 @@ class RequestBody:
     """`async with RequestBody(request) as payload`: any scratch file lasts as long as the block."""
 
     def __init__(self, request: Request, only_json: bool = False, predicting: bool = False) -> None:
-        service = service_of(request)
+        service = scoring_of(request)
         self._request, self._max_depth = request, service.settings.max_json_depth
         self._lost_line_breaks = False
-        self._helpers = service.scoring_helpers if predicting else service.helpers
+        self._helpers = service.scoring_helpers if predicting else service_of(request).helpers
         self._spool = _Spool(service, self._helpers, header(request, b"content-type"), only_json)
 
     async def __aenter__(self) -> Payload:
@@ -123,10 +123,10 @@ class RequestBody:
     async def _form(self, fields: Fields) -> Payload:
         content = self._spool.content()
         parse = partial(parse_form, self._spool.content_type, content)
-        if isinstance(content, bytes):
-            form = parse()
-        else:
+        if is_large(content):
             form = await while_caller_waits(self._request, self._helpers.run(parse))
+        else:
+            form = parse()
         self._spool.admit_if_heavy(form.file)
         return Payload(
             form.file,
@@ -146,7 +146,7 @@ class RequestBody:
         if spool.is_json() and not (fields and "format" in dict(fields)):
             return Payload(content, False, fields, depth, None, content_type)
         spool.admit_if_heavy(content)
-        if isinstance(content, bytes) and _FORM.fullmatch(content):
+        if isinstance(content, bytes) and not is_large(content) and _FORM.fullmatch(content):
             if content.startswith((b"features=", b"instances=")):
                 raise InvalidInputError(_NOT_AN_OBJECT)
             return Payload(b"", False, [*fields, *url_fields(content.strip())], depth)
@@ -157,13 +157,13 @@ class RequestBody:
 
 
 class _Spool:
-    """Holds what arrives in memory, and moves to a scratch file once that is heavy."""
+    """Holds what arrives in memory, and moves to a scratch file, if it can, once that is large."""
 
     _file: IO[bytes] | None = None
     _cleanup: ExitStack | None = None
 
     def __init__(
-        self, service: Service, helpers: ProcessPool, content_type: str, only_json: bool
+        self, service: ScoringService, helpers: ProcessPool, content_type: str, only_json: bool
     ) -> None:
         self._service, self._helpers, self.head = service, helpers, bytearray()
         self.content_type, self._only_json = content_type, only_json
@@ -176,8 +176,11 @@ class _Spool:
         self.head += data
         if len(self.head) > LIGHT_BYTES:
             cleanup = self._admit()
-            folder = cleanup.enter_context(self._service.store.scratch.subfolder())
-            self._file = cleanup.enter_context((folder / "body").open("wb"))
+            if scratch := self._service.scratch:
+                folder = cleanup.enter_context(scratch.subfolder())
+                self._file = cleanup.enter_context((folder / "body").open("wb"))
+            else:
+                self._file = io.BytesIO()
             self._file.write(self.head)
 
     def _admit(self) -> ExitStack:
@@ -200,12 +203,16 @@ class _Spool:
         settings = self._service.settings
         if size > settings.max_body_mb * MB and self.is_json():
             raise _too_large("JSON body", settings.max_body_mb, "MAX_BODY_MB")
+        if size > settings.max_body_mb * MB and not self._service.scratch:  # It stays in memory.
+            raise _too_large("body", settings.max_body_mb, "MAX_BODY_MB")
         if size > settings.max_upload_mb * MB:
             raise _too_large("body", settings.max_upload_mb, "MAX_UPLOAD_MB")
 
     def content(self) -> bytes | Path:
         if self._file is None:
             return bytes(self.head)
+        if isinstance(self._file, io.BytesIO):
+            return self._file.getvalue()
         self._file.flush()
         return Path(self._file.name)
 

@@ -1,12 +1,23 @@
 """What routes need to know of a request, read straight from its ASGI scope."""
 
+from typing import TYPE_CHECKING
+
 from starlette.requests import Request
 
-from separatrix.app.service import Service
+from separatrix.app.scoring import ScoringService
+
+if TYPE_CHECKING:
+    from separatrix.app.service import Service
 
 
-def service_of(request: Request) -> Service:
+def service_of(request: Request) -> "Service":
+    """For the routes that `serve --model` does not have. The others use `scoring_of`."""
     service: Service = request.scope["state"]["service"]
+    return service
+
+
+def scoring_of(request: Request) -> ScoringService:
+    service: ScoringService = request.scope["state"]["service"]
     return service
 
 

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from separatrix.app.api.body import Payload, RequestBody
-from separatrix.app.api.context import service_of
+from separatrix.app.api.context import scoring_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.replies import streamed
 from separatrix.app.inference.cache import model_cache
@@ -18,7 +18,7 @@ from separatrix.app.inference.catalog import Routing
 from separatrix.app.inference.infer import Answer, infer
 from separatrix.app.inference.model import Cost, ServedModel, StoredVersion
 from separatrix.app.inference.request import InferenceRequest
-from separatrix.app.service import Service
+from separatrix.app.scoring import ScoringService
 from separatrix.app.settings import MB, Settings
 from separatrix.models.errors import InvalidInputError, SeparatrixError
 from separatrix.models.messages import setting
@@ -33,7 +33,7 @@ Protocol = Callable[[Payload], InferenceRequest]
 
 
 async def respond(caller: Request, protocol: Protocol, *, only_json: bool = False) -> Response:
-    service = service_of(caller)
+    service = scoring_of(caller)
     async with RequestBody(caller, only_json, predicting=True) as payload:
         routing = await service.catalog.current()
         if payload.is_heavy():  # Even reading its options is work for a helper.
@@ -41,10 +41,7 @@ async def respond(caller: Request, protocol: Protocol, *, only_json: bool = Fals
         else:
             answer = await _where_it_fits(caller, protocol, payload, routing)
     caller.scope["observation"] = answer.observation
-    if answer.observation.tracked:
-        service.drift.record(answer.observation)
-    if answer.logged:
-        service.log_writer.add(answer.logged)
+    service.record(answer)
     return answer.response
 
 
@@ -52,7 +49,7 @@ async def _where_it_fits(
     caller: Request, protocol: Protocol, payload: Payload, routing: Routing
 ) -> Answer:
     """Choose the version, once, and then the place by what the rows would cost that version."""
-    service, request = service_of(caller), protocol(payload)
+    service, request = scoring_of(caller), protocol(payload)
     version = _choose(routing, request)
     model = await service.executor.load(version)
     cost = model.cost(payload.read(), request.most_rows, bool(request.explain))
@@ -74,16 +71,16 @@ async def _where_it_fits(
 def _choose(routing: Routing, request: InferenceRequest) -> StoredVersion:
     """The version that is to answer. The request learns whether its model has a log."""
     version = routing.choose(request.options.model, request.options.version)
-    request.log = routing.releases[version.name].log if request.options.track else None
+    request.log = routing.models[version.name].log if request.options.track else None
     return version
 
 
 async def _naming_other_models(
-    error: InvalidInputError, row: Row, model: ServedModel, service: Service
+    error: InvalidInputError, row: Row, model: ServedModel, service: ScoringService
 ) -> InvalidInputError:
     """A caller who names no model may have meant another one, which would take the row."""
     others = []
-    for name in sorted((await service.catalog.current()).releases.keys() - {model.name}):
+    for name in sorted((await service.catalog.current()).models.keys() - {model.name}):
         with suppress(SeparatrixError):  # It has no live version, or that cannot be loaded.
             others.append(await service.model(name, None))
     names = await service.executor.in_thread(
@@ -98,9 +95,12 @@ async def _naming_other_models(
 async def _in_helper(
     caller: Request, protocol: Protocol, payload: Payload, routing: Routing
 ) -> Answer:
-    service = service_of(caller)
-    reply_file = service.store.scratch.folder / f"{uuid.uuid4().hex}.reply"
-    work = partial(_helpers_work, protocol, payload, routing, service.settings, reply_file)
+    service = scoring_of(caller)
+    work = partial(_read_and_infer, protocol, payload, routing, service.settings)
+    if service.scratch is None:
+        return await while_caller_waits(caller, service.scoring_helpers.run(work))
+    reply_file = service.scratch.folder / f"{uuid.uuid4().hex}.reply"
+    work = partial(_leaving_in_files, work, reply_file)
     # The helper only opens these. If it created them, one whose caller had left would leak them.
     unclaimed = {reply_file, reply_file.with_suffix(".log")}
     reply_file.touch()
@@ -118,14 +118,18 @@ async def _in_helper(
             file.unlink(missing_ok=True)
 
 
-def _helpers_work(
-    protocol: Protocol, payload: Payload, routing: Routing, settings: Settings, reply_file: Path
+def _read_and_infer(
+    protocol: Protocol, payload: Payload, routing: Routing, settings: Settings
 ) -> Answer:
-    """A large reply's body is left in `reply_file`, so that the serving process never holds it."""
     if not payload.is_table:
         check_json_rows(payload.read(), settings.table_limits(predicting=True))
     request = protocol(payload)
-    (answer,) = infer(model_cache(settings).load(_choose(routing, request)), [request])
+    return infer(model_cache(settings).load(_choose(routing, request)), [request])[0]
+
+
+def _leaving_in_files(work: Callable[[], Answer], reply_file: Path) -> Answer:
+    """A large reply's body is left in `reply_file`, so that the serving process never holds it."""
+    answer = work()
     if answer.logged:
         answer.logged.move_to(reply_file.with_suffix(".log"))
     if len(answer.response.body) > LARGE_REPLY_BYTES:

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from separatrix.app.api.access import AccessControl
-from separatrix.app.api.context import header, route_path, service_of
+from separatrix.app.api.context import header, route_path, scoring_of
 from separatrix.app.api.errors import error_response
 from separatrix.app.inference.observation import Observation
 from separatrix.app.monitoring.logs import request_id
@@ -68,7 +68,7 @@ class Gateway:
     def _record(
         self, request: Request, identifier: str, method: str, status: int, seconds: float
     ) -> None:
-        scope, service = request.scope, service_of(request)
+        scope, service = request.scope, scoring_of(request)
         route = scope["route"].path if "route" in scope else "unmatched"
         seen: Observation | None = scope.get("observation")
         service.metrics.count(route, status, seconds, seen, scope.get("error_code"))

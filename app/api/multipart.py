@@ -32,7 +32,7 @@ class Form:
 
 
 def parse_form(content_type: str, body: bytes | Path) -> Form:
-    """A large body is a file in a folder of its own, and the table is then left in that folder."""
+    """A body that is a file has a folder of its own, and the table is then left in that folder."""
     form, room = Form([]), MOST_FIELD_BYTES
     for name, filename, part_type, content in _parts(content_type, body):
         with content:
@@ -96,6 +96,8 @@ def _parts(content_type: str, body: bytes | Path) -> list[tuple[str, str, str, I
     config: dict[str, Any] = {"MAX_FIELDS": MOST_FIELDS + 1, "MAX_FIELD_SIZE": float("inf")}
     if isinstance(body, Path):
         config |= {"UPLOAD_DIR": str(body.parent), "UPLOAD_DELETE_TMP": False}
+    else:
+        config["MAX_MEMORY_FILE_SIZE"] = len(body)
     parser = FormParser(
         "multipart/form-data", add, add, lambda: ended.append(True), boundary, config=config
     )

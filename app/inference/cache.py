@@ -1,14 +1,15 @@
 """The versions that this process has in memory, within a budget."""
 
+import io
 import threading
 import time
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 from separatrix.app.errors import DamagedError
 from separatrix.app.inference.model import ServedModel, StoredVersion
 from separatrix.app.settings import MB, Settings
-from separatrix.app.store.blobs import Blob, Blobs
+from separatrix.app.store.blobs import Blob, Blobs, VersionBlob
 from separatrix.models.artifact.format import read_artifact
 from separatrix.models.errors import ArtifactError
 from separatrix.models.features.encoder import Encoder, in_memory, unpack
@@ -16,6 +17,13 @@ from separatrix.models.features.encoder import Encoder, in_memory, unpack
 # A loaded model holds its arrays, and a second form of them made for fast scoring.
 BYTES_IN_MEMORY_PER_BYTE = 3
 RECHECK_DAMAGED_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class CarriedBlob(VersionBlob):
+    """A file that no store holds. Its content travels with it, to helper processes too."""
+
+    content: bytes = field(default=b"", repr=False)
 
 
 @dataclass
@@ -29,12 +37,17 @@ class ModelCache:
     """Over the budget, the least recently used version goes, unless it is pinned."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._blobs = settings, Blobs(settings)
+        self._settings = settings
         self._budget = settings.model_memory_mb * MB
         self._entries: dict[str, _Entry] = {}
         self._pinned: set[str] = set()
         self._damaged: dict[str, tuple[object, str]] = {}
         self._changing = threading.Lock()
+
+    @cached_property
+    def _blobs(self) -> Blobs:
+        """Opened on first use, since that needs a data folder."""
+        return Blobs(self._settings)
 
     def get(self, stored: StoredVersion) -> ServedModel | None:
         """The version, if it is already in memory."""
@@ -47,7 +60,11 @@ class ModelCache:
     def load(self, stored: StoredVersion) -> ServedModel:
         if model := self.get(stored):
             return model
-        model = self._read_unless_damaged(stored)
+        if isinstance(stored.blob, CarriedBlob):
+            artifact = read_artifact(io.BytesIO(stored.blob.content))
+            model = ServedModel(stored.name, stored.version, artifact, self._settings)
+        else:
+            model = self._read_unless_damaged(stored)
         size = stored.blob.size * BYTES_IN_MEMORY_PER_BYTE
         with self._changing:
             self._entries[stored.blob.key] = _Entry(model, size, time.monotonic())

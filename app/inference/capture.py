@@ -17,7 +17,7 @@ import numpy as np
 from pydantic_core import to_json
 
 from separatrix.app.inference.model import ServedModel
-from separatrix.app.store.registry import LogRule
+from separatrix.app.store.snapshot import LogRule
 from separatrix.models.artifact.card import Card
 from separatrix.models.artifact.prediction import Prediction
 from separatrix.models.evaluation.doubt import margins

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from separatrix.app.inference.model import ServedModel
-from separatrix.app.store.registry import LogRule
+from separatrix.app.store.snapshot import LogRule
 from separatrix.models.artifact.prediction import ExplainOptions, Prediction, ScoringOptions
 from separatrix.models.rows.batch import Batch
 from separatrix.models.rows.from_values import Row

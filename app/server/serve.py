@@ -6,17 +6,19 @@ import math
 import os
 import socket
 from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from separatrix.app.errors import StartupError
+from separatrix.app.inference.model_file import catalog_of, name_of
 from separatrix.app.keys import key_to_enforce
+from separatrix.app.monitoring.exchange import ParentExchange
 from separatrix.app.monitoring.logs import configure_logging
 from separatrix.app.server.connection import Connection
 from separatrix.app.settings import PREFIX, Settings, load_settings, require_extra
-from separatrix.app.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -27,16 +29,11 @@ def serve(**overrides: Any) -> None:
     _export(**overrides)
     settings = load_settings()
     configure_logging(settings)
-    settings.require_safe_to_serve()
-    if settings.dask_scheduler and settings.run_jobs:
-        require_extra("dask", "distributed", "DASK_SCHEDULER")
     with _listen(settings) as listener:
-        Store(settings).close()
-        if key := key_to_enforce(settings):
-            _export(admin_key=key)
-            log.info(
-                "open to the network, so admin calls need the key that `separatrix key` prints"
-            )
+        if settings.model:
+            _prepare_file(settings.model, settings)
+        else:
+            _prepare_store(settings)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         log.info("Separatrix is starting at http://%s:%d", host, listener.getsockname()[1])
         config = uvicorn.Config(
@@ -57,6 +54,25 @@ def serve(**overrides: Any) -> None:
             Multiprocess(config, sockets=[listener]).run()
         else:
             uvicorn.Server(config).run([listener])
+
+
+def _prepare_file(file: Path, settings: Settings) -> None:
+    catalog_of(file, settings)
+    log.info("serving %r as the model %s", str(file), name_of(file))
+    if settings.workers > 1:
+        ParentExchange.host()
+
+
+def _prepare_store(settings: Settings) -> None:
+    from separatrix.app.store.store import Store  # Late, since `--model` needs no database.
+
+    settings.require_safe_to_serve()
+    if settings.dask_scheduler and settings.run_jobs:
+        require_extra("dask", "distributed", "DASK_SCHEDULER")
+    Store(settings).close()
+    if key := key_to_enforce(settings):
+        _export(admin_key=key)
+        log.info("open to the network, so admin calls need the key that `separatrix key` prints")
 
 
 def _export(**settings: object) -> None:

@@ -7,10 +7,10 @@ import signal
 import threading
 from types import FrameType
 
-from separatrix.app.service import Service
+from separatrix.app.scoring import ScoringService
 
 
-def notice_stop_signals(service: Service) -> None:
+def notice_stop_signals(service: ScoringService) -> None:
     """Ends long waits at the signal, since uvicorn only tells us after the last request."""
     if threading.current_thread() is not threading.main_thread():
         return

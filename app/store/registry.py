@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,40 +11,13 @@ from separatrix.app.errors import ConflictError, DamagedError, NotFoundError
 from separatrix.app.store.blobs import VersionBlob
 from separatrix.app.store.database import Database
 from separatrix.app.store.schema import logs, models, versions
+from separatrix.app.store.snapshot import Deployment, LogRule, Snapshot, unknown_version
 from separatrix.app.store.stamp import Stamp
 from separatrix.models.artifact.card import Card
 from separatrix.models.artifact.legacy import upgrade_card
 from separatrix.models.columns.origin import Origin
 from separatrix.models.evaluation.metrics import Metrics
-from separatrix.models.wording import listed
 from separatrix.schemas.records import Canary, ModelDetail, ModelSummary, Version
-
-
-@dataclass(frozen=True)
-class LogRule:
-    """The `salt` signs the log's IDs, and is new each time that it is turned on."""
-
-    salt: int
-    sample: float
-
-
-@dataclass(frozen=True)
-class Release:
-    """What a worker needs to know to serve one model."""
-
-    live: int | None
-    canary: Canary | None
-    blobs: dict[int, VersionBlob]
-    log: LogRule | None = None
-
-    def in_service(self) -> list[int]:
-        return [number for number in (self.live, self.canary and self.canary.version) if number]
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    changes: int
-    releases: dict[str, Release]
 
 
 class Registry:
@@ -76,14 +48,14 @@ class Registry:
             ):
                 blobs.setdefault(row.name, {})[row.version] = VersionBlob.of(row)
             rules = {r.name: LogRule(r.salt, r.sample) for r in connection.execute(select(logs))}
-            releases = {
-                row.name: Release(
+            deployed = {
+                row.name: Deployment(
                     row.live_version, _canary(row), blobs[row.name], rules.get(row.name)
                 )
                 for row in connection.execute(select(models))
                 if row.name in blobs
             }
-            return Snapshot(_changes(connection), releases)
+            return Snapshot(_changes(connection), deployed)
 
     def page(self, limit: int, offset: int) -> tuple[list[ModelSummary], int]:
         with self._database.reading() as connection:
@@ -173,10 +145,6 @@ def require_version(connection: Connection, name: str, number: int) -> Row[Any]:
     if number not in numbers:
         raise unknown_version(name, number, numbers)
     return model
-
-
-def unknown_version(name: str, number: int, known: list[int]) -> NotFoundError:
-    return NotFoundError(f"{name} has no version {number}; it has {listed(sorted(known)[::-1])}")
 
 
 def find_versions(

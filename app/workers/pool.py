@@ -85,8 +85,12 @@ def bytes_of(content: bytes | Path) -> bytes:
     return content if isinstance(content, bytes) else content.read_bytes()
 
 
+def is_large(file: bytes | Path) -> bool:
+    return (len(file) if isinstance(file, bytes) else file.stat().st_size) > LIGHT_BYTES
+
+
 def is_heavy(file: bytes | Path) -> bool:
-    if (len(file) if isinstance(file, bytes) else file.stat().st_size) > LIGHT_BYTES:
+    if is_large(file):
         return True
     content = bytes_of(file)
     return content.startswith(_PACKED) or _may_fill_many_cells(content)

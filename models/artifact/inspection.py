@@ -16,7 +16,7 @@ MOST_LISTED_CATEGORIES = 1000
 MOST_CURVES = 10
 
 
-def row_schema(model: Predictor) -> dict[str, Any]:
+def row_schema(model: Predictor, *, with_categories: bool = True) -> dict[str, Any]:
     """Of a row by name. Its example is the typical row."""
     generator, properties, example = GenerateJsonSchema(), {}, {}
     for feature, step in zip(model.card.features, model.pipeline.preprocessor.steps, strict=True):
@@ -25,7 +25,7 @@ def row_schema(model: Predictor) -> dict[str, Any]:
             continue
         cell = generator.generate_inner(feature.cell_schema)
         choices = list(cell.get("anyOf", [cell]))
-        if 0 < len(feature.categories) <= MOST_LISTED_CATEGORIES:
+        if with_categories and 0 < len(feature.categories) <= MOST_LISTED_CATEGORIES:
             choices.insert(0, {"type": "string", "enum": feature.categories})
         if feature.has_gaps:
             choices.append({"type": "null"})

@@ -16,6 +16,13 @@ DataDir = Annotated[Path | None, typer.Option(help="The data folder.  [default: 
 
 @commands.command()
 def serve(
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            help="Serve this model file alone: only predictions, and nothing is stored.",
+            readable=False,
+        ),
+    ] = None,
     host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
     port: Annotated[int | None, typer.Option(help="[default: 8000]")] = None,
     workers: Annotated[int | None, typer.Option(help="Serving processes.  [default: 1]")] = None,
@@ -27,7 +34,11 @@ def serve(
     """Run the service."""
     from separatrix.app.server import serve as server
 
-    server.serve(host=host, port=port, workers=workers, data_dir=data_dir, run_jobs=jobs)
+    if model and (data_dir or jobs):
+        raise CommandError("--model stores and trains nothing, so it takes no --data-dir or --jobs")
+    server.serve(
+        model=model, host=host, port=port, workers=workers, data_dir=data_dir, run_jobs=jobs
+    )
 
 
 @commands.command()

@@ -380,10 +380,10 @@ def test_two_workers_match_early_outcomes_and_start_one_retraining(engine, reque
 def test_an_outcome_and_an_erasure_reach_rows_that_a_stalled_worker_still_holds(log, server):
     settings, (rows, _) = Settings(data_dir=server.data_dir), loans(2)
     with closing(Store(settings)) as store:
-        routing = Routing(store.registry.snapshot().releases, log.name)
+        routing = Routing(store.registry.snapshot().models, log.name)
         model = model_cache(settings).load(routing.choose(None, None))
         prediction, writer = model.predict(rows), LogWriter(store.database, settings, print)
-        writer.add(capture(model, prediction, routing.releases[log.name].log))
+        writer.add(capture(model, prediction, routing.models[log.name].log))
         reply = log.label(prediction.prediction_ids[:1], ["late"])
         assert (reply["matched"], reply["pending"]) == (1, 1)
         log.erase(key="L1")

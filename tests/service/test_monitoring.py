@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry, Histogram
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn.datasets import load_iris
 
+from separatrix.app.monitoring.exchange import Exchange
 from separatrix.app.monitoring.metrics import BUCKETS, ServiceMetrics
 from tests.harness import SETOSA, VIRGINICA, eventually, ok
 from tests.samples import columns, customers, to_csv
@@ -125,15 +126,15 @@ def test_requests_scored_together_are_each_counted_once(server, fresh_model):
     assert report["latest_batch"] is None  # No one request was large enough to be judged.
 
 
-def test_times_fall_in_the_buckets_that_the_library_would_choose(tmp_path):
+def test_times_fall_in_the_buckets_that_the_library_would_choose():
     times = [0.0, *BUCKETS, *np.random.default_rng(0).lognormal(-4, 4, 200).tolist()]
     registry, labels = CollectorRegistry(), {"route": "/", "model": "", "version": ""}
     theirs = Histogram("separatrix_request_seconds", "", labels, buckets=BUCKETS, registry=registry)
-    with closing(ServiceMetrics(tmp_path)) as ours:
+    with closing(ServiceMetrics(Exchange())) as ours:
         for time in times:
             ours.count("/", 200, time, None, None)
             theirs.labels(**labels).observe(time)
-        families = text_string_to_metric_families(ours.exposition({}).decode())
+        families = text_string_to_metric_families(ours.exposition().decode())
     (histogram,) = (family for family in families if family.type == "histogram")
     assert len(histogram.samples) == len(BUCKETS) + 3
     for sample in histogram.samples:

@@ -188,7 +188,7 @@ def test_a_bad_file_is_not_imported(server, exported, damage, cause):
 
 def test_the_cache_evicts_the_least_used_but_never_what_is_pinned(server, model):
     store = Store(Settings(data_dir=server.data_dir))
-    blobs = store.registry.snapshot().releases[model].blobs
+    blobs = store.registry.snapshot().models[model].blobs
     store.close()
     room = (sum(blob.size for blob in blobs.values()) - 1) * BYTES_IN_MEMORY_PER_BYTE
     cache = ModelCache(Settings(data_dir=server.data_dir, model_memory_mb=room / MB))

@@ -81,7 +81,7 @@ def test_a_worker_that_lost_its_lease_cannot_publish(open_store, card):
         slow.jobs.renew(lost, JobProgress(phase="fitting", fraction=0.5))
     with pytest.raises(LeaseLostError):
         slow.jobs.succeed(lost, results)
-    assert slow.registry.snapshot().releases == {}
+    assert slow.registry.snapshot().models == {}
     other.jobs.succeed(won, results)
     assert [version.version for version in slow.jobs.get(job).models] == [1]
 
@@ -106,7 +106,7 @@ def test_releases_and_traffic_are_seen_from_another_host(open_store, card):
     before = there.registry.changes()
     Releases(here.registry).roll_back("m")
     Releases(here.registry).release("m", None, Canary(version=3, percent=5))
-    release = there.registry.snapshot().releases["m"]
+    release = there.registry.snapshot().models["m"]
     assert (release.in_service(), there.registry.changes()) == ([2, 3], before + 2)
     assert there.blobs.fetch(release.blobs[2], "it").read_bytes() == b"content"
 

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from separatrix.app.api.context import service_of
+from separatrix.app.api.context import scoring_of
 from separatrix.app.api.options import Fields, parse_options
 from separatrix.app.api.replies import served_by
 from separatrix.app.errors import NotFoundError
@@ -53,7 +53,7 @@ def options_at(
 
 
 async def loaded(request: Request, name: str, version: str | None = None) -> ServedModel:
-    return await service_of(request).model(name, version_number(version))
+    return await scoring_of(request).model(name, version_number(version))
 
 
 def is_feature(model: ServedModel, name: str) -> bool:

@@ -9,9 +9,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from separatrix.app.api.body import Payload
-from separatrix.app.api.context import service_of
+from separatrix.app.api.context import scoring_of
 from separatrix.app.api.inference import respond
 from separatrix.app.api.openapi import request_body
+from separatrix.app.api.parameters import ModelName
 from separatrix.app.api.protocols.common import (
     VersionText,
     encode_json,
@@ -20,7 +21,6 @@ from separatrix.app.api.protocols.common import (
     plain_reply,
 )
 from separatrix.app.api.protocols.tensors import TensorMetadata, inputs_of, outputs_of
-from separatrix.app.api.routes.models import ModelName
 from separatrix.app.inference.model import ServedModel
 from separatrix.app.inference.request import InferenceRequest
 from separatrix.models.errors import InvalidInputError
@@ -57,7 +57,7 @@ class V1Metadata(BaseModel):
 
 @router.get("/v1/models")
 async def v1_list(request: Request) -> dict[str, list[str]]:
-    return {"models": sorted((await service_of(request).catalog.current()).releases)}
+    return {"models": sorted((await scoring_of(request).catalog.current()).models)}
 
 
 _PREDICT: dict[str, Any] = {

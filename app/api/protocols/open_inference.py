@@ -14,10 +14,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from separatrix.app.api.body import Payload
-from separatrix.app.api.context import header, service_of
+from separatrix.app.api.context import header, scoring_of
 from separatrix.app.api.headers import prefers
 from separatrix.app.api.inference import respond
 from separatrix.app.api.openapi import request_body
+from separatrix.app.api.parameters import ModelName
 from separatrix.app.api.protocols.common import VersionText, is_feature, loaded, options_at
 from separatrix.app.api.protocols.tensors import (
     Tensor,
@@ -31,7 +32,6 @@ from separatrix.app.api.protocols.tensors import (
 )
 from separatrix.app.api.protocols.unsupported import NO_SHARED_MEMORY, NO_STATISTICS
 from separatrix.app.api.routes.health import ready
-from separatrix.app.api.routes.models import ModelName
 from separatrix.app.errors import NotFoundError
 from separatrix.app.inference.model import ServedModel
 from separatrix.app.inference.request import InferenceRequest
@@ -117,7 +117,7 @@ async def server_ready(request: Request) -> dict[str, bool]:
 @router.get("/v2/models/{name}")
 async def model_metadata(request: Request, name: ModelName) -> ModelMetadata:
     # Triton keeps the statistics of all models at this path, but here a model may have the name.
-    if name == "stats" and name not in (await service_of(request).catalog.current()).releases:
+    if name == "stats" and name not in (await scoring_of(request).catalog.current()).models:
         raise NotFoundError(NO_STATISTICS)
     return await _metadata(request, await loaded(request, name))
 
@@ -142,10 +142,10 @@ async def version_ready(
 
 
 async def _metadata(request: Request, model: ServedModel) -> ModelMetadata:
-    release = (await service_of(request).catalog.current()).releases.get(model.name)
+    deployed = (await scoring_of(request).catalog.current()).models.get(model.name)
     return ModelMetadata(
         name=model.name,
-        versions=[str(number) for number in sorted(release.blobs if release else ())],
+        versions=[str(number) for number in sorted(deployed.blobs if deployed else ())],
         inputs=inputs_of(model),
         outputs=outputs_of(model),
     )

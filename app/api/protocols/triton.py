@@ -9,11 +9,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from separatrix.app.api.body import RequestBody
-from separatrix.app.api.context import service_of
+from separatrix.app.api.context import scoring_of
 from separatrix.app.api.openapi import request_body
+from separatrix.app.api.parameters import ModelName
 from separatrix.app.api.protocols.common import VersionText, loaded
 from separatrix.app.api.protocols.tensors import TensorMetadata, inputs_of, outputs_of
-from separatrix.app.api.routes.models import ModelName
 from separatrix.app.inference.model import ServedModel
 from separatrix.models.errors import SeparatrixError
 
@@ -70,13 +70,13 @@ def _tensor(tensor: TensorMetadata) -> dict[str, Any]:
 )
 async def repository_index(request: Request) -> Response:
     """Each model's live version and canary."""
-    async with RequestBody(request, only_json=True) as payload:
+    async with RequestBody(request, only_json=True, predicting=True) as payload:
         only_ready = payload.small_options(IndexRequest).ready
-    releases = (await service_of(request).catalog.current()).releases
+    models = (await scoring_of(request).catalog.current()).models
     entries = [
         await _entry(request, name, version)
-        for name in sorted(releases)
-        for version in releases[name].in_service() or (None,)
+        for name in sorted(models)
+        for version in models[name].in_service() or (None,)
     ]
     listed = [entry for entry in entries if entry.state == "READY" or not only_ready]
     return Response(to_json(listed, exclude_none=True), media_type="application/json")

@@ -14,8 +14,9 @@ NO_SHARED_MEMORY = "Triton's shared memory extension is not supported; send tens
 _PATHS_OF_REFUSAL = {
     NO_STATISTICS: ["/v2/models/{model:path}/stats"],
     NO_SHARED_MEMORY: ["/v2/systemsharedmemory/{call:path}", "/v2/cudasharedmemory/{call:path}"],
-    "Triton's load and unload are not supported; a version is loaded when it is asked for, and "
-    "PUT /models/NAME/live puts one in service": ["/v2/repository/models/{call:path}"],
+    "Triton's load and unload are not supported; a version is loaded when it is asked for": [
+        "/v2/repository/models/{call:path}"
+    ],
     "Triton's trace extension is not supported; the log gives each request's time": [
         "/v2/trace/setting",
         "/v2/models/{name}/trace/setting",

@@ -15,7 +15,7 @@ from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.openapi import request_body
 from separatrix.app.api.paging import Limit, Offset, Page
-from separatrix.app.api.routes.models import ModelName
+from separatrix.app.api.parameters import ModelName
 from separatrix.app.errors import StorageFullError, UnavailableError
 from separatrix.app.inference.evaluating import LabelledTable, VersionAndData, compare, evaluate
 from separatrix.app.inference.model import Cost

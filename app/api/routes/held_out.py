@@ -15,7 +15,7 @@ from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.headers import prefers
 from separatrix.app.api.openapi import request_body
 from separatrix.app.api.paging import Offset
-from separatrix.app.api.routes.models import ModelName, VersionNumber
+from separatrix.app.api.parameters import ModelName, VersionNumber
 from separatrix.app.api.strict import options_of
 from separatrix.app.errors import NotFoundError
 from separatrix.app.inference.evaluating import VersionAndData

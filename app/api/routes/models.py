@@ -1,24 +1,21 @@
 """Looking at models and their versions."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from separatrix.app.api.context import service_of
 from separatrix.app.api.paging import Limit, Offset, Page
+from separatrix.app.api.parameters import ModelName, VersionNumber, VersionQuery
 from separatrix.app.api.replies import json_pieces
 from separatrix.models.artifact.inspection import Effects, effects_of, parameters_of, row_schema
 from separatrix.schemas.records import ModelDetail, ModelSummary, Version
 from separatrix.schemas.replies import Parameters
 
 router = APIRouter(tags=["Models"])
-
-ModelName = Annotated[str, Path(openapi_examples={"softmax": {"value": "softmax"}})]
-VersionNumber = Annotated[int, Path(ge=1, lt=2**31, openapi_examples={"first": {"value": 1}})]
-VersionQuery = Annotated[int | None, Query(ge=1, description="Default: the live one.")]
 
 
 class ModelPage(Page):

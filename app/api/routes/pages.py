@@ -5,6 +5,7 @@ import mimetypes
 import os
 import zlib
 from pathlib import Path
+from typing import Any
 
 from fastapi import APIRouter
 from starlette.requests import Request
@@ -12,11 +13,13 @@ from starlette.responses import FileResponse, JSONResponse, RedirectResponse, Re
 from starlette.staticfiles import PathLike, StaticFiles
 from starlette.types import Scope
 
-from separatrix.app.api.context import header, service_of
+from separatrix.app.api.access import AccessControl
+from separatrix.app.api.context import header, scoring_of
 from separatrix.app.api.openapi import for_model
 from separatrix.models.artifact.inspection import row_schema
 
 router = APIRouter(include_in_schema=False)
+console = APIRouter(include_in_schema=False)
 
 # The host's own table may be wrong, and under nosniff a browser refuses a wrong type.
 mimetypes.add_type("text/javascript", ".js")
@@ -51,13 +54,13 @@ _CONSOLE_HEADERS = {
 }
 
 
-@router.get("/ui")
+@console.get("/ui")
 def console_folder() -> RedirectResponse:
     """The Location is relative, so that it keeps a proxy's path prefix."""
     return RedirectResponse("ui/")
 
 
-@router.get("/ui/{asset:path}")
+@console.get("/ui/{asset:path}")
 async def console_asset(request: Request, asset: str) -> Response:
     response = await _CONSOLE.get_response(asset or "index.html", request.scope)
     response.headers.update(_CONSOLE_HEADERS)
@@ -67,11 +70,25 @@ async def console_asset(request: Request, asset: str) -> Response:
 @router.get("/openapi.json")
 async def openapi_document(request: Request, model: str | None = None) -> JSONResponse:
     document = await asyncio.to_thread(request.app.openapi)
-    if model is not None:
-        row = await asyncio.to_thread(row_schema, await service_of(request).model(model, None))
+    if scoring_of(request).settings.model:
+        document = await _of_served_file(request, document)
+    elif model is not None:
+        row = await asyncio.to_thread(row_schema, await scoring_of(request).model(model, None))
         document = for_model(document, model, row)
     prefix = request.scope.get("root_path")
     return JSONResponse(document | {"servers": [{"url": prefix}]} if prefix else document)
+
+
+async def _of_served_file(request: Request, document: dict[str, Any]) -> dict[str, Any]:
+    """For whoever may predict. Such callers get no lists of categories, here or anywhere."""
+    service = scoring_of(request)
+    if not AccessControl(service.settings).may_predict(request):
+        document = for_model(document, "NAME", {"type": "object", "examples": [{}]})
+        document["info"]["x-needs-key"] = True
+        return document
+    model = await service.model(None, None)
+    row = await asyncio.to_thread(row_schema, model, with_categories=False)
+    return for_model(document, model.name, row)
 
 
 @router.get("/docs")

@@ -14,8 +14,8 @@ from separatrix.app.api.body import RequestBody
 from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.openapi import request_body
+from separatrix.app.api.parameters import ModelName, VersionNumber
 from separatrix.app.api.replies import streamed
-from separatrix.app.api.routes.models import ModelName, VersionNumber
 from separatrix.app.api.strict import options_of
 from separatrix.app.errors import DamagedError
 from separatrix.app.jobs.recipe import recorded_recipe
