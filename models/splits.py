@@ -1,5 +1,6 @@
 """Ways to hold rows out: at random, by group, or by time."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -178,13 +179,10 @@ def _shuffled_by_class(y: Indices, rows: Indices, seed: int) -> Indices:
 
 def _random_holdout(y: Indices, test_size: float, seed: int) -> list[Split]:
     """Every class keeps a row on the training side."""
-    # The same split that users get from scikit-learn, so that they can compare figures.
-    from sklearn.model_selection import train_test_split
-
-    try:
-        train, test = train_test_split(np.arange(len(y)), test_size=test_size, random_state=seed)
-    except ValueError:
-        return []
+    # The split of scikit-learn's `train_test_split`, so that users can compare figures. Importing
+    # that would take longer than most fits.
+    order = np.random.RandomState(seed).permutation(len(y))
+    test, train = np.split(order, [math.ceil(test_size * len(y))])
     untrained = ~np.isin(y[test], y[train])
     if untrained.all():
         return []

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
-from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.model_selection import GroupKFold, cross_val_predict, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -31,6 +31,7 @@ from separatrix.models.training.data import prepare
 from separatrix.models.tuning.inner_splits import inner_splits
 from tests.models.tables import warnings_of
 from tests.samples import columns
+from tests.sweeps import sampled
 
 SOFTMAX = {"algorithm": "softmax"}
 
@@ -136,7 +137,9 @@ def drawn(rng, rows):
     return Outcome(y, (p > 0.5).astype(np.intp), np.column_stack((1 - p, p)), 2, 1)
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss"])
+@pytest.mark.parametrize(
+    "metric", sampled("accuracy", "f1", "balanced_accuracy", "roc_auc", "log_loss", always=2)
+)
 def test_an_interval_holds_the_true_score_about_95_times_in_100(metric):
     rng = np.random.default_rng(0)
     truth = drawn(rng, 400_000).score(metric)
@@ -251,3 +254,10 @@ def test_min_recall_holds_on_telcos_test_file(shared_data):
         <= recall_score(pd.read_csv(test).Churn, model.predict(test).labels, pos_label="Yes")
         <= 0.8
     )
+
+
+@pytest.mark.parametrize(("rows", "share"), [(150, 0.2), (333, 0.34), (40, 0.7)])
+def test_a_holdout_is_the_one_that_scikit_learn_gives(rows, share):
+    (split,) = choose_validation(np.arange(rows) % 2, seed=3, test_size=share).splits
+    train, test = train_test_split(np.arange(rows), test_size=share, random_state=3)
+    assert (split.train.tolist(), split.test.tolist()) == (train.tolist(), test.tolist())
