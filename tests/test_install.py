@@ -224,6 +224,7 @@ print(app.main.OWN, models.user.OWN)
 """
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("with_init", sampled(False, True))
 def test_a_project_with_its_own_app_and_models_is_untouched(
     installed_command, tmp_path, server, with_init

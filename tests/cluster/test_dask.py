@@ -35,6 +35,7 @@ def test_a_search_survives_a_killed_worker_with_the_scores_of_one_machine(
         assert job["models"][0][same] == local[same]
 
 
+@pytest.mark.exhaustive
 def test_workers_are_freed_by_cancelling_and_may_use_all_the_memory(dask, start_server):
     server = start_server(dask_scheduler=dask.scheduler.address)
     url = server.start_slow_job(tune=True, tune_seconds=600)

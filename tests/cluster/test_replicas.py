@@ -95,6 +95,7 @@ def test_a_replica_keeps_its_release_while_the_bucket_is_down(cluster, s3):
     assert PASSWORD not in b.log + reply.text
 
 
+@pytest.mark.exhaustive
 def test_an_embedded_folder_moves_into_the_shared_stores(cluster, start_server):
     embedded = start_server()
     for C in (2, 3):

@@ -40,6 +40,7 @@ def assert_same_probabilities(model, X, expected, within=1e-4):
     np.testing.assert_allclose(model.classify(X)[1], expected, rtol=0, atol=within)
 
 
+@pytest.mark.exhaustive
 def test_gradient_descent_on_standardised_iris():
     X = scale(IRIS)
     model = fit(X, SPECIES, C="inf", solver="gd", learning_rate=0.01, max_iter=100_000, tol=0)

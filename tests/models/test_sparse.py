@@ -20,6 +20,7 @@ from separatrix.models.sparse_matrix import Sparse, hstack, vstack
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
 from tests.samples import columns
+from tests.sweeps import sampled
 
 
 def drawn(rows, width, density, n_classes=2, seed=0):
@@ -192,7 +193,7 @@ def wide():
     return train_model(libsvm(WIDE, LABELS), algorithm="softmax", params={"tol": 1e-10})
 
 
-@pytest.mark.parametrize("form", [sparse_arff, dense_csv])
+@pytest.mark.parametrize("form", sampled(sparse_arff, dense_csv))
 def test_a_wide_table_gives_one_model_in_any_format(wide, form):
     other = train_model(form(WIDE, LABELS), algorithm="softmax", params={"tol": 1e-10})
     expected = wide.predict(libsvm(WIDE, LABELS)).probabilities

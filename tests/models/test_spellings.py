@@ -16,6 +16,7 @@ from separatrix.app.settings import Settings
 from separatrix.models.artifact import Artifact
 from separatrix.models.features.feature import UNSEEN
 from tests.samples import columns, to_csv, to_xlsx
+from tests.sweeps import sampled
 
 PAIRS = [(False, True), ("no", "yes"), ("N", "Y"), ("f", "t"), (0, 1), (0.0, 1.0), ("0", "1")]
 
@@ -33,7 +34,8 @@ def to_parquet(records):
 
 
 @pytest.mark.parametrize(
-    ("trained", "options"), [*((pair, {}) for pair in PAIRS[:6]), ((0, 1), {"categorical": "x"})]
+    ("trained", "options"),
+    sampled(((0, 1), {"categorical": "x"}), *((pair, {}) for pair in PAIRS[:6]), always=3),
 )
 def test_every_spelling_of_yes_and_no_is_known(trained, options):
     model = trained_on(trained, **options)

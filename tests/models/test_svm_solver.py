@@ -289,6 +289,7 @@ def test_rows_of_weight_zero_are_left_out():
     assert_array_equal(weighted.support, fit(X[:100], y[:100], gamma=0.1).support)
 
 
+@pytest.mark.exhaustive
 def test_the_number_of_cores_leaves_the_model_alone(monkeypatch):
     X, y = make_classification(3000, 20, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
     results = []

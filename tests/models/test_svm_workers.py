@@ -16,6 +16,7 @@ from separatrix.models.parallel.workers import process_map
 from separatrix.models.svm.params import SVMParams
 from tests.models.reference import fit_svm
 from tests.models.tables import blobs, rings, trained
+from tests.sweeps import sampled
 
 PATIENCE = 60
 
@@ -107,7 +108,7 @@ def workers_take_part(monkeypatch):
     return helped
 
 
-@pytest.mark.parametrize("fate", ["dies", "raises"])
+@pytest.mark.parametrize("fate", sampled("dies", "raises"))
 def test_the_caller_takes_over_from_a_worker_that_fails(meeting, fate, caplog):
     results = process_map(partial(meeting, fate), "ab", lambda _: None)
     assert results == [("a", os.getpid()), ("b", os.getpid())]

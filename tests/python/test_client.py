@@ -179,6 +179,7 @@ def test_ready_asks_once(scripted, reply):
     assert (client.ready(), client.ready(), pauses) == (False, True, [])
 
 
+@pytest.mark.exhaustive
 def test_thousands_of_columns_can_be_named(client):
     names = [f"a rather long name, number {n}" for n in range(3000)]
     wide = pd.DataFrame(0, index=range(20), columns=names)

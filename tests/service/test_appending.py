@@ -218,14 +218,15 @@ class History:
             assert self.rows[self.live] in may_be_live
 
 
-def test_no_acknowledged_row_or_version_is_lost_on_two_workers(start_server, exhaustive):
+@pytest.mark.exhaustive
+def test_no_acknowledged_row_or_version_is_lost_on_two_workers(start_server):
     server = start_server(workers=2)
     server.client.headers["Connection"] = "close"  # So that either worker may get each call.
     server.client.timeout = JOB_SECONDS
     changes = ["append"] * 4 + ["append, kept back", "retrain", "promote", "rollback"]
-    for seed in range(3 if exhaustive else 1):
+    for seed in range(3):
         history = History(server, f"ledger-{seed}", seed)
-        for turn in range(1, 17 if exhaustive else 7):
+        for turn in range(1, 17):
             if not history.live:
                 kinds = ["train"]
             elif turn % 6 == 0:

@@ -115,6 +115,7 @@ def test_failures_are_one_line_and_a_failing_status(run):
     assert "start one with `separatrix serve`" in run("--url", nowhere, "models", status=1)
 
 
+@pytest.mark.exhaustive
 def test_a_large_file_goes_in_parts_with_the_predict_key(run, start_server, tmp_path):
     keys = {"admin_key": "admin", "predict_key": "predict"}
     strict = start_server(max_request_rows=40, **keys)

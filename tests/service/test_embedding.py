@@ -17,6 +17,7 @@ def encoders(folder):
     return list(folder.glob("blobs/*.encoder"))
 
 
+@pytest.mark.exhaustive
 def test_an_encoder_from_training_to_deletion(start_server, tmp_path):
     source = write_encoder(tmp_path / "tiny")
     server = start_server(embedding_model=source)

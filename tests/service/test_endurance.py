@@ -80,7 +80,8 @@ def test_nothing_acknowledged_is_lost_to_kills(start_server, long):
     assert not files_in(server.data_dir / "scratch")
 
 
-def test_swaps_under_load_give_no_failed_or_stale_reply(start_server, long, exhaustive):
+@pytest.mark.exhaustive
+def test_swaps_under_load_give_no_failed_or_stale_reply(start_server, long):
     server = start_server(workers=2, access_log=False)
     eventually(lambda: server.log.count("startup complete") == 2)
     for C in (0.1, 10):
@@ -107,7 +108,7 @@ def test_swaps_under_load_give_no_failed_or_stale_reply(start_server, long, exha
     with ThreadPoolExecutor() as threads:
         loads = [threads.submit(load) for _ in range(4)]
         try:
-            for swap in range(500 if long else 50 if exhaustive else 15):
+            for swap in range(500 if long else 50):
                 releases.append(swap % 3 + 1)
                 ok(server.put("/models/softmax/live", json={"version": releases[-1]}))
                 returned[0] = len(releases) - 1

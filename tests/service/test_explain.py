@@ -84,6 +84,7 @@ def test_explaining_has_a_row_limit(server):
     assert "explain" in refusal(server.post("/predict?explain=-1", json={"features": SETOSA}))
 
 
+@pytest.mark.exhaustive
 def test_other_requests_are_answered_while_rows_are_explained(server):
     X = np.random.default_rng(0).normal(size=(300, 20)).round(2)
     table = columns(**{f"f{i}": X[:, i] for i in range(20)}, y=(X[:, 0] * X[:, 1] > 0).astype(int))

@@ -311,6 +311,7 @@ def test_the_client_and_the_commands(server, log, tmp_path):
     assert json.loads(run("log", "--on", "--sample", "0.5", "--json"))["sample"] == 0.5
 
 
+@pytest.mark.exhaustive
 def test_a_kill_loses_no_acknowledged_outcome_and_a_backup_has_them(start_server, tmp_path):
     server = start_server()
     log = Logged(server, "softmax")
@@ -346,6 +347,7 @@ def test_a_slow_database_or_a_full_disk_drops_rows_and_never_predictions(start_s
     assert counter in server.get("/metrics").text
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("engine", sampled("sqlite", "postgres"))
 def test_two_workers_match_early_outcomes_and_start_one_retraining(engine, request, tmp_path):
     shared = {"open_admin": True}

@@ -2,6 +2,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import pytest
 
 from tests.harness import eventually, is_gone, ok, refusal
 
@@ -29,6 +30,7 @@ def test_the_queue_is_bounded_and_cancelling_ends_the_process(start_server):
     assert statuses == ["succeeded", "cancelled", "cancelled"], "the first start's job is pruned"
 
 
+@pytest.mark.exhaustive
 def test_the_next_job_takes_over_the_process_or_replaces_it_if_it_is_silent(start_server):
     server = start_server()
     children = psutil.Process(server.pid).children
@@ -57,6 +59,7 @@ def test_a_job_past_its_time_limit_fails_with_the_cause(server):
     assert "time limit of 1 s" in job["error"]
 
 
+@pytest.mark.exhaustive
 def test_a_job_whose_process_dies_is_retried_and_then_fails(start_server):
     server = start_server(max_attempts=2)
     url = server.start_slow_job()

@@ -37,6 +37,7 @@ def capped(capped_server):
     assert peak_mb(server) < idle + 400
 
 
+@pytest.mark.exhaustive
 def test_many_rows_against_an_svm_of_many_classes(capped, long):
     classes, rows = 100 if long else 30, 45_000
     y = np.arange(3 * classes) % classes
@@ -66,6 +67,7 @@ def test_a_small_sparse_file_with_a_high_index(capped):
     assert len(ok(capped.upload("/predict", content, "rows.libsvm"))["predictions"]) == 10_000
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("head", "row", "rows"),
     [
@@ -98,6 +100,7 @@ def test_a_workbook_with_a_stray_cell_in_its_last_row(capped):
     assert ok(capped.upload("/datasets", file.getvalue(), "stray.xlsx"))["rows"] == 3
 
 
+@pytest.mark.exhaustive
 def test_a_small_body_of_empty_rows_against_a_wide_model(capped):
     X = np.random.default_rng(0).integers(9, size=(1000, 20))
     table = columns(**{f"x{i}": x for i, x in enumerate(X)}, y=np.arange(20) % 2)
@@ -110,9 +113,7 @@ def test_a_small_body_of_empty_rows_against_a_wide_model(capped):
     ("path", "form"),
     [
         ("/predict", '{"instances":[%s]}'),
-        pytest.param(
-            "/invocations", '{"dataframe_split":{"data":[%s]}}', marks=pytest.mark.exhaustive
-        ),
+        ("/invocations", '{"dataframe_split":{"data":[%s]}}'),
     ],
 )
 def test_json_of_too_many_rows_is_refused_before_it_is_parsed(capped, path, form):
@@ -158,8 +159,9 @@ def test_default_memory_limits_follow_the_container(membership, files, tmp_path,
     assert Settings(job_memory_mb=4000).job_memory_mb == 4000
 
 
-def test_a_wide_svm_refuses_costly_reasons_and_streams_its_parameters(capped, exhaustive):
-    X = np.random.default_rng(0).integers(10, size=(1000 if exhaustive else 300, 2000)) / 4
+@pytest.mark.exhaustive
+def test_a_wide_svm_refuses_costly_reasons_and_streams_its_parameters(capped):
+    X = np.random.default_rng(0).integers(10, size=(1000, 2000)) / 4
     y = np.arange(len(X)) % 2  # Unrelated to the columns, so that every row is a support vector.
     table = columns(**{f"x{i}": x for i, x in enumerate(X.T)}, y=y)
     options = {"params": '{"probability": false}', "test_size": "0.1"}

@@ -39,6 +39,7 @@ def metrics_folder(server):
     raise AssertionError("no worker has the folder open")
 
 
+@pytest.mark.exhaustive
 def test_metrics_and_drift_add_up_over_workers_and_outlive_their_folder(start_server):
     server = start_server(workers=2)
     eventually(lambda: server.log.count("startup complete") == 2)

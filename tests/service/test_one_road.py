@@ -5,6 +5,7 @@ import shutil
 import sys
 
 import numpy as np
+import pytest
 
 from separatrix import Predictor, train_model
 from separatrix.app.inference.model import QUICK_WORK
@@ -46,6 +47,7 @@ def test_the_library_and_the_service_make_and_read_the_same_model(server, tmp_pa
         np.testing.assert_allclose(reply["probabilities"], expected, rtol=0, atol=1e-9)
 
 
+@pytest.mark.exhaustive
 def test_a_canary_gets_its_share_whatever_either_version_costs(server):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 2)).round(2)
@@ -85,6 +87,7 @@ def test_added_middleware_sees_every_route(first_start, tmp_path):
             assert reply.headers["x-seen"] == "422"
 
 
+@pytest.mark.exhaustive
 def test_a_job_takes_the_parsed_table_and_needs_the_file_only_without_it(start_server):
     server = start_server()
     blocker = server.start_slow_job()

@@ -51,6 +51,7 @@ def test_an_unreadable_version_is_refused_by_name_and_left_alone(start_server, f
     assert file.read_bytes() == content
 
 
+@pytest.mark.exhaustive
 def test_a_damaged_file_is_read_again_only_once_it_changes(start_server, file):
     whole, size = file.read_bytes(), 20 * 2**20
     file.write_bytes(bytes(size))
@@ -66,6 +67,7 @@ def test_a_damaged_file_is_read_again_only_once_it_changes(start_server, file):
     assert server.probabilities(model="svm")
 
 
+@pytest.mark.exhaustive
 def test_workers_start_together_train_once_and_end_with_their_supervisor(tmp_path):
     with Server(tmp_path / "data", workers=3) as server:
         eventually(lambda: server.log.count("startup complete") == 3)
@@ -76,6 +78,7 @@ def test_workers_start_together_train_once_and_end_with_their_supervisor(tmp_pat
         eventually(lambda: all(map(is_gone, workers)))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
 def test_a_full_disk_fails_the_job_while_serving_goes_on(start_server):
     server, rng = start_server(), np.random.default_rng(0)
@@ -133,12 +136,14 @@ def test_a_backup_of_a_running_service_restores_it(start_server, tmp_path):
     assert server.train(name="svm")["version"] == 4
 
 
+@pytest.mark.exhaustive
 def test_losing_the_database_does_not_cost_the_files(start_server, file):
     (file.parents[1] / "separatrix.db").unlink()
     start_server(run_jobs=False)
     assert file.exists()
 
 
+@pytest.mark.exhaustive
 def test_with_no_model_each_protocol_says_not_ready_in_its_own_way(tmp_path):
     with Server(tmp_path / "data", run_jobs=False) as server:
         for path, status in (("/ready", 503), ("/ping", 503), ("/v2/health/ready", 400)):

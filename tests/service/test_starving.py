@@ -99,6 +99,7 @@ def test_a_request_that_trickles_is_ended(impatient):
             trickle()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has this time limit")
 def test_a_reply_that_is_not_read_is_dropped(impatient):
     def is_held():
@@ -152,6 +153,7 @@ def test_uploads_and_predictions_each_have_their_own_capacity(narrow, busy, free
     eventually(lambda: not spooled(narrow))
 
 
+@pytest.mark.exhaustive
 def test_a_helper_is_ended_when_its_caller_leaves(start_server):
     server = start_server()
     table = b"a,b,c,d\n" + b"5.1,3.5,1.4,0.2\n" * 20_000
@@ -180,12 +182,14 @@ def test_the_wait_for_a_job_ends_when_its_caller_leaves_but_the_job_does_not(nar
     ok(narrow.post(f"/jobs/{job['id']}/cancel"))
 
 
+@pytest.mark.exhaustive
 def test_scoring_does_not_wait_for_the_threads_of_blas(first_start, tmp_path):
     folder = shutil.copytree(first_start, tmp_path / "data")
     with Server(folder, [sys.executable, "-c", REPORT_BLAS_THREADS]) as server:
         assert ok(server.get("/blas")) == {"serving": [1], "helper": [1]}
 
 
+@pytest.mark.exhaustive
 def test_explaining_ends_when_its_caller_leaves(server):
     X = np.random.default_rng(0).normal(size=(30, 600)).round(1)
     table = columns(**{f"x{i}": x for i, x in enumerate(X)}, y=X[0] * X[1] > 0)

@@ -53,6 +53,7 @@ def restore(postgres, source, destination):
     return destination
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("how", sampled("dump", "dump, one folder", "template", "SQLite", "copy"))
 def test_a_clone_removes_only_its_own_files(how, open_store, postgres, s3, tmp_path, caplog):
     place = {"data_dir": tmp_path / "production"}
