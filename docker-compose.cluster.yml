@@ -1,4 +1,4 @@
-# Two replicas behind a proxy, a job worker, PostgreSQL, S3 and Dask. See docs/scaling.md.
+# Two replicas behind a proxy, a job worker, PostgreSQL, S3 and Dask. See docs/guides/scaling.md.
 name: separatrix-cluster
 
 x-separatrix: &separatrix

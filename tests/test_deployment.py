@@ -15,9 +15,9 @@ from tests.harness import COMMAND, SETOSA, Server, environment, ok, refusal
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text("utf-8").replace("\\\n", "")
 IMAGE = dict(re.findall(r"(SEPARATRIX_\w+)=(\S+)", DOCKERFILE))
-MANIFEST = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/kubernetes.md").read_text("utf-8"), re.S)[
-    1
-]
+MANIFEST = re.search(
+    r"```yaml\n(.*?)```", (ROOT / "docs/guides/containers.md").read_text("utf-8"), re.S
+)[1]
 SERVICE_LINK = "tcp://127.0.0.1:8000"
 # As in a container, /dev/shm is a file system of its own, and stays writable.
 READ_ONLY_ROOT = """

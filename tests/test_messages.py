@@ -17,7 +17,8 @@ def listed_in(file, pattern):
 
 def test_the_docs_explain_each_code_once():
     codes = sorted([*get_args(WarningCode), *get_args(ErrorCode)])
-    assert listed_in("docs/messages.md", r"^\| `(\w+)` \|") == codes
+    first_cells = " ".join(listed_in("docs/reference/codes.md", r"^\| (.*?) \|"))
+    assert sorted(re.findall(r"`(\w+)`", first_cells)) == codes
 
 
 def test_the_console_has_a_title_for_each_warning():

@@ -67,7 +67,7 @@ class FileList:
             self._reported = inherited
             log.warning(
                 "this database is a copy, so it leaves in place %d unused files of the original; "
-                "see 'Restoring or cloning the database' in docs/scaling.md",
+                "see 'Restoring or cloning the database' in docs/guides/scaling.md",
                 inherited,
             )
         return own

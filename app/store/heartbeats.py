@@ -58,7 +58,7 @@ class Heartbeats:
         if self._was_alone and not alone:
             log.warning(
                 "another copy of this database uses the same bucket prefix, so neither removes "
-                "files; see 'Restoring or cloning the database' in docs/scaling.md"
+                "files; see 'Restoring or cloning the database' in docs/guides/scaling.md"
             )
         self._was_alone = alone
         listened = timedelta(seconds=time.monotonic() - self._started)

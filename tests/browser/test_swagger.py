@@ -175,7 +175,7 @@ def test_every_form_field_is_described(paths):
 
 
 def test_the_iris_experiments_of_the_docs_are_examples(paths):
-    text = (Path(__file__).parents[2] / "docs/methods.md").read_text()
+    text = (Path(__file__).parents[2] / "docs/reference/methods.md").read_text()
     experiments = list(map(json.loads, re.findall(r"/train -d '(.*?)'", text, re.DOTALL)))
     assert len(experiments) >= 3
     assert [each for each in experiments if each not in examples(paths["/train"]["post"])] == []

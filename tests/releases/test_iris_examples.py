@@ -12,14 +12,14 @@ ROOT = Path(__file__).parents[2]
 def test_each_iris_example_of_the_docs_and_swagger_ends_in_service(start_server, exhaustive):
     server = start_server()
     text = "".join(
-        page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     )
     written = map(json.loads, re.findall(r"/train -d '(.*?)'", text, re.DOTALL))
     content = ok(server.get("/openapi.json"))["paths"]["/train"]["post"]["requestBody"]["content"]
     offered = [each["value"] for each in content["application/json"]["examples"].values()]
     bodies = {json.dumps(body, sort_keys=True): body for body in [*offered, *written]}.values()
     # The others need a table of the reader's, or take a minute.
-    on_iris = [b for b in bodies if b.get("name") != "churn" and not {"dataset", "wait"} & b.keys()]
+    on_iris = [b for b in bodies if not {"dataset", "wait"} & b.keys()]
     assert len(on_iris) >= 6
     for body in on_iris * (2 if exhaustive else 1):
         versions = server.job_from(server.post("/train", json=body))["models"]

@@ -78,7 +78,7 @@ async def train(request: Request) -> Response:
 
     For a table of your own, choose the request type `multipart/form-data`, and give `file` and
     `target`. With no table it trains on Iris. The examples include the experiments of
-    `docs/methods.md`, which also makes `two-species.csv` from the first 100 rows of Iris.
+    `docs/reference/methods.md`, which also makes `two-species.csv` from the first 100 rows of Iris.
     """
     service = service_of(request)
     # Before the upload is received and stored.
