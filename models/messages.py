@@ -88,6 +88,18 @@ WarningCode = Literal[
     "unmatched_outcomes",
 ]
 
+_SERIOUS: set[WarningCode] = {
+    "accuracy_not_reached",
+    "needs_group",
+    "needs_time",
+    "no_better_than_baseline",
+    "not_converged",
+    "possible_leak",
+    "repeated_rows",
+    "row_order",
+    "threshold_not_reached",
+}
+
 ErrorCode = Literal[
     "busy",
     "conflict",
@@ -160,6 +172,14 @@ class Notice(Record):
         """`cause` names no option or route: those go in `remedies`."""
         message = sentence(cause, remedies)
         return cls(code=code, message=message, cause=cause, context=context, remedies=[*remedies])
+
+    @property
+    def is_serious(self) -> bool:
+        """Whether it puts a version's score or its use in doubt."""
+        # A leak that could be put back with `keep` has been left out, and so does no harm.
+        if self.code == "possible_leak" and any(r.option == "keep" for r in self.remedies):
+            return False
+        return self.code in _SERIOUS
 
     @model_validator(mode="before")
     @classmethod

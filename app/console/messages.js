@@ -1,7 +1,7 @@
 // Errors and warnings, and the controls that they are about.
 
 import { h } from "./dom.js";
-import { COLUMN_USES, OPTIONS } from "./forms/options.js";
+import { asOnForm, editing, worded } from "./remedies.js";
 
 /** An error of the page's own, in the shape of the API's. */
 export const invalid = (control, message) => Object.assign(new Error(message), { details: [{ loc: [control.name], message }] });
@@ -15,7 +15,7 @@ export function problem({ status, message, cause, details = [], remedies }, form
   }
   const more = details.filter((detail) => !message.includes(detail.message));
   const notice = h("div.notice.bad", { role: "alert" },
-    worded({ cause: cause ?? message, remedies: remedies?.map((remedy) => onForm(remedy, form)) }),
+    worded({ cause: cause ?? message, remedies: remedies?.map((remedy) => asOnForm(remedy, form)) }, editing(form)),
     more.length > 0 && h("ul", more.map((detail) => h("li", detail.message))),
     controls.length > 0 && h("div.row", controls.map((control) =>
       h("button.small", { type: "button", onclick: () => control.focus() }, `Go to “${labelOf(control)}”`))));
@@ -35,28 +35,6 @@ function controlFor({ loc, message }, form) {
     name.startsWith("column:") && value === loc[0] && message.includes(name.slice("column:".length));
   return named(loc.join(".")) ?? named(`column:${loc[1]}`) ?? named(loc[0]) ?? controls.find(isListedColumn);
 }
-
-/** The target has no use to choose: a checkbox says that its numbers are classes. */
-function onForm(remedy, form) {
-  const isTarget = remedy.option === "categorical" && remedy.value?.[0] === form?.querySelector("[name=target]")?.value;
-  return isTarget ? { ...remedy, option: "target_is_codes", value: true } : remedy;
-}
-
-/** A remedy in the page's own words. One that calls a route has its button elsewhere. */
-function advice({ option, value, purpose }) {
-  if (Object.hasOwn(COLUMN_USES, option)) {
-    return `use ${value === null ? "the column" : [value].flat().join(", ")} as “${COLUMN_USES[option]}” ${purpose}`;
-  }
-  if (!Object.hasOwn(OPTIONS, option)) return "";
-  const { label, choices } = OPTIONS[option];
-  if (option === "target_is_codes") return `tick “${label}” ${purpose}`;
-  const choice = choices?.find(([each]) => each === String(value))?.[1] ?? value;
-  return `set “${label}” ${value === null ? "" : `to “${choice}” `}${purpose}`;
-}
-
-/** The text of a warning or an error. */
-export const worded = ({ cause, remedies = [] }) =>
-  [cause, remedies.map((remedy) => advice(remedy).trim()).filter(Boolean).join(", or ")].filter(Boolean).join("; ");
 
 const WARNING_TITLES = {
   decimal_guessed: "How the file was read",
@@ -133,11 +111,11 @@ const WARNING_TITLES = {
   unseen_category: "A new category",
 };
 
-const titleOf = ({ code }) => WARNING_TITLES[code] ?? "Note";
+export const titleOf = ({ code }) => WARNING_TITLES[code] ?? "Note";
 
-/** One box for each kind, since a table can have the same warning for every column. */
-export const warnings = (notices) =>
+/** One box for each kind, since a table can have the same warning for every column. `offer` is as in `worded`. */
+export const warnings = (notices, offer) =>
   [...new Set(notices.map(titleOf))].map((title) => {
-    const texts = notices.filter((notice) => titleOf(notice) === title).map(worded);
+    const texts = notices.filter((notice) => titleOf(notice) === title).map((notice) => worded(notice, offer));
     return h("div.notice.warn", h("strong", title), texts.length > 1 ? h("ul", texts.map((text) => h("li", text))) : texts);
   });

@@ -1,8 +1,11 @@
 // The parts that pages are made of.
 
 import { fill, h } from "./dom.js";
-import { count } from "./format.js";
+import { count, plural } from "./format.js";
 import { here, link } from "./route.js";
+
+// The share of a column's width at which it counts as seen.
+const IN_SIGHT = 0.9;
 
 export const heading = (title, lead, ...actions) =>
   h("div.heading", h("div", h("h1", title), lead && h("p.muted", lead)), h("div.row", actions));
@@ -43,8 +46,20 @@ export const table = (label, columns, rows) =>
 export const tableRow = (columns, cells) =>
   h("tr", cells.map((content, index) => (index ? h(`td${kindOf(columns[index])}`, content) : h("th", { scope: "row" }, content))));
 
-export const scroller = (label, content) =>
-  h("div.scroller", { role: "group", "aria-label": label, tabindex: 0 }, content);
+/** A table that may be too wide. If it is, a line above it says how many columns are out of sight. */
+export function scroller(label, content) {
+  const box = h("div.scroller", { role: "group", "aria-label": label, tabindex: 0 }, content);
+  const heads = [...content.querySelectorAll("thead th")];
+  const observer = new IntersectionObserver(() => {
+    const { left, right } = box.getBoundingClientRect();
+    const shown = heads.map((head) => head.getBoundingClientRect()).filter(({ width }) => width);
+    const cutOff = (overhang) => shown.filter((head) => overhang(head) > (1 - IN_SIGHT) * head.width).length;
+    const [before, after] = [cutOff((head) => left - head.left), cutOff((head) => head.right - right)];
+    box.dataset.more = after ? `${plural(after, "more column")} →` : before ? `← ${plural(before, "more column")}` : "";
+  }, { root: box, rootMargin: "100000px 0px", threshold: IN_SIGHT });
+  for (const head of heads) observer.observe(head);
+  return box;
+}
 
 export function pager({ total, limit, offset }, [before, after] = ["Previous", "Next"]) {
   if (total <= limit && !offset) return null;

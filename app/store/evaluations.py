@@ -1,10 +1,11 @@
 """The results of evaluations, by which a model's score can be followed over time."""
 
-from sqlalchemy import delete, exists, func, insert, select
+from sqlalchemy import delete, exists, func, insert, select, update
 
+from separatrix.app.errors import NotFoundError
 from separatrix.app.store.database import Database, now
 from separatrix.app.store.registry import is_version, require_model
-from separatrix.app.store.schema import evaluations
+from separatrix.app.store.schema import evaluations, models
 from separatrix.schemas.records import Evaluation, PastEvaluation
 
 KEPT_EVALUATIONS = 1000
@@ -20,10 +21,20 @@ class Evaluations:
         with self._database.writing() as connection:
             if not connection.scalar(still_exists):
                 return
-            number = 1 + (connection.scalar(select(func.max(numbers)).where(own)) or 0)
+            last = select(models.c.last_evaluation).filter_by(name=result.model)
+            number = 1 + (connection.scalar(last) or 0)
+            model = update(models).filter_by(name=result.model)
+            connection.execute(model.values(last_evaluation=number))
             row = {"name": result.model, "number": number, "result": result.model_dump(mode="json")}
             connection.execute(insert(evaluations).values(**row, created_at=now(connection)))
             connection.execute(delete(evaluations).where(own, numbers <= number - KEPT_EVALUATIONS))
+
+    def delete(self, name: str, number: int) -> None:
+        with self._database.writing(essential=True) as connection:
+            require_model(connection, name)
+            deletion = delete(evaluations).filter_by(name=name, number=number)
+            if not connection.execute(deletion).rowcount:
+                raise NotFoundError(f"{name} has no evaluation {number}")
 
     def page(self, name: str, limit: int, offset: int) -> tuple[list[PastEvaluation], int]:
         """Newest first."""
@@ -32,5 +43,8 @@ class Evaluations:
         with self._database.reading() as connection:
             require_model(connection, name)
             rows = connection.execute(newest)
-            found = [PastEvaluation(**row.result, created_at=row.created_at) for row in rows]
+            found = [
+                PastEvaluation(**row.result, number=row.number, created_at=row.created_at)
+                for row in rows
+            ]
             return found, connection.scalar(select(func.count()).select_from(own.subquery())) or 0

@@ -17,6 +17,7 @@ from separatrix.models.artifact.card import Card
 from separatrix.models.artifact.legacy import upgrade_card
 from separatrix.models.columns.origin import Origin
 from separatrix.models.evaluation.metrics import Metrics
+from separatrix.models.messages import Notice
 from separatrix.schemas.records import Canary, ModelDetail, ModelSummary, Version
 
 
@@ -200,4 +201,5 @@ def _summary(connection: Connection, name: str) -> ModelSummary:
         metric=metric,
         score=getattr(metrics, metric),
         interval=metrics.intervals.get(metric),
+        serious_warnings=[w for w in map(Notice.model_validate, card["warnings"]) if w.is_serious],
     )

@@ -54,6 +54,7 @@ models = Table(
     metadata,
     Column("name", String, primary_key=True),
     Column("last_version", Integer, nullable=False),
+    Column("last_evaluation", Integer),
     Column("changes", BigInteger, nullable=False),
     Column("live_version", Integer),
     Column("canary_version", Integer),

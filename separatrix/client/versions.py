@@ -91,6 +91,10 @@ class Versions(Calls):
         """The results of earlier evaluations, newest first."""
         return self._list(schemas.PastEvaluation, "models", model, "evaluations", limit=limit)
 
+    def delete_evaluation(self, model: str, number: int) -> None:
+        """Take one result out of a model's `evaluations`."""
+        self.transport.send("DELETE", "models", model, "evaluations", number)
+
     def compare(
         self, model: str, data: Data | None = None, **options: Unpack[CompareKeywords]
     ) -> schemas.ComparisonReply:

@@ -80,6 +80,9 @@ class ModelSummary(BaseModel):
     metric: Metric = Field(description="That version's own.")
     score: float | None = Field(description="By `metric`.")
     interval: list[float] | None = Field(description="The 95% interval of `score`.")
+    serious_warnings: list[Notice] = Field(
+        default=[], description="That version's warnings that put its score or its use in doubt."
+    )
 
 
 class ModelDetail(ModelSummary):
@@ -99,6 +102,7 @@ class Evaluation(BaseModel):
 
 
 class PastEvaluation(Evaluation):
+    number: int = Field(description="Within its model. A number is never used again.")
     created_at: datetime
 
 

@@ -52,6 +52,8 @@ def test_a_models_whole_life(client):
     assert client.retrain(name, month(1), append=True).rows == 480
     assert client.compare(name, month(2), versions=[1, 2]).rows == 240
     assert client.evaluate(name, month(2)).metrics == client.evaluations(name)[0].metrics
+    client.delete_evaluation(name, client.evaluations(name)[0].number)
+    assert len(client.evaluations(name)) == 0
     assert client.set_threshold(name, costs={"false_negative": 5}).threshold < 0.5
     assert client.promote(name, 1, canary=5).canary.percent == 5
     assert client.end_canary(name).canary is None

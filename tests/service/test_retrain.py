@@ -207,6 +207,12 @@ def test_evaluations_are_kept_and_training_rows_are_warned_of(server, model):
         ("1.csv", replies[1]["metrics"]),
         ("0.csv", replies[0]["metrics"]),
     ]
+    newest = f"/models/{model}/evaluations/{history[0]['number']}"
+    assert server.delete(newest).status_code == 204
+    ok(server.upload(path, month(3), "3.csv"))
+    assert "has no evaluation" in refusal(server.delete(newest), 404)
+    history = ok(server.get(f"/models/{model}/evaluations"))["evaluations"]
+    assert [each["source"] for each in history] == ["3.csv", "0.csv"]
     server.delete(f"/models/{model}")
     server.train_on(month(0), name=model, algorithm="softmax")
     assert ok(server.get(f"/models/{model}/evaluations"))["total"] == 0

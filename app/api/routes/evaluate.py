@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Path
 from pydantic import BeforeValidator, Field
 from starlette.requests import Request
 
@@ -97,6 +97,14 @@ def list_evaluations(
     """The results of earlier evaluations, newest first."""
     found, total = service_of(request).store.evaluations.page(name, limit, offset)
     return EvaluationPage(evaluations=found, total=total, limit=limit, offset=offset)
+
+
+@router.delete("/models/{name}/evaluations/{number}", status_code=204)
+def delete_evaluation(
+    request: Request, name: str, number: Annotated[int, Path(ge=1, lt=2**31)]
+) -> None:
+    """Take one result out of the model's history."""
+    service_of(request).store.evaluations.delete(name, number)
 
 
 @router.post(

@@ -24,7 +24,7 @@ export function tableForm({ label, hint = FORMATS, controls, datasets = [], file
   const automatic = optionsIn(reading);
   const stored = select([["", "Choose a table…"], ...datasets.map(({ name }) => [name, name])], "");
   const again = h("div.stack", { hidden: true }, reading, h("div.row", h("button", "Send again")));
-  const form = h("form.stack",
+  const form = h("form.stack.reads",
     controls,
     dropZone(label, hint, take),
     datasets.length > 0 && h("div.fields.wide", field("Or use a stored table", stored)),

@@ -2,6 +2,7 @@
 
 import { action, unmark } from "../actions.js";
 import { fill, h } from "../dom.js";
+import { withRemedy } from "../remedies.js";
 import { go, link, refresh } from "../route.js";
 import { card } from "../widgets.js";
 import { columnsCard, MOST_COLUMNS } from "./columns.js";
@@ -96,5 +97,6 @@ export function trainingForm({ draft, verb, content, onEdit, submit }) {
       "Your earlier choices are filled in.", h("button.small", { type: "button", onclick: startAfresh }, "Start afresh")));
   }
   onEdit();
+  form.prepend(withRemedy(form, verb) ?? "");
   return form;
 }

@@ -6,6 +6,7 @@ import { METRICS } from "../format.js";
 import { field, select } from "../forms/controls.js";
 import { tableForm } from "../forms/table.js";
 import { warnings } from "../messages.js";
+import { editing } from "../remedies.js";
 import { comparison } from "../report/comparison.js";
 import { card } from "../widgets.js";
 
@@ -22,7 +23,7 @@ export function compareCard(model, datasets) {
     const judged = second.value;
     const fields = { versions: `${first.value},${judged}`, metric: metric.value, ...table };
     const result = await post(`${modelPath(model.name)}/compare`, formOf(fields), { signal });
-    return [comparison(result, judged), warnings(result.warnings)];
+    return [comparison(result, judged), warnings(result.warnings, editing(form))];
   });
   return card("Compare two versions", "Both are scored on the same rows. Use rows that neither was trained on.", form);
 }

@@ -4,6 +4,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { ALGORITHMS, metric, METRICS, plural, range } from "../format.js";
 import { takesFiles } from "../forms/drop.js";
+import { titleOf } from "../messages.js";
 import { link } from "../route.js";
 import { badge, empty, heading, pager } from "../widgets.js";
 import { importButton } from "./import.js";
@@ -38,4 +39,5 @@ const tile = (model) =>
         model.canary && badge(`v${model.canary.version} canary`, "warn"))),
     h("p", h("strong.figure", metric(model.metric, model.score)), h("span.muted", ` ${METRICS[model.metric]}`)),
     model.interval && h("small.muted", `95% interval: ${range(model.metric, model.interval)}`),
+    [...new Set(model.serious_warnings.map(titleOf))].map((title) => h("small.notice.warn.flag", title)),
     h("p.muted", `${model.blend ? Object.values(ALGORITHMS).join(" + ") : ALGORITHMS[model.algorithm]} · ${plural(model.version_count, "version")}`));

@@ -24,7 +24,7 @@ export async function retrainTab({ model, version, query, signal }) {
   const [own, datasets, log] = await Promise.all([ownTable(rowsOf.origin, signal), getAll("datasets", signal), get(`${modelPath(model.name)}/log`, { signal })]);
   const given = { ...origin, ...origin.recipe };
   const parts = trainingParts({ columns: own?.columns ?? origin.columns.map((name) => ({ name })), given, version, datasets });
-  const draft = ["retrain", version.name, version.version, query.dataset, query.revision, query.outcomes].join("/");
+  const draft = ["retrain", version.name, version.version, query.dataset, query.revision, query.outcomes, query.remedy].join("/");
   const source = sourceCard({ version, rowsOf, own, datasets, log, query, draft });
   const [recipe, outlook] = [parts.values(), h("p.notice.plain", { role: "status" })];
 

@@ -10,6 +10,7 @@ import { COLUMN_USES, METHOD, OPTIONS } from "../forms/options.js";
 import { CHARACTER_NAMES, readingOptions } from "../forms/reading.js";
 import { releaseOutlook, trainingForm, trainingParts } from "../forms/training.js";
 import { warnings } from "../messages.js";
+import { editing } from "../remedies.js";
 import { link } from "../route.js";
 import { heading, toast } from "../widgets.js";
 import { trainOn, upload, uploadedFiles } from "./uploads.js";
@@ -58,12 +59,14 @@ export async function reviewPage({ query, signal }) {
   }
 
   const content = parts.cards(field(OPTIONS.name.label, name), notice);
+  const forms = h("div.stack",
+    reading?.form ?? h("p.muted", "To read this table another way, drop its file here again."),
+    trainingForm({ draft: `train/${dataset.name}${query.remedy ?? ""}`, verb: "Train", content, onEdit, submit }));
   return takesFiles(
     h("div.stack",
       heading("Train a model", summary(dataset), h("a.button", { href: link("train") }, "Use another table")),
-      warnings(dataset.warnings),
-      reading?.form ?? h("p.muted", "To read this table another way, drop its file here again."),
-      trainingForm({ draft: `train/${dataset.name}`, verb: "Train", content, onEdit, submit })),
+      warnings(dataset.warnings, editing(forms)),
+      forms),
     trainOn);
 }
 
@@ -118,7 +121,7 @@ function readingForm(dataset, recipe, signal) {
     await upload({ ...optionsIn(form), file: uploadedFiles.get(dataset.sha256) }, signal);
     toast("The file was read again with these options. Check the columns, then train.");
   });
-  const form = h("form.card", { onsubmit }, readingOptions({ ...recipe, ...dataset.options }, dataset, h("div.row", h("button", "Read again"))), failure);
+  const form = h("form.card.reads", { onsubmit }, readingOptions({ ...recipe, ...dataset.options }, dataset, h("div.row", h("button", "Read again"))), failure);
   const applied = optionsIn(readingOptions(dataset.options ?? {}, dataset));
   return { form, isEdited: () => Object.keys(changed(applied, optionsIn(form))).length > 0 };
 }

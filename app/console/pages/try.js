@@ -8,7 +8,7 @@ import { percent, plural } from "../format.js";
 import { keepDraft } from "../forms/drafts.js";
 import { rowFields } from "../forms/row.js";
 import { currentKey } from "../key.js";
-import { warnings } from "../messages.js";
+import { titleOf, warnings } from "../messages.js";
 import { MOST_REASONS, reasons } from "../reasons.js";
 import { badge, card, toast } from "../widgets.js";
 import { fileCard, routeOf } from "./try-file.js";
@@ -22,8 +22,8 @@ export function tryTab({ version }) {
   const row = rowFields(version.features);
   const [answer, command] = [h("div.stack"), h("code")];
   // It stays in sight however long the form is.
-  const summary = h("output");
-  const form = h("form.stack", row.element, h("div.answer-bar", h("button.primary", "Predict"), summary));
+  const [summary, cautions] = [h("output"), h("small.caution")];
+  const form = h("form.stack", row.element, h("div.answer-bar", h("button.primary", "Predict"), h("div", summary, cautions)));
 
   const predict = latest(answer, async (signal) => {
     try {
@@ -35,9 +35,10 @@ export function tryTab({ version }) {
       summary.value = inShort(reply);
       // The form already says that an empty field is filled.
       const notices = reply.warnings.filter(({ code }) => code !== "missing_filled");
-      return [verdict(reply, version), warnings(notices), reasons(reply.explanations[0], version.classes, "Change a value to see what it does.")];
+      cautions.textContent = [...new Set(notices.map(titleOf))].join(" · ");
+      return [verdict(reply, version, warnings(notices)), reasons(reply.explanations[0], version.classes, "Change a value to see what it does.")];
     } catch (error) {
-      if (!signal.aborted) [summary.value, command.textContent] = ["No prediction", ""];
+      if (!signal.aborted) [summary.value, cautions.textContent, command.textContent] = ["No prediction", "", ""];
       throw error;
     }
   }, form);
@@ -71,10 +72,11 @@ function inShort({ predictions: [label], classes, probabilities }) {
   return probabilities ? `${label} (${percent(probabilities[0][classes.indexOf(label)])})` : String(label);
 }
 
-function verdict({ predictions, confident, classes, probabilities }, { positive, threshold }) {
+function verdict({ predictions, confident, classes, probabilities }, { positive, threshold }, notices) {
   const rows = (probabilities?.[0] ?? []).map((share, index) => ({ label: classes[index], share, text: percent(share), tint: colour(index) }));
   return [
     h("strong.figure", predictions[0]),
+    notices,
     confident && h("div.row", confident[0] ? badge("Confident", "good") : badge("Unsure", "warn")),
     rows.length > 0 && bars(rows.sort((a, b) => b.share - a.share).slice(0, MOST_BARS)),
     threshold !== null && h("small.muted", `This version predicts “${positive}” from ${percent(threshold)}.`),

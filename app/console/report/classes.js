@@ -8,12 +8,14 @@ const LARGEST_MATRIX = 30;
 const LARGEST_ROOMY_MATRIX = 10;
 const MOST_MISTAKES = 15;
 
+const named = (label) => h("span.long-name", String(label));
+
 export function confusionCard({ classes, metrics: { confusion_matrix: matrix } }) {
   if (classes.length > LARGEST_MATRIX) return mistakesCard(classes, matrix);
   const row = (counts, actual) => {
     const total = counts.reduce((sum, value) => sum + value, 0) || 1;
     return h("tr",
-      h("th", { scope: "row" }, classes[actual]),
+      h("th", { scope: "row" }, h("span.row-name", { title: classes[actual] }, String(classes[actual]))),
       counts.map((value, predicted) =>
         h(!value ? "td.muted" : predicted === actual ? "td.hit" : "td.miss",
           { style: { "--share": value / total } }, count(value))));
@@ -34,14 +36,14 @@ function mistakesCard(classes, matrix) {
   return card("Commonest mistakes", `A confusion matrix of ${count(classes.length)} classes would be too large to read.`,
     mistakes.length
       ? table("Mistakes", ["True class", "Predicted", "#Rows"],
-          mistakes.map(({ actual, predicted, rows }) => [classes[actual], classes[predicted], count(rows)]))
+          mistakes.map(({ actual, predicted, rows }) => [named(classes[actual]), named(classes[predicted]), count(rows)]))
       : h("p", "It made none."));
 }
 
 export function perClassCard({ classes, metrics }) {
   const rows = classes.map((label) => {
     const { precision, recall, f1, support } = metrics.per_class[label];
-    return [label, percent(precision), percent(recall), score(f1), count(support)];
+    return [named(label), percent(precision), percent(recall), score(f1), count(support)];
   });
   return card("Each class", "Precision: how often that answer is right. Recall: how much of the class is found.",
     table("Scores by class", ["Class", "#Precision", "#Recall", "#F1", "#Rows"], rows));

@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { ALGORITHMS, BASIS_MEANINGS, METRICS, recipe, roughly, score, when, wholePercent } from "../format.js";
 import { warnings } from "../messages.js";
 import { decision, inService, keptBack } from "../releases.js";
+import { retraining } from "../remedies.js";
 import { link } from "../route.js";
 import { card, facts } from "../widgets.js";
 import { confusionCard, perClassCard } from "./classes.js";
@@ -32,7 +33,7 @@ export const reportTab = ({ model, version }) => [
     card("Against the version that was live", null, comparison(version.comparison, version.version)),
   scoreCard(version.metrics, "rows it had not seen"),
   // The reason to keep it back stands at the top.
-  warnings(version.warnings.filter(({ code }) => code !== version.release.reason)),
+  warnings(version.warnings.filter(({ code }) => code !== version.release.reason), retraining(version)),
   h("div.columns",
     classCards(version),
     regionsCard(version),

@@ -158,6 +158,11 @@ def upgrade() -> None:
     op.add_column("versions", sa.Column("encoder_sha256", sa.String))
     op.add_column("versions", sa.Column("encoder_size", sa.BigInteger))
     op.add_column("models", sa.Column("deleted_at", sa.Double))
+    op.add_column("models", sa.Column("last_evaluation", sa.Integer))
+    op.execute(
+        "UPDATE models SET last_evaluation = "
+        "(SELECT max(number) FROM evaluations WHERE evaluations.name = models.name)"
+    )
     op.create_table(
         "heartbeats",
         sa.Column("id", sa.String, primary_key=True),
