@@ -73,6 +73,8 @@ export function labeller({ version, rows, save, ends, hasMore, signal }) {
   const explain = latest(why, async (signal, row) => {
     if (!row || !Object.keys(row.features).length) return null;
     const body = { model: version.name, version: version.version, features: row.features, explain: MOST_REASONS, missing: "fill", track: false };
+    // The reasons are for the first choice, even where this version would predict another.
+    body.explain_class = row.choices[0].label;
     return reasons((await post("predict", body, { signal })).explanations[0], version.classes);
   });
 

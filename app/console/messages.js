@@ -7,7 +7,7 @@ import { asOnForm, editing, worded } from "./remedies.js";
 export const invalid = (control, message) => Object.assign(new Error(message), { details: [{ loc: [control.name], message }] });
 
 /** Also marks the controls of `form` that the error's details are about. */
-export function problem({ status, message, cause, details = [], remedies }, form) {
+export function problem({ status, message, cause, details = [], remedies }, form, offer = editing(form)) {
   const controls = [...new Set(details.map((detail) => form && controlFor(detail, form)).filter(Boolean))];
   for (const control of controls) {
     control.ariaInvalid = "true";
@@ -15,7 +15,7 @@ export function problem({ status, message, cause, details = [], remedies }, form
   }
   const more = details.filter((detail) => !message.includes(detail.message));
   const notice = h("div.notice.bad", { role: "alert" },
-    worded({ cause: cause ?? message, remedies: remedies?.map((remedy) => asOnForm(remedy, form)) }, editing(form)),
+    worded({ cause: cause ?? message, remedies: remedies?.map((remedy) => asOnForm(remedy, form)) }, offer),
     more.length > 0 && h("ul", more.map((detail) => h("li", detail.message))),
     controls.length > 0 && h("div.row", controls.map((control) =>
       h("button.small", { type: "button", onclick: () => control.focus() }, `Go to “${labelOf(control)}”`))));

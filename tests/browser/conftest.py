@@ -2,7 +2,6 @@ import http.server
 import shutil
 import threading
 
-import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -13,6 +12,8 @@ PREFIX = "/ml/classify"
 # In milliseconds. A busy machine can use up Playwright's own 5 seconds, and only a failure waits.
 TIMEOUT = 120_000
 expect.set_options(timeout=TIMEOUT)
+# Cheaper than a route, which would stop each of a page's sixty requests on its way.
+ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 class Proxy(http.server.ThreadingHTTPServer):
@@ -28,7 +29,7 @@ def browser():
     if path is None:
         pytest.skip("install Chromium to run the browser tests")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=[ONLY_LOOPBACK])
 
 
 @pytest.fixture
@@ -38,14 +39,11 @@ def page(browser):
         context.set_default_timeout(TIMEOUT)
         page, faults = context.new_page(), []
 
-        def guard(route):
-            if httpx.URL(route.request.url).host == "127.0.0.1":
-                route.continue_()
-            else:
-                faults.append(route.request.url)
-                route.abort()
+        def on_failure(request):
+            if "://127.0.0.1:" not in request.url:
+                faults.append(request.url)
 
-        context.route(lambda url: not url.startswith("http://127.0.0.1:"), guard)
+        context.on("requestfailed", on_failure)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda note: note.type == "error" and faults.append(note.text))
         page.faults = faults

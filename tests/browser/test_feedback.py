@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from separatrix.schemas.feedback import Log, Performance, PeriodScore
@@ -18,11 +19,7 @@ def at_row(page, number):
     expect(card(page, "The row")).to_contain_text(f"Row {number} of")
 
 
-def trained(server, name):
-    table = to_csv(without(customers(), "joined", "comment"))
-    return server.train_on(table, f"{name}.csv", target="churn", algorithm="softmax")
-
-
+@pytest.mark.exhaustive
 def test_the_slider_puts_a_cut_in_service(page, visit, server, churn, copy_of):
     name = copy_of(churn["name"])
     visit(f"models/{name}")
@@ -41,8 +38,10 @@ def test_the_slider_puts_a_cut_in_service(page, visit, server, churn, copy_of):
     assert abs(made["confidence"]["target"] - shown[1]) < 1e-9
 
 
+@pytest.mark.exhaustive
 def test_from_turning_the_log_on_to_retraining_on_labels(page, visit, server):
-    name = trained(server, "browser-loop")["name"]
+    name, table = "browser-loop", to_csv(without(customers(), "joined", "comment"))
+    server.train_on(table, f"{name}.csv", target="churn", algorithm="softmax")
     visit(f"models/{name}/feedback")
     button(page, "Turn the log on").click()
     expect(card(page, "The log")).to_be_visible()
@@ -104,8 +103,8 @@ def test_from_turning_the_log_on_to_retraining_on_labels(page, visit, server):
     expect(card(page, "Learn from use")).to_be_visible()
 
 
-def test_a_correction_that_is_not_saved_comes_round_again(page, visit, server):
-    name = trained(server, "browser-suspects")["name"]
+def test_a_correction_that_is_not_saved_comes_round_again(page, visit, server, churn, copy_of):
+    name = copy_of(churn["name"])
     path = f"/models/{name}/versions/1/suspects"
     first, second, *others = ok(server.get(path))["rows"]
     visit(f"models/{name}/suspects")

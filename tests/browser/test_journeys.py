@@ -42,6 +42,7 @@ def table(request):
     return content, "species", rows
 
 
+@pytest.mark.exhaustive
 def test_from_a_file_to_a_rollback_behind_a_prefix(server, behind_prefix, page, table):
     content, target, rows = table
     name, base = f"console-{target}", behind_prefix(server)

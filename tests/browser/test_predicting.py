@@ -5,6 +5,7 @@ import json
 import shlex
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 from sklearn.datasets import load_iris
 
@@ -48,6 +49,17 @@ def test_a_decimal_comma_counts_and_a_doubtful_one_is_refused(page, server, visi
         expect(page.locator("output")).to_have_text("No prediction")
 
 
+def test_on_a_phone_a_wild_values_warning_stands_with_its_answer(page, visit):
+    page.set_viewport_size(PHONE)
+    visit("models/softmax/try")
+    enter(page, {"petal_length": "500"})
+    bar = page.locator(".answer-bar")
+    expect(bar).to_have_text("Predictvirginica (100.0%)An unusual value")
+    expect(bar.get_by_text("An unusual value")).to_be_in_viewport(ratio=1)
+    enter(page, {"petal_length": "5"})
+    expect(bar).not_to_contain_text("unusual")
+
+
 def test_the_row_outlasts_a_change_of_version_and_curl_reaches_that_version(
     page, server, visit, copy_of
 ):
@@ -65,6 +77,7 @@ def test_the_row_outlasts_a_change_of_version_and_curl_reaches_that_version(
     assert curl_body(page)["features"]["petal_width"] == 2.25
 
 
+@pytest.mark.exhaustive
 def test_a_wide_models_answer_is_in_sight_and_names_its_words(page, server, visit):
     texts, topics = messages(90)
     numbers = {f"x{n}": row for n, row in enumerate(np.random.default_rng(0).random((40, 90)))}
@@ -110,12 +123,12 @@ def test_a_file_comes_back_whole_and_its_rows_are_counted(page, visit):
     assert refusals(page) == [422, 422]
 
 
-def test_a_bad_batch_behind_many_good_rows_is_not_shown_as_steady(server, page, visit):
-    server.train(name="bad-batch", algorithm="softmax")
+def test_a_bad_batch_behind_many_good_rows_is_not_shown_as_steady(server, page, visit, copy_of):
+    name = copy_of("softmax")
     good = np.random.default_rng(0).choice(load_iris().data, 9000)
     for rows in good, good[:150] * [10, 1, 1, 1]:
-        ok(server.post("/predict", json={"model": "bad-batch", "instances": rows.tolist()}))
-    visit("models/bad-batch/drift")
+        ok(server.post("/predict", json={"model": name, "instances": rows.tolist()}))
+    visit(f"models/{name}/drift")
     expect(page.get_by_text("DriftIn the latest batch, of 150 rows")).to_be_visible()
     expect(card(page, "sepal_length")).to_contain_text("Drifted")
     expect(card(page, "sepal_length")).to_contain_text("The latest batch alone")

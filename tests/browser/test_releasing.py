@@ -129,7 +129,7 @@ def test_export_import_and_deletion_on_a_phone(page, server, visit, copy_of):
     control(page, "Put in service").select_option("false")
     confirm(page, "Import")
     expect(toast(page)).to_have_text("Imported as version 2. Version 1 is live.")
-    expect(card(page, "About this version")).to_contain_text("Imported")
+    expect(card(page, "About this version").locator("dt").first).to_have_text("Imported")
     visit(f"models/{name}/versions")
 
     delete = button(page, "Delete version 2")

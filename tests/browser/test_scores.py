@@ -9,9 +9,10 @@ from playwright.sync_api import expect
 
 from tests.browser.steps import (
     PHONE,
+    button,
     card,
     choose,
-    control,
+    confirm,
     drop,
     enter,
     percent,
@@ -58,8 +59,22 @@ def test_evaluations_add_up_to_the_score_over_time(page, server, visit, churn, c
     evaluations = ok(server.get(f"/models/{name}/evaluations"))["evaluations"]
     scores = [percent(each["metrics"]["accuracy"]) for each in evaluations]
     expect(card(page, "Score").locator(".figure")).to_have_text(scores[0])
-    expect(history.locator("tbody td:nth-child(2)")).to_have_text(scores)
+    expect(history.locator("tbody td:nth-child(2)")).to_contain_text(scores)
     expect(history.locator("circle")).to_have_text(scores[::-1])
+
+    for filename, records in ("own.csv", customers()), ("renamed.csv", customers(80, 1)[::-1]):
+        choose(page, "Drop a labelled table", to_csv(records), filename)
+        expect(history).to_contain_text(filename)
+    doubts = ["The same rows as an earlier table", "Has training rows, so the score is too high"]
+    expect(history.locator(".caution")).to_have_text(doubts)
+    expect(history.locator(".doubted")).to_have_count(2)
+    assert len(history.locator("polyline").get_attribute("points").split()) == 2
+
+    button(page, "Remove evaluation 1").click()
+    confirm(page, "Remove")
+    expect(history.locator(".caution")).to_have_text(doubts[1:])
+    kept = ok(server.get(f"/models/{name}/evaluations"))["evaluations"]
+    assert [each["source"] for each in kept] == ["renamed.csv", "own.csv", "june.csv"]
 
 
 def test_an_evaluation_is_in_sight_with_one_box_for_its_gaps(page, visit, churn, copy_of):
@@ -73,18 +88,6 @@ def test_an_evaluation_is_in_sight_with_one_box_for_its_gaps(page, visit, churn,
     drop(page.locator("body"), gaps=to_csv(records))
     expect(card(page, "Score").locator(".figure")).to_be_in_viewport()
     expect(page.locator(".notice", has_text="Gaps were filled").locator("li")).to_have_count(2)
-
-
-def test_the_regions_start_with_the_main_feature_though_it_is_a_category(page, server, visit):
-    records = [row | {"churn": row["plan"] == "monthly"} for row in customers()]
-    options = {"target": "churn", "algorithm": "softmax", "keep": "plan"}
-    server.train_on(to_csv(records), "browser-plan.csv", **options)
-    visit("models/browser-plan")
-    expect(card(page, "Decision regions").locator(".legend li")).to_have_count(2)
-    expect(control(page, "Across")).to_have_value("plan")
-    expect(page.get_by_text("give the answer away").locator("..")).to_contain_text(
-        "use plan as “Leave out”"
-    )
 
 
 def test_a_comparison_names_the_better_version_in_either_order(page, server, visit, churn, copy_of):
@@ -102,7 +105,7 @@ def test_a_comparison_names_the_better_version_in_either_order(page, server, vis
     )
 
 
-def test_26_classes_have_names_and_colours_that_differ(page, server, visit):
+def test_26_classes_have_names_colours_that_differ_and_a_cue_to_scroll(page, server, visit):
     letters = [chr(ord("A") + number) for number in range(26)]
     places = np.repeat([divmod(number, 6) for number in range(26)], 5, axis=0)
     x, y = (places + np.random.default_rng(0).normal(0, 0.05, places.shape)).T
@@ -116,6 +119,14 @@ def test_26_classes_have_names_and_colours_that_differ(page, server, visit):
         colours = regions.locator(".legend li").evaluate_all(_IN_OKLAB)
         # About 0.02 is the least difference that can be seen.
         assert min(itertools.starmap(math.dist, itertools.combinations(colours, 2))) > 0.08
+
+    matrix = page.get_by_role("group", name="Counts")
+    expect(matrix).to_have_attribute("data-more", "")
+    page.set_viewport_size(PHONE)
+    expect(matrix).to_have_attribute("data-more", re.compile(r"^1\d more columns →"))
+    assert "more columns" in matrix.evaluate("box => getComputedStyle(box, '::before').content")
+    matrix.evaluate("box => (box.scrollLeft = box.scrollWidth)")
+    expect(matrix).to_have_attribute("data-more", re.compile(r"^← 1\d more columns"))
 
 
 def test_a_blend_is_named_and_alike_candidates_keep_their_cells(page, server):

@@ -1,5 +1,6 @@
 """Downloading and deleting what is stored, and which rows a retraining starts from."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import button, confirm, control, enter, refusals, submit, toast
@@ -31,6 +32,7 @@ def test_a_stored_table_is_downloaded_and_its_revision_deleted(page, server, vis
     assert ok(server.get(f"/datasets/{name}"))["revision"] == 1
 
 
+@pytest.mark.exhaustive
 def test_retraining_a_version_that_was_kept_back_takes_the_live_rows(page, server, visit):
     server.train_on(batch(0), "not-those-rows.csv", algorithm="softmax")
     server.version_from(

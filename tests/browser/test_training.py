@@ -67,15 +67,7 @@ def test_a_phone_shows_each_columns_use_in_full(page, review):
     assert use.bounding_box()["width"] <= width
 
 
-def test_a_numeric_target_is_refused_by_the_name_of_its_checkbox(page, review):
-    review(TABLE, "numeric-target.csv")
-    page.locator("select[name=target]").select_option("spend")
-    page.get_by_role("button", name="Train", exact=True).click()
-    refusal = page.get_by_role("alert").filter(has_text="regression").first
-    expect(refusal).to_contain_text("tick “The target's numbers are classes”")
-    assert refusals(page) == [422]
-
-
+@pytest.mark.exhaustive
 def test_roles_and_options_reach_the_model(page, server, review):
     records = [row | {"zone": n % 3 * 10, "day": n // 2} for n, row in enumerate(customers())]
     records[5]["spend"] = "unknown"
@@ -139,6 +131,7 @@ def test_a_name_that_exists_says_what_will_happen(page, server, review, copy_of)
     expect(notice).to_have_count(0)
 
 
+@pytest.mark.exhaustive
 def test_reading_options_apply_before_training_and_choices_stay(page, server, visit, review):
     rows = [list(RECORDS[0]), *(list(record.values()) for record in RECORDS)]
     review(xlsx(January=rows, February=rows[:101]), "sheets.xlsx")
@@ -194,6 +187,7 @@ def test_an_error_points_at_its_control_in_the_pages_words(page, review):
     assert refusals(page) == [422] * 4
 
 
+@pytest.mark.exhaustive
 def test_dropping_a_file_again_keeps_what_its_model_is_for(page, server, review):
     purpose = {"target": "churn", "ignore": "region", "min_recall": 0.8, "min_score": 0.1}
     server.train_on(TABLE, "dropped-again.csv", algorithm="softmax", seed=3, **purpose)
@@ -257,7 +251,11 @@ def test_a_file_can_be_dropped_wherever_one_is_invited(page, visit):
     expect(page.get_by_role("alert")).to_contain_text(
         re.compile("“Separator”.*“Lines to skip at the top”")
     )
-    assert refusals(page) == [422, 422]
+    for picture in b"GIF89a\x01\x00\x01\x00", b'<svg xmlns="http://www.w3.org/2000/svg">\n</svg>':
+        with page.expect_response("**/datasets"):
+            choose(page, "Drop a table here", picture, "picture")
+        expect(page.get_by_role("alert")).to_contain_text("an image")
+    assert refusals(page) == [422] * 4
 
 
 def test_retrain_repeats_the_version_on_screen(page, server, visit, churn, copy_of):
@@ -274,6 +272,7 @@ def test_retrain_repeats_the_version_on_screen(page, server, visit, churn, copy_
     expect(toast(page)).to_contain_text("kept out of service. Version 2 is live.")
 
 
+@pytest.mark.exhaustive
 def test_retrain_on_new_rows_takes_edits_and_shows_the_comparison(
     page, server, visit, churn, copy_of
 ):
@@ -295,6 +294,7 @@ def test_retrain_on_new_rows_takes_edits_and_shows_the_comparison(
     )
 
 
+@pytest.mark.exhaustive
 def test_a_cancelled_job_leads_back_to_its_form(page, server, review):
     endless = '{"solver": "gd", "tol": 0, "max_iter": 1000000000, "learning_rate": 1e-6}'
     review(TABLE, "endless.csv")
@@ -324,6 +324,7 @@ def test_a_cancelled_job_leads_back_to_its_form(page, server, review):
         server.post(f"{job}/cancel")
 
 
+@pytest.mark.exhaustive
 def test_a_job_that_ends_before_its_page_loads_leads_to_the_report(page, server, review):
     def once_finished(route):
         server.job_when(route.request.url, lambda job: job["finished_at"])

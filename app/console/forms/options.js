@@ -73,6 +73,14 @@ export const OPTIONS = {
   increasing: { label: "May only raise the probability", isList: true, hint: "Of the class of interest, as these numbers grow. For two classes." },
   decreasing: { label: "May only lower the probability", isList: true, hint: "Of the class of interest, as these numbers grow. For two classes." },
 
+  explain_class: { label: "Reasons for" },
+  explain_sign: { label: "Which reasons", choices: [["", "For and against"], ["positive", "Only those for it"], ["negative", "Only those against it"]] },
+  dialect: {
+    label: "Database",
+    choices: [["duckdb", "DuckDB"], ["postgres", "PostgreSQL"], ["sqlite", "SQLite"], ["bigquery", "BigQuery"], ["snowflake", "Snowflake"], ["spark", "Spark"]],
+  },
+  table: { label: "Table with the rows" },
+
   target_accuracy: { label: "Accuracy to promise", isNumber: true, isShare: true, placeholder: "None", hint: "Such as 97%. Predictions that are this sure are marked as confident." },
   positive: { label: "Class of interest", placeholder: "The rarer one" },
   threshold: { label: "Threshold", isNumber: true, isShare: true, placeholder: "0.5" },

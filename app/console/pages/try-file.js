@@ -7,6 +7,7 @@ import { checkbox, ticked } from "../forms/controls.js";
 import { keepDraft } from "../forms/drafts.js";
 import { tableForm } from "../forms/table.js";
 import { problem } from "../messages.js";
+import { reasonOptions } from "../reasons.js";
 import { card } from "../widgets.js";
 
 const REASONS = 3;
@@ -15,24 +16,27 @@ export const routeOf = ({ params }) => (params.probability === false ? "predict"
 
 export function fileCard(version) {
   const explains = checkbox("explain");
-  const controls = ticked(`Add each row's ${REASONS} main reasons`, explains);
+  const which = reasonOptions(version);
+  const showOptions = () => (which.element.hidden = !explains.checked);
+  const controls = h("div.stack", { oninput: showOptions }, ticked(`Add each row's ${REASONS} main reasons`, explains), which.element);
   keepDraft(`file/${version.name}`, controls);
+  showOptions();
   const form = tableForm({
     label: "Drop rows to predict",
     hint: "You get the file back as CSV, with a prediction for each row",
     controls,
-  }, (table, signal) => score(version, table, explains.checked ? REASONS : null, signal));
+  }, (table, signal) => score(version, table, explains.checked && { explain: REASONS, ...which.values() }, signal));
   return card("A whole file", "Columns are matched by name, and extra ones come back as they are.", form);
 }
 
-async function score(version, table, explain, signal) {
+async function score(version, table, explaining, signal) {
   const request = (options) =>
     send("POST", routeOf(version), {
       body: formOf({ model: version.name, version: version.version, ...options, ...table }),
       accept: "text/csv",
       signal,
     });
-  const reply = await request({ ids: "all", on_error: "report", explain });
+  const reply = await request({ ids: "all", on_error: "report", ...explaining });
   const [rows, failed, warned] = ["X-Rows", "X-Rows-Failed", "X-Rows-Warned"].map((name) => Number(reply.headers.get(name)));
   const [blob, filename] = [await reply.blob(), `${table.file.name.replace(/\.[^.]*$/, "")}-predictions.csv`];
   const isUseless = failed === rows;

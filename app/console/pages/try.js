@@ -9,7 +9,7 @@ import { keepDraft } from "../forms/drafts.js";
 import { rowFields } from "../forms/row.js";
 import { currentKey } from "../key.js";
 import { titleOf, warnings } from "../messages.js";
-import { MOST_REASONS, reasons } from "../reasons.js";
+import { MOST_REASONS, reasonOptions, reasons } from "../reasons.js";
 import { badge, card, toast } from "../widgets.js";
 import { fileCard, routeOf } from "./try-file.js";
 
@@ -20,23 +20,30 @@ const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 export function tryTab({ version }) {
   const row = rowFields(version.features);
+  const which = reasonOptions(version);
   const [answer, command] = [h("div.stack"), h("code")];
   // It stays in sight however long the form is.
   const [summary, cautions] = [h("output"), h("small.caution")];
-  const form = h("form.stack", row.element, h("div.answer-bar", h("button.primary", "Predict"), h("div", summary, cautions)));
+  const form = h("form.stack",
+    row.element,
+    h("details", h("summary", "Choose the reasons"), which.element),
+    h("div.answer-bar", h("button.primary", "Predict"), h("div", summary, cautions)));
 
   const predict = latest(answer, async (signal) => {
     try {
       const features = row.values();
       const missing = Object.values(features).includes(null) ? "fill" : undefined;
-      const body = { model: version.name, version: version.version, explain: MOST_REASONS, missing, features };
+      const body = { model: version.name, version: version.version, explain: MOST_REASONS, ...which.values(), missing, features };
       command.textContent = curl(routeOf(version), body);
       const reply = await post(routeOf(version), { ...body, track: false }, { signal });
       summary.value = inShort(reply);
       // The form already says that an empty field is filled.
       const notices = reply.warnings.filter(({ code }) => code !== "missing_filled");
       cautions.textContent = [...new Set(notices.map(titleOf))].join(" · ");
-      return [verdict(reply, version, warnings(notices)), reasons(reply.explanations[0], version.classes, "Change a value to see what it does.")];
+      return [
+        verdict(reply, version, warnings(notices)),
+        reasons(reply.explanations[0], version.classes, { advice: "Change a value to see what it does.", sign: body.explain_sign }),
+      ];
     } catch (error) {
       if (!signal.aborted) [summary.value, cautions.textContent, command.textContent] = ["No prediction", "", ""];
       throw error;

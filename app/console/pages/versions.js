@@ -3,9 +3,10 @@
 import { action } from "../actions.js";
 import { getAll, modelPath, send, versionPath } from "../api.js";
 import { ask } from "../dialog.js";
-import { h, save } from "../dom.js";
+import { h } from "../dom.js";
 import { count, methods, metric, METRICS, recipe, roughly, when } from "../format.js";
 import { currentState, endCanary, inService, promote, role, rollBack, startCanary } from "../releases.js";
+import { download } from "../report/downloads.js";
 import { go, link } from "../route.js";
 import { badge, card, pager, scroller, toast } from "../widgets.js";
 import { compareCard } from "./compare.js";
@@ -16,11 +17,6 @@ export async function versionsTab({ model, paging, signal }) {
   const failure = h("div");
   const button = (kind, text, work, label) =>
     h(`button.${kind}`, { onclick: action(failure, work), "aria-label": label }, text);
-
-  async function download(version) {
-    const reply = await send("GET", `${versionPath(version)}/artifact`, { accept: "application/zip" });
-    save(await reply.blob(), `${version.name}-v${version.version}.zip`);
-  }
 
   const confirmDeletion = (what, loss) =>
     ask(`Delete ${what}?`, [loss, h("p", "This cannot be undone. Export first to keep a copy.")], "Delete", { danger: true });
@@ -50,7 +46,7 @@ export async function versionsTab({ model, paging, signal }) {
     return h("div.row.actions",
       !version.live && offer("Promote", () => promote(model, version)),
       !version.live && model.live_version && offer("Canary", () => startCanary(model, version)),
-      offer("Export", download),
+      offer("Export", () => download(version, "artifact", "zip")),
       !role(model, version.version) && offer("Delete", remove));
   }
 

@@ -15,6 +15,7 @@ import { calibrationCard, lossCard } from "./curves.js";
 import { effectsCard } from "./effects.js";
 import { regionsCard } from "./regions.js";
 import { scoreCard } from "./score.js";
+import { segmentCards } from "./segments.js";
 import { thresholdCard } from "./threshold.js";
 import { tuningCard } from "./tuning.js";
 
@@ -34,12 +35,14 @@ export const reportTab = ({ model, version }) => [
   scoreCard(version.metrics, "rows it had not seen"),
   // The reason to keep it back stands at the top.
   warnings(version.warnings.filter(({ code }) => code !== version.release.reason), retraining(version)),
+  segmentCards(version.metrics.segments, version.positive),
   h("div.columns",
     classCards(version),
     regionsCard(version),
     importanceCard(version),
     wordsCards(version),
     effectsCard(version),
+    constraintsCard(version),
     thresholdCard(model, version),
     confidenceCard(model, version),
     calibrationCard(version),
@@ -66,6 +69,13 @@ const wordsCards = ({ main_words, classes }) => main_words.map(({ feature, words
   card(`Main words of ${feature}`, "Those that speak most for each class.",
     facts(classes.map((label, index) => [String(label), words[index].join(", ") || "None"]))));
 
+function constraintsCard({ origin: { increasing, decreasing }, positive }) {
+  if (!increasing.length && !decreasing.length) return null;
+  const fact = (verb, names) => names.length > 0 && [`Raising these never ${verb} it`, names.join(", ")];
+  return card("Constraints", `What holds for the probability of “${positive}” in every row, outside the training range too.`,
+    facts([fact("lowers", increasing), fact("raises", decreasing)]));
+}
+
 function methodFacts(version) {
   const algorithm = (member) => `${ALGORITHMS[member.algorithm]}: ${recipe(member)}`;
   if (!version.blend.length) return [["Algorithm", algorithm(version)], ["Basis", BASIS_MEANINGS[version.basis]]];
@@ -86,6 +96,7 @@ function originCard(version) {
       version.threshold !== null && ["Threshold", `${roughly(version.threshold)} for “${version.positive}”`],
       origin?.group && ["Group", origin.group],
       origin?.time && ["Time", origin.time],
+      origin?.weight && ["Row weights", origin.weight],
       version.embedding && ["Text encoder", version.embedding.name],
       ["Scaling", version.scaling],
       ["Seed", version.seed],

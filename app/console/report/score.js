@@ -17,6 +17,6 @@ export function scoreCard(metrics, whichRows) {
         bar("This model", metrics.accuracy, colour(0)),
         bar("Always the commonest class", metrics.baseline_accuracy, "var(--neutral)"),
       ]),
-      h("small.muted", `${count(metrics.rows)} rows: ${metrics.method}.`)),
+      h("small.muted", `${count(metrics.rows)} rows: ${metrics.method}.${metrics.weight ? ` They are weighted by ${metrics.weight}.` : ""}`)),
     h("div.stats", others.map(([name, title]) => stat(title, metric(name, metrics[name]), interval(name)))));
 }

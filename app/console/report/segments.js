@@ -1,0 +1,34 @@
+// The score for each value of the columns that were named as segments.
+
+import { h } from "../dom.js";
+import { count, metric, METRICS, percent, range } from "../format.js";
+import { card, table } from "../widgets.js";
+
+const RATES = {
+  error_rate: "Errors",
+  positive_rate: "Flagged",
+  false_positive_rate: "False alarms",
+  false_negative_rate: "Missed",
+};
+
+export const segmentCards = (segments, positive) => segments.map((segment) => segmentCard(segment, positive));
+
+function segmentCard({ column, metric: name, values }, positive) {
+  const rates = Object.keys(RATES).filter((rate) => values.some((each) => each[rate] !== null));
+  const rows = values.map((each) => {
+    const figure = (key, text) => (each.differs.includes(key) ? h("strong.caution", `${text}*`) : text);
+    return [
+      each.value === null ? h("span.muted", "empty") : h("span.long-name", each.value),
+      count(each.rows),
+      [figure("score", metric(name, each.score)), each.interval && h("small.muted", range(name, each.interval))],
+      ...rates.map((rate) => figure(rate, percent(each[rate]))),
+    ];
+  });
+  const lead = values.some(({ differs }) => differs.length)
+    ? "A figure with a star differs from that of the other rows by more than chance."
+    : "No value differs from the other rows by more than chance.";
+  return card(`By ${column}`, lead,
+    table(`Scores by ${column}`, ["Value", "#Rows", `#${METRICS[name]}`, ...rates.map((rate) => `#${RATES[rate]}`)], rows),
+    rates.length > 1 &&
+      h("small.muted", `Flagged: the rows predicted “${positive}”. False alarms are a share of the other class's rows, and misses of those of “${positive}”.`));
+}
