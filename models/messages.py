@@ -36,6 +36,7 @@ WarningCode = Literal[
     "similar_labels",
     "target_guessed",
     "unlabelled_rows",
+    "weightless_rows",
     "words_as_gaps",
     # The fit and its score
     "accuracy_not_reached",

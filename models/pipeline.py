@@ -211,19 +211,18 @@ def represent(
 
     Each `draw` has a seed of its own for the basis.
     """
-    weights = row_weights(samples.y, samples.classes, params.class_weight)
+    weights = row_weights(samples.y, samples.classes, params.class_weight, samples.weights)
     needs_folds = basis != "none" or LEARNERS[params.algorithm].calibration_cost > 1
     folds = splitter(samples.rows, samples.y, params.random_state) if needs_folds else []
+    chain = partial(
+        Chain, y=samples.y, params=[], weights=weights, splits=folds, counts=samples.weights
+    )
     if basis == "none" or not preprocessor.dense_width:
-        return None, Chain(
-            preprocessor.matrix(samples.raw, samples.bags), samples.y, [], weights, folds
-        )
+        return None, chain(preprocessor.matrix(samples.raw, samples.bags))
     seed = params.random_state + draw
     with one_blas_thread():  # The rounding, and so the rules, would depend on the thread count.
         fitted, X = Basis.fit(basis, preprocessor, samples, weights, folds, seed, progress)
-    return fitted, Chain(
-        preprocessor.with_bags(X, samples.bags), samples.y, [], weights, folds, is_learned=True
-    )
+    return fitted, chain(preprocessor.with_bags(X, samples.bags), is_learned=True)
 
 
 def fit_pipeline(
@@ -273,7 +272,7 @@ def bagged(fits: Sequence[Pipeline], samples: Samples) -> Pipeline:
     models = [cast(SoftmaxModel, fit.classifier) for fit in fits]
     with one_blas_thread():
         basis, coef, offset = mean_of(
-            [cast(Basis, fit.basis) for fit in fits], [model.coef for model in models], samples.raw
+            [cast(Basis, fit.basis) for fit in fits], [model.coef for model in models], samples
         )
     intercept = np.mean([model.intercept for model in models], axis=0) + offset
     converged = all(model.converged for model in models)

@@ -63,6 +63,7 @@ const WARNING_TITLES = {
   similar_labels: "Some labels look alike",
   target_guessed: "The target was guessed",
   unlabelled_rows: "Some rows have no label",
+  weightless_rows: "Some rows have a weight of 0",
   words_as_gaps: "Some words were counted as gaps",
   few_texts: "There are few texts to learn from",
   needs_group: "The rows may belong in groups",

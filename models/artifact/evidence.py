@@ -36,10 +36,11 @@ class Evidence:
         if held and held.probabilities is not None and held.n_classes > 2:
             answers = Answers.of(held)
         elif held and held.probabilities is not None:
-            arrays |= {"y": held.y.astype(np.int8), "groups": held.groups}
+            arrays |= {"y": held.y.astype(np.int8), "groups": held.groups, "weights": held.weights}
             arrays["probabilities"] = held.probabilities
         if answers:
             arrays |= {"y": answers.y.astype(np.int32), "groups": answers.groups}
+            arrays["weights"] = answers.weights
             arrays["predicted"] = answers.predicted.astype(np.int32)
             arrays["probabilities"] = np.column_stack(
                 (answers.probability, answers.label_probability)
@@ -61,6 +62,9 @@ class Evidence:
             stored(arrays, name, np.intp, len(y)) if name in arrays else None
             for name in ("groups", "rows")
         )
+        weights = stored(arrays, "weights", np.float64, len(y)) if "weights" in arrays else None
+        if weights is not None and weights.min() <= 0:
+            raise ArtifactError("a held-out row's weight is out of range")
         predicted = probabilities.argmax(axis=1)
         if card.positive is None:
             predicted = stored(arrays, "predicted", np.intp, len(y))
@@ -69,7 +73,10 @@ class Evidence:
         if not 0 <= probabilities.min() <= probabilities.max() <= 1:
             raise ArtifactError("a held-out prediction is out of range")
         if card.positive is None:
-            answers = Answers(y, predicted, probabilities[:, 0], probabilities[:, 1], groups)
+            answers = Answers(
+                y, predicted, probabilities[:, 0], probabilities[:, 1], groups, weights
+            )
             return cls(fingerprints, held_out_rows=rows, answers=answers)
         positive = card.classes.index(card.positive)
-        return cls(fingerprints, Outcome(y, predicted, probabilities, 2, positive, groups), rows)
+        held_out = Outcome(y, predicted, probabilities, 2, positive, groups, weights)
+        return cls(fingerprints, held_out, rows)

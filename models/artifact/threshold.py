@@ -85,7 +85,9 @@ def _with_cutoff(model: Predictor, options: ThresholdOptions) -> Artifact:
     metrics = measure(chosen.outcome, card.classes, before.method)
     intervals = {name: each for name, each in metrics.intervals.items() if name not in _UNCHANGED}
     intervals |= {name: each for name, each in before.intervals.items() if name in _UNCHANGED}
-    kept = {name: getattr(before, name) for name in (*_UNCHANGED, "thresholds", "calibration")}
+    kept = {
+        name: getattr(before, name) for name in (*_UNCHANGED, "thresholds", "calibration", "weight")
+    }
     params = PARAMS[card.algorithm].model_validate(card.params, strict=False)
     changes = {
         "threshold": chosen.threshold,

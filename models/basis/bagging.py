@@ -9,6 +9,7 @@ from separatrix.models.arrays import Floats
 from separatrix.models.basis.basis import Basis
 from separatrix.models.basis.inputs import Inputs
 from separatrix.models.basis.terms import Rule, Terms
+from separatrix.models.features.samples import Samples, evenly_spaced
 
 # Serving a row costs in proportion to this.
 MAX_TERMS = 1500
@@ -18,11 +19,11 @@ _RIDGE = 1e-2
 
 
 def mean_of(
-    bases: Sequence[Basis], coefs: Sequence[Floats], raw: Floats
+    bases: Sequence[Basis], coefs: Sequence[Floats], samples: Samples
 ) -> tuple[Basis, Floats, Floats]:
     """One basis, its coefficients, and what to add to the mean intercept.
 
-    The bases share a preprocessor, and `raw` has the rows that they were learned from.
+    The bases share a preprocessor, and were learned from `samples`.
     """
     inputs = Inputs.union([basis.inputs for basis in bases])
     position = {key: column for column, key in enumerate(inputs.keys())}
@@ -35,7 +36,8 @@ def mean_of(
     offset = np.zeros(len(coef))
     # Each input has a term of its own, so a wide table keeps more, and a very wide one all.
     if len(rules) > (most := max(MAX_TERMS, 2 * inputs.width)) and most <= 2 * MAX_TERMS:
-        sample = inputs.transform(raw[:: -(-len(raw) // _SAMPLE_ROWS)])
+        rows = evenly_spaced(len(samples), samples.weights, _SAMPLE_ROWS)
+        sample = inputs.transform(samples.raw[rows])
         rules, coef, offset = _pruned(rules, coef, sample, most)
     return Basis(inputs, Terms.of(dict.fromkeys(rules, 1.0))), coef, offset
 

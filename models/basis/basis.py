@@ -79,10 +79,10 @@ def _find_pairs(
     numbers, categories = numbers_of(inputs.preprocessor), categories_of(inputs.preprocessor)
     if max(len(numbers), len(categories)) < 2:
         return [], []
-    n_classes = len(samples.classes)
-    # Without the rows' weights, under which a residual's spread would not be that of chance.
+    n_classes, weights = len(samples.classes), samples.weights
+    # Without the classes' weights, which would only make a residual noisier.
     found = boost(
-        columns, samples.y, n_classes, None, _SHALLOW_ROUNDS, _SHALLOW_DEPTH, seed, progress
+        columns, samples.y, n_classes, weights, _SHALLOW_ROUNDS, _SHALLOW_DEPTH, seed, progress
     )
     use = np.zeros(len(samples.features))
     np.maximum.at(use, [own[0] for own in inputs.sources()], found.importance)
@@ -97,6 +97,11 @@ def _residuals(samples: Samples, found: Findings, seed: int) -> Residuals:
     order = np.random.default_rng(seed).permutation(len(found.rows))
     rows, p = found.rows[order], found.probabilities[:, order]
     gradients = (np.arange(len(p))[:, None] == samples.y[rows]) - p
+    variances = p * (1 - p)
+    if samples.weights is not None:
+        gradients *= samples.weights[rows] / samples.weights.mean()
+        # Weights may depend on the label, and then p no longer gives a residual's variance.
+        variances = gradients**2
     hardest = np.argsort(-np.vecdot(gradients, gradients), kind="stable")
     tried = hardest[: 1 if len(p) == 2 else _CLASSES_TRIED]
-    return Residuals(samples.raw[rows], gradients[tried], (p * (1 - p))[tried])
+    return Residuals(samples.raw[rows], gradients[tried], variances[tried])

@@ -29,7 +29,7 @@ _SAMPLE_ROWS = 10_000
 
 
 def distance_terms(inputs: Columns, found: Findings) -> Terms:
-    sample = inputs.values[:: -(-len(inputs.values) // _SAMPLE_ROWS)]
+    sample = inputs.sample(_SAMPLE_ROWS)
     use = np.maximum(found.importance / (found.importance.max() or 1), _MIN_GAIN) ** _GAIN_POWER
     thresholds = defaultdict(list)
     for rule, gain in found.gains.items():

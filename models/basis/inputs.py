@@ -19,12 +19,12 @@ from separatrix.models.basis.pair_columns import (
     PairColumns,
     cells_of,
 )
-from separatrix.models.basis.target_encoding import MIN_CATEGORIES, encode, is_worth_encoding
+from separatrix.models.basis.target_encoding import MIN_CATEGORIES, TargetEncoder
 from separatrix.models.errors import ArtifactError
 from separatrix.models.features.category import CategoryStep
 from separatrix.models.features.feature import Feature
 from separatrix.models.features.preprocessor import Preprocessor
-from separatrix.models.features.samples import Samples
+from separatrix.models.features.samples import Samples, evenly_spaced
 from separatrix.models.learning.classifier import stored
 from separatrix.models.records import Label
 from separatrix.models.splits import Split
@@ -42,6 +42,12 @@ class Columns:
     """How many of the first columns are quantities. The others hold 0 and 1."""
     widths: list[int]
     """How many columns in a row belong together: a category's indicators, or else 1."""
+    weights: Floats | None = None
+    """The rows' own, without those of the classes."""
+
+    def sample(self, most: int) -> Floats:
+        """Up to so many rows, whose values are distributed as those of all the rows are."""
+        return self.values[evenly_spaced(len(self.values), self.weights, most)]
 
 
 class Inputs:
@@ -79,14 +85,14 @@ class Inputs:
     ) -> tuple[Self, Columns]:
         """With the columns of `samples`, whose encodings are cross-fitted over `folds`."""
         categories, raw = _categories(preprocessor), samples.raw
-        labels = samples.y, len(samples.classes), folds
+        encoder = TargetEncoder(samples, folds)
         encodings, crossfitted = {}, [raw[:, :0]]
         for index, step in categories.items():
             if len(step.slots) >= MIN_CATEGORIES:
                 slots = np.array([*step.slots, step.gap_slot, step.unseen_slot])
                 codes = _codes(raw[:, index], len(slots))
-                if is_worth_encoding(codes, slots, *labels):
-                    encodings[index], own = encode(codes, len(slots), *labels)
+                if encoder.is_worthwhile(codes, slots):
+                    encodings[index], own = encoder.encode(codes, len(slots))
                     crossfitted.append(own)
         with_gaps = [index for index in numbers_of(preprocessor) if np.isnan(raw[:, index]).any()]
         inputs = cls(preprocessor, np.array(with_gaps, np.intp), encodings)
@@ -96,7 +102,8 @@ class Inputs:
             values[first : first + step_rows] = inputs.transform(raw[first : first + step_rows])
         values[:, inputs._n_plain : inputs.n_numbers] = np.hstack(crossfitted)
         widths = [categories[index].width for index in inputs.one_hot] + [1] * len(with_gaps)
-        return inputs, Columns(values, inputs.n_numbers, [1] * inputs.n_numbers + widths)
+        widths = [1] * inputs.n_numbers + widths
+        return inputs, Columns(values, inputs.n_numbers, widths, samples.weights)
 
     def with_pairs(
         self,
@@ -111,14 +118,15 @@ class Inputs:
         added = PairColumns(formulas, {}).transform(raw, raw)
         for first, second in crossed:
             cells, codes = np.unique_inverse(cells_of(raw[:, first], raw[:, second]))
-            odds, own = encode(codes, len(cells), samples.y, len(samples.classes), folds)
+            odds, own = TargetEncoder(samples, folds).encode(codes, len(cells))
             crosses[first, second] = Cross(cells, odds)
             added.append(own)
         pairs = PairColumns(formulas, crosses)
         inputs = type(self)(self.preprocessor, self.with_gaps, self.encodings, pairs)
         numbers, indicators = np.hsplit(columns.values, [self.n_numbers])
         widths = [1] * len(pairs.sources) + columns.widths
-        return inputs, Columns(np.hstack([numbers, *added, indicators]), inputs.n_numbers, widths)
+        values = np.hstack([numbers, *added, indicators])
+        return inputs, Columns(values, inputs.n_numbers, widths, samples.weights)
 
     @classmethod
     def union(cls, several: Sequence[Self]) -> Self:

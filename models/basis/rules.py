@@ -28,8 +28,7 @@ _MAX_SORTED_ROWS = 50_000
 
 def rule_terms(inputs: Columns, found: Findings) -> Terms:
     n_rows, n_columns = inputs.values.shape
-    stride = -(-n_rows // _MAX_SORTED_ROWS)
-    ordered = np.sort(inputs.values[::stride, : inputs.n_numbers].T)
+    ordered = np.sort(inputs.sample(_MAX_SORTED_ROWS)[:, : inputs.n_numbers].T)
     lows, highs = inputs.values.min(axis=0).tolist(), inputs.values.max(axis=0).tolist()
     weights: dict[Rule, float] = {
         (Condition(column, low, high if high > low else low + max(1, abs(low))),): 1.0

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from separatrix.models.arrays import Floats, Indices
+from separatrix.models.features.samples import Samples
 from separatrix.models.splits import Split
 
 MIN_CATEGORIES = 20
@@ -19,56 +20,56 @@ _SMOOTHING = (1, 4, 16, 64)
 _MIN_STANDARD_ERRORS = 2
 
 
-def is_worth_encoding(
-    codes: Indices, slots: Indices, y: Indices, n_classes: int, folds: Sequence[Split]
-) -> bool:
-    """Whether the indicators are too many, or telling all values apart predicts clearly better.
+class TargetEncoder:
+    """For any category of these rows, given as a code for each."""
 
-    `slots` has each code's one-hot column, which rare values share.
-    """
-    if slots.max() >= max(MAX_INDICATORS, n_classes):
-        return True
-    losses, _ = _held_out_losses(codes, len(slots), y, n_classes, folds)
-    one_hot, _ = _held_out_losses(slots[codes] + 1, slots.max() + 2, y, n_classes, folds)
-    gains = one_hot - losses
-    return bool(gains.mean() > _MIN_STANDARD_ERRORS * gains.std() / np.sqrt(len(y)))
+    def __init__(self, samples: Samples, folds: Sequence[Split]) -> None:
+        self._y, self._n_classes, self._folds = samples.y, len(samples.classes), folds
+        weights = np.ones(len(samples)) if samples.weights is None else samples.weights
+        self._weights = weights / weights.mean()
 
+    def is_worthwhile(self, codes: Indices, slots: Indices) -> bool:
+        """Whether the indicators are too many, or telling all values apart predicts clearly better.
 
-def encode(
-    codes: Indices, n_codes: int, y: Indices, n_classes: int, folds: Sequence[Split]
-) -> tuple[Floats, Floats]:
-    """A table with a row for each code, and the training rows' cross-fitted values."""
-    _, smoothing = _held_out_losses(codes, n_codes, y, n_classes, folds)
-    table = _log_ratios(codes, n_codes, y, n_classes, smoothing)
-    values = _cross_fitted(codes, n_codes, y, n_classes, folds, smoothing)
-    return (np.diff(table), np.diff(values)) if n_classes == 2 else (table, values)
+        `slots` has each code's one-hot column, which rare values share.
+        """
+        if slots.max() >= max(MAX_INDICATORS, self._n_classes):
+            return True
+        losses, _ = self._held_out_losses(codes, len(slots))
+        one_hot, _ = self._held_out_losses(slots[codes] + 1, slots.max() + 2)
+        gains = one_hot - losses
+        return bool(gains.mean() > _MIN_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)))
 
+    def encode(self, codes: Indices, n_codes: int) -> tuple[Floats, Floats]:
+        """A table with a row for each code, and the training rows' cross-fitted values."""
+        _, smoothing = self._held_out_losses(codes, n_codes)
+        table = self._log_ratios(slice(None), codes, n_codes, smoothing)
+        values = self._cross_fitted(codes, n_codes, smoothing)
+        return (np.diff(table), np.diff(values)) if self._n_classes == 2 else (table, values)
 
-def _held_out_losses(
-    codes: Indices, n_codes: int, y: Indices, n_classes: int, folds: Sequence[Split]
-) -> tuple[Floats, int]:
-    """Each row's log loss, less a constant, at the best smoothing; and that smoothing."""
-    losses = {
-        rows: -_cross_fitted(codes, n_codes, y, n_classes, folds, rows)[np.arange(len(y)), y]
-        for rows in _SMOOTHING
-    }
-    best = min(losses, key=lambda rows: losses[rows].sum())
-    return losses[best], best
+    def _held_out_losses(self, codes: Indices, n_codes: int) -> tuple[Floats, int]:
+        """Each row's log loss, less a constant, at the best smoothing; and that smoothing."""
+        own = np.arange(len(codes)), self._y
+        losses = {
+            rows: -self._weights * self._cross_fitted(codes, n_codes, rows)[own]
+            for rows in _SMOOTHING
+        }
+        best = min(losses, key=lambda rows: losses[rows].sum())
+        return losses[best], best
 
+    def _cross_fitted(self, codes: Indices, n_codes: int, smoothing: int) -> Floats:
+        values = np.zeros((len(codes), self._n_classes))
+        for fold in self._folds:
+            table = self._log_ratios(fold.train, codes, n_codes, smoothing)
+            values[fold.test] = table[codes[fold.test]]
+        return values
 
-def _cross_fitted(
-    codes: Indices, n_codes: int, y: Indices, n_classes: int, folds: Sequence[Split], smoothing: int
-) -> Floats:
-    values = np.zeros((len(y), n_classes))
-    for fold in folds:
-        table = _log_ratios(codes[fold.train], n_codes, y[fold.train], n_classes, smoothing)
-        values[fold.test] = table[codes[fold.test]]
-    return values
-
-
-def _log_ratios(codes: Indices, n_codes: int, y: Indices, n_classes: int, smoothing: int) -> Floats:
-    """The log of each class's frequency with each code over its overall one. No rows give 0."""
-    counts = np.bincount(codes * n_classes + y, minlength=n_codes * n_classes).reshape(n_codes, -1)
-    prior = (counts.sum(axis=0) + 1) / (len(y) + n_classes)
-    smoothed = (counts + smoothing * prior) / (counts.sum(axis=1, keepdims=True) + smoothing)
-    return np.asarray(np.log(smoothed / prior))
+    def _log_ratios(
+        self, rows: slice | Indices, codes: Indices, n_codes: int, smoothing: int
+    ) -> Floats:
+        """The log of each class's frequency with each code over its overall one. No rows give 0."""
+        k, weights = self._n_classes, self._weights[rows]
+        counts = np.bincount(codes[rows] * k + self._y[rows], weights, n_codes * k).reshape(-1, k)
+        prior = (counts.sum(axis=0) + 1) / (weights.sum() + k)
+        smoothed = (counts + smoothing * prior) / (counts.sum(axis=1, keepdims=True) + smoothing)
+        return np.asarray(np.log(smoothed / prior))

@@ -57,7 +57,9 @@ def compare_outcomes(
 
     scores = {name: outcome.score(metric) or 0 for name, outcome in outcomes.items()}
     margin = jackknife_margin(second, difference)
-    return _comparison(metric, scores, margin, np.bincount(first.y), len(first.y), method)
+    return _comparison(
+        metric, scores, margin, np.bincount(first.y, first.weights), len(first.y), method
+    )
 
 
 def compare_reported(reported: dict[str, Metrics], metric: Metric, why: str) -> VersionComparison:
@@ -73,7 +75,7 @@ def compare_reported(reported: dict[str, Metrics], metric: Metric, why: str) -> 
     # A score with no interval is taken to vary from row to row as the other does.
     assumed = max(spreads.values(), default=Z / 2)
     margins = [spreads.get(name, assumed) / math.sqrt(m.rows) for name, m in reported.items()]
-    counts = np.sum(next(iter(reported.values())).confusion_matrix, axis=1)
+    counts = np.array([*next(iter(reported.values())).class_shares().values()])
     method = f"the reported scores, since {why}"
     return _comparison(metric, scores, math.hypot(*margins), counts, 0, method)
 
@@ -84,9 +86,14 @@ def deciding(comparisons: Sequence[VersionComparison]) -> VersionComparison:
 
 
 def _comparison(
-    metric: Metric, scores: dict[str, float], margin: float, counts: Indices, rows: int, method: str
+    metric: Metric,
+    scores: dict[str, float],
+    margin: float,
+    counts: np.ndarray,
+    rows: int,
+    method: str,
 ) -> VersionComparison:
-    """`counts` has the rows of each class."""
+    """`counts` has the size of each class, in any unit."""
     first, second = scores.values()
     difference = second - first
     gain = -difference if metric == "log_loss" else difference
@@ -103,7 +110,7 @@ def _comparison(
     )
 
 
-def _loss_of_guessing(metric: Metric, counts: Indices) -> float:
+def _loss_of_guessing(metric: Metric, counts: np.ndarray) -> float:
     shares = counts[counts > 0] / counts.sum()
     if metric == "log_loss":
         return float(-shares @ np.log(shares))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.evaluation.outcome import Outcome, ratio
 from separatrix.models.records import Record
 
 LEVEL = 0.95
@@ -34,13 +34,14 @@ class Answers:
     """Of the predicted class."""
     label_probability: Floats
     groups: Indices | None = None
+    weights: Floats | None = None
 
     @classmethod
     def of(cls, outcome: Outcome) -> Self:
         assert outcome.probabilities is not None
         rows = np.arange(len(outcome.y))
         predicted, label = (outcome.probabilities[rows, c] for c in (outcome.predicted, outcome.y))
-        return cls(outcome.y, outcome.predicted, predicted, label, outcome.groups)
+        return cls(outcome.y, outcome.predicted, predicted, label, outcome.groups, outcome.weights)
 
 
 class Cut(Record):
@@ -93,18 +94,25 @@ def cuts_of(answers: Answers) -> list[Cut]:
     """From the cut that answers the fewest rows to the one that answers all."""
     order = np.argsort(-answers.probability, kind="stable")
     scores, right = answers.probability[order], (answers.y == answers.predicted)[order]
-    thresholds = scores[(_PERCENTS * len(scores) - 1) // 100]
+    weights = np.ones(len(order)) if answers.weights is None else answers.weights[order]
+    running = weights.cumsum()
+    thresholds = scores[np.searchsorted(100 * running, _PERCENTS * running[-1])]
     rows = np.searchsorted(-scores, -thresholds, "right")
-    accuracy, worth = right.cumsum()[rows - 1] / rows, rows.astype(np.float64)
+    covered = running[rows - 1]
+    accuracy, worth = (weights * right).cumsum()[rows - 1] / covered, rows.astype(np.float64)
     if answers.groups is not None:
         worth = _independent_rows(right, np.unique_inverse(answers.groups[order])[1], rows)
+    if answers.weights is not None:
+        worth /= _cost_of_weights(right, weights)[rows - 1]
     promised, is_start = np.zeros(len(rows)), np.isin(_PERCENTS, _STARTS)
     for start in np.flatnonzero(is_start):
         # A run that reaches the start of another takes over its share of the risk.
         risks = is_start[start:].cumsum() * (1 - LEVEL) / len(_STARTS)
         bounds = _lower_bounds(accuracy[start:], worth[start:], risks)
         promised[start:] = np.maximum(promised[start:], np.minimum.accumulate(bounds))
-    points = zip(thresholds, rows / len(scores), accuracy, promised * 1e4 // 1 / 1e4, strict=True)
+    points = zip(
+        thresholds, covered / running[-1], accuracy, promised * 1e4 // 1 / 1e4, strict=True
+    )
     # Rows with one probability give one cut several times, of which the last promises most.
     distinct = {t: Cut(threshold=t, coverage=c, accuracy=a, promised=p) for t, c, a, p in points}
     return list(distinct.values())
@@ -116,6 +124,18 @@ def _lower_bounds(shares: Floats, rows: Floats, risks: Floats) -> Floats:
     shares = np.maximum(shares - 0.5 / rows, 0)
     half = np.sqrt(spread * shares * (1 - shares) + spread**2 / 4)
     return np.asarray(np.maximum(shares + spread / 2 - half, 0) / (1 + spread))
+
+
+def _cost_of_weights(right: NDArray[np.bool_], weights: Floats) -> Floats:
+    """For the first so many rows: by what factor the weights raise their accuracy's variance."""
+    total, squares = weights.cumsum(), (weights**2).cumsum()
+    wrong, wrong_squares = (weights * ~right).cumsum() / total, (weights**2 * ~right).cumsum()
+    seen = wrong_squares * (1 - wrong) ** 2 + (squares - wrong_squares) * wrong**2
+    # The weight that is worth one row is higher if the heavy rows are those that are wrong. The
+    # surest rows have too few errors to show that alone.
+    unit = ratio(seen, wrong * (1 - wrong) * total)
+    unit = np.maximum(squares / total, np.maximum(unit, unit[-1]))
+    return np.asarray(unit * np.arange(1, len(right) + 1) / total)
 
 
 def _independent_rows(right: NDArray[np.bool_], groups: Indices, counts: Indices) -> Floats:

@@ -54,21 +54,22 @@ def check_params(params: Params) -> list[Notice]:
 
 def check_score(metrics: Metrics, params: Params, *, favours_rare: bool) -> list[Notice]:
     """Warn of a model no better than the baseline: by balanced accuracy, if it `favours_rare`."""
-    support = {label: own.support for label, own in metrics.per_class.items() if own.support}
+    rows = metrics.effective_rows or metrics.rows
+    shares = {label: share for label, share in metrics.class_shares().items() if share}
     if favours_rare:
-        name, score, baseline = "balanced accuracy", metrics.balanced_accuracy, 1 / len(support)
-        rows = len(support) ** 2 / sum(1 / count for count in support.values())
+        name, score, baseline = "balanced accuracy", metrics.balanced_accuracy, 1 / len(shares)
+        counts = [metrics.per_class[label].support for label in shares]
+        rows *= len(counts) ** 2 / sum(metrics.rows / count for count in counts)
     else:
         name, score, baseline = "accuracy", metrics.accuracy, metrics.baseline_accuracy
-        rows = metrics.rows
     if score > baseline + MIN_STANDARD_ERRORS * math.sqrt(score * (1 - score) / rows):
         return []
     cause = (
         f"its {name} of {score:.3f} is not clearly better than the {baseline:.3f} of always "
-        f"answering {max(support, key=support.__getitem__)}"
+        f"answering {max(shares, key=shares.__getitem__)}"
     )
     about = {"metric": name, "score": score, "baseline": baseline}
-    has_rare = min(support.values()) * len(support) < RARE_CLASS * metrics.rows
+    has_rare = min(shares.values()) * len(shares) < RARE_CLASS
     if has_rare and params.class_weight is None and not params.advice():
         remedies = _for_rare_classes(len(metrics.per_class), "to find a rare class")
         return [Notice.of("no_better_than_baseline", cause, *remedies, **about)]

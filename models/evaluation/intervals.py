@@ -22,7 +22,7 @@ Interval = tuple[float, float]
 def score_interval(outcome: Outcome, metric: Metric) -> Interval | None:
     if (score := outcome.score(metric)) is None:
         return None
-    if metric == "accuracy" and outcome.groups is None:
+    if metric == "accuracy" and outcome.groups is None and outcome.weights is None:
         return wilson(score, len(outcome.y))
     margin = jackknife_margin(outcome, lambda rows: outcome.take(rows).score(metric))
     if metric == "log_loss":
@@ -30,7 +30,11 @@ def score_interval(outcome: Outcome, metric: Metric) -> Interval | None:
     # As a share of as many rows as would vary this much, which keeps it between 0 and 1.
     variance = score * (1 - score)
     rarest = np.unique_counts(outcome.y).counts.min()
-    return wilson(score, variance * (Z / margin) ** 2 if margin and variance else 2 * int(rarest))
+    rows = variance * (Z / margin) ** 2 if margin and variance else 2 * int(rarest)
+    if outcome.weights is not None and (metric == "accuracy" or not (margin and variance)):
+        # If the heavy rows happen to be right, no block shows how much one of them could move it.
+        rows = min(rows, outcome.effective_rows)
+    return wilson(score, rows)
 
 
 def wilson(share: float, rows: float) -> Interval:

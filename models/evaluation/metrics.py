@@ -1,6 +1,7 @@
 """The report on a set of predictions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -20,7 +21,8 @@ class ClassMetrics(Record):
     precision: float
     recall: float
     f1: float
-    support: int
+    support: int = Field(description="Its rows, whatever their weights.")
+    share: float | None = Field(default=None, description="With `weight`: its part of the total.")
 
 
 class ThresholdPoint(Record):
@@ -78,7 +80,9 @@ class Metrics(Record):
     log_loss: float | None
     roc_auc: float | None = Field(description="For more than two classes, the one-vs-rest mean.")
     per_class: dict[str, ClassMetrics]
-    confusion_matrix: list[list[int]] = Field(description="True classes down, predicted across.")
+    confusion_matrix: list[list[int]] = Field(
+        description="Counts of rows: true classes down, predicted across."
+    )
     thresholds: list[ThresholdPoint] = []
     calibration: list[CalibrationBin] = []
     intervals: dict[str, list[float]] = Field(
@@ -86,17 +90,23 @@ class Metrics(Record):
     )
     segments: list[Breakdown] = Field(default=[], description="For each column in `segments`.")
 
+    def class_shares(self) -> dict[str, float]:
+        """Of the rows, or of their weight."""
+        return {label: it.share or it.support / self.rows for label, it in self.per_class.items()}
+
 
 def measure(outcome: Outcome, classes: Sequence[Label], method: str) -> Metrics:
-    confusion = outcome.confusion()
-    rows, support = len(outcome.y), confusion.sum(axis=1)
+    confusion, is_weighted = outcome.confusion(), outcome.weights is not None
+    counts = replace(outcome, weights=None).confusion().astype(np.intp)
+    total, support = confusion.sum(), confusion.sum(axis=1)
     precision, recall, f1 = precision_recall_f1(confusion)
     mistakes = support + confusion.sum(axis=0) - 2 * confusion.diagonal()
     return Metrics.model_validate(
         {
             "method": method,
-            "rows": rows,
-            "baseline_accuracy": support.max() / rows,
+            "rows": len(outcome.y),
+            "effective_rows": outcome.effective_rows if is_weighted else None,
+            "baseline_accuracy": support.max() / total,
             "accuracy": outcome.score("accuracy"),
             "balanced_accuracy": outcome.score("balanced_accuracy"),
             "f1": outcome.score("f1"),
@@ -104,15 +114,16 @@ def measure(outcome: Outcome, classes: Sequence[Label], method: str) -> Metrics:
             "roc_auc": outcome.score("roc_auc"),
             "per_class": {
                 str(label): ClassMetrics(
-                    accuracy=1 - mistakes[c] / rows,
+                    accuracy=1 - mistakes[c] / total,
                     precision=precision[c],
                     recall=recall[c],
                     f1=f1[c],
-                    support=int(support[c]),
+                    support=int(counts[c].sum()),
+                    share=support[c] / total if is_weighted else None,
                 )
                 for c, label in enumerate(classes)
             },
-            "confusion_matrix": confusion.tolist(),
+            "confusion_matrix": counts.tolist(),
             "thresholds": _threshold_curve(outcome),
             "calibration": _calibration(outcome),
             "intervals": {
@@ -127,11 +138,13 @@ def measure(outcome: Outcome, classes: Sequence[Label], method: str) -> Metrics:
 def _threshold_curve(outcome: Outcome) -> list[ThresholdPoint]:
     if outcome.probabilities is None or outcome.positive is None:
         return []
-    scores = outcome.probabilities[:, outcome.positive]
-    wanted = np.sort(scores[outcome.y == outcome.positive])
-    flagged = len(scores) - np.searchsorted(np.sort(scores), THRESHOLDS)
-    hits = len(wanted) - np.searchsorted(wanted, THRESHOLDS)
-    points = zip(THRESHOLDS, ratio(hits, flagged), hits / max(len(wanted), 1), strict=True)
+    passed = np.searchsorted(THRESHOLDS, outcome.probabilities[:, outcome.positive], "right")
+    # The weight of the rows that pass at least no threshold, one, two, and so on.
+    flagged, hits = (
+        np.bincount(passed, weights, len(THRESHOLDS) + 1)[::-1].cumsum()[::-1]
+        for weights in (outcome.row_weights, outcome.row_weights * (outcome.y == outcome.positive))
+    )
+    points = zip(THRESHOLDS, ratio(hits, flagged)[1:], ratio(hits, hits[:1])[1:], strict=True)
     return [ThresholdPoint(threshold=t, precision=p, recall=r) for t, p, r in points]
 
 
@@ -144,12 +157,11 @@ def _calibration(outcome: Outcome) -> list[CalibrationBin]:
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
     totals = zip(
         np.bincount(bins),
-        np.bincount(bins, confidence),
-        np.bincount(bins, outcome.y == chosen),
+        *(np.bincount(bins, outcome.row_weights * x) for x in (1, confidence, outcome.y == chosen)),
         strict=True,
     )
     return [
-        CalibrationBin(predicted=predicted / rows, observed=observed / rows, rows=int(rows))
-        for rows, predicted, observed in totals
+        CalibrationBin(predicted=predicted / weight, observed=observed / weight, rows=int(rows))
+        for rows, weight, predicted, observed in totals
         if rows
     ]

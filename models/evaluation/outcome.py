@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import NumericalError
-from separatrix.models.features.samples import Samples
+from separatrix.models.features.samples import Samples, effective_rows
 from separatrix.models.fields import Metric
 from separatrix.models.learning.classifier import Classified
 from separatrix.models.pipeline import Cutoff, Pipeline
@@ -26,12 +26,26 @@ class Outcome:
     positive: int | None = None
     groups: Indices | None = None
     """Rows of one group are not independent, which widens an interval."""
+    weights: Floats | None = None
+    """How much each row counts in a score. Only their ratios matter."""
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
+    def effective_rows(self) -> float:
+        return effective_rows(len(self.y), self.weights)
 
     def take(self, rows: Indices) -> Self:
-        probabilities = None if self.probabilities is None else self.probabilities[rows]
-        groups = None if self.groups is None else self.groups[rows]
-        y, predicted = self.y[rows], self.predicted[rows]
-        return type(self)(y, predicted, probabilities, self.n_classes, self.positive, groups)
+        return replace(
+            self,
+            y=self.y[rows],
+            predicted=self.predicted[rows],
+            probabilities=None if self.probabilities is None else self.probabilities[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            weights=None if self.weights is None else self.weights[rows],
+        )
 
     def among(self, classes: Indices) -> Self:
         """The rows of these classes, as if the model knew no others."""
@@ -49,22 +63,25 @@ class Outcome:
         kept = replace(kept, y=y, predicted=predicted, probabilities=probabilities)
         return replace(kept, n_classes=len(classes), positive=None)
 
-    def confusion(self) -> Indices:
+    def confusion(self) -> Floats:
+        """The weight of the rows of each true class, down, and each predicted one, across."""
         k = self.n_classes
-        return np.bincount(self.y * k + self.predicted, minlength=k * k).reshape(k, k)
+        cells = np.bincount(self.y * k + self.predicted, self.weights, k * k)
+        return cells.reshape(k, k).astype(np.float64)
 
     def score(self, metric: Metric, weights: Floats | None = None) -> float | None:
         """None if the metric needs probabilities, or classes, that are not there.
 
-        `weights` bear on accuracy and log loss, the two metrics that are means over rows.
+        `weights` replace the rows' own in accuracy and log loss, which are means over rows.
         """
+        weights = self.weights if weights is None else weights
         if metric == "accuracy":
             return float(np.average(self.y == self.predicted, weights=weights))
         if metric in ("log_loss", "roc_auc"):
             if self.probabilities is None:
                 return None
             if metric == "roc_auc":
-                return _mean_roc_auc(self.y, self.probabilities)
+                return _mean_roc_auc(self.y, self.probabilities, self.weights)
             return _log_loss(self.y, self.probabilities, weights)
         confusion = self.confusion()
         _, recall, f1 = precision_recall_f1(confusion)
@@ -79,6 +96,7 @@ class Outcome:
 def pooled(outcomes: Sequence[Outcome]) -> Outcome:
     """One outcome of several. It has probabilities only if they all do."""
     probabilities = [o.probabilities for o in outcomes if o.probabilities is not None]
+    weights = [o.weights for o in outcomes if o.weights is not None]
     return replace(
         outcomes[0],
         y=np.concatenate([o.y for o in outcomes]),
@@ -86,6 +104,7 @@ def pooled(outcomes: Sequence[Outcome]) -> Outcome:
         probabilities=np.concatenate(probabilities)
         if len(probabilities) == len(outcomes)
         else None,
+        weights=np.concatenate(weights) if weights else None,
     )
 
 
@@ -94,11 +113,11 @@ def as_loss(score: float, metric: Metric) -> float:
     return score if metric == "log_loss" else 1 - score
 
 
-def ratio(part: NDArray[np.intp], whole: NDArray[np.intp]) -> Floats:
-    return np.asarray(part / np.maximum(whole, 1))
+def ratio(part: Floats, whole: Floats) -> Floats:
+    return np.asarray(part / np.where(whole > 0, whole, 1))
 
 
-def precision_recall_f1(confusion: Indices) -> tuple[Floats, Floats, Floats]:
+def precision_recall_f1(confusion: Floats) -> tuple[Floats, Floats, Floats]:
     hits, true, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     return ratio(hits, predicted), ratio(hits, true), ratio(2 * hits, true + predicted)
 
@@ -108,19 +127,28 @@ def _log_loss(y: Indices, probabilities: Floats, weights: Floats | None) -> floa
     return float(np.average(-np.log(np.maximum(given, np.finfo(np.float64).eps)), weights=weights))
 
 
-def _mean_roc_auc(y: Indices, scores: Floats) -> float | None:
+def _mean_roc_auc(y: Indices, scores: Floats, weights: Floats | None) -> float | None:
     present = np.unique(y)
     if len(present) < 2:
         return None
-    return float(np.mean([_roc_auc(y == c, scores[:, c]) for c in present]))
+    return float(np.mean([_roc_auc(y == c, scores[:, c], weights) for c in present]))
 
 
-def _roc_auc(positive: NDArray[np.bool_], scores: Floats) -> float:
+def _roc_auc(positive: NDArray[np.bool_], scores: Floats, weights: Floats | None) -> float:
     """The chance that a positive row outscores a negative one, a tie counting half."""
+    if weights is not None:
+        return float(np.average(outscored(scores, ~positive, weights), weights=weights * positive))
     negatives, positives = np.sort(scores[~positive]), np.sort(scores[positive])
     below = np.searchsorted(negatives, positives, "left")
     not_above = np.searchsorted(negatives, positives, "right")
     return float((below + not_above).mean() / (2 * len(negatives)))
+
+
+def outscored(scores: Floats, among: NDArray[np.bool_], weights: Floats) -> Floats:
+    """For each row, the share of the rows `among` that score below it, a tie counting half."""
+    places = np.unique_inverse(scores)[1]
+    tied = np.bincount(places, weights * among)
+    return np.asarray((tied.cumsum() - tied / 2)[places] / tied.sum())
 
 
 def outcome_of(pipeline: Pipeline, samples: Samples) -> Outcome:
@@ -133,4 +161,6 @@ def to_outcome(classified: Classified, samples: Samples, cutoff: Cutoff | None) 
     if (predicted < 0).any():
         raise NumericalError("a row is so far from the others that its result overflows")
     positive = cutoff.positive if cutoff else None
-    return Outcome(samples.y, predicted, probabilities, len(samples.classes), positive)
+    return Outcome(
+        samples.y, predicted, probabilities, len(samples.classes), positive, weights=samples.weights
+    )

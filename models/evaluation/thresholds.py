@@ -8,7 +8,7 @@ import numpy as np
 from separatrix.models.arrays import Floats
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.metrics import Metrics
-from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.evaluation.outcome import Outcome, ratio
 from separatrix.models.messages import Notice
 from separatrix.models.recipe import ThresholdOptions
 from separatrix.models.splits import Splitter
@@ -26,27 +26,26 @@ class Thresholded:
         assert outcome.probabilities is not None
         assert outcome.positive is not None
         scores, wanted = outcome.probabilities[:, outcome.positive], outcome.y == outcome.positive
-        threshold, warnings = _choose(scores, wanted, options)
+        weights = outcome.row_weights
+        threshold, warnings = _choose(scores, wanted, weights, options)
         by_row = np.full(len(scores), threshold)
         for split in Splitter(outcome.groups)(np.arange(len(scores)), outcome.y, 0):
-            by_row[split.test] = _choose(scores[split.train], wanted[split.train], options)[0]
+            own = split.train
+            by_row[split.test] = _choose(scores[own], wanted[own], weights[own], options)[0]
         predicted = np.where(scores >= by_row, outcome.positive, 1 - outcome.positive)
         return cls(threshold, replace(outcome, predicted=predicted), warnings)
 
 
 def _choose(
-    scores: Floats, wanted: np.ndarray, rule: ThresholdOptions
+    scores: Floats, wanted: np.ndarray, weights: Floats, rule: ThresholdOptions
 ) -> tuple[float, list[Notice]]:
     if rule.threshold is not None:
         return rule.threshold, []
     if not wanted.any() or wanted.all():
         option = str(rule.threshold_option())
         raise InvalidInputError.at([option], f"{option} needs held-out rows of both classes")
-    negated, places, counts = np.unique(-scores, return_inverse=True, return_counts=True)
-    flagged, hits = (
-        np.append(0, counts.cumsum()),
-        np.append(0, np.bincount(places, wanted).cumsum()),
-    )
+    negated, places = np.unique_inverse(-scores)
+    flagged, hits = (np.append(0, np.bincount(places, weights * x).cumsum()) for x in (1, wanted))
     # From flagging no row to flagging all, each threshold halfway between two scores.
     edges = np.array([1, *-negated, 0])
     thresholds, warnings = (edges[:-1] + edges[1:]) / 2, []
@@ -59,7 +58,7 @@ def _choose(
         )
     else:
         assert rule.min_precision is not None
-        precision = hits / np.maximum(flagged, 1)
+        precision = ratio(hits, flagged)
         best = np.flatnonzero(precision >= min(rule.min_precision, precision.max()))[-1]
         if precision[best] < rule.min_precision:
             message = (

@@ -68,9 +68,10 @@ class CategoryStep(Record):
         return self
 
     @classmethod
-    def fit(cls, feature: Feature, column: Floats) -> Self:
+    def fit(cls, feature: Feature, column: Floats, weights: Floats | None) -> Self:
         gaps = np.isnan(column)
-        counts = np.bincount(column[~gaps].astype(np.intp), minlength=len(feature.categories))
+        weights = None if weights is None else weights[~gaps]
+        counts = np.bincount(column[~gaps].astype(np.intp), weights, len(feature.categories))
         rank = np.argsort(np.argsort(-counts, kind="stable"))
         common = (counts >= RARE_BELOW_ROWS) & (rank < MOST_CATEGORIES)
         own = (counts > 0) & (common | (rank < ALWAYS_KEPT_CATEGORIES))
@@ -193,7 +194,10 @@ class CategoryFeature(Feature):
     def fit(
         cls, samples: Samples, indices: list[int], scaling: Scaling, text_weight: float
     ) -> list[CategoryStep]:
-        return [CategoryStep.fit(samples.features[i], samples.raw[:, i]) for i in indices]
+        return [
+            CategoryStep.fit(samples.features[i], samples.raw[:, i], samples.weights)
+            for i in indices
+        ]
 
     def matches(self, step: CategoryStep) -> bool:
         return len(step.slots) == len(self.categories) == len(self.histogram)

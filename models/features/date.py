@@ -294,7 +294,7 @@ class DateFeature(Feature):
                 spans=[other for other in earlier if _has_days(columns[other]) == has_days],
             )
             derived = np.array(_derived(step, column, columns))
-            numbers = fit_numbers([feature.name] * step.width, derived, scaling)
+            numbers = fit_numbers([feature.name] * step.width, derived, scaling, samples.weights)
             waves = 2 * HARMONICS * len(cycles)
             # A wave is already between -1 and 1, and a gap is at the middle of its circle.
             numbers[:waves] = [NumberStep(fill=0, center=0, scale=1)] * waves

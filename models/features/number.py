@@ -67,14 +67,17 @@ class NumberTransformer:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def fit_numbers(names: Sequence[str], columns: Floats, scaling: Scaling) -> list[NumberStep]:
+def fit_numbers(
+    names: Sequence[str], columns: Floats, scaling: Scaling, weights: Floats | None
+) -> list[NumberStep]:
     """A step for each row of `columns`."""
     gaps = np.isnan(columns)
     known = np.count_nonzero(~gaps, axis=1)
     ordered, each = np.sort(columns), np.arange(len(columns))
     ordered[known == 0] = 0
     low, high = ordered[:, 0], ordered[each, known - 1]
-    fill = ordered[each, (known - 1) // 2] / 2 + ordered[each, known // 2] / 2
+    middle = ((known - 1) // 2, known // 2) if weights is None else _middles(columns, weights)
+    fill = ordered[each, middle[0]] / 2 + ordered[each, middle[1]] / 2
     if scaling == "none":
         center, scale = np.zeros_like(fill), np.ones_like(fill)
     else:
@@ -82,7 +85,8 @@ def fit_numbers(names: Sequence[str], columns: Floats, scaling: Scaling) -> list
             center, scale = (high + low) / 2, (high - low) / 2
         else:
             filled = np.where(gaps, fill[:, None], columns)
-            center, scale = filled.mean(axis=1), filled.std(axis=1)
+            center = np.average(filled, 1, weights)
+            scale = np.sqrt(np.average((filled - center[:, None]) ** 2, 1, weights))
         center = np.where(low == high, low, center)
         scale = np.where((low == high) | (scale == 0), 1.0, scale)
     fitted = np.column_stack((fill, center, scale))
@@ -90,6 +94,14 @@ def fit_numbers(names: Sequence[str], columns: Floats, scaling: Scaling) -> list
         name = names[int(finite.argmin())]
         raise NumericalError(f"the values of {name} are too large to compute with; rescale it")
     return [NumberStep(fill=f, center=c, scale=s) for f, c, s in fitted.tolist()]
+
+
+def _middles(columns: Floats, weights: Floats) -> tuple[Indices, Indices]:
+    """For each row of `columns`, the ranks of the values on either side of half the weight."""
+    running = np.take_along_axis(weights * ~np.isnan(columns), np.argsort(columns), 1).cumsum(1)
+    # The margin keeps rounding from deciding a tie.
+    below, above = (running[:, -1:] * (0.5 + margin) for margin in (-1e-12, 1e-12))
+    return (running < below).sum(axis=1), (running < above).sum(axis=1)
 
 
 def _zero_or_one(text: str) -> float:
@@ -194,7 +206,8 @@ class NumberFeature(Feature):
         for first in range(0, len(indices), together):
             part = indices[first : first + together]
             names = [samples.features[index].name for index in part]
-            steps += fit_numbers(names, np.ascontiguousarray(samples.raw.T[part]), scaling)
+            columns = np.ascontiguousarray(samples.raw.T[part])
+            steps += fit_numbers(names, columns, scaling, samples.weights)
         return steps
 
     def dense_width(self) -> int:

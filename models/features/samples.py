@@ -33,6 +33,8 @@ class Samples:
     y: Indices
     taken: Indices | None = None
     bags: Bags = field(default_factory=dict)
+    weights: Floats | None = None
+    """How many rows each one counts as. All are positive, and class weights are not in them."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -44,7 +46,8 @@ class Samples:
 
     def take(self, rows: Indices) -> Self:
         bags = take_bags(self.bags, rows)
-        return replace(self, raw=self.raw[rows], y=self.y[rows], taken=self.rows[rows], bags=bags)
+        taken = replace(self, raw=self.raw[rows], y=self.y[rows], taken=self.rows[rows], bags=bags)
+        return taken if self.weights is None else replace(taken, weights=self.weights[rows])
 
     def with_features(self, kept: list[int]) -> Self:
         bags = {new: self.bags[old] for new, old in enumerate(kept) if old in self.bags}
@@ -57,6 +60,19 @@ class Samples:
 
     def class_counts(self) -> Indices:
         return np.bincount(self.y, minlength=len(self.classes))
+
+
+def effective_rows(count: int, weights: Floats | None) -> float:
+    """How many equal rows give a mean as precise as `count` rows with these weights do (Kish)."""
+    return count if weights is None else float(weights.sum() ** 2 / (weights @ weights))
+
+
+def evenly_spaced(count: int, weights: Floats | None, most: int) -> slice | Indices:
+    """Up to `most` of `count` rows that stand for them all. A heavy row may come several times."""
+    if weights is None:
+        return slice(None, None, -(-count // most))
+    running, size = weights.cumsum(), min(count, most)
+    return np.asarray(running.searchsorted((np.arange(size) + 0.5) * running[-1] / size))
 
 
 def take_bags(bags: Bags, rows: slice | Indices) -> Bags:

@@ -28,7 +28,7 @@ class SparseStep(Record):
 
     @classmethod
     @np.errstate(over="ignore", invalid="ignore")
-    def fit(cls, feature: Feature, bag: Sparse, scaling: Scaling) -> Self:
+    def fit(cls, feature: Feature, bag: Sparse, scaling: Scaling, weights: Floats | None) -> Self:
         zeros = len(bag) - np.bincount(bag.indices, minlength=bag.width)
         low = np.where(zeros > 0, 0, np.inf)
         high = -low
@@ -36,9 +36,12 @@ class SparseStep(Record):
         np.maximum.at(high, bag.indices, bag.data)
         scale = np.ones(bag.width) if scaling == "none" else (high - low) / 2
         if scaling == "standard":
-            mean = np.bincount(bag.indices, bag.data, bag.width) / len(bag)
-            squares = np.bincount(bag.indices, (bag.data - mean[bag.indices]) ** 2, bag.width)
-            scale = np.sqrt((squares + zeros * mean**2) / len(bag))
+            weights = np.ones(len(bag)) if weights is None else weights
+            own, total = weights.repeat(bag.counts), weights.sum()
+            mean = np.bincount(bag.indices, own * bag.data, bag.width) / total
+            squares = np.bincount(bag.indices, own * (bag.data - mean[bag.indices]) ** 2, bag.width)
+            of_zeros = np.maximum(total - np.bincount(bag.indices, own, bag.width), 0)
+            scale = np.sqrt((squares + of_zeros * mean**2) / total)
         if not np.isfinite(scale).all():
             name = feature.terms[int(np.isfinite(scale).argmin())]
             raise NumericalError(f"the values of {name} are too large to compute with; rescale it")
@@ -109,7 +112,10 @@ class SparseFeature(Feature):
     def fit(
         cls, samples: Samples, indices: list[int], scaling: Scaling, text_weight: float
     ) -> list[SparseStep]:
-        return [SparseStep.fit(samples.features[i], samples.bags[i], scaling) for i in indices]
+        return [
+            SparseStep.fit(samples.features[i], samples.bags[i], scaling, samples.weights)
+            for i in indices
+        ]
 
     def matches(self, step: SparseStep) -> bool:
         return len(step.scale) == len(self.terms) == self.columns and super().matches(step)

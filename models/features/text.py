@@ -93,18 +93,22 @@ class TextStep(Record):
         return self
 
     @classmethod
-    def fit(cls, feature: Feature, bag: Sparse, text_weight: float) -> Self:
+    def fit(cls, feature: Feature, bag: Sparse, text_weight: float, weights: Floats | None) -> Self:
         rows = np.bincount(bag.indices, minlength=bag.width)
         once = [code for code in np.flatnonzero(rows == 1).tolist() if is_word(feature.terms[code])]
         vocabulary = np.union1d(np.flatnonzero(rows > 1), np.array(once, np.intp))
         n_words = bisect_left(feature.terms, True, key=lambda term: term[0] == NGRAM_MARK)
+        total, having = float(len(bag)), rows
+        if weights is not None:
+            total = weights.sum()
+            having = np.bincount(bag.indices, weights.repeat(bag.counts), bag.width)
         weight, vector_weight = text_weight, 1.0
         if feature.embedding:
             weight, vector_weight = _shared_weights(text_weight, bag.dense[:, :-1])
         return cls(
             n_terms=bag.width,
             vocabulary=vocabulary.tolist(),
-            idf=(1 + np.log((1 + len(bag)) / (1 + rows[vocabulary]))).tolist(),
+            idf=(1 + np.log((1 + total) / (1 + having[vocabulary]))).tolist(),
             n_words=int(vocabulary.searchsorted(n_words)),
             weight=weight,
             vector_width=feature.vector_width,
@@ -223,7 +227,10 @@ class TextFeature(Feature):
     def fit(
         cls, samples: Samples, indices: list[int], scaling: Scaling, text_weight: float
     ) -> list[TextStep]:
-        return [TextStep.fit(samples.features[i], samples.bags[i], text_weight) for i in indices]
+        return [
+            TextStep.fit(samples.features[i], samples.bags[i], text_weight, samples.weights)
+            for i in indices
+        ]
 
     def matches(self, step: TextStep) -> bool:
         has_bins = len(self.unknown_words) == len(UNKNOWN_WORD_EDGES) + 1

@@ -37,6 +37,8 @@ class Chain(Generic[P]):
     """Whether the columns are those of a learned basis."""
     is_averaged: bool = False
     """Whether the fits go into a mean that is served, which needs more precision than a search."""
+    counts: Floats | None = None
+    """How many rows each one stands for: `weights` without those of the classes."""
 
 
 class Learner(ABC, Generic[P, M]):
@@ -82,6 +84,6 @@ class Learner(ABC, Generic[P, M]):
         """`classify` of each of one chain's models."""
         return [model.classify(X) for model in models]
 
-    def gamma(self, X: Matrix, params: P) -> float | None:
+    def gamma(self, X: Matrix, params: P, counts: Floats | None) -> float | None:
         """The kernel's gamma on these rows, or None if the model does not depend on one."""
         return None

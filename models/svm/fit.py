@@ -69,7 +69,9 @@ def fit_chains(
 
 def _kernel_of(chain: Chain[SVMParams]) -> Kernel:
     params = chain.params[0]
-    return Kernel(params.kernel, gamma_of(chain.X, params), params.degree, params.coef0)
+    return Kernel(
+        params.kernel, gamma_of(chain.X, params, chain.counts), params.degree, params.coef0
+    )
 
 
 def _matrix_megabytes(chain: Chain[SVMParams], n_classes: int) -> float:
@@ -214,22 +216,28 @@ def _warm_start(previous: Solution, growth: float, costs: Floats) -> DualPoint:
     return DualPoint(beta, previous.sums * growth, previous.rounding * growth)
 
 
-def gamma_of(X: Matrix, params: SVMParams) -> float:
+def gamma_of(X: Matrix, params: SVMParams, counts: Floats | None) -> float:
     """The number that `params.gamma` stands for on these rows."""
     if not isinstance(params.gamma, str):
         return params.gamma
     if params.gamma == "auto" or params.kernel == "linear":
         return 1 / int(X.shape[1])
-    if isinstance(X, Sparse):
-        cells = len(X) * X.shape[1]
-        mean = (X.dense.sum() + X.data.sum()) / cells
-        variance = max(0, float(X.squared_norms().sum() / cells - mean**2))
-    else:
-        variance = float(X.var())
+    variance = _variance(X, counts)
     gamma: float = 1 / (X.shape[1] * variance) if variance else 1.0
     if not 0 < gamma < math.inf:
         raise NumericalError('the values are too extreme for gamma="scale"; scale the features')
     return math.sqrt(gamma) if params.kernel == "laplacian" else gamma
+
+
+def _variance(X: Matrix, counts: Floats | None) -> float:
+    """Of all the cells together."""
+    if not isinstance(X, Sparse):
+        weights = None if counts is None else np.broadcast_to(counts[:, None], X.shape)
+        return float(np.average((X - np.average(X, weights=weights)) ** 2, weights=weights))
+    counts = np.ones(len(X)) if counts is None else counts
+    cells = counts.sum() * X.shape[1]
+    total = (X.dense * counts[:, None]).sum() + (X.data * counts.repeat(X.counts)).sum()
+    return max(0, float((X.squared_norms() * counts).sum() / cells - (total / cells) ** 2))
 
 
 def _summed_curve(solutions: Sequence[Solution]) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from separatrix.models.arrays import Floats
 from separatrix.models.fields import BasisName
 from separatrix.models.learning.classifier import Classified
 from separatrix.models.learning.learner import Chain, Learner, Output
@@ -92,8 +93,8 @@ class SVMLearner(Learner[SVMParams, SVMModel]):
     def classify_path(self, models: Sequence[SVMModel], X: Matrix) -> list[Classified]:
         return SVMModel.classify_chain(models, X)
 
-    def gamma(self, X: Matrix, params: SVMParams) -> float | None:
-        return None if params.kernel == "linear" else gamma_of(X, params)
+    def gamma(self, X: Matrix, params: SVMParams, counts: Floats | None) -> float | None:
+        return None if params.kernel == "linear" else gamma_of(X, params, counts)
 
 
 def _fit_present(

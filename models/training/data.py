@@ -21,6 +21,12 @@ from separatrix.models.columns.selection import (
     settle_orders,
 )
 from separatrix.models.columns.survey import ColumnSummary, summarise
+from separatrix.models.columns.weights import (
+    about_weightless,
+    as_counts,
+    read_weights,
+    rows_with_weight,
+)
 from separatrix.models.errors import InvalidInputError, TooLargeError
 from separatrix.models.features.date import DateFeature
 from separatrix.models.features.encoder import Encoder
@@ -85,6 +91,8 @@ class TrainingData:
         file.write(description.model_dump_json().encode() + b"\n")
         for array in (self.samples.raw, self.samples.y, self.table_rows, *self.keys.values()):
             np.save(file, array)
+        if self.samples.weights is not None:
+            np.save(file, self.samples.weights)
         for bag in self.samples.bags.values():
             for part in (bag.dense, bag.indptr, bag.indices, bag.data):
                 np.save(file, part)
@@ -96,11 +104,12 @@ class TrainingData:
         features = [feature.model_copy(update={"terms": terms}) for feature, terms in pairs]
         raw, y, rows = np.load(file), np.load(file), np.load(file)
         keys, bags = {key: np.load(file) for key in about.keys}, {}
+        weights = np.load(file) if about.origin.weight else None
         for index, feature in enumerate(features):
             if feature.has_bag:
                 dense, indptr, indices, data = (np.load(file) for _ in range(4))
                 bags[index] = Sparse(dense, indptr, indices, data, len(feature.terms))
-        samples = Samples(features, about.classes, raw, y, bags=bags)
+        samples = Samples(features, about.classes, raw, y, bags=bags, weights=weights)
         return cls(samples, about.ignored, about.warnings, about.origin, keys, rows)
 
 
@@ -113,11 +122,12 @@ def prepare(
         require_distinct_keys(table, columns[roles.key])
     if roles.window:
         rows = rows_in_window(columns, summaries, roles)
-        try:
-            data = prepare(with_rows(table, rows), [], replace(roles, window=None), limits)
-        except InvalidInputError as error:
-            raise error.adding(f"the window has {len(rows):,} of {table.n_rows:,} rows") from None
-        return replace(data, table_rows=rows[data.table_rows])
+        why = f"the window has {len(rows):,} of {table.n_rows:,} rows"
+        return _prepare_part(table, rows, why, replace(roles, window=None), limits)
+    if roles.weight and len(rows := rows_with_weight(columns[roles.weight])) < table.n_rows:
+        notice = about_weightless(columns[roles.weight], columns[roles.target], rows)
+        data = _prepare_part(table, rows, notice.cause, roles, limits)
+        return replace(data, warnings=[notice, *data.warnings])
     known = {summary.name: summary for summary in summaries}
     summaries = [known.get(name) or summarise(table, column) for name, column in columns.items()]
     limits.check_shape(table.n_rows, 0, cells=table.n_rows * len(columns))
@@ -155,6 +165,17 @@ def prepare(
     return TrainingData(samples, ignored, warnings, origin, keys, encoding.rows)
 
 
+def _prepare_part(
+    table: Table, rows: Indices, why: str, roles: Roles, limits: Limits
+) -> TrainingData:
+    """As if the table had only these rows. An error also says `why` it has no others."""
+    try:
+        data = prepare(with_rows(table, rows), [], roles, limits)
+    except InvalidInputError as error:
+        raise error.adding(why) from None
+    return replace(data, table_rows=rows[data.table_rows])
+
+
 @dataclass
 class _Encoding:
     """Encodes the labelled rows of any of a table's columns."""
@@ -168,7 +189,9 @@ class _Encoding:
 
     def __post_init__(self) -> None:
         self.rows = np.flatnonzero(self.labels.y >= 0)
-        self._y = self.labels.y[self.rows]
+        self._y, self._weights = self.labels.y[self.rows], None
+        if name := self.roles.weight:
+            self._weights = as_counts(read_weights(self.table, self.columns[name], self.rows))
 
     def read(self, use: Use) -> Reading:
         assert use.type
@@ -189,7 +212,12 @@ class _Encoding:
         warnings += feature.notes(column)
         feature = feature.model_copy(update={"reason": use.reason})
         samples = Samples(
-            [feature], self.labels.classes, values[self.rows, None], self._y, bags=bags
+            [feature],
+            self.labels.classes,
+            values[self.rows, None],
+            self._y,
+            bags=bags,
+            weights=self._weights,
         )
         return Reading(use, samples, warnings)
 

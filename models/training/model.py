@@ -105,6 +105,7 @@ def fit_model(
     advice = suggest_embedding(artifact.card) if options.embedding is None else []
     about_table = {
         "main_words": main_words(artifact.pipeline, data.samples),
+        "metrics": artifact.card.metrics.model_copy(update={"weight": data.origin.weight}),
         "ignored": data.ignored,
         "software": software_versions(with_encoder=data.encoder is not None),
         "warnings": [*data.warnings, *artifact.card.warnings, *advice],

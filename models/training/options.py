@@ -1,5 +1,6 @@
 """The goal that a recipe sets for a table. What cannot work is refused here."""
 
+import numpy as np
 from pydantic import ValidationError
 
 from separatrix.models.basis.inputs import obstacle_to_basis
@@ -100,7 +101,7 @@ def _cutoff(options: Recipe, samples: Samples) -> Cutoff | None:
                 raise InvalidInputError.at([option], message)
         return None
     if options.positive is None:
-        first, second = samples.class_counts()
+        first, second = np.bincount(samples.y, samples.weights)
         return Cutoff(int(second <= first), options.threshold)
     positive = label_matcher(classes).find(str(options.positive))
     if positive is None:

@@ -121,7 +121,7 @@ class Ranking:
         outcomes = [self._outcomes[svm], self._outcomes[softmax]]
         weights = self._row_weights(outcomes[0])
         losses = np.array([blended(outcomes, w, None).score("log_loss", weights) for w in WEIGHTS])
-        posterior = (1 - WEIGHTS) * np.exp(len(outcomes[0].y) * (losses.min() - losses))
+        posterior = (1 - WEIGHTS) * np.exp(outcomes[0].effective_rows * (losses.min() - losses))
         weight = round(float(np.average(WEIGHTS, weights=posterior)), 2)
         return sorted([(softmax, round(1 - weight, 2)), (svm, weight)], key=lambda each: -each[1])
 
@@ -131,7 +131,7 @@ class Ranking:
         loss = self._loss(blended(outcomes, members[0][1], self._goal.cutoff)) or 0
         has_svm = any(candidate.algorithm == "svm" for candidate, _ in members)
         extras = has_svm + any(candidate.basis == "rules" for candidate, _ in members)
-        return loss * (1 + has_svm * SVM_PRICE) + extras / len(outcomes[0].y)
+        return loss * (1 + has_svm * SVM_PRICE) + extras / outcomes[0].effective_rows
 
     def _loss(self, outcome: Outcome) -> float | None:
         metric = self._goal.ranking_metric
@@ -141,4 +141,4 @@ class Ranking:
     def _row_weights(self, outcome: Outcome) -> Floats | None:
         """Unweighted, the search would favour whichever candidate best undoes the class weights."""
         class_weight = next(iter(self._goal.params.values())).class_weight
-        return row_weights(outcome.y, self._space.classes, class_weight)
+        return row_weights(outcome.y, self._space.classes, class_weight, outcome.weights)

@@ -231,7 +231,7 @@ def _central_gamma(samples: Samples, goal: Goal, params: Params) -> float | None
     try:
         with np.errstate(all="ignore"):
             X = Preprocessor.fit(sample, goal.scaling).matrix(sample.raw, sample.bags)
-            gamma = LEARNERS[params.algorithm].gamma(X, params)
+            gamma = LEARNERS[params.algorithm].gamma(X, params, sample.weights)
     except ModelError:
         return None  # The default candidate fails in the same way, and the leaderboard says so.
     return gamma and math.ldexp(1, min(round(math.log2(gamma)), 1000))

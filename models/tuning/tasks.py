@@ -130,7 +130,7 @@ class _Fold:
         self.chain = replace(chain, is_averaged=task.is_final)
         if index in task.spare:
             spare = samples.take(task.spare[index])
-            weights = row_weights(spare.y, samples.classes, params.class_weight)
+            weights = row_weights(spare.y, samples.classes, params.class_weight, spare.weights)
             self.chain = replace(self.chain, held_out=(self.transform(spare), spare.y, weights))
 
     def transform(self, rows: Samples) -> Matrix:

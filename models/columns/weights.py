@@ -1,0 +1,59 @@
+"""The `weight` column: how much each row counts."""
+
+import numpy as np
+
+from separatrix.models.arrays import Floats, Indices
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.messages import Notice
+from separatrix.models.tables.table import Column, Table
+from separatrix.models.wording import count_rows, listed, quoted
+
+# Whole numbers with a higher mean are more likely money, or the people that a row stands for.
+MAX_MEAN_COUNT = 10
+# Relative to the heaviest row. The product of two such weights must not vanish.
+_LIGHTEST = 1e-15
+
+
+def read_weights(table: Table, column: Column, rows: Indices) -> Floats:
+    """Those of these rows, each of which must have one."""
+    weights = column.numbers()[0][rows]
+    if len(bad := rows[~(np.isfinite(weights) & (weights >= 0))]):
+        text = column.text()
+        code = text.codes[bad[0]]
+        cell = quoted(text.values[code]) if code >= 0 else "a gap"
+        others = f" ({len(bad):,} rows have no such weight)" if len(bad) > 1 else ""
+        message = (
+            f"{table.locate(int(bad[0]))}, column {quoted(column.name)}: a weight must be a finite "
+            f"number of 0 or more, not {cell}{others}"
+        )
+        raise InvalidInputError.at(["weight"], message)
+    return weights
+
+
+def as_counts(weights: Floats) -> Floats:
+    """How many rows each counts as: small whole numbers as they are, and others with a mean of 1.
+
+    The penalty does not grow with the weights, so their unit would otherwise decide its strength.
+    """
+    shares = np.where(weights > 0, np.maximum(weights / weights.max(), _LIGHTEST), 0)
+    are_counts = weights.max() * shares.mean() <= MAX_MEAN_COUNT and (weights % 1 == 0).all()
+    return weights if are_counts else shares / shares.mean()
+
+
+def rows_with_weight(column: Column) -> Indices:
+    """All but those whose weight is 0."""
+    if not len(rows := np.flatnonzero(column.numbers()[0] != 0)):
+        raise InvalidInputError.at(["weight"], f"weight: {quoted(column.name)} is 0 in every row")
+    return rows
+
+
+def about_weightless(column: Column, target: Column, kept: Indices) -> Notice:
+    """Of the rows that are not `kept`, and of any class that has no others."""
+    labels = target.text()
+    rows = np.delete(np.arange(len(labels.codes)), kept)
+    codes = np.setdiff1d(labels.codes[rows], [-1, *np.unique(labels.codes[kept])])
+    lost = [labels.values[code] for code in codes if labels.values[code] not in labels.missing]
+    cause = f"{count_rows(rows)} with a weight of 0 left out"
+    if lost:
+        cause += f", among them every row of {listed([quoted(label) for label in lost], 5)}"
+    return Notice.of("weightless_rows", cause, column=column.name, rows=len(rows))
