@@ -20,6 +20,7 @@ from pydantic_core import PydanticCustomError
 Metric = Literal["accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss"]
 Scaling = Literal["standard", "minmax", "none"]
 BasisName = Literal["none", "rules", "ramps"]
+Dialect = Literal["duckdb", "postgres", "sqlite", "bigquery", "snowflake", "spark"]
 
 LONGEST_NAME = 64
 NAME_PATTERN = rf"^[A-Za-z0-9][A-Za-z0-9_.-]{{0,{LONGEST_NAME - 1}}}$"

@@ -34,7 +34,7 @@ CLASSIFIERS: dict[Algorithm, type[Classifier]] = {
     name: it.model_type for name, it in LEARNERS.items()
 }
 
-_LEAST_PROBABILITY = 1e-30
+LEAST_PROBABILITY = 1e-30
 _MIN_ROWS_AT_ONCE = 16
 _VALUES_AT_ONCE = 2**21
 
@@ -139,7 +139,7 @@ class Pipeline:
         if self.partner is None:
             parts = (self.transform(*part) for part in _in_parts(raw, bags, self))
             return np.concatenate(list(map(self.classifier.decision, parts)))
-        logs = np.log(np.maximum(self.classify(raw, bags=bags)[1], _LEAST_PROBABILITY))  # type: ignore[arg-type]
+        logs = np.log(np.maximum(self.classify(raw, bags=bags)[1], LEAST_PROBABILITY))  # type: ignore[arg-type]
         return np.asarray(logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs)
 
     @cached_property
@@ -193,7 +193,7 @@ def represent_rows(
 
 def blend(first: Floats, second: Floats, weight: float) -> Floats:
     """The probabilities whose logarithms are a weighted mean, with `weight` on the first."""
-    logs = np.log(np.maximum((first, second), _LEAST_PROBABILITY))
+    logs = np.log(np.maximum((first, second), LEAST_PROBABILITY))
     product = np.exp(weight * logs[0] + (1 - weight) * logs[1])
     return np.asarray(product / product.sum(axis=1, keepdims=True))
 

@@ -55,7 +55,7 @@ MAX_DATES_WITH_SPANS = 8
 _SAMPLED_VALUES = 2000
 _COMMONEST_VALUES = 20
 # Before this year, a Unix time is small enough to be taken for one in a larger unit.
-_EARLY_YEAR = 1974
+EARLY_YEAR = 1974
 # Raw values are whole seconds, so where each has an offset of its own, that is kept in the
 # fraction: its minutes east of -24:00, over this.
 _OFFSET_STEPS = 4096
@@ -343,7 +343,7 @@ class DateFeature(Feature):
         text, form = text.strip(), self.date_format
         if text in self._gaps or is_missing_spelling(text) or is_no_date(text[:_LONGEST_DATE]):
             return math.nan
-        early = bool(form.years) and form.years[0] < _EARLY_YEAR
+        early = bool(form.years) and form.years[0] < EARLY_YEAR
         if (moment := _moment(text, order, form.unit, early)) is None:
             raise ValueError("not a date")
         if moment.date().isoformat() in form.placeholders or is_placeholder(moment, form.years):

@@ -9,10 +9,10 @@ from separatrix.models.features.feature import TimeUnit
 
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EXCEL_EPOCH = datetime(1899, 12, 30)
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _MILLISECONDS_A_DAY = 86_400_000
 # The sizes that tell a unit. Serial numbers are from 1927 to 2173, and Unix times reach 2286.
-_SIZES: dict[TimeUnit, tuple[float, float]] = {
+SIZES: dict[TimeUnit, tuple[float, float]] = {
     "excel": (1e4, 1e5),
     "s": (1e8, 1e10),
     "ms": (1e10, 1e13),
@@ -43,12 +43,12 @@ def moment_of_number(number: float, unit: TimeUnit | None, early: bool) -> datet
     The number's size tells its unit, except near 1970. So if training had `early` dates, their
     `unit` holds for any number that is not too large for it, and pandas' for a whole day.
     """
-    is_day = 1e7 <= number < 1e8 and not (early and unit in _PER_SECOND)
+    is_day = 1e7 <= number < 1e8 and not (early and unit in PER_SECOND)
     if (unit == "digits" or is_day) and (moment := _of_digits(number)):
         return moment
-    if early and unit in _SIZES and abs(number) < _SIZES[unit][1]:
+    if early and unit in SIZES and abs(number) < SIZES[unit][1]:
         chosen: TimeUnit | None = unit
-    elif early and number % _MILLISECONDS_A_DAY == 0 and abs(number) < _SIZES["ms"][1]:
+    elif early and number % _MILLISECONDS_A_DAY == 0 and abs(number) < SIZES["ms"][1]:
         chosen = "ms"
     else:
         chosen = _unit_by_size(number)
@@ -57,11 +57,11 @@ def moment_of_number(number: float, unit: TimeUnit | None, early: bool) -> datet
     if chosen is None:
         return None
     # A float holds nanoseconds only roughly, so a whole second may fall just short.
-    return _UNIX_EPOCH + timedelta(seconds=round(number / _PER_SECOND[chosen], 3))
+    return _UNIX_EPOCH + timedelta(seconds=round(number / PER_SECOND[chosen], 3))
 
 
 def _unit_by_size(number: float) -> TimeUnit | None:
-    unit = next((u for u, (low, high) in _SIZES.items() if low <= abs(number) < high), None)
+    unit = next((u for u, (low, high) in SIZES.items() if low <= abs(number) < high), None)
     return None if unit == "excel" and number < 0 else unit
 
 
@@ -77,11 +77,17 @@ def _of_digits(number: float) -> datetime | None:
 
 def is_placeholder(moment: datetime, years: Sequence[int]) -> bool:
     """Whether it is a day such as 1900-01-01, far from training's first and last `years`."""
-    # Times of day alone are all in 1970, and other programs put them on such days too.
-    if (moment.month, moment.day) not in _TURN_OF_YEAR or list(years) in ([], [1970, 1970]):
+    if (moment.month, moment.day) not in _TURN_OF_YEAR or not (real := real_years(years)):
         return False
-    latest = max(years[-1] + _PLACEHOLDER_YEARS, _FAR_FUTURE)
-    return not years[0] - _PLACEHOLDER_YEARS <= moment.year < latest
+    return moment.year not in real
+
+
+def real_years(years: Sequence[int]) -> range | None:
+    """Those in which no day is a placeholder, given training's first and last. None for all."""
+    # Times of day alone are all in 1970, and other programs put them on such days too.
+    if list(years) in ([], [1970, 1970]):
+        return None
+    return range(years[0] - _PLACEHOLDER_YEARS, max(years[-1] + _PLACEHOLDER_YEARS, _FAR_FUTURE))
 
 
 def placeholders_among(rows: Mapping[date, int]) -> set[date]:

@@ -17,7 +17,7 @@ _AS_NUMPY_SAVES = re.compile(r"-?[0-9]\.[0-9]+e\+(?:0[0-9]|1[0-4])")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]{1,2}")
 _SINGLE_QUOTED = re.compile(r"'(.*)'")
 _NO_AND_YES = (("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("0", "1"))
-_TRUTH = {word: value for pair in _NO_AND_YES for value, word in enumerate(pair)}
+TRUTHS = {word: value for pair in _NO_AND_YES for value, word in enumerate(pair)}
 _LARGEST_WITH_A_FRACTION = 2**23  # as a 32-bit float
 
 
@@ -184,7 +184,7 @@ def _word(text: str) -> str:
 
 def truth(text: str) -> int | None:
     """1 for any spelling of yes, 0 for any spelling of no, and None for other text."""
-    return _TRUTH.get(_word(text))
+    return TRUTHS.get(_word(text))
 
 
 def truth_codes(categories: Sequence[str]) -> dict[int | None, int]:

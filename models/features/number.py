@@ -139,7 +139,7 @@ class NumberFeature(Feature):
 
     @property
     def cell_schema(self) -> CoreSchema:
-        return NUMBER_OR_TRUTH if self._takes_truth else NUMBER
+        return NUMBER_OR_TRUTH if self.takes_truth else NUMBER
 
     @property
     def expected(self) -> str:
@@ -148,7 +148,7 @@ class NumberFeature(Feature):
     def complaint(self, cell: object) -> str:
         if isinstance(cell, int | float) and not isinstance(cell, bool):
             return super().complaint(cell)
-        if self._takes_truth:
+        if self.takes_truth:
             return f"{self.name} must be a number, true or false, or yes or no"
         return f"{self.name} must be a number, not {given_as(cell)}"
 
@@ -182,7 +182,7 @@ class NumberFeature(Feature):
 
     def encode_column(self, column: Column) -> tuple[Floats, Indices]:
         values, invalid = column.numbers()
-        if self._takes_truth and len(invalid):
+        if self.takes_truth and len(invalid):
             text, values = column.text(), values.copy()
             values[invalid] = np.array(list(map(truth, text.values)), float)[text.codes[invalid]]
             invalid = invalid[np.isnan(values[invalid])]
@@ -243,7 +243,7 @@ class NumberFeature(Feature):
         return f"A number{f', in {self.unit}' if self.unit else ''}.{seen}"
 
     @property
-    def _takes_truth(self) -> bool:
+    def takes_truth(self) -> bool:
         return self.edges == [0, 1] and (self.min, self.max) == (0, 1)
 
     @cached_property

@@ -32,7 +32,7 @@ _TILE_ROWS = 256
 _EXPANSION_LIMIT = {"rbf": 1e6, "laplacian": 1e3}
 # A square root would turn a rounding error of 1e-16 between equal rows into 1e-8, so squared
 # distances this small, relative to the largest, count as zero.
-_ROUNDING = 1e-14
+ROUNDING = 1e-14
 _SINGLE_ROUNDING = 1e-6
 
 
@@ -60,10 +60,10 @@ class Gram:
         # The largest gamma |x - origin|^2, which bounds the cancellation error.
         farthest = float(_squared_norms(reference - self.origin).max(initial=0))
         self.reach = kernel.distance_factor * farthest
-        self._by_differences = self.reach > _EXPANSION_LIMIT.get(kernel.name, np.inf)
+        self.by_differences = self.reach > _EXPANSION_LIMIT.get(kernel.name, np.inf)
 
     def left(self, X: Any) -> Lifted:
-        if self._by_differences:
+        if self.by_differences:
             return X
         if self.kernel.name == "linear":
             return X - self.origin
@@ -77,7 +77,7 @@ class Gram:
 
     def right(self, X: Any) -> Lifted:
         lifted = self.left(X)
-        if self._by_differences or self.kernel.name == "linear":
+        if self.by_differences or self.kernel.name == "linear":
             return lifted
         return self._mirrored(lifted)
 
@@ -94,7 +94,7 @@ class Gram:
 
     def matrix(self, left: Lifted, right: Lifted) -> Matrix:
         """Every kernel value, for sets small enough to hold them."""
-        if not self._by_differences:
+        if not self.by_differences:
             return self._finish(left @ right.T)
         distances = np.zeros((len(left), len(right)), left.dtype)
         for x, z in zip(left.T, right.T, strict=True):
@@ -143,8 +143,8 @@ class Gram:
             case "rbf":
                 np.exp(products, out=products)
             case "laplacian":
-                rounding = _ROUNDING if products.itemsize == 8 else _SINGLE_ROUNDING
-                floor = 0 if self._by_differences else rounding * (1 + self.reach)
+                rounding = ROUNDING if products.itemsize == 8 else _SINGLE_ROUNDING
+                floor = 0 if self.by_differences else rounding * (1 + self.reach)
                 np.maximum(np.subtract(-floor, products, out=products), 0, out=products)
                 np.exp(np.negative(np.sqrt(products, out=products), out=products), out=products)
             case "sigmoid":

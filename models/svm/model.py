@@ -118,7 +118,7 @@ class SVMModel:
         coef = np.zeros((len(support), len(models), len(models[0].intercept)))
         for index, model in enumerate(models):
             own = support.searchsorted(model.support)
-            vectors[own], coef[own, index] = model.support_vectors, model._coef_by_pair
+            vectors[own], coef[own, index] = model.support_vectors, model.coef_by_pair
         gram = Gram(kernel, vectors)
         sums = gram.product(gram.left(X), gram.right(vectors), coef.reshape(len(support), -1))
         parts = np.hsplit(sums, len(models))
@@ -261,7 +261,7 @@ class SVMModel:
         elif len(X) == 1 and self._is_small_rbf:
             differences = vectors - X
             distances = np.vecdot(differences, differences)
-            return np.asarray(np.exp(-self.kernel.gamma * distances).dot(self._coef_by_pair)[None])
+            return np.asarray(np.exp(-self.kernel.gamma * distances).dot(self.coef_by_pair)[None])
         left = self._gram.left(X)
         if self.kernel.name == "linear":
             return self._kernel_sums(left) + self._origin_sums
@@ -277,7 +277,7 @@ class SVMModel:
 
     def _kernel_sums(self, left: Lifted) -> Floats:
         if self.n_classes <= _FEW_CLASSES:
-            return self._gram.product(left, self._right, self._coef_by_pair)
+            return self._gram.product(left, self._right, self.coef_by_pair)
         sums = np.empty((len(left), len(self._pairs)))
         chunk = max(1, min(_CHUNK_ROWS, _CHUNK_VALUES // self.n_classes**2))
 
@@ -331,7 +331,7 @@ class SVMModel:
         return [slice(end - count, end) for end, count in zip(ends, self.n_support, strict=True)]
 
     @cached_property
-    def _coef_by_pair(self) -> Floats:
+    def coef_by_pair(self) -> Floats:
         labels = np.repeat(np.arange(self.n_classes), self.n_support)[:, None]
         parts = [self.dual_coef.T * (labels == label) for label in range(self.n_classes)]
         return np.ascontiguousarray(self._join_classes(parts))

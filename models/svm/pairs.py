@@ -7,8 +7,8 @@ import numpy as np
 from separatrix.models.arrays import Floats, Indices
 
 # Keeps the coupling's equations regular, and every log-probability finite.
-_MAX_LOG_ODDS = 30.0
-_MIN_PROBABILITY = 1e-30
+MAX_LOG_ODDS = 30.0
+MIN_PROBABILITY = 1e-30
 _CHUNK_VALUES = 2**18
 # With this few classes, one row is coupled faster with Python floats than with array operations.
 _FEW_CLASSES = 5
@@ -56,7 +56,7 @@ class Pairs:
         if len(log_odds) > chunk:
             starts = range(0, len(log_odds), chunk)
             return np.concatenate([self.couple(log_odds[i : i + chunk]) for i in starts])
-        odds = np.exp(np.minimum(np.maximum(log_odds, -_MAX_LOG_ODDS), _MAX_LOG_ODDS))
+        odds = np.exp(np.minimum(np.maximum(log_odds, -MAX_LOG_ODDS), MAX_LOG_ODDS))
         loses = 1 / (1 + odds)
         if k == 2:
             return np.concatenate((loses, odds * loses), axis=1)
@@ -65,15 +65,15 @@ class Pairs:
         beaten = cells.T.reshape(-1, k, k)  # beaten[:, i, j] is r_ji
         system = np.subtract(1, beaten * beaten.mT, order="C")
         system.reshape(-1, k * k)[:, :: k + 1] += np.vecdot(beaten, beaten)
-        p = np.maximum(np.linalg.solve(system, self._ones), _MIN_PROBABILITY)
+        p = np.maximum(np.linalg.solve(system, self._ones), MIN_PROBABILITY)
         return np.asarray(p / (p @ self._ones)[:, None])
 
     def _couple_one(self, log_odds: list[float]) -> list[float]:
         k = self.n_classes
         system = [[1.0] * (k + 1) for _ in range(k)]  # The last column is the right-hand side.
         for (i, j), value in zip(self._classes, log_odds, strict=True):
-            if abs(value) > _MAX_LOG_ODDS:
-                value = math.copysign(_MAX_LOG_ODDS, value)
+            if abs(value) > MAX_LOG_ODDS:
+                value = math.copysign(MAX_LOG_ODDS, value)
             odds = math.exp(value)
             loses = 1 / (1 + odds)
             wins = odds * loses
@@ -91,7 +91,7 @@ class Pairs:
         p = [row[k] / row[i] for i, row in enumerate(system)]
         for i, j in reversed(self._classes):
             p[i] -= system[i][j] / system[i][i] * p[j]
-        p = [value if value > _MIN_PROBABILITY else _MIN_PROBABILITY for value in p]
+        p = [value if value > MIN_PROBABILITY else MIN_PROBABILITY for value in p]
         total = sum(p)
         return [value / total for value in p]
 

@@ -51,7 +51,7 @@ class SparseGram(Gram):
         super().__init__(kernel, reference.renumbered(*self._common).toarray())
         rare = reference.renumbered(*self._rare)
         self.reach += kernel.distance_factor * float(rare.squared_norms().max(initial=0))
-        self._by_differences = False
+        self.by_differences = False
 
     def left(self, X: Any) -> Lifted:
         X = X.compressed()

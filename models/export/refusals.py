@@ -1,0 +1,58 @@
+"""What each format cannot express, and the options that train a model that it can."""
+
+from collections.abc import Collection
+
+from separatrix.models.artifact import Predictor
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.features.feature import Kind
+from separatrix.models.messages import Remedy, setting
+from separatrix.models.svm.model import SVMModel
+from separatrix.models.wording import listed
+
+# Coupling an SVM's pairs takes a column for each pair, and a subquery for each class.
+MOST_SVM_CLASSES = 12
+# A protocol buffer holds less than 2 GB.
+MOST_ONNX_VALUES = 200_000_000
+
+_PURPOSE = "to train a model that it can"
+_SOFTMAX = setting("algorithm", "softmax", _PURPOSE)
+_WORDS = {"text": "text", "date": "date", "choices": "list of choices", "sparse": "sparse columns"}
+
+
+def require_sql_model(model: Predictor) -> None:
+    obstacle = None
+    for svm in _svms(model):
+        if svm.kernel.name != "linear":
+            obstacle = f"the {svm.kernel.name} kernel"
+        elif svm.n_classes > MOST_SVM_CLASSES:
+            obstacle = f"an SVM of more than {MOST_SVM_CLASSES} classes"
+    _require(model, "SQL", ("number", "duration", "date", "category"), obstacle)
+
+
+def require_onnx_model(model: Predictor) -> None:
+    values = sum(len(svm.support) * (svm.n_features + len(svm.intercept)) for svm in _svms(model))
+    obstacle = "support vectors of over 1.6 GB" if values > MOST_ONNX_VALUES else None
+    _require(model, "ONNX", ("number", "duration", "category"), obstacle)
+
+
+def _svms(model: Predictor) -> list[SVMModel]:
+    classifiers = [member.classifier for member in model.pipeline.members]
+    return [each for each in classifiers if isinstance(each, SVMModel)]
+
+
+def _require(model: Predictor, form: str, kinds: Collection[Kind], in_svm: str | None) -> None:
+    others = [feature for feature in model.card.features if feature.kind not in kinds]
+    obstacles = [f"the {_WORDS[feature.kind]} in {feature.name}" for feature in others[:5]]
+    obstacles += [in_svm] if in_svm else []
+    if not obstacles:
+        return
+    remedies: list[Remedy] = []
+    purpose = f"and {_SOFTMAX}".replace("set ", "") if in_svm else _PURPOSE
+    if not others:
+        remedies = [_SOFTMAX]
+    elif all(feature.kind == "choices" for feature in others):
+        remedies = [setting("categorical", [feature.name for feature in others], purpose)]
+    elif len(others) < len(model.card.features) and not any(each.columns for each in others):
+        remedies = [setting("ignore", [feature.name for feature in others], purpose)]
+    cause = f"{form} cannot express {listed(obstacles)}"
+    raise InvalidInputError.at(["model"], cause, *remedies)

@@ -1,0 +1,302 @@
+"""What engines spell differently, and how each works out named values for a row of a table.
+
+A column's type is unknown, so whatever reads one must be valid for a number, a boolean and text.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from separatrix.models.errors import InvalidInputError
+from separatrix.models.records import Label
+from separatrix.models.wording import quoted
+
+SOURCE = "source"
+_FEW = 8
+_MOST_ARGUMENTS = 100
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A subquery: the values that it works out, and those of earlier ones that it passes on."""
+
+    name: str
+    values: dict[str, str]
+    kept: list[str]
+
+    def select(self, rest: Sequence[str]) -> str:
+        own = [f"{expression} AS {name}" for name, expression in self.values.items()]
+        return "SELECT\n    " + ",\n    ".join([*own, ", ".join(rest)] if rest else own)
+
+
+@dataclass(frozen=True)
+class Plan:
+    table: str
+    first_column: str
+    stages: list[Stage]
+    outputs: dict[str, str]
+    """By quoted name: the named value that it shows."""
+
+
+class Engine:
+    """Plain SQL in DuckDB's spelling, which sqlglot can translate for other engines."""
+
+    double = "DOUBLE"
+    spaces = "' ' || CHR(9) || CHR(10) || CHR(13) || CHR(160)"
+    most_columns = 10_000
+    longest_name: int | None = None
+    """In bytes."""
+
+    def name(self, text: str) -> str:
+        return '"' + _without_nul(text).replace('"', '""') + '"'
+
+    def text(self, value: str) -> str:
+        return "'" + _without_nul(value).replace("'", "''") + "'"
+
+    def label(self, value: Label) -> str:
+        return self.text(value) if isinstance(value, str) else str(value)
+
+    def number(self, value: float) -> str:
+        return f"CAST({self.text(repr(float(value)))} AS {self.double})"
+
+    def as_text(self, cell: str) -> str:
+        return f"CAST({cell} AS TEXT)"
+
+    def as_number(self, cell: str) -> str:
+        """NULL unless it is a number in plain notation, which NaN is not."""
+        is_number = f"TRY_CAST({self.as_text(cell)} AS DOUBLE) IS NOT NULL"
+        # Not by way of its text, which may have fewer digits.
+        return (
+            f"CASE WHEN {is_number} THEN NULLIF(CAST({cell} AS DOUBLE), CAST('NaN' AS DOUBLE)) END"
+        )
+
+    def trim(self, text: str) -> str:
+        return f"TRIM({text}, {self.spaces})"
+
+    def position(self, text: str, part: str) -> str:
+        return f"STRPOS({text}, {self.text(part)})"
+
+    def shape(self, text: str) -> str:
+        """With 0 for every digit."""
+        return f"TRANSLATE({text}, '123456789', '000000000')"
+
+    def clip(self, value: str, low: float, high: float) -> str:
+        return f"LEAST({self.greatest([value, self.number(low)])}, {self.number(high)})"
+
+    def greatest(self, values: Sequence[str]) -> str:
+        return f"GREATEST({', '.join(values)})"
+
+    def ramp(self, value: str) -> str:
+        return self.clip(value, 0, 1)
+
+    def search(self, value: str, cuts: Sequence[str], results: Sequence[str]) -> str:
+        """The result after the last of the rising `cuts` that the value has reached."""
+        if not cuts:
+            return results[0]
+        if len(results) > _FEW:
+            ends = np.linspace(0, len(results), _FEW // 2 + 1).astype(int).tolist()
+            results = [self.search(value, cuts[a : b - 1], results[a:b]) for a, b in pairwise(ends)]
+            cuts = [cuts[end - 1] for end in ends[1:-1]]
+        tests = (f"WHEN {value} < {cut} THEN {it}" for cut, it in zip(cuts, results, strict=False))
+        return f"CASE {' '.join(tests)} ELSE {results[-1]} END"
+
+    def element(self, values: Sequence[float], index: str) -> str:
+        """`values[index]`, for an index that is in range."""
+        changes = (np.flatnonzero(np.diff(values)) + 1).tolist()
+        results = [self._constant(values[place]) for place in (0, *changes)]
+        return self.search(index, list(map(str, changes)), results)
+
+    def find(self, text: str, values: Mapping[str, float]) -> str:
+        """`values.get(text)`. Many keys are split by the character that tells them apart best."""
+        if len(values) <= 2 * _FEW:
+            tests = (f"WHEN {self.text(k)} THEN {self._constant(v)}" for k, v in values.items())
+            return f"CASE {text} {' '.join(tests)} END"
+
+        def split_at(place: int) -> dict[str, dict[str, float]]:
+            groups: dict[str, dict[str, float]] = defaultdict(dict)
+            for key, value in values.items():
+                groups[key[place : place + 1]][key] = value
+            return groups
+
+        splits = ((place, split_at(place)) for place in range(max(map(len, values))))
+        place, groups = min(splits, key=lambda split: max(map(len, split[1].values())))
+        if max(map(len, groups.values())) > len(values) / 2:
+            # No character halves them, so more splits could nest too deeply.
+            items = list(values.items())
+            tests = (f"WHEN {self.text(k)} THEN {self._constant(v)}" for k, v in items)
+            return f"CASE {text} {' '.join(tests)} END"
+        tests = (f"WHEN {self.text(k)} THEN {self.find(text, own)}" for k, own in groups.items())
+        return f"CASE SUBSTR({text}, {place + 1}, 1) {' '.join(tests)} END"
+
+    def select(self, plan: Plan) -> str:
+        """The table's columns pass through every stage."""
+        sources = [f"{plan.table} AS {SOURCE}", *(stage.name for stage in plan.stages)]
+        stages = [
+            f"{stage.name} AS ({stage.select(['*'])}\n  FROM {source})"
+            for stage, source in zip(plan.stages, sources, strict=False)
+        ]
+        hidden = ", ".join(name for stage in plan.stages for name in stage.values)
+        outputs = ",\n  ".join(f"{value} AS {name}" for name, value in plan.outputs.items())
+        inner = _with(stages, f"SELECT * FROM {sources[-1]}")
+        return f"SELECT * EXCLUDE ({hidden}),\n  {outputs}\nFROM (\n{inner}\n) AS scored"
+
+    def _constant(self, value: float) -> str:
+        return str(value) if isinstance(value, int) else self.number(value)
+
+
+class DuckDB(Engine):
+    def number(self, value: float) -> str:
+        """Without an exponent it would be a DECIMAL."""
+        text = repr(float(value)).removesuffix(".0")
+        return _signed(text if "e" in text else f"{text}e0")
+
+    def as_number(self, cell: str) -> str:
+        return f"NULLIF(TRY_CAST({cell} AS DOUBLE), CAST('NaN' AS DOUBLE))"
+
+    def element(self, values: Sequence[float], index: str) -> str:
+        kind = "INTEGER" if isinstance(values[0], int) else "DOUBLE"
+        return f"CAST('{json.dumps(values)}' AS {kind}[])[{index} + 1]"
+
+    def find(self, text: str, values: Mapping[str, float]) -> str:
+        if len(values) <= _FEW:
+            return super().find(text, values)
+        # An ENUM is a hash table.
+        place = f"enum_code(TRY_CAST({text} AS ENUM({', '.join(map(self.text, values))})))"
+        return self.element(list(values.values()), f"CAST({place} AS INTEGER)")
+
+
+class Postgres(Engine):
+    double = "FLOAT8"
+    most_columns = 1600
+    longest_name = 63
+
+    def text(self, value: str) -> str:
+        """A backslash means the same in an E string whatever the server's settings."""
+        plain = super().text(value)
+        return "E" + plain.replace("\\", "\\\\") if "\\" in value else plain
+
+    def number(self, value: float) -> str:
+        return f"'{float(value)!r}'::FLOAT8"
+
+    def as_number(self, cell: str) -> str:
+        """A cast raises an error for text that is no number, or is out of a double's range."""
+        text, digits = self.as_text(cell), "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)"
+        return (
+            f"CASE WHEN LENGTH({text}) > 99 THEN NULL "
+            f"WHEN {text} ~ '{digits}([eE][-+]?0?[0-9][0-9]?)? *$' THEN CAST({text} AS FLOAT8) "
+            f"WHEN {text} ~ '{digits}[eE]-[0-9]+ *$' THEN {self.number(1e-101)} END"
+        )
+
+    def trim(self, text: str) -> str:
+        return f"BTRIM({text}, {self.spaces})"
+
+    def ramp(self, value: str) -> str:
+        """It stops short of zero, since a product of tiny ones would raise an underflow error."""
+        return self.clip(value, 1e-30, 1)
+
+    def element(self, values: Sequence[float], index: str) -> str:
+        kind = "INTEGER" if isinstance(values[0], int) else "FLOAT8"
+        return f"('{{{json.dumps(values)[1:-1]}}}'::{kind}[])[{index} + 1]"
+
+    def find(self, text: str, values: Mapping[str, float]) -> str:
+        if len(values) <= _FEW:
+            return super().find(text, values)
+        kind = "INTEGER" if isinstance(next(iter(values.values())), int) else "FLOAT8"
+        table = self.text(json.dumps(values, ensure_ascii=False))
+        return f"CAST({table}::JSONB ->> {text} AS {kind})"
+
+    def select(self, plan: Plan) -> str:
+        shown = ",\n  ".join(f"scored.{value} AS {name}" for name, value in plan.outputs.items())
+        last = f"SELECT * FROM {plan.stages[-1].name}"
+        passes = " AND ".join(f"num_nulls({plan.first_column}) / {n} = 0" for n in (2, 3, 4))
+        return (
+            f"SELECT {SOURCE}.*,\n  {shown}\nFROM {plan.table} AS {SOURCE}, LATERAL (\n"
+            f"{_with(_fenced(plan, 'OFFSET 0'), last)}\n) AS scored\n"
+            "-- Every row passes. The planner expects few to, and so spends no time on JIT.\n"
+            f"WHERE {passes}"
+        )
+
+
+class SQLite(Engine):
+    double = "REAL"
+    spaces = "CHAR(32, 9, 10, 13, 160)"
+    most_columns = 2000
+
+    def number(self, value: float) -> str:
+        """Its parser needs all 17 digits to land on the same double."""
+        text = f"{value:.17g}"
+        return _signed(f"{text}.0" if text.lstrip("-").isdecimal() else text)
+
+    def as_number(self, cell: str) -> str:
+        """The comparison turns text into a number only if all of it is one."""
+        return f"CASE WHEN CAST({cell} AS REAL) = {cell} THEN CAST({cell} AS REAL) END"
+
+    def as_text(self, cell: str) -> str:
+        """Joining drops the column's collation."""
+        return f"({cell} || '')"
+
+    def position(self, text: str, part: str) -> str:
+        return f"INSTR({text}, {self.text(part)})"
+
+    def shape(self, text: str) -> str:
+        for digit in "123456789":
+            text = f"REPLACE({text}, '{digit}', '0')"
+        return text
+
+    def clip(self, value: str, low: float, high: float) -> str:
+        return f"MIN(MAX({value}, {self.number(low)}), {self.number(high)})"
+
+    def greatest(self, values: Sequence[str]) -> str:
+        parts = [f"MAX({', '.join(p)})" if len(p) > 1 else p[0] for p in _in_parts(values)]
+        return parts[0] if len(parts) == 1 else self.greatest(parts)
+
+    def select(self, plan: Plan) -> str:
+        """It has no LATERAL, but `json_each` takes a subquery, and gives its one item as a row."""
+        parts = _in_parts(list(plan.outputs.values()))
+        arrays = ", ".join(f"json_array({', '.join(part)})" for part in parts)
+        last = f"SELECT json_array(json_array({arrays})) FROM {plan.stages[-1].name}"
+        shown = ",\n  ".join(
+            "json_extract(scored.value, '$[{}][{}]') AS {}".format(
+                *divmod(i, _MOST_ARGUMENTS), name
+            )
+            for i, name in enumerate(plan.outputs)
+        )
+        return (
+            f"SELECT {SOURCE}.*,\n  {shown}\nFROM {plan.table} AS {SOURCE}, json_each((\n"
+            f"{_with(_fenced(plan, 'LIMIT -1 OFFSET 0'), last)}\n)) AS scored"
+        )
+
+
+ENGINES: dict[str, Engine] = {"duckdb": DuckDB(), "postgres": Postgres(), "sqlite": SQLite()}
+
+
+def _fenced(plan: Plan, fence: str) -> list[str]:
+    """Stages for one row. Without a fence, a value would be worked out again for each use."""
+    sources = ["", *(f"FROM {stage.name} " for stage in plan.stages)]
+    return [
+        f"{stage.name} AS ({stage.select(stage.kept)}\n  {source}{fence})"
+        for stage, source in zip(plan.stages, sources, strict=False)
+    ]
+
+
+def _with(stages: Sequence[str], last: str) -> str:
+    return "  WITH " + ",\n  ".join(stages) + f"\n  {last}"
+
+
+def _in_parts(values: Sequence[str]) -> list[Sequence[str]]:
+    return [values[i : i + _MOST_ARGUMENTS] for i in range(0, len(values), _MOST_ARGUMENTS)]
+
+
+def _signed(number: str) -> str:
+    """Two minus signs in a row would start a comment."""
+    return f"({number})" if number.startswith("-") else number
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise InvalidInputError(f"SQL cannot hold the NUL character in {quoted(text)}")
+    return text
