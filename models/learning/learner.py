@@ -39,6 +39,8 @@ class Chain(Generic[P]):
     """Whether the fits go into a mean that is served, which needs more precision than a search."""
     counts: Floats | None = None
     """How many rows each one stands for: `weights` without those of the classes."""
+    signs: Indices | None = None
+    """For softmax: the sign that each of the first columns' coefficients must keep, or else 0."""
 
 
 class Learner(ABC, Generic[P, M]):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -42,13 +43,16 @@ def fit_softmax(
     weights: Floats | None = None,
     *,
     start: SoftmaxModel | None = None,
+    signs: Indices | None = None,
     progress: ProgressCallback = no_progress,
 ) -> SoftmaxModel:
     """Minimise the penalised cross-entropy, from `start` if there is one.
 
     `y` holds class indices below `n_classes`. `weights` has one weight a row, class weights
-    included: `params.class_weight` is not read. `progress` receives the fraction done, and may
-    raise to cancel. Raises `ModelError` if the data or the parameters allow no model.
+    included: `params.class_weight` is not read. With two classes, `signs` may give the first
+    columns, which must be dense, the sign that their coefficients keep, or 0 for either. `progress`
+    receives the fraction done, and may raise to cancel. Raises `ModelError` if the data or the
+    parameters allow no model.
     """
     if start and (start.n_classes, start.n_features) != (n_classes, X.shape[1]):
         raise ModelError("a warm start must have the same features and classes as the data")
@@ -59,6 +63,9 @@ def fit_softmax(
         X, start = merger.rows(X), merger.merged(start) if start else None
     with one_blas_thread():
         objective = _objective(X, y, n_classes, params, weights, progress)
+        if signs is not None and signs.any():
+            assert n_classes == 2
+            objective = replace(objective, signs=np.pad(signs, (0, X.shape[1] + 1 - len(signs))))
         if start is None and params.solver != "gd":
             start = _fit_subsample(objective, params, weights, progress.part(0, 0))
         model = _minimise(objective, params, start, progress)
@@ -126,7 +133,7 @@ def _fit_subsample(
     if not np.bincount(y[rows], weights, n_classes).all():
         return None
     loose = params.model_copy(update={"tol": 1e-3, "max_iter": 15})
-    return fit_softmax(X[rows], y[rows], n_classes, loose, weights, progress=progress)
+    return fit_softmax(X[rows], y[rows], n_classes, loose, weights, signs=objective.signs, progress=progress)
 
 
 def _initial_point(
@@ -141,7 +148,7 @@ def _initial_point(
     cold = objective.at(theta)
     if start is None:
         return cold
-    theta = objective.design.from_raw(start.coef, start.intercept)
+    theta = objective.clipped(objective.design.from_raw(start.coef, start.intercept))
     warm = objective.at(theta - theta.mean(axis=0) if n_classes > 2 else theta)
     return warm if warm.loss < cold.loss else cold
 
@@ -154,6 +161,8 @@ def _solver(
     match params.solver:
         case "gd":
             return gradient_descent(objective, point, params, rng)
+        case _ if objective.signs is not None:  # The other solvers cannot keep to bounds.
+            return newton(objective, point, rng)
         case "newton" if unknowns > MAX_DENSE:
             raise ModelError(
                 f'solver="newton" takes up to {MAX_DENSE} coefficients, but this model has '

@@ -21,14 +21,14 @@ def gradient_descent(
     ceiling = 2 * max(point.loss, math.log(objective.n_classes))
     for epoch in range(1, params.max_iter + 1):
         if batch_size >= n_rows:
-            theta = point.theta - rate * point.gradient
+            theta = objective.clipped(point.theta - rate * point.gradient)
         else:
             theta, order = point.theta, rng.permutation(n_rows)
             for first in range(0, n_rows, batch_size):
                 batch = order[first : first + batch_size]
                 # A short last batch takes a shorter step, so that every row has the same weight.
                 step = rate * len(batch) / batch_size
-                theta = theta - step * objective.estimate(theta, batch).gradient
+                theta = objective.clipped(theta - step * objective.estimate(theta, batch).gradient)
         point = objective.at(theta)
         if not math.isfinite(point.loss) or (epoch == params.max_iter and point.loss > ceiling):
             raise NumericalError(

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from separatrix.models.fields import BasisName
 from separatrix.models.learning.learner import Chain, Learner, Output
 from separatrix.models.progress import Progress
@@ -70,10 +72,12 @@ def _fit_path(
         fit_softmax,  # Late, so that serving starts without the solvers.
     )
 
-    X, axes = chain.X, None
+    X, axes, signs = chain.X, None, chain.signs
     terms = X.dense if isinstance(X, Sparse) else X
     if chain.is_learned and terms.shape[1] <= MAX_COLUMNS:
-        rotated, axes = rotate(terms, most_axes)
+        bounded = None if signs is None else np.flatnonzero(signs)
+        rotated, axes = rotate(terms, most_axes, bounded)
+        signs = None if signs is None else signs[bounded]
         X = replace(X, dense=rotated) if isinstance(X, Sparse) else rotated
     models: list[SoftmaxModel] = []
     for params in chain.params:
@@ -82,6 +86,6 @@ def _fit_path(
         start = models[-1] if models and params.solver != "gd" else None
         step = progress.step(len(models), len(chain.params))
         models.append(
-            fit_softmax(X, chain.y, n_classes, params, chain.weights, start=start, progress=step)
+            fit_softmax(X, chain.y, n_classes, params, chain.weights, start=start, signs=signs, progress=step)
         )
     return models if axes is None else [rotate_back(model, axes) for model in models]

@@ -9,6 +9,7 @@ from itertools import count
 import numpy as np
 
 from separatrix.models.arrays import Floats
+from separatrix.models.softmax.bounds import BoundedInverseHessian
 from separatrix.models.softmax.hessian import dense_hessian, rounding_error, sample_rows
 from separatrix.models.softmax.lbfgs import History
 from separatrix.models.softmax.line_search import backtrack, predicted_gain
@@ -38,11 +39,12 @@ def newton(
     # Roughly how many gradients a Hessian costs; it has to serve about that many steps.
     patience = min(MEMORY, 1 + round(size * (sample + 10 * size) / (75 * n_rows)))
     exact = n_rows * size**2 < 10**6
+    invert = _InverseHessian if objective.signs is None else BoundedInverseHessian
     for hessians in count(1):
         if exact:
-            inverse = _InverseHessian(objective, point, n_rows, np.float64, rng)
+            inverse = invert(objective, point, n_rows, np.float64, rng)
         else:
-            inverse = _InverseHessian(objective, point, sample, np.float32, rng)
+            inverse = invert(objective, point, sample, np.float32, rng)
         direction = inverse.direction(point)
         for age in count(1):
             gain = predicted_gain(point, direction)

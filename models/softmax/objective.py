@@ -35,11 +35,15 @@ class Point:
     gradient: Floats
     row_losses: list[Floats]
     """Each row's cross-entropy, tile by tile."""
+    signs: Indices | None = None
 
     @cached_property
     def gradient_norm(self) -> float:
-        """The maximum norm."""
-        return float(np.maximum(self.gradient.max(), -self.gradient.min()))
+        """The maximum norm. An entry counts only as far as its bound lets theta follow it."""
+        gradient = self.gradient
+        if self.signs is not None:
+            gradient = np.where(self.signs * (self.theta - gradient) < 0, self.theta, gradient)
+        return float(np.maximum(gradient.max(), -gradient.min()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,8 @@ class Objective:
     penalty: float
     heartbeat: Callable[[], None] = lambda: None
     """Called every few tiles, so that a long step can be cancelled."""
+    signs: Indices | None = None
+    """For two classes: the sign that each column of theta must keep, or 0 if it is free."""
 
     @cached_property
     def ridge(self) -> Floats:
@@ -75,6 +81,10 @@ class Objective:
     def at(self, theta: Floats) -> Point:
         """The loss and gradient over all rows."""
         return self._evaluate(theta, self.tiles, 1.0)
+
+    def clipped(self, theta: Floats) -> Floats:
+        """With zeros for the entries of the wrong sign."""
+        return theta if self.signs is None else np.where(self.signs * theta < 0, 0, theta)
 
     def estimate(self, theta: Floats, batch: Indices) -> Point:
         """An unbiased estimate of `at`, from a random batch of rows."""
@@ -111,7 +121,7 @@ class Objective:
         gradient[:, :-1] *= self.design.gain
         penalty_gradient = self.ridge * theta
         loss = scale * loss + float(np.vdot(penalty_gradient, theta)) / 2
-        return Point(theta, loss, scale * gradient + penalty_gradient, row_losses)
+        return Point(theta, loss, scale * gradient + penalty_gradient, row_losses, self.signs)
 
     def _affine(self, theta: Floats) -> tuple[Floats, Floats]:
         """Coefficients and a column of intercepts for the design's blocks."""

@@ -16,7 +16,8 @@ class SoftmaxParams(Params):
     solver: Literal["auto", "newton", "newton-cg", "lbfgs", "cg", "gd"] = Field(
         default="auto",
         description='"auto" takes the fastest for the shape of the data. "cg" is nonlinear '
-        'conjugate gradients, and "gd" plain gradient descent.',
+        'conjugate gradients, and "gd" plain gradient descent. Under `increasing` or `decreasing`, '
+        'all but "gd" are "newton".',
     )
     tol: NonNegative = Field(
         default=1e-6, description="Stop when no entry of the gradient is larger than this."
