@@ -40,6 +40,7 @@ WarningCode = Literal[
     "words_as_gaps",
     # The fit and its score
     "accuracy_not_reached",
+    "constraint_fights_data",
     "few_texts",
     "needs_group",
     "needs_time",

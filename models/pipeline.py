@@ -217,12 +217,16 @@ def represent(
     chain = partial(
         Chain, y=samples.y, params=[], weights=weights, splits=folds, counts=samples.weights
     )
+    directions = samples.directions_by_position()
+    assert not directions or params.algorithm == "softmax"
     if basis == "none" or not preprocessor.dense_width:
-        return None, chain(preprocessor.matrix(samples.raw, samples.bags))
+        signs = preprocessor.directions(directions) if directions else None
+        return None, chain(preprocessor.matrix(samples.raw, samples.bags), signs=signs)
     seed = params.random_state + draw
     with one_blas_thread():  # The rounding, and so the rules, would depend on the thread count.
         fitted, X = Basis.fit(basis, preprocessor, samples, weights, folds, seed, progress)
-    return fitted, chain(preprocessor.with_bags(X, samples.bags), is_learned=True)
+    signs = fitted.signs(directions) if directions else None
+    return fitted, chain(preprocessor.with_bags(X, samples.bags), is_learned=True, signs=signs)
 
 
 def fit_pipeline(

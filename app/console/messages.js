@@ -65,6 +65,7 @@ const WARNING_TITLES = {
   unlabelled_rows: "Some rows have no label",
   weightless_rows: "Some rows have a weight of 0",
   words_as_gaps: "Some words were counted as gaps",
+  constraint_fights_data: "A constraint goes against the data",
   few_texts: "There are few texts to learn from",
   needs_group: "The rows may belong in groups",
   needs_time: "The rows may depend on time",

@@ -25,6 +25,7 @@ from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
 from separatrix.models.training.append import Appended, write_outcomes, write_part
+from separatrix.models.training.constraints import constrained
 from separatrix.models.training.data import prepare
 from separatrix.models.training.embedding import require_encoders
 from separatrix.models.training.options import goal_of
@@ -62,7 +63,8 @@ def dry_run(
     summary = _summary(table, reading)
     roles = assign_roles(table, summary.columns, request, previous)
     data = prepare(table, summary.columns, roles, limits)
-    cutoff = goal_of(request, data.samples, settings.time_limit, data.splitter).cutoff
+    goal = goal_of(request, data.samples, settings.time_limit, data.splitter)
+    cutoff = constrained(data.samples, goal, data.origin, request)[1].cutoff
     try:
         with save_as.open("wb") as file:
             data.save(file)

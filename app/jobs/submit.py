@@ -182,7 +182,7 @@ class Submitter:
         elif name and stored.name != IRIS:
             await asyncio.to_thread(self._store.datasets.reserve, stored, name)
 
-        roles = checked.roles
+        roles = _turned(request, earlier, checked)
         table = await asyncio.to_thread(self._store.datasets.get, stored.name, stored.number)
         for plan in plans:
             plan.request.positive = _positive(request, earlier, checked)
@@ -279,6 +279,20 @@ def _positive(request: TrainRequest, earlier: Version | None, checked: DryRun) -
         if has_turned and earlier.positive in checked.classes:
             return earlier.positive
     return request.positive
+
+
+def _turned(request: TrainRequest, earlier: Version | None, checked: DryRun) -> Roles:
+    """Inherited constraints keep their meaning: what raised one class lowers the other."""
+    roles = checked.roles
+    if not (earlier and earlier.origin and earlier.origin.target == roles.target):
+        return roles
+    is_pinned = request.positive is None and _positive(request, earlier, checked) is not None
+    if is_pinned or checked.positive == earlier.positive or earlier.positive not in checked.classes:
+        return roles
+    increasing, decreasing = list[str](), list[str]()
+    (decreasing if request.increasing is None else increasing).extend(roles.increasing)
+    (increasing if request.decreasing is None else decreasing).extend(roles.decreasing)
+    return replace(roles, increasing=increasing, decreasing=decreasing)
 
 
 def check_source(request: TrainRequest, upload: Upload | None) -> None:

@@ -29,7 +29,13 @@ def run_job(
     deadline = time.monotonic() + spec.time_limit
     tell_parent(("reading", 0.0))
     data, stored = _training_data(spec, settings), spec.data
-    source = {"dataset": stored.name, "revision": stored.number, "sha256": stored.sha256}
+    source: dict[str, object] = {
+        "dataset": stored.name,
+        "revision": stored.number,
+        "sha256": stored.sha256,
+    }
+    # These may have been turned round since the dry run, for another `positive`.
+    source |= {"increasing": spec.roles.increasing, "decreasing": spec.roles.decreasing}
     data = replace(data, warnings=spec.warnings + data.warnings)
     results, progress = [], Progress(lambda *note: tell_parent(note))
     if spec.plans[0].request.embedding:

@@ -10,6 +10,7 @@ from separatrix.models.columns.roles import COLUMN_LISTS
 from separatrix.models.fields import Metric
 from separatrix.models.recipe import ThresholdOptions
 from separatrix.models.splits import FOLDS
+from separatrix.models.wording import listed
 
 # A version relies on columns that have this share of its features' importance.
 RELIED_ON = 0.02
@@ -27,7 +28,9 @@ class Changes:
     def unasked(self) -> list[str]:
         """Each way in which callers may break that nobody asked for."""
         if self.imported:
-            return contract_changes(self.live, self.new)
+            lost = _constraints(self.live, beyond=self.new)
+            lapsed = [f"it does not keep the constraint on {listed(lost, 5)}"] if lost else []
+            return contract_changes(self.live, self.new) + lapsed
         live, new = (self._without_asked_columns(card) for card in (self.live, self.new))
         counts = dict(zip(new.classes, new.class_counts, strict=True))
         # A label of a few rows is more likely a slip than a class.
@@ -94,6 +97,11 @@ class Changes:
         return gone if share >= RELIED_ON * sum(importance.values()) else []
 
     @property
+    def newly_constrained(self) -> list[str]:
+        """The columns whose new guarantee was asked for, at whatever it costs in score."""
+        return [] if self.imported else _constraints(self.new, beyond=self.live)
+
+    @property
     def live_is_flattered(self) -> bool:
         """Whether the live version's score is known to be too high, as the new one's is not."""
         leaks = self.leaks | {
@@ -146,6 +154,18 @@ def _column_options(card: Card) -> set[tuple[str, str]]:
     listed = {(option, name) for option in COLUMN_LISTS for name in getattr(origin, option)}
     single = {"group": origin.group, "time": origin.time, "key": recipe_value(card, "key")}
     return listed | {(option, str(name)) for option, name in single.items() if name}
+
+
+def _constraints(card: Card, beyond: Card) -> list[str]:
+    """The columns on which one version has a guarantee that the other lacks."""
+
+    def directions(of: Card) -> dict[str, bool]:
+        up, down = (of.origin.increasing, of.origin.decreasing) if of.origin else ([], [])
+        is_alike = of.positive == card.positive
+        return dict.fromkeys(up, is_alike) | dict.fromkeys(down, not is_alike)
+
+    theirs = directions(beyond)
+    return [name for name, rises in directions(card).items() if theirs.get(name) != rises]
 
 
 def _weights(card: Card) -> list[JsonValue]:

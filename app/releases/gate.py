@@ -78,7 +78,7 @@ def _judge(
     changes = Changes(live.card, new.card, new.imported)
     comparison, stale = _comparison(new.findings, changes, live.version)
     is_worse = comparison is not None and comparison.verdict == "worse"
-    if is_worse and changes.given_up:
+    if is_worse and (changes.given_up or changes.newly_constrained):
         comparison, is_worse = None, False
     reason, why = _case_for(comparison, changes, live.version)
     objections = [
@@ -119,6 +119,8 @@ def _case_for(
     how = "has other classes"
     if changes.given_up:
         how = f"leaves out {listed(changes.given_up, 5)}"
+    elif changes.newly_constrained:
+        how = f"constrains {listed(changes.newly_constrained, 5)}"
     elif not changes.same_split:
         how = "is scored on another kind of split"
     return "intended_change", f"it {how}, so version {live}'s score is no measure for it"

@@ -112,8 +112,10 @@ def at_chance(changes: Changes) -> Notice | None:
     if _has_fallen(live, new, CHANCE_LEAD):
         return _worse("it does no better than chance, unlike the live version, so check the file")
     # Where something was asked for, the comparison makes allowances that could hide this.
-    is_allowed_for = changes.given_up or not (
-        changes.same_threshold and changes.same_weights and changes.same_split
+    is_allowed_for = (
+        changes.given_up
+        or changes.newly_constrained
+        or not (changes.same_threshold and changes.same_weights and changes.same_split)
     )
     gives_one_answer = new.balanced_accuracy < _chance(new, "balanced_accuracy") + ONE_ANSWER
     has_fallen = _is_lower(live, new, "balanced_accuracy") or _is_lower(live, new, "accuracy")

@@ -1,11 +1,12 @@
 """Run in the peers' own environment: fits bagged LightGBM and CatBoost to one table.
 
 Reads train.csv and test.csv in the working folder, and writes peers.json. With `--save`, it also
-leaves one LightGBM model there, in the two forms that MLServer loads.
+leaves one LightGBM model there, in the two forms that MLServer loads. With
+`--directions`, a JSON object of 1 or -1 by column, it fits only LightGBM, under those constraints.
 """
 
+import argparse
 import json
-import sys
 import time
 from pathlib import Path
 
@@ -22,10 +23,10 @@ from sklearn.preprocessing import OrdinalEncoder
 LEARNING_RATE, FOLDS, PATIENCE, MOST_ROUNDS = 0.05, 5, 40, 5000
 
 
-def bagged_lightgbm(X, y, categorical):
+def bagged_lightgbm(X, y, categorical, **more):
     """One model for each fold, stopped early on it."""
     n_classes = y.max() + 1
-    params = {"objective": "binary", "learning_rate": LEARNING_RATE, "verbose": -1}
+    params = {"objective": "binary", "learning_rate": LEARNING_RATE, "verbose": -1, **more}
     if n_classes > 2:
         params |= {"objective": "multiclass", "num_class": n_classes}
     for fitted, held_out in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(X, y):
@@ -40,6 +41,10 @@ def bagged_lightgbm(X, y, categorical):
 
 
 def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--save", action="store_true")
+    parser.add_argument("--directions", type=json.loads)
+    options = parser.parse_args()
     train, test = (
         pd.read_csv(name, na_values="?", skipinitialspace=True)
         for name in ("train.csv", "test.csv")
@@ -50,6 +55,17 @@ def main():
     encoder = make_column_transformer((codes, words), remainder="passthrough")
     X, X_test = encoder.fit_transform(train).astype(float), encoder.transform(test).astype(float)
     categorical = list(range(len(words)))
+    if options.directions:
+        names = [*words, *train.columns.drop(words)]
+        signs = [options.directions.get(name, 0) for name in names]
+        result = {"classes": classes.tolist()}
+        for method in ("basic", "advanced"):
+            limits = {"monotone_constraints": signs, "monotone_constraints_method": method}
+            bag = bagged_lightgbm(X, y, categorical, **limits)
+            mean = np.mean([model.predict(X_test) for model in bag], axis=0)
+            result[method] = np.column_stack([1 - mean, mean]).tolist()
+        Path("peers.json").write_text(json.dumps(result))
+        return
     bag = list(bagged_lightgbm(X, y, categorical))
     mean = np.mean([model.predict(X_test) for model in bag], axis=0)
 
@@ -70,7 +86,7 @@ def main():
     }
     Path("peers.json").write_text(json.dumps(result))
 
-    if "--save" in sys.argv:
+    if options.save:
         rounds = round(np.mean([model.best_iteration for model in bag]))
         single = lightgbm.LGBMClassifier(
             n_estimators=rounds, learning_rate=LEARNING_RATE, n_jobs=1, verbose=-1

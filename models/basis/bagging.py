@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from separatrix.models.arrays import Floats
+from separatrix.models.arrays import Floats, Indices
 from separatrix.models.basis.basis import Basis
+from separatrix.models.basis.directions import signs_of
 from separatrix.models.basis.inputs import Inputs
 from separatrix.models.basis.terms import Rule, Terms
 from separatrix.models.features.samples import Samples, evenly_spaced
@@ -23,7 +24,7 @@ def mean_of(
 ) -> tuple[Basis, Floats, Floats]:
     """One basis, its coefficients, and what to add to the mean intercept.
 
-    The bases share a preprocessor, and were learned from `samples`.
+    The bases share a preprocessor, and were learned from `samples`. Their constraints hold.
     """
     inputs = Inputs.union([basis.inputs for basis in bases])
     position = {key: column for column, key in enumerate(inputs.keys())}
@@ -38,12 +39,13 @@ def mean_of(
     if len(rules) > (most := max(MAX_TERMS, 2 * inputs.width)) and most <= 2 * MAX_TERMS:
         rows = evenly_spaced(len(samples), samples.weights, _SAMPLE_ROWS)
         sample = inputs.transform(samples.raw[rows])
-        rules, coef, offset = _pruned(rules, coef, sample, most)
+        signs = signs_of(rules, inputs.directions(samples.directions_by_position()))
+        rules, coef, offset = _pruned(rules, coef, signs, sample, most)
     return Basis(inputs, Terms.of(dict.fromkeys(rules, 1.0))), coef, offset
 
 
 def _pruned(
-    rules: list[Rule], coef: Floats, sample: Floats, most: int
+    rules: list[Rule], coef: Floats, signs: Indices, sample: Floats, most: int
 ) -> tuple[list[Rule], Floats, Floats]:
     """The terms that move the log-odds most. They take over the others' part, by least squares."""
     X = Terms.of(dict.fromkeys(rules, 1.0)).transform(sample)
@@ -58,5 +60,19 @@ def _pruned(
     lost, X = X @ dropped.T, X.take(kept, axis=1)
     gram = X.T @ X + np.diag(_RIDGE * spreads[kept] ** 2)
     taken_over = np.linalg.solve(gram, X.T @ lost).T
+    if signs[kept].any():
+        taken_over = _within_signs(coef[0, kept] + taken_over[0], gram, signs[kept]) - coef[:, kept]
     offset = dropped @ means - taken_over @ means[kept]
     return [rules[index] for index in kept], coef[:, kept] + taken_over, offset
+
+
+def _within_signs(coef: Floats, gram: Floats, signs: Indices) -> Floats:
+    """The coefficients that keep their signs, and change the log-odds least."""
+    # Late, so that serving starts without the solvers.
+    from separatrix.models.softmax.bounds import project
+
+    bounded = np.flatnonzero(signs)
+    pushes = np.linalg.solve(gram, np.diag(signs)[:, bounded])
+    values = (signs * coef)[bounded]
+    moved = coef + pushes @ project(values, signs[bounded, None] * pushes[bounded], values < 0)
+    return np.where(signs * moved < 0, 0, moved)

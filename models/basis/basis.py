@@ -1,13 +1,14 @@
 """A basis as a whole: learned from the training rows, applied to any rows, and stored."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from separatrix.models.arrays import Arrays, Floats
+from separatrix.models.arrays import Arrays, Floats, Indices
 from separatrix.models.basis.boosting import Findings, boost
+from separatrix.models.basis.directions import signs_of
 from separatrix.models.basis.distance import distance_terms
 from separatrix.models.basis.inputs import Columns, Inputs, categories_of, numbers_of
 from separatrix.models.basis.pair_columns import Formula, Residuals, find_crosses, find_formulas
@@ -54,14 +55,19 @@ class Basis:
             progress = progress.part(0.3, 1)
         most, make_terms = _KINDS[name]
         rounds = min(most, max(_MIN_ROUNDS, len(samples) // _ROWS_PER_ROUND))
+        n_classes, ways = len(samples.classes), inputs.directions(samples.directions_by_position())
         found = boost(
-            columns, samples.y, len(samples.classes), weights, rounds, MAX_FACTORS, seed, progress
+            columns, samples.y, n_classes, weights, rounds, MAX_FACTORS, seed, progress, ways
         )
         terms = make_terms(columns, found)
         return cls(inputs, terms), terms.transform(columns.values)
 
     def transform(self, raw: Floats) -> Floats:
         return self.terms.transform(self.inputs.transform(raw))
+
+    def signs(self, directions: Mapping[int, int]) -> Indices:
+        """The sign that each term's coefficient must keep, for features with these directions."""
+        return signs_of(self.terms.rules(), self.inputs.directions(directions))
 
     def to_arrays(self) -> Arrays:
         return {**self.inputs.to_arrays(), **self.terms.to_arrays()}
@@ -89,7 +95,7 @@ def _find_pairs(
     numbers, categories = (sorted(each, key=lambda i: -use[i]) for each in (numbers, categories))
     left, width = _residuals(samples, found, seed), 1 if n_classes == 2 else n_classes
     crossed = find_crosses(left, categories, inputs.encodings.keys(), width, progress)
-    return find_formulas(left, numbers, progress), crossed
+    return find_formulas(left, numbers, samples.directions_by_position(), progress), crossed
 
 
 def _residuals(samples: Samples, found: Findings, seed: int) -> Residuals:

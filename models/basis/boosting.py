@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from separatrix.models.arrays import Floats, Indices
+from separatrix.models.basis.directions import one_way_parts
 from separatrix.models.basis.inputs import Columns
 from separatrix.models.basis.terms import Condition, Rule
 from separatrix.models.progress import Progress
@@ -55,11 +56,13 @@ def boost(
     depth: int,
     seed: int,
     progress: Progress,
+    directions: Indices | None = None,
 ) -> Findings:
+    """Given the columns' `directions`, no split goes against them, and no rule pulls both ways."""
     rng = np.random.default_rng(seed)
     size = min(len(y), _MAX_ROWS, max(1000, _MAX_CELLS // len(columns.widths)))
     rows = np.sort(rng.choice(len(y), size, replace=False))
-    bins, y = _Bins(columns, rows), y[rows]
+    bins, y = _Bins(columns, rows, directions), y[rows]
     weights = np.ones(size) if weights is None else weights[rows] / weights[rows].mean()
     truth = np.arange(n_classes)[:, None] == y
     scores = np.log((truth @ weights + 1) / size)[:, None] + np.zeros(size)
@@ -89,9 +92,11 @@ def _softmax(scores: Floats) -> Floats:
 class _Bins:
     """Each feature as small integers: a number's bin, or a category's indicator."""
 
-    def __init__(self, columns: Columns, rows: Indices) -> None:
+    def __init__(self, columns: Columns, rows: Indices, directions: Indices | None) -> None:
+        self.directions = np.zeros(sum(columns.widths), int) if directions is None else directions
         self.codes = np.empty((len(columns.widths), len(rows)), np.int16)
         self.is_category = np.array(columns.widths) > 1
+        self.feature_directions = self.directions[np.cumsum(columns.widths) - 1]
         self.conditions: list[list[Condition]] = []
         first = 0
         for feature, width in enumerate(columns.widths):
@@ -167,6 +172,9 @@ def _grow(
         gains -= g_all**2 / (h_all + _L2)
         allowed = in_path | (in_path.sum(axis=1, keepdims=True) < MAX_FEATURES)
         gains *= is_split[bin_of] & allowed.take(node_of * count + owner_of)
+        if bins.directions.any():
+            rises = (g_all - g_one) / (h_all - h_one + _L2) - g_one / (h_one + _L2)
+            gains *= bins.feature_directions[features][owner_of] * rises >= 0
         best = np.maximum.reduceat(gains, starts)
         winners = np.flatnonzero(gains == best[node_of])
         best_bins = bin_of[winners[winners.searchsorted(starts)]]
@@ -195,8 +203,9 @@ def _grow(
             found.importance[chosen[node]] += best[node]
             # At the root, one side says all that the other does.
             for rule in children[-2:] if path else children[-1:]:
-                found.gains[rule] += effects[node] ** 2 / variances[node].sum()
-                found.effects[rule] += effects[node]
+                for part in one_way_parts(rule, bins.directions):
+                    found.gains[part] += effects[node] ** 2 / variances[node].sum()
+                    found.effects[part] += effects[node]
         paths = children
     return nodes
 

@@ -4,7 +4,7 @@ They are the numbers, any target encodings, any columns made from pairs, the cat
 and an indicator for each number that had gaps, in that order.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -156,6 +156,16 @@ class Inputs:
     @property
     def pair_columns(self) -> range:
         return range(self.n_numbers - len(self.pairs.sources), self.n_numbers)
+
+    def directions(self, of_features: Mapping[int, int]) -> Indices:
+        """Each column's direction. A number's gaps are outside its order, and so are free."""
+        directions = np.zeros(self.width, np.intp)
+        directions[: self._n_plain] = self.preprocessor.directions(of_features)[: self._n_plain]
+        for column, formula in zip(self.pair_columns, self.pairs.formulas, strict=False):
+            direction = formula.direction(of_features)
+            assert direction is not None
+            directions[column] = direction
+        return directions
 
     def keys(self) -> list[Hashable]:
         """For each column, what identifies it among the inputs of the same preprocessor."""

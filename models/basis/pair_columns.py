@@ -18,6 +18,7 @@ from separatrix.models.progress import Progress
 
 # Stored models name an operation by its position here.
 OPERATIONS = {"-": np.subtract, "/": np.divide, "*": np.multiply}
+_SUBTRACT = list(OPERATIONS).index("-")
 MOST_FORMULAS = 8
 MOST_CROSS_COLUMNS = 24
 # Thousands of pairs are tried, so a gain must be this many standard deviations above chance.
@@ -41,6 +42,15 @@ class Formula(NamedTuple):
     operation: int
     first: int
     second: int
+
+    def direction(self, directions: Mapping[int, int]) -> int | None:
+        """Its column's direction, given its features', or None if it would break a constraint.
+
+        A ratio or a product turns round where the other number changes its sign.
+        """
+        ways = {directions.get(self.first, 0), -directions.get(self.second, 0)} - {0}
+        is_one_way = not ways or (self.operation == _SUBTRACT and len(ways) == 1)
+        return sum(ways) if is_one_way else None
 
 
 class Cross(NamedTuple):
@@ -131,6 +141,9 @@ def calculate(formulas: Indices, firsts: Floats, seconds: Floats) -> Floats:
     values, others = firsts.T[first], seconds.T[second]
     for index, operation in enumerate(OPERATIONS.values()):
         operation(values, others, out=values, where=(operations == index)[:, None])
+    # However large, a difference must not fall back to 0, since a constraint may rest on it.
+    is_difference = (operations == _SUBTRACT)[:, None]
+    np.clip(values, -_LARGEST / 2, _LARGEST / 2, out=values, where=is_difference)
     return np.where(np.abs(values) < _LARGEST, values, 0).T
 
 
@@ -149,16 +162,19 @@ class Residuals:
     hessians: Floats
 
 
-def find_formulas(left: Residuals, numbers: Sequence[int], progress: Progress) -> list[Formula]:
-    """`numbers` are the features to pair, the most useful first."""
+def find_formulas(
+    left: Residuals, numbers: Sequence[int], directions: Mapping[int, int], progress: Progress
+) -> list[Formula]:
+    """`numbers` are the features to pair, the most useful first. Some may have `directions`."""
     size = min(len(left.raw), _FORMULA_ROWS) // _BINS * _BINS
     raw = np.asfortranarray(left.raw[:size])
     g, h = left.gradients[:, :size].copy(), left.hessians[:, :size]
     numbers = [index for index in numbers if len(np.unique(raw[:, index])) > 2]
     pairs = list(_pairs(numbers, _MAX_VALUES // (size * len(g) * len(OPERATIONS))))
-    if not pairs:
+    every = (Formula(each, *pair) for pair in pairs for each in range(len(OPERATIONS)))
+    tried = np.array([each for each in every if each.direction(directions) is not None])
+    if not len(tried):
         return []
-    tried = np.array([(each, *pair) for pair in pairs for each in range(len(OPERATIONS))])
 
     def bins_of(values: Floats) -> Indices:
         return np.argsort(np.ascontiguousarray(values.T)).reshape(-1, _BINS, size // _BINS)

@@ -84,6 +84,10 @@ class Roles:
         single = filter(None, (self.target, self.group, self.time, self.key, self.weight))
         return {*single, *self.earlier}.union(*(getattr(self, each) for each in USES))
 
+    def direction_of(self, name: str) -> str | None:
+        """The option that constrains a column."""
+        return next((option for option in DIRECTIONS if name in getattr(self, option)), None)
+
     def warnings(self) -> list[Notice]:
         cause = f"no target was given, so {self.target} was taken"
         remedy = setting("target", purpose="to predict another column")
@@ -181,6 +185,8 @@ def _check_conflicts(given: dict[str, set[str]]) -> None:
 
 def _overruled(name: str, option: str, given: dict[str, set[str]]) -> bool:
     """Whether an inherited option yields, for this column, to one that was given."""
+    if option in DIRECTIONS:  # A guarantee must not lapse because its column is read otherwise.
+        given = {other: given[other] for other in given.keys() - {"categorical", "text"}}
     return any(
         name in names
         and (

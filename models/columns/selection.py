@@ -71,7 +71,10 @@ def choose_use(column: Column, summary: ColumnSummary, roles: Roles) -> Use:
             raise InvalidInputError.at(["numeric"], message)
         return Use(summary, "number", "listed in numeric")
     use = _by_rule(summary, name in roles.keep)
-    if name in roles.earlier:
+    if use.type and (direction := roles.direction_of(name)) and _are_numbers(column, summary):
+        # Neither its name, a trial nor the live version may make codes of it.
+        use = Use(summary, "number", f"listed in {direction}")
+    elif name in roles.earlier:
         use = _as_before(column, use, roles.earlier[name], name in roles.keep)
     if use.type == "number" and summary.problem and name not in roles.keep:
         raise InvalidInputError.at(["file", name], summary.problem, *remedies_for_problem(name))
@@ -177,6 +180,10 @@ def _as_before(column: Column, use: Use, earlier: Role, kept: bool) -> Use:
 def as_quantity(column: Column) -> Column:
     """The column as a number feature reads it, for which `00:04:12` is a duration."""
     return column.as_duration() if column.kind == "date" else column
+
+
+def _are_numbers(column: Column, summary: ColumnSummary) -> bool:
+    return summary.role == "number" or column.kind == "number"
 
 
 def _has_numbers(column: Column) -> bool:

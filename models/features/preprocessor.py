@@ -1,11 +1,11 @@
 """From raw rows to the matrix that a classifier sees."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from separatrix.models.arrays import Floats
+from separatrix.models.arrays import Floats, Indices
 from separatrix.models.features.category import CategoryStep
 from separatrix.models.features.feature import BagTransformer, Feature
 from separatrix.models.features.samples import Bags, Samples
@@ -105,6 +105,10 @@ class Preprocessor:
             for indices, block in self._blocks
             for own in block.sources()
         ]
+
+    def directions(self, of_numbers: Mapping[int, int]) -> Indices:
+        """For each dense column, that of the number which it is, or 0. Scaling keeps the order."""
+        return np.array([of_numbers.get(own[0], 0) for own in self.sources()], np.intp)
 
     def centers_and_scales(self) -> tuple[Floats, Floats]:
         """For each output column: its value in original units is `center + scale * x`."""

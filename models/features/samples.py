@@ -35,6 +35,8 @@ class Samples:
     bags: Bags = field(default_factory=dict)
     weights: Floats | None = None
     """How many rows each one counts as. All are positive, and class weights are not in them."""
+    directions: Mapping[str, int] = field(default_factory=dict)
+    """By a constrained number's name: 1 if class 1 may only get likelier as it rises, else -1."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -57,6 +59,10 @@ class Samples:
     def profiled_features(self) -> list[Feature]:
         """The features, each with what its values here look like."""
         return [f.profiled(self.raw[:, i], self.bags.get(i)) for i, f in enumerate(self.features)]
+
+    def directions_by_position(self) -> dict[int, int]:
+        named = self.directions
+        return {i: named[each.name] for i, each in enumerate(self.features) if each.name in named}
 
     def class_counts(self) -> Indices:
         return np.bincount(self.y, minlength=len(self.classes))

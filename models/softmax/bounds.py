@@ -1,7 +1,7 @@
 """Newton's step for two classes, when some coefficients must keep a sign.
 
 The step goes to the least of the loss's quadratic model within the bounds. That is the free step,
-pushed back by a multiplier for each bound, so the hard part is only as large as the bounds are many.
+pushed back by a multiplier for each bound, so the hard part has only one unknown for each.
 """
 
 import numpy as np
@@ -100,7 +100,7 @@ class BoundedInverseHessian:
         product[self._coupled] = self._matrix @ vector[self._coupled]
         for step, other in self._corrections:
             product += (other @ vector) * step + (step @ vector) * other
-        return product
+        return np.asarray(product)
 
 
 def _hessian(

@@ -133,7 +133,9 @@ def _fit_subsample(
     if not np.bincount(y[rows], weights, n_classes).all():
         return None
     loose = params.model_copy(update={"tol": 1e-3, "max_iter": 15})
-    return fit_softmax(X[rows], y[rows], n_classes, loose, weights, signs=objective.signs, progress=progress)
+    return fit_softmax(
+        X[rows], y[rows], n_classes, loose, weights, signs=objective.signs, progress=progress
+    )
 
 
 def _initial_point(

@@ -86,6 +86,15 @@ def _fit_path(
         start = models[-1] if models and params.solver != "gd" else None
         step = progress.step(len(models), len(chain.params))
         models.append(
-            fit_softmax(X, chain.y, n_classes, params, chain.weights, start=start, signs=signs, progress=step)
+            fit_softmax(
+                X,
+                chain.y,
+                n_classes,
+                params,
+                chain.weights,
+                start=start,
+                signs=signs,
+                progress=step,
+            )
         )
     return models if axes is None else [rotate_back(model, axes) for model in models]

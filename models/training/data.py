@@ -155,6 +155,8 @@ def prepare(
         samples = _joined(settled)
     changed = leaks | {reading.use.name: reading.use for reading in settled}
     uses = [changed.get(use.name, use) for use in uses]
+    for use in uses:
+        _check_constraint(use, roles)
     ignored = [
         IgnoredColumn(name=u.name, reason=str(u.reason), role=u.role) for u in uses if not u.type
     ]
@@ -261,6 +263,21 @@ def _leaks(samples: Samples, readings: list[Reading], roles: Roles) -> dict[str,
             reason = f"{LEFT_OUT['leak']}: it {sign}"
             leaks[use.name] = Use(use.summary, None, reason, "leak", True, warning)
     return leaks
+
+
+def _check_constraint(use: Use, roles: Roles) -> None:
+    """Only a number that the model learns from can be increasing or decreasing."""
+    if use.type == "number" or not (option := roles.direction_of(use.name)):
+        return
+    remedies = [setting(option, None, "without it")]
+    if use.type:
+        cause = f"is a {use.type}, and only a number can rise; give its values as numbers"
+        if use.summary.mixed:
+            remedies.insert(0, setting("numeric", [use.name], "to take its text as gaps"))
+    else:
+        cause = f"is left out ({use.reason}), so the model would not depend on it"
+        remedies.insert(0, setting("keep", [use.name]))
+    raise InvalidInputError.at([option], f"{option}: {quoted(use.name)} {cause}", *remedies)
 
 
 def _commonest(column: Column, rows: Indices) -> list[str]:

@@ -18,6 +18,7 @@ from separatrix.models.messages import Notice, setting
 from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.models.pipeline import Configuration, Pipeline
 from separatrix.models.progress import Progress
+from separatrix.models.training.constraints import check_directions
 from separatrix.models.training.keys import Keys
 from separatrix.models.training.validation import (
     HeldOut,
@@ -80,6 +81,7 @@ def train(
     # These products are small, so on a busy machine BLAS's threads would slow them down.
     with one_blas_thread():
         importance = permutation_importance(samples, held_out, goal.metric, goal.seed, explaining)
+        warnings += check_directions(samples, goal, held_out, explaining.part(1, 1))
     favours_rare = configuration.params.class_weight is not None or goal.moves_threshold
     favours_rare |= goal.metric != "accuracy" or goal.threshold_rule is not None
     warnings += search.warnings

@@ -19,6 +19,7 @@ from separatrix.models.recipe import DEFAULT_ENCODER, Recipe, Trait, options_wit
 from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
+from separatrix.models.training.constraints import constrained
 from separatrix.models.training.data import TrainingData, prepare
 from separatrix.models.training.embedding import (
     ENCODING_SHARE,
@@ -94,6 +95,7 @@ def fit_model(
 ) -> Artifact:
     """Search, validate and fit. `run` does the search's tasks, which try the settings of `live`."""
     goal = goal_of(options, data.samples, time_limit, data.splitter)
+    samples, goal = constrained(data.samples, goal, data.origin, options)
     if live:
         members: Sequence[Card | BlendMember] = live.blend or [live]
         tried = [
@@ -101,7 +103,7 @@ def fit_model(
             for m in members
         ]
         goal = replace(goal, live=tried)
-    artifact = train(data.samples, goal, progress, run, data.suspects)
+    artifact = train(samples, goal, progress, run, data.suspects)
     advice = suggest_embedding(artifact.card) if options.embedding is None else []
     about_table = {
         "main_words": main_words(artifact.pipeline, data.samples),

@@ -293,3 +293,17 @@ def test_confident_answers_that_miss_their_target_on_new_rows_keep_a_version_bac
     rival = Rival(1, live.model, live.model.evidence.fingerprints)
     objections = examine(new.model, rival, lambda: new.table).objections
     assert any("misses target_accuracy=0.85" in each.cause for each in objections)
+
+
+def test_a_new_constraint_may_cost_accuracy_but_an_old_one_excuses_nothing():
+    rule, weak = {"positive": "yes", "increasing": ["x1"]}, {"params": {"C": 0.003}}
+    live = Fit(rows(0), **rule)
+    assert reason(good(), live) == "intended_change"
+    assert reason(good(), live, imported=True) == "worse_than_live"
+    assert reason(live, Fit(rows(0), **rule, **weak)) == "worse_than_live"
+    assert reason(live, Fit(rows(0), positive="no", decreasing=["x1"], **weak)) == "worse_than_live"
+    assert reason(good(), Fit(shuffled(rows(1)), **rule)) == "worse_than_live"
+
+    assert reason(live, good()) == "better"
+    unasked = gate(live, good(), imported=True).release
+    assert (unasked.live, "does not keep the constraint on x1" in unasked.message) == (False, True)
