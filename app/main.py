@@ -78,7 +78,7 @@ class Application(FastAPI):
         )
 
     def openapi(self) -> dict[str, Any]:
-        self.openapi_schema = self.openapi_schema or build_schema(self)
+        self.openapi_schema = self.openapi_schema or build_schema(self, self.settings.default_model)
         return self.openapi_schema
 
 

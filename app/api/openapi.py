@@ -1,9 +1,8 @@
 """The OpenAPI schema of routes that read their own bodies, and of the one error shape."""
 
-import csv
-import io
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fastapi import FastAPI
@@ -12,11 +11,13 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from separatrix.app.api.access import Tier, tier_of
+from separatrix.app.api.examples import IRIS, Subject
 from separatrix.app.errors import Problem
 from separatrix.models.pipeline import PARAMS
 from separatrix.models.tables.options import ReadOptions
 
-TABLE_EXAMPLE = "size,label\n1.5,small\n2.1,small\n1.8,small\n7.2,large\n8.4,large\n6.9,large\n"
+Examples = dict[str, Any]
+"""Request bodies, by their titles."""
 
 _REFERENCE = "#/components/schemas/{model}"
 _DEFERRED = "x-deferred"
@@ -35,13 +36,61 @@ _REFUSED = (
     "(413) or busy (429)."
 )
 _FILE = {"type": "string", "format": "binary", "description": "The file to upload."}
-_FIRST_FIELDS = ("target", "name", "model", "algorithm", "params")
+_TAGS = {
+    "Predict": "Classes and probabilities for your rows.",
+    "Train": "From a table to a model in service.",
+    "Models": "Scores, features and what each version has learned.",
+    "Releases": "Which version is in service, and moving one elsewhere.",
+    "Data sets": "The stored tables.",
+    "Feedback": "Log predictions, and learn from their outcomes.",
+    "Monitoring": "Drift, and metrics for Prometheus.",
+}
 _PLAIN_KEYWORDS = {
     *("type", "enum", "pattern"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
 }
 _components: set[type[BaseModel]] = {*PARAMS.values()}
-_deferred: list[Callable[[dict[str, Any]], None]] = []
+
+
+@dataclass(frozen=True)
+class _Request:
+    """Described when the document is asked for, since making schemas would slow every start."""
+
+    body: type[BaseModel] | None
+    examples: Examples | Callable[[Subject], Examples]
+    query: type[BaseModel] | None
+    form: type[BaseModel] | None
+    shown: tuple[str, ...]
+    table: bool | Callable[[Subject], str]
+    raw: dict[str, Any] | None
+
+    def describe(self, operation: dict[str, Any]) -> None:
+        content = dict(self.raw or {})
+        if self.body:
+            content["application/json"] = {"schema": reference(self.body)}
+        if self.table:
+            content["text/csv"] = {"schema": {"type": "string"}}
+        if self.form:
+            content["multipart/form-data"] = {"schema": _form(self.form, self.shown)}
+            operation["x-shown"] = ["file", *self.shown]
+        if content:
+            operation["requestBody"] = {"content": content}
+        if self.query:
+            operation.setdefault("parameters", []).extend(_parameters(self.query))
+
+    def add_examples(self, content: dict[str, Any], subject: Subject) -> None:
+        bodies = self.examples(subject) if callable(self.examples) else self.examples
+        table = self.table(subject) if callable(self.table) else ""
+        for media_type, values in (("application/json", bodies), ("text/csv", {"CSV": table})):
+            examples = {title: {"value": value} for title, value in values.items() if value != ""}
+            if examples:
+                content[media_type]["examples"] = examples
+            elif media_type in content:
+                content[media_type].pop("examples", None)
+
+
+_requests: list[_Request] = []
+_request_of_operation: dict[str, _Request] = {}
 
 
 def reference(schema: type[BaseModel]) -> dict[str, str]:
@@ -51,45 +100,34 @@ def reference(schema: type[BaseModel]) -> dict[str, str]:
 
 def request_body(
     body: type[BaseModel] | None,
-    examples: dict[str, Any],
+    examples: Examples | Callable[[Subject], Examples],
     *,
     query: type[BaseModel] | None = None,
     form: type[BaseModel] | None = None,
-    table: str | None = None,
+    shown: tuple[str, ...] = (),
+    table: bool | Callable[[Subject], str] = False,
     raw: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The `openapi_extra` of a route that reads its own body.
 
-    `body` is its JSON, `form` the fields beside an uploaded file, and `table` an example CSV.
+    `body` is its JSON, and `form` the fields beside an uploaded file, of which Swagger folds away
+    all but the `shown`. With `table` the body may be CSV, and a function gives an example of it.
     """
+    _requests.append(_Request(body, examples, query, form, shown, table, raw))
+    return {_DEFERRED: len(_requests) - 1}
 
-    def describe(operation: dict[str, Any]) -> None:
-        content = dict(raw or {})
-        if body:
-            content["application/json"] = {"schema": reference(body), **_examples(examples)}
-        if table:
-            content["text/csv"] = _csv(table)
-        if form:
-            fields = _plain_fields(form)
-            first = {name: fields[name] for name in _FIRST_FIELDS if name in fields}
-            # How to read the file is nearly always worked out, so those options go last.
-            last = {name: fields.pop(name) for name in ReadOptions.model_fields if name in fields}
-            # With no example of its own, Swagger would fill each field with the word "string".
-            properties = {
-                name: field | {"example": [] if field["type"] == "array" else ""}
-                for name, field in ({"file": _FILE} | first | fields | last).items()
-            }
-            content["multipart/form-data"] = {
-                "schema": {"type": "object", "properties": properties}
-            }
-        if content:
-            operation["requestBody"] = {"content": content}
-        if query:
-            operation.setdefault("parameters", []).extend(_parameters(query))
 
-    # Left until the schema is asked for, since making JSON schemas would slow every start.
-    _deferred.append(describe)
-    return {_DEFERRED: len(_deferred) - 1}
+def _form(schema: type[BaseModel], shown: tuple[str, ...]) -> dict[str, Any]:
+    fields = _plain_fields(schema)
+    first = {name: fields[name] for name in shown}
+    # How to read the file is nearly always worked out, so those options go last.
+    last = {name: fields.pop(name) for name in ReadOptions.model_fields if name in fields}
+    # With no example of its own, Swagger would fill each field with the word "string".
+    properties = {
+        name: field | {"example": [] if field["type"] == "array" else ""}
+        for name, field in ({"file": _FILE} | first | fields | last).items()
+    }
+    return {"type": "object", "properties": properties}
 
 
 def _parameters(schema: type[BaseModel]) -> list[dict[str, Any]]:
@@ -118,15 +156,19 @@ def _plain_fields(schema: type[BaseModel]) -> dict[str, dict[str, Any]]:
     return fields
 
 
-def build_schema(app: FastAPI) -> dict[str, Any]:
+def build_schema(app: FastAPI, default_model: str) -> dict[str, Any]:
     schema = get_openapi(
         title=app.title, version=app.version, description=app.description, routes=app.routes
     )
     problem = {"application/json": {"schema": reference(Problem)}}
+    tags: list[str] = []
     for path, operations in schema["paths"].items():
         for operation in operations.values():
             if _DEFERRED in operation:
-                _deferred[operation.pop(_DEFERRED)](operation)
+                request = _requests[operation.pop(_DEFERRED)]
+                request.describe(operation)
+                _request_of_operation[operation["operationId"]] = request
+            tags += operation["tags"]
             if tier_of(path) in (Tier.PREDICT, Tier.ADMIN):
                 # The empty entry makes a key optional, since a service may have none.
                 operation["security"] = [*({name: []} for name in _KEYS), {}]
@@ -142,41 +184,44 @@ def build_schema(app: FastAPI) -> dict[str, Any]:
         components.pop(unused, None)
     schema["components"]["schemas"] = dict(sorted(components.items()))
     schema["components"]["securitySchemes"] = _KEYS
+    schema["tags"] = [
+        {"name": tag, "description": _TAGS.get(tag, "")} for tag in dict.fromkeys(tags)
+    ]
+    is_default = default_model == IRIS.name
+    _add_examples(schema, IRIS if is_default else replace(IRIS, options={"model": IRIS.name}))
     return schema
 
 
-def for_model(document: dict[str, Any], name: str, row: dict[str, Any]) -> dict[str, Any]:
-    """The document with one model's rows and examples. `row` is the schema of its rows."""
-    document, (example,) = deepcopy(document), row["examples"]
-    document["info"]["title"] += f": {name}"
+def for_model(document: dict[str, Any], subject: Subject) -> dict[str, Any]:
+    """The document with one model's rows and examples."""
+    document = deepcopy(document)
+    document["info"]["title"] += f": {subject.name}"
     schemas, by_name = document["components"]["schemas"], {"$ref": _REFERENCE.format(model="Row")}
-    schemas["Row"], fields = row, schemas["PredictRequest"]["properties"]
+    schemas["Row"], fields = subject.row_schema, schemas["PredictRequest"]["properties"]
     fields["features"]["anyOf"][1] = fields["instances"]["anyOf"][0]["items"]["anyOf"][1] = by_name
-    fields["model"]["default"] = name
-    table = io.StringIO()
-    csv.writer(table, lineterminator="\n").writerows([example, example.values()])
-    bodies = {
-        "One row": {"model": name, "features": example},
-        "With reasons": {"model": name, "features": example, "explain": 3},
-    }
-    for path, operations in document["paths"].items():
-        for operation in operations.values():
-            for parameter in operation.get("parameters", []):
-                if parameter["name"] == "name" and path.startswith("/models/"):
-                    parameter["examples"] = {name: {"value": name}}
-                elif parameter["name"] == "model":
-                    parameter["example"] = name
-            if path in ("/predict", "/predict_proba"):
-                operation["description"] = f"Scores rows with {name}. `Row` has its features."
-                content = operation["requestBody"]["content"]
-                content["application/json"] |= _examples(bodies)
-                content["text/csv"] = _csv(table.getvalue())
+    fields["model"]["default"] = subject.name
+    _add_examples(document, subject)
     return document
 
 
-def _examples(values: dict[str, Any]) -> dict[str, Any]:
-    return {"examples": {title: {"value": value} for title, value in values.items()}}
-
-
-def _csv(table: str) -> dict[str, Any]:
-    return {"schema": {"type": "string", "example": table}, **_examples({"CSV": table})}
+def _add_examples(document: dict[str, Any], subject: Subject) -> None:
+    for path, operations in document["paths"].items():
+        name = subject.dataset if path.startswith("/datasets/") else subject.name
+        for operation in operations.values():
+            for parameter in operation.get("parameters", []):
+                if parameter["in"] == "query" and "Predict" in operation["tags"]:
+                    values = subject.options
+                elif parameter.pop("examples", None) or parameter.pop("example", None):
+                    values = {"name": name, "version": subject.version}
+                else:
+                    continue  # The reader is meant to type it.
+                if (value := values.get(parameter["name"])) is not None:
+                    is_text = parameter["schema"].get("type") == "string"
+                    parameter["example"] = str(value) if is_text else value
+            if "requestBody" in operation:
+                body = operation["requestBody"]
+                _request_of_operation[operation["operationId"]].add_examples(
+                    body["content"], subject
+                )
+                if "Predict" in operation["tags"]:
+                    body["description"] = subject.about_rows

@@ -67,6 +67,13 @@ class Datasets:
             own = [r for r in rows if (r.name, r.revision) == (origin.dataset, origin.revision)]
             return _revision(connection, (own or rows)[-1]) if rows else None
 
+    def holding(self, origin: Origin) -> str | None:
+        """The data set that a version came from, if its newest revision still has those columns."""
+        if not (own := self.trained_on(origin)):
+            return None
+        then, now = self.get(own.name, own.number).columns, self.get(own.name).columns
+        return own.name if {c.name for c in then} <= {c.name for c in now} else None
+
     def latest_for(self, model: str, origin: Origin) -> Revision:
         """A version's own table, or a later upload that nothing has been trained on.
 

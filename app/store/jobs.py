@@ -298,6 +298,11 @@ def _require(connection: Connection, job_id: str) -> Row[Any]:
 
 def _job(connection: Connection, row: Row[Any]) -> Job:
     problem = row.problem or {}
+    versions = [
+        version
+        for name, number in row.published
+        for version in find_versions(connection, is_version(name, number))
+    ]
     return Job.model_validate(
         row._asdict()
         | {
@@ -305,10 +310,7 @@ def _job(connection: Connection, row: Row[Any]) -> Job:
             "progress": JobProgress(phase=row.phase, fraction=row.fraction),
             "error": problem.get("error"),
             "code": problem.get("code"),
-            "models": [
-                version
-                for name, number in row.published
-                for version in find_versions(connection, is_version(name, number))
-            ],
+            "summary": [version.in_a_line() for version in versions],
+            "models": versions,
         }
     )

@@ -56,6 +56,13 @@ class VersionId(BaseModel):
     created_at: datetime
     sha256: str = Field(description="Of the artifact file.")
 
+    def in_a_line(self) -> str:
+        score = "no score" if self.score is None else f"{self.metric} {self.score:.4f}"
+        where = "put in service" if self.release.live else "kept out of service"
+        codes = ", ".join(dict.fromkeys(each.code for each in self.warnings))
+        warned = f"warnings: {codes}" if codes else "no warnings"
+        return f"{self.name} version {self.version}: {score}, {where}, {warned}"
+
 
 class Version(Card, VersionId):
     """One immutable result of training."""
@@ -89,15 +96,19 @@ class ModelDetail(ModelSummary):
     versions: list[Version] = Field(description="One page of the newest, oldest first.")
 
 
-class Released(ModelDetail):
+class _Differences(BaseModel):
     warnings: list[Notice] = Field(description="How the release differs from what was live.")
+
+
+class Released(ModelDetail, _Differences):
+    """A model after a release. Its warnings come first, since its versions are long."""
 
 
 class Evaluation(BaseModel):
     model: str
     version: int
-    metrics: Metrics
     warnings: list[Notice]
+    metrics: Metrics
     source: str | None = Field(default=None, description="The file's name, or the data set's.")
 
 
@@ -140,11 +151,14 @@ class JobProgress(BaseModel):
 class Job(BaseModel):
     id: str
     status: JobStatus
+    summary: list[str] = Field(
+        default=[], description="A line for each of `models`: its score, release and warnings."
+    )
+    models: list[Version]
     names: list[str] = Field(description="The models that it trains.")
     progress: JobProgress
     error: str | None
     code: str | None = Field(description="The error's code.")
-    models: list[Version]
     attempts: int
     created_at: datetime
     started_at: datetime | None

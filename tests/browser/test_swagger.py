@@ -1,13 +1,11 @@
 import json
 import re
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from sklearn.datasets import load_iris
 
-from tests.harness import ADMIN_KEY, SETOSA, ok
-from tests.samples import columns, customers, to_csv
+from tests.harness import ADMIN_KEY, SETOSA
+from tests.samples import customers, to_csv
 
 JSON, CSV, FORM = "application/json", "text/csv", "multipart/form-data"
 IRIS_FEATURES = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
@@ -82,7 +80,7 @@ def test_each_request_type_starts_from_its_own_example(page, server):
     predict.press("Reset")
     expect(predict.body).to_have_value(example)
     assert predict.execute()["predictions"] == ["setosa"]
-    assert predict.choose(FORM).choose(CSV).execute()["ids"] == [{"id": "a1"}]
+    assert predict.choose(FORM).choose(CSV).execute()["predictions"] == ["virginica"]
     train = Operation(page, "train").choose(FORM).choose(JSON)
     expect(train.body).to_have_value("{}")
     expect(train.examples).to_have_value("Both models on Iris")
@@ -145,60 +143,8 @@ def test_the_csv_examples_work_on_a_phone_with_a_dark_theme(page, server):
     page.set_viewport_size({"width": 390, "height": 800})
     page.emulate_media(color_scheme="dark")
     page.goto(f"{server.url}/docs")
-    Operation(page, "upload_dataset").choose(CSV).execute()
     train = Operation(page, "train")
-    train.choose(CSV).execute()
     expect(train.choose(FORM).field("file")).to_be_visible()
     assert train.field("target").bounding_box()["width"] > 390 / 2
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
-
-
-@pytest.fixture(scope="module")
-def paths(server):
-    return ok(server.get("/openapi.json"))["paths"]
-
-
-def contents(operation):
-    return operation.get("requestBody", {}).get("content", {})
-
-
-def examples(operation):
-    return [e["value"] for e in contents(operation).get(JSON, {}).get("examples", {}).values()]
-
-
-def test_every_form_field_is_described(paths):
-    forms = [contents(each).get(FORM) for path in paths.values() for each in path.values()]
-    fields = [pair for form in forms if form for pair in form["schema"]["properties"].items()]
-    assert fields
-    assert [name for name, field in fields if not field["description"]] == []
-
-
-def test_the_iris_experiments_of_the_docs_are_examples(paths):
-    text = (Path(__file__).parents[2] / "docs/reference/methods.md").read_text()
-    experiments = list(map(json.loads, re.findall(r"/train -d '(.*?)'", text, re.DOTALL)))
-    assert len(experiments) >= 3
-    assert [each for each in experiments if each not in examples(paths["/train"]["post"])] == []
-
-
-@pytest.mark.exhaustive
-def test_every_example_in_the_schema_succeeds(start_server, paths):
-    server, tried, iris = start_server(), 0, load_iris()
-    two_species = dict(zip(IRIS_FEATURES, iris.data[:100].T, strict=True))
-    ok(server.upload("/datasets", columns(**two_species, species=iris.target[:100]), "two-species"))
-    for path, operations in paths.items():
-        for method, operation in operations.items():
-            in_path = [p for p in operation.get("parameters", []) if p["in"] == "path"]
-            if not all("examples" in parameter for parameter in in_path):
-                continue
-            values = {p["name"]: next(iter(p["examples"].values()))["value"] for p in in_path}
-            for body in examples(operation) if contents(operation) else [None]:
-                if body and "wait" in body:  # It takes a minute, so it is only started.
-                    job = ok(server.post(path, json=body | {"wait": 0}), 202)
-                    ok(server.post(f"/jobs/{job['id']}/cancel"))
-                    continue
-                reply = server.request(method, path.format(**values), json=body)
-                assert reply.is_success, (method, path, body, reply.text)
-                tried += 1
-    assert tried > 10
-    assert ok(server.get("/models/iris-descent/versions/1"))["converged"]

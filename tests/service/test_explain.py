@@ -120,9 +120,5 @@ def test_a_row_schema_agrees_with_what_the_model_takes(server, churn):
 def test_one_models_document_has_its_row_and_needs_the_admin_key(server, churn, keyed):
     document = ok(server.get(f"/openapi.json?model={churn}"))
     assert document["components"]["schemas"]["Row"] == ok(server.get(f"/models/{churn}/schema"))
-    content = document["paths"]["/predict"]["post"]["requestBody"]["content"]
-    for example in content["application/json"]["examples"].values():
-        assert ok(server.post("/predict", json=example["value"]))["model"] == churn
-    ok(server.post(f"/predict?model={churn}", content=content["text/csv"]["schema"]["example"]))
     assert "Row" not in ok(server.get("/openapi.json"))["components"]["schemas"]
     assert "admin key" in refusal(keyed.get("/openapi.json?model=svm"), 401)

@@ -10,8 +10,9 @@ from starlette.responses import Response
 
 from separatrix.app.api.body import Payload
 from separatrix.app.api.context import scoring_of
+from separatrix.app.api.examples import Subject
 from separatrix.app.api.inference import respond
-from separatrix.app.api.openapi import request_body
+from separatrix.app.api.openapi import Examples, request_body
 from separatrix.app.api.parameters import ModelName
 from separatrix.app.api.protocols.common import (
     VersionText,
@@ -60,9 +61,13 @@ async def v1_list(request: Request) -> dict[str, list[str]]:
     return {"models": sorted((await scoring_of(request).catalog.current()).models)}
 
 
+def _examples(subject: Subject) -> Examples:
+    return {"One row": {"instances": [subject.row], **subject.options_under("parameters")}}
+
+
 _PREDICT: dict[str, Any] = {
     "response_model": V1Reply,
-    "openapi_extra": request_body(V1Request, {"One row": {"instances": [[5.1, 3.5, 1.4, 0.2]]}}),
+    "openapi_extra": request_body(V1Request, _examples),
 }
 
 

@@ -9,8 +9,9 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from separatrix.app.api.body import Payload
+from separatrix.app.api.examples import Subject
 from separatrix.app.api.inference import respond
-from separatrix.app.api.openapi import request_body
+from separatrix.app.api.openapi import Examples, request_body
 from separatrix.app.api.protocols.common import encode_json, options_among, plain_reply
 from separatrix.app.api.routes.health import Status, ready
 from separatrix.app.api.routes.predict import TableOptions, encode_table
@@ -76,12 +77,19 @@ async def mlflow_version() -> str:
     return __version__
 
 
+def _examples(subject: Subject) -> Examples:
+    return {"One row": {"inputs": [subject.row], **subject.options_under("params")}}
+
+
+def _csv_example(subject: Subject) -> str:
+    """Options would have to go in the query, for which this route has no boxes."""
+    return "" if subject.options else subject.as_csv()
+
+
 @router.post(
     "/invocations",
     response_model=InvocationReply,
-    openapi_extra=request_body(
-        Invocation, {"One row": {"inputs": [[5.1, 3.5, 1.4, 0.2]]}}, table="5.1,3.5,1.4,0.2\n"
-    ),
+    openapi_extra=request_body(Invocation, _examples, table=_csv_example),
 )
 async def invocations(request: Request) -> Response:
     """`?model=` or `params.model` chooses the model."""

@@ -15,9 +15,10 @@ from starlette.responses import Response
 
 from separatrix.app.api.body import Payload
 from separatrix.app.api.context import header, scoring_of
+from separatrix.app.api.examples import Subject
 from separatrix.app.api.headers import prefers
 from separatrix.app.api.inference import respond
-from separatrix.app.api.openapi import request_body
+from separatrix.app.api.openapi import Examples, request_body
 from separatrix.app.api.parameters import ModelName
 from separatrix.app.api.protocols.common import VersionText, is_feature, loaded, options_at
 from separatrix.app.api.protocols.tensors import (
@@ -151,11 +152,27 @@ async def _metadata(request: Request, model: ServedModel) -> ModelMetadata:
     )
 
 
-_ROW = {"name": "rows", "shape": [1, 4], "datatype": "FP64", "data": [5.1, 3.5, 1.4, 0.2]}
+def _examples(subject: Subject) -> Examples:
+    row = subject.row
+    if isinstance(row, list):
+        inputs = [{"name": "rows", "shape": [1, len(row)], "datatype": "FP64", "data": row}]
+    else:
+        inputs = [
+            {
+                "name": name,
+                "shape": [1],
+                "datatype": "BYTES" if isinstance(cell, str) else "FP64",
+                "data": [cell],
+            }
+            for name, cell in subject.telling_row.items()
+        ]
+    return {"One row": {"inputs": inputs, **subject.options_under("parameters")}}
+
+
 _INFER: dict[str, Any] = {
     "response_model": InferReply,
     "responses": {200: {"content": {"application/octet-stream": {}}}},
-    "openapi_extra": request_body(InferRequest, {"One row": {"inputs": [_ROW]}}),
+    "openapi_extra": request_body(InferRequest, _examples),
 }
 
 

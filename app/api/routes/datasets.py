@@ -14,7 +14,7 @@ from starlette.responses import StreamingResponse
 from separatrix.app.api.body import RequestBody
 from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
-from separatrix.app.api.openapi import TABLE_EXAMPLE, request_body
+from separatrix.app.api.openapi import request_body
 from separatrix.app.api.paging import Limit, Offset, Page
 from separatrix.app.api.strict import options_of
 from separatrix.app.jobs.submit import Upload
@@ -49,7 +49,7 @@ class DatasetPage(Page):
 
 @router.post(
     "/datasets",
-    openapi_extra=request_body(None, {}, form=UploadRequest, table=TABLE_EXAMPLE),
+    openapi_extra=request_body(None, {}, form=UploadRequest, shown=("name",), table=True),
 )
 async def upload_dataset(request: Request) -> Dataset:
     """Store a table, and say how it was read."""

@@ -13,7 +13,8 @@ from starlette.requests import Request
 from separatrix.app.api.body import Payload, RequestBody
 from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
-from separatrix.app.api.openapi import request_body
+from separatrix.app.api.examples import Subject
+from separatrix.app.api.openapi import Examples, request_body
 from separatrix.app.api.paging import Limit, Offset, Page
 from separatrix.app.api.parameters import ModelName
 from separatrix.app.errors import StorageFullError, UnavailableError
@@ -26,9 +27,10 @@ from separatrix.app.workers.pool import bytes_of, is_heavy
 from separatrix.models.artifact.prediction import ScoringOptions
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.fields import Metric, Name
+from separatrix.models.messages import calling
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.wording import clipped
-from separatrix.schemas.records import Evaluation, PastEvaluation
+from separatrix.schemas.records import Evaluation, ModelDetail, PastEvaluation
 from separatrix.schemas.replies import ComparisonReply
 
 router = APIRouter(tags=["Models"])
@@ -51,7 +53,8 @@ def _split_at_commas(value: Any) -> Any:
 
 class CompareRequest(_TableRequest):
     versions: Annotated[list[int], BeforeValidator(_split_at_commas)] | None = Field(
-        default=None, description="Two, such as 1,2. Default: the live one and the newest."
+        default=None,
+        description="Two, such as 1,2. Default: the live one and the newest, or the last two.",
     )
     metric: Metric | None = Field(default=None, description="Default: the second version's own.")
 
@@ -60,10 +63,16 @@ class EvaluationPage(Page):
     evaluations: list[PastEvaluation]
 
 
+def _on_training_rows(title: str, subject: Subject, **options: Any) -> Examples:
+    return {title: {"dataset": subject.dataset, **options}} if subject.dataset else {}
+
+
 @router.post(
     "/models/{name}/evaluate",
     openapi_extra=request_body(
-        EvaluateRequest, {"On Iris": {"dataset": "iris"}}, form=EvaluateRequest
+        EvaluateRequest,
+        partial(_on_training_rows, "On its training rows, and not kept", track=False),
+        form=EvaluateRequest,
     ),
 )
 async def evaluate_model(request: Request, name: ModelName) -> Evaluation:
@@ -110,7 +119,10 @@ def delete_evaluation(
 @router.post(
     "/models/{name}/compare",
     openapi_extra=request_body(
-        CompareRequest, {"On Iris": {"dataset": "iris", "versions": [1, 2]}}, form=CompareRequest
+        CompareRequest,
+        partial(_on_training_rows, "On its training rows, after a retraining"),
+        form=CompareRequest,
+        shown=("versions",),
     ),
 )
 async def compare_versions(request: Request, name: ModelName) -> ComparisonReply:
@@ -119,8 +131,8 @@ async def compare_versions(request: Request, name: ModelName) -> ComparisonReply
     async with RequestBody(request) as payload:
         options = payload.small_options(CompareRequest)
         table = await _labelled_table(service, payload, options)
-        model = await asyncio.to_thread(service.store.registry.detail, name, 1)
-        numbers = options.versions or [model.live_version or 0, model.versions[-1].version]
+        model = await asyncio.to_thread(service.store.registry.detail, name, 2)
+        numbers = options.versions or _usual_pair(model)
         if len(numbers) != 2 or numbers[0] in (0, numbers[1]):
             message = "give two different versions, such as versions=1,2"
             raise InvalidInputError.at(["versions"], message)
@@ -128,6 +140,14 @@ async def compare_versions(request: Request, name: ModelName) -> ComparisonReply
         work = partial(compare, pair, table, options.metric, service.settings)
         comparison, warnings = await _run(request, table, pair, work)
     return ComparisonReply(**dict(comparison), warnings=warnings)
+
+
+def _usual_pair(model: ModelDetail) -> list[int]:
+    if len(model.versions) < 2:
+        another = calling(f"POST /models/{model.name}/retrain", "to make another")
+        raise InvalidInputError.at(["versions"], f"{model.name} has only one version", another)
+    before, newest = (each.version for each in model.versions)
+    return [live if (live := model.live_version) and live != newest else before, newest]
 
 
 async def _labelled_table(

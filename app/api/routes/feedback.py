@@ -12,8 +12,9 @@ from starlette.responses import StreamingResponse
 from separatrix.app.api.body import Payload, RequestBody
 from separatrix.app.api.context import header, service_of
 from separatrix.app.api.disconnect import while_caller_waits
+from separatrix.app.api.examples import Subject
 from separatrix.app.api.headers import prefers
-from separatrix.app.api.openapi import request_body
+from separatrix.app.api.openapi import Examples, request_body
 from separatrix.app.api.paging import Limit, Offset, Page
 from separatrix.app.api.parameters import ModelName
 from separatrix.app.api.strict import options_of
@@ -59,7 +60,7 @@ def _up_to_date(request: Request) -> Service:
 @router.put(
     "/models/{name}/log", openapi_extra=request_body(LogOptions, {"For 90 days": {"keep_days": 90}})
 )
-async def enable_log(request: Request, name: ModelName) -> Log:
+async def enable_log(request: Request, name: str) -> Log:
     """Keep the rows that this model is sent, with its answers. Replies gain `prediction_ids`."""
     logs, options = service_of(request).logs, await options_of(request, LogOptions)
     await asyncio.to_thread(logs.turn_on, name, options)
@@ -92,7 +93,7 @@ def list_predictions(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> PredictionPage | StreamingResponse:
-    """A page of the logged rows, newest first. As CSV, all of them, oldest first."""
+    """A page of the logged rows, newest first. As CSV, all, oldest first. The log must be on."""
     logs, accept = _up_to_date(request).logs, header(request, b"accept")
     if format == "csv" or (not format and prefers(accept, "text/csv", "application/json")):
         pieces = logs.as_csv(name, key, labelled)
@@ -109,18 +110,19 @@ async def erase_predictions(request: Request, name: str) -> Erased:
     return await run_in_threadpool(lambda: _up_to_date(request).logs.erase(name, choice))
 
 
+def _outcome_examples(subject: Subject) -> Examples:
+    outcome = {"prediction_id": "PASTE ONE OF prediction_ids", "label": subject.classes[0]}
+    return {"By ID": {"outcomes": [outcome]}}
+
+
 @router.post(
     "/models/{name}/outcomes",
-    openapi_extra=request_body(
-        OutcomesRequest,
-        {"By ID": {"outcomes": [{"prediction_id": "one of prediction_ids", "label": "setosa"}]}},
-        form=ReadOptions,
-        table="prediction_id,label\none of prediction_ids,setosa\n",
-    ),
+    openapi_extra=request_body(OutcomesRequest, _outcome_examples, form=ReadOptions, table=True),
 )
-async def send_outcomes(request: Request, name: ModelName) -> OutcomesReply:
+async def send_outcomes(request: Request, name: str) -> OutcomesReply:
     """The true classes of logged predictions. The last label wins, and null takes one back.
 
+    Turn the model's log on, and predict with `track` true: the reply has the `prediction_ids`.
     A table has `prediction_id` or the model's key, and the model's target or `label`.
     """
     service = service_of(request)
@@ -149,7 +151,7 @@ def _read(
 
 @router.get("/models/{name}/performance")
 def get_performance(request: Request, name: ModelName, period: Period = "week") -> Performance:
-    """Accuracy by the date of the prediction, and whether the live version has decayed."""
+    """Accuracy by the date of the prediction, and whether the model has decayed. Needs the log."""
     return performance(_up_to_date(request).store.database, name, period)
 
 
@@ -157,7 +159,7 @@ def get_performance(request: Request, name: ModelName, period: Period = "week") 
 async def get_review(
     request: Request, name: ModelName, limit: Annotated[int, Query(ge=1, le=1000)] = 20
 ) -> Review:
-    """The unlabelled rows most worth a person's time: doubtful, varied, and a tenth at random."""
+    """The logged rows most worth labelling: doubtful, varied, and a tenth at random."""
     model = await service_of(request).model(name, None)
     return await run_in_threadpool(
         lambda: review(_up_to_date(request).store.database, model, limit)

@@ -100,7 +100,7 @@ async def get_suspects(
 @router.post(
     "/corrections",
     openapi_extra=request_body(
-        CorrectionsRequest, {"One row": {"corrections": [{"row": 84, "label": "versicolor"}]}}
+        CorrectionsRequest, lambda subject: {"One row": {"corrections": [subject.labelled_row]}}
     ),
 )
 async def correct_labels(request: Request, name: str, version: VersionNumber) -> Corrected:

@@ -14,9 +14,9 @@ from starlette.staticfiles import PathLike, StaticFiles
 from starlette.types import Scope
 
 from separatrix.app.api.access import AccessControl
-from separatrix.app.api.context import header, scoring_of
+from separatrix.app.api.context import header, scoring_of, service_of
+from separatrix.app.api.examples import WITHHELD, subject_of
 from separatrix.app.api.openapi import for_model
-from separatrix.models.artifact.inspection import row_schema
 
 router = APIRouter(include_in_schema=False)
 console = APIRouter(include_in_schema=False)
@@ -73,22 +73,28 @@ async def openapi_document(request: Request, model: str | None = None) -> JSONRe
     if scoring_of(request).settings.model:
         document = await _of_served_file(request, document)
     elif model is not None:
-        row = await asyncio.to_thread(row_schema, await scoring_of(request).model(model, None))
-        document = for_model(document, model, row)
+        document = await _of_stored_model(request, document, model)
     prefix = request.scope.get("root_path")
     return JSONResponse(document | {"servers": [{"url": prefix}]} if prefix else document)
+
+
+async def _of_stored_model(request: Request, document: dict[str, Any], name: str) -> dict[str, Any]:
+    service = service_of(request)
+    model = await service.model(name, None)
+    dataset = await asyncio.to_thread(service.store.datasets.holding, model.origin)
+    return await asyncio.to_thread(lambda: for_model(document, subject_of(model, dataset)))
 
 
 async def _of_served_file(request: Request, document: dict[str, Any]) -> dict[str, Any]:
     """For whoever may predict. Such callers get no lists of categories, here or anywhere."""
     service = scoring_of(request)
     if not AccessControl(service.settings).may_predict(request):
-        document = for_model(document, "NAME", {"type": "object", "examples": [{}]})
+        document = await asyncio.to_thread(for_model, document, WITHHELD)
         document["info"]["x-needs-key"] = True
         return document
     model = await service.model(None, None)
-    row = await asyncio.to_thread(row_schema, model, with_categories=False)
-    return for_model(document, model.name, row)
+    subject = await asyncio.to_thread(subject_of, model, with_categories=False)
+    return await asyncio.to_thread(for_model, document, subject)
 
 
 @router.get("/docs")

@@ -12,10 +12,11 @@ from starlette.responses import Response
 
 from separatrix.app.api.body import Payload
 from separatrix.app.api.context import header
+from separatrix.app.api.examples import REASONS, Subject
 from separatrix.app.api.headers import prefers
 from separatrix.app.api.inference import Protocol, respond
 from separatrix.app.api.matrix import MATRIX_BYTES, JsonMatrix
-from separatrix.app.api.openapi import request_body
+from separatrix.app.api.openapi import Examples, request_body
 from separatrix.app.api.replies import csv_reply, json_reply
 from separatrix.app.inference.model import ServedModel
 from separatrix.app.inference.request import InferenceRequest, PredictOptions
@@ -66,33 +67,37 @@ class PredictTableRequest(TableOptions, ReplyOptions):
     pass
 
 
-_BY_NAME = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}
+def _examples(subject: Subject) -> Examples:
+    row, telling, options = subject.row, subject.telling_row, subject.options
+    examples = {"One row": options | {"features": row}}
+    if subject.row_schema:
+        examples["Many rows"] = options | {"instances": [row, telling]}
+    else:
+        examples["Many rows, with the SVM"] = {"model": "svm", "instances": [row, telling]}
+    if telling != row:
+        examples["With reasons"] = options | {"features": telling, "explain": REASONS}
+    return examples
+
+
 _ROWS_BODY = request_body(
     PredictRequest,
-    {
-        "One row": {"features": [5.1, 3.5, 1.4, 0.2]},
-        "Many rows, with the SVM": {"model": "svm", "instances": [[6.7, 3.3, 5.7, 2.5], _BY_NAME]},
-    },
+    _examples,
     query=ReplyOptions,
     form=PredictTableRequest,
-    table="id,sepal_length,sepal_width,petal_length,petal_width\na1,5.1,3.5,1.4,0.2\n",
+    shown=("model",),
+    table=Subject.as_csv,
 )
 
 
 @router.post("/predict", response_model=PredictReply, openapi_extra=_ROWS_BODY)
 async def predict_classes(request: Request) -> Response:
-    """The class of each row, from JSON or from a table.
-
-    The models `softmax`, which is the default, and `svm` start out trained on Iris. They take
-    `sepal_length`, `sepal_width`, `petal_length` and `petal_width`, in that order, in centimetres.
-    For the features of a model of your own, open [/docs?model=NAME](docs?model=NAME).
-    """
+    """The class of each row. For a file of rows, choose `multipart/form-data`."""
     return await respond(request, _protocol(header(request, b"accept"), False))
 
 
 @router.post("/predict_proba", response_model=ProbabilitiesReply, openapi_extra=_ROWS_BODY)
 async def predict_probabilities(request: Request) -> Response:
-    """The class of each row, and the probability of every class. Rows are as for `/predict`."""
+    """The class of each row, and the probability of every class."""
     return await respond(request, _protocol(header(request, b"accept"), True))
 
 

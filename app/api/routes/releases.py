@@ -13,7 +13,8 @@ from starlette.responses import FileResponse, Response
 from separatrix.app.api.body import RequestBody
 from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
-from separatrix.app.api.openapi import request_body
+from separatrix.app.api.examples import Subject
+from separatrix.app.api.openapi import Examples, request_body
 from separatrix.app.api.parameters import ModelName, VersionNumber
 from separatrix.app.api.replies import streamed
 from separatrix.app.api.strict import options_of
@@ -59,9 +60,12 @@ class ThresholdRequest(GateOptions, CutOptions):
 
 
 @router.put(
-    "/models/{name}/live", openapi_extra=request_body(ReleaseRequest, {"First": {"version": 1}})
+    "/models/{name}/live",
+    openapi_extra=request_body(
+        ReleaseRequest, lambda subject: {f"Version {subject.version}": {"version": subject.version}}
+    ),
 )
-async def release(request: Request, name: ModelName) -> Released:
+async def release(request: Request, name: str) -> Released:
     """Put a version in service, and optionally send a share of requests to a canary."""
     service = service_of(request)
     async with RequestBody(request) as payload:
@@ -113,17 +117,17 @@ async def _released(service: Service, name: str, warnings: list[Notice]) -> Rele
     return Released(**dict(model), warnings=warnings)
 
 
+def _threshold_examples(subject: Subject) -> Examples:
+    rules = {"Find three quarters": {"min_recall": 0.75}} if len(subject.classes) == 2 else {}
+    rules["Mark the answers that can be trusted"] = {"target_accuracy": subject.target_accuracy}
+    return {title: rule | {"promote": False} for title, rule in rules.items()}
+
+
 @router.post(
     "/models/{name}/versions/{version}/threshold",
-    openapi_extra=request_body(
-        ThresholdRequest,
-        {
-            "Find three quarters": {"min_recall": 0.75},
-            "Be right nine times in ten": {"target_accuracy": 0.9},
-        },
-    ),
+    openapi_extra=request_body(ThresholdRequest, _threshold_examples),
 )
-async def set_threshold(request: Request, name: str, version: VersionNumber) -> Version:
+async def set_threshold(request: Request, name: ModelName, version: VersionNumber) -> Version:
     """A new version with the same fit and another threshold, or another `target_accuracy`."""
     service = service_of(request)
     async with RequestBody(request) as payload:
@@ -192,7 +196,8 @@ def export_version(request: Request, name: ModelName, version: VersionNumber) ->
 
 
 @router.post(
-    "/models/{name}/versions", openapi_extra=request_body(None, {}, form=GateOptions, raw=_ZIP)
+    "/models/{name}/versions",
+    openapi_extra=request_body(None, {}, form=GateOptions, shown=("promote",), raw=_ZIP),
 )
 async def import_version(
     request: Request, name: Annotated[str, Path(pattern=NAME_PATTERN)]

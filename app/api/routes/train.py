@@ -11,7 +11,8 @@ from separatrix.app.api.body import Payload, RequestBody
 from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.errors import problem_response
-from separatrix.app.api.openapi import TABLE_EXAMPLE, request_body
+from separatrix.app.api.examples import Subject
+from separatrix.app.api.openapi import Examples, request_body
 from separatrix.app.api.options import Options
 from separatrix.app.api.paging import Limit, Offset, Page
 from separatrix.app.api.parameters import ModelName
@@ -37,12 +38,6 @@ _EXAMPLES = {
         "algorithm": "softmax",
         "params": {"solver": "gd", "learning_rate": 1, "max_iter": 5000},
     },
-    "Softmax by 100,000 steps with no penalty (takes a minute)": {
-        "name": "iris-gd",
-        "algorithm": "softmax",
-        "wait": 600,
-        "params": {"solver": "gd", "C": "inf", "learning_rate": 0.01, "max_iter": 100000, "tol": 0},
-    },
     "Softmax on the raw measurements": {
         "name": "iris-raw",
         "algorithm": "softmax",
@@ -55,30 +50,37 @@ _EXAMPLES = {
         "scaling": "none",
         "test_size": 0.2,
         "seed": 1,
-        "params": {"kernel": "linear", "C": 0.5, "probability": False},
+        "params": {"kernel": "linear", "C": 0.5},
     },
-    "A hard margin (first upload two-species.csv to /datasets)": {
-        "dataset": "two-species",
-        "target": "species",
+    "An RBF SVM with a hard margin": {
+        "name": "iris-hard-margin",
         "algorithm": "svm",
-        "scaling": "none",
-        "params": {"kernel": "linear", "C": "inf", "probability": False},
+        "params": {"C": "inf"},
     },
 }
+
+
+def _retrain_examples(subject: Subject) -> Examples:
+    return {"On the same data, kept out of service": {"promote": False}} if subject.dataset else {}
 
 
 @router.post(
     "/train",
     response_model=Job,
     responses=_ACCEPTED,
-    openapi_extra=request_body(TrainRequest, _EXAMPLES, form=TrainRequest, table=TABLE_EXAMPLE),
+    openapi_extra=request_body(
+        TrainRequest,
+        _EXAMPLES,
+        form=TrainRequest,
+        shown=("target", "name", "algorithm"),
+        table=True,
+    ),
 )
 async def train(request: Request) -> Response:
     """Train a new version of a model, and put it in service unless it is worse.
 
     For a table of your own, choose the request type `multipart/form-data`, and give `file` and
-    `target`. With no table it trains on Iris. The examples include the experiments of
-    `docs/reference/methods.md`, which also makes `two-species.csv` from the first 100 rows of Iris.
+    `target`. With no table it trains on Iris.
     """
     service = service_of(request)
     # Before the upload is received and stored.
@@ -96,11 +98,19 @@ async def train(request: Request) -> Response:
     response_model=Job,
     responses=_ACCEPTED,
     openapi_extra=request_body(
-        RetrainRequest, {"On the same data": {}}, form=RetrainRequest, table=TABLE_EXAMPLE
+        RetrainRequest,
+        _retrain_examples,
+        form=RetrainRequest,
+        shown=("append", "promote"),
+        table=True,
     ),
 )
 async def retrain(request: Request, name: ModelName) -> Response:
-    """Train again with a version's whole recipe, and go live unless the result is worse."""
+    """Train again with a version's whole recipe, and go live unless the result is worse.
+
+    For new rows, choose `multipart/form-data`. The file replaces the model's table, or with
+    `append` adds to it.
+    """
     service = service_of(request)
     began = await asyncio.to_thread(service.store.jobs.require_room)
     async with RequestBody(request) as payload:
