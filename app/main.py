@@ -88,6 +88,7 @@ def _managing_routers() -> list[APIRouter]:
         datasets,
         drift,
         evaluate,
+        exports,
         feedback,
         held_out,
         models,
@@ -95,7 +96,7 @@ def _managing_routers() -> list[APIRouter]:
         train,
     )
 
-    modules = train, models, held_out, evaluate, releases, datasets, feedback, drift
+    modules = train, models, held_out, exports, evaluate, releases, datasets, feedback, drift
     return [*(module.router for module in modules), pages.console]
 
 

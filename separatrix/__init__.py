@@ -31,6 +31,7 @@ __all__ = [
     "UnauthorizedError",
     "UnavailableError",
     "UnreachableError",
+    "checksum",
     "load",
     "read_table",
     "schemas",
@@ -52,7 +53,7 @@ if TYPE_CHECKING:
         UnavailableError,
         UnreachableError,
     )
-    from separatrix.model.model import Model, load, train
+    from separatrix.model.model import Model, checksum, load, train
     from separatrix.models.artifact import Prediction, Predictor
     from separatrix.models.errors import (
         InvalidInputError,
@@ -72,7 +73,7 @@ else:  # Hidden from type checkers, which would otherwise accept any misspelt na
         "models.tables.options": "ReadOptions",
         "models.tables.read": "read_table",
         "models.training.model": "train_model",
-        "model.model": "Model load train",
+        "model.model": "Model checksum load train",
     }
 
     def __getattr__(name: str) -> Any:

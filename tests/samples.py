@@ -6,6 +6,8 @@ import io
 import numpy as np
 import openpyxl
 
+MARKUP = "</svg><script>alert(1)</script><img src='x'>&amp;\""
+
 
 def customers(rows=240, seed=0):
     """Records in which heavy spenders on the monthly plan tend to leave."""
@@ -28,6 +30,14 @@ def customers(rows=240, seed=0):
             }
         )
     return records
+
+
+def marked_up(records):
+    """With markup before every name and every word."""
+    return [
+        {MARKUP + k: MARKUP + v if isinstance(v, str) else v for k, v in row.items()}
+        for row in without(records, "joined", "comment")
+    ]
 
 
 def to_csv(records, header=True, **dialect):

@@ -1,10 +1,12 @@
 """Ending a request's work when nobody waits for it any more."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from starlette.requests import ClientDisconnect, Request
+
+from separatrix.app.api.context import service_of
 
 T = TypeVar("T")
 
@@ -20,6 +22,13 @@ async def while_caller_waits(request: Request, work: Awaitable[T]) -> T:
     finally:
         result.cancel()
         left.cancel()
+
+
+async def in_helper(request: Request, work: Callable[[], T]) -> T:
+    """For a request that counts as heavy though its body is small."""
+    helpers = service_of(request).helpers
+    with helpers.admission():
+        return await while_caller_waits(request, helpers.run(work))
 
 
 async def _disconnect(request: Request) -> None:

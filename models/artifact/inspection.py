@@ -14,6 +14,7 @@ from separatrix.models.sparse_matrix import Sparse
 MOST_LISTED_CATEGORIES = 1000
 
 MOST_CURVES = 10
+MOST_SPARSE_COLUMNS = 8
 
 
 def row_schema(model: Predictor, *, with_categories: bool = True) -> dict[str, Any]:
@@ -116,3 +117,18 @@ def effects_of(model: Predictor) -> Effects:
         effects = (scores - explainer.base)[:, labels].T.tolist()
         curves.append({"feature": feature.name, "values": values, "effects": effects})
     return Effects.model_validate({"classes": classes, "curves": curves})
+
+
+def main_sparse_columns(model: Predictor) -> list[list[str]]:
+    """For each class, the sparse columns with the largest coefficients. A kernel has none."""
+    features, slopes = model.card.features, model.pipeline.classifier.class_slopes()
+    index = next((i for i, feature in enumerate(features) if feature.columns), None)
+    if index is None or slopes is None:
+        return []
+    block = model.pipeline.preprocessor.bag_blocks[index]
+    first, names = model.pipeline.bag_columns(index)[1], features[index].terms
+    found = []
+    for own in slopes[:, first : first + len(block.vocabulary)]:
+        largest = np.argsort(-own, kind="stable")[:MOST_SPARSE_COLUMNS]
+        found.append([names[block.vocabulary[place]] for place in largest if own[place] > 0])
+    return found

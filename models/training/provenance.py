@@ -17,8 +17,8 @@ from separatrix.version import __version__
 
 
 def software_versions(*, with_encoder: bool) -> dict[str, str]:
-    """Of all that can sway a model: by reading the table, splitting it, or doing arithmetic."""
-    packages = ["numpy", "pyarrow", "scikit-learn", *["onnxruntime", "tokenizers"] * with_encoder]
+    """Of all that can sway a model: by reading the table, encoding it, or doing arithmetic."""
+    packages = ["numpy", "pyarrow", *["onnxruntime", "tokenizers"] * with_encoder]
     own = {"separatrix": __version__, "python": platform.python_version()}
     return own | {name: version(name) for name in packages}
 

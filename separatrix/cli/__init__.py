@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from separatrix.cli import doubting, feedback, managing, operating, predicting, storing, training
+from separatrix.cli import (
+    doubting,
+    exporting,
+    feedback,
+    managing,
+    operating,
+    predicting,
+    storing,
+    training,
+)
 from separatrix.cli.common import CommandError
 from separatrix.cli.output import note
 
@@ -22,7 +31,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (training, predicting, managing, doubting, feedback, storing, operating):
+for module in (training, predicting, managing, exporting, doubting, feedback, storing, operating):
     cli.add_typer(module.commands)
 
 

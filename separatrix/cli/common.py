@@ -2,8 +2,11 @@
 
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from inspect import Parameter, Signature
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -42,6 +45,24 @@ def connect(url: str, *, predicting: bool = False) -> "Client":
     names = ["SEPARATRIX_PREDICT_KEY", "SEPARATRIX_ADMIN_KEY"]
     key = next(filter(None, map(os.environ.get, names if predicting else names[::-1])), None)
     return Client(url, key, timeout=None, retries=2)
+
+
+def is_saved_model(model: str) -> bool:
+    """A model in the service may have a name that ends in .zip, but none has a slash."""
+    return "/" in model or (model.lower().endswith(".zip") and Path(model).is_file())
+
+
+@contextmanager
+def naming_missing_file(model: str) -> Iterator[None]:
+    """A model that the service cannot find may have been meant as a file."""
+    from separatrix.client.errors import NotFoundError, UnreachableError
+
+    try:
+        yield
+    except (NotFoundError, UnreachableError) as error:
+        if model.lower().endswith(".zip"):
+            raise CommandError(f"there is no file {model!r}, and {error}") from None
+        raise
 
 
 def with_flags_of(options: str) -> type[TyperCommand]:

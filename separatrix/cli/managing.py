@@ -1,6 +1,5 @@
-"""The commands that list, evaluate, release and export versions."""
+"""The commands that list, evaluate and release versions."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -195,28 +194,3 @@ def end_canary(
 ) -> None:
     """Send every request to the live version again."""
     _print_release(connect(url).end_canary(name, expected_version=expected_version), as_json)
-
-
-@commands.command()
-def export(
-    name: str,
-    version: Annotated[int | None, typer.Argument(help="[default: the live one]")] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="- for standard output. [default: NAME-VERSION.zip]"),
-    ] = None,
-    url: Url = DEFAULT_URL,
-    as_json: AsJson = False,
-) -> None:
-    """Save a version as one file."""
-    client = connect(url)
-    version = version or client.version(name).version
-    content = client.export(name, version)
-    if output == Path("-"):
-        sys.stdout.buffer.write(content)
-        return None
-    output = output or Path(f"{name}-{version}.zip")
-    output.write_bytes(content)
-    if as_json:
-        return print_json({"name": name, "version": version, "file": str(output)})
-    return say(f"Saved {name} version {version} as {output}")

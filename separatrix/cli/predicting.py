@@ -21,6 +21,8 @@ from separatrix.cli.common import (
     Url,
     VersionOption,
     connect,
+    is_saved_model,
+    naming_missing_file,
     pairs,
 )
 from separatrix.cli.output import note, plain, print_json, print_table
@@ -154,7 +156,6 @@ def _with_prediction_as(name: str, table: list[list[str]]) -> list[list[str]]:
 def _ask(
     url: str, route: str, inputs: list[str], options: dict[str, Any], accept: str
 ) -> "Results":
-    from separatrix.client.errors import NotFoundError, UnreachableError
     from separatrix.client.results import Results
     from separatrix.client.scoring import score
 
@@ -168,20 +169,15 @@ def _ask(
     )
     is_file = len(inputs) == 1 and (looks_like_a_file or Path(inputs[0][:255]).is_file())
     data = Path(inputs[0]) if is_file else [_row(inputs)]
-    # A model in the service may have a name that ends in .zip, but none has a slash.
     model = options["model"] or ""
-    if "/" in model or (model.lower().endswith(".zip") and Path(model).is_file()):
+    if is_saved_model(model):
         return Results([_score_locally(route, data, options, accept)])
     transport = connect(url, predicting=True).transport
-    try:
+    with naming_missing_file(model):
         if is_file:
             return score(transport, route, data, options, accept)
         body = {"features": _row(inputs)}
         reply = transport.send("POST", route, options=options, body=body, accept=accept)
-    except (NotFoundError, UnreachableError) as error:
-        if model.lower().endswith(".zip"):
-            raise CommandError(f"there is no file {model!r}, and {error}") from None
-        raise
     return Results([reply.content])
 
 

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 from separatrix import schemas
 from separatrix.client.calls import Calls, Listing
 from separatrix.model.values import Data
+from separatrix.models.fields import Dialect
 from separatrix.models.records import Label
 from separatrix.schemas.keywords import (
     CompareKeywords,
@@ -138,6 +139,26 @@ class Versions(Calls):
     def export(self, model: str, version: int | None = None) -> bytes:
         """A version as one file, which `separatrix.load` and `import_version` take."""
         return self.transport.send("GET", *self._path(model, version), "artifact").content
+
+    def report(self, model: str, version: int | None = None) -> str:
+        """A version's report as one HTML file, with the gate's decision."""
+        return self.transport.send("GET", *self._path(model, version), "report").text
+
+    def sql(
+        self,
+        model: str,
+        version: int | None = None,
+        *,
+        table: str = "rows",
+        dialect: Dialect = "duckdb",
+    ) -> str:
+        """A version as one `SELECT` from `table`, as `Model.to_sql` gives it."""
+        path, options = self._path(model, version), {"table": table, "dialect": dialect}
+        return self.transport.send("GET", *path, "sql", options=options).text
+
+    def onnx(self, model: str, version: int | None = None) -> bytes:
+        """A version as an ONNX file, as `Model.to_onnx` gives it."""
+        return self.transport.send("GET", *self._path(model, version), "onnx").content
 
     @documented(ReleaseKeywords)
     def import_version(

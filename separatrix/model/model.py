@@ -8,7 +8,7 @@ from typing import Any, Unpack, overload
 
 from pydantic import BaseModel, PositiveInt
 
-from separatrix.model import frames, report
+from separatrix.model import frames
 from separatrix.model.display import progress_bar, warn
 from separatrix.model.values import Array, ColumnT, Data, Frame, FrameT, Rows, plain_options
 from separatrix.models.artifact import (
@@ -26,16 +26,20 @@ from separatrix.models.artifact.prediction import ExplainOptions
 from separatrix.models.artifact.predictor import MOST_REASONS
 from separatrix.models.artifact.writing import Wanted, as_fields
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.fields import Dialect
 from separatrix.models.progress import Progress
 from separatrix.models.recipe import ColumnOptions
 from separatrix.models.records import Label
 from separatrix.models.tables.formats.parquet import read_arrow
 from separatrix.models.tables.options import ReadOptions
+from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
 from separatrix.models.wording import validate_options
+from separatrix.report import summary
 from separatrix.schemas.keywords import (
     DetailKeywords,
     ExplainKeywords,
+    ReadKeywords,
     RecipeKeywords,
     ScoringKeywords,
     documented,
@@ -158,6 +162,32 @@ class Model:
         """Write one file, which `load` reads and the service imports."""
         self.predictor.save(path)
 
+    def to_html(self, title: str | None = None) -> str:
+        """Its report: one HTML file, in ASCII, which makes no request and prints well."""
+        from separatrix.report.document import as_document
+
+        return as_document(self.predictor, title=title)
+
+    def to_sql(self, table: str = "rows", dialect: Dialect = "duckdb") -> str:
+        """One `SELECT` of the table's columns, `prediction` and each `probability_<class>`.
+
+        Raises:
+            InvalidInputError: SQL cannot express this model, or the extra `export` is missing.
+        """
+        from separatrix.models.export import to_sql
+
+        return to_sql(self.predictor, table, dialect)
+
+    def to_onnx(self) -> bytes:
+        """An ONNX file with an input for each feature, and the outputs `label` and `probabilities`.
+
+        Raises:
+            InvalidInputError: ONNX cannot express this model, or the extra `export` is missing.
+        """
+        from separatrix.models.export import to_onnx
+
+        return to_onnx(self.predictor)
+
     def _score(self, data: Any, keywords: Mapping[str, Any]) -> Prediction:
         options = plain_options(keywords) if keywords else {}
         if frames.library_of(data):
@@ -167,7 +197,7 @@ class Model:
                     if not (prediction := self.predictor.predict(rows)).warnings:
                         return prediction
             gaps = self.predictor.origin.missing_values or None
-            data = _read_frame(data, {"missing_values": gaps} | options, self.predictor.columns)
+            data = _as_table(data, {"missing_values": gaps} | options, self.predictor.columns)
         elif not isinstance(data, _FILES):
             own = self.predictor.rows
             data = frames.to_rows(data, own.names[0] if own.is_one_text else None)
@@ -176,10 +206,10 @@ class Model:
         return prediction
 
     def __repr__(self) -> str:
-        return report.as_text(self.card)
+        return summary.as_text(self.card)
 
     def _repr_html_(self) -> str:
-        return report.as_html(self.card)
+        return summary.for_notebook(self.card)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the saved file, which every later release opens."""
@@ -192,11 +222,13 @@ class _Count(BaseModel, strict=True):
     n: PositiveInt
 
 
-def _read_frame(frame: Any, options: dict[str, Any], expected: list[str] | None = None) -> Table:
-    reading = {name: options[name] for name in options.keys() & ReadOptions.model_fields}
-    return read_arrow(
-        frames.to_arrow(frame), validate_options(ReadOptions, reading), None, expected
-    )
+def _as_table(data: Any, options: dict[str, Any], expected: list[str] | None = None) -> Table:
+    """From a frame, a list of rows or a dict of columns."""
+    given = {name: options[name] for name in options.keys() & ReadOptions.model_fields}
+    reading = validate_options(ReadOptions, given)
+    if frames.library_of(data):
+        return read_arrow(frames.to_arrow(data), reading, None, expected)
+    return read_table(frames.to_file(data), reading)
 
 
 def _as_name(reference: Any, labels: Any) -> Any:
@@ -218,6 +250,19 @@ def load(file: str | PathLike[str] | bytes) -> Model:
     if isinstance(file, bytes):
         return Model(Predictor(read_artifact(io.BytesIO(file))))
     return Model(Predictor.load(file))
+
+
+def checksum(data: Data | Table, **options: Unpack[ReadKeywords]) -> str:
+    """The SHA-256 that the report of a model shows, if it was trained on `data`.
+
+    A file's is that of its bytes. A frame's covers its names and cells in order, as they are read
+    with `options`, and is the same in pandas, Polars and Arrow.
+    """
+    from separatrix.models.training.provenance import checksum_of
+
+    given = plain_options(options)
+    validate_options(ReadOptions, given)
+    return checksum_of(data if isinstance(data, _FILES) else _as_table(data, given)).sha256
 
 
 @documented(RecipeKeywords)
@@ -249,10 +294,8 @@ def train(
     if frames.library_of(data) == "pandas":
         about_columns = given.keys() & {*ColumnOptions.model_fields, "key"}
         given |= {name: _as_name(given[name], table.columns) for name in about_columns}
-    if frames.library_of(data):
-        table = _read_frame(data, given)
-    elif not isinstance(data, _FILES):
-        table = frames.to_file(data)
+    if not isinstance(data, _FILES):
+        table = _as_table(data, given)
     with progress_bar(progress) as show:
         model = Model(train_model(table, Progress(show), **given))
     warn(model.card.warnings)

@@ -330,3 +330,25 @@ def test_what_is_stored_is_listed_downloaded_and_deleted(run, server, tmp_path):
     assert "version 1 of" in run("delete", "0-tidied", "--all", "--expected-version", 2, status=1)
     run("delete", "0-tidied", "--all", "--expected-version", 1)
     assert server.get("/models/0-tidied").status_code == 404
+
+
+def test_a_version_or_a_saved_file_becomes_a_report_sql_and_onnx(run, server, tmp_path):
+    assert run("report", "softmax") == "Saved softmax version 1 as softmax-1.html\n"
+    served = server.get("/models/softmax/versions/1/report").text
+    assert (tmp_path / "softmax-1.html").read_text() == served
+    run("export", "softmax", "-o", "iris.zip")
+    offline = {"url": "http://127.0.0.1:0"}
+    assert "<h1>iris.zip</h1>" in run("report", "iris.zip", "-o", "-", **offline)
+
+    flags = "--dialect", "postgres", "--table", "flowers"
+    served = server.get("/models/softmax/versions/1/sql?dialect=postgres&table=flowers").text
+    assert (
+        run("sql", "softmax", *flags) == run("sql", "iris.zip", *flags, **offline) == served + "\n"
+    )
+    run("onnx", "softmax", 1)
+    run("onnx", "iris.zip", **offline)
+    assert (tmp_path / "iris.onnx").read_bytes() == (tmp_path / "softmax-1.onnx").read_bytes()
+
+    assert "duckdb" in run("sql", "iris.zip", "--dialect", "oracle", status=1)
+    assert "is the model itself" in run("report", "iris.zip", "-o", "./iris.zip", status=1)
+    assert "there is no file 'typo.zip', and " in run("onnx", "typo.zip", status=1)

@@ -1,9 +1,8 @@
 """What a version's held-out predictions say: when it can be trusted, and which labels cannot."""
 
 import asyncio
-from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -11,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from separatrix.app.api.context import header, service_of
-from separatrix.app.api.disconnect import while_caller_waits
+from separatrix.app.api.disconnect import in_helper
 from separatrix.app.api.headers import prefers
 from separatrix.app.api.openapi import request_body
 from separatrix.app.api.paging import Offset
@@ -31,8 +30,6 @@ from separatrix.models.tables.cells import normalized
 from separatrix.models.tables.corrections import Correction
 from separatrix.models.wording import quoted
 from separatrix.schemas.replies import Corrected, Cuts, HeldOutRows, Suspects
-
-T = TypeVar("T")
 
 router = APIRouter(tags=["Models"], prefix="/models/{name}/versions/{version}")
 
@@ -76,7 +73,7 @@ async def get_held_out(
     page = slice(offset, limit and offset + limit)
     work = partial(held_out_text, chosen, page, as_csv, service_of(request).settings)
     return Response(
-        await _in_helper(request, work), media_type="text/csv" if as_csv else "application/json"
+        await in_helper(request, work), media_type="text/csv" if as_csv else "application/json"
     )
 
 
@@ -94,7 +91,7 @@ async def get_suspects(
     corrected = await asyncio.to_thread(service.store.corrections.of, name, origin)
     page = slice(offset, offset + limit)
     work = partial(suspects_text, chosen, page, corrected, service.settings)
-    return Response(await _in_helper(request, work), media_type="application/json")
+    return Response(await in_helper(request, work), media_type="application/json")
 
 
 @router.post(
@@ -117,7 +114,7 @@ async def correct_labels(request: Request, name: str, version: VersionNumber) ->
     labels, new_classes = _labels(given, card, count)
     names, target = list(map(str, labels)), card.origin.target
     if table.appended:  # Otherwise a row's name is its position.
-        names = await _in_helper(request, partial(names_at, table, list(labels), service.settings))
+        names = await in_helper(request, partial(names_at, table, list(labels), service.settings))
     made = {
         row: None if label is None else Correction(row=own, column=target, label=label)
         for (row, label), own in zip(labels.items(), names, strict=True)
@@ -154,9 +151,3 @@ async def _with_table(request: Request, name: str, number: int) -> tuple[Version
     origin = (await service.executor.load(version)).origin
     data = await asyncio.to_thread(service.store.datasets.trained_on, origin)
     return VersionAndData(version, data), origin
-
-
-async def _in_helper(request: Request, work: Callable[[], T]) -> T:
-    helpers = service_of(request).helpers
-    with helpers.admission():
-        return await while_caller_waits(request, helpers.run(work))

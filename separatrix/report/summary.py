@@ -1,12 +1,11 @@
-"""A model's short report, as text and as HTML."""
-
-from html import escape
+"""A model's summary, for a prompt, a notebook and the top of its report."""
 
 from separatrix.models.artifact.card import Card
 from separatrix.models.wording import listed
+from separatrix.report.markup import as_string, tag
 
 
-def report_lines(card: Card) -> list[tuple[str, str]]:
+def summary_lines(card: Card) -> list[tuple[str, str]]:
     """Headings, each with its text."""
     method: str = card.algorithm
     if card.blend:
@@ -28,20 +27,25 @@ def report_lines(card: Card) -> list[tuple[str, str]]:
         ("Most important", listed(important)),
         ("Encoder", card.embedding.name if card.embedding else ""),
         ("Left out", listed([column.name for column in card.ignored], 10)),
-        *(("Warning", warning.message) for warning in card.warnings),
     ]
     return [(heading, text) for heading, text in lines if text]
 
 
+def _with_warnings(card: Card) -> list[tuple[str, str]]:
+    return [*summary_lines(card), *(("Warning", each.message) for each in card.warnings)]
+
+
 def as_text(card: Card) -> str:
     """A name from a table must not be able to steer a terminal."""
-    lines = (f"{heading:<15}{text}" for heading, text in report_lines(card))
+    lines = (f"{heading:<15}{text}" for heading, text in _with_warnings(card))
     return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in s) for s in lines)
 
 
-def as_html(card: Card) -> str:
+def for_notebook(card: Card) -> str:
     """The classes keep a notebook from taking dollar signs for mathematics."""
-    cell = '<{0} style="text-align: left">{1}</{0}>'.format
-    rows = (cell("th", heading) + cell("td", escape(text)) for heading, text in report_lines(card))
-    body = "".join(f"<tr>{row}</tr>" for row in rows)
-    return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'
+    left = "text-align: left"
+    rows = (
+        tag("tr", tag("th", heading, style=left), tag("td", text, style=left))
+        for heading, text in _with_warnings(card)
+    )
+    return as_string(tag("table.tex2jax_ignore.mathjax_ignore", *rows))
