@@ -16,6 +16,7 @@ __all__ = [
     "ConflictError",
     "ForbiddenError",
     "InvalidInputError",
+    "Limits",
     "Model",
     "NotFoundError",
     "Prediction",
@@ -33,6 +34,7 @@ __all__ = [
     "UnreachableError",
     "checksum",
     "load",
+    "read_arrow",
     "read_table",
     "schemas",
     "train",
@@ -62,6 +64,8 @@ if TYPE_CHECKING:
         TooLargeError,
     )
     from separatrix.models.estimators import SoftmaxClassifier, SVMClassifier
+    from separatrix.models.tables.formats.parquet import read_arrow
+    from separatrix.models.tables.limits import Limits
     from separatrix.models.tables.options import ReadOptions
     from separatrix.models.tables.read import read_table
     from separatrix.models.training.model import train_model
@@ -70,6 +74,8 @@ else:  # Hidden from type checkers, which would otherwise accept any misspelt na
         "models.errors": "InvalidInputError SeparatrixError SeparatrixWarning TooLargeError",
         "models.artifact": "Prediction Predictor",
         "models.estimators": "SVMClassifier SoftmaxClassifier",
+        "models.tables.formats.parquet": "read_arrow",
+        "models.tables.limits": "Limits",
         "models.tables.options": "ReadOptions",
         "models.tables.read": "read_table",
         "models.training.model": "train_model",
