@@ -80,6 +80,13 @@ def test_it_says_how_the_model_was_made_and_how_it_did(frame, tmp_path):
         assert text in found[title]
 
 
+def test_a_constraint_that_fights_the_data_is_marked(frame):
+    found = sections_of(separatrix.train(frame, target="churn", decreasing=["spend"], **QUICK))
+    assert (
+        "never raises the probability of yes. The data goes against this." in found["Constraints"]
+    )
+
+
 def test_a_checksum_is_of_the_file_or_of_the_cells_in_any_library(frame, tmp_path):
     (path := tmp_path / "rows.csv").write_bytes(content := to_csv(customers(40)))
     from_file = sections_of(separatrix.train(path, target="churn", **QUICK))["Data"]

@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -72,6 +73,15 @@ def test_what_cannot_be_exported_is_refused_with_its_remedy(server):
     assert ok(kernel, 422)["remedies"]
     assert "duckdb" in refusal(server.get("/models/softmax/versions/1/sql?dialect=oracle"))
     assert "table" in refusal(server.get("/models/softmax/versions/1/sql?table="))
+
+
+def test_a_missing_extra_says_how_to_install_it(client, monkeypatch):
+    model = separatrix.load(client.export("softmax"))
+    for module in ("onnx", "sqlglot"):
+        monkeypatch.setitem(sys.modules, module, None)
+    for export in (model.to_onnx, lambda: model.to_sql(dialect="bigquery")):
+        with pytest.raises(separatrix.InvalidInputError, match=r"pip install .*\[export\]"):
+            export()
 
 
 @pytest.mark.parametrize("form", ["report", "sql", "onnx"])

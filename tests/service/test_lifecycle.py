@@ -84,9 +84,12 @@ def test_a_serving_process_never_imports_the_heavy_libraries(tmp_path):
             server.train_on(columns(text=texts, label=topics), name="text", algorithm=algorithm)
             server.probabilities(["where is my card"], model="text")
         ok(server.get("/openapi.json"))
+        for form in ("report", "sql?dialect=bigquery", "onnx"):
+            assert server.get(f"/models/softmax/versions/1/{form}").is_success
     modules = set(json.loads(server.log.splitlines()[-1]))
     assert "separatrix.app.main" in modules
     assert not {"sklearn", "scipy", "pandas", "pyarrow"} & modules
+    assert not {"onnx", "sqlglot", "separatrix.report", "separatrix.models.export"} & modules
 
 
 def test_the_service_starts_without_the_search():

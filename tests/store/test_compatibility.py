@@ -51,6 +51,9 @@ def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
                 assert release["live"] or not version["live"]
                 assert "PUT" not in release["message"]
 
+        report = server.get("/models/churn/versions/1/report").text
+        assert "<code>not_recorded</code>" in report
+
         artifact = server.get("/models/churn/versions/1/artifact").content
         assert ok(server.post("/models/imported/versions", content=artifact))["live"]
         assert ok(server.post("/models/svm/rollback"))["live_version"] == 1
