@@ -80,6 +80,7 @@ WarningCode = Literal[
     "extra_columns",
     "labels_matched",
     "missing_filled",
+    "option_skipped",
     "out_of_range",
     "training_rows",
     "unit_mismatch",

@@ -104,6 +104,7 @@ const WARNING_TITLES = {
   extra_columns: "Some columns were not used",
   labels_matched: "Some labels were respelt",
   missing_filled: "Gaps were filled",
+  option_skipped: "The table lacks a column of weights or segments",
   out_of_range: "An unusual value",
   training_rows: "It was trained on some of these rows",
   unit_mismatch: "The units may differ",

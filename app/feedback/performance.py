@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 from datetime import date, timedelta
 
+import numpy as np
 from sqlalchemy import Connection, select
 
 from separatrix.app.feedback.log import IS_LABELLED, require_log, version_of
@@ -82,6 +83,10 @@ def _held_out(connection: Connection, name: str, numbers: set[int]) -> dict[int,
         low, high = metrics.get("intervals", {}).get("accuracy", (0, 0))
         if high > low and 0 < accuracy < 1:  # Rows in groups tell less than their number.
             rows = min(rows, accuracy * (1 - accuracy) * (2 * Z / (high - low)) ** 2)
+        if metrics.get("weight"):
+            # The log has no weights. Its rows may be like those of training, or like those that
+            # they stood for, so only a fall below both scores is a sure one.
+            accuracy = min(accuracy, np.trace(metrics["confusion_matrix"]) / metrics["rows"])
         scores[number] = Score(accuracy, rows)
     return scores
 

@@ -11,15 +11,21 @@ from separatrix.app.store.blobs import Blobs
 from separatrix.app.store.revision import Revision
 from separatrix.app.store.tables import TableFiles, files_of
 from separatrix.models.artifact import Predictor
-from separatrix.models.artifact.evaluate import ScoredTable, score_table
-from separatrix.models.artifact.prediction import ScoringOptions
+from separatrix.models.artifact.evaluate import (
+    EvaluationOptions,
+    LabelledOptions,
+    ScoredTable,
+    evaluate_table,
+    score_table,
+)
+from separatrix.models.columns.origin import Origin
 from separatrix.models.errors import InvalidInputError, SeparatrixError
 from separatrix.models.evaluation.comparison import (
     MIN_COMPARED_ROWS,
     VersionComparison,
     compare_outcomes,
 )
-from separatrix.models.evaluation.metrics import Metrics, measure
+from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.features.samples import Fingerprints, fingerprints
 from separatrix.models.fields import Metric
 from separatrix.models.messages import Notice
@@ -35,32 +41,29 @@ class VersionAndData:
     data: Revision | None
 
 
-@dataclass(frozen=True)
-class LabelledTable:
-    files: TableFiles
-    target: str | int | None
-    options: ScoringOptions
-
-
 def evaluate(
-    chosen: VersionAndData, table: LabelledTable, settings: Settings
+    chosen: VersionAndData, files: TableFiles, options: EvaluationOptions, settings: Settings
 ) -> tuple[Metrics, list[Notice]]:
-    model, scored = _scored(chosen, table, settings)
-    outcome = scored.outcome.take(np.flatnonzero(scored.usable))
-    return measure(outcome, model.card.classes, "the given table"), scored.warnings
+    model = model_cache(settings).load(chosen.version)
+    trained = training_fingerprints(model, chosen.data, settings)
+    return evaluate_table(model, _read(model, files), options, trained)
 
 
 def compare(
-    pair: list[VersionAndData], table: LabelledTable, metric: Metric | None, settings: Settings
+    pair: list[VersionAndData],
+    files: TableFiles,
+    options: LabelledOptions,
+    metric: Metric | None,
+    settings: Settings,
 ) -> tuple[VersionComparison, list[Notice]]:
-    """Of the second against the first, by default on the second's own metric."""
+    """Of the second against the first, by default on the second's own metric and weights."""
     old, new = (model_cache(settings).load(each.version) for each in pair)
-    is_other_target = table.target is None and old.origin.target != new.origin.target
+    is_other_target = options.target is None and old.origin.target != new.origin.target
     if is_other_target or old.card.classes != new.card.classes:
         kinds = [f"{m.origin.target} ({listed(m.card.classes, 5)})" for m in (old, new)]
         message = f"the versions predict different things: {kinds[0]} and {kinds[1]}"
         raise InvalidInputError.at(["versions"], message)
-    theirs, ours = (_scored(each, table, settings)[1] for each in pair)
+    theirs, ours = (_scored(each, files, options, new.origin, settings) for each in pair)
     if not len(rows := np.flatnonzero(theirs.usable & ours.usable)):
         raise InvalidInputError.at(["file"], "no row can be scored by both versions")
     outcomes = {
@@ -79,16 +82,22 @@ def compare(
 
 
 def _scored(
-    chosen: VersionAndData, table: LabelledTable, settings: Settings
-) -> tuple[ServedModel, ScoredTable]:
+    chosen: VersionAndData,
+    files: TableFiles,
+    options: LabelledOptions,
+    weighed_as: Origin,
+    settings: Settings,
+) -> ScoredTable:
     model = model_cache(settings).load(chosen.version)
-    if (files := table.files).parts:
-        read = files.read(model.limits)
-    else:
-        read = model.read(files.source, files.reading, model.limits)
-    scored = score_table(model, read, table.target, table.options)
+    scored = score_table(model, _read(model, files), options, weighed_as=weighed_as)
     seen = scored.check_seen(model.title, training_fingerprints(model, chosen.data, settings))
-    return model, replace(scored, warnings=scored.warnings + seen)
+    return replace(scored, warnings=scored.warnings + seen)
+
+
+def _read(model: ServedModel, files: TableFiles) -> Table:
+    if files.parts:
+        return files.read(model.limits)
+    return model.read(files.source, files.reading, model.limits)
 
 
 def read_stored(stored: Revision, settings: Settings) -> Table:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pydantic import JsonValue
 
 from separatrix.models.artifact.card import Card, contract_changes
-from separatrix.models.columns.roles import COLUMN_LISTS
+from separatrix.models.columns.roles import USES
 from separatrix.models.fields import Metric
 from separatrix.models.recipe import ThresholdOptions
 from separatrix.models.splits import FOLDS
@@ -151,8 +151,9 @@ def recipe_value(card: Card, option: str) -> JsonValue:
 def _column_options(card: Card) -> set[tuple[str, str]]:
     if not (origin := card.origin):
         return set()
-    listed = {(option, name) for option in COLUMN_LISTS for name in getattr(origin, option)}
-    single = {"group": origin.group, "time": origin.time, "key": recipe_value(card, "key")}
+    listed = {(option, name) for option in USES for name in getattr(origin, option)}
+    single = {option: recipe_value(card, option) for option in ("key", "weight")}
+    single |= {"group": origin.group, "time": origin.time}
     return listed | {(option, str(name)) for option, name in single.items() if name}
 
 
@@ -169,7 +170,7 @@ def _constraints(card: Card, beyond: Card) -> list[str]:
 
 
 def _weights(card: Card) -> list[JsonValue]:
-    return [card.params.get("class_weight")]
+    return [card.params.get("class_weight"), card.metrics.weight]
 
 
 def _threshold_rule(card: Card) -> object:

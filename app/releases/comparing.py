@@ -15,8 +15,7 @@ from separatrix.app.releases.objections import (
     spoilt_rows,
 )
 from separatrix.models.artifact import Predictor
-from separatrix.models.artifact.evaluate import ScoredTable, score_table
-from separatrix.models.artifact.prediction import ScoringOptions
+from separatrix.models.artifact.evaluate import LabelledOptions, ScoredTable, score_table
 from separatrix.models.artifact.threshold import held_out_outcome
 from separatrix.models.errors import SeparatrixError
 from separatrix.models.evaluation.comparison import (
@@ -36,7 +35,7 @@ from separatrix.models.training.keys import in_groups_of
 NEW = "new"
 """Stands for a version in its own comparison, until it has a number."""
 
-_LENIENT = ScoringOptions(missing="fill", on_error="report")
+_LENIENT = LabelledOptions(missing="fill", on_error="report")
 
 ReadTable = Callable[[], Table]
 Mask = NDArray[np.bool_]
@@ -87,6 +86,8 @@ def compare_cards(
     """The live version's reported scores against `metrics`, if they are a measure for them."""
     reported = {str(live): changes.live.metrics, NEW: metrics}
     comparison = deciding([compare_reported(reported, metric, why) for metric in changes.metrics])
+    if metrics.weight != changes.live.metrics.weight and not changes.imported:
+        return None
     # An easier split flatters, so to be worse even on that still counts.
     counts = changes.same_split or (comparison.verdict == "worse" and not changes.stricter_split)
     return comparison if counts else None
@@ -103,7 +104,9 @@ class _Trial:
     def on_holdout(self, read: ReadTable) -> VersionComparison | None:
         try:
             table = read()
-            theirs, ours = (_score(model, table) for model in (self._live.model, self._new))
+            theirs, ours = (
+                _score(model, table, self._new) for model in (self._live.model, self._new)
+            )
         except SeparatrixError as error:
             cause = f"the two versions cannot be scored on the holdout ({error})"
             self.warnings.append(Notice.of("holdout_unusable", cause))
@@ -170,12 +173,12 @@ class _Trial:
         if not (self._changes.imported and self._live.table and trained is not None):
             return None
         try:
-            ours = _score(self._new, self._live.table())
+            ours = _score(self._new, self._live.table(), self._live.model)
         except SeparatrixError:
             return None
         if len(rows := np.flatnonzero(ours.unseen(trained))) < MIN_COMPARED_ROWS:
             return None
-        metrics = self._measure_shared(ours.outcome.take(rows))
+        metrics = self._measure_shared(ours.outcome.take(rows), ours.weight)
         comparison = compare_cards(self._changes, self._live.version, metrics, "")
         method = f"version {self._live.version}'s own table, where {len(rows):,} rows are new to it"
         return comparison and comparison.model_copy(update={"method": method})
@@ -185,7 +188,7 @@ class _Trial:
         if len(self._shared) < len(self._new.card.classes):
             if not (held_out and np.isin(held_out.y, self._shared).any()):
                 return None
-            metrics = self._measure_shared(held_out)
+            metrics = self._measure_shared(held_out, metrics.weight)
         return compare_cards(self._changes, self._live.version, metrics, self._why_reported)
 
     def _new_rows(self, read: ReadTable) -> tuple[ScoredTable, Mask, Mask]:
@@ -193,7 +196,7 @@ class _Trial:
         live, group = self._live, split_by(self._new.card, "group")
         if live.trained is None or (group and not live.table):
             raise SeparatrixError("the live version's training table is not stored")
-        theirs = _score(live.model, table := read())
+        theirs = _score(live.model, table := read(), self._new)
         is_stranger = theirs.usable
         if group and live.table:
             is_stranger = ~in_groups_of(live.table(), table, group)
@@ -201,7 +204,8 @@ class _Trial:
 
     def _paired(self, theirs: Outcome, ours: Outcome, method: str) -> VersionComparison:
         ours = self._as_live_classes(ours)
-        outcomes = {str(self._live.version): replace(theirs, positive=ours.positive), NEW: ours}
+        theirs = replace(theirs, positive=ours.positive, weights=ours.weights)
+        outcomes = {str(self._live.version): theirs, NEW: ours}
         if len(self._shared) < len(self._new.card.classes):
             method += ", among the classes that they share"
         compare = partial(compare_outcomes, outcomes, method=method)
@@ -217,16 +221,16 @@ class _Trial:
         self._object(missed_purpose(card, measure(outcome, card.classes, ""), where))
         self._object(missed_accuracy(card, outcome, where))
 
-    def _measure_shared(self, outcome: Outcome) -> Metrics:
-        return measure(self._as_live_classes(outcome), self._changes.live.classes, "")
+    def _measure_shared(self, outcome: Outcome, weight: str | None) -> Metrics:
+        return measure(self._as_live_classes(outcome), self._changes.live.classes, "", weight)
 
     def _object(self, objection: Notice | None) -> None:
         if objection:
             self.objections.append(objection)
 
 
-def _score(model: Predictor, table: Table) -> ScoredTable:
-    return score_table(model, table, None, _LENIENT, other_labels="skip")
+def _score(model: Predictor, table: Table, weighed_as: Predictor) -> ScoredTable:
+    return score_table(model, table, _LENIENT, "skip", weighed_as.origin)
 
 
 def _unseen(scored: ScoredTable, trained: Fingerprints | None) -> Mask:

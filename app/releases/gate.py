@@ -123,6 +123,8 @@ def _case_for(
         how = f"constrains {listed(changes.newly_constrained, 5)}"
     elif not changes.same_split:
         how = "is scored on another kind of split"
+    elif changes.live.metrics.weight != changes.new.metrics.weight:
+        how = "weighs its rows in another way"
     return "intended_change", f"it {how}, so version {live}'s score is no measure for it"
 
 

@@ -53,13 +53,14 @@ def missed_purpose(card: Card, metrics: Metrics, where: str) -> Notice | None:
     if card.positive is None:
         return None
     positive, confusion = card.classes.index(card.positive), np.array(metrics.confusion_matrix)
-    hits = int(confusion[positive, positive])
+    own = metrics.per_class[str(card.positive)]
+    worth = (metrics.effective_rows or metrics.rows) / metrics.rows
     for name, among in ("recall", confusion[positive]), ("precision", confusion[:, positive]):
-        wanted, rows = recipe_value(card, f"min_{name}"), int(among.sum())
+        wanted, rows = recipe_value(card, f"min_{name}"), worth * int(among.sum())
         if not (isinstance(wanted, float | int) and rows):
             continue
-        if wilson(hits / rows, rows)[1] < wanted - PURPOSE_SLACK:
-            cause = f"its {name} of {hits / rows:.3f} {where} misses min_{name}={wanted:g}"
+        if wilson(share := getattr(own, name), rows)[1] < wanted - PURPOSE_SLACK:
+            cause = f"its {name} of {share:.3f} {where} misses min_{name}={wanted:g}"
             return Notice.of("purpose_missed", cause)
     return None
 
@@ -69,11 +70,14 @@ def missed_accuracy(card: Card, outcome: Outcome, where: str) -> Notice | None:
     if card.confidence is None or outcome.probabilities is None:
         return None
     covered = card.confidence.covers(outcome.predicted, outcome.probabilities)
-    right, target = (outcome.y == outcome.predicted)[covered], card.confidence.target
-    if not len(right) or wilson(right.mean(), len(right))[1] >= target - PURPOSE_SLACK:
+    if not covered.any():
+        return None
+    confident, target = outcome.take(np.flatnonzero(covered)), card.confidence.target
+    accuracy = confident.score("accuracy") or 0
+    if wilson(accuracy, confident.effective_rows)[1] >= target - PURPOSE_SLACK:
         return None
     cause = (
-        f"the accuracy of its confident answers {where}, {right.mean():.3f}, misses "
+        f"the accuracy of its confident answers {where}, {accuracy:.3f}, misses "
         f"target_accuracy={target:g}"
     )
     return Notice.of("purpose_missed", cause)

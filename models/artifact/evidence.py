@@ -1,6 +1,6 @@
 """What a saved model keeps of its training, beyond what it needs to predict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from separatrix.models.arrays import Arrays, Indices
 from separatrix.models.artifact.card import Card
+from separatrix.models.columns.segmenting import Segmentation
 from separatrix.models.errors import ArtifactError
 from separatrix.models.evaluation.confidence import Answers
 from separatrix.models.evaluation.outcome import Outcome
@@ -29,6 +30,8 @@ class Evidence:
     """With a split by time: `outcome_after`, for some of those rows."""
     answers: Answers | None = None
     """What a file has in place of `held_out`, with more than two classes."""
+    segments: Sequence[Segmentation] = ()
+    """Of the held-out rows. They are saved where another threshold could be chosen."""
 
     def to_arrays(self) -> Arrays:
         arrays: dict[str, Any] = {"fingerprints": self.fingerprints}
@@ -38,6 +41,8 @@ class Evidence:
         elif held and held.probabilities is not None:
             arrays |= {"y": held.y.astype(np.int8), "groups": held.groups, "weights": held.weights}
             arrays["probabilities"] = held.probabilities
+            if self.segments:
+                arrays["segments"] = np.array([each.codes for each in self.segments], np.int8)
         if answers:
             arrays |= {"y": answers.y.astype(np.int32), "groups": answers.groups}
             arrays["weights"] = answers.weights
@@ -79,4 +84,15 @@ class Evidence:
             return cls(fingerprints, held_out_rows=rows, answers=answers)
         positive = card.classes.index(card.positive)
         held_out = Outcome(y, predicted, probabilities, 2, positive, groups, weights)
-        return cls(fingerprints, held_out, rows)
+        return cls(fingerprints, held_out, rows, segments=_segments(arrays, card, len(y)))
+
+
+def _segments(arrays: Arrays, card: Card, n_rows: int) -> list[Segmentation]:
+    if not (breakdowns := card.metrics.segments):
+        return []
+    every, segments = stored(arrays, "segments", np.intp, len(breakdowns), n_rows), []
+    for each, codes in zip(breakdowns, every, strict=True):
+        if not np.array_equal(np.unique(codes), np.arange(len(each.values))):
+            raise ArtifactError("its segments and its held-out predictions do not fit together")
+        segments.append(Segmentation(each.column, [own.value for own in each.values], codes))
+    return segments

@@ -11,6 +11,7 @@ from separatrix.models.evaluation.confidence import Confidence
 from separatrix.models.evaluation.diagnostics import check_score
 from separatrix.models.evaluation.metrics import measure
 from separatrix.models.evaluation.outcome import Outcome
+from separatrix.models.evaluation.segments import break_down
 from separatrix.models.evaluation.thresholds import Thresholded, outcome_from_curve
 from separatrix.models.messages import Notice, setting
 from separatrix.models.pipeline import PARAMS, Cutoff
@@ -82,16 +83,15 @@ def with_confidence(artifact: Artifact, target: float | None) -> Artifact:
 def _with_cutoff(model: Predictor, options: ThresholdOptions) -> Artifact:
     card, before = model.card, model.card.metrics
     chosen = Thresholded.of(outcome := held_out_outcome(model), options)
-    metrics = measure(chosen.outcome, card.classes, before.method)
+    metrics = measure(chosen.outcome, card.classes, before.method, before.weight)
     intervals = {name: each for name, each in metrics.intervals.items() if name not in _UNCHANGED}
     intervals |= {name: each for name, each in before.intervals.items() if name in _UNCHANGED}
-    kept = {
-        name: getattr(before, name) for name in (*_UNCHANGED, "thresholds", "calibration", "weight")
-    }
+    kept = {name: getattr(before, name) for name in (*_UNCHANGED, "thresholds", "calibration")}
+    segments = break_down(chosen.outcome, model.evidence.segments, card.metric)
     params = PARAMS[card.algorithm].model_validate(card.params, strict=False)
     changes = {
         "threshold": chosen.threshold,
-        "metrics": metrics.model_copy(update=kept | {"intervals": intervals}),
+        "metrics": metrics.model_copy(update=kept | {"intervals": intervals, "segments": segments}),
         "warnings": [w for w in card.warnings if w.code not in _ABOUT_THE_THRESHOLD]
         + chosen.warnings
         + check_score(metrics, params, favours_rare=True),

@@ -112,9 +112,7 @@ def assign_roles(
     guessed = not target
     target = target or obvious_target(table) or _refuse_to_guess(summaries)
     given = {"target": [target]} | {
-        option: list(
-            dict.fromkeys(n for each in references for n in _several(names, matcher, each, option))
-        )
+        option: columns_meant(names, references, option)
         for option in COLUMN_LISTS
         if (references := getattr(options, option)) is not None
     }
@@ -173,6 +171,13 @@ def assign_roles(
         earlier_orders=previous.date_orders if previous else {},
         earlier_classes=previous.classes if previous else [],
     )
+
+
+def columns_meant(names: list[str], references: Sequence[str | int], option: str) -> list[str]:
+    """The columns that an option refers to, each once."""
+    matcher = column_matcher(names)
+    found = (name for each in references for name in _several(names, matcher, each, option))
+    return list(dict.fromkeys(found))
 
 
 def _check_conflicts(given: dict[str, set[str]]) -> None:

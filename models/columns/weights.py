@@ -40,6 +40,13 @@ def as_counts(weights: Floats) -> Floats:
     return weights if are_counts else shares / shares.mean()
 
 
+def usual_weight(column: Column) -> float:
+    """The median of the positive weights, which is one of them, so that counts stay whole."""
+    weights = column.numbers()[0]
+    weights = np.sort(weights[weights > 0])
+    return float(weights[len(weights) // 2]) if len(weights) else 1
+
+
 def rows_with_weight(column: Column) -> Indices:
     """All but those whose weight is 0."""
     if not len(rows := np.flatnonzero(column.numbers()[0] != 0)):

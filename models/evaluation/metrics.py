@@ -38,24 +38,24 @@ class CalibrationBin(Record):
 
 
 SegmentMeasure = Literal[
-    "error_rate", "positive_rate", "false_positive_rate", "false_negative_rate"
+    "score", "error_rate", "positive_rate", "false_positive_rate", "false_negative_rate"
 ]
 
 
 class Segment(Record):
-    """The rows that have one value of a column. A rate with no rows to go by is null."""
+    """The rows that have one value of a column. All rates but the first are for two classes."""
 
     value: str | None = Field(description="Such as `north` or `30 to 41`. Null for the gaps.")
     rows: int
-    score: float | None
+    score: float | None = Field(description="Null if it needs a class that these rows lack.")
     interval: list[float] | None = Field(description="The 95% interval of the score.")
     error_rate: float
-    actual_rate: float | None = Field(description="Two classes: the share that is `positive`.")
-    positive_rate: float | None = Field(description="The share that is predicted `positive`.")
-    false_positive_rate: float | None = Field(description="Of the rows that are not `positive`.")
-    false_negative_rate: float | None = Field(description="Of the rows that are `positive`.")
-    differs: list[Literal["score"] | SegmentMeasure] = Field(
-        description="Where it differs from the other rows by more than chance."
+    actual_rate: float | None = Field(default=None, description="The share that is `positive`.")
+    positive_rate: float | None = Field(default=None, description="The share predicted `positive`.")
+    false_positive_rate: float | None = Field(default=None, description="Among the other class.")
+    false_negative_rate: float | None = Field(default=None, description="Among `positive` rows.")
+    differs: list[SegmentMeasure] = Field(
+        default=[], description="Where it differs from the other rows by more than chance."
     )
 
 
@@ -95,7 +95,10 @@ class Metrics(Record):
         return {label: it.share or it.support / self.rows for label, it in self.per_class.items()}
 
 
-def measure(outcome: Outcome, classes: Sequence[Label], method: str) -> Metrics:
+def measure(
+    outcome: Outcome, classes: Sequence[Label], method: str, weight: str | None = None
+) -> Metrics:
+    """`weight` names the column that the outcome's weights are from."""
     confusion, is_weighted = outcome.confusion(), outcome.weights is not None
     counts = replace(outcome, weights=None).confusion().astype(np.intp)
     total, support = confusion.sum(), confusion.sum(axis=1)
@@ -105,6 +108,7 @@ def measure(outcome: Outcome, classes: Sequence[Label], method: str) -> Metrics:
         {
             "method": method,
             "rows": len(outcome.y),
+            "weight": weight,
             "effective_rows": outcome.effective_rows if is_weighted else None,
             "baseline_accuracy": support.max() / total,
             "accuracy": outcome.score("accuracy"),

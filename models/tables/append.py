@@ -175,8 +175,7 @@ def cells_of(table: Table, column: Column, as_numbers: bool, order: Order | None
     values = _with_decimal_points(column) if table.reading.decimal != "." else text.values
     if order:
         values = [_in_iso(value, order) for value in values]
-    is_gap = np.array([*(value in text.missing for value in text.values), True])[text.codes]
-    return string_array(values).take(number_array(np.where(is_gap, np.nan, text.codes)))
+    return string_array(values).take(number_array(np.where(text.is_gap(), np.nan, text.codes)))
 
 
 def number_array(numbers: Floats) -> Any:

@@ -37,6 +37,10 @@ class Text:
     missing: frozenset[str]
     """Those of `values` that mean missing in this column."""
 
+    def is_gap(self) -> NDArray[np.bool_]:
+        """For each row, whether its cell is empty or means missing."""
+        return np.asarray(np.array([*(v in self.missing for v in self.values), True])[self.codes])
+
 
 @dataclass(frozen=True, eq=False)
 class SparseColumns:

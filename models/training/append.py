@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from separatrix.models.artifact.card import Card
+from separatrix.models.columns.weights import read_weights, usual_weight
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import canonical, find_column, match_columns
 from separatrix.models.messages import Notice, setting
@@ -104,6 +105,11 @@ def write_outcomes(
                 rows[own] = features | {card.origin.target: label}
     if not (rows or before):
         raise InvalidInputError.at(["outcomes"], "no logged prediction has an outcome yet")
+    if typing.weight:
+        usual = usual_weight(old.columns[typing.names.index(typing.weight)])
+        for row in rows.values():
+            if row.get(typing.weight) is None:
+                row[typing.weight] = usual
     if rows:
         with (lines_file := log.with_suffix(".jsonl")).open("w", encoding="utf-8") as stream:
             for row in rows.values():
@@ -136,14 +142,14 @@ class _Typing:
         assert previous
         self._old, self._day_first = old, recipe.day_first
         origin, self._orders = previous.origin, previous.date_orders
-        self._day_first_before = origin.day_first
+        self._day_first_before, self._target = origin.day_first, origin.target
         self.names = [column.name for column in old.columns]
         self._named = {
             option: self.names[find_column(self.names, reference, option)]
-            for option in ("group", "time", "key")
+            for option in ("group", "time", "key", "weight")
             if (reference := _given_or_inherited(recipe, origin, option))
         }
-        self.key = self._named.get("key")
+        self.key, self.weight = self._named.get("key"), self._named.get("weight")
         self._needed = {origin.target, *self._named.values(), *(f.name for f in card.features)}
         # As numbers, the categories 1.1 and 1.10 would be one.
         self._as_text = {origin.target, *(f.name for f in card.features if f.kind == "category")}
@@ -156,13 +162,21 @@ class _Typing:
         try:
             found = match_columns(self.names, given, set(self.names) - self._needed)
         except InvalidInputError as error:
-            hint = "rows to append need the model's features and target, and any group, time or key"
+            hint = (
+                "rows to append need the model's features and target, and any group, time, key or "
+                "weight"
+            )
             raise error.adding(hint) from None
         columns = [None if index is None else new.columns[index] for index in found]
         for option, name in self._named.items():
             if (column := columns[self.names.index(name)]) and not column.n_distinct():
                 cause = f"{name} is the model's {option}, and is empty in every new row"
                 raise InvalidInputError.at(["file", name], cause)
+        if self.weight:  # Once the tables are joined, an error could not name this file's line.
+            weights, labels = (columns[self.names.index(n)] for n in (self.weight, self._target))
+            assert weights
+            assert labels
+            read_weights(new, weights, np.flatnonzero(~labels.text().is_gap()))
         warnings, used = list(new.notices), set(found)
         if extra := [name for index, name in enumerate(given) if index not in used]:
             cause = f"the model's table has no {listed(extra, 5)}, so that was not appended"

@@ -12,6 +12,7 @@ from separatrix.models.columns.leaks import check_row_order, find_leaks
 from separatrix.models.columns.origin import Origin
 from separatrix.models.columns.recognition import LEFT_OUT
 from separatrix.models.columns.roles import Roles
+from separatrix.models.columns.segmenting import Segmentation, segmentations
 from separatrix.models.columns.selection import (
     DAY_FIRST_OR_NOT,
     Use,
@@ -58,6 +59,7 @@ class _Description(Record):
     origin: Origin
     terms: list[list[str]]
     keys: list[SplitKey]
+    segment_values: list[list[str | None]]
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class TrainingData:
     """Those that `origin` names, and those that the table may need to be split by."""
     table_rows: Indices
     """Where each sample is in the table, which may have rows without a label."""
+    segments: list[Segmentation]
+    """Of the samples."""
     encoder: Encoder | None = None
     """What gave the texts their vectors. The samples travel to workers, so they do not hold it."""
 
@@ -85,14 +89,16 @@ class TrainingData:
 
     def save(self, file: IO[bytes]) -> None:
         terms = [feature.terms for feature in self.samples.features]
-        description = _Description.model_validate(
-            vars(self) | vars(self.samples) | {"terms": terms, "keys": list(self.keys)}
-        )
+        values = [each.values for each in self.segments]
+        listings = {"terms": terms, "keys": list(self.keys), "segment_values": values}
+        description = _Description.model_validate(vars(self) | vars(self.samples) | listings)
         file.write(description.model_dump_json().encode() + b"\n")
         for array in (self.samples.raw, self.samples.y, self.table_rows, *self.keys.values()):
             np.save(file, array)
         if self.samples.weights is not None:
             np.save(file, self.samples.weights)
+        for each in self.segments:
+            np.save(file, each.codes)
         for bag in self.samples.bags.values():
             for part in (bag.dense, bag.indptr, bag.indices, bag.data):
                 np.save(file, part)
@@ -105,12 +111,14 @@ class TrainingData:
         raw, y, rows = np.load(file), np.load(file), np.load(file)
         keys, bags = {key: np.load(file) for key in about.keys}, {}
         weights = np.load(file) if about.origin.weight else None
+        named = zip(about.origin.segments, about.segment_values, strict=True)
+        segments = [Segmentation(name, values, np.load(file)) for name, values in named]
         for index, feature in enumerate(features):
             if feature.has_bag:
                 dense, indptr, indices, data = (np.load(file) for _ in range(4))
                 bags[index] = Sparse(dense, indptr, indices, data, len(feature.terms))
         samples = Samples(features, about.classes, raw, y, bags=bags, weights=weights)
-        return cls(samples, about.ignored, about.warnings, about.origin, keys, rows)
+        return cls(samples, about.ignored, about.warnings, about.origin, keys, rows, segments)
 
 
 def prepare(
@@ -164,7 +172,10 @@ def prepare(
     warnings += [warning for reading in settled for warning in reading.warnings]
     warnings += about_keys + check_row_order(samples)
     origin = _origin(table, list(columns), roles, id_columns(uses, roles))
-    return TrainingData(samples, ignored, warnings, origin, keys, encoding.rows)
+    every = {column.name: column for column in table.columns}
+    by = {name: every[name] for name in roles.segments}
+    segments = segmentations(table, by, encoding.rows, samples.features, origin)
+    return TrainingData(samples, ignored, warnings, origin, keys, encoding.rows, segments)
 
 
 def _prepare_part(

@@ -13,6 +13,7 @@ from separatrix.models.columns.roles import assign_roles
 from separatrix.models.columns.survey import survey
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.main_words import main_words
+from separatrix.models.evaluation.segments import break_down
 from separatrix.models.pipeline import PARAMS, Configuration
 from separatrix.models.progress import Progress
 from separatrix.models.recipe import DEFAULT_ENCODER, Recipe, Trait, options_with
@@ -105,9 +106,17 @@ def fit_model(
         goal = replace(goal, live=tried)
     artifact = train(samples, goal, progress, run, data.suspects)
     advice = suggest_embedding(artifact.card) if options.embedding is None else []
+    evidence = artifact.evidence
+    assert evidence.held_out
+    assert evidence.held_out_rows is not None
+    segments = [each.take(evidence.held_out_rows) for each in data.segments]
+    about_rows = {
+        "weight": data.origin.weight,
+        "segments": break_down(evidence.held_out, segments, goal.metric),
+    }
     about_table = {
         "main_words": main_words(artifact.pipeline, data.samples),
-        "metrics": artifact.card.metrics.model_copy(update={"weight": data.origin.weight}),
+        "metrics": artifact.card.metrics.model_copy(update=about_rows),
         "ignored": data.ignored,
         "software": software_versions(with_encoder=data.encoder is not None),
         "warnings": [*data.warnings, *artifact.card.warnings, *advice],
@@ -115,8 +124,8 @@ def fit_model(
             update={"algorithm": options.algorithm, "metric": options.metric}
         ),
     }
-    evidence = artifact.evidence
-    evidence = replace(evidence, held_out_rows=data.table_rows[evidence.held_out_rows])
+    rows = data.table_rows[evidence.held_out_rows]
+    evidence = replace(evidence, held_out_rows=rows, segments=segments)
     card = artifact.card.model_copy(update=about_table)
     if data.encoder:
         card = card.with_encoder(data.encoder)

@@ -39,6 +39,11 @@ MOST_VERSIONS = 200
 Labelled = Annotated[Path, typer.Argument(help="A labelled table.")]
 Model = Annotated[str, typer.Option("--model", "-m")]
 Target = Annotated[str | None, typer.Option(help="[default: as in training]")]
+Weight = Annotated[str | None, typer.Option(help="The rows' weights. [default: as in training]")]
+Segments = Annotated[
+    list[str] | None,
+    typer.Option(help="Columns by which to break the scores down. [default: as in training]"),
+]
 
 
 @commands.command()
@@ -47,12 +52,15 @@ def evaluate(
     model: Model,
     version: VersionOption = None,
     target: Target = None,
+    weight: Weight = None,
+    segments: Segments = None,
     others: Others = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Score a model on a labelled table."""
-    options: dict[str, Any] = {"version": version, "target": target} | pairs(others)
+    options: dict[str, Any] = {"version": version, "target": target, "weight": weight}
+    options |= {"segments": segments} | pairs(others)
     reply = connect(url).evaluate(model, file, **options)
     if as_json:
         return print_json(reply)
@@ -70,14 +78,14 @@ def compare(
     ] = None,
     metric: Annotated[str | None, typer.Option(help="[default: the second version's]")] = None,
     target: Target = None,
+    weight: Weight = None,
     others: Others = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Say whether the second version is better than the first, on a labelled table."""
-    options: dict[str, Any] = {"versions": versions, "metric": metric, "target": target} | pairs(
-        others
-    )
+    options: dict[str, Any] = {"versions": versions, "metric": metric, "target": target}
+    options |= {"weight": weight} | pairs(others)
     reply = connect(url).compare(model, file, **options)
     if as_json:
         return print_json(reply)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from separatrix.client.calls import Listing
     from separatrix.models.artifact.card import BlendMember
     from separatrix.models.evaluation.comparison import VersionComparison
-    from separatrix.models.evaluation.metrics import Metrics
+    from separatrix.models.evaluation.metrics import Breakdown, Metrics, Segment
     from separatrix.models.messages import Notice
     from separatrix.schemas import Version
 
@@ -105,6 +105,8 @@ def print_metrics(metrics: Metrics) -> None:
         f"Accuracy {metrics.accuracy:.1%}, against {metrics.baseline_accuracy:.1%} for "
         f"always answering the commonest class ({metrics.method}, {metrics.rows:,} rows)"
     )
+    if metrics.weight:
+        say(f"Weighted by {metrics.weight}, and worth {metrics.effective_rows:,.0f} equal rows")
     titles = {
         "accuracy": "With 95% intervals: accuracy",
         "balanced_accuracy": "balanced accuracy",
@@ -119,6 +121,28 @@ def print_metrics(metrics: Metrics) -> None:
         ["class", "rows", "precision", "recall", "F1"],
         ([label, c.support, c.precision, c.recall, c.f1] for label, c in metrics.per_class.items()),
     )
+    for breakdown in metrics.segments:
+        say()
+        _print_breakdown(breakdown, is_binary=len(metrics.per_class) == 2)
+
+
+def _print_breakdown(breakdown: Breakdown, is_binary: bool) -> None:
+    rates = {"error_rate": "wrong"}
+    if is_binary:
+        rates["positive_rate"] = "predicted positive"
+        rates |= {"false_positive_rate": "false alarms", "false_negative_rate": "missed"}
+
+    def cells(segment: Segment) -> list[object]:
+        shares = {name: getattr(segment, name) for name in rates}
+        shown = {"score": (with_interval("", segment.score, segment.interval) or "").strip()}
+        shown |= {name: "" if share is None else f"{share:.1%}" for name, share in shares.items()}
+        marked = (text + " *" * (name in segment.differs) for name, text in shown.items())
+        return ["(missing)" if segment.value is None else segment.value, segment.rows, *marked]
+
+    heading = [breakdown.column, "rows", breakdown.metric, *rates.values()]
+    print_table(heading, map(cells, breakdown.values))
+    if any(segment.differs for segment in breakdown.values):
+        say("* differs from the other rows by more than chance")
 
 
 def _method(member: BlendMember | Version) -> str:

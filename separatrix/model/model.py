@@ -4,6 +4,7 @@ import io
 from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
+from pathlib import Path
 from typing import Any, Unpack, overload
 
 from pydantic import BaseModel, PositiveInt
@@ -19,6 +20,7 @@ from separatrix.models.artifact import (
     write_artifact,
 )
 from separatrix.models.artifact.card import Card
+from separatrix.models.artifact.evaluate import EvaluationOptions, evaluate_table
 from separatrix.models.artifact.explanation import Explanation
 from separatrix.models.artifact.held_out import HeldOutRow, Suspect, held_out_rows, suspects
 from separatrix.models.artifact.inspection import Effects, effects_of, row_schema
@@ -26,11 +28,13 @@ from separatrix.models.artifact.prediction import ExplainOptions
 from separatrix.models.artifact.predictor import MOST_REASONS
 from separatrix.models.artifact.writing import Wanted, as_fields
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.fields import Dialect
 from separatrix.models.progress import Progress
 from separatrix.models.recipe import ColumnOptions
 from separatrix.models.records import Label
 from separatrix.models.tables.formats.parquet import read_arrow
+from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
@@ -38,6 +42,7 @@ from separatrix.models.wording import validate_options
 from separatrix.report import summary
 from separatrix.schemas.keywords import (
     DetailKeywords,
+    EvaluationKeywords,
     ExplainKeywords,
     ReadKeywords,
     RecipeKeywords,
@@ -142,6 +147,21 @@ class Model:
         """All that is said of the rows at once: `labels`, `confident`, and with `top_k`, `top`."""
         return self._score(data, options)
 
+    def evaluate(self, data: Data | Table, **options: Unpack[EvaluationKeywords]) -> Metrics:
+        """Its scores on a labelled table, by default with training's `weight` and `segments`."""
+        own, keywords = self.predictor, _by_name(plain_options(options), data)
+        given = validate_options(_EvaluationOptions, keywords)
+        if isinstance(data, Table):
+            table = data
+        elif isinstance(data, bytes | str | PathLike):
+            table = own.read(data if isinstance(data, bytes) else Path(data), given, Limits())
+        else:
+            gaps = {"missing_values": own.origin.missing_values or None}
+            table = _as_table(data, gaps | keywords, own.columns)
+        metrics, warnings = evaluate_table(own, table, given, own.evidence.fingerprints)
+        warn(warnings)
+        return metrics
+
     def held_out(self) -> list[HeldOutRow]:
         """What it said of each training row while that was held out. `row` counts from 1."""
         return held_out_rows(self.predictor, None)[0]
@@ -218,6 +238,10 @@ class Model:
         return load, (file.getvalue(),)
 
 
+class _EvaluationOptions(ReadOptions, EvaluationOptions):
+    pass
+
+
 class _Count(BaseModel, strict=True):
     n: PositiveInt
 
@@ -229,6 +253,13 @@ def _as_table(data: Any, options: dict[str, Any], expected: list[str] | None = N
     if frames.library_of(data):
         return read_arrow(frames.to_arrow(data), reading, None, expected)
     return read_table(frames.to_file(data), reading)
+
+
+def _by_name(options: dict[str, Any], data: Any) -> dict[str, Any]:
+    if frames.library_of(data) != "pandas":
+        return options
+    about_columns = options.keys() & {*ColumnOptions.model_fields, "key"}
+    return options | {name: _as_name(options[name], data.columns) for name in about_columns}
 
 
 def _as_name(reference: Any, labels: Any) -> Any:
@@ -289,11 +320,8 @@ def train(
     """
     from separatrix.models.training.model import train_model
 
-    given = plain_options(options)
+    given = _by_name(plain_options(options), data)
     table: Any = data
-    if frames.library_of(data) == "pandas":
-        about_columns = given.keys() & {*ColumnOptions.model_fields, "key"}
-        given |= {name: _as_name(given[name], table.columns) for name in about_columns}
     if not isinstance(data, _FILES):
         table = _as_table(data, given)
     with progress_bar(progress) as show:

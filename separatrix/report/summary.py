@@ -13,11 +13,18 @@ def summary_lines(card: Card) -> list[tuple[str, str]]:
     score, interval = getattr(card.metrics, card.metric), card.metrics.intervals.get(card.metric)
     within = f" (95% interval {interval[0]:.3f} to {interval[1]:.3f})" if interval else ""
     important = [each.feature for each in card.importance[:5] if each.importance > 0]
+    differing = [
+        f"{each.column}={'(missing)' if segment.value is None else segment.value}"
+        for each in card.metrics.segments
+        for segment in each.values
+        if segment.differs
+    ]
     lines = [
         ("Model", f"{method}, from {card.rows:,} rows and {len(card.features):,} features"),
         ("Predicts", f"{card.origin.target if card.origin else ''}: {listed(card.classes, 10)}"),
         ("Score", "" if score is None else f"{card.metric} {score:.3f}{within}"),
         ("Scored by", card.metrics.method),
+        ("Weighted by", card.metrics.weight or ""),
         ("Baseline", f"accuracy {card.metrics.baseline_accuracy:.3f}, for the commonest class"),
         (
             "Threshold",
@@ -25,6 +32,7 @@ def summary_lines(card: Card) -> list[tuple[str, str]]:
         ),
         ("Confident", card.confidence.describe() if card.confidence else ""),
         ("Most important", listed(important)),
+        ("Differing", listed(differing, 10)),
         ("Encoder", card.embedding.name if card.embedding else ""),
         ("Left out", listed([column.name for column in card.ignored], 10)),
     ]

@@ -133,17 +133,23 @@ class ScoreKeywords(PredictKeywords, DetailKeywords):
     pass
 
 
-class _LabelledTableKeywords(ScoringKeywords, total=False):
-    dataset: str | None
+class _LabelledKeywords(ScoringKeywords, total=False):
     target: Column | None
+    weight: Column | None
 
 
-class EvaluateKeywords(_LabelledTableKeywords, total=False):
+class EvaluationKeywords(_LabelledKeywords, total=False):
+    segments: Columns | None
+
+
+class EvaluateKeywords(EvaluationKeywords, total=False):
+    dataset: str | None
     version: int | None
     track: bool
 
 
-class CompareKeywords(_LabelledTableKeywords, total=False):
+class CompareKeywords(_LabelledKeywords, total=False):
+    dataset: str | None
     versions: Iterable[int] | None
     metric: Metric | None
 

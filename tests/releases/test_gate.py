@@ -307,3 +307,37 @@ def test_a_new_constraint_may_cost_accuracy_but_an_old_one_excuses_nothing():
     assert reason(live, good()) == "better"
     unasked = gate(live, good(), imported=True).release
     assert (unasked.live, "does not keep the constraint on x1" in unasked.message) == (False, True)
+
+
+def undersampled(seed, count=8000):
+    """With a fifth of the common class, and the weights that make up for that."""
+    table = rows(seed, count, intercept=-3)
+    kept = (table["y"] == "yes") | (np.random.default_rng(seed).random(count) < 0.2)
+    table["w"] = np.where(table["y"] == "yes", 1, 5)
+    return {name: column[kept] for name, column in table.items()}
+
+
+def test_row_weights_may_come_and_go_and_both_versions_are_judged_by_the_newer_ones():
+    table = undersampled(0)
+    plain, weighted = Fit(table, ignore=["day", "w"]), Fit(table, weight="w")
+    for live, new in (plain, weighted), (weighted, plain):
+        decision = gate(live, new)
+        assert (decision.release.live, decision.comparison.metric) == (True, "roc_auc")
+    grown = Fit(joined(table, undersampled(1)), weight="w", min_precision=0.5)
+    decision = gate(weighted, grown)
+    assert (decision.release.reason, decision.comparison.metric) == ("not_worse", "log_loss")
+    assert decision.comparison.rows > 1000
+    assert abs(decision.comparison.difference) < 0.01
+
+
+def test_rows_that_weigh_nothing_are_not_held_against_a_version():
+    old, wild = rows(0) | {"w": np.ones(1000)}, shuffled(rows(1, 300)) | {"w": np.zeros(300)}
+    wild["x0"] = wild["x0"] * 1000
+    new = rows(2, 300) | {"w": np.ones(300)}
+    assert gate(Fit(old, weight="w"), Fit(joined(old, wild, new), weight="w")).release.live
+
+
+def test_naming_a_segment_does_not_excuse_a_new_input():
+    table = rows(0, 300)
+    new = Fit(table | {"extra": np.arange(300) % 3}, segments=["extra"])
+    assert gate(Fit(table), new).release.reason == "schema_changed"

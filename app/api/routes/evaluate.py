@@ -18,13 +18,13 @@ from separatrix.app.api.openapi import Examples, request_body
 from separatrix.app.api.paging import Limit, Offset, Page
 from separatrix.app.api.parameters import ModelName
 from separatrix.app.errors import StorageFullError, UnavailableError
-from separatrix.app.inference.evaluating import LabelledTable, VersionAndData, compare, evaluate
+from separatrix.app.inference.evaluating import VersionAndData, compare, evaluate
 from separatrix.app.inference.model import Cost
 from separatrix.app.inference.request import PredictOptions
 from separatrix.app.service import Service
 from separatrix.app.store.tables import TableFiles
 from separatrix.app.workers.pool import bytes_of, is_heavy
-from separatrix.models.artifact.prediction import ScoringOptions
+from separatrix.models.artifact.evaluate import EvaluationOptions, LabelledOptions
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.fields import Metric, Name
 from separatrix.models.messages import calling
@@ -38,12 +38,11 @@ router = APIRouter(tags=["Models"])
 T = TypeVar("T")
 
 
-class _TableRequest(ReadOptions, ScoringOptions):
+class _TableRequest(ReadOptions, LabelledOptions):
     dataset: Name | None = Field(default=None, description="A stored data set, in place of a file.")
-    target: str | int | None = Field(default=None, description="Default: as in training.")
 
 
-class EvaluateRequest(_TableRequest, PredictOptions):
+class EvaluateRequest(_TableRequest, EvaluationOptions, PredictOptions):
     track: bool = Field(default=True, description="`false` keeps it out of the model's history.")
 
 
@@ -84,7 +83,7 @@ async def evaluate_model(request: Request, name: ModelName) -> Evaluation:
             raise InvalidInputError.at(["model"], "model contradicts the name in the path")
         table = await _labelled_table(service, payload, options)
         chosen = await _with_data(service, name, options.version)
-        work = partial(evaluate, chosen, table, service.settings)
+        work = partial(evaluate, chosen, table, options, service.settings)
         metrics, warnings = await _run(request, table, [chosen], work)
     result = Evaluation(
         model=name,
@@ -137,7 +136,7 @@ async def compare_versions(request: Request, name: ModelName) -> ComparisonReply
             message = "give two different versions, such as versions=1,2"
             raise InvalidInputError.at(["versions"], message)
         pair = [await _with_data(service, name, number) for number in numbers]
-        work = partial(compare, pair, table, options.metric, service.settings)
+        work = partial(compare, pair, table, options, options.metric, service.settings)
         comparison, warnings = await _run(request, table, pair, work)
     return ComparisonReply(**dict(comparison), warnings=warnings)
 
@@ -150,14 +149,12 @@ def _usual_pair(model: ModelDetail) -> list[int]:
     return [live if (live := model.live_version) and live != newest else before, newest]
 
 
-async def _labelled_table(
-    service: Service, payload: Payload, options: _TableRequest
-) -> LabelledTable:
+async def _labelled_table(service: Service, payload: Payload, options: _TableRequest) -> TableFiles:
     if payload.is_table == (options.dataset is not None):
         raise InvalidInputError.at(["file"], "send either a labelled table or dataset")
     if options.dataset is None:
-        return LabelledTable(TableFiles(payload.content, options), options.target, options)
-    return LabelledTable(await service.submitter.open(options.dataset), options.target, options)
+        return TableFiles(payload.content, options)
+    return await service.submitter.open(options.dataset)
 
 
 async def _with_data(service: Service, name: str, number: int | None) -> VersionAndData:
@@ -171,15 +168,15 @@ async def _with_data(service: Service, name: str, number: int | None) -> Version
 
 
 async def _run(
-    request: Request, table: LabelledTable, versions: list[VersionAndData], work: Callable[[], T]
+    request: Request, table: TableFiles, versions: list[VersionAndData], work: Callable[[], T]
 ) -> T:
     service = service_of(request)
     models = [await service.executor.load(each.version) for each in versions]
     needs_helper = (
         any(each.data for each in versions)
-        or table.files.parts
-        or is_heavy(table.files.source)
-        or any(model.cost(bytes_of(table.files.source)) is Cost.HEAVY for model in models)
+        or table.parts
+        or is_heavy(table.source)
+        or any(model.cost(bytes_of(table.source)) is Cost.HEAVY for model in models)
     )
     run = service.helpers.run if needs_helper else asyncio.to_thread
     return await while_caller_waits(request, run(work))
