@@ -1,45 +1,62 @@
+// Chooses the document, which is the general one or one model's, and shows it.
+import { adapt, plugins } from "./plugins.js";
+
 // The API is wherever this page is, so a proxy's path prefix needs no setting.
 const base = new URL(".", location.href).href.replace(/\/$/, "");
-const model = new URLSearchParams(location.search).get("model");
-const notice = document.getElementById("notice");
+const [nav, notice, features] = ["nav", "#notice", "#features"].map((s) => document.querySelector(s));
+const nameBox = nav.querySelector("input");
+const MOST_CATEGORIES = 12;
+let swagger = null;
+let latestLoad = 0;
 
-// One model's document may need the admin key. Until that is given, the general one is shown.
-async function fetchModelSpec(key) {
-  const headers = key ? { "X-API-Key": key } : {};
-  const reply = await fetch(`${base}/openapi.json?${new URLSearchParams({ model })}`, { headers });
-  const body = await reply.json();
-  notice.hidden = reply.ok;
-  if (reply.ok) return body;
-  const cause = reply.status === 401 ? `${body.details[0].message}. Press Authorize to give it` : body.error;
-  notice.textContent = `The features of ${model} are not shown: ${cause}.`;
-  return null;
+const chosenModel = () => new URLSearchParams(location.search).get("model");
+const givenKeys = () => swagger?.authSelectors.authorized().toJS() ?? {};
+
+// The document, and why it lacks the model's features if it does.
+async function fetchSpec(model) {
+  const { bearer, "X-API-Key": key } = givenKeys();
+  const headers = { Authorization: `Bearer ${bearer?.value ?? ""}`, "X-API-Key": key?.value ?? "" };
+  if (!bearer) delete headers.Authorization; // A proxy may have its own use for it.
+  const query = model ? `?${new URLSearchParams({ model })}` : "";
+  try {
+    const reply = await fetch(`${base}/openapi.json${query}`, { headers });
+    const body = await reply.json();
+    const askForKey = (cause) => `${cause}. Press Authorize to give it`;
+    if (reply.status === 401) return { problem: askForKey(body.details[0].message) };
+    if (!reply.ok) return { problem: body.error };
+    return { spec: body, problem: body.info["x-needs-key"] && askForKey("they need a valid key") };
+  } catch (error) {
+    return { problem: `the request failed (${error.message})` };
+  }
+}
+
+async function load() {
+  const [model, turn] = [chosenModel(), ++latestLoad];
+  let { spec, problem } = await fetchSpec(model);
+  if (!spec && !swagger) ({ spec } = await fetchSpec(null));
+  if (turn !== latestLoad) return;
+  notice.hidden = !problem;
+  notice.textContent = problem ? `The features of ${model ?? "the model"} are not shown: ${problem}.` : "";
+  showFeatures(problem ? null : spec.components.schemas.Row);
+  if (spec && !(problem && swagger)) show(spec);
 }
 
 // A new Swagger each time, since one that is given another document keeps the old examples.
 function show(spec) {
-  Object.values(spec.paths).flatMap(Object.values).forEach(adapt);
+  const keys = givenKeys();
   const domNode = document.createElement("div");
   document.getElementById("swagger").replaceChildren(domNode);
-  return SwaggerUIBundle({
+  nav.hidden = !("/models" in spec.paths); // `serve --model` has no console and no other model.
+  Object.values(spec.paths).flatMap(Object.values).forEach(adapt);
+  swagger = SwaggerUIBundle({
     spec: { ...spec, servers: [{ url: base }] },
     domNode,
     deepLinking: true,
     defaultModelsExpandDepth: 0, // Open, the list of schemas slows every click.
     validatorUrl: null,
-    plugins: [reloadOnAuthorize, freshBodyForEachType, omitEmptyFields],
+    plugins: [reloadOnAuthorize, ...plugins],
   });
-}
-
-// These changes suit the page, but would cost a generated client something.
-function adapt(operation) {
-  // Swagger matches no status to 4XX, and would call every refusal "Undocumented".
-  operation.responses.default = operation.responses["4XX"];
-  delete operation.responses["4XX"];
-  // An option that may be in the query or in the form needs only one box.
-  const fields = operation.requestBody?.content["multipart/form-data"]?.schema.properties ?? {};
-  for (const parameter of operation.parameters ?? []) {
-    if (parameter.in === "query") delete fields[parameter.name];
-  }
+  swagger.authActions.restoreAuthorization({ authorized: keys });
 }
 
 const reloadOnAuthorize = {
@@ -47,63 +64,50 @@ const reloadOnAuthorize = {
     auth: {
       wrapActions: {
         authorize: (original) => (schemes) => {
-          if (!notice.hidden) {
-            fetchModelSpec(Object.values(schemes)[0].value).then(
-              (spec) => spec && show(spec).authActions.authorize(schemes),
-            );
-          }
-          return original(schemes);
-        },
-      },
-    },
-  },
-};
-
-// Swagger would carry the body, and the name of the chosen example, over to another request type.
-const freshBodyForEachType = {
-  statePlugins: {
-    oas3: {
-      wrapActions: {
-        setRequestContentType: (original, system) => ({ value, pathMethod }) => {
-          const before = system.oas3Selectors.requestContentType(...pathMethod);
-          const result = original({ value, pathMethod });
-          if (before && before !== value) {
-            const path = ["paths", ...pathMethod, "requestBody", "content", value, "examples"];
-            const name = system.specSelectors.specJson().getIn(path)?.keySeq().first();
-            const context = { contextType: "requestBody", contextName: "requestBody" };
-            system.oas3Actions.setActiveExamplesMember({ name, pathMethod, ...context });
-            system.oas3Actions.setRequestBodyValue({ value: undefined, pathMethod });
-          }
+          const result = original(schemes);
+          if (!notice.hidden) load();
           return result;
         },
       },
     },
   },
-  wrapComponents: {
-    RequestBody: (Original, { React }) => (props) =>
-      React.createElement(Original, { ...props, key: props.contentType }),
-  },
 };
 
-// The empty file is still sent, so that /train refuses it and does not fall back on Iris.
-const omitEmptyFields = {
-  wrapComponents: {
-    ParameterIncludeEmpty: (Original, { React }) => (props) =>
-      props.isIncludedOptions?.key === "file" ? React.createElement(Original, props) : null,
-  },
-};
-
-// Reset forgets the file, but would leave its name in the box. The click is captured on its way
-// down, since Swagger's own handler may remove the button.
-function clearFileOnReset({ target }) {
-  const box = target.closest(".reset")?.closest(".opblock").querySelector("input[type=file]");
-  if (box) box.value = "";
+function showFeatures(row) {
+  features.hidden = !row;
+  if (!row) return;
+  const lines = Object.entries(row.properties).map(([name, cell]) => {
+    return [name, JSON.stringify(row.examples[0][name]), inWords(cell)];
+  });
+  const sparse = row.additionalProperties.anyOf?.[0];
+  if (sparse) lines.push(["Any other", "1", sparse.description]);
+  features.querySelector("summary").textContent = row.title;
+  const body = features.querySelector("tbody");
+  body.replaceChildren();
+  for (const line of lines) {
+    const tr = body.appendChild(document.createElement("tr"));
+    for (const text of line) tr.insertCell().textContent = text;
+  }
 }
-document.addEventListener("click", clearFileOnReset, { capture: true });
+
+function inWords(cell) {
+  const choices = cell.anyOf ?? [cell];
+  const known = choices[0].enum ?? [];
+  const rest = known.length > MOST_CATEGORIES ? ` and ${known.length - MOST_CATEGORIES} more` : "";
+  const words = known.length ? `One of ${known.slice(0, MOST_CATEGORIES).join(", ")}${rest}.` : cell.description;
+  return choices.some(({ type }) => type === "null") ? `${words} It may be null.` : words;
+}
+
+// The page is not loaded again, since the key is only in its memory.
+nav.querySelector("form").onsubmit = (event) => {
+  event.preventDefault();
+  const model = nameBox.value.trim();
+  history.replaceState(null, "", model ? `docs?${new URLSearchParams({ model })}` : "docs");
+  load();
+};
 
 const dark = matchMedia("(prefers-color-scheme: dark)");
 dark.onchange = () => document.documentElement.classList.toggle("dark-mode", dark.matches);
 dark.onchange();
-document.querySelector("nav input").value = model ?? "";
-
-show((model && (await fetchModelSpec())) || (await (await fetch(`${base}/openapi.json`)).json()));
+nameBox.value = chosenModel() ?? "";
+load();
