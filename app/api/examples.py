@@ -54,9 +54,9 @@ class Subject:
 IRIS = Subject(
     name="softmax",
     version=1,
-    about_rows="The models `softmax` and `svm` start out trained on Iris. They take "
-    "`sepal_length`, `sepal_width`, `petal_length` and `petal_width`, in that order, in "
-    "centimetres. For a model of your own, type its name at the top of this page.",
+    about_rows="The models `softmax`, which is the usual default, and `svm` start out trained on "
+    "Iris. They take `sepal_length`, `sepal_width`, `petal_length` and `petal_width`, in that "
+    "order, in centimetres. For a model of your own, type its name at the top of this page.",
     row=[5.1, 3.5, 1.4, 0.2],
     telling_row={"sepal_length": 6.7, "sepal_width": 3.3, "petal_length": 5.7, "petal_width": 2.5},
     classes=["setosa", "versicolor", "virginica"],

@@ -44,6 +44,10 @@ _TAGS = {
     "Data sets": "The stored tables.",
     "Feedback": "Log predictions, and learn from their outcomes.",
     "Monitoring": "Drift, and metrics for Prometheus.",
+    "Health": "For load balancers and probes.",
+    "Open Inference Protocol": "For clients of KServe V2, Triton and MLServer.",
+    "KServe V1 and TensorFlow Serving": "For clients of those servers.",
+    "MLflow": "For clients of its scoring server.",
 }
 _PLAIN_KEYWORDS = {
     *("type", "enum", "pattern"),

@@ -15,7 +15,9 @@ from separatrix.models.rows.from_values import Row
 
 
 class _VersionChoice(BaseModel):
-    model: str | None = Field(default=None, description="Default: softmax, or as set.")
+    model: str | None = Field(
+        default=None, description="The model's name. Default: the service's default one."
+    )
     version: Annotated[int, Field(ge=1, lt=2**31)] | None = Field(
         default=None, description="Default: the live one."
     )

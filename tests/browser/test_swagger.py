@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness import ADMIN_KEY, SETOSA
+from tests.harness import ADMIN_KEY, COMMAND, PREDICT_KEY, SETOSA, Server
 from tests.samples import customers, to_csv
 
 JSON, CSV, FORM = "application/json", "text/csv", "multipart/form-data"
@@ -14,14 +14,17 @@ IRIS_FEATURES = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
 class Operation:
     """One route on the page, opened and ready to try."""
 
-    def __init__(self, page, name, is_open=False):
+    def __init__(self, page, name, is_open=False, tag=None):
         self.page, self.block = page, page.locator(f".opblock[id$='-{name}']")
+        if tag:
+            page.locator(f".opblock-tag[data-tag='{tag}']").click()
         if not is_open:
             self.block.locator(".opblock-summary-control").click()
         self.press("Try it out")
         self.body = self.block.locator("textarea.body-param__text")
         self.examples = self.block.locator(".opblock-section-request-body .examples-select select")
         self.response = self.block.locator(".live-responses-table .response")
+        self.more = self.block.locator(".more-options > summary")
 
     def press(self, button):
         self.block.locator("button", has_text=button).click()
@@ -33,12 +36,21 @@ class Operation:
     def field(self, name):
         return self.block.locator(f"tr[data-property-name={name}] :is(input, select)").first
 
-    def execute(self, status=200):
+    def send(self, status=200):
         with self.page.expect_response(re.compile("")) as waiting:
             self.press("Execute")
         assert waiting.value.status == status, waiting.value.text()
         expect(self.response.locator(".response-col_status")).to_have_text(str(status))
-        return waiting.value.json()
+        return waiting.value
+
+    def execute(self, status=200):
+        return self.send(status).json()
+
+    def gap_to_execute(self):
+        """In pixels, from the file box."""
+        boxes = self.field("file"), self.block.locator(".execute")
+        file, execute = (each.bounding_box()["y"] for each in boxes)
+        return execute - file
 
 
 def authorize(page, key, box):
@@ -53,18 +65,69 @@ def forget(page, expected):
     page.faults[:] = [fault for fault in page.faults if not re.search(expected, str(fault))]
 
 
-def test_predict_names_its_features_and_links_work_behind_a_prefix(page, server, behind_prefix):
+def show_features(page, name):
+    page.get_by_label("Model", exact=True).fill(name)
+    page.get_by_role("button", name="Show its features").click()
+
+
+def test_iris_comes_first_and_works_behind_a_prefix(page, server, behind_prefix):
     url = behind_prefix(server)
     page.goto(f"{url}/docs")
+    routes = page.locator(".opblock-summary-path")
+    expect(routes).to_contain_text(["/predict", "/predict_proba", "/train"])
+    assert routes.count() < 10
     predict = Operation(page, "predict_classes")
     expect(predict.block).to_contain_text(re.compile(".*".join([*IRIS_FEATURES, "centimetres"])))
+    expect(predict.block.locator("tr[data-param-name]")).to_have_count(1)
     assert predict.execute()["predictions"] == ["setosa"]
-    Operation(page, "get_version").execute()
-    for name, path in {"/docs?model=NAME": "docs?model=NAME", "Open the console": "ui/"}.items():
-        assert page.get_by_role("link", name=name).evaluate("a => a.href") == f"{url}/{path}"
-    page.get_by_label("Model", exact=True).fill("svm")
-    page.get_by_role("button", name="Show its features").click()
+    console = page.get_by_role("link", name="Open the console")
+    assert console.evaluate("a => a.href") == f"{url}/ui/"
+    show_features(page, "svm")
     expect(page.locator(".info .title")).to_contain_text("Separatrix: svm")
+    assert page.url == f"{url}/docs?model=svm"
+
+
+def test_showing_a_models_features_shows_them_and_keeps_the_key(page, keyed):
+    page.goto(f"{keyed.url}/docs")
+    page.locator(".auth-wrapper .authorize").click()
+    authorize(page, ADMIN_KEY, box=0).get_by_role("button", name="Close").click()
+    show_features(page, "svn")
+    expect(page.get_by_role("alert")).to_contain_text("no model is named 'svn'")
+    show_features(page, "svm")
+    expect(page.locator(".info .title")).to_contain_text("Separatrix: svm")
+    expect(page.get_by_role("alert")).to_be_hidden()
+    expect(page.locator("#features td:first-child")).to_have_text(IRIS_FEATURES)
+    expect(page.locator("#features")).to_contain_text("Training had 4.3 to 7.9")
+    predict = Operation(page, "predict_classes")
+    predict.examples.select_option("With reasons")
+    expect(predict.body).to_have_value(re.compile("explain"))
+    reply = predict.execute()
+    assert reply["model"] == "svm"
+    assert all(each["effect"] for each in reply["explanations"][0]["contributions"])
+    forget(page, "status of 404")
+
+
+def test_a_file_that_is_taken_out_or_changed_gets_a_message(page, server, tmp_path):
+    table = tmp_path / "changing.csv"
+    table.write_text("5.1,3.5,1.4,0.2\n")
+    page.goto(f"{server.url}/docs")
+    predict = Operation(page, "predict_classes").choose(FORM)
+    file = predict.field("file")
+    file.set_input_files(table)
+    file.set_input_files([])
+    assert "a table" in predict.execute(422)["error"]
+
+    file.set_input_files(table)
+    assert predict.execute()["predictions"] == ["setosa"]
+    table.write_text("")
+    predict.press("Execute")
+    expect(predict.response).to_contain_text("changed on disk since it was chosen")
+    expect(file).to_have_value("")
+
+    table.write_text("6.7,3.3,5.7,2.5\n5.1,3.5,1.4,0.2\n")
+    file.set_input_files(table)
+    assert predict.execute()["predictions"] == ["virginica", "setosa"]
+    forget(page, "status of 422|ERR_UPLOAD_FILE_CHANGED")
 
 
 @pytest.mark.exhaustive
@@ -81,6 +144,8 @@ def test_each_request_type_starts_from_its_own_example(page, server):
     expect(predict.body).to_have_value(example)
     assert predict.execute()["predictions"] == ["setosa"]
     assert predict.choose(FORM).choose(CSV).execute()["predictions"] == ["virginica"]
+    predict.block.get_by_label("Media Type").first.select_option(CSV)
+    assert "virginica" in predict.send().text().splitlines()[1]
     train = Operation(page, "train").choose(FORM).choose(JSON)
     expect(train.body).to_have_value("{}")
     expect(train.examples).to_have_value("Both models on Iris")
@@ -93,6 +158,7 @@ def test_the_upload_form_trains_and_predicts(page, server, tmp_path):
     train = Operation(page, "train").choose(FORM)
     expect(train.block.locator("tr[data-property-name]").nth(0)).to_contain_text("file")
     expect(train.block.locator("tr[data-property-name]").nth(1)).to_contain_text("target")
+    assert train.gap_to_execute() < 450
 
     train.field("file").set_input_files(table)
     train.press("Reset")
@@ -102,9 +168,15 @@ def test_the_upload_form_trains_and_predicts(page, server, tmp_path):
     train.field("file").set_input_files(table)
     train.field("target").fill("churn")
     train.field("algorithm").select_option("softmax")
+    train.more.click()
+    train.field("seed").fill("7")
+    expect(train.more).to_have_text("More options (set: seed)")
+    assert train.gap_to_execute() < 900
+    train.more.click()
+    expect(train.field("seed")).to_be_hidden()
     (version,) = train.execute()["models"]
-    assert (version["name"], version["algorithm"]) == ("by-swagger", "softmax")
-    assert train.block.locator(".curl-command").inner_text().count("-F") == 3
+    assert (version["name"], version["algorithm"], version["seed"]) == ("by-swagger", "softmax", 7)
+    assert train.block.locator(".curl-command").inner_text().count("-F") == 4
 
     predict = Operation(page, "predict_classes").choose(FORM)
     predict.field("file").set_input_files(table)
@@ -112,7 +184,10 @@ def test_the_upload_form_trains_and_predicts(page, server, tmp_path):
     expect(box).to_have_count(1)
     box.fill("by-swagger")
     expect(box).to_have_value("by-swagger")
-    assert len(predict.execute()["predictions"]) == len(customers())
+    predict.more.click()
+    predict.block.get_by_placeholder("top_k", exact=True).fill("2")
+    expect(predict.more).to_have_text("More options (set: top_k)")
+    assert len(predict.execute()["top"]) == len(customers())
     forget(page, "status of 422")
 
 
@@ -139,12 +214,31 @@ def test_authorize_explains_the_keys_and_brings_in_a_models_features(page, keyed
 
 
 @pytest.mark.exhaustive
-def test_the_csv_examples_work_on_a_phone_with_a_dark_theme(page, server):
+def test_the_form_fits_a_phone_with_a_dark_theme(page, server):
     page.set_viewport_size({"width": 390, "height": 800})
     page.emulate_media(color_scheme="dark")
     page.goto(f"{server.url}/docs")
     train = Operation(page, "train")
     expect(train.choose(FORM).field("file")).to_be_visible()
     assert train.field("target").bounding_box()["width"] > 390 / 2
+    train.more.click()
+    assert train.field("seed").bounding_box()["width"] > 390 / 2
+    Operation(page, "get_version", tag="Models").execute()
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+@pytest.mark.exhaustive
+def test_a_served_file_shows_its_features_once_the_key_is_given(page, server, churn, tmp_path):
+    file = tmp_path / "served.zip"
+    file.write_bytes(server.get(f"/models/{churn['name']}/versions/1/artifact").content)
+    command = [*COMMAND, "serve", "--model", file]
+    with Server(tmp_path / "unused", command, predict_key=PREDICT_KEY) as served:
+        page.goto(f"{served.url}/docs")
+        expect(page.get_by_role("alert")).to_contain_text("Press Authorize")
+        page.locator(".auth-wrapper .authorize").click()
+        authorize(page, PREDICT_KEY, box=1)
+        expect(page.locator(".info .title")).to_contain_text("Separatrix: served")
+        expect(page.locator("#features")).to_contain_text("spend")
+        expect(page.locator("nav")).to_be_hidden()
+        assert Operation(page, "predict_classes").execute()["model"] == "served"
