@@ -64,8 +64,8 @@ def check_directions(
 ) -> list[Notice]:
     """A warning for each constraint that the held-out rows clearly go against.
 
-    Each row is scored as if the number were at its median, which leaves what the other columns
-    say. The rest of the log-odds is then measured freely, in ranges of the number.
+    In each range of the number, its effect is the one that the model gives it, plus the shift in
+    log-odds that would fit the held-out rows there best. That sum is free to go the wrong way.
     """
     if not (samples.directions and goal.cutoff):
         return []
@@ -74,20 +74,23 @@ def check_directions(
     rows = np.concatenate([rows[::stride] for _, rows in held_out])
     groups = rows if goal.splitter.groups is None else goal.splitter.groups[rows]
     weights = np.ones(len(rows)) if samples.weights is None else samples.weights[rows]
+    log_odds = np.concatenate([pipeline.decision(part.raw, part.bags) for pipeline, part in parts])
     warnings = []
     for index, direction in samples.directions_by_position().items():
         progress()
         values = samples.raw[rows, index]
-        if not (known := ~np.isnan(values)).any():
+        if not (used := ~np.isnan(values) & np.isfinite(log_odds)).any():
             continue
-        median = np.median(values[known])
-        others = np.concatenate([_log_odds_at(*part, index, median) for part in parts])
-        used = known & np.isfinite(others)
+        median = np.median(values[used])
+        at_median = np.concatenate([_log_odds_at(*part, index, median) for part in parts])
         bins = _bins(values[used])
-        effects, variances = _effects(
-            bins, samples.y[rows[used]], others[used], weights[used], groups[used]
+        fitted = np.bincount(bins, log_odds[used] - at_median[used]) / np.bincount(bins)
+        shifts, variances = _shifts(
+            bins, samples.y[rows[used]], log_odds[used], weights[used], groups[used]
         )
-        if reversal := _clearest_fall(direction * effects, variances):
+        # The model's own effect can seem to fall only because the bins hold different rows.
+        effects = np.maximum.accumulate(direction * fitted) + direction * shifts
+        if reversal := _clearest_fall(effects, variances):
             name, positive = samples.features[index].name, goal.cutoff.positive
             option = "increasing" if (direction > 0) == bool(positive) else "decreasing"
             lower, higher = (_range(values[used][np.isin(bins, each)]) for each in reversal)
@@ -118,21 +121,21 @@ def _bins(values: Floats) -> Indices:
     return np.unique_inverse((middles * _BINS).astype(np.intp))[1][codes]
 
 
-def _effects(
+def _shifts(
     bins: Indices, y: Indices, log_odds: Floats, weights: Floats, groups: Indices
 ) -> tuple[Floats, Floats]:
-    """What each bin adds to the log-odds, and the variance of that estimate."""
-    weights, effects = weights / weights.mean(), np.zeros(bins.max() + 1)
+    """What each bin should add to the log-odds, and the variance of that estimate."""
+    weights, shifts = weights / weights.mean(), np.zeros(bins.max() + 1)
     for _ in range(_NEWTON_STEPS):
-        p = (1 + np.tanh((log_odds + effects[bins]) / 2)) / 2
+        p = (1 + np.tanh((log_odds + shifts[bins]) / 2)) / 2
         residuals, curvatures = weights * (y - p), weights * p * (1 - p)
         information = np.bincount(bins, curvatures) + _RIDGE
-        effects += np.clip((np.bincount(bins, residuals) - _RIDGE * effects) / information, -1, 1)
+        shifts += np.clip((np.bincount(bins, residuals) - _RIDGE * shifts) / information, -1, 1)
     # A group's rows may err together, and then they are less evidence than their number suggests.
     cells, cell_of = np.unique_inverse(groups * _BINS + bins)
     observed = np.bincount(cells % _BINS, np.bincount(cell_of, residuals) ** 2)
     expected = np.bincount(bins, weights * curvatures) + _RIDGE
-    return effects, np.maximum(observed, expected) / information**2
+    return shifts, np.maximum(observed, expected) / information**2
 
 
 def _clearest_fall(effects: Floats, variances: Floats) -> tuple[range, range] | None:

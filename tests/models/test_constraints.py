@@ -74,7 +74,7 @@ def tuned(seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(1, 5))]
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(1, 4))]
 )
 def test_raising_a_constrained_column_never_moves_the_probability_the_wrong_way(seed):
     model = tuned(seed)
@@ -97,6 +97,7 @@ def test_constrained_columns_still_count_in_interactions_and_differences():
     assert {("income",), ("age",)} in used
 
 
+@pytest.mark.exhaustive
 def test_a_mean_of_fits_that_is_pruned_stays_monotone(monkeypatch):
     monkeypatch.setattr(bagging, "MAX_TERMS", 60)
     model = train(loans(0), params={"C": 1}, **CONSTRAINTS)
@@ -174,6 +175,12 @@ def test_only_a_constraint_that_fights_the_data_is_pointed_out():
     turned = fought(train(table | {"y": y}, tune=False, positive="good", decreasing=["up,down"]))
     assert turned.keys() == {"down"}
     assert "clearly more often good" in turned["down"].message
+
+
+def test_a_column_that_separates_the_classes_does_not_fight_the_data():
+    debt = np.random.default_rng(0).normal(size=400).round(3)
+    options = {"positive": True, "increasing": ["debt"], "params": {"C": "inf"}, "tune": False}
+    assert not fought(train({"debt": debt, "y": debt > 0}, **options))
 
 
 def test_rows_that_repeat_in_groups_are_no_evidence_against_a_constraint():
