@@ -28,9 +28,13 @@ def free_ports(count):
         return [probe.getsockname()[1] for probe in probes]
 
 
-def require_namespaces():
+def has_namespaces():
     command = ["unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "tmpfs", "/tmp"]
-    if not shutil.which("unshare") or subprocess.run(command, capture_output=True).returncode:
+    return shutil.which("unshare") and not subprocess.run(command, capture_output=True).returncode
+
+
+def require_namespaces():
+    if not has_namespaces():
         pytest.skip("needs Linux's user namespaces, to mount a file system of its own")
 
 
