@@ -18,7 +18,7 @@ from benchmarks.measuring import print_heading, print_row, resident_mb
 from benchmarks.peers import servers
 from benchmarks.peers.servers import BATCH, Contender
 from benchmarks.wrk import SERVER_CORE, requests_per_second
-from tests.harness import environment, eventually
+from tests.harness import environment
 
 Samples = dict[tuple[str, str], list[float]]
 """By server and figure, a value for each round."""
@@ -33,7 +33,9 @@ FIGURES = {
     "batch": "1,000 rows as JSON, rows/s",
     "binary": "1,000 rows as a binary tensor (peers: JSON), rows/s",
     "start": "Restart to first prediction, ms",
+    "file_start": "The same with `--model`, ms",
     "memory": "Memory when idle, MB",
+    "file_memory": "The same with `--model`, MB",
 }
 # What a server does in one turn. Our binary tensor is compared with the peers' JSON batch.
 TURNS = (["row"], ["alone"], ["probabilities"], ["binary", "batch"])
@@ -64,7 +66,10 @@ def running(server: Contender) -> Iterator[subprocess.Popen[bytes]]:
             stderr=output,
         )
         try:
-            eventually(predicts)
+            while (
+                not predicts()
+            ):  # At an even pace, so that a slow start is not made to look slower.
+                time.sleep(0.01)
             yield process
         finally:
             process.terminate()
@@ -110,23 +115,27 @@ def main() -> None:
         ]
         for server in contenders:
             server.calls["alone"] = server.calls["row"]
-        with running(contenders[0]):
-            pass  # The first start trains, so it is not a restart.
-        measure_restarts(contenders, options.rounds, samples)
+        file = Path(tempfile.mkdtemp(dir=root)) / "softmax.zip"
+        with running(contenders[0]):  # The first start trains, so it is not a restart.
+            url = f"http://127.0.0.1:{contenders[0].port}/models/softmax/versions/1/artifact"
+            file.write_bytes(httpx.get(url).raise_for_status().content)
+        measure_restarts([servers.separatrix_file(file), *contenders], options.rounds, samples)
         logging = servers.separatrix(Path(tempfile.mkdtemp(dir=root)))
         logging.environment["SEPARATRIX_ACCESS_LOG"] = "true"
         contenders.insert(1, replace(logging, name="Logging", calls={"row": logging.calls["row"]}))
         measure_rates(contenders, options.rounds, options.seconds, samples)
 
     samples["Separatrix", "logged"] = samples["Logging", "row"]
+    for figure in ("start", "memory"):
+        samples["Separatrix", f"file_{figure}"] = samples["One file", figure]
     print_results(samples)
 
 
 def print_results(samples: Samples) -> None:
     print_heading("", "Separatrix", "MLServer", "BentoML", "Ratio to MLServer")
     for figure, title in FIGURES.items():
-        theirs = {"binary": "batch", "logged": "row"}.get(figure, figure)
-        best = min if figure in ("start", "memory") else max
+        theirs = {"binary": "batch", "logged": "row"}.get(figure, figure.removeprefix("file_"))
+        best = min if theirs in ("start", "memory") else max
         ours, bento = median(samples["Separatrix", figure]), median(samples["BentoML", theirs])
         setups = [samples[name, theirs] for name in ("MLServer", "MLServer, batching")]
         mlserver = best(filter(None, setups), key=median)

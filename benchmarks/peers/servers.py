@@ -5,7 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +53,12 @@ def separatrix(folder: Path) -> Contender:
         "binary": Call("/v2/models/softmax/infer", text + BATCH.tobytes(), length),
     }
     return separatrix_with(folder / "data", calls)
+
+
+def separatrix_file(file: Path) -> Contender:
+    calls = {"row": Call("/predict", dumps({"features": ONE_ROW[0].tolist()}))}
+    whole = separatrix_with(file.with_name("unused"), calls)
+    return replace(whole, name="One file", command=[*whole.command, "--model", str(file)])
 
 
 def separatrix_with(data_dir: Path, calls: dict[str, Call]) -> Contender:
