@@ -66,9 +66,10 @@ def running(server: Contender) -> Iterator[subprocess.Popen[bytes]]:
             stderr=output,
         )
         try:
-            while (
-                not predicts()
-            ):  # At an even pace, so that a slow start is not made to look slower.
+            deadline = time.monotonic() + 120
+            while not predicts():  # At an even pace, so that a slow start looks no slower.
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"{server.name} makes no prediction:\n{log.read_text()}")
                 time.sleep(0.01)
             yield process
         finally:
