@@ -48,6 +48,7 @@ class ServedModel(Predictor):
         super().__init__(artifact, f"{name} version {version}")
         self.name, self.version, card = name, version, artifact.card
         self.limits = settings.table_limits(predicting=True)
+        self.is_only_model = settings.model is not None
         self._settings = settings
         self.bins = Bins(card.features, card.rows, card.classes, card.metrics)
         cells = len(card.features) + len(card.classes)

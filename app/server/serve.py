@@ -13,6 +13,7 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from separatrix.app.errors import StartupError
+from separatrix.app.inference.cache import model_cache
 from separatrix.app.inference.model_file import catalog_of, name_of
 from separatrix.app.keys import key_to_enforce
 from separatrix.app.monitoring.exchange import ParentExchange
@@ -61,6 +62,9 @@ def _prepare_file(file: Path, settings: Settings) -> None:
     log.info("serving %r as the model %s", str(file), name_of(file))
     if settings.workers > 1:
         ParentExchange.host()
+        # Each worker loads its own copy, and this process answers no request.
+        catalog_of.cache_clear()
+        model_cache.cache_clear()
 
 
 def _prepare_store(settings: Settings) -> None:

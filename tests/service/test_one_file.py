@@ -150,6 +150,9 @@ def test_bad_requests_are_refused_and_leave_it_serving(served, expected):
     assert "no version 2" in refusal(served.get("/v2/models/churn/versions/2"), 404)
     assert "spend" in refusal(served.post("/predict", json={"features": ROWS[1] | {"spend": "x"}}))
     assert refusal(served.post("/predict", content=b'{"instances": [' + b"[1]," * 100_000))
+    lacking = refusal(served.upload("/predict", to_csv(without(ROWS, "region"))))
+    assert "region is missing" in lacking
+    assert "set model" not in lacking
     assert refusal(served.upload("/predict", b"PK\x03\x04 no workbook"))
     with closing(HTTPConnection(served.url.removeprefix("http://"))) as connection:
         connection.request("POST", "/predict", headers={"Content-Length": str(5 * 2**20)})

@@ -166,7 +166,7 @@ def encode_table(
     try:
         return model.table_encoder(table).encode(options.first_row, ids, options.missing)
     except MissingColumnsError as error:
-        if options.model:
+        if options.model or model.is_only_model:
             raise
         hint = f"no model was named, so this went to {model.name}"
         raise error.adding(hint).adding(setting("model")) from None
