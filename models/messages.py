@@ -127,7 +127,9 @@ class Remedy(Record):
 
     option: str | None = None
     value: JsonValue = Field(default=None, description="Null if only the user can know it.")
-    route: str | None = Field(default=None, description="Such as `PUT /models/churn/live`.")
+    route: str | None = Field(
+        default=None, description="A method and a path, with a space between."
+    )
     purpose: str = Field(default="", description='Ends the sentence: "if they are codes".')
 
     def __str__(self) -> str:

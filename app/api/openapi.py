@@ -21,14 +21,15 @@ Examples = dict[str, Any]
 
 _REFERENCE = "#/components/schemas/{model}"
 _DEFERRED = "x-deferred"
-_WHICH_KEY = (
-    "One box is enough: fill in either. The admin key (`SEPARATRIX_ADMIN_KEY`, which "
-    "`separatrix key` prints) allows every call, and the predict key (`SEPARATRIX_PREDICT_KEY`) "
-    "only predictions. A service with no key set needs none."
+_WHICH_KEY = "One box is enough: fill in either. {} A service with no key set needs none."
+_BOTH_KEYS = (
+    "The admin key (`SEPARATRIX_ADMIN_KEY`, which `separatrix key` prints) allows every call, and "
+    "the predict key (`SEPARATRIX_PREDICT_KEY`) only predictions."
 )
+_PREDICT_KEY = "It takes the predict key (`SEPARATRIX_PREDICT_KEY`)."
 _KEYS = {
-    "bearer": {"type": "http", "scheme": "bearer", "description": _WHICH_KEY},
-    "X-API-Key": {"type": "apiKey", "in": "header", "name": "X-API-Key", "description": _WHICH_KEY},
+    "bearer": {"type": "http", "scheme": "bearer"},
+    "X-API-Key": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
 }
 _REFUSED = (
     "Refused, and `error` says why: invalid input (422, or 400 on other servers' protocols), a "
@@ -43,7 +44,7 @@ _TAGS = {
     "Releases": "Which version is in service, and moving one elsewhere.",
     "Data sets": "The stored tables.",
     "Feedback": "Log predictions, and learn from their outcomes.",
-    "Monitoring": "Drift, and metrics for Prometheus.",
+    "Monitoring": "Watching the service at work.",
     "Health": "For load balancers and probes.",
     "Open Inference Protocol": "For clients of KServe V2, Triton and MLServer.",
     "KServe V1 and TensorFlow Serving": "For clients of those servers.",
@@ -53,7 +54,7 @@ _PLAIN_KEYWORDS = {
     *("type", "enum", "pattern"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
 }
-_components: set[type[BaseModel]] = {*PARAMS.values()}
+_components: set[type[BaseModel]] = set()
 
 
 @dataclass(frozen=True)
@@ -182,12 +183,15 @@ def build_schema(app: FastAPI, default_model: str) -> dict[str, Any]:
                 "503": {"description": "A model or the store is unavailable.", "content": problem},
                 "507": {"description": "The disk is full.", "content": problem},
             }
-    _, ours = models_json_schema([(c, "validation") for c in _components], ref_template=_REFERENCE)
+    manages = Tier.ADMIN in map(tier_of, schema["paths"])  # `serve --model` does not.
+    described = _components.union(PARAMS.values() if manages else ())
+    _, ours = models_json_schema([(c, "validation") for c in described], ref_template=_REFERENCE)
     components = schema["components"]["schemas"] | ours["$defs"]
     for unused in ("HTTPValidationError", "ValidationError"):
         components.pop(unused, None)
     schema["components"]["schemas"] = dict(sorted(components.items()))
-    schema["components"]["securitySchemes"] = _KEYS
+    which = {"description": _WHICH_KEY.format(_BOTH_KEYS if manages else _PREDICT_KEY)}
+    schema["components"]["securitySchemes"] = {name: key | which for name, key in _KEYS.items()}
     schema["tags"] = [
         {"name": tag, "description": _TAGS.get(tag, "")} for tag in dict.fromkeys(tags)
     ]

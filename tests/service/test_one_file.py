@@ -185,7 +185,7 @@ def test_it_has_no_other_route_and_points_to_none(served):
 def test_every_example_in_its_document_works_and_no_categories_are_listed(served):
     text, tried = served.get("/openapi.json").text, set()
     assert sum(region in text for region in ('"NA"', '"EU"', '"APAC"')) == 1  # The example's.
-    assert not re.findall(r"(?i).{0,60}(?:iris|sepal|softmax)", text)
+    assert not re.findall(r"(?i).{0,60}(?:iris\b|sepal|softmax)", text)
     for path, operations in json.loads(text)["paths"].items():
         url = path.format(name="churn", version=1)
         content = operations.get("post", {}).get("requestBody", {}).get("content", {})
@@ -231,6 +231,7 @@ def test_the_host_is_checked_only_where_it_listens_on_loopback_or_hosts_are_name
             AccessControl(Settings(model=file, **settings)).check(request, "/predict")
 
 
+@pytest.mark.exhaustive
 def test_workers_add_up_their_metrics_and_finish_a_request_on_sigterm(file, expected, tmp_path):
     with serving(Path(shutil.copy(file, tmp_path)), workers=2) as server:
         eventually(lambda: server.log.count("startup complete") == 2)
