@@ -12,7 +12,7 @@ import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -99,7 +99,8 @@ def served(file, tmp_path_factory):
 def test_the_server_of_these_tests_can_write_nowhere(served, tmp_path):
     require_namespaces()
     for folder in ("/tmp", "/var/tmp", "/dev/shm", tmp_path, ROOT):
-        assert not os.access(f"/proc/{served.pid}/root{folder}", os.W_OK), folder
+        its_view = f"/proc/{served.pid}/root{folder}"
+        assert (os.access(its_view, os.R_OK), os.access(its_view, os.W_OK)) == (True, False), folder
 
 
 def test_the_file_is_the_default_model_on_every_protocol(served, expected):
@@ -233,33 +234,34 @@ def test_the_host_is_checked_only_where_it_listens_on_loopback_or_hosts_are_name
 
 @pytest.mark.exhaustive
 def test_workers_add_up_their_metrics_and_finish_a_request_on_sigterm(file, expected, tmp_path):
-    with serving(Path(shutil.copy(file, tmp_path)), workers=2) as server:
-        eventually(lambda: server.log.count("startup complete") == 2)
-        workers = [
-            p for p in psutil.Process(server.pid).children() if "spawn_main" in str(p.cmdline())
-        ]
-        for paused in workers:  # So that each answers one request.
-            paused.suspend()
-            eventually(lambda paused=paused: paused.status() == psutil.STATUS_STOPPED)
-            reply = server.post(
-                "/predict", json={"instances": ROWS}, headers={"Connection": "close"}
-            )
-            paused.resume()
-            ok(reply)
+    with serving(Path(shutil.copy(file, tmp_path)), workers=2) as server, ExitStack() as stack:
+        by_worker, body = {}, to_csv(ROWS)
+
+        def reaches_both():
+            connection = HTTPConnection(server.url.removeprefix("http://"))
+            stack.enter_context(closing(connection)).request("GET", "/health")
+            connection.getresponse().read()
+            for child in psutil.Process(server.pid).children():
+                if connection.sock.getsockname() in (c.raddr for c in child.net_connections()):
+                    by_worker[child] = connection
+            return len(by_worker) == 2
+
+        eventually(reaches_both)
+        for connection in by_worker.values():
+            connection.request("POST", "/predict", body)
+            assert json.load(connection.getresponse())["predictions"] == expected.labels
         counted = 'separatrix_rows_total{model="churn",version="1"} 100.0'
         eventually(lambda: counted in server.get("/metrics").text)
 
-        body = to_csv(ROWS)
-        with closing(HTTPConnection(server.url.removeprefix("http://"))) as connection:
-            headers = {"Content-Length": str(len(body)), "Expect": "100-continue"}
-            connection.request("POST", "/predict", headers=headers)
-            assert connection.sock.recv(100).startswith(b"HTTP/1.1 100")
-            server.process.send_signal(signal.SIGTERM)
-            eventually(lambda: "Waiting for connections to close" in server.log)
-            connection.send(body)
-            assert json.load(connection.getresponse())["predictions"] == expected.labels
+        headers = {"Content-Length": str(len(body)), "Expect": "100-continue"}
+        connection.request("POST", "/predict", headers=headers)
+        assert connection.sock.recv(100).startswith(b"HTTP/1.1 100")
+        server.process.send_signal(signal.SIGTERM)
+        eventually(lambda: server.log.count("Shutting down") == 2)
+        connection.send(body)
+        assert json.load(connection.getresponse())["predictions"] == expected.labels
         assert server.process.wait(60) == 0
-        assert all(map(is_gone, workers))
+        assert all(map(is_gone, by_worker))
         assert "Traceback" not in server.log
 
 
