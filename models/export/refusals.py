@@ -55,4 +55,6 @@ def _require(model: Predictor, form: str, kinds: Collection[Kind], in_svm: str |
     elif len(others) < len(model.card.features) and not any(each.columns for each in others):
         remedies = [setting("ignore", [feature.name for feature in others], purpose)]
     cause = f"{form} cannot express {listed(obstacles)}"
+    if not remedies:
+        cause += "; only a model of numbers and categories, each in its own column, is exported"
     raise InvalidInputError.at(["model"], cause, *remedies)

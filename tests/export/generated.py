@@ -67,6 +67,7 @@ def new_customers(rows=150):
     columns[INCOME][:7] = [0.0, 0.0, 1.0, 2.0, 1e-9, 3.0, -999.0]
     columns[PLAN][:8] = ["new", "", " o'neil ", "ÉCOLE", "unknown", "Unknown", "N/A", " A"]
     columns["shop"][4:9] = ["Shop 500", "SHOP 7", None, "shop 8.", "null"]
+    columns["shop"][9] = "\U0001f600 İß"
     columns["_sx1"][2:4] = [77, -999]
     columns["source"][5] = 0.3
     return columns

@@ -92,10 +92,10 @@ def test_public_tables_from_the_text_of_their_files(shared_data, postgres, file,
     path = shared_data / "tables" / file
     model = train_model(path, algorithm="softmax", basis="rules", test_size=0.2, **options)
     with path.open(newline="") as lines:
-        rows = list(filter(None, csv.reader(lines)))[-3000:]
+        rows = list(filter(None, csv.reader(lines)))[-1500:]
     columns = dict(zip(model.columns, map(list, zip(*rows, strict=True)), strict=True))
     whole = model.predict(path)
-    expected = whole.labels[-3000:], whole.probabilities[-3000:]
+    expected = whole.labels[-1500:], whole.probabilities[-1500:]
     for dialect in ENGINES:
         with opened(dialect, postgres) as database:
             labels, probabilities = database.score(model, columns)

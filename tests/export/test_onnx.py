@@ -91,8 +91,9 @@ def test_no_rows_and_one_row_of_gaps(rows):
 def test_an_infinite_number_gives_nan_in_its_row_alone():
     columns = new_customers(12)
     columns[DEBT][3] = math.inf
-    _, probabilities = onnx_score(customer_model(classes=8, kernel="rbf"), columns)
+    labels, probabilities = onnx_score(customer_model(classes=8, kernel="rbf"), columns)
     assert np.isnan(probabilities).all(axis=1).tolist() == [row == 3 for row in range(12)]
+    assert [label not in range(8) for label in labels] == [row == 3 for row in range(12)]
 
 
 def test_it_has_the_users_names_and_only_standard_operators():

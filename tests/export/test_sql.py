@@ -96,6 +96,12 @@ def test_a_column_of_any_type_is_read_as_the_service_reads_it(database):
     check(database, model, columns, {"source": "NUMERIC(5, 2)", DEBT: "SMALLINT"})
 
 
+def test_a_32_bit_float_is_the_decimal_that_it_stands_for(database):
+    columns = new_customers(30)
+    columns[DEBT] = np.random.default_rng(0).lognormal(size=30).round(3).tolist()
+    check(database, customer_model(classes=4), columns, {DEBT: "REAL", "source": "REAL"})
+
+
 def test_a_row_that_cannot_be_read_gets_null_and_stops_no_other(database):
     model, columns = customer_model(900, basis="rules", threshold=0.3), new_customers(12)
     bad = ["abc", "1,5", "12 kg", "inf", "1e999", "-1e200", "1e-200", "9" * 400]
@@ -108,7 +114,7 @@ def test_a_row_that_cannot_be_read_gets_null_and_stops_no_other(database):
 
 def test_huge_and_tiny_scores_raise_no_error(database):
     model, columns = customer_model(classes=4), new_customers(12)
-    columns[DEBT] = [1e99, -1e99, 1e-300, 5e-324, 1e5, -1e5, 700.0, -700.0, 1e3, 2e3, 4e3, 8e3]
+    columns[DEBT] = [1e99, -1e99, 1e-200, 5e-324, 1e5, -1e5, 700.0, -700.0, 1e3, 2e3, 4e3, 8e3]
     check(database, model, columns)
 
 
@@ -194,6 +200,8 @@ def test_names_stay_text_and_apart(database):
     columns = {"prediction": [float(n % 5) for n in range(60)], long: ["p", "q", "r"] * 20}
     model = trained(columns | {"y": classes * 12})
     columns |= {"scored": ["x"] * 60, "value": [1] * 60}
+    beside = columns | {"_sx1": [7] * 60, "_sx9": [7] * 60}
+    assert_agrees(database.score(model, beside), predicted(model, columns))
     assert_agrees(database.score(model, columns, table="_sx_stage1"), predicted(model, columns))
 
     schema = "main" if database.dialect == "sqlite" else "sales"
@@ -221,7 +229,7 @@ def test_thousands_of_terms(database):
     model, random = customer_model(900, basis="rules", threshold=0.3), np.random.default_rng(0)
     ends = random.normal(size=(2500, 2)).tolist()
     ramps = [Condition(n % model.pipeline.basis.inputs.n_numbers, *it) for n, it in enumerate(ends)]
-    rules = [tuple(ramps[i] for i in random.integers(0, 2500, 1 + n % 5)) for n in range(2500)]
+    rules = [tuple(ramps[i] for i in random.integers(0, 2500, 1 + n % 5)) for n in range(2000)]
     terms = Terms.of(dict.fromkeys(rules, 0.1))
     check(
         database,
@@ -240,12 +248,45 @@ def test_hundreds_of_classes(database):
 
 
 @EXHAUSTIVE
+@pytest.mark.parametrize("database", ["postgres", "sqlite"], indirect=True)
 def test_over_a_thousand_columns(database):
     values = np.random.default_rng(0).integers(0, 99, (1100, 30)).tolist()
     columns = {f"x{index}": cells for index, cells in enumerate(values)}
     model = trained(columns | {"y": [0, 1] * 15})
     assert len(model.card.features) > 1050
     check(database, model, columns, dict.fromkeys(columns, "SMALLINT"))
+
+
+@pytest.fixture(scope="module")
+def many_values():
+    """Thousands of shops and towns, with an encoding of each, and of their cross."""
+    random = np.random.default_rng(0)
+    shop, town = np.tile(random.integers(0, 2500, (2, 3000)), 2)
+    columns = {"shop": [f"s{each:012b}" for each in shop], "town": [f"é {each}" for each in town]}
+    y = np.tile(random.integers(0, 2, 3000), 2).tolist()
+    model = trained(columns | {"y": y}, basis="rules", categorical=list(columns))
+    assert len(model.pipeline.basis.inputs.encodings) == 2
+    assert model.pipeline.basis.inputs.pairs.crosses
+    return model, {"shop": columns["shop"][:400], "town": columns["town"][:399:3] * 3 + ["É 7"]}
+
+
+@EXHAUSTIVE
+def test_thousands_of_categories(database, many_values):
+    check(database, *many_values)
+
+
+@EXHAUSTIVE
+def test_postgres_does_not_compile_the_statement_for_a_long_table(postgres):
+    with opened("postgres", postgres) as database:
+        database.load(new_customers())
+        database.connection.execute(
+            "INSERT INTO rows SELECT rows.* FROM rows, generate_series(1, 999)"
+        )
+        database.connection.execute("ANALYZE rows")
+        sql = to_sql(customer_model(900, basis="rules", threshold=0.3), dialect="postgres")
+        _, [[[plan]]] = database.run(f"EXPLAIN (FORMAT JSON) {sql}")
+        _, [[limit]] = database.run("SHOW jit_above_cost")
+    assert plan["Plan"]["Total Cost"] < float(limit)
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,10 @@ def network(model: Predictor) -> ModelProto:
         reached = g("GreaterOrEqual", share, float(cutoff.threshold))
         chosen = g("Where", reached, cutoff.positive, 1 - cutoff.positive)
     is_text = any(isinstance(label, str) for label in card.classes)
-    labels = np.array([*map(str, card.classes)], object) if is_text else np.array(card.classes)
+    labels = np.array([*card.classes, np.iinfo(np.int64).min])
+    if is_text:
+        labels = np.array([*map(str, card.classes), ""], object)
+    chosen = g("Where", g("IsNaN", g("Gather", shares, 0, axis=1)), len(card.classes), chosen)
     kind = TensorProto.STRING if is_text else TensorProto.INT64
     outputs = [
         (g("Gather", labels, chosen), helper.make_tensor_value_info("label", kind, ["rows"]))

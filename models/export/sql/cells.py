@@ -12,7 +12,8 @@ UNREADABLE = 1e100
 
 No arithmetic on it overflows, which would be an error in PostgreSQL.
 """
-_GAP = -9.87654321e200
+# Stands for a gap until NULL no longer means that another reading is to be tried.
+_GAP = -7e277
 
 
 def read_number(query: Query, feature: NumberFeature) -> str:

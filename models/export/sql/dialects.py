@@ -4,7 +4,7 @@ A column's type is unknown, so whatever reads one must be valid for a number, a 
 """
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,6 +16,7 @@ from separatrix.models.records import Label
 from separatrix.models.wording import quoted
 
 SOURCE = "source"
+_NAN = "CAST('NaN' AS DOUBLE)"
 _FEW = 8
 _MOST_ARGUMENTS = 100
 
@@ -67,12 +68,11 @@ class Engine:
         return f"CAST({cell} AS TEXT)"
 
     def as_number(self, cell: str) -> str:
-        """NULL unless it is a number in plain notation, which NaN is not."""
-        is_number = f"TRY_CAST({self.as_text(cell)} AS DOUBLE) IS NOT NULL"
-        # Not by way of its text, which may have fewer digits.
-        return (
-            f"CASE WHEN {is_number} THEN NULLIF(CAST({cell} AS DOUBLE), CAST('NaN' AS DOUBLE)) END"
-        )
+        """NULL unless it is a number in plain notation, which NaN is not.
+
+        By way of its text, a 32-bit float gives the decimal that it stands for, as in training.
+        """
+        return f"NULLIF(TRY_CAST({self.as_text(cell)} AS DOUBLE), {_NAN})"
 
     def trim(self, text: str) -> str:
         return f"TRIM({text}, {self.spaces})"
@@ -90,8 +90,18 @@ class Engine:
     def greatest(self, values: Sequence[str]) -> str:
         return f"GREATEST({', '.join(values)})"
 
-    def ramp(self, value: str) -> str:
-        return self.clip(value, 0, 1)
+    def share(self, value: str, start: float, end: float) -> str:
+        """How far the value is along the way from `start` to `end`."""
+        return f"({value} - {self.number(start)}) / {self.number(end - start)}"
+
+    def ramp(self, value: str, start: float, end: float) -> str:
+        """Twice as fast as clipping the share."""
+        before, after = ("<=", ">=") if start < end else (">=", "<=")
+        return (
+            f"CASE WHEN {value} {before} {self.number(start)} THEN {self.number(0)} "
+            f"WHEN {value} {after} {self.number(end)} THEN {self.number(1)} "
+            f"ELSE {self.share(value, start, end)} END"
+        )
 
     def search(self, value: str, cuts: Sequence[str], results: Sequence[str]) -> str:
         """The result after the last of the rising `cuts` that the value has reached."""
@@ -112,40 +122,45 @@ class Engine:
 
     def find(self, text: str, values: Mapping[str, float]) -> str:
         """`values.get(text)`. Many keys are split by the character that tells them apart best."""
-        if len(values) <= 2 * _FEW:
-            tests = (f"WHEN {self.text(k)} THEN {self._constant(v)}" for k, v in values.items())
-            return f"CASE {text} {' '.join(tests)} END"
-
-        def split_at(place: int) -> dict[str, dict[str, float]]:
-            groups: dict[str, dict[str, float]] = defaultdict(dict)
-            for key, value in values.items():
-                groups[key[place : place + 1]][key] = value
-            return groups
-
-        splits = ((place, split_at(place)) for place in range(max(map(len, values))))
-        place, groups = min(splits, key=lambda split: max(map(len, split[1].values())))
-        if max(map(len, groups.values())) > len(values) / 2:
-            # No character halves them, so more splits could nest too deeply.
-            items = list(values.items())
-            tests = (f"WHEN {self.text(k)} THEN {self._constant(v)}" for k, v in items)
-            return f"CASE {text} {' '.join(tests)} END"
-        tests = (f"WHEN {self.text(k)} THEN {self.find(text, own)}" for k, own in groups.items())
-        return f"CASE SUBSTR({text}, {place + 1}, 1) {' '.join(tests)} END"
+        if len(results := set(values.values())) <= _FEW < len(values):
+            tests = (
+                f"WHEN {text} IN ({', '.join(self.text(k) for k in values if values[k] == each)}) "
+                f"THEN {self._constant(each)}"
+                for each in sorted(results)
+            )
+            return f"CASE {' '.join(tests)} END"
+        if len(values) > 2 * _FEW:
+            place, groups = _best_split(values)
+            # Splits that leave larger groups than this could nest too deeply.
+            if 4 * max(map(len, groups.values())) <= len(values):
+                branches = {letter: self.find(text, own) for letter, own in groups.items()}
+                return self._switch(f"SUBSTR({text}, {place + 1}, 1)", branches)
+        return self._switch(text, {key: self._constant(value) for key, value in values.items()})
 
     def select(self, plan: Plan) -> str:
         """The table's columns pass through every stage."""
-        sources = [f"{plan.table} AS {SOURCE}", *(stage.name for stage in plan.stages)]
-        stages = [
-            f"{stage.name} AS ({stage.select(['*'])}\n  FROM {source})"
-            for stage, source in zip(plan.stages, sources, strict=False)
-        ]
-        hidden = ", ".join(name for stage in plan.stages for name in stage.values)
+        stages, source, held = [], f"{plan.table} AS {SOURCE}", list[str]()
+        for stage in plan.stages:
+            kept = set(stage.kept)
+            rest = _all_but([name for name in held if name not in kept])
+            stages.append(f"{stage.name} AS ({stage.select([rest])}\n  FROM {source})")
+            source, held = stage.name, [*stage.values, *stage.kept]
         outputs = ",\n  ".join(f"{value} AS {name}" for name, value in plan.outputs.items())
-        inner = _with(stages, f"SELECT * FROM {sources[-1]}")
-        return f"SELECT * EXCLUDE ({hidden}),\n  {outputs}\nFROM (\n{inner}\n) AS scored"
+        inner = _with(stages, f"SELECT * FROM {source}")
+        return f"SELECT {_all_but(held)},\n  {outputs}\nFROM (\n{inner}\n) AS scored"
+
+    def _switch(self, text: str, results: Mapping[str, str]) -> str:
+        tests = (f"WHEN {self.text(key)} THEN {result}" for key, result in results.items())
+        return f"CASE {text} {' '.join(tests)} END"
 
     def _constant(self, value: float) -> str:
         return str(value) if isinstance(value, int) else self.number(value)
+
+
+class Snowflake(Engine):
+    def as_number(self, cell: str) -> str:
+        """It has only doubles, and their text may have fewer digits."""
+        return f"CASE WHEN {super().as_number(cell)} IS NOT NULL THEN CAST({cell} AS DOUBLE) END"
 
 
 class DuckDB(Engine):
@@ -155,7 +170,10 @@ class DuckDB(Engine):
         return _signed(text if "e" in text else f"{text}e0")
 
     def as_number(self, cell: str) -> str:
-        return f"NULLIF(TRY_CAST({cell} AS DOUBLE), CAST('NaN' AS DOUBLE))"
+        """The planner keeps only the branch for the column's type."""
+        is_rounded = f"typeof({cell}) = 'FLOAT' OR typeof({cell}) LIKE 'DECIMAL%'"
+        direct = f"NULLIF(TRY_CAST({cell} AS DOUBLE), {_NAN})"
+        return f"CASE WHEN {is_rounded} THEN {super().as_number(cell)} ELSE {direct} END"
 
     def element(self, values: Sequence[float], index: str) -> str:
         kind = "INTEGER" if isinstance(values[0], int) else "DOUBLE"
@@ -184,19 +202,20 @@ class Postgres(Engine):
 
     def as_number(self, cell: str) -> str:
         """A cast raises an error for text that is no number, or is out of a double's range."""
-        text, digits = self.as_text(cell), "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)"
+        text, digits = self.as_text(cell), "([0-9]+[.]?[0-9]*|[.][0-9]+)"
+        in_range = f"{digits}([eE][-+]?0?[0-9][0-9]?)?|[1-9][.]?[0-9]*[eE]-[12][0-9][0-9]"
         return (
             f"CASE WHEN LENGTH({text}) > 99 THEN NULL "
-            f"WHEN {text} ~ '{digits}([eE][-+]?0?[0-9][0-9]?)? *$' THEN CAST({text} AS FLOAT8) "
-            f"WHEN {text} ~ '{digits}[eE]-[0-9]+ *$' THEN {self.number(1e-101)} END"
+            f"WHEN {text} ~ '^ *[-+]?({in_range}) *$' THEN CAST({text} AS FLOAT8) "
+            f"WHEN {text} ~ '^ *[-+]?{digits}[eE]-3[0-9][0-9] *$' THEN {self.number(1e-300)} END"
         )
 
     def trim(self, text: str) -> str:
         return f"BTRIM({text}, {self.spaces})"
 
-    def ramp(self, value: str) -> str:
+    def share(self, value: str, start: float, end: float) -> str:
         """It stops short of zero, since a product of tiny ones would raise an underflow error."""
-        return self.clip(value, 1e-30, 1)
+        return self.greatest([super().share(value, start, end), self.number(1e-30)])
 
     def element(self, values: Sequence[float], index: str) -> str:
         kind = "INTEGER" if isinstance(values[0], int) else "FLOAT8"
@@ -272,6 +291,20 @@ class SQLite(Engine):
 
 
 ENGINES: dict[str, Engine] = {"duckdb": DuckDB(), "postgres": Postgres(), "sqlite": SQLite()}
+TRANSLATED: dict[str, Engine] = {"bigquery": Engine(), "snowflake": Snowflake(), "spark": Engine()}
+
+
+def _best_split(values: Mapping[str, float]) -> tuple[int, Mapping[str, Mapping[str, float]]]:
+    """The place whose character leaves the smallest groups of keys, and those groups."""
+
+    def largest(place: int) -> int:
+        return max(Counter(key[place : place + 1] for key in values).values())
+
+    place = min(range(max(map(len, values))), key=largest)
+    groups: dict[str, dict[str, float]] = defaultdict(dict)
+    for key, value in values.items():
+        groups[key[place : place + 1]][key] = value
+    return place, groups
 
 
 def _fenced(plan: Plan, fence: str) -> list[str]:
@@ -281,6 +314,10 @@ def _fenced(plan: Plan, fence: str) -> list[str]:
         f"{stage.name} AS ({stage.select(stage.kept)}\n  {source}{fence})"
         for stage, source in zip(plan.stages, sources, strict=False)
     ]
+
+
+def _all_but(names: Sequence[str]) -> str:
+    return f"* EXCLUDE ({', '.join(names)})" if names else "*"
 
 
 def _with(stages: Sequence[str], last: str) -> str:

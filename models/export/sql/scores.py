@@ -126,7 +126,7 @@ class _Sums:
         for first, rest in by_first.items():
             product = f"{self._factor(first)} * {self.of(rest)}"
             if len(rest) >= _MIN_SKIPPED and first in self._names:
-                product = case([(f"{self._names[first]} > {number(1e-30)}", product)], number(0))
+                product = case([(f"{self._names[first]} > 0", product)], number(0))
             parts.append(product)
         if constant or not parts:
             parts.append(number(constant))
@@ -144,10 +144,7 @@ class _Sums:
         if isinstance(factor, Lookup):
             return self._sql.element(factor.values, factor.code)
         value = self._value_names.get(factor.value, factor.value)
-        return self._sql.ramp(self._share(value, factor.start, factor.end))
-
-    def _share(self, value: str, start: float, end: float) -> str:
-        return f"({value} - {self._sql.number(start)}) / {self._sql.number(end - start)}"
+        return self._sql.ramp(value, factor.start, factor.end)
 
     def _curve(self, value: str, ramps: Sequence[tuple[Ramp, float]]) -> str:
         """Ramps on one value add up to straight pieces between their ends."""
@@ -161,7 +158,7 @@ class _Sums:
         pieces = [
             number(low)
             if low == high
-            else f"{number(low)} + {self._share(value, *span)} * {number(high - low)}"
+            else f"{number(low)} + {self._sql.share(value, *span)} * {number(high - low)}"
             for span, (low, high) in zip(pairwise(knots.tolist()), pairwise(heights), strict=True)
         ]
         results = [number(heights[0]), *pieces, number(heights[-1])]

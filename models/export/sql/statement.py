@@ -9,7 +9,7 @@ import numpy as np
 from separatrix.models.artifact import Predictor
 from separatrix.models.basis.inputs import Inputs
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.export.sql.dialects import ENGINES, Engine, Plan
+from separatrix.models.export.sql.dialects import ENGINES, TRANSLATED, Engine, Plan
 from separatrix.models.export.sql.inputs import Row
 from separatrix.models.export.sql.query import Query, case, joined
 from separatrix.models.export.sql.scores import linear_scores
@@ -26,7 +26,7 @@ _PART_OF_TABLE = r'"(?:[^"]|"")+"(?=\.|\Z)|[^.]+'
 
 
 def statement(model: Predictor, table: str, dialect: str) -> str:
-    sql, parts = ENGINES.get(dialect, Engine()), _parts_of_table(table)
+    sql, parts = (ENGINES | TRANSLATED)[dialect], _parts_of_table(table)
     card, pipeline = model.card, model.pipeline
     _require_distinct_columns(sql, [feature.name for feature in card.features], dialect)
     query = Query(sql, [*parts, *model.columns])
