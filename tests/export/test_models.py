@@ -9,7 +9,7 @@ from separatrix.models.artifact import Predictor
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.export import to_onnx, to_sql
 from separatrix.models.training.model import train_model
-from tests.export.generated import moments, trained
+from tests.export.generated import DEBT, INCOME, customers, moments, new_customers, trained
 from tests.export.scoring import ENGINES, assert_agrees, onnx_score, opened, predicted
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -47,6 +47,17 @@ def test_a_text_and_a_kernel_are_refused_together():
     columns = {"x": [n % 7 for n in range(60)], "note": COLUMNS["note"], "y": [0, 1, 1] * 20}
     with pytest.raises(InvalidInputError, match="set ignore=note and algorithm=softmax to train"):
         to_sql(trained(columns, algorithm="svm", text=["note"]))
+
+
+@pytest.mark.exhaustive
+def test_a_model_with_weights_and_constraints():
+    columns = customers(600) | {"w": [1 + row % 3 for row in range(600)]}
+    options = {"weight": "w", "increasing": [DEBT], "decreasing": [INCOME], "positive": "y'es"}
+    model = trained(columns, basis="rules", missing_values=["-999"], **options)
+    columns = new_customers()
+    assert_agrees(onnx_score(model, columns), predicted(model, columns))
+    with opened("sqlite") as database:
+        assert_agrees(database.score(model, columns), predicted(model, columns))
 
 
 def rows_for(model):

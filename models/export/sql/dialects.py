@@ -4,9 +4,10 @@ A column's type is unknown, so whatever reads one must be valid for a number, a 
 """
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +20,12 @@ SOURCE = "source"
 _NAN = "CAST('NaN' AS DOUBLE)"
 _FEW = 8
 _MOST_ARGUMENTS = 100
+_LONG = 250_000
+# A key or a long number. Other quoted text, and a CASE's result, are matched to be passed over.
+_OPERAND = re.compile(
+    r"""WHEN (?P<key>(?:'[^']*')+)(?= THEN)|'[^']*'|"[^"]*"|(?:THEN|ELSE) \(?-?[\d.]+(?:e.\d+)?"""
+    r"|\b(?P<number>\d[\d.]{2,}(?:e.\d+)?|\de.\d+)"
+)
 
 
 @dataclass(frozen=True)
@@ -275,6 +282,8 @@ class SQLite(Engine):
 
     def select(self, plan: Plan) -> str:
         """It has no LATERAL, but `json_each` takes a subquery, and gives its one item as a row."""
+        if sum(len(each) for stage in plan.stages for each in stage.values.values()) > _LONG:
+            plan = replace(plan, stages=[*map(self._without_constants, plan.stages)])
         parts = _in_parts(list(plan.outputs.values()))
         arrays = ", ".join(f"json_array({', '.join(part)})" for part in parts)
         last = f"SELECT json_array(json_array({arrays})) FROM {plan.stages[-1].name}"
@@ -288,6 +297,20 @@ class SQLite(Engine):
             f"SELECT {SOURCE}.*,\n  {shown}\nFROM {plan.table} AS {SOURCE}, json_each((\n"
             f"{_with(_fenced(plan, 'LIMIT -1 OFFSET 0'), last)}\n)) AS scored"
         )
+
+    def _without_constants(self, stage: Stage) -> Stage:
+        """SQLite compares each constant with all before it, which takes minutes in a large model.
+
+        It does not take `IFNULL(1.5, RANDOM())` for one, though the call is never made.
+        """
+
+        def hidden(found: re.Match[str]) -> str:
+            if found["key"]:
+                return f"WHEN IFNULL({found['key']}, RANDOM())"
+            return f"IFNULL({found[0]}, RANDOM())" if found["number"] else found[0]
+
+        values = {name: _OPERAND.sub(hidden, value) for name, value in stage.values.items()}
+        return replace(stage, values=values)
 
 
 ENGINES: dict[str, Engine] = {"duckdb": DuckDB(), "postgres": Postgres(), "sqlite": SQLite()}
