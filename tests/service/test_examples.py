@@ -8,7 +8,7 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 
-from tests.harness import SETOSA, codes, ok, refusal
+from tests.harness import COMMAND, SETOSA, Server, codes, ok, refusal
 from tests.samples import columns, customers, messages, to_csv, without
 
 JSON, FORM = "application/json", "multipart/form-data"
@@ -259,6 +259,33 @@ def test_every_example_on_a_model_of_ones_own(server, kind):
     reader.run_as_given(own)
     assert ok(server.get(f"/models/{name}/drift"))["rows"] == 0
     reader.run_with_the_name_typed(own)
+
+
+@pytest.mark.exhaustive
+def test_every_example_on_a_served_file(server, tmp_path):
+    name = "examples-file"
+    server.train_on(TABLES["table"](), name, algorithm="softmax", target="churn")
+    file = tmp_path / f"{name}.zip"
+    file.write_bytes(server.get(f"/models/{name}/versions/1/artifact").content)
+    reader = Reader(server, name)
+    with Server(tmp_path / "unused", [*COMMAND, "serve", "--model", file]) as served:
+        examples = list(examples_in(ok(served.get("/openapi.json"))))
+        assert {"predict_classes", "infer", "invocations"} < {each.operation for each in examples}
+        for example in examples:
+            reply = example.send(served)
+            assert reply.is_success, (example, reply.text)
+            if example.body is not None:
+                reader.check(example, reply)
+
+
+@pytest.mark.exhaustive
+def test_the_iris_examples_name_their_model_if_it_is_not_the_default(start_server):
+    server = start_server(default_model="churn")
+    reader = Reader(server, "softmax")
+    examples = examples_in(ok(server.get("/openapi.json")))
+    unnamed = [each for each in examples if each.path in ("/predict", "/invocations")]
+    assert len(unnamed) > 3
+    reader.run_as_given(unnamed)
 
 
 def test_a_model_whose_table_is_gone_gets_no_example_that_needs_it(server):
