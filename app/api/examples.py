@@ -17,7 +17,7 @@ from separatrix.models.artifact.inspection import effects_of, row_schema
 from separatrix.models.evaluation.confidence import cuts_of
 from separatrix.models.records import Label
 
-REASONS = 3
+_REASONS = 3
 _USUAL_TARGET = 0.9
 
 
@@ -30,6 +30,8 @@ class Subject:
     """In the simplest form that the model takes."""
     telling_row: dict[str, Any]
     """Away from the typical row, against which reasons are measured and whose own are all zero."""
+    reasons: int
+    """How many of its reasons are not zero."""
     classes: list[Label]
     labelled_row: dict[str, Any]
     """A training row's number, with the label that it already has."""
@@ -59,6 +61,7 @@ IRIS = Subject(
     "order, in centimetres. For a model of your own, type its name at the top of this page.",
     row=[5.1, 3.5, 1.4, 0.2],
     telling_row={"sepal_length": 6.7, "sepal_width": 3.3, "petal_length": 5.7, "petal_width": 2.5},
+    reasons=_REASONS,
     classes=["setosa", "versicolor", "virginica"],
     labelled_row={"row": 84, "label": "versicolor"},
     target_accuracy=_USUAL_TARGET,
@@ -71,6 +74,7 @@ WITHHELD = replace(
     about_rows="Give a key under Authorize to see the model's features.",
     row={},
     telling_row={},
+    reasons=0,
     row_schema={"type": "object"},
 )
 
@@ -81,12 +85,14 @@ def subject_of(
     """Without categories, it shows none of training's text but that of the typical row."""
     schema = row_schema(model, with_categories=with_categories)
     (typical,) = schema["examples"]
+    telling = _telling_cells(model, with_categories)
     return Subject(
         name=model.name,
         version=model.version,
         about_rows=f"Rows for `{model.name}`. The examples are made up, so `track` is false.",
         row=typical,
-        telling_row=typical | _telling_cells(model, with_categories),
+        telling_row=typical | telling,
+        reasons=min(len(telling), _REASONS),
         classes=model.card.classes,
         labelled_row=_labelled_row(model),
         target_accuracy=_target_accuracy(model),
@@ -98,18 +104,22 @@ def subject_of(
 
 def _telling_cells(model: ServedModel, with_text: bool) -> dict[str, Any]:
     """For each main feature, the value from training that moves the score most."""
+    cells: dict[str, Any] = {}
     edges = {feature.name: feature.edges for feature in model.card.features}
-    cells: dict[str, Any] = {
-        text.feature: " ".join(max(text.words, key=len)[:REASONS]) for text in model.card.main_words
-    }
+    for curve in effects_of(model).curves:
+        may_show = [
+            with_text if isinstance(value, str) else value in edges[curve.feature]
+            for value in curve.values
+        ]
+        sizes = np.abs(curve.effects).max(axis=0) * may_show
+        if sizes.any() and len(cells) < _REASONS:
+            cells[curve.feature] = curve.values[sizes.argmax()]
+    for text in model.card.main_words if with_text else ():
+        cells[text.feature] = " ".join(max(text.words, key=len)[:_REASONS])
     for feature in model.card.features:
         if feature.columns:
-            cells |= dict.fromkeys(feature.terms[:REASONS], 1)
-    for curve in effects_of(model).curves[:REASONS]:
-        was_seen = [isinstance(each, str) or each in edges[curve.feature] for each in curve.values]
-        sizes = np.where(was_seen, np.abs(curve.effects).max(axis=0), -1)
-        cells[curve.feature] = curve.values[sizes.argmax()]
-    return {name: cell for name, cell in cells.items() if with_text or not isinstance(cell, str)}
+            cells |= dict.fromkeys(feature.terms[:_REASONS], 1)
+    return cells
 
 
 def _target_accuracy(model: ServedModel) -> float:

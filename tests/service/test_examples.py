@@ -113,6 +113,10 @@ class Reader:
         if reply.status_code == 409 and not state_of(self.server, self.name)["log"]["enabled"]:
             assert f"call PUT /models/{self.name}/log" in refusal(reply, 409)
             return
+        kinds = {feature["kind"] for feature in self.version["features"]}
+        if reply.status_code == 422 and kinds - {"number", "category"}:
+            assert re.match("(SQL|ONNX) cannot express", refusal(reply))
+            return
         assert reply.is_success, (example, reply.text)
         assert reply.content
         if example.path.startswith("/datasets/"):

@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from separatrix.app.api.body import Payload
 from separatrix.app.api.context import header
-from separatrix.app.api.examples import REASONS, Subject
+from separatrix.app.api.examples import IRIS, Subject
 from separatrix.app.api.headers import prefers
 from separatrix.app.api.inference import Protocol, respond
 from separatrix.app.api.matrix import MATRIX_BYTES, JsonMatrix
@@ -70,12 +70,12 @@ class PredictTableRequest(TableOptions, ReplyOptions):
 def _examples(subject: Subject) -> Examples:
     row, telling, options = subject.row, subject.telling_row, subject.options
     examples = {"One row": options | {"features": row}}
-    if subject.row_schema:
-        examples["Many rows"] = options | {"instances": [row, telling]}
-    else:
+    if subject is IRIS:
         examples["Many rows, with the SVM"] = {"model": "svm", "instances": [row, telling]}
-    if telling != row:
-        examples["With reasons"] = options | {"features": telling, "explain": REASONS}
+    else:
+        examples["Many rows"] = options | {"instances": [row, telling]}
+    if subject.reasons:
+        examples["With reasons"] = options | {"features": telling, "explain": subject.reasons}
     return examples
 
 
