@@ -46,16 +46,16 @@ def as_document(model: Predictor, version: Version | None = None, title: str | N
 
 
 def _release(card: Card, version: Version | None) -> Element:
-    compared = ("Comparison", _sentence(card.comparison.describe()) if card.comparison else None)
+    compared = card.comparison.describe() if card.comparison else ""
     if version is None:
         said = note("A service's gate decides on a release, and a model's file does not record it.")
-        return section("Release", said, facts([compared]))
+        return section("Release", said, facts([("Comparison", _sentence(compared))]))
     release = version.release
     decision = "Put in service" if release.live else "Kept out of service"
     pairs: list[Fact] = [
         ("The gate's decision", tag("span", f"{decision} (", tag("code", release.reason), ")")),
         ("Why", _sentence(release.message)),
-        compared,
+        ("Comparison", None if compared in release.message else _sentence(compared)),
         ("Imported" if version.imported else "Made", f"{version.created_at:%Y-%m-%d %H:%M} UTC"),
         ("At the time of writing", "Live" if version.live else "Not live"),
         ("SHA-256 of the model", tag("code", version.sha256)),
@@ -64,7 +64,7 @@ def _release(card: Card, version: Version | None) -> Element:
 
 
 def _sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}."
+    return text and f"{text[0].upper()}{text[1:]}."
 
 
 def _warnings(card: Card) -> Element:

@@ -80,6 +80,17 @@ def test_it_says_how_the_model_was_made_and_how_it_did(frame, tmp_path):
         assert text in found[title]
 
 
+def test_a_segment_is_starred_where_it_differs_by_more_than_chance(frame):
+    frame = frame.assign(band=np.where(frame["spend"] > 70, "high", "low"))
+    options = {"algorithm": "softmax", "segments": ["band"], "ignore": ["band"]}
+    model = separatrix.train(frame, target="churn", **options)
+    (breakdown,), found = model.card.metrics.segments, sections_of(model)["Segments"]
+    for each in breakdown.values:
+        assert re.search(rf"{each.value}\|{each.rows}\|\*?{each.score:.3f}\|", found)
+        assert f"|{each.actual_rate:.1%}|*{each.positive_rate:.1%}|" in found
+    assert found.count("|*") == sum(len(each.differs) for each in breakdown.values)
+
+
 def test_a_constraint_that_fights_the_data_is_marked(frame):
     found = sections_of(separatrix.train(frame, target="churn", decreasing=["spend"], **QUICK))
     assert (
@@ -119,13 +130,7 @@ def test_what_a_table_says_stays_text():
     assert not report.tags & {"script", "img"}
     assert html.isascii()
     assert r"\u202e\x1b&#233;</h1>" in html
-    with_names = report.sections.keys() - {
-        "Release",
-        "Weights",
-        "Validation",
-        "Software",
-        "Segments",
-    }
+    with_names = report.sections.keys() - {"Release", "Weights", "Validation", "Software"}
     assert {title for title, text in report.sections.items() if "<script>" in text} == with_names
 
 
