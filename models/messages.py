@@ -35,6 +35,7 @@ WarningCode = Literal[
     "similar_categories",
     "similar_labels",
     "target_guessed",
+    "uneven_weights",
     "unlabelled_rows",
     "weightless_rows",
     "words_as_gaps",

@@ -62,6 +62,7 @@ const WARNING_TITLES = {
   similar_categories: "Some categories look alike",
   similar_labels: "Some labels look alike",
   target_guessed: "The target was guessed",
+  uneven_weights: "A few rows bear most of the weight",
   unlabelled_rows: "Some rows have no label",
   weightless_rows: "Some rows have a weight of 0",
   words_as_gaps: "Some words were counted as gaps",

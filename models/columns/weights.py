@@ -4,12 +4,15 @@ import numpy as np
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.features.samples import effective_rows
 from separatrix.models.messages import Notice
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.wording import count_rows, listed, quoted
 
 # Whole numbers with a higher mean are more likely money, or the people that a row stands for.
 MAX_MEAN_COUNT = 10
+# Weights are warned of if they leave the rows worth less than this share of their number.
+MIN_EFFECTIVE_SHARE = 0.05
 # Relative to the heaviest row. The product of two such weights must not vanish.
 _LIGHTEST = 1e-15
 
@@ -38,6 +41,18 @@ def as_counts(weights: Floats) -> Floats:
     shares = np.where(weights > 0, np.maximum(weights / weights.max(), _LIGHTEST), 0)
     are_counts = weights.max() * shares.mean() <= MAX_MEAN_COUNT and (weights % 1 == 0).all()
     return weights if are_counts else shares / shares.mean()
+
+
+def check_weights(table: Table, name: str, rows: Indices, weights: Floats) -> list[Notice]:
+    """One mistyped weight can outweigh the whole table."""
+    if (worth := effective_rows(len(rows), weights)) >= MIN_EFFECTIVE_SHARE * len(rows):
+        return []
+    cause = (
+        f"{name} is so uneven that the {len(rows):,} rows are worth only {worth:,.0f} equal ones, "
+        f"and {table.locate(int(rows[weights.argmax()]))} alone bears "
+        f"{weights.max() / weights.sum():.0%} of it; check the largest weights, or cap them"
+    )
+    return [Notice.of("uneven_weights", cause, column=name, effective_rows=worth)]
 
 
 def usual_weight(column: Column) -> float:

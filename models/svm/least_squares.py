@@ -44,6 +44,7 @@ def fit_least_squares(
     """A model for each of the chain's values of C. Every row is a support vector."""
     X, y, first, pairs = chain.X, chain.y, chain.params[0], Pairs(n_classes)
     weights = np.ones(len(y)) if chain.weights is None else chain.weights
+    counts = np.ones(len(y)) if chain.counts is None else chain.counts
     members = [np.flatnonzero((y == c) & (weights > 0)) for c in range(n_classes)]
     sizes, costs = np.array(list(map(len, members))), np.array([p.C for p in chain.params])
     if n_classes < 2 or not sizes.all():
@@ -66,7 +67,8 @@ def fit_least_squares(
         signs = np.where(y[rows] == positive, 1.0, -1.0)
         own = usable_folds(signs, folds[..., rows]) if len(folds) else folds[..., rows]
         K = _kernel_matrix(gram, X[rows], step.part(0, 0.3))
-        by_pair.append(_solve_pair(K, signs, weights[rows], costs, own, first, step.part(0.3, 1)))
+        weighed, solving = (weights[rows], counts[rows]), step.part(0.3, 1)
+        by_pair.append(_solve_pair(K, signs, *weighed, costs, own, first, solving))
         against = np.where(signs > 0, pairs.positive_row[pair], pairs.negative_row[pair])
         dual_coef[:, against, rows] = [solution.beta for solution in by_pair[-1]]
 
@@ -107,6 +109,7 @@ def _solve_pair(
     K: NDArray[np.float32],
     signs: Floats,
     weights: Floats,
+    counts: Floats,
     costs: Floats,
     folds: Folds,
     params: SVMParams,
@@ -115,17 +118,25 @@ def _solve_pair(
     # The arrays are by C, then by fit (all the rows, and each fold's training side), then by row.
     masks = np.concatenate((np.ones((1, len(signs))), folds[:, 0]))
     ridges = 1 / (costs[:, None, None] * weights)
+    # A light row has a huge ridge. Unless its steps are scaled down by that (Jacobi's
+    # preconditioner), weights of many sizes take thousands of steps.
+    diagonal = 1 + 1 / (costs[:, None, None] * counts)
+    scales = masks * (diagonal.min(axis=-1, keepdims=True) / diagonal)
+
+    def mean(values: Floats) -> Floats:
+        return np.asarray(np.vecdot(values, scales) / scales.sum(axis=-1))
 
     def centred(values: Floats) -> Floats:
-        return np.asarray(masks * (values - (np.vecdot(values, masks) / masks.sum(1))[..., None]))
+        return np.asarray(masks * (values - mean(values)[..., None]))
 
     def times_kernel(values: Floats) -> Floats:
         flat = values.reshape(-1, len(signs)).astype(np.float32)
         return np.asarray(flat @ K, np.float64).reshape(values.shape)
 
     beta = np.zeros((len(costs), *masks.shape))
-    direction = residual = centred(beta + signs)
-    size, steps = np.vecdot(residual, residual), 0
+    residual = centred(beta + signs)
+    direction = scales * residual
+    size, steps = np.vecdot(residual, direction), 0
     most = _MAX_STEPS if params.max_iter < 0 else min(params.max_iter, _MAX_STEPS)
     # A fit that is done stays as it is, so that it does not depend on the others beside it.
     while (is_open := np.abs(residual).max(axis=-1) > params.tol).any() and steps < most:
@@ -133,12 +144,13 @@ def _solve_pair(
         product = centred(times_kernel(direction) + ridges * direction)
         length = np.where(is_open, size / np.vecdot(direction, product), 0)[..., None]
         beta, residual = beta + length * direction, residual - length * product
-        size, before = np.vecdot(residual, residual), size
-        direction = residual + np.where(is_open, size / before, 0)[..., None] * direction
+        scaled = scales * residual
+        size, before = np.vecdot(residual, scaled), size
+        direction = scaled + np.where(is_open, size / before, 0)[..., None] * direction
         steps += 1
 
     sums = times_kernel(beta)
-    intercepts = np.vecdot(signs - sums - ridges * beta, masks) / masks.sum(1)
+    intercepts = mean(signs - sums - ridges * beta)
     if not np.isfinite(decisions := sums + intercepts[..., None]).all():
         raise NumericalError("the decision values overflow; scale the features, or lower C")
     # With no fold to hold out, the training values calibrate.

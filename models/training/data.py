@@ -25,6 +25,7 @@ from separatrix.models.columns.survey import ColumnSummary, summarise
 from separatrix.models.columns.weights import (
     about_weightless,
     as_counts,
+    check_weights,
     read_weights,
     rows_with_weight,
 )
@@ -171,6 +172,8 @@ def prepare(
     warnings = [*labels.warnings, *(use.warning for use in uses if use.warning)]
     warnings += [warning for reading in settled for warning in reading.warnings]
     warnings += about_keys + check_row_order(samples)
+    if roles.weight and samples.weights is not None:
+        warnings += check_weights(table, roles.weight, encoding.rows, samples.weights)
     origin = _origin(table, list(columns), roles, id_columns(uses, roles))
     every = {column.name: column for column in table.columns}
     by = {name: every[name] for name in roles.segments}

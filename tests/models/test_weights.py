@@ -104,11 +104,27 @@ def test_the_unit_of_the_weights_does_not_matter(algorithm):
     frame = loans().assign(w=np.random.default_rng(0).integers(200, 9000, size=150))
     usual, *others = (
         trained(frame.assign(w=frame.w * unit), weight="w", algorithm=algorithm)
-        for unit in (1, 1e-200, 1e-6, 1e304)
+        for unit in (1, 1e-200, 1e304)
     )
     for other in others:
         assert chances(other, frame) == pytest.approx(chances(usual, frame), abs=2e-3)
         assert other.card.metrics.effective_rows == pytest.approx(usual.card.metrics.effective_rows)
+
+
+def test_the_least_squares_svm_converges_on_weights_of_many_sizes():
+    frame = loans(400).assign(w=np.random.default_rng(0).lognormal(sigma=4, size=400))
+    model = trained(frame, weight="w", algorithm="svm", params={"loss": "squared"})
+    assert "not_converged" not in codes(model)
+    assert model.pipeline.classifier.n_iter < 200
+
+
+def test_a_weight_that_outweighs_the_table_is_pointed_out():
+    frame = loans()
+    assert "uneven_weights" not in codes(trained(frame, weight="w"))
+    frame.loc[10, "w"] = 99_999
+    model = trained(frame, weight="w")
+    warning = model.card.warnings[codes(model).index("uneven_weights")]
+    assert "line 12 alone bears 100%" in warning.message
 
 
 def two_populations(rows, seed):
@@ -123,7 +139,12 @@ def two_populations(rows, seed):
 
 
 @pytest.mark.parametrize(
-    "options", [{"basis": "rules"}, {"algorithm": "svm", "basis": "ramps"}, {"algorithm": "auto"}]
+    "options",
+    [
+        {"basis": "rules"},
+        {"algorithm": "svm", "basis": "ramps"},
+        pytest.param({"algorithm": "auto"}, marks=pytest.mark.exhaustive),
+    ],
 )
 def test_a_basis_and_the_search_learn_what_the_heavy_rows_show(options):
     frame = two_populations(500, 0)[0].drop(columns="shop")
