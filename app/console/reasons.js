@@ -17,7 +17,7 @@ export function reasonOptions({ classes }) {
 /** `sign` is the `explain_sign` that they were asked for with. */
 export function reasons({ class: label, contributions, rest, exact }, classes, { advice = "", sign } = {}) {
   const valueOf = (value) => (value === null ? "empty" : typeof value === "number" ? number(value) : shorten(value, 40));
-  const counted = contributions.filter(({ effect }) => effect);
+  const counted = contributions.filter(({ effect }) => signed(effect) !== signed(0));
   const rows = counted.flatMap(({ feature, value, effect, words = [] }) => [
     { label: [feature, h("span.muted", ` = ${valueOf(value)}`)], effect },
     ...words.map(({ word, effect }) => ({ label: h("span.word", `“${word}”`), effect })),

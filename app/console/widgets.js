@@ -34,12 +34,15 @@ export function toast(text) {
   toastTimer = setTimeout(() => fill(box), 8000);
 }
 
+/** A row's name that may be long. It breaks anywhere, and on a phone has a line to itself. */
+export const longName = (name) => h("span.long-name", String(name));
+
 const kindOf = (title) => (title.startsWith("#") ? ".number" : "");
 
 /** Each row's first cell heads it. A column whose title starts with # holds numbers. */
 export const table = (label, columns, rows) =>
   scroller(label,
-    h("table",
+    h("table", { style: { "--figures": columns.length - 1 } },
       h("thead", h("tr", columns.map((title) => h(`th${kindOf(title)}`, { scope: "col" }, title.replace(/^#/, ""))))),
       h("tbody", rows.map((cells) => tableRow(columns, cells)))));
 
@@ -49,16 +52,17 @@ export const tableRow = (columns, cells) =>
 /** A table that may be too wide. If it is, a line above it says how many columns are out of sight. */
 export function scroller(label, content) {
   const box = h("div.scroller", { role: "group", "aria-label": label, tabindex: 0 }, content);
+  const cue = h("small.cue", { "aria-hidden": "true" });
   const heads = [...content.querySelectorAll("thead th")];
   const observer = new IntersectionObserver(() => {
     const { left, right } = box.getBoundingClientRect();
     const shown = heads.map((head) => head.getBoundingClientRect()).filter(({ width }) => width);
     const cutOff = (overhang) => shown.filter((head) => overhang(head) > (1 - IN_SIGHT) * head.width).length;
     const [before, after] = [cutOff((head) => left - head.left), cutOff((head) => head.right - right)];
-    box.dataset.more = after ? `${plural(after, "more column")} →` : before ? `← ${plural(before, "more column")}` : "";
+    cue.textContent = after ? `${plural(after, "more column")} →` : before ? `← ${plural(before, "more column")}` : "";
   }, { root: box, rootMargin: "100000px 0px", threshold: IN_SIGHT });
   for (const head of heads) observer.observe(head);
-  return box;
+  return h("div.scrolling", cue, box);
 }
 
 export function pager({ total, limit, offset }, [before, after] = ["Previous", "Next"]) {

@@ -54,6 +54,10 @@ def expect_values(page, values):
         expect(control(page, label)).to_have_value(value)
 
 
+def unfold_training(page):
+    page.get_by_text("how the training went").click()
+
+
 def confirm(page, verb):
     button(page.get_by_role("dialog"), verb).click()
 

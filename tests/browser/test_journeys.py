@@ -19,6 +19,7 @@ from tests.browser.steps import (
     refusals,
     submit,
     toast,
+    unfold_training,
 )
 from tests.harness import ADMIN_KEY, PREDICT_KEY, ok
 from tests.samples import customers, from_csv, to_csv
@@ -63,6 +64,7 @@ def test_from_a_file_to_a_rollback_behind_a_prefix(server, behind_prefix, page, 
         [str(count) for row in metrics["confusion_matrix"] for count in row]
     )
     assert version["origin"]["metric"] is None
+    unfold_training(page)
     expect(card(page, "Tuning").locator(".hit")).to_have_count(len(version["leaderboard"]))
     assert sorted(card(page, "Tuning").locator(".hit").all_inner_texts()) == sorted(
         f"{entry['log_loss']:.3f}" for entry in version["leaderboard"]
@@ -89,6 +91,7 @@ def test_from_a_file_to_a_rollback_behind_a_prefix(server, behind_prefix, page, 
     expect(page.get_by_label("Judge by")).to_have_value("")
     enter(page, {"Algorithm": "softmax", "Search for settings": "false", "Put in service": "true"})
     submit(page, "Retrain", 2)
+    unfold_training(page)
     expect(card(page, "Training loss").locator("polyline")).to_be_visible()
     follow(page, "Versions")
     button(page, "Roll back to version 1").click()

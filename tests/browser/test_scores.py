@@ -16,6 +16,7 @@ from tests.browser.steps import (
     drop,
     enter,
     percent,
+    unfold_training,
 )
 from tests.harness import ok
 from tests.samples import columns, customers, to_csv
@@ -121,12 +122,13 @@ def test_26_classes_have_names_colours_that_differ_and_a_cue_to_scroll(page, ser
         assert min(itertools.starmap(math.dist, itertools.combinations(colours, 2))) > 0.08
 
     matrix = page.get_by_role("group", name="Counts")
-    expect(matrix).to_have_attribute("data-more", "")
+    cue = card(page, "Confusion matrix").get_by_text("more columns")
+    expect(cue).to_have_count(0)
     page.set_viewport_size(PHONE)
-    expect(matrix).to_have_attribute("data-more", re.compile(r"^1\d more columns →"))
-    assert "more columns" in matrix.evaluate("box => getComputedStyle(box, '::before').content")
+    expect(cue).to_have_text(re.compile(r"^1\d more columns →"))
+    expect(cue).to_be_visible()
     matrix.evaluate("box => (box.scrollLeft = box.scrollWidth)")
-    expect(matrix).to_have_attribute("data-more", re.compile(r"^← 1\d more columns"))
+    expect(cue).to_have_text(re.compile(r"^← 1\d more columns"))
 
 
 def test_a_blend_is_named_and_alike_candidates_keep_their_cells(page, server):
@@ -145,6 +147,7 @@ def test_a_blend_is_named_and_alike_candidates_keep_their_cells(page, server):
     model["versions"] = [version | blended for version in model["versions"]]
     page.route(re.compile(r"\d/models/softmax\?"), lambda route: route.fulfill(json=model))
     page.goto(f"{server.url}/ui/#/models/softmax")
+    unfold_training(page)
     about, grid = card(page, "About this version"), card(page, "Tuning")
     expect(about).to_contain_text("70% of the blendSoftmax: C 1Curves, steps")
     expect(about).to_contain_text("30% of the blendSVM: kernel rbf, C 1, gamma 0.5Columns as ramps")

@@ -22,6 +22,7 @@ from tests.browser.steps import (
     refusals,
     submit,
     toast,
+    unfold_training,
 )
 from tests.harness import ok
 from tests.samples import customers, to_csv, without
@@ -337,6 +338,7 @@ def test_a_job_that_ends_before_its_page_loads_leads_to_the_report(page, server,
     version = ok(server.get("/models/quick/versions/1"))
     assert (version["basis"], version["origin"]["metric"]) == ("rules", "accuracy")
     expect(card(page, "About this version")).to_contain_text("Curves, steps and interactions")
+    unfold_training(page)
     expect(card(page, "Tuning").locator(".winner")).to_have_text(
         percent(version["leaderboard"][0]["score"])
     )

@@ -54,6 +54,10 @@ def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
         report = server.get("/models/churn/versions/1/report").text
         assert "<code>not_recorded</code>" in report
 
+        earlier = ok(server.get("/models/churn/evaluations"))["total"]
+        ok(server.post("/models/churn/evaluate", json={"dataset": "churn"}))
+        assert ok(server.get("/models/churn/evaluations"))["evaluations"][0]["number"] > earlier
+
         artifact = server.get("/models/churn/versions/1/artifact").content
         assert ok(server.post("/models/imported/versions", content=artifact))["live"]
         assert ok(server.post("/models/svm/rollback"))["live_version"] == 1

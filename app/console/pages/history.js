@@ -6,7 +6,7 @@ import { ask } from "../dialog.js";
 import { fill, h, svg } from "../dom.js";
 import { count, day, metric, METRICS, range, when } from "../format.js";
 import { field, select } from "../forms/controls.js";
-import { card, table } from "../widgets.js";
+import { card, longName, table } from "../widgets.js";
 
 const TITLE = "The score over time";
 const MOST_EVALUATIONS = 100;
@@ -41,7 +41,7 @@ export function scoreHistory(version, signal) {
   function show() {
     const name = chosen.value;
     const rows = evaluations.toReversed().map((each) => [
-      [h("span.long-name", each.source ?? "–"), h("small.muted", when(each.created_at)), each.doubt && h("small.caution", each.doubt)],
+      [longName(each.source ?? "–"), h("small.muted", when(each.created_at)), each.doubt && h("small.caution", each.doubt)],
       [metric(name, each.metrics[name]), each.metrics.intervals[name] && h("small.muted", range(name, each.metrics.intervals[name]))],
       each.version,
       count(each.metrics.rows),

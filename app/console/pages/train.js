@@ -7,7 +7,7 @@ import { h, save } from "../dom.js";
 import { count, when } from "../format.js";
 import { tableForm } from "../forms/table.js";
 import { link, refresh } from "../route.js";
-import { card, heading, pager, table, toast } from "../widgets.js";
+import { card, heading, longName, pager, table, toast } from "../widgets.js";
 import { reviewPage } from "./review.js";
 import { takeHandedFile, upload } from "./uploads.js";
 
@@ -34,14 +34,14 @@ export async function trainPage({ query, signal }) {
     h("div.row.actions", Object.entries({ Download: download, Delete: remove }).map(([verb, work]) =>
       h("button.small", { onclick: action(failure, () => work(name, revision)), "aria-label": `${verb} ${name}` }, verb)));
   const rows = page.datasets.map(({ name, rows, revision, created_at }) => [
-    h("a", { href: link("train", { dataset: name, revision }) }, name),
-    count(rows), revision, h("span.unbroken", when(created_at)), actions(name, revision),
+    [h("a", { href: link("train", { dataset: name, revision }) }, longName(name)), h("small.muted", when(created_at))],
+    count(rows), revision, actions(name, revision),
   ]);
   return [
     heading("Train a model", "Start with a table: a row for each example, and a column with the answer."),
     query.dataset && h("p.notice.warn", `The table ${query.dataset} is not stored here. Drop it again, or use another.`),
     tableForm({ label: "Drop a table here", file: takeHandedFile() }, (fields, run) => upload(fields, AbortSignal.any([run, signal]))),
     page.total > 0 && card("Or use a stored table", null,
-      h("div.brief", table("Stored tables", ["Name", "#Rows", "#Revision", "Uploaded", "Actions"], rows)), failure, pager(page)),
+      table("Stored tables", ["Name", "#Rows", "#Revision", "Actions"], rows), failure, pager(page)),
   ];
 }

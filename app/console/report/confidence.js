@@ -69,7 +69,7 @@ function chooser(model, version, { level, cuts }) {
   return [
     readout, chart,
     legend([["On held-out rows", colour(0)], [`Promised, with ${wholePercent(level)} confidence`, colour(1)]]),
-    field("Answer fewer rows, or more", slider),
+    choices.length > 1 && field("Answer fewer rows, or more", slider),
     h("div.row", h("button", { onclick: action(failure, use) }, "Use this cut")),
     failure,
   ];

@@ -12,6 +12,7 @@ import { confusionCard, perClassCard } from "./classes.js";
 import { comparison } from "./comparison.js";
 import { confidenceCard } from "./confidence.js";
 import { calibrationCard, lossCard } from "./curves.js";
+import { downloadsCard } from "./downloads.js";
 import { effectsCard } from "./effects.js";
 import { regionsCard } from "./regions.js";
 import { scoreCard } from "./score.js";
@@ -20,7 +21,7 @@ import { thresholdCard } from "./threshold.js";
 import { tuningCard } from "./tuning.js";
 
 const MOST_IMPORTANT = 12;
-const MOST_CLASSES_STACKED = 5;
+const MOST_CLASSES_BESIDE = 5;
 
 const isRefused = ({ release }) => !release.live && release.reason !== "not_promoted";
 
@@ -37,7 +38,7 @@ export const reportTab = ({ model, version }) => [
   warnings(version.warnings.filter(({ code }) => code !== version.release.reason), retraining(version)),
   segmentCards(version.metrics.segments, version.positive),
   h("div.columns",
-    classCards(version),
+    byClass(version.classes, confusionCard(version), perClassCard(version)),
     regionsCard(version),
     importanceCard(version),
     wordsCards(version),
@@ -45,19 +46,17 @@ export const reportTab = ({ model, version }) => [
     constraintsCard(version),
     thresholdCard(model, version),
     confidenceCard(model, version),
-    calibrationCard(version),
-    lossCard(version),
     originCard(version)),
-  tuningCard(version),
+  downloadsCard(version),
+  h("details", h("summary", "Calibration, and how the training went"),
+    h("div.stack", h("div.columns", calibrationCard(version), lossCard(version)), tuningCard(version))),
 ];
 
-function classCards(version) {
-  const cards = [confusionCard(version), perClassCard(version)];
-  return version.classes.length > MOST_CLASSES_STACKED ? cards : h("div.stack", cards);
-}
+/** Cards that grow with the classes. With many, they would stretch a card beside them. */
+const byClass = (classes, ...cards) => h(classes.length > MOST_CLASSES_BESIDE ? "div.stack.whole-row" : "div.stack", cards);
 
 function importanceCard({ importance, metric: name }) {
-  if (!importance.length) return null;
+  if (importance.length < 2) return null;
   const largest = Math.max(importance[0].importance, Number.EPSILON);
   const rest = importance.length > MOST_IMPORTANT ? ` The top ${MOST_IMPORTANT} are shown.` : "";
   return card("Feature importance", `${METRICS[name]} gets this much worse when a column is shuffled.${rest}`,
@@ -66,8 +65,9 @@ function importanceCard({ importance, metric: name }) {
 }
 
 const wordsCards = ({ main_words, classes }) => main_words.map(({ feature, words }) =>
-  card(`Main words of ${feature}`, "Those that speak most for each class.",
-    facts(classes.map((label, index) => [String(label), words[index].join(", ") || "None"]))));
+  byClass(classes,
+    card(`Main words of ${feature}`, "Those that speak most for each class.",
+      facts(classes.map((label, index) => [String(label), words[index].join(", ") || "None"])))));
 
 function constraintsCard({ origin: { increasing, decreasing }, positive }) {
   if (!increasing.length && !decreasing.length) return null;

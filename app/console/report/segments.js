@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { count, metric, METRICS, percent, range } from "../format.js";
-import { card, table } from "../widgets.js";
+import { card, longName, table } from "../widgets.js";
 
 const RATES = {
   error_rate: "Errors",
@@ -18,7 +18,7 @@ function segmentCard({ column, metric: name, values }, positive) {
   const rows = values.map((each) => {
     const figure = (key, text) => (each.differs.includes(key) ? h("strong.caution", `${text}*`) : text);
     return [
-      each.value === null ? h("span.muted", "empty") : h("span.long-name", each.value),
+      longName(each.value ?? "(empty)"),
       count(each.rows),
       [figure("score", metric(name, each.score)), each.interval && h("small.muted", range(name, each.interval))],
       ...rates.map((rate) => figure(rate, percent(each[rate]))),
