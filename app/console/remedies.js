@@ -4,7 +4,9 @@ import { h } from "./dom.js";
 import { COLUMN_USES, OPTIONS, READING_OPTIONS } from "./forms/options.js";
 import { here, link } from "./route.js";
 
+const asWords = (_, words) => words;
 const isUse = (option) => Object.hasOwn(COLUMN_USES, option);
+const isReading = (option) => Object.hasOwn(READING_OPTIONS, option);
 const choiceFor = (choices, value) =>
   choices?.find(([each]) => each === String(value)) ?? choices?.find(([, text]) => text.toLowerCase().startsWith(value));
 
@@ -21,14 +23,14 @@ function instruction({ option, value }) {
 
 /** The controls of `form` that a remedy is about, each with its new value, which is null if only the user can know it. */
 function editsOf({ option, value }, form) {
-  const controls = [...form.querySelectorAll("[name]")].filter((control) => !control.closest("[hidden]"));
+  const controls = [...form.querySelectorAll("[name]")];
   const edit = (name, wanted) => [controls.find((control) => control.name === name), wanted];
-  if (isUse(option) && value === null) return [[controls.find(({ name }) => name.startsWith("column:")), null]];
+  if (isUse(option) && value === null) return [[controls.find(({ name, hidden }) => name.startsWith("column:") && !hidden), null]];
   if (isUse(option)) return [value].flat().map((column) => edit(`column:${column}`, option));
   return option === "clear" ? value.map((name) => edit(name, "")) : [edit(option, value)];
 }
 
-const canApply = (remedy, form) => editsOf(remedy, form).every(([control]) => control);
+const isInSight = (remedy, form) => editsOf(remedy, form).every(([control]) => control && !control.closest("[hidden]"));
 
 function setValue(control, value) {
   const { choices, isList } = OPTIONS[control.name] ?? {};
@@ -55,14 +57,17 @@ export function asOnForm(remedy, form) {
   return isTarget ? { ...remedy, option: "target_is_codes", value: true } : remedy;
 }
 
-/** Offers remedies as buttons that edit `form`. A file is read again at once, but nothing is trained. */
-export const editing = (form) => (remedy, words) => {
+/**
+ * Offers remedies as buttons that edit `form`. A file is read again at once, but nothing is trained.
+ * Those that it has no control for are left to `otherwise`.
+ */
+export const editing = (form, otherwise = asWords) => (remedy, words) => {
   function onclick() {
     const control = apply(remedy, form);
     control.focus();
-    if (Object.hasOwn(READING_OPTIONS, remedy.option) && remedy.value !== null && control.form.matches(".reads")) control.form.requestSubmit();
+    if (isReading(remedy.option) && remedy.value !== null && control.form.matches(".reads")) control.form.requestSubmit();
   }
-  return form && canApply(remedy, form) ? h("button.remedy", { type: "button", onclick }, words) : words;
+  return form && isInSight(remedy, form) ? h("button.remedy", { type: "button", onclick }, words) : otherwise(remedy, words);
 };
 
 /** Offers remedies as links to the form that trains `version` again, where `withRemedy` applies them. */
@@ -81,16 +86,17 @@ export function withRemedy(form, verb) {
   const words = remedy && instruction(remedy);
   if (!words) return null;
   const notice = (...content) => h("p.notice.accent", content);
-  if (!canApply(remedy, form)) {
-    return notice(Object.hasOwn(READING_OPTIONS, remedy.option) ? `Drop the file again, and then ${words}.` : `This form cannot ${words}.`);
-  }
+  if (editsOf(remedy, form).some(([control]) => !control)) return notice(`This form cannot ${words}.`);
   apply(remedy, form);
-  const button = editing(form)(remedy, words);
-  return remedy.value === null ? notice("First ", button, `, and then press ${verb}.`) : notice("Filled in: ", button, `. Press ${verb} to go ahead.`);
+  // How to read a file can be changed only for one that is dropped.
+  const steps = [isReading(remedy.option) && "drop the file again", remedy.value === null && editing(form)(remedy, words), `press ${verb}`];
+  return notice(
+    remedy.value !== null && ["Filled in: ", editing(form)(remedy, words), ". "],
+    steps.filter(Boolean).map((step, index) => [index ? ", then " : "Now ", step]), ".");
 }
 
 /** The text of a warning or an error. `offer(remedy, words)` gives what stands for each remedy. */
-export function worded({ cause, remedies = [] }, offer = (_, words) => words) {
+export function worded({ cause, remedies = [] }, offer = asWords) {
   const advice = remedies.filter(instruction).map((remedy) => [offer(remedy, instruction(remedy)), remedy.purpose && ` ${remedy.purpose}`]);
   return [cause, advice.map((each, index) => [index ? ", or " : "; ", each])];
 }

@@ -49,7 +49,7 @@ export const table = (label, columns, rows) =>
 export const tableRow = (columns, cells) =>
   h("tr", cells.map((content, index) => (index ? h(`td${kindOf(columns[index])}`, content) : h("th", { scope: "row" }, content))));
 
-/** A table that may be too wide. If it is, a line above it says how many columns are out of sight. */
+/** A table that may not fit. If it does not, a line above it says what is out of sight. */
 export function scroller(label, content) {
   const box = h("div.scroller", { role: "group", "aria-label": label, tabindex: 0 }, content);
   const cue = h("small.cue", { "aria-hidden": "true" });
@@ -59,7 +59,10 @@ export function scroller(label, content) {
     const shown = heads.map((head) => head.getBoundingClientRect()).filter(({ width }) => width);
     const cutOff = (overhang) => shown.filter((head) => overhang(head) > (1 - IN_SIGHT) * head.width).length;
     const [before, after] = [cutOff((head) => left - head.left), cutOff((head) => head.right - right)];
-    cue.textContent = after ? `${plural(after, "more column")} →` : before ? `← ${plural(before, "more column")}` : "";
+    cue.textContent = [
+      box.scrollHeight > box.clientHeight + 1 && `${plural(content.tBodies[0].rows.length, "row")} ↓`,
+      after ? `${plural(after, "more column")} →` : before && `← ${plural(before, "more column")}`,
+    ].filter(Boolean).join(" · ");
   }, { root: box, rootMargin: "100000px 0px", threshold: IN_SIGHT });
   for (const head of heads) observer.observe(head);
   return h("div.scrolling", cue, box);

@@ -29,6 +29,7 @@ export const OPTIONS = {
   target: { label: "Target column" },
   target_is_codes: { label: "The target's numbers are classes" },
   name: { label: "Model name" },
+  dataset: { label: "Table" },
   append: { label: "Add these rows to the version's own" },
   outcomes: { label: "Also learn from the labelled rows of the log" },
   keep_days: { label: "Days to keep a row", isNumber: true, placeholder: "90" },

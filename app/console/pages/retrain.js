@@ -98,7 +98,7 @@ function sourceCard({ version, rowsOf, own, datasets, log, query, draft }) {
 
   const element = card(`Retrain version ${version.version}`, "Every setting is repeated, unless you change it below.",
     dropZone("Drop a newer table here", FORMATS, take),
-    h("div.fields.pair", field("Table", table)),
+    h("div.fields.pair", field(OPTIONS.dataset.label, table)),
     appendField,
     log.labelled > 0 && ticked(OPTIONS.outcomes.label, outcomes),
     reading);

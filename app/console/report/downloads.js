@@ -5,7 +5,7 @@ import { send, versionPath } from "../api.js";
 import { fill, h, save } from "../dom.js";
 import { optionField, optionsIn } from "../forms/controls.js";
 import { problem } from "../messages.js";
-import { retraining } from "../remedies.js";
+import { editing, retraining } from "../remedies.js";
 import { card } from "../widgets.js";
 
 export async function download(version, route, extension, query) {
@@ -17,7 +17,7 @@ export function downloadsCard(version) {
   const failure = h("div");
   // What a format cannot express is remedied by training another version.
   const saving = (route, extension, query = () => ({})) =>
-    action(failure, () => download(version, route, extension, query()).catch((error) => fill(failure, problem(error, null, retraining(version)))));
+    action(failure, () => download(version, route, extension, query()).catch((error) => fill(failure, problem(error, sql, editing(sql, retraining(version))))));
   const sql = h("form.stack", { onsubmit: saving("sql", "sql", () => optionsIn(sql)) },
     h("div.fields", optionField("dialect"), optionField("table", "rows")),
     h("div.row", h("button", "Download SQL")));
