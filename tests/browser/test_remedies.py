@@ -1,5 +1,6 @@
 """A warning's advice is a button that applies it."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import (
@@ -55,3 +56,21 @@ def test_remedies_read_a_file_again_and_fill_in_the_form(page, visit):
     expect(control(page, "The target's numbers are classes")).to_be_checked()
     expect(page.get_by_role("alert")).to_have_count(0)
     assert refusals(page) == [422]
+
+
+@pytest.mark.exhaustive
+def test_a_reports_remedies_for_the_reading_and_the_name_lead_to_their_forms(page, server, visit):
+    records = [{f"shop {name}": value for name, value in row.items()} for row in RECORDS]
+    table, options = to_csv(records), {"target": "shop churn", "algorithm": "softmax"}
+    server.train_on(table, "twin-one.csv", **options)
+    server.train_on(table + b"Total,,,,,,\n", "twin-two.csv", **options)
+    visit("models/twin-two")
+    follow(page, "set “Model name” to “twin-one”")
+    expect_values(page, {"Model name": "twin-one"})
+    expect(page.get_by_text("A model named twin-one exists")).to_be_visible()
+
+    page.go_back()
+    follow(page, "set “Rows to skip at the end” to “0”")
+    expect(page.get_by_text("Now drop the file again, then press Retrain.")).to_be_visible()
+    choose(page, "Drop a newer table", table, "twin-two.csv")
+    expect_values(page, {"Rows to skip at the end": "0"})
