@@ -88,6 +88,7 @@ def test_reasons_can_be_for_one_class_and_of_one_sign(page, visit, churn):
     assert ["spend" in row["reason_1"] for row in rows] == [False, True]
 
 
+@pytest.mark.exhaustive
 def test_a_version_is_downloaded_in_each_format_or_refused_with_a_remedy(page, server, visit):
     visit("models/softmax")
     name, content = downloaded(page, "Report (HTML)")

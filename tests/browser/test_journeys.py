@@ -178,6 +178,7 @@ def test_a_wrong_key_is_told_from_none_and_stays_out_of_sight(keyed, page):
     assert refusals(page) == [401, 401, 403, 401]
 
 
+@pytest.mark.exhaustive
 def test_the_page_says_that_the_service_is_gone_until_it_is_back(page, visit):
     page.clock.install()
     visit("models/svm/try")

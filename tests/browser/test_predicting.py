@@ -60,6 +60,7 @@ def test_on_a_phone_a_wild_values_warning_stands_with_its_answer(page, visit):
     expect(bar).not_to_contain_text("unusual")
 
 
+@pytest.mark.exhaustive
 def test_the_row_outlasts_a_change_of_version_and_curl_reaches_that_version(
     page, server, visit, copy_of
 ):

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import (
@@ -38,6 +39,7 @@ def test_double_clicks_roll_back_one_release(page, server, visit, copy_of):
     assert in_service(server, name) == (2, None)
 
 
+@pytest.mark.exhaustive
 def test_an_outdated_page_changes_nothing(page, server, visit, copy_of):
     name, canary = copy_of("softmax", "svm", "softmax"), {"version": 2, "percent": 5}
     visit(f"models/{name}/versions")

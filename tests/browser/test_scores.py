@@ -5,6 +5,7 @@ import math
 import re
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import (
@@ -78,6 +79,7 @@ def test_evaluations_add_up_to_the_score_over_time(page, server, visit, churn, c
     assert [each["source"] for each in kept] == ["renamed.csv", "own.csv", "june.csv"]
 
 
+@pytest.mark.exhaustive
 def test_an_evaluation_is_in_sight_with_one_box_for_its_gaps(page, visit, churn, copy_of):
     page.set_viewport_size(PHONE)
     visit(f"models/{copy_of(churn['name'], churn['name'])}/evaluate")
@@ -106,6 +108,7 @@ def test_a_comparison_names_the_better_version_in_either_order(page, server, vis
     )
 
 
+@pytest.mark.exhaustive
 def test_26_classes_have_names_colours_that_differ_and_a_cue_to_scroll(page, server, visit):
     letters = [chr(ord("A") + number) for number in range(26)]
     places = np.repeat([divmod(number, 6) for number in range(26)], 5, axis=0)

@@ -8,6 +8,7 @@ from tests.harness import ok
 from tests.service.test_appending import append, batch, batches_of, live_version
 
 
+@pytest.mark.exhaustive
 def test_an_outdated_page_deletes_no_model(page, server, visit, copy_of):
     name = copy_of("softmax", "svm")
     visit(f"models/{name}/versions")

@@ -58,6 +58,7 @@ def test_every_option_of_the_api_has_a_control(page, server, review):
     assert {*method} == options_with(Trait.METHOD)
 
 
+@pytest.mark.exhaustive
 def test_a_phone_shows_each_columns_use_in_full(page, review):
     page.set_viewport_size(PHONE)
     review(TABLE, "phone.csv")
@@ -118,6 +119,7 @@ def test_roles_and_options_reach_the_model(page, server, review):
     expect(card(page, "Main words of comment")).to_contain_text(", ".join(words))
 
 
+@pytest.mark.exhaustive
 def test_a_name_that_exists_says_what_will_happen(page, server, review, copy_of):
     name = copy_of("softmax", "svm")
     ok(server.put(f"/models/{name}/live", json={"canary": {"version": 1, "percent": 5}}))
@@ -161,6 +163,7 @@ def test_reading_options_apply_before_training_and_choices_stay(page, server, vi
     assert ok(server.get("/models/february/versions/2"))["rows"] == 120
 
 
+@pytest.mark.exhaustive
 def test_an_error_points_at_its_control_in_the_pages_words(page, review):
     review(TABLE, "errors.csv")
     for values, label, words in [
@@ -235,6 +238,7 @@ def test_after_a_refused_file_the_next_starts_afresh(page, visit, tmp_path):
     assert refusals(page) == [422]
 
 
+@pytest.mark.exhaustive
 def test_a_file_can_be_dropped_wherever_one_is_invited(page, visit):
     visit("models")
     drop(page.get_by_role("link", name="Bring your own table"), first=TABLE)
