@@ -21,7 +21,8 @@ class Proxy(http.server.ThreadingHTTPServer):
     request_queue_size = 128
 
 
-@pytest.fixture(scope="module")
+# Not the session: while Playwright runs, no other test can start an event loop.
+@pytest.fixture(scope="package")
 def browser():
     # The headless shell comes first, since it draws no window around each test's page.
     programs = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]

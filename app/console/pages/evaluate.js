@@ -23,7 +23,7 @@ export async function evaluateTab({ version, signal }) {
   const others = columns.filter((name) => name !== target).slice(0, MOST_COLUMNS);
   const options = h("div.fields.wide",
     optionField("target", "", { placeholder: target }),
-    optionField("weight", "", { choices: [["", "As in training"], ...others.map((name) => [name, name])], hint: null }),
+    optionField("weight", "", { choices: [["", "As in training"], [",", "None"], ...others.map((name) => [name, name])], hint: null }),
     optionField("segments", segments, { columns: others }));
   const inTraining = optionsIn(options);
   const skipsBadRows = checkbox("on_error");
