@@ -78,7 +78,7 @@ def test_added_middleware_sees_every_route(first_start, tmp_path):
             "paths"
         ].items():
             for method in operations if path != "/health" else ():
-                url = path.format(name="svm", version=1, id="a")
+                url = path.format(name="svm", version=1, id="a", number=1)
                 assert server.request(method, url).status_code == 418, (method, path)
         server.headers["X-Token"] = "1"
         assert server.post("/predict", json={"features": SETOSA}).headers["x-seen"] == "200"
