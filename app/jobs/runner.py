@@ -127,10 +127,10 @@ class Runner:
 
     def _publish(self, lease: Lease, spec: JobSpec, results: list[Trained]) -> None:
         files = [result.file for result in results]
-        cards = [result.candidate.card for result in results]
+        cards = [result.proposal.card for result in results]
         with self._renewing(lease), adding_versions(self._store, files, cards) as blobs:
             versions = [
-                NewVersion(plan.name, blob, result.candidate)
+                NewVersion(plan.name, blob, result.proposal)
                 for plan, result, blob in zip(spec.plans, results, blobs, strict=True)
             ]
             self._store.jobs.succeed(lease, partial(publish, results=versions))

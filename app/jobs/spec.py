@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from separatrix.app.releases.gate import Candidate
+from separatrix.app.releases.gate import Proposal
 from separatrix.app.store.revision import Revision
 from separatrix.models.columns.roles import Roles
 from separatrix.models.messages import Notice
@@ -38,5 +38,5 @@ class JobSpec(BaseModel):
 
 @dataclass(frozen=True)
 class Trained:
-    candidate: Candidate
+    proposal: Proposal
     file: Path

@@ -8,7 +8,7 @@ from pathlib import Path
 from separatrix.app.inference.evaluating import read_stored
 from separatrix.app.jobs.spec import JobSpec, Trained
 from separatrix.app.releases.comparing import Findings
-from separatrix.app.releases.gate import Candidate
+from separatrix.app.releases.gate import Proposal
 from separatrix.app.releases.rivals import StoredRival
 from separatrix.app.settings import Settings
 from separatrix.app.store.scratch import scratch_root
@@ -54,7 +54,7 @@ def run_job(
         if rival:
             step.part(1, 1, "comparing")(1)
             findings = rival.examine(Predictor(artifact), settings, spec.data, spec.holdout)
-        new = Candidate(
+        new = Proposal(
             artifact.card, asked.promote, asked.min_score, asked.expected_version, findings
         )
         results.append(Trained(new, folder / f"{index}.zip"))

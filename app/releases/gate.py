@@ -22,7 +22,7 @@ KEPT_OUT = "kept out of service: "
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Proposal:
     """A new version, and what its request asks of the gate. `promote` None is `unless_worse`."""
 
     card: Card
@@ -47,7 +47,7 @@ class Decision:
     """What the gate holds against the version, even where `promote` settled the matter."""
 
 
-def decide(new: Candidate, live: Live | None) -> Decision:
+def decide(new: Proposal, live: Live | None) -> Decision:
     """It is quick, since it runs in the transaction that adds the version."""
     comparison, objection, reason, why = None, None, "first_version", "no other version was live"
     if live:
@@ -72,7 +72,7 @@ def decide(new: Candidate, live: Live | None) -> Decision:
 
 
 def _judge(
-    new: Candidate, live: Live
+    new: Proposal, live: Live
 ) -> tuple[VersionComparison | None, Notice | None, ReleaseReason, str]:
     """The comparison, the first objection, and the reason to go live if there is no objection."""
     changes = Changes(live.card, new.card, new.imported)
@@ -128,7 +128,7 @@ def _case_for(
     return "intended_change", f"it {how}, so version {live}'s score is no measure for it"
 
 
-def _unexpected(new: Candidate, live: Live | None) -> Notice | None:
+def _unexpected(new: Proposal, live: Live | None) -> Notice | None:
     if new.expected_version in (None, live.version if live else 0):
         return None
     cause = f"there was a release after expected_version={new.expected_version} was checked"

@@ -8,7 +8,7 @@ from pathlib import Path
 from separatrix.app.inference.model import ServedModel
 from separatrix.app.releases.changes import recipe_value
 from separatrix.app.releases.comparing import Findings
-from separatrix.app.releases.gate import Candidate
+from separatrix.app.releases.gate import Proposal
 from separatrix.app.releases.objections import below_min_score
 from separatrix.app.releases.rivals import StoredRival, holdout_of
 from separatrix.app.settings import MB, Settings
@@ -22,7 +22,7 @@ from separatrix.schemas.requests import GateOptions
 
 def examination(
     store: Store, name: str, file: Path, gate: GateOptions, settings: Settings
-) -> Callable[[], Candidate]:
+) -> Callable[[], Proposal]:
     """The slow part of an import, which a helper process can do.
 
     The file is held to the live version's `holdout` and `min_score`, since they are the model's.
@@ -41,7 +41,7 @@ def _examine(
     holdout: Revision | None,
     minimum: tuple[Metric, float] | None,
     settings: Settings,
-) -> Candidate:
+) -> Proposal:
     try:
         with file.open("rb") as opened:
             artifact = read_artifact(opened, int(settings.max_unpacked_mb * MB))
@@ -54,4 +54,4 @@ def _examine(
     if model.card.encoder:  # The store keeps it apart.
         with file.open("wb") as opened:
             write_artifact(artifact, opened, with_encoder=False)
-    return Candidate(model.card, gate.promote, None, gate.expected_version, findings, imported=True)
+    return Proposal(model.card, gate.promote, None, gate.expected_version, findings, imported=True)

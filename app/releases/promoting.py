@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from separatrix.app.errors import ConflictError, DamagedError
 from separatrix.app.releases.comparing import NEW
-from separatrix.app.releases.gate import Candidate, Decision, Live, decide
+from separatrix.app.releases.gate import Decision, Live, Proposal, decide
 from separatrix.app.store.blobs import Blob
 from separatrix.app.store.database import now
 from separatrix.app.store.encoders import adding_versions, encoder_columns
@@ -47,7 +47,7 @@ _NO_CANARY = {"canary_version": None, "canary_percent": None}
 class NewVersion:
     name: str
     blob: Blob
-    candidate: Candidate
+    proposal: Proposal
 
 
 class Releases:
@@ -138,7 +138,7 @@ class Releases:
             change_model(connection, name, deleted_at=now(connection), **emptied)
 
 
-def add_file(store: Store, name: str, file: Path, new: Candidate, began: float) -> Version:
+def add_file(store: Store, name: str, file: Path, new: Proposal, began: float) -> Version:
     """Store a model file as a new version, which goes live if the gate lets it."""
     with adding_versions(store, [file], [new.card]) as (blob,):
         number = Releases(store.registry).add(NewVersion(name, blob, new), began)
@@ -150,7 +150,7 @@ def publish(connection: Connection, results: Sequence[NewVersion]) -> list[tuple
 
 
 def add_version(connection: Connection, new: NewVersion) -> int:
-    name, card = new.name, new.candidate.card
+    name, card = new.name, new.proposal.card
     model = connection.execute(select(models).where(models.c.name == name)).first()
     if model is None:
         fresh = insert(models).values(name=name, last_version=0, changes=0, previously_live=[])
@@ -159,9 +159,9 @@ def add_version(connection: Connection, new: NewVersion) -> int:
     live = model.live_version and Live(
         model.live_version, card_of(connection, name, model.live_version)
     )
-    decision = decide(new.candidate, live)
+    decision = decide(new.proposal, live)
     release, comparison, held_back = decision.release, decision.comparison, None
-    warnings = card.warnings + new.candidate.findings.warnings
+    warnings = card.warnings + new.proposal.findings.warnings
     warnings += [each for each in decision.objections if each.code != release.reason]
     if not release.live:
         held_back = _held_back(name, decision)
@@ -183,7 +183,7 @@ def add_version(connection: Connection, new: NewVersion) -> int:
             card=card.model_dump(mode="json"),
             release=release.model_dump(),
             held_back=held_back and held_back.model_dump(),
-            imported=new.candidate.imported,
+            imported=new.proposal.imported,
             created_at=now(connection),
         )
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 from separatrix.app.inference.model import ServedModel
 from separatrix.app.releases.comparing import Findings
-from separatrix.app.releases.gate import KEPT_OUT, Candidate
+from separatrix.app.releases.gate import KEPT_OUT, Proposal
 from separatrix.app.releases.promoting import add_file
 from separatrix.app.releases.rivals import StoredRival
 from separatrix.app.settings import Settings
@@ -39,7 +39,7 @@ def add_with_threshold(
     is_live_fit = findings.comparison and findings.comparison.difference == 0
     if not (source.live or is_live_fit):
         findings = replace(findings, objections=_inherited(source) + findings.objections)
-    new = Candidate(
+    new = Proposal(
         artifact.card, gate.promote, recipe.get("min_score"), gate.expected_version, findings
     )
     with store.scratch.subfolder() as folder:

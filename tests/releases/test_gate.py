@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from separatrix.app.releases.comparing import Rival, examine
-from separatrix.app.releases.gate import Candidate, Live, decide
+from separatrix.app.releases.gate import Live, Proposal, decide
 from separatrix.models.artifact import Predictor
 from separatrix.models.columns.roles import assign_roles
 from separatrix.models.columns.survey import survey
@@ -60,7 +60,7 @@ class Fit:
 def gate(live, new, imported=False, **asked):
     rival = Rival(1, live.model, live.model.evidence.fingerprints, lambda: live.table)
     findings = examine(new.model, rival, None if imported else lambda: new.table, None, imported)
-    new = Candidate(new.card, findings=findings, imported=imported, **asked)
+    new = Proposal(new.card, findings=findings, imported=imported, **asked)
     return decide(new, Live(1, live.card))
 
 
@@ -280,9 +280,9 @@ def test_a_release_made_meanwhile_is_not_overruled_by_an_older_comparison():
         new.model, Rival(1, live.model, live.model.evidence.fingerprints), lambda: new.table
     )
     late = Live(2, live.card)
-    assert decide(Candidate(new.card, findings=findings), late).release.reason == "not_compared"
-    assert decide(Candidate(new.card, True, None, 1), late).release.reason == "live_changed"
-    assert decide(Candidate(new.card), late).release.reason == "not_worse"
+    assert decide(Proposal(new.card, findings=findings), late).release.reason == "not_compared"
+    assert decide(Proposal(new.card, True, None, 1), late).release.reason == "live_changed"
+    assert decide(Proposal(new.card), late).release.reason == "not_worse"
 
 
 def test_confident_answers_that_miss_their_target_on_new_rows_keep_a_version_back():

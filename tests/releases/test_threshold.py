@@ -7,7 +7,7 @@ import pytest
 from separatrix.app.errors import ConflictError
 from separatrix.app.inference.model import ServedModel
 from separatrix.app.releases import threshold
-from separatrix.app.releases.gate import Candidate
+from separatrix.app.releases.gate import Proposal
 from separatrix.app.releases.promoting import Releases, add_file
 from separatrix.app.settings import Settings
 from separatrix.app.store.store import Store
@@ -29,7 +29,7 @@ def test_a_model_deleted_during_a_change_of_threshold_stays_deleted(tmp_path, mo
             Releases(store.registry).delete_model("gone")
             write_artifact(*arguments, **options)
 
-        add_file(store, "gone", tmp_path / "model.zip", Candidate(fit.card), 0)
+        add_file(store, "gone", tmp_path / "model.zip", Proposal(fit.card), 0)
         model = ServedModel("gone", 1, artifact, settings)
         options = ThresholdOptions(threshold=0.4), GateOptions()
         monkeypatch.setattr(threshold, "write_artifact", overtaken)

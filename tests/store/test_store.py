@@ -13,7 +13,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, insert, select
 
 from separatrix.app.errors import BusyError, ConflictError, DamagedError, NotFoundError
-from separatrix.app.releases.gate import Candidate
+from separatrix.app.releases.gate import Proposal
 from separatrix.app.releases.promoting import NewVersion, Releases, publish
 from separatrix.app.settings import Settings
 from separatrix.app.store.jobs import LeaseLostError
@@ -62,7 +62,7 @@ def test_hosts_that_start_together_migrate_to_the_schema_in_the_code(open_store)
 
 def test_concurrent_writers_get_distinct_numbers_and_single_claims(open_store, card):
     stores = [open_store(host) for host in "ab"] * 5
-    new = NewVersion("m", add_blob(stores[0]), Candidate(card))
+    new = NewVersion("m", add_blob(stores[0]), Proposal(card))
     submitted = [stores[0].jobs.submit(SPEC) for _ in range(4)]
     with ThreadPoolExecutor(10) as threads:
         assert sorted(threads.map(lambda store: Releases(store.registry).add(new), stores)) == [
@@ -76,7 +76,7 @@ def test_a_worker_that_lost_its_lease_cannot_publish(open_store, card):
     slow, other = open_store(lease_seconds=0.05), open_store("b")
     job = slow.jobs.submit(SPEC)
     lost, won = slow.jobs.claim(), eventually(other.jobs.claim)
-    results = partial(publish, results=[NewVersion("m", add_blob(slow), Candidate(card))])
+    results = partial(publish, results=[NewVersion("m", add_blob(slow), Proposal(card))])
     with pytest.raises(LeaseLostError):
         slow.jobs.renew(lost, JobProgress(phase="fitting", fraction=0.5))
     with pytest.raises(LeaseLostError):
@@ -102,7 +102,7 @@ def test_releases_and_traffic_are_seen_from_another_host(open_store, card):
     here, there = open_store(), open_store("b")
     blob = add_blob(here)
     for _ in range(3):
-        Releases(here.registry).add(NewVersion("m", blob, Candidate(card)))
+        Releases(here.registry).add(NewVersion("m", blob, Proposal(card)))
     before = there.registry.changes()
     Releases(here.registry).roll_back("m")
     Releases(here.registry).release("m", None, Canary(version=3, percent=5))
@@ -137,7 +137,7 @@ def test_a_sweep_removes_only_what_nothing_points_to(open_store):
 
 def test_counts_roll_up_into_days_and_are_kept_for_ninety(open_store, card, monkeypatch):
     store = open_store()
-    Releases(store.registry).add(NewVersion("m", add_blob(store), Candidate(card)))
+    Releases(store.registry).add(NewVersion("m", add_blob(store), Proposal(card)))
     for hours in range(0, 100 * 24, 6):
         monkeypatch.setattr(
             "separatrix.app.store.traffic.now", lambda _, hours=hours: 3600.0 * hours + 60
@@ -168,7 +168,7 @@ def test_the_released_database_migrates_with_its_versions(open_store, card, monk
     store = open_store()
     assert store.registry.version("m", 1).metrics == card.metrics
     assert (
-        Releases(store.registry).add(NewVersion("m", blob, Candidate(card)))
+        Releases(store.registry).add(NewVersion("m", blob, Proposal(card)))
         == store.registry.detail("m").live_version
         == 2
     )
