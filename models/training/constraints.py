@@ -38,7 +38,7 @@ def constrained(
     option = "increasing" if origin.increasing else "decreasing"
     if goal.cutoff is None:
         message = f"{option} is for two classes, and the target has {len(samples.classes)}"
-        fix = setting(option, None, "to no columns (a lone comma)")
+        fix = setting(option, None, "to no columns")
         raise InvalidInputError.at([option], message, fix)
     if "softmax" not in goal.params:
         cause = f"only softmax can guarantee {option}"

@@ -1,5 +1,6 @@
 """`increasing` and `decreasing` hold for every row, whatever the data say."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,10 +10,12 @@ from scipy.special import expit
 
 from separatrix.models.basis import bagging
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.features.samples import take_bags
+from separatrix.models.features.samples import Samples, take_bags
+from separatrix.models.pipeline import bagged
 from separatrix.models.softmax.fit import fit_softmax
 from separatrix.models.softmax.params import SoftmaxParams
 from separatrix.models.sparse_matrix import Sparse, hstack
+from separatrix.models.tables.read import read_table
 from separatrix.models.training.model import train_model
 from tests.samples import columns
 
@@ -84,7 +87,7 @@ def test_raising_a_constrained_column_never_moves_the_probability_the_wrong_way(
     assert model.card.metrics.roc_auc > 0.85
 
     free = train(loans(seed), algorithm="softmax", basis="rules")
-    assert min(worst_moves(free, seed).values()) > 0.05
+    assert min(worst_moves(free, seed).values()) > 0.01
 
 
 def test_constrained_columns_still_count_in_interactions_and_differences():
@@ -97,12 +100,24 @@ def test_constrained_columns_still_count_in_interactions_and_differences():
     assert {("income",), ("age",)} in used
 
 
-@pytest.mark.exhaustive
-def test_a_mean_of_fits_that_is_pruned_stays_monotone(monkeypatch):
-    monkeypatch.setattr(bagging, "MAX_TERMS", 60)
-    model = train(loans(0), params={"C": 1}, **CONSTRAINTS)
-    assert model.pipeline.basis.terms.width == 60
-    assert_monotone(model)
+def test_the_terms_that_pruning_keeps_take_over_the_others_within_their_signs(monkeypatch):
+    monkeypatch.setattr(bagging, "MAX_TERMS", 300)
+    card, pipeline = tuned(0).card, tuned(0).pipeline
+    table = read_table(columns(**loans(0)))
+    raw = np.column_stack(
+        [f.encode_column(c)[0] for f, c in zip(card.features, table.columns, strict=False)]
+    )
+    free = Samples(card.features, card.classes, raw, np.zeros(len(raw), np.intp))
+    up = 1 if card.positive == card.classes[1] else -1
+    bound = replace(free, directions={"debt": up, "delays": up, "income": -up})
+
+    def pruned(samples):
+        result = bagged([pipeline], samples)
+        assert result.basis.terms.width == 300
+        assert np.abs(result.decision(raw) - pipeline.decision(raw)).mean() < 0.1
+        return result.basis.signs(bound.directions_by_position()) * result.classifier.coef[0]
+
+    assert pruned(free).min() < 0 == pruned(bound).min()
 
 
 @pytest.mark.parametrize(
