@@ -25,12 +25,14 @@ from tests.export.generated import (
     trained,
     without,
 )
-from tests.export.scoring import ENGINES, assert_agrees, opened, predicted
+from tests.export.scoring import assert_agrees, opened, predicted
 
 EXHAUSTIVE = pytest.mark.exhaustive
 
 
-@pytest.fixture(scope="module", params=ENGINES)
+@pytest.fixture(
+    scope="module", params=["duckdb", pytest.param("postgres", marks=EXHAUSTIVE), "sqlite"]
+)
 def database(request):
     postgres = request.getfixturevalue("postgres") if request.param == "postgres" else None
     with opened(request.param, postgres) as each:
@@ -47,9 +49,9 @@ def test_rules_with_ratios_crosses_and_encodings(database):
     assert inputs.encodings
     assert inputs.pairs.formulas
     assert inputs.pairs.crosses
-    check(database, model, new_customers())
     # Training's own values lie exactly on the ends of ramps.
-    check(database, model, without(customers(900), "y"))
+    known = customers(900)
+    check(database, model, {name: new + known[name] for name, new in new_customers().items()})
 
 
 @pytest.mark.parametrize(
@@ -92,8 +94,8 @@ def test_a_column_of_any_type_is_read_as_the_service_reads_it(database):
     columns["_sx1"][0] = columns[INCOME][0] = math.nan
     columns["label"] = [bool(cell) for cell in columns["label"]]
     columns["member"] = [None if cell is None else int(cell) for cell in columns["member"]]
-    columns[DEBT] = list(range(12))
-    check(database, model, columns, {"source": "NUMERIC(5, 2)", DEBT: "SMALLINT"})
+    columns[DEBT] = [*range(11), 2**60 + 1]
+    check(database, model, columns, {"source": "NUMERIC(5, 2)"})
 
 
 def test_a_32_bit_float_is_the_decimal_that_it_stands_for(database):
@@ -289,9 +291,8 @@ def test_postgres_does_not_compile_the_statement_for_a_long_table(postgres):
     assert plan["Plan"]["Total Cost"] < float(limit)
 
 
-@pytest.mark.parametrize(
-    "dialect", ["bigquery", *(pytest.param(it, marks=EXHAUSTIVE) for it in ("snowflake", "spark"))]
-)
+@EXHAUSTIVE
+@pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "spark"])
 def test_a_translated_statement_parses_and_means_the_same_when_translated_back(dialect):
     model = trained(dated(str))
     columns = without(dated(str, 20), "y")

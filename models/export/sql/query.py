@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from separatrix.models.export.sql.dialects import SOURCE, Engine, Stage
+from separatrix.models.export.sql.engine import SOURCE, Engine, Stage
 
 # Engines limit the depth of an expression, and each operator in a row adds to it.
 _MOST_IN_A_ROW = 24

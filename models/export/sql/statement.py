@@ -9,7 +9,8 @@ import numpy as np
 from separatrix.models.artifact import Predictor
 from separatrix.models.basis.inputs import Inputs
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.export.sql.dialects import ENGINES, TRANSLATED, Engine, Plan
+from separatrix.models.export.sql.dialects import ENGINES, TRANSLATED
+from separatrix.models.export.sql.engine import Engine, Plan
 from separatrix.models.export.sql.inputs import Row
 from separatrix.models.export.sql.query import Query, case, joined
 from separatrix.models.export.sql.scores import linear_scores
