@@ -17,7 +17,7 @@ function instruction({ option, value }) {
   if (!Object.hasOwn(OPTIONS, option)) return null;
   const { label, choices, isList } = OPTIONS[option];
   if (option === "target_is_codes") return `tick “${label}”`;
-  if (value === null) return `${isList ? "change" : "set"} “${label}”`;
+  if (value === null) return `set “${label}”`;
   return isList ? `add ${value.join(", ")} to “${label}”` : `set “${label}” to “${choiceFor(choices, value)?.[1] ?? value}”`;
 }
 

@@ -8,7 +8,7 @@ const LARGEST_MATRIX = 30;
 const LARGEST_ROOMY_MATRIX = 10;
 const MOST_MISTAKES = 15;
 // In characters.
-const [LONGEST_HEADING, LONGEST_SHORT_NAME] = [60, 9];
+const [LONGEST_HEADING, LONGEST_SHORT_NAME] = [60, 5];
 
 const longest = (classes) => Math.max(...classes.map((label) => String(label).length));
 

@@ -36,6 +36,7 @@ export const reportTab = ({ model, version }) => [
   scoreCard(version.metrics, "rows it had not seen"),
   // The reason to keep it back stands at the top.
   warnings(version.warnings.filter(({ code }) => code !== version.release.reason), retraining(version)),
+  constraintsCard(version),
   segmentCards(version.metrics.segments, version.positive),
   h("div.columns",
     byClass(version.classes, confusionCard(version), perClassCard(version)),
@@ -43,7 +44,6 @@ export const reportTab = ({ model, version }) => [
     importanceCard(version),
     wordsCards(version),
     effectsCard(version),
-    constraintsCard(version),
     thresholdCard(model, version),
     confidenceCard(model, version),
     originCard(version)),

@@ -14,7 +14,9 @@ const RATES = {
 export const segmentCards = (segments, positive) => segments.map((segment) => segmentCard(segment, positive));
 
 function segmentCard({ column, metric: name, values }, positive) {
-  const rates = Object.keys(RATES).filter((rate) => values.some((each) => each[rate] !== null));
+  // Beside accuracy, the rate of errors would say the same again.
+  const isNews = (rate) => values.some((each) => each[rate] !== null) && !(rate === "error_rate" && name === "accuracy");
+  const rates = Object.keys(RATES).filter(isNews);
   const rows = values.map((each) => {
     const figure = (key, text) => (each.differs.includes(key) ? h("strong.caution", `${text}*`) : text);
     return [
