@@ -106,8 +106,9 @@ def _residuals(samples: Samples, found: Findings, seed: int) -> Residuals:
     variances = p * (1 - p)
     if samples.weights is not None:
         gradients *= samples.weights[rows] / samples.weights.mean()
-        # Weights may depend on the label, and then p no longer gives a residual's variance.
-        variances = gradients**2
+        # Weights may depend on the label, and then p no longer gives a residual's variance. The
+        # floor is for a bin that happens to have no heavy row.
+        variances = np.maximum(gradients**2, (gradients**2).mean(axis=1, keepdims=True))
     hardest = np.argsort(-np.vecdot(gradients, gradients), kind="stable")
     tried = hardest[: 1 if len(p) == 2 else _CLASSES_TRIED]
     return Residuals(samples.raw[rows], gradients[tried], variances[tried])

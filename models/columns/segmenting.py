@@ -54,7 +54,7 @@ def segmentations(
         if feature and feature.role in ("number", "date"):
             values, codes = _ranges(column.text(), feature.encode_column(column)[0][rows], rows)
         else:
-            values, codes = _categories(column.text(), rows)
+            values, codes = _categories(_as_read(column, feature), rows)
         with_gaps = Segmentation(name, [*values, None], codes % (len(values) + 1))
         found.append(with_gaps.take(np.arange(len(rows))))
     return found
@@ -72,6 +72,16 @@ def _as_quantity(table: Table, name: str, column: Column, origin: Origin) -> Fea
             return None
         hints = replace(hints, order=fitting[0])
     return describe(kind, column, hints)
+
+
+def _as_read(column: Column, feature: Feature | None) -> Text:
+    """The cells, with one spelling for all that the model takes as the same category."""
+    text = column.text()
+    if feature is None or feature.kind != "category":
+        return text
+    raw, known = feature.encode_column(column)[0], feature.categories
+    codes = np.where(raw < 0, len(known) + text.codes, np.nan_to_num(raw, nan=-1))
+    return Text(codes.astype(np.int32), [*known, *text.values], frozenset())
 
 
 def _ranges(text: Text, numbers: Floats, rows: Indices) -> tuple[list[str], Indices]:

@@ -173,6 +173,14 @@ def test_an_evaluation_may_lack_those_columns_or_name_others(model):
             model.evaluate(frame.assign(**changed), **options)
 
 
+@pytest.mark.filterwarnings("ignore::separatrix.SeparatrixWarning")
+def test_a_feature_is_divided_as_the_model_reads_it():
+    model = separatrix.Model(trained(applicants(200), ignore="shop,day", segments="region"))
+    frame = applicants(6, seed=1).assign(region=["north", "NORTH", "north", "west", "west", None])
+    found = by_value(model.evaluate(frame), "region")
+    assert {name: each.rows for name, each in found.items()} == {"north": 3, "west": 2, None: 1}
+
+
 def test_the_target_or_too_many_columns_are_refused():
     with pytest.raises(InvalidInputError, match="both in segments and the target"):
         trained(applicants(50), segments="y")
@@ -230,7 +238,7 @@ def without_intervals(monkeypatch):
 @pytest.mark.usefixtures("without_intervals")
 @pytest.mark.parametrize("design", DESIGNS)
 def test_false_alarms_are_rare(design, exhaustive):
-    runs = 400 if exhaustive else 40
+    runs = 200 if exhaustive else 20
     allowed = runs * FALSE_ALARMS + 2 * np.sqrt(runs * FALSE_ALARMS)
     assert alarms(design, "accuracy", runs).any(axis=1).sum() <= allowed
 

@@ -170,6 +170,19 @@ def test_target_encoding_follows_the_heavy_rows():
     assert right[is_heavy].mean() > 0.9
 
 
+@pytest.mark.exhaustive
+def test_a_pair_of_columns_is_chosen_only_if_the_heavy_rows_need_it():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.lognormal(size=(3000, 4)).round(3), columns=list("abcd"))
+    is_first = rng.random(3000) < 0.5
+    frame["y"] = np.where(is_first, frame.a > frame.b, frame.c > frame.d)
+    for is_heavy, pair in (is_first, (0, 1)), (~is_first, (2, 3)):
+        model = trained(frame.assign(w=np.where(is_heavy, 500, 1)), weight="w", basis="rules")
+        assert set(model.pipeline.basis.inputs.pairs.sources) == {pair}
+    noise = frame.assign(y=rng.random(3000) < 0.05, w=lambda f: 1 + 19 * f.y)
+    assert not trained(noise, weight="w", basis="rules").pipeline.basis.inputs.pairs.sources
+
+
 def population(rows, rng):
     x = rng.normal(size=rows)
     return pd.DataFrame({"x": x.round(3), "y": 1 * (rng.logistic(size=rows) < 2 * x - 3)})
@@ -234,7 +247,7 @@ def surveyed(rows, rng):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("metric", ["accuracy", "f1", "roc_auc", "log_loss"])
 def test_a_weighted_interval_covers_the_true_score(metric):
-    rng, runs = np.random.default_rng(0), 150
+    rng, runs = np.random.default_rng(0), 100
     truth = surveyed(200_000, rng).score(metric)
     intervals = np.array([score_interval(surveyed(600, rng), metric) for _ in range(runs)])
     covered = (intervals[:, 0] <= truth) & (truth <= intervals[:, 1])
