@@ -152,6 +152,21 @@ def test_each_request_type_starts_from_its_own_example(page, server):
 
 
 @pytest.mark.exhaustive
+def test_a_link_opens_its_route_and_schemas_show_what_they_refer_to(page, server):
+    page.goto(f"{server.url}/docs#/Releases/release")
+    release = Operation(page, "release", is_open=True)
+    expect(release.block.get_by_placeholder("name", exact=True)).to_have_value("")
+    body = release.block.locator(".opblock-section-request-body")
+    body.get_by_role("tab", name="Schema").click()
+    body.get_by_role("button", name="Expand all").first.click()
+    expect(body).to_contain_text("percent")
+    page.locator(".models-control").click()
+    job = page.locator(".models article", has=page.get_by_role("button", name="Job", exact=True))
+    job.get_by_role("button", name="Expand all").first.click()
+    expect(job).to_contain_text("fraction")
+
+
+@pytest.mark.exhaustive
 def test_the_upload_form_trains_and_predicts(page, server, tmp_path):
     (table := tmp_path / "by-swagger.csv").write_bytes(to_csv(customers()))
     page.goto(f"{server.url}/docs")

@@ -73,6 +73,7 @@ _PREDICT: dict[str, Any] = {
 
 @router.post("/v1/models/{name}:predict", **_PREDICT)
 async def v1_predict(request: Request, name: ModelName) -> Response:
+    """The class of each row, or with the signature `predict_proba` its probabilities."""
     return await respond(request, partial(_read, name, None), only_json=True)
 
 

@@ -71,7 +71,7 @@ async def ping(request: Request) -> Status:
     return await ready(request)
 
 
-@router.get("/version", response_class=PlainTextResponse)
+@router.get("/version", summary="Version", response_class=PlainTextResponse)
 async def mlflow_version() -> str:
     """The version of Separatrix, as bare text."""
     return __version__
@@ -92,7 +92,7 @@ def _csv_example(subject: Subject) -> str:
     openapi_extra=request_body(Invocation, _examples, table=_csv_example),
 )
 async def invocations(request: Request) -> Response:
-    """`?model=` or `params.model` chooses the model."""
+    """The class of each row. `?model=` or `params.model` chooses the model."""
     return await respond(request, _read)
 
 

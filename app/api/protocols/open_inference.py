@@ -178,7 +178,10 @@ _INFER: dict[str, Any] = {
 
 @router.post("/v2/models/{name}/infer", **_INFER)
 async def infer(request: Request, name: ModelName) -> Response:
-    """Takes and gives binary tensors too."""
+    """The class of each row, or with the output `predict_proba` its probabilities.
+
+    Tensors may be JSON or binary.
+    """
     return await _respond(request, name, None)
 
 

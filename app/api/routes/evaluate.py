@@ -75,7 +75,7 @@ def _on_training_rows(title: str, subject: Subject, **options: Any) -> Examples:
     ),
 )
 async def evaluate_model(request: Request, name: ModelName) -> Evaluation:
-    """The metrics of a version on a labelled table. The result is kept."""
+    """The metrics of a version on a labelled table. It is kept, unless `track` is false."""
     service = service_of(request)
     async with RequestBody(request) as payload:
         options = payload.small_options(EvaluateRequest)

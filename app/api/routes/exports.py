@@ -30,7 +30,7 @@ async def get_report(request: Request, name: ModelName, version: VersionNumber) 
     return HTMLResponse(html, headers=headers | _as_file(stored, "html", "inline"))
 
 
-@router.get("/sql", response_class=PlainTextResponse)
+@router.get("/sql", summary="Export SQL", response_class=PlainTextResponse)
 async def get_sql(
     request: Request,
     name: ModelName,
@@ -38,7 +38,10 @@ async def get_sql(
     dialect: Dialect = "duckdb",
     table: Annotated[str, Query(description="The table of rows to score.")] = "rows",
 ) -> Response:
-    """One `SELECT` of the table's columns, `prediction` and each `probability_<class>`."""
+    """One `SELECT` of the table's columns, `prediction` and each `probability_<class>`.
+
+    A model that SQL cannot express, such as one of texts, is refused.
+    """
     stored = await _stored(request, name, version)
     work = partial(sql_of, stored, table, dialect, service_of(request).settings)
     headers = _as_file(stored, "sql", "inline")
@@ -47,11 +50,15 @@ async def get_sql(
 
 @router.get(
     "/onnx",
+    summary="Export ONNX",
     response_class=Response,
     responses={200: {"content": {_BINARY: {"schema": {"type": "string", "format": "binary"}}}}},
 )
 async def get_onnx(request: Request, name: ModelName, version: VersionNumber) -> Response:
-    """An ONNX model with an input for each feature, and the outputs `label` and `probabilities`."""
+    """An ONNX model with an input for each feature, and the outputs `label` and `probabilities`.
+
+    A model that ONNX cannot express, such as one of texts or dates, is refused.
+    """
     stored = await _stored(request, name, version)
     content = await in_helper(request, partial(onnx_of, stored, service_of(request).settings))
     return Response(content, media_type=_BINARY, headers=_as_file(stored, "onnx", "attachment"))
