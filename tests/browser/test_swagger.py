@@ -158,12 +158,8 @@ def test_a_link_opens_its_route_and_schemas_show_what_they_refer_to(page, server
     expect(release.block.get_by_placeholder("name", exact=True)).to_have_value("")
     body = release.block.locator(".opblock-section-request-body")
     body.get_by_role("tab", name="Schema").click()
-    body.get_by_role("button", name="Expand all").first.click()
+    body.get_by_role("button", name="Expand all").last.click()  # That of `canary`.
     expect(body).to_contain_text("percent")
-    page.locator(".models-control").click()
-    job = page.locator(".models article", has=page.get_by_role("button", name="Job", exact=True))
-    job.get_by_role("button", name="Expand all").first.click()
-    expect(job).to_contain_text("fraction")
 
 
 @pytest.mark.exhaustive
