@@ -141,7 +141,9 @@ def test_only_held_out_rows_count_and_many_classes_have_no_positive_rates():
     assert north.positive_rate is north.false_negative_rate is None
 
 
-@pytest.mark.parametrize("kind", ["frame", "file", "rows"])
+@pytest.mark.parametrize(
+    "kind", ["frame", "file", pytest.param("rows", marks=pytest.mark.exhaustive)]
+)
 def test_a_model_evaluates_with_the_segments_and_weights_of_its_training(model, kind, tmp_path):
     model, frame = separatrix.Model(model), applicants(500, seed=1)
     frame.to_csv(path := tmp_path / "new.csv", index=False)

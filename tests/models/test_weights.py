@@ -18,6 +18,7 @@ from separatrix.models.recipe import CutOptions
 
 # Calibration holds rows out, and the copies of a row would fall on both sides of its folds.
 UNCALIBRATED = {"tol": 1e-8, "probability": False}
+METHODS = ["softmax", pytest.param("svm", marks=pytest.mark.exhaustive)]
 
 
 def csv(frame):
@@ -65,7 +66,7 @@ def loans(rows=150, seed=0, n_classes=2):
     ],
     ids=["softmax", "balanced", "smo", "smo by class", "least squares"],
 )
-@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("n_classes", [2, pytest.param(3, marks=pytest.mark.exhaustive)])
 def test_a_row_of_weight_2_fits_as_two_rows_do(options, n_classes):
     frame, new = loans(n_classes=n_classes), loans(seed=1).drop(columns="w")
     options = options | {"dates": "day", "keep": "day"}
@@ -99,7 +100,7 @@ def test_a_weight_of_2_counts_twice_in_a_sparse_table_too():
     assert ours == pytest.approx(theirs, abs=1e-4)
 
 
-@pytest.mark.parametrize("algorithm", ["softmax", "svm"])
+@pytest.mark.parametrize("algorithm", METHODS)
 def test_the_unit_of_the_weights_does_not_matter(algorithm):
     frame = loans().assign(w=np.random.default_rng(0).integers(200, 9000, size=150))
     usual, *others = (
@@ -188,7 +189,7 @@ def population(rows, rng):
     return pd.DataFrame({"x": x.round(3), "y": 1 * (rng.logistic(size=rows) < 2 * x - 3)})
 
 
-@pytest.mark.parametrize("algorithm", ["softmax", "svm"])
+@pytest.mark.parametrize("algorithm", METHODS)
 def test_weights_undo_a_sample_that_kept_few_of_the_common_class(algorithm):
     rng = np.random.default_rng(0)
     frame, new = population(6000, rng), population(20_000, rng)
