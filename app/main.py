@@ -20,7 +20,7 @@ from separatrix.app.api.protocols import kserve_v1, mlflow, open_inference, trit
 from separatrix.app.api.routes import health, metrics, pages, predict
 from separatrix.app.api.strict import refuse_unread_options
 from separatrix.app.inference.model_file import catalog_of
-from separatrix.app.monitoring.exchange import ParentExchange
+from separatrix.app.monitoring.exchange import Exchange
 from separatrix.app.monitoring.logs import configure_logging
 from separatrix.app.monitoring.metrics import ServiceMetrics
 from separatrix.app.scoring import ScoringService
@@ -35,6 +35,7 @@ _PROTOCOLS = (open_inference, kserve_v1, mlflow, triton, unsupported)
 class Application(FastAPI):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.exchange = Exchange()
         configure_logging(settings)
         super().__init__(
             title="Separatrix",
@@ -100,9 +101,9 @@ def _managing_routers() -> list[APIRouter]:
     return [*(module.router for module in modules), pages.console]
 
 
-def _service(settings: Settings) -> ScoringService:
+def _service(settings: Settings, exchange: Exchange) -> ScoringService:
     if settings.model:
-        counts = ServiceMetrics(ParentExchange.if_hosted())
+        counts = ServiceMetrics(exchange)
         return ScoringService(settings, catalog_of(settings.model, settings), counts)
     from separatrix.app.service import Service
 
@@ -111,7 +112,7 @@ def _service(settings: Settings) -> ScoringService:
 
 @asynccontextmanager
 async def _lifespan(app: Application) -> AsyncIterator[dict[str, ScoringService]]:
-    service = _service(app.settings)
+    service = _service(app.settings, app.exchange)
     notice_stop_signals(service)
     stop_with_supervisor()
     async with service.running():

@@ -1,14 +1,20 @@
-"""How the workers of one host see each other's counts: in a folder, or through their parent."""
+"""How the workers of one host see each other's counts.
+
+A folder works whatever started them, plain uvicorn too. `serve --model` may write nothing, so its
+workers go through their parent.
+"""
 
 import hashlib
 import json
 import os
 import shutil
+import socket
 import tempfile
 import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +23,6 @@ from separatrix.app.store.locks import locked
 
 Counts = dict[tuple[Any, ...], float]
 """By a metric's name and then its labels."""
-
-_PORT_VARIABLE = "_SEPARATRIX_EXCHANGE_PORT"
 
 
 class Exchange:
@@ -91,42 +95,44 @@ def _make_own(folder: Path) -> None:
 
 
 class ParentExchange(Exchange):
-    """A dict in the memory of the process that started the workers, so that no file is needed.
+    """The process that started the workers keeps their counts, so that no file is needed.
 
-    They reach it on loopback, with the random key that `multiprocessing` gives to its children.
+    They all inherit one socket, through which each hands it a connection of its own.
     """
 
-    def __init__(self, port: int) -> None:
-        manager = _manager(port)
-        manager.connect()
-        self._by_worker: dict[str, Counts] = manager.by_worker()
-        self._worker = uuid.uuid4().hex
-
-    @staticmethod
-    def host() -> None:
-        """Call this in the parent, before it starts the workers."""
-        server = _manager(0).get_server()
-        os.environ[_PORT_VARIABLE] = str(server.address[1])
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-
-    @classmethod
-    def if_hosted(cls) -> Exchange:
-        return cls(int(port)) if (port := os.environ.get(_PORT_VARIABLE)) else Exchange()
+    def __init__(self, inherited: socket.socket) -> None:
+        self._parent, far_end = Pipe()
+        with inherited, far_end:
+            socket.send_fds(inherited, [b"."], [far_end.fileno()])
+        self._of_others: list[Counts] = []
 
     def publish(self, counts: Counts) -> None:
         with suppress(OSError, EOFError):  # The parent was killed, and this worker is stopping.
-            self._by_worker[self._worker] = counts
+            self._parent.send(counts)
+            self._of_others = self._parent.recv()
 
     def of_others(self) -> list[Counts]:
-        return [counts for worker, counts in self._by_worker.items() if worker != self._worker]
+        return self._of_others
+
+    def close(self) -> None:
+        self._parent.close()
 
 
-def _manager(port: int) -> Any:
-    from multiprocessing.managers import BaseManager, DictProxy  # Only several workers need it.
+def keep_counts_of_workers() -> socket.socket:
+    """Starts the parent's side of `ParentExchange`, and gives the socket for workers to inherit."""
+    ours, theirs = socket.socketpair()
+    latest: dict[Connection, Counts] = {}
 
-    class Manager(BaseManager):
-        pass
+    def answer(worker: Connection) -> None:
+        with worker, suppress(OSError, EOFError):
+            while True:
+                latest[worker] = worker.recv()
+                worker.send([counts for of, counts in latest.copy().items() if of is not worker])
 
-    by_worker: dict[str, Counts] = {}
-    Manager.register("by_worker", lambda: by_worker, DictProxy)
-    return Manager(("127.0.0.1", port))
+    def accept() -> None:
+        with ours:
+            while received := socket.recv_fds(ours, 1, 1)[1]:
+                threading.Thread(target=answer, args=[Connection(received[0])], daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
+    return theirs

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any, cast
 
 import uvicorn
+from uvicorn.importer import import_from_string
 from uvicorn.supervisors import Multiprocess
 
 from separatrix.app.errors import StartupError
 from separatrix.app.inference.cache import model_cache
 from separatrix.app.inference.model_file import catalog_of, name_of
 from separatrix.app.keys import key_to_enforce
-from separatrix.app.monitoring.exchange import ParentExchange
+from separatrix.app.monitoring.exchange import ParentExchange, keep_counts_of_workers
 from separatrix.app.monitoring.logs import configure_logging
 from separatrix.app.server.connection import Connection
 from separatrix.app.settings import PREFIX, Settings, load_settings, require_extra
@@ -37,8 +38,10 @@ def serve(**overrides: Any) -> None:
             _prepare_store(settings)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         log.info("Separatrix is starting at http://%s:%d", host, listener.getsockname()[1])
+        to_parent = keep_counts_of_workers() if settings.model and settings.workers > 1 else None
         config = uvicorn.Config(
-            "separatrix.app.main:app",
+            partial(_application, to_parent),
+            factory=True,
             http=cast(type[Connection], partial(Connection, settings.receive_seconds)),
             ws="none",
             workers=settings.workers,
@@ -57,11 +60,18 @@ def serve(**overrides: Any) -> None:
             uvicorn.Server(config).run([listener])
 
 
+def _application(to_parent: socket.socket | None) -> Any:
+    """Called in each worker, once `serve` has exported the settings."""
+    app = import_from_string("separatrix.app.main:app")
+    if to_parent:
+        app.exchange = ParentExchange(to_parent)
+    return app
+
+
 def _prepare_file(file: Path, settings: Settings) -> None:
     catalog_of(file, settings)
     log.info("serving %r as the model %s", str(file), name_of(file))
     if settings.workers > 1:
-        ParentExchange.host()
         # Each worker loads its own copy, and this process answers no request.
         catalog_of.cache_clear()
         model_cache.cache_clear()

@@ -252,6 +252,17 @@ def test_workers_add_up_their_metrics_and_finish_a_request_on_sigterm(file, expe
             assert json.load(connection.getresponse())["predictions"] == expected.labels
         counted = 'separatrix_rows_total{model="churn",version="1"} 100.0'
         eventually(lambda: counted in server.get("/metrics").text)
+        sockets = psutil.Process(server.pid).net_connections("all")
+        assert sum(each.status == psutil.CONN_LISTEN for each in sockets) == 1
+
+        for connection in by_worker.values():  # A scrape publishes the counts of its own worker.
+            connection.request("GET", "/metrics")
+            connection.getresponse().read()
+        by_worker.popitem()[0].kill()
+        eventually(reaches_both)
+        for connection in by_worker.values():
+            connection.request("GET", "/metrics")
+            assert counted in connection.getresponse().read().decode()
 
         headers = {"Content-Length": str(len(body)), "Expect": "100-continue"}
         connection.request("POST", "/predict", headers=headers)
