@@ -98,8 +98,13 @@ class Changes:
 
     @property
     def newly_constrained(self) -> list[str]:
-        """The columns whose new guarantee was asked for, at whatever it costs in score."""
+        """The columns whose new guarantee was asked for."""
         return [] if self.imported else _constraints(self.new, beyond=self.live)
+
+    @property
+    def newly_fought(self) -> list[str]:
+        """Those whose new guarantee goes against the data, as one in the wrong direction does."""
+        return [name for name in self.newly_constrained if name in self.new.fought_constraints]
 
     @property
     def live_is_flattered(self) -> bool:

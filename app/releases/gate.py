@@ -19,6 +19,9 @@ from separatrix.schemas.records import Release, ReleaseReason
 from separatrix.schemas.requests import Promote
 
 KEPT_OUT = "kept out of service: "
+# The share of the live version's loss that a new constraint may cost if it goes against the data.
+# It is less than the usual allowance, since other columns make up for most of a reversed one.
+COST_OF_A_FIGHT = 0.01
 
 
 @dataclass(frozen=True)
@@ -78,9 +81,13 @@ def _judge(
     changes = Changes(live.card, new.card, new.imported)
     comparison, stale = _comparison(new.findings, changes, live.version)
     is_worse = comparison is not None and comparison.verdict == "worse"
-    if is_worse and (changes.given_up or changes.newly_constrained):
+    if comparison and changes.newly_fought and comparison.is_worse_by(COST_OF_A_FIGHT):
+        comparison, is_worse = comparison.model_copy(update={"verdict": "worse"}), True
+    elif is_worse and (changes.given_up or changes.newly_constrained):
         comparison, is_worse = None, False
     reason, why = _case_for(comparison, changes, live.version)
+    if is_worse and changes.newly_fought:
+        why += f"; the data go against the new constraint on {listed(changes.newly_fought, 5)}"
     objections = [
         unasked_change(changes, live.version),
         *new.findings.objections,

@@ -88,6 +88,12 @@ class Card(Record):
         """Of a model in memory. A description from the database has only `embedding`."""
         return next((feature.encoder for feature in self.features if feature.encoder), None)
 
+    @property
+    def fought_constraints(self) -> list[str]:
+        """The columns whose direction the held-out rows clearly go against."""
+        fights = (each for each in self.warnings if each.code == "constraint_fights_data")
+        return [str(each.context.get("column")) for each in fights]
+
     def with_encoder(self, encoder: Encoder) -> Self:
         features = [f.changed(encoder=encoder) if f.embedding else f for f in self.features]
         embedding = next((f.embedding for f in features if f.embedding), None)

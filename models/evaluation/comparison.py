@@ -33,6 +33,12 @@ class VersionComparison(Record):
     verdict: Verdict
     method: str = Field(description="Which rows were compared.")
 
+    def is_worse_by(self, share: float) -> bool:
+        """Whether the second is surely worse, and by over this share of the first's loss."""
+        first, second = (as_loss(score, self.metric) for score in self.scores.values())
+        low, high = self.interval
+        return second - first > max((high - low) / 2, share * first)
+
     def describe(self) -> str:
         """From the second version's side."""
         (other, theirs), (_, ours) = self.scores.items()

@@ -152,5 +152,4 @@ def _clearest_fall(effects: Floats, variances: Floats) -> tuple[range, range] | 
 
 
 def _range(values: Floats) -> str:
-    low, high = values.min(), values.max()
-    return f"{low:g}" if low == high else f"{low:g} to {high:g}"
+    return " to ".join(f"{end:,.8g}" for end in np.unique([values.min(), values.max()]))

@@ -20,7 +20,7 @@ def constraints(card: Card, origin: Origin) -> Element:
     )
     if not promises:
         return section("Constraints", note("None."))
-    fought = [w.context.get("column") for w in card.warnings if w.code == "constraint_fights_data"]
+    fought = card.fought_constraints
     rows: list[list[Content]] = [
         [
             name,

@@ -295,10 +295,31 @@ def test_confident_answers_that_miss_their_target_on_new_rows_keep_a_version_bac
     assert any("misses target_accuracy=0.85" in each.cause for each in objections)
 
 
-def test_a_new_constraint_may_cost_accuracy_but_an_old_one_excuses_nothing():
+def test_a_new_constraint_excuses_a_lower_score_unless_it_fights_the_data():
+    weak = {"positive": "yes", "params": {"C": 0.003}}
+    assert reason(good(), Fit(rows(0), decreasing=["x1"], **weak)) == "intended_change"
+
+    backwards = Fit(rows(0), positive="yes", increasing=["x1"])
+    release = gate(good(), backwards).release
+    assert (release.live, release.reason) == (False, "worse_than_live")
+    assert release.message.endswith("the data go against the new constraint on x1")
+    assert reason(good(), backwards, promote=True) == "forced"
+    # Once it is accepted, it is not held against the next constraint.
+    assert reason(backwards, Fit(rows(0), increasing=["x0", "x1"], **weak)) == "intended_change"
+
+
+@pytest.mark.parametrize(("effect", "expected"), [(-0.2, "not_worse"), (-0.4, "worse_than_live")])
+def test_a_constraint_that_fights_the_data_may_cost_only_a_little(effect, expected):
+    table = rows(0, 6000, weights=np.array([2, effect]))
+    free, bound = Fit(table), Fit(table, positive="yes", increasing=["x1"])
+    assert bound.card.fought_constraints == ["x1"]
+    assert 1 < bound.card.metrics.log_loss / free.card.metrics.log_loss < 1.05
+    assert reason(free, bound) == expected
+
+
+def test_an_old_or_imported_constraint_excuses_nothing():
     rule, weak = {"positive": "yes", "increasing": ["x1"]}, {"params": {"C": 0.003}}
     live = Fit(rows(0), **rule)
-    assert reason(good(), live) == "intended_change"
     assert reason(good(), live, imported=True) == "worse_than_live"
     assert reason(live, Fit(rows(0), **rule, **weak)) == "worse_than_live"
     assert reason(live, Fit(rows(0), positive="no", decreasing=["x1"], **weak)) == "worse_than_live"

@@ -31,8 +31,9 @@ def test_constraints_keep_their_meaning_from_version_to_version(server):
     assert "set algorithm=auto" in message
 
     asked = {"increasing": ["debt", "delays"], "algorithm": "softmax"}
-    first = server.version_from(server.post(retrain, json=asked))
-    assert first["release"]["reason"] == "intended_change"
+    kept_back = server.version_from(server.post(retrain, json=asked))
+    assert (kept_back["live"], kept_back["release"]["reason"]) == (False, "worse_than_live")
+    first = server.version_from(server.post(retrain, json=asked | {"promote": True}))
     assert "constraint_fights_data" in codes(first)
     assert_risk_rises(first, "bad", "increasing")
     assert "set increasing" in refusal(server.post(retrain, json={"categorical": ["delays"]}))
