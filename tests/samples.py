@@ -98,3 +98,9 @@ def messages(rows, seed=0):
     topics = rng.choice(list(telling), rows).tolist()
     words = ([*rng.choice(common, rng.integers(8, 16)), *rng.choice(telling[t], 2)] for t in topics)
     return [" ".join(rng.permutation(each)).capitalize() + "?" for each in words], topics
+
+
+def noisy_rows(rows):
+    rng = np.random.default_rng(0)
+    features = {f"x{i}": rng.normal(size=rows).round(2) for i in range(8)}
+    return features | {"y": features["x0"] + rng.normal(0, 2, rows) > 0}

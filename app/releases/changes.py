@@ -14,6 +14,7 @@ from separatrix.models.wording import listed
 
 # A version relies on columns that have this share of its features' importance.
 RELIED_ON = 0.02
+SPLITS = ("group", "time", "copies")
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,13 @@ class Changes:
     @property
     def same_split(self) -> bool:
         """Whether the reported scores answer the same question."""
-        return all(split_by(self.live, by) == split_by(self.new, by) for by in ("group", "time"))
+        return all(split_by(self.live, by) == split_by(self.new, by) for by in SPLITS)
 
     @property
     def stricter_split(self) -> bool:
         """Whether the new version is held out by a group or time that the live one was not."""
         live, new = self.live, self.new
-        return any(split_by(new, by) not in (None, split_by(live, by)) for by in ("group", "time"))
+        return any(split_by(new, by) not in (None, split_by(live, by)) for by in SPLITS)
 
     @property
     def asks_for_split(self) -> bool:
@@ -145,7 +146,7 @@ class Changes:
 
 
 def split_by(card: Card, option: str) -> str | None:
-    """The column of `group` or `time` by which a version's score was held out."""
+    """For one of `SPLITS`, the column by which a version's score was held out."""
     return getattr(card.origin, option, None) or card.held_out_by.get(option)
 
 

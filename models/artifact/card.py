@@ -65,7 +65,8 @@ class Card(Record):
     held_out_by: dict[str, str] = Field(
         default={},
         description="The `group` or `time` column that `metrics` are split by though no option "
-        "named it, because that split scored clearly lower.",
+        "named it, because that split scored clearly lower. With `copies`, a row and its copies "
+        "were held out together.",
     )
     leaderboard: list[LeaderboardEntry] = Field(default=[], description="The winner is first.")
     importance: list[Importance] = Field(default=[], description="The most important is first.")

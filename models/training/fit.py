@@ -19,7 +19,7 @@ from separatrix.models.parallel.threads import one_blas_thread
 from separatrix.models.pipeline import Configuration, Pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.training.constraints import check_directions
-from separatrix.models.training.keys import Keys
+from separatrix.models.training.keys import Keys, copies_key
 from separatrix.models.training.validation import (
     HeldOut,
     hardest_split,
@@ -54,6 +54,7 @@ def train(
 
     phases["checking"](0)
     warnings = check_table(samples, goal.seed, phases["checking"], goal.splitter)
+    suspects = (suspects or {}) | (copies_key(samples) if goal.splitter.is_random else {})
     search.screen(phases["tuning"])
     validating = phases["validating"].part(0, 0.5 if suspects else 1)
     if search.has_finals:
@@ -64,9 +65,11 @@ def train(
     configuration = search.fold_configuration
     usual = HeldOut(validation, goal.splitter, outcome, validated)
     held, about_splits = hardest_split(
-        samples, goal, configuration, usual, suspects or {}, phases["validating"].part(0.5, 1)
+        samples, goal, configuration, usual, suspects, phases["validating"].part(0.5, 1)
     )
-    warnings += about_splits
+    # A warning with both scores replaces one that only suspected the rows.
+    measured = {warning.code for warning in about_splits}
+    warnings = [warning for warning in warnings if warning.code not in measured] + about_splits
     outcome = held.outcome
     if cutoff and goal.threshold_rule:
         chosen = Thresholded.of(outcome, goal.threshold_rule)

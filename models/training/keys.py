@@ -1,4 +1,4 @@
-"""The columns that a table can be split by: groups of rows, and times."""
+"""What a table can be split by: groups of rows, times, and copies of a row."""
 
 from dataclasses import replace
 from typing import Literal, NamedTuple
@@ -14,10 +14,11 @@ from separatrix.models.columns.roles import Roles
 from separatrix.models.columns.selection import DAY_FIRST_OR_NOT, settle_orders
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.evaluation.diagnostics import MANY_REPEATS
 from separatrix.models.features.date import DAY, DateFeature
 from separatrix.models.features.feature import Hints
 from separatrix.models.features.matching import canonical, find_column
-from separatrix.models.features.samples import Samples
+from separatrix.models.features.samples import Samples, fingerprints
 from separatrix.models.messages import Notice
 from separatrix.models.splits import RANDOM, Splitter
 from separatrix.models.tables.table import Column, Table, Text
@@ -35,6 +36,8 @@ ALL_BUT_FIXED = 0.999
 MAX_SUSPECTS = {"group": 2, "time": 3}
 # Each suspect costs a validation, so a longer table gets one of each kind.
 LONG_TABLE_ROWS = 20_000
+# Repeated rows are copies if chance would give under this share of them.
+MAX_CHANCE_REPEATS = 0.01
 
 _MAX_CANDIDATES = 30
 _MAX_MEASUREMENTS = 30
@@ -43,7 +46,7 @@ _MAX_MEASUREMENTS = 30
 class SplitKey(NamedTuple):
     """A column to split by, and the option that would name it."""
 
-    option: Literal["group", "time"]
+    option: Literal["group", "time", "copies"]
     column: str
     is_sure: bool = True
     """Whether new rows are expected to have new values of it. If not, it can only be warned of."""
@@ -51,6 +54,8 @@ class SplitKey(NamedTuple):
 
 Keys = dict[SplitKey, Floats]
 """A value for each labelled row."""
+
+COPIES = SplitKey("copies", "every feature")
 
 
 def split_keys(
@@ -91,6 +96,25 @@ def split_keys(
             if len(times) == (1 if is_long else MAX_SUSPECTS["time"]):
                 break
     return keys | times, []
+
+
+def copies_key(samples: Samples) -> Keys:
+    """Which rows are copies of each other, as after oversampling or a careless join, if many are.
+
+    Separate cases repeat too, where the columns have few values. Copies are far more common than
+    chance would make them, and they agree on the label.
+    """
+    hashes = fingerprints(samples.raw, samples.bags)
+    _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
+    repeats = len(samples) - len(firsts)
+    if repeats < MANY_REPEATS * len(samples) or not _decides(groups, samples.y):
+        return {}
+    # Two texts are hardly ever the same by chance.
+    chance = 0.0 if samples.bags else len(samples) ** 2 / 2
+    for column in samples.raw[firsts].T:
+        shares = np.unique(column, return_counts=True)[1] / len(column)
+        chance *= float(np.sum(shares**2))
+    return {COPIES: groups.astype(np.float64)} if chance < MAX_CHANCE_REPEATS * repeats else {}
 
 
 def times_of(column: Column, orders: dict[str, Order | None]) -> Floats:

@@ -17,7 +17,7 @@ from separatrix.models.parallel.workers import process_map
 from separatrix.models.pipeline import Configuration, Pipeline, fit_pipeline
 from separatrix.models.progress import Progress, ProgressCallback
 from separatrix.models.splits import Split, Splitter, Validation, choose_validation
-from separatrix.models.training.keys import Keys, SplitKey, splitter_of
+from separatrix.models.training.keys import COPIES, Keys, SplitKey, splitter_of
 from separatrix.models.tuning.goal import Goal
 
 # A smaller fall in the score does not matter, however sure it is.
@@ -107,7 +107,7 @@ def hardest_split(
 ) -> tuple[HeldOut, list[Notice]]:
     """The score to report: `usual`, unless a split by one of `suspects` gives a clearly lower one.
 
-    The warnings name the group, and the time, under which the score falls most.
+    The warnings name the group, and the time, under which the score falls most, and any copies.
     """
     has_auc = len(samples.classes) == 2 and usual.outcome.score("roc_auc") is not None
     metric: Metric = "roc_auc" if has_auc else "accuracy"
@@ -115,6 +115,8 @@ def hardest_split(
     ages = {f.name for f in samples.features if f.date_format and f.date_format.trend}
     falls: list[tuple[float, SplitKey, HeldOut]] = []
     for done, (key, values) in enumerate(suspects.items()):
+        if key == COPIES and not _can_flatter(values.astype(np.intp), usual.outcome):
+            continue
         splitter = splitter_of({key: values}, goal.splitter)
         try:
             validation = choose_validation(samples.y, goal.seed, goal.test_size, splitter)
@@ -129,20 +131,36 @@ def hardest_split(
     falls.sort(key=lambda fall: (not fall[1].is_sure, fall[0]))
     reported = falls[0][2] if falls and falls[0][1].is_sure else usual
     title = "ROC AUC" if has_auc else metric
-    rows = {"group": "rows whose {} it has not seen", "time": "the latest rows by {}"}
+    before = f"its {title} is {usual.outcome.score(metric):.3f}"
     warnings: dict[str, Notice] = {}
-    for score, (option, name, _), held_out in falls:
-        cause = (
-            f"its {title} is {usual.outcome.score(metric):.3f} on rows that are like the training "
-            f"rows, but {score:.3f} on {rows[option].format(name)}"
-        )
-        remedies = [setting(option, name, "to train it for such rows")]
-        if held_out is reported:
-            cause += ", so the scores are those of such rows"
-            remedies.append(setting("keep", [name], "if it will never meet them"))
-        code: WarningCode = "needs_group" if option == "group" else "needs_time"
-        warnings.setdefault(option, Notice.of(code, cause, *remedies, column=name))
+    for score, key, held_out in falls:
+        warnings.setdefault(key.option, _fall_notice(key, before, score, held_out is reported))
     return reported, list(warnings.values())
+
+
+def _fall_notice(key: SplitKey, before: str, score: float, is_reported: bool) -> Notice:
+    option, name, _ = key
+    outcome = ", so the scores are those of such rows" if is_reported else ""
+    if key == COPIES:
+        cause = (
+            f"many rows are copies of another: {before} with copies among the training rows, but "
+            f"{score:.3f} on rows that it has not seen{outcome}; remove the copies, and use "
+            "weights if some rows are to count for more"
+        )
+        return Notice.of("repeated_rows", cause)
+    rows = {"group": f"rows whose {name} it has not seen", "time": f"the latest rows by {name}"}
+    cause = f"{before} on rows that are like the training rows, but {score:.3f} on {rows[option]}"
+    remedies = [setting(option, name, "to train it for such rows")]
+    if is_reported:
+        remedies.append(setting("keep", [name], "if it will never meet them"))
+    code: WarningCode = "needs_group" if option == "group" else "needs_time"
+    return Notice.of(code, cause + outcome, *remedies, column=name)
+
+
+def _can_flatter(copies: Indices, usual: Outcome) -> bool:
+    """Whether the accuracy can fall enough to matter. At worst, copies hid all their errors."""
+    single = np.mean(np.bincount(copies)[copies] == 1)
+    return bool((1 - (usual.score("accuracy") or 0)) * (1 - single) >= MIN_FALL * single)
 
 
 def _is_clearly_worse(outcome: Outcome, usual: Outcome, metric: Metric) -> bool:

@@ -57,6 +57,7 @@ def validation(card: Card, origin: Origin) -> Element:
         ("Rows scored", f"{metrics.rows:,}"),
         ("Groups kept whole", split_by("group")),
         ("Later rows scored, by", split_by("time")),
+        ("Copies of a row kept together", "yes" if "copies" in card.held_out_by else None),
         ("Accuracy on training rows", None if on_training is None else _score(on_training)),
     ]
     return section("Validation", facts(pairs), *_search(card))

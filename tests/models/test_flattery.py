@@ -8,7 +8,7 @@ from separatrix.models.artifact.threshold import with_threshold
 from separatrix.models.recipe import CutOptions
 from tests.models.tables import warnings_of
 from tests.models.test_roles import prepared, said
-from tests.samples import columns
+from tests.samples import columns, noisy_rows
 
 N = 400
 RNG = np.random.default_rng(0)
@@ -130,3 +130,23 @@ def test_two_groups_of_a_class_are_never_held_out_together(n_classes):
     x = (6 * (site // 2) + np.random.default_rng(0).normal(size=len(site)) / 2).round(2)
     file = columns(site=[f"S{n}" for n in site], x=x, y=[f"c{n // 2}" for n in site])
     assert trained(file, group="site", params={"C": 100}).card.metrics.accuracy > 0.95
+
+
+@pytest.mark.parametrize("times", [(3, 3), (1, 6)], ids=["a careless join", "oversampling"])
+def test_copies_of_a_row_do_not_raise_the_score(times):
+    table = noisy_rows(200)
+    copied = {name: np.repeat(each, np.where(table["y"], *times)) for name, each in table.items()}
+    params = {"C": 100}
+    card = train_model(columns(**copied), algorithm="svm", params=params).card
+    # The noise allows no model a ROC AUC over 0.75.
+    assert (list(card.held_out_by), card.metrics.roc_auc < 0.75) == (["copies"], True)
+    (warning,) = (each for each in card.warnings if each.code == "repeated_rows")
+    assert float(warning.message.split("ROC AUC is ")[1][:5]) > card.metrics.roc_auc + 0.1
+
+
+def test_separate_cases_that_are_alike_are_no_copies():
+    a, b, c = np.random.default_rng(0).integers(4, size=(3, 600))
+    looked_up = np.random.default_rng(1).random((4, 4, 4))[a, b, c] > 0.5
+    file = columns(a=a + 0.5, b=b + 0.5, c=c + 0.5, y=looked_up)
+    card = train_model(file, algorithm="svm", params={"C": 1000, "gamma": 2}).card
+    assert (card.held_out_by, card.metrics.accuracy > 0.95) == ({}, True)

@@ -18,7 +18,7 @@ from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
 from separatrix.models.training.data import prepare
 from separatrix.models.training.model import fit_model
-from tests.samples import columns
+from tests.samples import columns, noisy_rows
 
 WEIGHTS = np.array([1.6, -1.2, 0.8, 0.5, 0])
 
@@ -222,6 +222,17 @@ def test_an_honest_split_replaces_a_flattering_one():
     assert honest.card.metrics.accuracy < unchecked.card.metrics.accuracy - 0.2
     assert reason(unchecked, honest) == "intended_change"
     assert reason(honest, unchecked, promote="if_better") == "not_better"
+
+
+def test_a_score_that_copies_flattered_does_not_keep_an_honest_version_back(monkeypatch):
+    table = {name: np.repeat(values, 3) for name, values in noisy_rows(200).items()}
+    options = {"algorithm": "svm", "params": {"C": 100}, "ignore": []}
+    honest = Fit(table, **options)
+    # As in a release that did not look for copies.
+    monkeypatch.setattr("separatrix.models.training.fit.copies_key", lambda _: {})
+    unchecked = Fit(table, **options)
+    assert honest.card.metrics.accuracy < unchecked.card.metrics.accuracy - 0.2
+    assert reason(unchecked, honest) == "intended_change"
 
 
 @pytest.mark.parametrize("seed", [0, 1], ids=["the same rows", "new rows"])
