@@ -88,6 +88,18 @@ def agrees(shown, actual):
     return shown == actual
 
 
+def test_iris_gets_the_replies_that_the_readme_shows(start_server):
+    server = start_server()
+    readme = (ROOT / "README.md").read_text("utf-8")
+    calls = re.findall(r"^\$ curl localhost:8000(\S+) -d '(.*)'\n(.*)", readme, re.MULTILINE)
+    assert [path for path, _, _ in calls] == ["/predict", "/predict_proba", "/train"]
+    form = {"Content-Type": "application/x-www-form-urlencoded"}  # As curl sends it.
+    for path, body, shown in calls:
+        reply = server.post(path, content=body, headers=form)
+        actual = server.job_from(reply) if path == "/train" else reply.json()
+        assert agrees(json.loads(shown), actual), actual
+
+
 @pytest.mark.exhaustive
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_every_example_of_the_guides_and_the_reference_runs(start_server, tmp_path):
