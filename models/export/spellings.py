@@ -19,8 +19,11 @@ from separatrix.models.features.matching import TRUTHS, as_number, widened
 from separatrix.models.numbers import parse_number
 from separatrix.models.tables.cells import MISSING
 
+NO_BREAK_SPACES = "\xa0\u202f"
+"""A file's reader turns these into plain ones, so no category has them."""
 LARGEST_WHOLE = 1e15
 """Below this, a double holds every whole number, and engines write all its digits."""
+_FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,9 @@ def _variants(texts: Iterable[str]) -> set[str]:
     for text in texts:
         for bare in text.strip(), text.strip("'").replace("''", "'"):
             found |= {bare, bare.removesuffix("."), f"{bare}."} if bare else {bare}
+    for text in [each for each in found if not each.isascii()]:
+        narrow = unicodedata.normalize("NFKC", text)
+        found |= {narrow, narrow.translate(_FULL_WIDTH)}
     for text in [each for each in found if not each.isascii()]:
         cases = text, text.lower(), text.upper(), text.title(), text.capitalize(), text.casefold()
         found |= {*cases, *(unicodedata.normalize("NFD", each) for each in cases)}

@@ -21,6 +21,7 @@ from separatrix.models.features.feature import (
 from separatrix.models.features.matching import (
     Float32Matcher,
     Matcher,
+    boolean_codes,
     canonical,
     category_matcher,
     one_spelling_each,
@@ -239,6 +240,10 @@ class CategoryFeature(Feature):
         return truth_codes(self.categories)
 
     @cached_property
+    def _booleans(self) -> dict[str, int]:
+        return boolean_codes(self.categories)
+
+    @cached_property
     def _decimals(self) -> Float32Matcher:
         return Float32Matcher(self.categories)
 
@@ -252,7 +257,7 @@ class CategoryFeature(Feature):
         if is_missing_spelling(bare) or canonical(bare) in self._canonical_gaps:
             return math.nan
         code = self._truths.get(truth(bare)) if self._truths else self._decimals.find(bare)
-        return UNSEEN if code is None else code
+        return self._booleans.get(bare.lower(), UNSEEN) if code is None else code
 
 
 def _usual_spellings(column: Column, missing_values: Sequence[str]) -> dict[str, str]:

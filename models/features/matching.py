@@ -193,6 +193,18 @@ def truth_codes(categories: Sequence[str]) -> dict[int | None, int]:
     return {v: i for i, v in enumerate(values)} if values in ([0, 1], [1, 0], [1]) else {}
 
 
+def boolean_codes(categories: Sequence[str]) -> dict[str, int]:
+    """The categories that `false` and `true` are, where a no and its yes stand among others.
+
+    A loader makes booleans of a batch that happens to have only Yes and No, and no Maybe.
+    """
+    words = [_word(category) for category in categories]
+    pairs = [pair for pair in _NO_AND_YES[:-1] if all(words.count(word) == 1 for word in pair)]
+    if len(pairs) != 1:
+        return {}
+    return dict(zip(_NO_AND_YES[0], map(words.index, pairs[0]), strict=True))
+
+
 def one_spelling_each(categories: Collection[str]) -> list[str]:
     """The categories in order, cut to two if they are only spellings of yes and no.
 

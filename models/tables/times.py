@@ -13,7 +13,7 @@ from separatrix.models.tables.dates import DATE, MONTH_NUMBERS, PART_OF_DATE, PA
 Order = Literal["dmy", "mdy", "ymd"]
 
 # As in POSIX, a year of two digits is between 1969 and 2068.
-_FIRST_SHORT_YEAR = 1969
+FIRST_SHORT_YEAR = 1969
 _MANY_DAYS = 20
 # One zone for each common rule of summer time.
 _SUMMER_TIME_ZONES = (
@@ -132,7 +132,7 @@ def _day(parts: list[str], order: str) -> date | None:
 
 def _year(digits: str) -> int:
     number = int(digits)
-    return number if len(digits) > 2 else _FIRST_SHORT_YEAR + (number - _FIRST_SHORT_YEAR) % 100
+    return number if len(digits) > 2 else FIRST_SHORT_YEAR + (number - FIRST_SHORT_YEAR) % 100
 
 
 def _month(text: str) -> datetime | None:

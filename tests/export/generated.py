@@ -15,11 +15,15 @@ DEBT, INCOME, PLAN = 'debt"; DROP TABLE rows; --', "in.come %s\\", "pl'an\n?"
 PLANS = ["O'Neil", 'a "b"', "x;y -- z", "back\\slash\\", "100%", "two\nlines", "École", "a", "A"]
 
 
-def trained(columns, **options):
+def as_file(columns):
     file = io.StringIO()
     csv.writer(file).writerows([list(columns), *zip(*columns.values(), strict=True)])
+    return file.getvalue().encode()
+
+
+def trained(columns, **options):
     options = {"algorithm": "softmax", "target": "y", "test_size": 0.2} | options
-    return train_model(file.getvalue().encode(), **options)
+    return train_model(as_file(columns), **options)
 
 
 def without(columns, *names):
@@ -71,6 +75,15 @@ def new_customers(rows=150):
     columns["_sx1"][2:4] = [77, -999]
     columns["source"][5] = 0.3
     return columns
+
+
+@cache
+def spelling_model():
+    """And rows that spell its categories in other ways, with no-break spaces or in full width."""
+    known = ["1 000 à 2 000", "ABC商事", "ｶﾀｶﾅ", "plain"]
+    model = trained({"kind": known * 10, "y": ["a", "b", "c", "d"] * 10}, keep=["kind"])
+    cells = ["1\xa0000 à 2\u202f000", "\xa0plain\xa0", "\uff21\uff22\uff23商事", "カタカナ"]
+    return model, {"kind": [*cells, "plain\xa0" * 9, "1\xa0000"], "other": [1] * 6}
 
 
 def blended(first, second, weight=0.6):

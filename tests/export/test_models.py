@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from separatrix.models.artifact import Predictor
+from separatrix.models.artifact import Artifact, Predictor
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.export import to_onnx, to_sql
 from separatrix.models.training.model import train_model
@@ -43,10 +43,15 @@ def test_a_refusal_names_an_option_that_gives_an_exportable_model(
     assert export(trained(columns, **{remedy.option: remedy.value}))
 
 
-def test_a_text_and_a_kernel_are_refused_together():
+@pytest.mark.parametrize("algorithm", ["svm", "auto"])
+def test_a_texts_remedy_rules_out_a_kernel_too(algorithm):
     columns = {"x": [n % 7 for n in range(60)], "note": COLUMNS["note"], "y": [0, 1, 1] * 20}
+    model = trained(columns, algorithm="svm" if algorithm == "svm" else "softmax", text=["note"])
+    # A softmax may win one search, and a kernel the next.
+    origin = model.origin.model_copy(update={"algorithm": algorithm})
+    card = model.card.model_copy(update={"origin": origin})
     with pytest.raises(InvalidInputError, match="set ignore=note and algorithm=softmax to train"):
-        to_sql(trained(columns, algorithm="svm", text=["note"]))
+        to_sql(Predictor(Artifact(card, model.pipeline)))
 
 
 @pytest.mark.exhaustive

@@ -13,10 +13,12 @@ from tests.export.generated import (
     DEBT,
     INCOME,
     PLAN,
+    as_file,
     blended,
     customer_model,
     customers,
     new_customers,
+    spelling_model,
     trained,
     without,
 )
@@ -76,6 +78,11 @@ def test_codes_and_truths_are_matched_in_their_usual_spellings():
     columns["_sx1"] = ["1", "1.0", " 2", "3 ", "2.00", "x", "", "-999.0", "NULL", "9", "nan", None]
     columns["member"] = ["True", "FALSE", "yes", "n", "1", "0", "1.0", "t", "F", "maybe", "", " "]
     check(customer_model(classes=4), columns)
+
+
+def test_other_spellings_of_a_category():
+    model, columns = spelling_model()
+    assert_agrees(onnx_score(model, columns), model.predict(as_file(columns)))
 
 
 @pytest.mark.parametrize("rows", [0, 1])

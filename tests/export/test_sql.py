@@ -17,11 +17,13 @@ from separatrix.models.softmax.model import SoftmaxModel
 from tests.export.generated import (
     DEBT,
     INCOME,
+    as_file,
     blended,
     customer_model,
     customers,
     moments,
     new_customers,
+    spelling_model,
     trained,
     without,
 )
@@ -98,6 +100,63 @@ def test_a_column_of_any_type_is_read_as_the_service_reads_it(database):
     check(database, model, columns, {"source": "NUMERIC(5, 2)"})
 
 
+@pytest.mark.parametrize(("mark", "point"), [(",", "."), pytest.param(".", ",", marks=EXHAUSTIVE)])
+def test_numbers_as_trainings_file_wrote_them(database, mark, point):
+    def spelt(form, values):
+        return [form.format(each).translate({44: mark, 46: point}) for each in values]
+
+    values = np.random.default_rng(0).normal(0, 4000, (4, 40))
+    columns = {
+        "price": [each.replace("$-", "-$") for each in spelt("${:,.2f}", values[0])],
+        "rate": spelt("{:.1f}%", values[1] / 100),
+        "way": spelt("{:,.0f} km", values[2]),
+        "count": spelt("{:,.0f}", values[3] * 300),
+    }
+    columns["price"][0] = columns["count"][1] = ""
+    model = trained(columns | {"y": [0, 1] * 20}, decimal=point)
+    assert [each.kind for each in model.card.features] == ["number"] * 4
+    expected = model.predict(as_file(columns))
+    assert_agrees(database.score(model, columns), expected)
+    typed = columns | {"way": values[2].round().tolist()}
+    assert_agrees(database.score(model, typed), expected)
+
+    bad = ["1,5", "12,34", "1,2345", "1234,567", "0,123", ",123", "1,", "1.2,345", "5 m", "km"]
+    columns["way"][: len(bad)] = spelt("{}", bad)
+    labels, _ = database.score(model, columns)
+    assert [label is None for label in labels] == [row < len(bad) for row in range(40)]
+
+
+def test_other_spellings_of_a_category(database):
+    model, columns = spelling_model()
+    assert_agrees(database.score(model, columns), model.predict(as_file(columns)))
+
+
+@pytest.mark.parametrize(
+    "database", ["duckdb", pytest.param("postgres", marks=EXHAUSTIVE)], indirect=True
+)
+def test_a_type_that_has_lost_the_value_gives_null(database):
+    columns = {
+        "code": ["20.04.02", "44.04.05", "09.03.01"] * 10,
+        "sex": ["F", "M"] * 15,
+        "lines": ["Yes", "No", "No phone", "No", "Yes"] * 6,
+        "at": [at_any_offset(each) for each in moments(30)],
+    }
+    model = trained(columns | {"y": [0, 1, 1] * 10}, categorical=["code"], dates=["at"])
+    assert model.card.features[-1].date_format.as_written
+    rows = {name: cells[:2] for name, cells in columns.items()}
+    assert_agrees(database.score(model, rows | {"lines": [True, False]}), predicted(model, rows))
+    for name, cell, kind in [
+        ("code", "2020-04-02", "DATE"),
+        ("sex", False, "BOOLEAN"),
+        ("at", rows["at"][0], "TIMESTAMPTZ"),
+    ]:
+        database.load(rows | {name: [cell, None]}, {name: kind})
+        _, labels = database.run(
+            f"SELECT prediction FROM ({to_sql(model, 'rows', database.dialect)}) AS s"
+        )
+        assert [label is None for (label,) in labels] == [True, False], name
+
+
 def test_a_32_bit_float_is_the_decimal_that_it_stands_for(database):
     columns = new_customers(30)
     columns[DEBT] = np.random.default_rng(0).lognormal(size=30).round(3).tolist()
@@ -148,6 +207,7 @@ SPELLINGS = {
     "at any offset": at_any_offset,
     "day first": lambda moment: f"{moment:%d.%m.%Y %H:%M}",
     "month first": lambda m: f"{m.month}/{m.day}/{m.year} {m.hour}:00",
+    "short year": lambda moment: f"{moment:%m/%d/%y %I:%M %p}",
     "seconds": lambda moment: int(moment.replace(tzinfo=UTC).timestamp()),
     "milliseconds": lambda moment: 1000 * int(moment.replace(tzinfo=UTC).timestamp()),
     "serial": lambda moment: (moment - datetime(1899, 12, 30)) / timedelta(days=1),
@@ -157,6 +217,7 @@ SPELLINGS = {
 ODD_DATES = [
     *("2024-02-29", "2000-03-01T00:00:00Z", "1969-12-31 23:59:59.75", "2022-06-01 10:00+05:30"),
     *("2022-03-13 02:30:00", "2022-11-06 01:30:00", "2022-11-06 06:00:00 UTC", "1955-07-04"),
+    *("2023-01-05 12:30 AM", "2023-01-05 12:30:10 pm", "2023-01-05 1:00PM"),
     *("2023/1/5", " 2023-01-05 7:15:09-0800", "9999-12-31", "0000-00-00", "1900-01-01", "", "NaT"),
 ]
 

@@ -58,6 +58,11 @@ def test_other_values_are_not_yes_or_no():
         assert trained_on(trained).predict([[value]]).batch.raw.item() == UNSEEN
 
 
+def test_booleans_are_the_yes_and_no_among_other_values():
+    model = trained_on(["No", "No phone", "Yes"])
+    assert model.predict([[True], [False], ["TRUE"]]).batch.raw.ravel().tolist() == [2, 0, 2]
+
+
 def test_spellings_that_are_mixed_in_training_are_two_categories():
     assert trained_on(["True", "False", "1", "0"]).card.features[0].categories == ["0", "1"]
     assert trained_on(["1", "0", "N"]).card.features[0].categories == ["0", "1", "N"]

@@ -11,7 +11,7 @@ from onnx import TensorProto
 from separatrix.models.basis.inputs import Inputs, numbers_of
 from separatrix.models.basis.terms import Terms
 from separatrix.models.export.onnx.graph import ML_DOMAIN, Graph
-from separatrix.models.export.spellings import Spellings, codes_in
+from separatrix.models.export.spellings import NO_BREAK_SPACES, Spellings, codes_in
 from separatrix.models.features.category import CategoryStep
 from separatrix.models.features.feature import Feature
 from separatrix.models.features.matching import widened
@@ -26,7 +26,8 @@ _LARGEST = 1e300
 def raw_values(g: Graph, feature: Feature, cells: str) -> str:
     """A vector of doubles: a number or NaN, or a category's code as `Spellings` counts them."""
     if not feature.is_quantity:
-        return g.doubles(_codes(g, Spellings.of(feature), cells))
+        distinct, _, places = g.several(3, "Unique", cells)
+        return g.doubles(g("Gather", _codes(g, Spellings.of(feature), distinct), places))
     gaps = numbers_among(feature.missing_values)
     for gap in sorted({*gaps, *map(widened, gaps)}):
         cells = g("Where", g("Equal", cells, gap), np.nan, cells)
@@ -34,8 +35,10 @@ def raw_values(g: Graph, feature: Feature, cells: str) -> str:
 
 
 def _codes(g: Graph, spellings: Spellings, cells: str) -> str:
+    # There is room for one more space at each end.
+    spaced = _with_plain_spaces(g, cells, 2 + max(text.count(" ") for text in spellings.exact))
     # A split into one piece drops the spaces around it. If all are empty, it gives no column.
-    pieces, _ = g.several(2, "StringSplit", cells, maxsplit=0)
+    pieces, _ = g.several(2, "StringSplit", spaced, maxsplit=0)
     pieces = g(
         "Concat", pieces, g.column(g("Expand", np.array([""], object), g("Shape", cells))), axis=1
     )
@@ -51,6 +54,19 @@ def _codes(g: Graph, spellings: Spellings, cells: str) -> str:
         exact = _found(g, text, spellings.exact, -1)
         codes = g("Where", g("Less", exact, 0), codes, exact)
     return codes
+
+
+def _with_plain_spaces(g: Graph, cells: str, most: int) -> str:
+    """No operator replaces text, so each is split at its no-break spaces, and joined again."""
+    for space in NO_BREAK_SPACES:
+        # This gives every text enough pieces, and adds only spaces at its end.
+        padded = g("StringConcat", cells, np.array([space * (most + 2)], object))
+        pieces, _ = g.several(2, "StringSplit", padded, delimiter=space, maxsplit=most + 2)
+        cells = g("Gather", pieces, 0, axis=1)
+        for place in range(1, most + 2):
+            cells = g("StringConcat", cells, np.array([" "], object))
+            cells = g("StringConcat", cells, g("Gather", pieces, place, axis=1))
+    return cells
 
 
 def _found(g: Graph, keys: str, table: Mapping[str, int] | Mapping[int, int], default: int) -> str:

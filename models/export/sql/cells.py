@@ -1,11 +1,15 @@
 """From a table's cells to raw values in SQL: numbers, durations and the codes of categories."""
 
+import re
+
 from separatrix.models.export.spellings import LARGEST_WHOLE, Spellings
+from separatrix.models.export.sql.engine import ColumnType
 from separatrix.models.export.sql.query import Query, case, joined
 from separatrix.models.features.feature import Feature
 from separatrix.models.features.matching import TRUTHS, widened
 from separatrix.models.features.number import NumberFeature
-from separatrix.models.tables.cells import MISSING, numbers_among
+from separatrix.models.tables.cells import BOOLEANS, MISSING, numbers_among
+from separatrix.models.tables.options import Mark
 
 UNREADABLE = 1e100
 """Stands for a cell that the service would refuse, and for any larger number.
@@ -14,15 +18,26 @@ No arithmetic on it overflows, which would be an error in PostgreSQL.
 """
 # Stands for a gap until NULL no longer means that another reading is to be tried.
 _GAP = -7e277
+_AS_ENGINES_WRITE_TIMES = re.compile(r"(\d{4}-\d\d-\d\d)?( ?\d\d:\d\d:\d\d)?")
 
 
-def read_number(query: Query, feature: NumberFeature) -> str:
-    """A double, NULL for a gap, or `UNREADABLE`."""
+def read_number(query: Query, feature: NumberFeature, decimal: Mark | None) -> str:
+    """A double, NULL for a gap, or `UNREADABLE`. `decimal` is the mark of training's file."""
     sql, cell = query.engine, query.column(feature.name)
     numbers, text = [sql.as_number(cell)], sql.trim(sql.as_text(cell))
+    is_text = sql.has_type(cell, "text")
+    if feature.unit:
+        # Reading it takes several stages, and only the first sees the table.
+        numbers, text, is_text = [query.let(numbers[0])], query.let(text), query.let(is_text)
     if feature.kind == "duration":
         text = query.let(text)
         numbers = [sql.as_number(text), _seconds(query, text)]
+    elif decimal == ",":
+        # As text, 1.234 is then over a thousand.
+        written = _as_written(query, feature.unit, text, decimal)
+        numbers = [case([(is_text, written)], numbers[0])]
+    elif feature.unit or max(abs(feature.min or 0), abs(feature.max or 0)) >= 1000:
+        numbers.append(_as_written(query, feature.unit, text, decimal))
     words = {word: float(value) for word, value in TRUTHS.items()} if feature.takes_truth else {}
     otherwise = _by_word(query, feature, text, words)
     value = query.let(f"COALESCE({', '.join(numbers)}, {otherwise})")
@@ -31,6 +46,30 @@ def read_number(query: Query, feature: NumberFeature) -> str:
     is_gap = joined("OR", [f"{value} = {sql.number(gap)}" for gap in gaps])
     most = sql.number(UNREADABLE)
     return query.let(case([(is_gap, "NULL"), (f"ABS({value}) < {most}", value)], most))
+
+
+def _as_written(query: Query, unit: str, text: str, decimal: Mark | None) -> str:
+    """The number in text such as `-$1,200.50` or `1.200,5 kg`, or else NULL."""
+    sql = query.engine
+    if unit:
+        size = len(unit)
+        bare = [
+            (f"SUBSTR({text}, 1, {size})", unit, f"SUBSTR({text}, {size + 1})"),
+            (f"SUBSTR({text}, 1, {size + 1})", f"-{unit}", f"'-' || SUBSTR({text}, {size + 2})"),
+            (
+                f"SUBSTR({text}, LENGTH({text}) - {size - 1})",
+                unit,
+                f"SUBSTR({text}, 1, LENGTH({text}) - {size})",
+            ),
+        ]
+        tests = [(f"{part} = {sql.text(sought)}", rest) for part, sought, rest in bare]
+        text = query.let(sql.trim(case(tests, text)))
+    if decimal is None:  # So 1,200 may be either.
+        return sql.as_number(text)
+    mark = "," if decimal == "." else "."
+    is_number = f"{sql.position(text, mark)} = 0 OR ({sql.is_in_thousands(text, mark, decimal)})"
+    plain = f"REPLACE(REPLACE({text}, '{mark}', ''), ',', '.')"
+    return case([(is_number, sql.as_number(plain))])
 
 
 def gap_or_unreadable(query: Query, feature: Feature, text: str) -> str:
@@ -68,11 +107,14 @@ def _seconds(query: Query, text: str) -> str:
     return case([(is_clock, elapsed)])
 
 
-def read_category(query: Query, feature: Feature) -> str:
-    """Its code, as `Spellings` counts them. Each looser form is tried only if the last failed."""
-    sql, spellings = query.engine, Spellings.of(feature)
-    text = query.let(f"COALESCE({sql.as_text(query.column(feature.name))}, '')")
-    trimmed = sql.trim(text)
+def read_category(query: Query, feature: Feature) -> tuple[str, str]:
+    """Its code, as `Spellings` counts them, and a test of whether that can be trusted.
+
+    Each looser form is tried only if the last failed.
+    """
+    sql, spellings, cell = query.engine, Spellings.of(feature), query.column(feature.name)
+    text = query.let(f"COALESCE({sql.as_text(cell)}, '')")
+    trimmed = sql.trim(sql.with_plain_spaces(text))
     found = [sql.find(text, spellings.exact)]
     if cased := {
         key: code
@@ -88,4 +130,12 @@ def read_category(query: Query, feature: Feature) -> str:
             (f"{number} = FLOOR({number})", sql.as_text(f"CAST({number} AS BIGINT)")),
         ]
         found.append(sql.find(case(tests, sql.as_text(number)), spellings.numeric))
-    return query.let(f"COALESCE({', '.join(found)}, {spellings.unseen})")
+    code = query.let(f"COALESCE({', '.join(found)}, {spellings.unseen})")
+    # A loader that takes the code 20.04.02 for a date, or the sex F for false, has lost the value.
+    lossy: list[ColumnType] = []
+    if not any(map(_AS_ENGINES_WRITE_TIMES.fullmatch, feature.categories)):
+        lossy += ["temporal", "zoned"]
+    if spellings.lowered.keys().isdisjoint(BOOLEANS):
+        lossy.append("boolean")
+    is_lossy = query.let(sql.has_type(cell, *lossy))
+    return code, f"({code} <> {spellings.unseen} OR NOT {is_lossy})"

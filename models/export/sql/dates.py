@@ -12,6 +12,7 @@ from separatrix.models.export.sql.query import Query, case, joined
 from separatrix.models.features.date import DAY, EARLY_YEAR, DateFeature
 from separatrix.models.features.date_spellings import PER_SECOND, SIZES, real_years
 from separatrix.models.features.feature import DateFormat
+from separatrix.models.tables.times import FIRST_SHORT_YEAR
 
 _EPOCH = date(1970, 1, 1)
 # Years that start in March end with their leap day. This many days of them came before 1970.
@@ -36,7 +37,8 @@ class Moment:
 
 def read_date(query: Query, feature: DateFeature) -> Moment:
     sql, form = query.engine, feature.date_format
-    text = query.let(sql.trim(sql.as_text(query.column(feature.name))))
+    cell = query.column(feature.name)
+    text = query.let(sql.trim(sql.as_text(cell)))
     iso = _as_iso(query, text, form)
     wall, offset = _written(query, iso)
     if form.unit in SIZES:
@@ -57,6 +59,10 @@ def read_date(query: Query, feature: DateFeature) -> Moment:
     if form.zone:
         first, last = (sql.number(DAY * _days(date(year, 1, 1))) for year in _ZONE_YEARS)
         tests.append((f"{wall} NOT BETWEEN {first} AND {last}", sql.number(UNREADABLE)))
+    if form.as_written and form.cycles:
+        # The hour as it was written counts, and such a column has kept only the moment.
+        is_lost = f"{query.let(sql.has_type(cell, 'zoned'))} AND {text} IS NOT NULL"
+        tests.append((is_lost, sql.number(UNREADABLE)))
     read = f"COALESCE({wall} - {offset}, {gap_or_unreadable(query, feature, text)})"
     utc = query.let(case(tests, read))
     if not form.as_written:
@@ -78,7 +84,7 @@ def _since_march(query: Query, day: str) -> str:
 
 
 def _as_iso(query: Query, text: str, form: DateFormat) -> str:
-    """With its day as 2030-12-31, if it is in numbers with a whole year. The rest is unchanged."""
+    """With its day as 2030-12-31, if it is in numbers. The rest is unchanged."""
     shape = query.let(f"REPLACE(REPLACE({query.engine.shape(text)}, '.', '-'), '/', '-')")
 
     def rearranged(order: str, widths: dict[str, int]) -> tuple[str, str]:
@@ -89,13 +95,16 @@ def _as_iso(query: Query, text: str, form: DateFormat) -> str:
             + f"SUBSTR({text}, {starts[part]}, {widths[part]})"
             for part in "ymd"
         ]
+        if widths["y"] == 2:
+            is_early = f"{parts[0]} >= '{FIRST_SHORT_YEAR % 100}'"
+            parts[0] = case([(is_early, "'19'")], "'20'") + f" || {parts[0]}"
         day = " || '-' || ".join(parts)
         return f"{shape} LIKE '{pattern}%'", f"{day} || SUBSTR({text}, {len(pattern) + 1})"
 
-    orders = dict.fromkeys(["ymd", form.order or "ymd"])
+    forms = [("ymd", 4), *([(form.order, 4), (form.order, 2)] if form.order else [])]
     tests = [
-        rearranged(order, {"y": 4, "m": month, "d": day})
-        for order, month, day in product(orders, (2, 1), (2, 1))
+        rearranged(order, {"y": year, "m": month, "d": day})
+        for (order, year), month, day in product(dict.fromkeys(forms), (2, 1), (2, 1))
     ]
     tests += [(f"{shape} LIKE '{hour}:00%'", f"'1970-01-01 ' || {text}") for hour in ("0", "00")]
     tests.append((f"{shape} = '0000-00' AND {text} LIKE '%-%'", f"{text} || '-01'"))
@@ -129,8 +138,9 @@ def _written(query: Query, iso: str) -> tuple[str, str]:
     clock = let(case([(f"SUBSTR({clock}, 6, 1) = ':'", clock)], padded))
     after_fraction = f"LTRIM(SUBSTR({clock}, 10), '0123456789')"
     zone = case([(f"SUBSTR({clock}, 9, 1) = '.'", after_fraction)], f"SUBSTR({clock}, 9)")
-    zone = f"REPLACE(REPLACE({zone}, ' ', ''), ':', '')"
-    zone = let(f"REPLACE(REPLACE({let(zone)}, 'Z', '+00'), 'UTC', '+00')")
+    ending = let(f"UPPER(REPLACE(REPLACE({zone}, ' ', ''), ':', ''))")
+    has_half = f"{ending} IN ('AM', 'PM')"
+    zone = let(case([(has_half, "''")], f"REPLACE(REPLACE({ending}, 'Z', '+00'), 'UTC', '+00')"))
     zone_shape = let(f"REPLACE({sql.shape(zone)}, '-', '+')")
     is_zone = " OR ".join(f"{zone_shape} = '{shape}'" for shape in ("", "+00", "+0000"))
     is_whole = let(f"{let(sql.shape(clock))} LIKE '00:00:00%' AND ({is_zone})")
@@ -141,6 +151,8 @@ def _written(query: Query, iso: str) -> tuple[str, str]:
 
     year, month, day = digits(iso, 1, 4), digits(iso, 6), digits(iso, 9)
     hour, minute, second = digits(clock, 1), digits(clock, 4), digits(clock, 7)
+    of_half = query.remainder(hour, 12) + " + " + case([(f"{ending} = 'PM'", "12")], "0")
+    hour = let(case([(has_half, of_half)], hour))
     years = let(case([(f"{month} < 3", f"{year} - 1")], year))
     leaps = f"{query.whole(years, 4)} - {query.whole(years, 100)} + {query.whole(years, 400)}"
     since_march = query.whole(f"153 * {query.remainder(f'{month} + 9', 12)} + 2", 5)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 from separatrix.models.export.sql.engine import FEW, NAN, SOURCE, Engine, Plan, Stage, chained
 
@@ -23,6 +24,13 @@ class Snowflake(Engine):
 
 
 class DuckDB(Engine):
+    types: ClassVar = {
+        "text": ["VARCHAR"],
+        "boolean": ["BOOLEAN"],
+        "temporal": ["DATE", "TIME", "TIMESTAMP", "TIMESTAMP_NS", "INTERVAL"],
+        "zoned": ["TIMESTAMP WITH TIME ZONE"],
+    }
+
     def number(self, value: float) -> str:
         """Without an exponent it would be a DECIMAL."""
         text = repr(float(value)).removesuffix(".0")
@@ -50,6 +58,12 @@ class Postgres(Engine):
     double = "FLOAT8"
     most_columns = 1600
     longest_name = 63
+    types: ClassVar = {
+        "text": ["text", "character varying", "character"],
+        "boolean": ["boolean"],
+        "temporal": ["date", "time without time zone", "timestamp without time zone", "interval"],
+        "zoned": ["timestamp with time zone"],
+    }
 
     def text(self, value: str) -> str:
         """A backslash means the same in an E string whatever the server's settings."""
@@ -68,6 +82,12 @@ class Postgres(Engine):
             f"WHEN {text} ~ '^ *[-+]?({in_range}) *$' THEN CAST({text} AS FLOAT8) "
             f"WHEN {text} ~ '^ *[-+]?{digits}[eE]-3[0-9][0-9] *$' THEN {self.number(1e-300)} END"
         )
+
+    def type_of(self, cell: str) -> str:
+        return f"CAST(pg_typeof({cell}) AS TEXT)"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"{text} ~ {self.text(pattern)}"
 
     def trim(self, text: str) -> str:
         return f"BTRIM({text}, {self.spaces})"
@@ -103,6 +123,8 @@ class SQLite(Engine):
     double = "REAL"
     spaces = "CHAR(32, 9, 10, 13, 160)"
     most_columns = 2000
+    character = "CHAR"
+    types: ClassVar = {"text": ["text"]}
 
     def number(self, value: float) -> str:
         """Its parser needs all 17 digits to land on the same double."""
@@ -116,6 +138,18 @@ class SQLite(Engine):
     def as_text(self, cell: str) -> str:
         """Joining drops the column's collation."""
         return f"({cell} || '')"
+
+    def is_in_thousands(self, text: str, mark: str, point: str) -> str:
+        """It has no regular expressions, so this rules out each wrong place for the mark."""
+        wrong = [
+            f"*[^0-9]{mark}*",
+            f"*[0-9][0-9][0-9][0-9]{mark}*",
+            f"*{mark}[0-9][0-9][0-9][0-9]*",
+            *(f"*{mark}{'[0-9]' * count}[^0-9]*" for count in range(3)),
+            f"*[{point}eE]*{mark}*",
+            "*[-+^]0*",
+        ]
+        return " AND ".join(f"'^' || {text} || '$' NOT GLOB '{each}'" for each in wrong)
 
     def position(self, text: str, part: str) -> str:
         return f"INSTR({text}, {self.text(part)})"

@@ -7,15 +7,18 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.export.spellings import NO_BREAK_SPACES
 from separatrix.models.records import Label
 from separatrix.models.wording import quoted
 
 SOURCE = "source"
 NAN = "CAST('NaN' AS DOUBLE)"
+ColumnType = Literal["text", "boolean", "temporal", "zoned"]
 FEW = 8
 """So many tests in a row cost less than any look-up."""
 
@@ -50,6 +53,9 @@ class Engine:
     most_columns = 10_000
     longest_name: int | None = None
     """In bytes."""
+    character = "CHR"
+    types: ClassVar[Mapping[ColumnType, Sequence[str]]] = {}
+    """What `type_of` calls them. An engine that has none of a kind leaves it out."""
 
     def name(self, text: str) -> str:
         return '"' + _without_nul(text).replace('"', '""') + '"'
@@ -73,8 +79,28 @@ class Engine:
         """
         return f"NULLIF(TRY_CAST({self.as_text(cell)} AS DOUBLE), {NAN})"
 
+    def type_of(self, cell: str) -> str:
+        return f"typeof({cell})"
+
+    def has_type(self, cell: str, *kinds: ColumnType) -> str:
+        names = [self.text(name) for kind in kinds for name in self.types.get(kind, ())]
+        return f"{self.type_of(cell)} IN ({', '.join(names)})" if names else "1 = 0"
+
     def trim(self, text: str) -> str:
         return f"TRIM({text}, {self.spaces})"
+
+    def with_plain_spaces(self, text: str) -> str:
+        for space in NO_BREAK_SPACES:
+            text = f"REPLACE({text}, {self.character}({ord(space)}), ' ')"
+        return text
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"REGEXP_MATCHES({text}, {self.text(pattern)})"
+
+    def is_in_thousands(self, text: str, mark: str, point: str) -> str:
+        """Whether `mark` stands only between groups of three digits, as in 1,234,567.8."""
+        groups = f"[1-9][0-9]?[0-9]?([{mark}][0-9][0-9][0-9])+"
+        return self.matches(text, f"^[-+]?{groups}([{point}][0-9]*)?$")
 
     def position(self, text: str, part: str) -> str:
         return f"STRPOS({text}, {self.text(part)})"

@@ -20,6 +20,7 @@ from separatrix.models.features.category import CategoryStep
 from separatrix.models.features.date import DAY, HARMONICS, Cycle, DateFeature, DateStep
 from separatrix.models.features.feature import Feature
 from separatrix.models.features.number import NumberFeature, NumberStep
+from separatrix.models.tables.options import Mark
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,18 +37,20 @@ Column = str | Discrete
 class Row:
     """The raw values of the table's row, and the columns made from them."""
 
-    def __init__(self, query: Query, features: Sequence[Feature]) -> None:
+    def __init__(self, query: Query, features: Sequence[Feature], decimal: Mark | None) -> None:
         self._query, self._sql, self._features = query, query.engine, features
         self._raw: dict[int, str] = {}
         self._dates: dict[int, Moment] = {}
         self._in_formulas: set[str] = set()
+        self._category_tests: list[str] = []
         for index, feature in enumerate(features):
             if isinstance(feature, DateFeature):
                 self._dates[index] = read_date(query, feature)
             elif isinstance(feature, NumberFeature):
-                self._raw[index] = read_number(query, feature)
+                self._raw[index] = read_number(query, feature, decimal)
             else:
-                self._raw[index] = read_category(query, feature)
+                self._raw[index], is_trusted = read_category(query, feature)
+                self._category_tests.append(is_trusted)
 
     def columns(self, inputs: Inputs) -> list[Column]:
         steps, raw, query = inputs.preprocessor.steps, self._raw, self._query
@@ -81,12 +84,12 @@ class Row:
         most, least = self._sql.number(UNREADABLE), self._sql.number(1 / UNREADABLE)
         numbers = [raw for i, raw in self._raw.items() if self._features[i].is_quantity]
         numbers += [moment.utc for moment in self._dates.values()]
-        tests = [f"COALESCE({number}, 0) < {most}" for number in numbers]
+        tests = [f"COALESCE({number}, 0) < {most}" for number in numbers] + self._category_tests
         tests += [
             f"ABS(COALESCE(NULLIF({number}, 0), 1)) >= {least}"
             for number in sorted(self._in_formulas)
         ]
-        return self._query.let(joined("AND", tests)) if tests else "1 = 1"
+        return self._query.let(joined("AND", tests))
 
     def _scaled(self, value: str, step: NumberStep) -> str:
         number = self._sql.number

@@ -31,7 +31,7 @@ def statement(model: Predictor, table: str, dialect: str) -> str:
     card, pipeline = model.card, model.pipeline
     _require_distinct_columns(sql, [feature.name for feature in card.features], dialect)
     query = Query(sql, [*parts, *model.columns])
-    row = Row(query, card.features)
+    row = Row(query, card.features, model.origin.decimal)
     room = max(0, sql.most_columns - len(card.features) - 4 * len(card.classes) - 200)
     members = [
         _member(query, row, each, room // len(pipeline.members)) for each in pipeline.members
