@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from separatrix.app.errors import UnavailableError
+from separatrix.app.feedback.erasing import Eraser
 from separatrix.app.feedback.log import Logs
 from separatrix.app.feedback.outcomes import Outcomes
 from separatrix.app.feedback.performance import of_every_log
@@ -50,6 +51,7 @@ class Service(ScoringService):
         self.runner = Runner(self.store, self.supervisor, settings)
         self.drift = DriftCounter(self.store.traffic)
         self.logs = Logs(self.store)
+        self.eraser = Eraser(self.store, self.helpers)
         self.log_writer = LogWriter(self.store.database, settings, self.metrics.count_dropped)
         self.outcomes = Outcomes(self.store.database)
 

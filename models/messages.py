@@ -88,7 +88,6 @@ WarningCode = Literal[
     "unseen_category",
     # The log
     "new_class",
-    "still_stored",
     "unmatched_outcomes",
 ]
 

@@ -110,7 +110,6 @@ const WARNING_TITLES = {
   training_rows: "It was trained on some of these rows",
   unit_mismatch: "The units may differ",
   new_class: "A new class",
-  still_stored: "Still in a data set",
   unmatched_outcomes: "Outcomes without a prediction",
   unseen_category: "A new category",
 };

@@ -20,35 +20,29 @@ from separatrix.app.inference.capture import (
     digest_of,
     first_id_at,
     key_column,
+    other_columns,
 )
 from separatrix.app.store.database import now
 from separatrix.app.store.registry import change_model, current_version, require_model
 from separatrix.app.store.schema import (
-    datasets,
     early_outcomes,
     erasures,
     logs,
-    parts,
     predictions,
-    taken_outcomes,
     versions,
 )
 from separatrix.app.store.store import Store
 from separatrix.models.artifact.card import Card
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import whole_number
-from separatrix.models.messages import Notice, calling, setting
+from separatrix.models.messages import calling, setting
 from separatrix.models.names import apart_from
 from separatrix.models.records import Label
 from separatrix.models.tables.cells import escape_formula
-from separatrix.models.wording import listed
 from separatrix.schemas.feedback import (
-    Erased,
-    HeldRows,
     Log,
     LoggedPrediction,
     LogOptions,
-    RowChoice,
 )
 from separatrix.schemas.records import Version
 
@@ -112,7 +106,7 @@ class Logs:
                 if not (ids := connection.scalars(old.limit(ROWS_AT_ONCE)).all()):
                     return
             with self._database.writing(essential=True) as connection:
-                _delete(connection, name, predictions.c.id <= ids[-1])
+                delete_rows(connection, name, predictions.c.id <= ids[-1])
 
     def page(
         self, name: str, key: str | None, labelled: bool | None, limit: int, offset: int
@@ -157,36 +151,6 @@ class Logs:
                     for each in found
                 ]
             )
-
-    def erase(self, name: str, choice: RowChoice) -> Erased:
-        """It works with the log off too, since a retraining may have taken the rows before."""
-        if (choice.prediction_id is None) == (choice.key is None):
-            raise InvalidInputError.at(["key"], "give either prediction_id or key")
-        with self._database.writing(essential=True) as connection:
-            version, moment = version_of(connection, name), now(connection)
-            if choice.key is None:
-                subject = str(choice.prediction_id)
-                which, taken = predictions.c.id == subject, taken_outcomes.c.id == subject
-            else:
-                digest = digest_of(as_key(choice.key) or "")
-                subject, taken = str(digest), taken_outcomes.c.digest == digest
-                which = has_key(str(choice.key))
-            ids = _delete(connection, name, which)
-            taken &= taken_outcomes.c.name == name
-            still_in = _copies(connection, name, taken)
-            if choice.key is not None and not (ids or still_in):
-                require_key(version)
-            kept = taken_outcomes.c.withdrawn_at.is_(None)
-            connection.execute(
-                update(taken_outcomes).where(taken, kept).values(withdrawn_at=moment)
-            )
-            if connection.execute(select(logs).filter_by(name=name)).first():
-                for each in (subject, *ids):
-                    connection.execute(delete(erasures).filter_by(name=name, subject=each))
-                    note = insert(erasures).values(name=name, subject=each, created_at=moment)
-                    connection.execute(note)
-                connection.execute(delete(early_outcomes).filter_by(name=name, id=subject))
-        return Erased(erased=len(ids), still_in=still_in, warnings=_still_stored(name, still_in))
 
 
 def require_log(connection: Connection, name: str) -> Row[Any]:
@@ -246,8 +210,8 @@ def _logged(row: Row[Any], classes: Sequence[Label]) -> LoggedPrediction:
 
 
 def _logged_columns(card: Card) -> list[str]:
-    others = (card.origin.group, card.origin.time) if card.origin else ()
-    return [*filter(None, (key_column(card), *others)), *(each.name for each in card.features)]
+    others = other_columns(card)
+    return [*others, *(each.name for each in card.features)]
 
 
 def _as_csv(rows: list[list[Any]]) -> str:
@@ -260,30 +224,9 @@ def _as_csv(rows: list[list[Any]]) -> str:
     return file.getvalue()
 
 
-def _delete(connection: Connection, name: str, which: ColumnElement[bool]) -> list[str]:
+def delete_rows(connection: Connection, name: str, which: ColumnElement[bool]) -> list[str]:
     doomed = delete(predictions).filter_by(name=name).where(which)
     rows, tally = connection.execute(doomed.returning(predictions.c.id, *COUNTED)).all(), Tally()
     tally.remove(rows)
     tally.save(connection, name)
     return [row.id for row in rows]
-
-
-def _copies(connection: Connection, name: str, taken: ColumnElement[bool]) -> list[HeldRows]:
-    """The revisions with a part of outcomes that was written while these rows were among them."""
-    written, row = parts.c.outcomes_at, taken_outcomes.c
-    holds = (written >= row.taken_at) & (written <= func.coalesce(row.withdrawn_at, written))
-    query = select(parts.c.name, parts.c.revision).distinct().join(datasets)
-    query = query.join(taken_outcomes, holds).where(taken, datasets.c.uploaded_for == name)
-    return [
-        HeldRows(dataset=d, revision=r) for d, r in sorted(map(tuple, connection.execute(query)))
-    ]
-
-
-def _still_stored(name: str, still_in: list[HeldRows]) -> list[Notice]:
-    if not still_in:
-        return []
-    where = listed([f"{each.dataset} revision {each.revision}" for each in still_in], 5)
-    cause = f"a retraining has copied these rows into {where}, and versions have learned from them"
-    purpose = "to train without them, and then delete those revisions and their versions"
-    remedy = calling(f"POST /models/{name}/retrain?outcomes=true", purpose)
-    return [Notice.of("still_stored", cause, remedy)]

@@ -19,6 +19,7 @@ from separatrix.models.features.matching import canonical, column_matcher, label
 from separatrix.models.messages import Notice, setting
 from separatrix.models.records import Label
 from separatrix.models.tables.table import Column, Table
+from separatrix.models.training.outcomes import rows_for_new_class
 from separatrix.models.wording import listed, quoted
 from separatrix.schemas.feedback import Outcome, OutcomesReply
 from separatrix.schemas.records import Version
@@ -212,8 +213,12 @@ def _warnings(counts: _Counts, new: list[str], version: Version) -> Iterator[Not
         )
         yield Notice.of("unmatched_outcomes", cause, rows=len(counts.unmatched))
     if new:
+        needs = [
+            f"{quoted(each)} at {rows_for_new_class(each, version.classes)} rows"
+            for each in new[:5]
+        ]
         cause = (
             f"version {version.version} has no class {listed([quoted(each) for each in new], 5)}, "
-            "so those predictions count as wrong, and a retraining would learn it"
+            f"so those predictions count as wrong; a retraining learns {listed(needs)}"
         )
         yield Notice.of("new_class", cause, setting("label", None, "again if it is a slip"))

@@ -44,15 +44,18 @@ def export(database: Database, name: str, file: Path) -> float:
         connection.execute(
             insert(taken_outcomes).from_select(["name", "id", "digest", "taken_at"], new)
         )
-    current = select(row.id, row.label, row.features).join(taken_outcomes, _IS_TAKEN)
+    current = select(row.id, row.label, row.labelled_at, row.features).join(
+        taken_outcomes, _IS_TAKEN
+    )
     current = current.where(labelled).order_by(row.labelled_at, row.id)
-    gone = select(taken.id, literal(None), literal("null")).filter_by(name=name)
+    # Of every model, since one may have been trained on a table that has another's outcomes.
+    gone = select(taken.id, literal(None), literal(0), literal("null"))
     with database.reading() as connection, file.open("w", encoding="utf-8") as stream:
         for query in (gone.where(taken.withdrawn_at.is_not(None)), current):
-            for own, label, features in connection.execute(
+            for own, label, labelled_at, features in connection.execute(
                 query.execution_options(yield_per=ROWS_AT_ONCE)
             ):
-                stream.write(f'["{own}", {json.dumps(label)}, {features}]\n')
+                stream.write(f'["{own}", {json.dumps(label)}, {labelled_at}, {features}]\n')
     return moment
 
 

@@ -111,6 +111,14 @@ def key_column(card: Card) -> str | None:
     return None if key is None else str(key)
 
 
+def other_columns(card: Card) -> list[str]:
+    """Those that a retraining needs, though they may be no features."""
+    if not (origin := card.origin):
+        return []
+    named = (key_column(card), origin.group, origin.time, origin.weight, *origin.segments)
+    return list(filter(None, named))
+
+
 def as_key(cell: object) -> str | None:
     """One spelling for 17, "17" and 17.0. PostgreSQL's text cannot hold a NUL."""
     return None if cell is None else canonical(str(cell).replace("\0", "").strip()) or None
@@ -174,8 +182,8 @@ def _columns(model: ServedModel, batch: Batch) -> dict[str, Sequence[Any]]:
         elif feature.type != "number":
             cells = batch.cells(index, np.arange(len(raw)))
             columns[feature.name] = [None if cell == "" else cell for cell in cells]
-    for name in (key_column(model.card), model.origin.group, model.origin.time):
-        if name and name not in columns and (given := batch.given(name)):
+    for name in other_columns(model.card):
+        if name not in columns and (given := batch.given(name)):
             columns[name] = given
     return columns
 

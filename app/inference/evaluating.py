@@ -101,7 +101,7 @@ def _read(model: ServedModel, files: TableFiles) -> Table:
 
 
 def read_stored(stored: Revision, settings: Settings) -> Table:
-    return files_of(stored, Blobs(settings)).read(settings.table_limits())
+    return files_of(stored, Blobs(settings)).read_in_place(settings.table_limits())
 
 
 def training_fingerprints(

@@ -24,11 +24,13 @@ from separatrix.models.tables.append import PartFile, with_parts
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
-from separatrix.models.training.append import Appended, write_outcomes, write_part
+from separatrix.models.training.append import Appended, write_part
 from separatrix.models.training.constraints import constrained
 from separatrix.models.training.data import prepare
 from separatrix.models.training.embedding import require_encoders
 from separatrix.models.training.options import goal_of
+from separatrix.models.training.outcomes import History, write_outcomes
+from separatrix.models.training.subset import without_erased
 from separatrix.schemas.records import TableSummary
 from separatrix.schemas.requests import TrainRequest
 
@@ -83,12 +85,13 @@ def append_rows(
     read = partial(read_table, new.source, limits=limits, expected=origin.columns)
     table = read_for_prediction(origin, len(origin.columns), read, new.reading)
     first = read_table(old.source, old.reading, limits)
-    table = with_parts(table, new.parts, limits)
+    table = without_erased(with_parts(table, new.parts, limits))
     return write_part(first, old.parts, table, card, recipe, limits, save_as)
 
 
 def add_outcomes(
     old: TableFiles,
+    times: list[float],
     before: PartFile | None,
     card: Card,
     recipe: Recipe,
@@ -97,11 +100,12 @@ def add_outcomes(
 ) -> Appended:
     """Write the outcomes in the folder's `log` as the part that takes the place of `before`."""
     limits = settings.table_limits()
-    return write_outcomes(old.read(limits), before, folder / "log", card, recipe, limits)
+    table = History(read_table(old.source, old.reading, limits), old.parts, times, before)
+    return write_outcomes(table, folder / "log", card, recipe, limits)
 
 
 def _summary(table: Table, given: ReadOptions) -> TableSummary:
-    columns = survey(table)
+    columns = survey(without_erased(table))
     return TableSummary(
         rows=table.n_rows,
         columns=columns,

@@ -63,7 +63,8 @@ class Retrainer:
         deadline = time.monotonic() + max(request.wait or 0, PATIENCE_SECONDS)
         while True:
             try:
-                spec = await self._plan(name, number, request, upload)
+                async with self._store.blobs.kept():  # An erasure may replace the table's files.
+                    spec = await self._plan(name, number, request, upload)
                 return await asyncio.to_thread(self._queue, spec, began, claim), spec
             except TableChangedError:
                 if time.monotonic() > deadline:
@@ -173,17 +174,20 @@ class Retrainer:
     async def _plan_with_outcomes(
         self, request: TrainRequest, version: Version, own: Revision
     ) -> JobSpec:
-        """One part holds all the outcomes and is written anew, so what is erased can leave it."""
+        """One part holds all the outcomes and is written anew, so that a label can change."""
         store = self._store
         files = await asyncio.to_thread(files_of, own, store.blobs)
         pairs = zip(own.appended, files.parts, strict=True)
         before = next((file for part, file in pairs if part.outcomes_at), None)
         without = replace(own, appended=tuple(p for p in own.appended if not p.outcomes_at))
         table = await asyncio.to_thread(store.datasets.get, own.name, own.number)
+        times = await asyncio.to_thread(store.datasets.times_of, own)
         reading = ReadOptions.model_validate(reading_of(table), strict=False)
         with store.scratch.subfolder() as folder:
             moment = await asyncio.to_thread(export, store.database, version.name, folder / "log")
-            work = partial(add_outcomes, files, before, version, request, self._settings, folder)
+            work = partial(
+                add_outcomes, files, times, before, version, request, self._settings, folder
+            )
             added = await self._helpers.run(work)
             if added.part:
                 addition = Addition(without, added.part, reading, moment)

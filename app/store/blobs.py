@@ -1,5 +1,6 @@
 """Immutable files by key. A key is random, so nothing is ever overwritten."""
 
+import asyncio
 import errno
 import hashlib
 import os
@@ -7,8 +8,14 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    asynccontextmanager,
+    contextmanager,
+    suppress,
+)
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -64,6 +71,13 @@ class Blobs:
     def sweep_paused(self) -> AbstractContextManager[bool]:
         """No sweep runs during this block."""
         return locked(self._folder, shared=True)
+
+    @asynccontextmanager
+    async def kept(self) -> AsyncIterator[None]:
+        """`sweep_paused` for a coroutine."""
+        with ExitStack() as stack:
+            await asyncio.to_thread(stack.enter_context, self.sweep_paused())
+            yield
 
     def fetch(self, blob: Blob, what: str) -> Path:
         """The file's path, once its checksum is verified. `what` names it in an error."""
@@ -128,7 +142,8 @@ class OwnedBlobs(Blobs):
         ]
         with self.sweep_paused():
             deadline = time.monotonic() + BUCKET_GRACE.total_seconds() * 0.9
-            self._listed.add([blob.key for blob in blobs])
+            if blobs:
+                self._listed.add([blob.key for blob in blobs])
             for file, blob in zip(files, blobs, strict=True):
                 self._put(file, blob.key)
             if time.monotonic() > deadline:  # Another host may be about to sweep them.

@@ -10,7 +10,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from separatrix.app.errors import StartupError, StorageFullError, UnavailableError
 from separatrix.app.settings import Settings
-from separatrix.app.store.engines import DIALECTS, copy_sqlite, open_engine
+from separatrix.app.store.engines import DIALECTS, copy_sqlite, empty_sqlite_journal, open_engine
 from separatrix.app.store.locks import locked
 from separatrix.app.store.reserve import using_reserve
 from separatrix.app.store.schema import REVISION, metadata
@@ -78,6 +78,11 @@ class Database:
         with self.writing() as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, REVISION)
+
+    def drop_deleted_bytes(self) -> None:
+        """SQLite overwrites what is deleted, but its write-ahead log has the earlier pages."""
+        if not self._settings.database_url:
+            empty_sqlite_journal(self._settings.database_file)
 
     def time(self) -> float:
         with self.reading() as connection:

@@ -4,14 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, exists, func, insert, select, update
 
 from separatrix.app.errors import ConflictError, NotFoundError
 from separatrix.app.store.blobs import Blob, OwnedBlobs
 from separatrix.app.store.database import Database, now
-from separatrix.app.store.jobs import UNFINISHED, require_stored
+from separatrix.app.store.jobs import UNFINISHED, TableChangedError, require_stored
 from separatrix.app.store.revision import Part, Revision
-from separatrix.app.store.schema import datasets, jobs, parts
+from separatrix.app.store.schema import datasets, jobs, parts, taken_outcomes
 from separatrix.models.columns.origin import Origin
 from separatrix.models.tables.append import PartFile
 from separatrix.models.wording import listed
@@ -48,16 +48,28 @@ class Datasets:
     ) -> Revision:
         """A revision with the rows of `to` and then the part's. Only the part is stored."""
         with self._blobs.adding([part.path]) as (blob,), self._database.writing() as connection:
-            require_stored(connection, to.name, to.number, to.blob.key)
+            require_stored(connection, to)
+            if outcomes_at:
+                _require_none_withdrawn(connection, outcomes_at)
             longer = replace(
                 to, name=name, appended=(*to.appended, Part(blob, part.key, outcomes_at))
             )
             summary = summary.model_copy(update={"reading": to.reading})
+            if any(each.outcomes_at for each in longer.appended):
+                summary = _with_examples_of(_numbered(connection, to.name, to.number), summary)
             return _insert(connection, longer, summary, model)
 
     def revision(self, name: str, number: int | None = None) -> Revision:
         with self._database.reading() as connection:
             return _revision(connection, _numbered(connection, name, number))
+
+    def times_of(self, table: Revision) -> list[float]:
+        """When each of its files was added or, for one of outcomes, when those were taken."""
+        query = select(func.coalesce(parts.c.outcomes_at, parts.c.added_at))
+        query = query.filter_by(name=table.name, revision=table.number).order_by(parts.c.position)
+        with self._database.reading() as connection:
+            require_stored(connection, table)
+            return list(connection.scalars(query))
 
     def trained_on(self, origin: Origin) -> Revision | None:
         """The very table that a version came from, if it is stored."""
@@ -128,6 +140,25 @@ class Datasets:
             connection.execute(doomed)
 
 
+def replace_file(connection: Connection, old: Blob, new: Blob) -> None:
+    """In every revision that has it. They keep their checksums, by which versions find them."""
+    original = func.coalesce(parts.c.original_sha256, parts.c.sha256)
+    change = update(parts).filter_by(blob_key=old.key)
+    connection.execute(change.values(original_sha256=original, **new.columns()))
+
+
+def _require_none_withdrawn(connection: Connection, since: float) -> None:
+    if connection.scalar(select(exists().where(taken_outcomes.c.withdrawn_at >= since))):
+        raise TableChangedError("an outcome was erased or taken back meanwhile, so send it again")
+
+
+def _with_examples_of(earlier: Row[Any], summary: TableSummary) -> TableSummary:
+    """A summary shows no cell of a logged row, which could not be erased from it."""
+    examples = {column["name"]: column["examples"] for column in earlier.summary["columns"]}
+    columns = [c.model_copy(update={"examples": examples.get(c.name, [])}) for c in summary.columns]
+    return summary.model_copy(update={"columns": columns})
+
+
 def _insert(
     connection: Connection, table: Revision, summary: TableSummary, for_model: str | None
 ) -> Revision:
@@ -145,9 +176,12 @@ def _insert(
             created_at=now(connection),
         )
     )
+    shared = select(parts).where(parts.c.blob_key.in_([part.blob.key for part in table.parts]))
+    added_at, moment = {r.blob_key: r.added_at for r in connection.execute(shared)}, now(connection)
     files = [
         {**which, "position": position, **part.blob.columns()}
         | {"key_column": part.key, "outcomes_at": part.outcomes_at}
+        | {"original_sha256": part.original_sha256, "added_at": added_at.get(part.blob.key, moment)}
         for position, part in enumerate(table.parts)
     ]
     connection.execute(insert(parts), files)
@@ -180,6 +214,7 @@ def _numbered(connection: Connection, name: str, number: int | None) -> Row[Any]
 def _revision(connection: Connection, row: Row[Any]) -> Revision:
     query = select(parts).filter_by(name=row.name, revision=row.revision).order_by(parts.c.position)
     first, *appended = (
-        Part(Blob.of(each), each.key_column, each.outcomes_at) for each in connection.execute(query)
+        Part(Blob.of(each), each.key_column, each.outcomes_at, each.original_sha256)
+        for each in connection.execute(query)
     )
     return Revision(row.name, row.revision, first.blob, row.summary["reading"], tuple(appended))

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -102,6 +102,12 @@ def copy_sqlite(source: Path, destination: Path) -> None:
         ) from None
 
 
+def empty_sqlite_journal(file: Path) -> None:
+    """It waits only briefly for readers, such as a backup, since writers wait for it in turn."""
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(file, timeout=2)) as database:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
 def name_of_copy(connection: Connection, settings: Settings) -> str:
     """Tells this database from a restored or cloned one that may share its files."""
     if settings.database_url:
@@ -114,7 +120,7 @@ def name_of_copy(connection: Connection, settings: Settings) -> str:
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     # The driver's own BEGIN comes too late to make a read-then-write safe; we send ours.
     connection.isolation_level = None
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
 
 

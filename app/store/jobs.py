@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
 from pydantic import TypeAdapter
@@ -21,6 +21,7 @@ from sqlalchemy import (
 
 from separatrix.app.errors import BusyError, ConflictError, NotFoundError, Problem
 from separatrix.app.settings import Settings
+from separatrix.app.store.blobs import Blob
 from separatrix.app.store.database import Database, now
 from separatrix.app.store.registry import (
     Registry,
@@ -74,10 +75,10 @@ class Jobs:
         with self._database.writing() as connection:
             self._require_room(connection)
             if began is not None:
-                data = spec["data"]
                 for plan in spec["plans"]:
                     require_not_deleted(connection, plan["name"], began)
-                require_stored(connection, data["name"], data["number"], data["blob"]["key"])
+                for used in filter(None, (spec["data"], spec.get("holdout"))):
+                    require_stored(connection, _REVISION.validate_python(used))
             if table := spec.get("builds_on"):
                 _require_turn(connection, spec["plans"][0]["name"], table)
             newest_first = select(jobs.c.id).where(~UNFINISHED).order_by(jobs.c.finished_at.desc())
@@ -238,11 +239,29 @@ def _table(spec: dict[str, Any]) -> str:
     return _REVISION.validate_python(spec["data"]).sha256
 
 
-def require_stored(connection: Connection, name: str, number: int, first_file: str) -> None:
-    """Refuses to build on a revision that has been deleted since it was looked up."""
-    part = select(parts).filter_by(name=name, revision=number, blob_key=first_file)
-    if connection.execute(part).first() is None:
-        raise ConflictError(f"revision {number} of the data set {name} was deleted meanwhile")
+def require_stored(connection: Connection, table: Revision) -> None:
+    """Refuses to build on a revision that was deleted, or erased from, since it was looked up."""
+    query = select(parts.c.blob_key).filter_by(name=table.name, revision=table.number)
+    if table.blob.key not in (stored := set(connection.scalars(query))):
+        raise ConflictError(f"{table} was deleted meanwhile")
+    if any(part.blob.key not in stored for part in table.appended):
+        raise TableChangedError(f"rows were erased from {table} meanwhile, so send it again")
+
+
+def restart_jobs_with(connection: Connection, old: Blob, new: Blob) -> list[str]:
+    """Jobs that use the old file begin again with the new one. Returns their parsed tables."""
+    parsed: list[str] = []
+    for job in connection.execute(select(jobs).where(UNFINISHED)).all():
+        tables = filter(None, (job.spec["data"], job.spec.get("holdout")))
+        appended = (part for table in tables for part in table.get("appended", ()))
+        if stale := [part for part in appended if part["blob"]["key"] == old.key]:
+            for part in stale:
+                part["original_sha256"] = part["original_sha256"] or old.sha256
+                part["blob"] = asdict(new)
+            parsed += filter(None, [job.spec.pop("parsed", None)])
+            anew = {"status": "queued", "phase": "queued", "fraction": 0, "attempts": 0}
+            connection.execute(update(jobs).filter_by(id=job.id).values(spec=job.spec, **anew))
+    return parsed
 
 
 def cancel_jobs_of(connection: Connection, name: str) -> None:

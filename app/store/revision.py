@@ -15,6 +15,8 @@ class Part:
     key: str | None = None
     outcomes_at: float | None = None
     """If it holds the labelled rows of a model's log: when they were taken."""
+    original_sha256: str | None = None
+    """If rows have been erased from it: its file's before that, which still names the table."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Revision:
         """Names the whole table. With nothing appended, it is the uploaded file's."""
         digest = self.blob.sha256
         for part in self.appended:
-            link = f"{digest} {part.blob.sha256} {part.key or ''}"
+            link = f"{digest} {part.original_sha256 or part.blob.sha256} {part.key or ''}"
             digest = hashlib.sha256(link.encode()).hexdigest()
         return digest
 

@@ -104,6 +104,8 @@ parts = Table(
     *_blob_columns(),
     Column("key_column", String),
     Column("outcomes_at", Double),
+    Column("original_sha256", String),
+    Column("added_at", Double, nullable=False),
     ForeignKeyConstraint(
         ["name", "revision"], ["datasets.name", "datasets.revision"], ondelete="CASCADE"
     ),

@@ -51,6 +51,9 @@ class Scratch:
         """A new path within the root, for a file that outlasts its request and waits for a job."""
         return f"{self.folder.name}/{uuid.uuid4().hex}.parsed"
 
+    def discard_parsed_table(self, name: str) -> None:
+        (self._root / name).unlink(missing_ok=True)
+
     def sweep(self, awaited: set[str]) -> None:
         """Remove the folders of dead processes, and the parsed tables that no job waits for."""
         for file in self.folder.glob("*.parsed"):

@@ -11,6 +11,7 @@ from separatrix.models.tables.limits import Limits
 from separatrix.models.tables.options import ReadOptions
 from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Table
+from separatrix.models.training.subset import without_erased
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class TableFiles:
     parts: tuple[PartFile, ...] = ()
 
     def read(self, limits: Limits) -> Table:
+        return without_erased(self.read_in_place(limits))
+
+    def read_in_place(self, limits: Limits) -> Table:
+        """Each row is where versions and corrections expect it, and so an erased one is empty."""
         return with_parts(read_table(self.source, self.reading, limits), self.parts, limits)
 
 

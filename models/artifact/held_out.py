@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from separatrix.models.arrays import Indices
@@ -60,9 +61,11 @@ def held_out_rows(
 ) -> tuple[list[HeldOutRow], int]:
     """A page of them in the table's order, and how many there are."""
     answers, rows = _located(model, table, likeliest=False)
-    chosen = np.argsort(rows)[page]
+    listed = np.argsort(rows)
+    listed = listed[~_is_erased(table, rows[listed])]
+    chosen = listed[page]
     described = _described(model, table, answers, rows[chosen], chosen, "prediction")
-    return [HeldOutRow(**each) for each in described], len(rows)
+    return [HeldOutRow(**each) for each in described], len(listed)
 
 
 def suspects(
@@ -70,7 +73,7 @@ def suspects(
 ) -> tuple[list[Suspect], int]:
     """Of the rows for which another class was likelier, those with the least likely label first."""
     answers, rows = _located(model, table, likeliest=True)
-    doubted = np.flatnonzero(answers.predicted != answers.y)
+    doubted = np.flatnonzero((answers.predicted != answers.y) & ~_is_erased(table, rows))
     chosen = doubted[np.argsort(answers.label_probability[doubted], kind="stable")][page]
     described = _described(model, table, answers, rows[chosen], chosen, "suggested")
     columns = {column.name: column for column in table.columns} if table else {}
@@ -104,6 +107,10 @@ def _located(model: Predictor, table: Table | None, likeliest: bool) -> tuple[An
         cause = f"the table has {table.n_rows:,} rows, so {model.title} was not trained on it"
         raise InvalidInputError(cause)
     return answers, rows
+
+
+def _is_erased(table: Table | None, rows: Indices) -> NDArray[np.bool_]:
+    return np.isin(rows, table.erased if table else ())
 
 
 def _described(

@@ -9,10 +9,10 @@ no parts.
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,9 @@ from separatrix.models.tables.times import Order, parse_time, possible_orders
 
 # The column of a part of outcomes that says which prediction each row was. Tables never show it.
 OUTCOME_ID = "__prediction_id__"
+# An erased row has only this cell, a hash of its key. By that it still replaces the same rows, and
+# is replaced by the same, so that every row stays where the versions that learned from it saw it.
+ERASED = "__erased__"
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,37 @@ def row_names(first: Table, parts: Sequence[PartFile]) -> list[str]:
     return names
 
 
+def erase_rows(part: PartFile, ids: Collection[str], save_as: Path) -> set[str]:
+    """Save a part of outcomes with these predictions' rows emptied, if it has any. Returns them."""
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    cells = part.cells()
+    own, marks = cells.column(OUTCOME_ID).to_pylist(), _erased_marks(cells)
+    if not (rows := [row for row, each in enumerate(own) if each in ids]):
+        return set()
+    sources = np.arange(cells.num_rows, dtype=float)
+    for row in rows:
+        key = cells.column(part.key)[row].as_py() if part.key else None
+        sources[row], marks[row] = np.nan, _mark_of(key)
+    emptied = cells.select([n for n in cells.column_names if n != ERASED])
+    emptied = emptied.take(number_array(sources))
+    emptied = emptied.append_column(ERASED, pa.array(marks, pa.large_string()))
+    pyarrow.parquet.write_table(emptied, save_as, compression="zstd")
+    return {own[row] for row in rows}
+
+
+def _erased_marks(cells: Any) -> list[str | None]:
+    has_any = ERASED in cells.column_names
+    return cells.column(ERASED).to_pylist() if has_any else [None] * cells.num_rows
+
+
+def _mark_of(key: object) -> str:
+    """The same whether the joined column holds integers, floats or text. No key gives no hash."""
+    text = str(int(key) if isinstance(key, float) and key.is_integer() else key)
+    return "" if key is None else hashlib.blake2s(text.encode(), digest_size=8).hexdigest()
+
+
 def _joined(first: Table, parts: Sequence[PartFile], limits: Limits) -> Table:
     if not parts:
         return first
@@ -104,7 +138,7 @@ def _joined(first: Table, parts: Sequence[PartFile], limits: Limits) -> Table:
         return read_table(content, reading, limits)
     from separatrix.models.tables.arrow import take
 
-    whole, is_kept = _stacked(first, parts)
+    whole, is_kept, erased = _stacked(first, parts)
     if not is_kept.all():
         whole = take(whole, np.flatnonzero(is_kept))
     table = read_arrow(whole, ReadOptions(missing_values=first.reading.missing_values), limits)
@@ -113,12 +147,17 @@ def _joined(first: Table, parts: Sequence[PartFile], limits: Limits) -> Table:
         for old, new in zip(first.columns, table.columns, strict=True)
     ]
     return replace(
-        table, columns=columns, reading=first.reading, named=first.named, target=first.target
+        table,
+        columns=columns,
+        reading=first.reading,
+        named=first.named,
+        target=first.target,
+        erased=np.flatnonzero(np.isin(np.flatnonzero(is_kept), erased)).tolist(),
     )
 
 
-def _stacked(first: Table, parts: Sequence[PartFile]) -> tuple[Any, NDArray[np.bool_]]:
-    """The rows of all the files, and whether each stays."""
+def _stacked(first: Table, parts: Sequence[PartFile]) -> tuple[Any, NDArray[np.bool_], list[int]]:
+    """The rows of all the files, whether each stays, and which have been erased."""
     import pyarrow as pa
 
     added = [part.cells() for part in parts]
@@ -132,11 +171,16 @@ def _stacked(first: Table, parts: Sequence[PartFile]) -> tuple[Any, NDArray[np.b
         for column, array in zip(first.columns, arrays, strict=True)
     ]
     whole = pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+    every = enumerate(chain.from_iterable(map(_erased_marks, added)), first.n_rows)
+    marks = {row: mark for row, mark in every if mark is not None}
     is_kept = np.ones(whole.num_rows, bool)
     for key, end in {part.key: end for part, end in zip(parts, ends[1:], strict=True)}.items():
         if key:
-            is_kept[:end] &= _is_last(whole.column(key)[:end])
-    return whole, is_kept
+            keys = whole.column(key).to_pylist()
+            if marks:
+                keys = [marks.get(row, _mark_of(each)) or None for row, each in enumerate(keys)]
+            is_kept[:end] &= _is_last(keys[:end])
+    return whole, is_kept, list(marks)
 
 
 def _one_type(first: Table, column: Column, added: list[Any]) -> Any:
@@ -156,9 +200,8 @@ def _is_typed(column: Column, array: Any) -> bool:
     return str(array.type) != "large_string" or (column.declared and column.kind == "text")
 
 
-def _is_last(keys: Any) -> NDArray[np.bool_]:
+def _is_last(values: list[Any]) -> NDArray[np.bool_]:
     """Whether no later row has this row's key. A gap is no key."""
-    values = keys.to_pylist()
     last = {value: row for row, value in enumerate(values)}
     return np.array([value is None or last[value] == row for row, value in enumerate(values)])
 

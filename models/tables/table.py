@@ -170,6 +170,8 @@ class Table:
     """A workbook's sheets that could have been read."""
     uneven: Mapping[int, InvalidInputError] = field(default_factory=dict)
     """The rows with too few or too many fields, by index. All but their first cell is empty."""
+    erased: Sequence[int] = ()
+    """The empty rows that stand where erased ones were, so that the others keep their places."""
 
     def lines(self) -> Sequence[int]:
         """Each row's line in the file, or its row in a sheet, or its record, counted from 1."""

@@ -1,6 +1,5 @@
 """Adding the rows of a new table to those that a model was trained on."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from separatrix.models.artifact.card import Card
-from separatrix.models.columns.weights import read_weights, usual_weight
+from separatrix.models.columns.weights import read_weights
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import canonical, find_column, match_columns
 from separatrix.models.messages import Notice, setting
 from separatrix.models.recipe import Recipe
 from separatrix.models.tables.append import (
-    OUTCOME_ID,
     PartFile,
     cells_of,
     libsvm_of,
@@ -24,11 +22,9 @@ from separatrix.models.tables.append import (
     with_parts,
 )
 from separatrix.models.tables.limits import Limits
-from separatrix.models.tables.options import ReadOptions
-from separatrix.models.tables.read import read_table
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.tables.times import Order, possible_orders
-from separatrix.models.training.subset import require_distinct_keys
+from separatrix.models.training.subset import require_distinct_keys, without_erased
 from separatrix.models.wording import listed, quoted
 
 _ORDER_OF: dict[bool | None, Order] = {True: "dmy", False: "mdy"}
@@ -55,8 +51,8 @@ def write_part(
         return _write_libsvm(first, parts, new, file)
     import pyarrow.parquet
 
-    old = with_parts(first, parts, limits)
-    typing = _Typing(old, card, recipe)
+    old = without_erased(with_parts(first, parts, limits))
+    typing = Typing(old, card, recipe)
     columns, warnings = typing.match(new)
     cells = typing.typed(new, columns)
     pyarrow.parquet.write_table(cells, file, compression="zstd")
@@ -65,16 +61,16 @@ def write_part(
         # The whole table counts too, since it may have been downloaded and sent back.
         tables = [table for table in (first, old) if table.n_rows == new.n_rows]
         earlier += [typing.typed(table, table.columns) for table in tables]
-        if any(_has_same_rows(cells, each) for each in earlier):
+        if any(has_same_rows(cells, each) for each in earlier):
             return _nothing_new(new)
         return Appended(PartFile(file), warnings + _repeated_identifiers(first, old, columns, card))
     index, part = typing.names.index(typing.key), PartFile(file, typing.key)
     for table, column in ((first, first.columns[index]), (new, columns[index])):
         assert column
         require_distinct_keys(table, column)
-    after = with_parts(first, [*parts, part], limits)
+    after = without_erased(with_parts(first, [*parts, part], limits))
     typed = (typing.typed(table, table.columns) for table in (old, after))
-    if after.n_rows == old.n_rows and _has_same_rows(*typed):
+    if after.n_rows == old.n_rows and has_same_rows(*typed):
         return _nothing_new(new)
     if replaced := old.n_rows + new.n_rows - after.n_rows:
         cause = f"{replaced:,} earlier rows were replaced by later ones with their {typing.key}"
@@ -82,59 +78,7 @@ def write_part(
     return Appended(part, warnings)
 
 
-def write_outcomes(
-    old: Table, before: PartFile | None, log: Path, card: Card, recipe: Recipe, limits: Limits
-) -> Appended:
-    """Write, beside `log`, a part with the rows of `before` as the log corrects and adds to them.
-
-    Each line of `log` is `[ID, label, features]`, oldest first. A null label removes the row.
-    """
-    import pyarrow.parquet
-
-    from separatrix.models.tables.arrow import string_array
-
-    assert card.origin
-    if old.sparse or any(feature.columns for feature in card.features):
-        raise InvalidInputError.at(["outcomes"], "outcomes cannot be added to a sparse table")
-    typing, earlier = _Typing(old, card, recipe), before.cells() if before else None
-    rows = {row.pop(OUTCOME_ID): row for row in earlier.to_pylist()} if before and earlier else {}
-    with log.open(encoding="utf-8", newline="\n") as lines:
-        for own, label, features in map(json.loads, lines):
-            rows.pop(own, None)
-            if label is not None:
-                rows[own] = features | {card.origin.target: label}
-    if not (rows or before):
-        raise InvalidInputError.at(["outcomes"], "no logged prediction has an outcome yet")
-    if typing.weight:
-        usual = usual_weight(old.columns[typing.names.index(typing.weight)])
-        for row in rows.values():
-            if row.get(typing.weight) is None:
-                row[typing.weight] = usual
-    if rows:
-        with (lines_file := log.with_suffix(".jsonl")).open("w", encoding="utf-8") as stream:
-            for row in rows.values():
-                print(
-                    json.dumps({name: _flat(row.get(name)) for name in typing.names}), file=stream
-                )
-        new = read_table(lines_file, ReadOptions(missing_values=old.reading.missing_values), limits)
-        cells = typing.typed(new, typing.match(new)[0])
-        cells = cells.append_column(OUTCOME_ID, string_array(list(rows)))
-    else:
-        assert earlier is not None
-        cells = earlier.slice(0, 0)
-    if before and before.key == typing.key and _has_same_rows(cells, earlier):
-        cause = f"the table already has these {len(rows):,} outcomes, so nothing was added"
-        return Appended(None, [Notice.of("already_appended", cause, rows=len(rows))])
-    pyarrow.parquet.write_table(cells, log.with_suffix(".parquet"), compression="zstd")
-    return Appended(PartFile(log.with_suffix(".parquet"), typing.key), [])
-
-
-def _flat(cell: object) -> object:
-    """JSON may send a row's several choices as an array, which a table writes with commas."""
-    return ", ".join(map(str, cell)) if isinstance(cell, list) else cell
-
-
-class _Typing:
+class Typing:
     """Gives a table's cells the columns and the types of the model's own table."""
 
     def __init__(self, old: Table, card: Card, recipe: Recipe) -> None:
@@ -154,7 +98,7 @@ class _Typing:
         # As numbers, the categories 1.1 and 1.10 would be one.
         self._as_text = {origin.target, *(f.name for f in card.features if f.kind == "category")}
 
-    def match(self, new: Table) -> tuple[list[Column | None], list[Notice]]:
+    def match(self, new: Table, needs_key: bool = True) -> tuple[list[Column | None], list[Notice]]:
         """The new table's column for each of the old one's."""
         given = [column.name for column in new.columns]
         if not new.named and len(given) == len(self.names):
@@ -169,7 +113,8 @@ class _Typing:
             raise error.adding(hint) from None
         columns = [None if index is None else new.columns[index] for index in found]
         for option, name in self._named.items():
-            if (column := columns[self.names.index(name)]) and not column.n_distinct():
+            column = columns[self.names.index(name)]
+            if column and not column.n_distinct() and (needs_key or option != "key"):
                 cause = f"{name} is the model's {option}, and is empty in every new row"
                 raise InvalidInputError.at(["file", name], cause)
         if self.weight:  # Once the tables are joined, an error could not name this file's line.
@@ -249,7 +194,7 @@ def _given_or_inherited(recipe: Recipe, origin: object, option: str) -> str | in
     return given.strip(", ") if isinstance(given, str) else given
 
 
-def _has_same_rows(one: Any, other: Any) -> bool:
+def has_same_rows(one: Any, other: Any) -> bool:
     """In any order."""
     import pyarrow as pa
 

@@ -45,7 +45,12 @@ from separatrix.models.tables.sparse_columns import joined
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.tables.times import Order
 from separatrix.models.training.keys import Keys, SplitKey, split_keys, splitter_of
-from separatrix.models.training.subset import require_distinct_keys, rows_in_window, with_rows
+from separatrix.models.training.subset import (
+    require_distinct_keys,
+    rows_in_window,
+    rows_not_erased,
+    with_rows,
+)
 from separatrix.models.training.trials import Reading, settle_readings
 from separatrix.models.wording import count_rows, listed, quoted
 
@@ -126,6 +131,9 @@ def prepare(
     table: Table, summaries: list[ColumnSummary], roles: Roles, limits: Limits
 ) -> TrainingData:
     """Encode the target and the features, as prediction will."""
+    if table.erased:
+        why = f"{len(table.erased):,} of its rows have been erased"
+        return _prepare_part(table, rows_not_erased(table), why, roles, limits)
     columns = {column.name: column for column in joined(table, roles.named())}
     if roles.key:
         require_distinct_keys(table, columns[roles.key])

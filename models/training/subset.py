@@ -47,6 +47,14 @@ def rows_in_window(
     return np.flatnonzero(~(times <= np.fmax.reduce(times) - span))
 
 
+def rows_not_erased(table: Table) -> Indices:
+    return np.setdiff1d(np.arange(table.n_rows), np.array(table.erased, np.intp))
+
+
+def without_erased(table: Table) -> Table:
+    return with_rows(table, rows_not_erased(table)) if table.erased else table
+
+
 def with_rows(table: Table, rows: Indices) -> Table:
     """The table as if it had only these rows."""
     return replace(
@@ -56,6 +64,7 @@ def with_rows(table: Table, rows: Indices) -> Table:
         locate=lambda row: table.locate(int(rows[row])),
         places=np.asarray(table.lines())[rows].tolist(),
         typed_rows=None,
+        erased=(),
         stored=table.stored and replace(table.stored, matrix=table.stored.matrix[rows]),
     )
 

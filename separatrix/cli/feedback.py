@@ -83,8 +83,7 @@ def erase(
     reply = connect(url).erase_predictions(name, key=key, prediction_id=prediction_id)
     if as_json:
         return print_json(reply)
-    print_warnings(reply.warnings)
-    return say(f"Rows erased from the log: {reply.erased:,}")
+    return say(f"Rows erased: {reply.erased:,}")
 
 
 @commands.command(cls=with_flags_of("separatrix.models.tables.options:ReadOptions"))

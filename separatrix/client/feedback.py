@@ -63,7 +63,7 @@ class Feedback(Calls):
     def erase_predictions(
         self, model: str, *, key: str | int | None = None, prediction_id: str | None = None
     ) -> schemas.Erased:
-        """Erase the logged rows of one key, or one row. It warns if a data set still has them."""
+        """Erase the logged rows of one key, or one row, and the copies that retrainings stored."""
         path, options = (
             ("models", model, "predictions"),
             {"key": key, "prediction_id": prediction_id},

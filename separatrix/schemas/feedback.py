@@ -86,17 +86,8 @@ class OutcomesReply(BaseModel):
     warnings: list[Notice]
 
 
-class HeldRows(BaseModel):
-    dataset: str
-    revision: int
-
-
 class Erased(BaseModel):
-    erased: int = Field(description="Rows removed from the log.")
-    still_in: list[HeldRows] = Field(
-        description="The stored tables that a retraining has already copied them into."
-    )
-    warnings: list[Notice]
+    erased: int = Field(description="Predictions removed, from the log or from stored tables.")
 
 
 class PeriodScore(BaseModel):

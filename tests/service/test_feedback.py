@@ -11,6 +11,7 @@ from contextlib import closing
 
 import numpy as np
 import psutil
+import pyarrow.parquet
 import pytest
 
 from separatrix import Client, SeparatrixWarning
@@ -19,7 +20,10 @@ from separatrix.app.inference.cache import model_cache
 from separatrix.app.inference.capture import capture
 from separatrix.app.inference.catalog import Routing
 from separatrix.app.settings import Settings
+from separatrix.app.store.jobs import LeaseLostError, TableChangedError
 from separatrix.app.store.store import Store
+from separatrix.app.store.tables import files_of
+from separatrix.models.tables.append import PartFile
 from tests.harness import (
     COMMAND,
     JOB_SECONDS,
@@ -28,6 +32,7 @@ from tests.harness import (
     codes,
     environment,
     eventually,
+    files_in,
     ok,
     refusal,
 )
@@ -79,8 +84,8 @@ class Logged:
     def erase(self, **params):
         return ok(self.server.delete(f"{self.path}/predictions", params=params))
 
-    def retrain(self):
-        body = {"outcomes": True, "promote": True}
+    def retrain(self, **options):
+        body = {"outcomes": True, "promote": True} | options
         return self.server.version_from(self.server.post(f"{self.path}/retrain", json=body))
 
     def table(self, version):
@@ -203,7 +208,7 @@ def test_the_queue_does_not_bias_performance_and_a_real_fall_shows(server, log):
     assert f'separatrix_decayed{{model="{log.name}"}} 1.0' in server.get("/metrics").text
 
 
-def test_a_retraining_takes_each_row_once_and_erasing_says_where_it_went(server):
+def test_a_retraining_takes_each_row_once_with_its_latest_label(server):
     train_loans(server, "feedback-loop")
     log = Logged(server, "feedback-loop")
     assert "no logged prediction" in refusal(server.post(f"{log.path}/retrain?outcomes=true"))
@@ -215,15 +220,11 @@ def test_a_retraining_takes_each_row_once_and_erasing_says_where_it_went(server)
     assert log.get("log")["new_outcomes"] == 0
 
     log.label(ids[:2], ["fraud", None])
-    erased, held = log.erase(key="L1002"), [{"dataset": "feedback-loop", "revision": 2}]
-    assert (erased["erased"], erased["still_in"], codes(erased)) == (1, held, ["still_stored"])
+    assert log.erase(key="L1002") == {"erased": 1}
     assert log.label([ids[2]], ["paid"])["unmatched"] == 1
     added = {row["loan"]: row["state"] for row in log.table(log.retrain())[400:]}
     assert (len(added), added["L1000"]) == (28, "fraud")
     assert not {"L1001", "L1002"} & added.keys()
-    assert log.erase(key="L1002")["still_in"] == held
-    server.delete("/datasets/feedback-loop?revision=2").raise_for_status()
-    assert log.erase(key="L1002")["still_in"] == []
 
     # What was taken stays in the table when the log no longer has it.
     assert Logged(server, log.name, keep_days=1e-9).get("log")["predictions"] == 0
@@ -235,6 +236,153 @@ def test_a_retraining_takes_each_row_once_and_erasing_says_where_it_went(server)
             assert not database.execute(
                 f"SELECT 1 FROM {table} WHERE name = ?", [log.name]
             ).fetchall()
+
+
+def holding(folder, text):
+    """The files that have this text, but for the versions' own."""
+
+    def content(file):
+        raw = file.read_bytes()
+        return (
+            str(pyarrow.parquet.read_table(file).to_pylist()).encode()
+            if raw[:4] == b"PAR1"
+            else raw
+        )
+
+    files = (file for file in files_in(folder) if file.suffix != ".zip")
+    return [file.name for file in files if text.encode() in content(file)]
+
+
+def test_erasing_reaches_every_copy_and_moves_no_other_row(start_server):
+    server = start_server()
+    train_loans(server, "loans")
+    log, (rows, labels) = Logged(server, "loans"), loans(40, 1000)
+    # The first replaces an uploaded row, the second is replaced later, and all are mislabelled.
+    odd = [{"loan": key, "debt": 2.71828, "region": "south"} for key in ("L7", "L9000", "Ann-Lee")]
+    log.label(log.predict([*odd, *rows]), ["paid"] * 3 + labels)
+    log.retrain()
+    later = as_csv([{"loan": "L9000", "debt": 1, "region": "north", "state": "late"}])
+    ok(server.upload(f"{log.path}/retrain", later, append=True, promote=True))
+
+    def listings(version):
+        paths = (f"versions/{version}/{route}" for route in ("suspects", "held_out"))
+        found = [log.get(path, limit=1000)["rows"] for path in paths]
+        return [*found, log.table(log.get(f"versions/{version}"))]
+
+    before = listings(2), listings(3)
+    wrong = next(each for each in before[1][0] if each["ids"]["loan"] == "Ann-Lee")
+    fixes = [{"row": wrong["row"], "label": "late"}, {"row": 442, "label": "paid"}]
+    ok(server.post(f"{log.path}/versions/3/corrections", json={"corrections": fixes}))
+    before = before[0], listings(3)
+    assert len(holding(server.data_dir, "Ann-Lee")) >= 2
+
+    assert [log.erase(key=row["loan"])["erased"] for row in [*odd, odd[0]]] == [1, 1, 1, 0]
+    assert holding(server.data_dir, "Ann-Lee") == holding(server.data_dir, "2.71828") == []
+    for version, gone in (2, {"L7", "L9000", "Ann-Lee"}), (3, {"L7", "Ann-Lee"}):
+        assert listings(version) == [
+            [row for row in listing if row.get("ids", row)["loan"] not in gone]
+            for listing in before[version - 2]
+        ]
+    compared = server.post(f"{log.path}/compare", json={"versions": [2, 3], "dataset": "loans"})
+    assert "unlabelled_rows" not in codes(ok(compared))
+
+    again = log.retrain(outcomes=False, promote=None)
+    assert (again["rows"], again["live"], codes(again)) == (440, True, [])
+    assert log.table(again)[-1] == {
+        "loan": "L9000",
+        "debt": "1",
+        "region": "north",
+        "state": "paid",
+    }
+    # The uploaded row is the user's own, and counts again once the outcomes are taken anew.
+    log.label(log.predict(loans(1, 2000)[0]), ["paid"])
+    table = {row["loan"]: row["debt"] for row in log.table(log.retrain())}
+    assert (len(table), float(table["L7"])) == (442, loans(8)[0][7]["debt"])
+
+
+@pytest.mark.exhaustive
+def test_a_job_that_has_an_erased_row_begins_again_without_it(start_server):
+    server = start_server()
+    train_loans(server, "loans")
+    server.stop()
+    server = start_server(run_jobs=False)
+    log, (rows, labels) = Logged(server, "loans"), loans(3, 1000)
+    log.label(log.predict(rows), labels)
+    job = ok(server.post(f"{log.path}/retrain", json={"outcomes": True, "wait": 0}), 202)["id"]
+    with closing(Store(Settings(data_dir=server.data_dir))) as store:
+        running, table = store.jobs.claim(), store.datasets.revision("loans")
+        summary = store.datasets.get("loans")
+        part = files_of(table, store.blobs).parts[0].path.read_bytes()
+        log.erase(key="L1001")
+        with pytest.raises(LeaseLostError):
+            store.jobs.succeed(running, lambda connection: [])
+        # Nor can a request that read the rows before the erasure store or queue them after it.
+        with pytest.raises(TableChangedError):
+            store.jobs.submit(running.spec | {"builds_on": None}, store.database.time())
+        taken_at, first = table.appended[0].outcomes_at, store.datasets.revision("loans", 1)
+        with store.scratch.as_file(part) as file, pytest.raises(TableChangedError):
+            store.datasets.append("loans", first, PartFile(file), summary, "loans", taken_at)
+    assert not files_in(server.data_dir / "scratch", "*.parsed")
+    done = start_server().job_when(f"/jobs/{job}", lambda job: job["finished_at"])
+    assert done["models"][0]["rows"] == 402
+    assert [row["loan"] for row in log.table(done["models"][0])[400:]] == ["L1000", "L1002"]
+
+
+def test_slips_wait_in_the_log_while_a_real_class_is_learned(server):
+    train_loans(server, "feedback-slips")
+    log, (rows, labels) = Logged(server, "feedback-slips"), loans(60, 1000)
+    ids = log.predict(rows)
+    log.label(ids[:9], ["piad"] * 7 + ["fraud"] * 2)
+    assert log.retrain(promote=None)["rows"] == 400
+    log.label(ids[9:], labels[9:])
+    second = log.retrain(promote=None)
+    assert (second["live"], second["rows"], second["classes"]) == (True, 451, ["late", "paid"])
+    assert "'piad' (7 of 30)" in second["warnings"][0]["message"]
+    log.label(
+        log.predict([{"debt": 3 + n / 10, "region": "north"} for n in range(8)]), ["fraud"] * 8
+    )
+    third = log.retrain(promote=None)
+    assert (third["live"], third["rows"], third["classes"]) == (
+        True,
+        461,
+        ["fraud", "late", "paid"],
+    )
+
+
+def test_the_later_of_an_outcome_and_an_appended_row_wins(server):
+    train_loans(server, "feedback-later")
+    log, (rows, _) = Logged(server, "feedback-later"), loans(4, 1000)
+    ids = log.predict(rows)
+    log.label(ids[:2], ["paid"] * 2)
+    log.retrain()
+    log.label(ids[2:], ["paid"] * 2)
+    later = [row | {"state": state} for row, state in zip(rows, ["late"] * 3 + [""], strict=True)]
+    ok(server.upload(f"{log.path}/retrain", as_csv(later), append=True, promote=True))
+    log.label(ids[1:2], [None])
+    log.label(ids[1:2], ["paid"])
+    found = {row["loan"]: row["state"] for row in log.table(log.retrain())[400:]}
+    assert found == {"L1000": "late", "L1001": "paid", "L1002": "late", "L1003": "paid"}
+
+
+def test_outcomes_bring_their_weights_and_segments_and_keep_a_constraint(server):
+    rows, labels = loans(340)
+    for n, row in enumerate(rows):
+        row["people"] = 2 + n % 3
+    table = as_csv([row | {"state": c} for row, c in zip(rows[:300], labels, strict=False)])
+    fields = {"target": "state", "key": "loan", "ignore": "region", "positive": "late"}
+    fields |= {"weight": "people", "segments": "region", "increasing": "debt"}
+    server.train_on(table, "feedback-weights.csv", algorithm="softmax", tune="false", **fields)
+    log = Logged(server, "feedback-weights")
+    rows[300]["people"], rows[301]["people"], rows[302]["people"] = 9, -1, None
+    log.label(log.predict(rows[300:]), labels[300:])
+    second = log.retrain(promote=None)
+    assert (second["live"], second["origin"]["increasing"]) == (True, ["debt"])
+    assert [row["people"] for row in log.table(second)[300:303]] == ["9", "3", "3"]
+    (segments,) = second["metrics"]["segments"]
+    assert {each["value"] for each in segments["values"]} == {"north", "south"}
+    log.erase(key="L300")
+    third = log.retrain(outcomes=False, promote=None)
+    assert (third["live"], third["rows"]) == (True, 339)
 
 
 @pytest.mark.parametrize("option", [{"group": "client"}, {"time": "opened"}], ids=["group", "time"])
@@ -374,7 +522,8 @@ def test_two_workers_match_early_outcomes_and_start_one_retraining(engine, reque
         assert done["models"][0]["rows"] == 438
         assert [j["names"] for j in ok(there.get("/jobs"))["jobs"]].count(["loans"]) == 2
         assert sum(each["labelled"] for each in other.get("performance")["periods"]) == 38
-        assert other.erase(key="L1000")["still_in"] == [{"dataset": "loans", "revision": 2}]
+        assert other.erase(key="L1000") == {"erased": 1}
+        assert "L1000" not in here.get("/datasets/loans/rows").text
         assert len(there.get("/models/loans/predictions?format=csv").text.splitlines()) == 38
         assert there.delete("/models/loans/log").status_code == 204
 

@@ -105,9 +105,10 @@ def list_predictions(
 
 @router.delete("/models/{name}/predictions", openapi_extra=request_body(None, {}, query=RowChoice))
 async def erase_predictions(request: Request, name: str) -> Erased:
-    """Erase one prediction, or all of one key, and learn where a retraining has copied them."""
+    """Erase one prediction, or all of one key, from the log and from what retrainings stored."""
     choice = await options_of(request, RowChoice)
-    return await run_in_threadpool(lambda: _up_to_date(request).logs.erase(name, choice))
+    service = await run_in_threadpool(_up_to_date, request)
+    return await service.eraser.erase(name, choice)
 
 
 def _outcome_examples(subject: Subject) -> Examples:

@@ -133,6 +133,8 @@ def upgrade() -> None:
         sa.Column("size", sa.BigInteger, nullable=False),
         sa.Column("key_column", sa.String),
         sa.Column("outcomes_at", sa.Double),
+        sa.Column("original_sha256", sa.String),
+        sa.Column("added_at", sa.Double, nullable=False),
         sa.ForeignKeyConstraint(
             ["name", "revision"], ["datasets.name", "datasets.revision"], ondelete="CASCADE"
         ),
@@ -149,8 +151,8 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Double, nullable=False),
     )
     op.execute(
-        "INSERT INTO parts (name, revision, position, blob_key, sha256, size) "
-        "SELECT name, revision, 0, blob_key, sha256, size FROM datasets"
+        "INSERT INTO parts (name, revision, position, blob_key, sha256, size, added_at) "
+        "SELECT name, revision, 0, blob_key, sha256, size, created_at FROM datasets"
     )
     op.drop_column("datasets", "blob_key")
     op.add_column("datasets", sa.Column("last_number", sa.Integer))
