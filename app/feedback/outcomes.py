@@ -18,7 +18,7 @@ from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.matching import canonical, column_matcher, label_matcher, truth
 from separatrix.models.messages import Notice, setting
 from separatrix.models.records import Label
-from separatrix.models.tables.table import Column, Table
+from separatrix.models.tables.table import EXACT_FLOATS, Column, Table
 from separatrix.models.training.outcomes import rows_for_new_class
 from separatrix.models.wording import listed, quoted
 from separatrix.schemas.feedback import Outcome, OutcomesReply
@@ -35,6 +35,8 @@ class Given(NamedTuple):
     by_key: bool
     subject: str
     label: str | None
+    number: str | None = None
+    """The key as a plain number, since a spreadsheet may have saved 12345 as 12,345."""
 
 
 def of_json(outcomes: Sequence[Outcome]) -> list[Given]:
@@ -59,8 +61,8 @@ def of_table(table: Table, version: Version) -> tuple[list[Given], list[Notice]]
     labels = _cells(_column(table, version.origin.target, "label"))
     by_key = column_matcher([subjects.name]).find("prediction_id") is None
     given = [
-        Given(by_key, (as_key(subject) if by_key else subject) or "", label)
-        for subject, label in zip(_cells(subjects), labels, strict=True)
+        Given(by_key, (as_key(subject) if by_key else subject) or "", label, number)
+        for subject, label, number in zip(_cells(subjects), labels, _whole(subjects), strict=True)
         if label
     ]
     cause = f"{table.n_rows - len(given):,} rows have no label, and were passed over"
@@ -83,6 +85,14 @@ def _cells(column: Column) -> list[str | None]:
     text = column.text()
     values = [None if each in text.missing else each.replace("\0", "") for each in text.values]
     return [values[code] if code >= 0 else None for code in text.codes.tolist()]
+
+
+def _whole(column: Column) -> Iterator[str | None]:
+    """Each cell as a whole number, unless it is bare digits: 007 and 7 are different keys."""
+    is_plain = column.kind == "number" and not column.unit
+    for cell, number in zip(_cells(column), column.numbers()[0].tolist(), strict=True):
+        is_whole = is_plain and abs(number) < EXACT_FLOATS and number % 1 == 0
+        yield f"{number:.0f}" if is_whole and cell and not cell.isdigit() else None
 
 
 @dataclass
@@ -147,11 +157,14 @@ def _find(connection: Connection, name: str, given: list[Given]) -> dict[Any, Ro
     """By `Given[:2]`. A key has one outcome: on the row that has it already, or else its newest."""
     own = _ROW.filter_by(name=name)
     ids = {each.subject for each in given if not each.by_key}
-    digests = {digest_of(each.subject) for each in given if each.by_key}
+    keys = {each.subject: each.number or each.subject for each in given if each.by_key}
+    digests = set(map(digest_of, {*keys, *keys.values()}))
     found = {(False, r.id): r for r in connection.execute(own.where(predictions.c.id.in_(ids)))}
     keyed = connection.execute(own.where(predictions.c.digest.in_(digests), HAS_KEY))
     best_last = sorted(keyed, key=lambda row: (row.label is not None, row.id))
-    return found | {(True, row.key): row for row in best_last}
+    rows = {row.key: row for row in best_last}
+    matches = ((key, rows.get(key) or rows.get(number)) for key, number in keys.items())
+    return found | {(True, key): row for key, row in matches if row}
 
 
 def _awaited(connection: Connection, name: str, absent: list[Given]) -> set[str]:

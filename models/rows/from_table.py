@@ -80,11 +80,13 @@ class TableEncoder:
             )
         return batch
 
-    def _given(self, name: str) -> list[str | None] | None:
+    def _given(self, name: str) -> Sequence[object] | None:
         if (index := column_matcher(self.columns).find(name)) is None:
             return None
-        cells = _cells([*self.columns.values()][index], np.arange(self._table.n_rows))
-        return [cell or None for cell in cells]
+        column = [*self.columns.values()][index]
+        if name == self._origin.weight:  # Only the table knows its decimal mark.
+            return list(column.numbers()[0].tolist())
+        return [cell or None for cell in _cells(column, np.arange(self._table.n_rows))]
 
     def _sparse_column(self, feature: SparseFeature, batch: Batch) -> Column:
         """One column for all those of the table that are in a sparse feature."""

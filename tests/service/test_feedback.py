@@ -177,6 +177,15 @@ def test_the_last_label_wins_and_null_takes_it_back(server, log):
     assert "prediction_id or key" in refusal(server.post(f"{log.path}/outcomes", json=neither))
 
 
+def test_a_key_is_found_though_a_spreadsheet_has_grouped_its_digits(server, log):
+    log.predict([{"loan": key, "debt": 0, "region": "north"} for key in (1234567, "7,654,321", 7)])
+    table = b'loan,state\n"1,234,567",late\n"7,654,321",paid\n'
+    for file in (table, b"loan,state\n007,late\n"):
+        ok(server.upload(f"{log.path}/outcomes", file))
+    found = {each["key"]: each["label"] for each in log.get("predictions")["predictions"]}
+    assert found == {"1234567": "late", "7,654,321": "paid", "7": None}
+
+
 def test_a_download_keeps_text_as_text(server, log):
     ids = log.predict([{"loan": "=1+1", "debt": -2.5, "region": '@x,"y"\nz'}])
     log.label(ids, ["+cmd"])
@@ -373,11 +382,17 @@ def test_outcomes_bring_their_weights_and_segments_and_keep_a_constraint(server)
     fields |= {"weight": "people", "segments": "region", "increasing": "debt"}
     server.train_on(table, "feedback-weights.csv", algorithm="softmax", tune="false", **fields)
     log = Logged(server, "feedback-weights")
-    rows[300]["people"], rows[301]["people"], rows[302]["people"] = 9, -1, None
-    log.label(log.predict(rows[300:]), labels[300:])
+    rows[301]["people"], rows[302]["people"] = -1, None
+    ok(
+        server.upload(
+            f"/predict?model={log.name}", b"loan;debt;region;people\nL300;0,5;north;2,5\n"
+        )
+    )
+    log.predict(rows[301:])
+    log.label([row["loan"] for row in rows[300:]], labels[300:], "key")
     second = log.retrain(promote=None)
     assert (second["live"], second["origin"]["increasing"]) == (True, ["debt"])
-    assert [row["people"] for row in log.table(second)[300:303]] == ["9", "3", "3"]
+    assert [float(row["people"]) for row in log.table(second)[300:303]] == [2.5, 3, 3]
     (segments,) = second["metrics"]["segments"]
     assert {each["value"] for each in segments["values"]} == {"north", "south"}
     log.erase(key="L300")
