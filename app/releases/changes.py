@@ -104,8 +104,9 @@ class Changes:
 
     @property
     def newly_fought(self) -> list[str]:
-        """Those whose new guarantee goes against the data, as one in the wrong direction does."""
-        return [name for name in self.newly_constrained if name in self.new.fought_constraints]
+        """The columns whose new guarantee goes against the data, as a reversed one does."""
+        added = _constraints(self.new, beyond=self.live)
+        return [name for name in added if name in self.new.fought_constraints]
 
     @property
     def live_is_flattered(self) -> bool:

@@ -325,7 +325,7 @@ def test_a_constraint_that_fights_the_data_may_cost_only_a_little(effect, expect
     free, bound = Fit(table), Fit(table, positive="yes", increasing=["x1"])
     assert bound.card.fought_constraints == ["x1"]
     assert 1 < bound.card.metrics.log_loss / free.card.metrics.log_loss < 1.05
-    assert reason(free, bound) == expected
+    assert reason(free, bound) == reason(free, bound, imported=True) == expected
 
 
 def test_an_old_or_imported_constraint_excuses_nothing():
