@@ -258,7 +258,8 @@ def test_workers_add_up_their_metrics_and_finish_a_request_on_sigterm(file, expe
         for connection in by_worker.values():  # A scrape publishes the counts of its own worker.
             connection.request("GET", "/metrics")
             connection.getresponse().read()
-        by_worker.popitem()[0].kill()
+        (killed := by_worker.popitem()[0]).kill()
+        eventually(lambda: not killed.is_running())
         eventually(reaches_both)
         for connection in by_worker.values():
             connection.request("GET", "/metrics")
