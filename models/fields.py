@@ -110,3 +110,11 @@ ClassWeight = Annotated[
     BeforeValidator(_text_keys),
     one_message("class_weight", '"balanced" or a positive number for each class label'),
 ]
+
+
+ClassName = Annotated[
+    str | int | bool | None,
+    # A frame's column of 0 and 1 holds floats if it ever had a gap.
+    BeforeValidator(lambda value: str(value) if isinstance(value, float) else value),
+    one_message("class_name", "one class"),
+]

@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.fields import (
     BasisName,
+    ClassName,
     ClassWeight,
     Columns,
     Metric,
@@ -148,7 +149,7 @@ class Recipe(CutOptions, ColumnOptions, ReadOptions):
         description="Texts also get a pretrained encoder's vector, which helps most with few "
         "examples. The first use downloads it.",
     )
-    positive: str | int | bool | None = Field(
+    positive: ClassName = Field(
         default=None, description="Two classes: the class of interest. Default: the rarer."
     )
     class_weight: Annotated[ClassWeight, BeforeValidator(json_text)] = Field(

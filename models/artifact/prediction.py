@@ -13,6 +13,7 @@ from separatrix.models.arrays import Floats, Indices
 from separatrix.models.artifact.explanation import Explanation
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.confidence import Confidence
+from separatrix.models.fields import ClassName
 from separatrix.models.messages import Notice, WarningCode, sentence, setting
 from separatrix.models.records import Label
 from separatrix.models.rows.batch import Batch
@@ -44,7 +45,7 @@ class ExplainOptions(BaseModel):
     explain: Annotated[int, Field(ge=0, lt=2**31)] | None = Field(
         default=None, description="Add each row's reasons: this many of the largest effects."
     )
-    explain_class: str | int | bool | None = Field(
+    explain_class: ClassName = Field(
         default=None,
         description="The class that the reasons are about. Default: the predicted one.",
     )

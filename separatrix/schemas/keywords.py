@@ -63,7 +63,7 @@ class RecipeKeywords(ReadKeywords, ThresholdKeywords, total=False):
     key: Column | None
     window: str | None
     embedding: bool | str | PathLike[str] | None
-    positive: str | int | bool | None
+    positive: str | float | bool | None
     class_weight: Literal["balanced"] | Mapping[Any, float] | None
     metric: Metric | None
     algorithm: Literal["softmax", "svm", "auto"] | None
@@ -114,7 +114,7 @@ class PredictKeywords(ScoringKeywords, total=False):
 
 
 class ExplainKeywords(ScoringKeywords, total=False):
-    explain_class: str | int | bool | None
+    explain_class: str | float | bool | None
     explain_sign: Literal["positive", "negative"] | None
 
 

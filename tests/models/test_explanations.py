@@ -219,7 +219,7 @@ def test_a_feature_that_the_model_ignores_gets_zero(algorithm):
         "effect": pytest.approx(0, abs=1e-6),
     }
     rows = [{"x": 30, "same": "another"}, {"x": 3, "same": "another"}]
-    for label in (1, "1", "1.0"):
+    for label in (1, 1.0, "1", "1.0"):
         found = model.predict(rows, explain=2, explain_class=label, explain_sign="positive")
         assert [[c["feature"] for c in e["contributions"]] for e in found.explanations] == [
             ["x"],
