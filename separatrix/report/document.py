@@ -117,7 +117,8 @@ def _values(feature: Feature) -> str:
     if feature.categories:
         parts.append(listed(feature.categories, 6))
     if feature.is_quantity and feature.min is not None:
-        parts.append(f"{feature.min:,.8g} to {feature.max:,.8g} {feature.unit}".strip())
+        unit = "seconds" if feature.kind == "duration" else feature.unit
+        parts.append(f"{feature.min:,.8g} to {feature.max:,.8g} {unit}".strip())
     if feature.date_format:
         parts.append(" to ".join(map(str, dict.fromkeys(feature.date_format.years))))
     if feature.embedding:

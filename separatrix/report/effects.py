@@ -7,6 +7,7 @@ from separatrix.models.artifact import Predictor
 from separatrix.models.artifact.card import Card
 from separatrix.models.artifact.inspection import effects_of, main_sparse_columns
 from separatrix.models.columns.origin import Origin
+from separatrix.models.tables.cells import numbers_among
 from separatrix.report.charts import MOST_LINES, Axis, bar, line_chart
 from separatrix.report.markup import Content, note, section, table, tag
 from separatrix.report.scores import METRICS
@@ -32,7 +33,12 @@ def constraints(card: Card, origin: Origin) -> Element:
         ]
         for name, verb in promises.items()
     ]
-    said = "They hold for every row, beyond the training range too. A gap has an effect of its own."
+    said = (
+        "They hold for every row whose other columns stay the same, beyond the training range too. "
+        "They say nothing of a gap"
+    )
+    placeholders = [f"{number:.10g}" for number in numbers_among(origin.missing_values)]
+    said += f", which {' or '.join(placeholders)} also stands for." if placeholders else "."
     return section("Constraints", table(["Column", "Guarantee"], rows, words=2), note(said))
 
 
@@ -45,7 +51,7 @@ def _importance(card: Card) -> Iterator[Element]:
     if shown := card.importance[:MOST_IMPORTANT]:
         axis = Axis.spanning([0, *(each.importance for each in shown)])
         rows: list[list[Content]] = [
-            [each.feature, bar(each.importance, axis, f"{each.importance:.3f}")] for each in shown
+            [each.feature, bar(each.importance, axis, f"{each.importance:z.3f}")] for each in shown
         ]
         yield note(
             "The main features, by how much worse scored rows do once a feature is shuffled."
@@ -76,7 +82,7 @@ def _curves(model: Predictor) -> Iterator[Element]:
             charts.append(line_chart(curve.feature, lines, x, y, guide=[(x.low, 0), (x.high, 0)]))
             continue
         rows: list[list[Content]] = [
-            [str(value), *(bar(e, y, f"{e:+.2f}") if len(own) == 1 else f"{e:+.2f}" for e in own)]
+            [str(value), *(bar(e, y, f"{e:+z.2f}") if len(own) == 1 else f"{e:+z.2f}" for e in own)]
             for value, *own in zip(curve.values, *by_class.values(), strict=True)
         ]
         charts.append(tag(figure, tag("figcaption", curve.feature), table(heading, rows)))

@@ -180,7 +180,8 @@ def segments(card: Card) -> Element:
     if card.positive is not None:
         said += (
             f" Positive is {card.positive}. False positives are a share of the rows that are not "
-            "positive, and false negatives of those that are."
+            "positive, and false negatives of those that are. The share that is actually positive "
+            "is a fact about the data, and is not tested."
         )
     rates = ["error_rate"] if card.positive is None else list(_RATES)
     return section("Segments", note(said), *(_breakdown(b, rates) for b in card.metrics.segments))

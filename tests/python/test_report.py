@@ -73,7 +73,7 @@ def test_it_says_how_the_model_was_made_and_how_it_did(frame, tmp_path):
         "Scores": f"ROC AUC|{metrics.roc_auc:.3f}|{low:.3f} to {high:.3f}|",
         "Threshold": f"yes, from a probability of {card.threshold:.4g}|Set by|min_recall=0.8|",
         "Calibration": f"{first_bin.predicted:.1%}|{first_bin.observed:.1%}|{first_bin.rows}|",
-        "Effects": f"{plan.values[1]}|{plan.effects[0][1]:+.2f}|",
+        "Effects": f"{plan.values[1]}|{plan.effects[0][1]:+z.2f}|",
         "Software": f"python|{sys.version.split()[0]}|numpy|{np.__version__}|",
     }
     for title, text in expected.items():
@@ -96,6 +96,17 @@ def test_a_constraint_that_fights_the_data_is_marked(frame):
     assert (
         "never raises the probability of yes. The data goes against this." in found["Constraints"]
     )
+
+
+def test_it_names_a_durations_unit_and_the_numbers_that_no_constraint_covers(frame):
+    frame = frame.assign(
+        overdue=pd.to_timedelta(frame.index % 20, "D"), churn=(frame["churn"] == "yes") * 1.0
+    )
+    options = {"positive": 1.0, "increasing": ["overdue"], "missing_values": ["-999", "?"]}
+    found = sections_of(separatrix.train(frame, target="churn", **options, **QUICK))
+    assert "0 to 1,641,600 seconds" in found["Columns"]
+    assert "never lowers the probability of 1." in found["Constraints"]
+    assert "a gap, which -999 also stands for." in found["Constraints"]
 
 
 def test_a_checksum_is_of_the_file_or_of_the_cells_in_any_library(frame, tmp_path):
