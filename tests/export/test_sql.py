@@ -251,10 +251,11 @@ def test_typed_dates_and_bad_ones(database):
         types = {"start": "TIMESTAMPTZ", "end": "DATE", "wait": "INTERVAL"}
         assert_agrees(database.score(model, typed, types), predicted(model, typed))
     bad = ["2023-02-29", "2023-13-01", "2023-01-01 25:00", "soon", "2023-01-01x", "2023-01-0a"]
+    bad.append("2023-01-01 92:30 PM")
     waits = ["1 mon 2 days", "long", "1:2", "d", "0:61:00"]
-    columns["start"][:6], columns["wait"][6:11] = bad, waits
+    columns["start"][:7], columns["wait"][7:12] = bad, waits
     labels, _ = database.score(model, columns)
-    assert [label is None for label in labels] == [True] * 11 + [False] * 19
+    assert [label is None for label in labels] == [True] * 12 + [False] * 18
 
 
 def test_names_stay_text_and_apart(database):

@@ -26,11 +26,10 @@ def read_number(query: Query, feature: NumberFeature, decimal: Mark | None) -> s
     sql, cell = query.engine, query.column(feature.name)
     numbers, text = [sql.as_number(cell)], sql.trim(sql.as_text(cell))
     is_text = sql.has_type(cell, "text")
-    if feature.unit:
+    if feature.unit or feature.kind == "duration":
         # Reading it takes several stages, and only the first sees the table.
         numbers, text, is_text = [query.let(numbers[0])], query.let(text), query.let(is_text)
     if feature.kind == "duration":
-        text = query.let(text)
         numbers = [sql.as_number(text), _seconds(query, text)]
     elif decimal == ",":
         # As text, 1.234 is then over a thousand.

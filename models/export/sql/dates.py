@@ -152,7 +152,7 @@ def _written(query: Query, iso: str) -> tuple[str, str]:
     year, month, day = digits(iso, 1, 4), digits(iso, 6), digits(iso, 9)
     hour, minute, second = digits(clock, 1), digits(clock, 4), digits(clock, 7)
     of_half = query.remainder(hour, 12) + " + " + case([(f"{ending} = 'PM'", "12")], "0")
-    hour = let(case([(has_half, of_half)], hour))
+    hour = let(case([(f"{has_half} AND {hour} < 24", of_half)], hour))
     years = let(case([(f"{month} < 3", f"{year} - 1")], year))
     leaps = f"{query.whole(years, 4)} - {query.whole(years, 100)} + {query.whole(years, 400)}"
     since_march = query.whole(f"153 * {query.remainder(f'{month} + 9', 12)} + 2", 5)
