@@ -13,7 +13,7 @@ from separatrix.models.artifact.predictor import Predictor
 from separatrix.models.columns.origin import Origin
 from separatrix.models.columns.roles import columns_meant
 from separatrix.models.columns.segmenting import segmentations
-from separatrix.models.columns.weights import as_counts, read_weights
+from separatrix.models.columns.weights import read_weights, with_mean
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.metrics import Metrics, measure
 from separatrix.models.evaluation.outcome import Outcome
@@ -141,7 +141,7 @@ def score_table(
     positive = cutoff.positive if cutoff else None
     outcome = Outcome(y, prediction.indices, prediction.probabilities, n_classes, positive)
     if weights is not None:
-        outcome = replace(outcome, weights=as_counts(weights))
+        outcome = replace(outcome, weights=with_mean(weights, 1))
     hashes = fingerprints(batch.raw, batch.bags)
     wild = {w.column: w.rows for w in prediction.row_warnings if w.code == "out_of_range"}
     return ScoredTable(

@@ -4,13 +4,17 @@ import numpy as np
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.features.samples import effective_rows
+from separatrix.models.features.samples import Samples, effective_rows, fingerprints
 from separatrix.models.messages import Notice
 from separatrix.models.tables.table import Column, Table
 from separatrix.models.wording import count_rows, listed, quoted
 
-# Whole numbers with a higher mean are more likely money, or the people that a row stands for.
+# Weights with a higher mean are more likely money, or the people that a row stands for.
 MAX_MEAN_COUNT = 10
+# A frequency table may have a higher one, up to this total. The SVM's work grows with it.
+MAX_CASES = 1_000_000
+# Its rows repeat if a column is left out, or another period's counts are appended.
+MAX_REPEATS = 4
 # Weights are warned of if they leave the rows worth less than this share of their number.
 MIN_EFFECTIVE_SHARE = 0.05
 # Relative to the heaviest row. The product of two such weights must not vanish.
@@ -33,14 +37,43 @@ def read_weights(table: Table, column: Column, rows: Indices) -> Floats:
     return weights
 
 
-def as_counts(weights: Floats) -> Floats:
-    """How many rows each counts as: small whole numbers as they are, and others with a mean of 1.
+def with_mean(weights: Floats, mean: float) -> Floats:
+    """In a unit in which their sums and squares neither overflow nor vanish."""
+    floored = np.where(weights > 0, np.maximum(weights, weights.max() * _LIGHTEST), 0)
+    return floored / (_mean(weights) / mean)
 
-    The penalty does not grow with the weights, so their unit would otherwise decide its strength.
+
+def as_counts(weights: Floats, samples: Samples) -> Floats:
+    """How many rows each of the samples counts as.
+
+    The penalty does not grow with the weights, so taken as they are, shares would leave a fit no
+    freedom and survey weights no restraint. Both get a mean of 1. Between them lie counts, which
+    stay as they are. Past those the mean sinks gradually, so that no new row changes it much.
     """
-    shares = np.where(weights > 0, np.maximum(weights / weights.max(), _LIGHTEST), 0)
-    are_counts = weights.max() * shares.mean() <= MAX_MEAN_COUNT and (weights % 1 == 0).all()
-    return weights if are_counts else shares / shares.mean()
+    mean = _mean(weights)
+    counted = mean if mean <= MAX_MEAN_COUNT else MAX_MEAN_COUNT**2 / mean
+    if frequency_cells(samples, weights) is not None:
+        counted = max(counted, min(mean, MAX_CASES / len(samples)))
+    return with_mean(weights, max(1, counted))
+
+
+def _mean(weights: Floats) -> float:
+    """Even if their sum would overflow."""
+    largest = weights.max() or 1
+    return float(largest * (weights / largest).mean())
+
+
+def frequency_cells(samples: Samples, weights: Floats) -> Indices | None:
+    """If the rows look like a frequency table, each one's cell: its combination of the features.
+
+    There, cells with several classes bear most of the weight. Separate cases with few features
+    share cells too, but a common cell then has many rows of one class.
+    """
+    cells = np.unique_inverse(fingerprints(samples.raw, samples.bags))[1]
+    entries, rows = np.unique_counts(cells * len(samples.classes) + samples.y)
+    is_mixed = np.bincount(entries // len(samples.classes))[cells] > 1
+    is_counted = rows.max() <= MAX_REPEATS and _mean(weights * is_mixed) > _mean(weights) / 2
+    return cells if is_counted else None
 
 
 def check_weights(table: Table, name: str, rows: Indices, weights: Floats) -> list[Notice]:
@@ -56,7 +89,7 @@ def check_weights(table: Table, name: str, rows: Indices, weights: Floats) -> li
 
 
 def usual_weight(column: Column) -> float:
-    """The median of the positive weights, which is one of them, so that counts stay whole."""
+    """The median of the positive weights, which is one of them, so that it reads as they do."""
     weights = column.numbers()[0]
     weights = np.sort(weights[weights > 0])
     return float(weights[len(weights) // 2]) if len(weights) else 1

@@ -26,6 +26,7 @@ from separatrix.models.columns.weights import (
     about_weightless,
     as_counts,
     check_weights,
+    frequency_cells,
     read_weights,
     rows_with_weight,
 )
@@ -87,7 +88,11 @@ class TrainingData:
 
     @property
     def splitter(self) -> Splitter:
-        return splitter_of({k: v for k, v in self.keys.items() if getattr(self.origin, k.option)})
+        named = {k: v for k, v in self.keys.items() if getattr(self.origin, k.option)}
+        if self.samples.weights is not None and not named:
+            # Without its row of one class, a cell would teach that it has only the other.
+            return Splitter(groups=frequency_cells(self.samples, self.samples.weights))
+        return splitter_of(named)
 
     @property
     def suspects(self) -> Keys:
@@ -160,6 +165,7 @@ def prepare(
         _if_readable(u, columns[u.name], orders, roles) if u.type == "date" else u for u in uses
     ]
     encoding = _Encoding(table, columns, labels, roles, orders, limits)
+    weights = read_weights(table, columns[roles.weight], encoding.rows) if roles.weight else None
     if not any(use.type for use in uses):
         _refuse_without_features(uses)
     samples, readings = _stacked(encoding, [use for use in uses if use.type])
@@ -180,8 +186,10 @@ def prepare(
     warnings = [*labels.warnings, *(use.warning for use in uses if use.warning)]
     warnings += [warning for reading in settled for warning in reading.warnings]
     warnings += about_keys + check_row_order(samples)
-    if roles.weight and samples.weights is not None:
-        warnings += check_weights(table, roles.weight, encoding.rows, samples.weights)
+    if roles.weight and weights is not None:
+        counts = as_counts(weights, samples)
+        samples = replace(samples, weights=counts)
+        warnings += check_weights(table, roles.weight, encoding.rows, counts)
     origin = _origin(table, list(columns), roles, id_columns(uses, roles))
     every = {column.name: column for column in table.columns}
     by = {name: every[name] for name in roles.segments}
@@ -213,9 +221,7 @@ class _Encoding:
 
     def __post_init__(self) -> None:
         self.rows = np.flatnonzero(self.labels.y >= 0)
-        self._y, self._weights = self.labels.y[self.rows], None
-        if name := self.roles.weight:
-            self._weights = as_counts(read_weights(self.table, self.columns[name], self.rows))
+        self._y = self.labels.y[self.rows]
 
     def read(self, use: Use) -> Reading:
         assert use.type
@@ -235,14 +241,8 @@ class _Encoding:
             bags[0] = bag if len(self.rows) == len(bag) else bag[self.rows]
         warnings += feature.notes(column)
         feature = feature.model_copy(update={"reason": use.reason})
-        samples = Samples(
-            [feature],
-            self.labels.classes,
-            values[self.rows, None],
-            self._y,
-            bags=bags,
-            weights=self._weights,
-        )
+        raw = values[self.rows, None]
+        samples = Samples([feature], self.labels.classes, raw, self._y, bags=bags)
         return Reading(use, samples, warnings)
 
 

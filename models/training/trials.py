@@ -78,8 +78,7 @@ def settle_readings(
     splitter = splitter_of(
         {k: keys[k] for k in keys if k in entity or k[:2] == ("time", roles.time)}
     )
-    # What a column holds does not depend on the rows' weights, and equal rows show it best.
-    trials = Trials(_with_dates(replace(samples, weights=None), cycles=False), splitter)
+    trials = Trials(_with_dates(samples, cycles=False), splitter)
     short = [reading for reading in readings if _is_short_text(reading)]
     if len(short) == len(readings):  # There is nothing else to learn from.
         short.remove(max(short, key=lambda reading: float(np.nansum(reading.samples.raw))))

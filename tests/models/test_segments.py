@@ -176,6 +176,20 @@ def test_an_evaluation_may_lack_those_columns_or_name_others(model):
 
 
 @pytest.mark.filterwarnings("ignore::separatrix.SeparatrixWarning")
+def test_an_evaluation_takes_the_rows_of_a_group_as_one_observation():
+    model = separatrix.train(
+        applicants(200), target="y", algorithm="softmax", group="shop", ignore="region,age,day,w"
+    )
+    once = applicants(100, seed=1).assign(shop=range(100))
+    copies = once.loc[once.index.repeat(9)]
+    alone, grouped, ungrouped = (
+        np.ptp(model.evaluate(rows).intervals["accuracy"])
+        for rows in (once, copies, copies.drop(columns="shop"))
+    )
+    assert grouped == pytest.approx(alone, rel=0.1)
+    assert ungrouped == pytest.approx(alone / 3, rel=0.1)
+
+
 def test_a_feature_is_divided_as_the_model_reads_it():
     model = separatrix.Model(trained(applicants(200), ignore="shop,day", segments="region"))
     frame = applicants(6, seed=1).assign(region=["north", "NORTH", "north", "west", "west", None])

@@ -1,6 +1,7 @@
 """`weight` reaches every step of a training, and every score."""
 
 import io
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,45 @@ def test_a_row_of_weight_2_fits_as_two_rows_do(options, n_classes):
     )
     assert ours == pytest.approx(theirs, abs=1e-4)
     assert np.abs(ours - other).max() > 0.1
+
+
+def test_one_odd_weight_changes_little_whatever_the_size_of_the_others():
+    frame = loans(60)
+    for weights in frame.w * 0 + 1, frame.w, frame.w * 0 + 10, frame.w * 0 + 100:
+        nudged = weights + 0.01 * (frame.index == 0)
+        before, after = (trained(frame.assign(w=w), weight="w") for w in (weights, nudged))
+        assert chances(after, frame) == pytest.approx(chances(before, frame), abs=0.01)
+
+
+def passengers():
+    """A frequency table of 32 rows, with counts in the hundreds."""
+    rng, rows = np.random.default_rng(0), []
+    for deck, is_woman, is_child in itertools.product(range(4), [False, True], [False, True]):
+        aboard = rng.integers(200, 700)
+        saved = rng.binomial(aboard, 1 / (1 + np.exp(0.5 + deck / 2 - 2.4 * is_woman - is_child)))
+        cell = "ABCD"[deck], is_woman, is_child
+        rows += [(*cell, "saved", saved), (*cell, "lost", aboard - saved)]
+    return pd.DataFrame(rows, columns=["deck", "woman", "child", "y", "w"])
+
+
+def test_a_frequency_table_is_fitted_and_scored_as_its_cases_are():
+    table = passengers()
+    cases = trained(table.loc[table.index.repeat(table.w)], ignore="w", params={"tol": 1e-10})
+    halves = pd.concat([table.assign(w=table.w // 2), table.assign(w=table.w - table.w // 2)])
+    for frame in table, halves:
+        model = trained(frame, weight="w", params={"tol": 1e-10})
+        assert chances(model, table) == pytest.approx(chances(cases, table), abs=1e-6)
+        assert model.card.metrics.log_loss == pytest.approx(cases.card.metrics.log_loss, abs=0.01)
+    searched = trained(table, weight="w", algorithm="auto")
+    assert chances(searched, table) == pytest.approx(chances(cases, table), abs=0.03)
+
+
+def test_a_survey_with_few_features_is_not_taken_for_a_frequency_table():
+    table = passengers()
+    people = table.sample(400, replace=True, weights="w", random_state=0)
+    model = trained(people.assign(w=np.arange(2000, 2400)), weight="w")
+    assert model.card.metrics.method == "stratified 5-fold cross-validation"
+    assert model.evidence.held_out.weights.mean() == pytest.approx(1)
 
 
 def test_a_weight_of_2_counts_twice_in_a_sparse_table_too():

@@ -76,3 +76,17 @@ def test_weights_and_segments_follow_a_model(server, tmp_path):
         cleared = client.retrain(name, clear=["weight", "segments"])
         assert (cleared.live, cleared.metrics.weight, cleared.metrics.segments) == (True, None, [])
         assert [feature.name for feature in cleared.features] == ["income"]
+
+
+@pytest.mark.parametrize(("north", "south"), [(9, 1), (1, 9)])
+def test_performance_expects_the_lower_of_the_weighted_and_the_plain_accuracy(server, north, south):
+    name, by_region = f"weighed-{north}-to-{south}", {"north": north, "south": south}
+    rows = [row | {"people": by_region[row["region"]]} for row in households(0, 200)]
+    options = {"weight": "people", "ignore": "region", "target": "owns", "algorithm": "softmax"}
+    metrics = server.train_on(to_csv(rows), f"{name}.csv", **options)["metrics"]
+    weighted, plain = metrics["accuracy"], np.trace(metrics["confusion_matrix"]) / len(rows)
+    # Only in the north does the income say anything.
+    assert (weighted > plain) == (north > south)
+    ok(server.put(f"/models/{name}/log", json={}))
+    expected = ok(server.get(f"/models/{name}/performance"))["expected"]
+    assert expected == pytest.approx(min(weighted, plain))
