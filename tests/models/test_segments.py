@@ -193,7 +193,8 @@ def test_an_evaluation_takes_the_rows_of_a_group_as_one_observation():
 def test_a_feature_is_divided_as_the_model_reads_it():
     model = separatrix.Model(trained(applicants(200), ignore="shop,day", segments="region"))
     frame = applicants(6, seed=1).assign(region=["north", "NORTH", "north", "west", "west", None])
-    found = by_value(model.evaluate(frame), "region")
+    with pytest.warns(SeparatrixWarning, match="region"):
+        found = by_value(model.evaluate(frame), "region")
     assert {name: each.rows for name, each in found.items()} == {"north": 3, "west": 2, None: 1}
 
 
