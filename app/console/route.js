@@ -1,7 +1,7 @@
 // Where the user is. It all lives after the #, so the server has one page to serve.
 
-export function here() {
-  const [path, query] = location.hash.replace(/^#\/?/, "").split("?");
+export function here(address = location.hash) {
+  const [path, query] = address.replace(/^#\/?/, "").split("?");
   return { parts: path.split("/").filter(Boolean), query: Object.fromEntries(new URLSearchParams(query)) };
 }
 

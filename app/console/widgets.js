@@ -25,14 +25,8 @@ export const stat = (label, value, note) =>
 export const facts = (pairs) =>
   h("dl.facts", pairs.filter(Boolean).map(([term, value]) => h("div", h("dt", term), h("dd", value))));
 
-let toastTimer;
-
-export function toast(text) {
-  const box = document.querySelector("#toast");
-  fill(box, h("p", text));
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(box), 8000);
-}
+/** Its style takes it out of sight after a while. */
+export const toast = (text) => fill(document.querySelector("#toast"), h("p", text));
 
 /** A row's name that may be long. It breaks anywhere, and on a phone has a line to itself. */
 export const longName = (name) => h("span.long-name", String(name));

@@ -195,7 +195,9 @@ class Submitter:
         if earlier and table.rows < MUCH_SMALLER * earlier.rows:
             before = f"version {earlier.version} had {earlier.rows:,}"
             cause = f"the table has {table.rows:,} rows, and {before}"
-            appending = calling(f"POST /models/{name}/retrain?append=true", "to add to those")
+            # The version is named, since the one with few rows may be live by then.
+            route = f"POST /models/{name}/retrain?append=true&version={earlier.version}"
+            appending = calling(route, "to add to those")
             warnings.append(Notice.of("fewer_rows", cause, appending, rows=table.rows))
         time_limit = min(request.time_limit or self._settings.time_limit, self._settings.time_limit)
         return JobSpec(

@@ -329,6 +329,8 @@ def _job(connection: Connection, row: Row[Any]) -> Job:
             "progress": JobProgress(phase=row.phase, fraction=row.fraction),
             "error": problem.get("error"),
             "code": problem.get("code"),
+            "cause": problem.get("cause"),
+            "remedies": problem.get("remedies", []),
             "summary": [version.in_a_line() for version in versions],
             "models": versions,
         }

@@ -104,10 +104,17 @@ def evaluations(
         return print_listing("evaluations", found)
     metric = client.model(name, limit=1).metric
     rows = (
-        [minute(e.created_at), e.version, e.source, e.metrics.rows, own_score(metric, e.metrics)]
+        [
+            e.number,
+            minute(e.created_at),
+            e.version,
+            e.source,
+            e.metrics.rows,
+            own_score(metric, e.metrics),
+        ]
         for e in found
     )
-    return print_table(["evaluated (UTC)", "version", "table", "rows", "score"], rows)
+    return print_table(["number", "evaluated (UTC)", "version", "table", "rows", "score"], rows)
 
 
 @commands.command()

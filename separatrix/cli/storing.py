@@ -77,6 +77,13 @@ def delete_dataset(
     say(f"Deleted {name}" if everything else f"Deleted revision {revision} of {name}")
 
 
+@commands.command()
+def delete_evaluation(name: str, number: int, url: Url = DEFAULT_URL) -> None:
+    """Delete one of a model's evaluations, by its number in `evaluations`."""
+    connect(url).delete_evaluation(name, number)
+    say(f"Deleted evaluation {number} of {name}")
+
+
 def _require_one(flag: str, number: int | None, everything: bool) -> None:
     if (number is not None) == everything:
         raise CommandError(f"give either {flag} or --all")

@@ -127,6 +127,7 @@ class Training(Calls):
     def _version_from(self, job: schemas.Job, progress: bool | None) -> schemas.Version:
         job = self.wait(job.id, progress=progress)
         if job.status != "succeeded":
-            raise error_with(job.code or TrainingError.code, job.error or "the job was cancelled")
+            cause = job.cause or job.error or "the job was cancelled"
+            raise error_with(job.code or TrainingError.code, cause, (), [*map(dict, job.remedies)])
         warn(job.models[0].warnings)
         return job.models[0]

@@ -9,7 +9,7 @@ from separatrix.models.artifact.card import Card
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.fields import Metric
-from separatrix.models.messages import Notice
+from separatrix.models.messages import Notice, Remedy
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ReleaseReason = Literal[
@@ -159,6 +159,8 @@ class Job(BaseModel):
     progress: JobProgress
     error: str | None
     code: str | None = Field(description="The error's code.")
+    cause: str | None = Field(default=None, description="`error` without its remedies, if any.")
+    remedies: list[Remedy] = []
     attempts: int
     created_at: datetime
     started_at: datetime | None

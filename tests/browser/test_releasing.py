@@ -56,7 +56,7 @@ def test_an_outdated_page_changes_nothing(page, server, visit, copy_of):
         expect(toast(page)).to_contain_text(
             re.compile(f"Nothing was changed.*{expected[0]} is live")
         )
-        expect(card(page, "In service")).to_contain_text(toast(page).inner_text().split(". ")[1])
+        expect(card(page, "In service")).to_contain_text(toast(page).text_content().split(". ")[1])
         assert in_service(server, name) == expected
 
     def just_before(route):

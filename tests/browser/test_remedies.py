@@ -74,3 +74,42 @@ def test_a_reports_remedies_for_the_reading_and_the_name_lead_to_their_forms(pag
     expect(page.get_by_text("Now drop the file again, then press Retrain.")).to_be_visible()
     choose(page, "Drop a newer table", table, "twin-two.csv")
     expect_values(page, {"Rows to skip at the end": "0"})
+
+
+@pytest.mark.exhaustive
+def test_a_table_that_replaced_a_larger_one_is_appended_to_it(page, server, visit):
+    options = {"target": "churn", "algorithm": "softmax", "promote": "true"}
+    few = without(customers(80, seed=1), "joined", "comment")
+    for records in RECORDS, few:
+        server.train_on(to_csv(records), "shrunk.csv", name="shrunk", **options)
+    visit("models/shrunk")
+    page.locator(".notice", has_text="Far fewer rows").get_by_role("link", name="retrain").click()
+    expect(card(page, "Retrain version 1").get_by_label("Add these rows")).to_be_checked()
+    submit(page, "Retrain", 3)
+    assert ok(server.get("/models/shrunk/versions/3"))["rows"] == len(RECORDS) + len(few)
+
+
+@pytest.mark.exhaustive
+def test_a_failed_jobs_remedy_leads_back_to_its_form_as_it_was_left(page, visit):
+    endless = '{"solver": "gd", "tol": 0, "max_iter": 1000000000, "learning_rate": 1e-6}'
+    typed = {"Target column": "churn", "Algorithm": "softmax", "Search for settings": "false"}
+    typed |= {"Parameters": endless, "Seconds before giving up": "0.1"}
+    visit("train")
+    choose(page, "Drop a table here", to_csv(RECORDS), "out-of-time.csv")
+    enter(page, typed)
+    button(page, "Train").click()
+    follow(page, "set “Seconds before giving up”")
+    expect_values(page, typed)
+    button(page, "set “Seconds before giving up”").click()
+    expect(control(page, "Seconds before giving up")).to_be_focused()
+
+
+@pytest.mark.exhaustive
+def test_a_constraint_that_fights_the_data_is_taken_off_alone(page, server, visit):
+    options = {"target": "churn", "algorithm": "softmax", "positive": "yes"}
+    server.train_on(to_csv(RECORDS), "contrary.csv", decreasing="age,spend", **options)
+    visit("models/contrary")
+    follow(page, "take spend off “May only lower the probability”")
+    expect(page.get_by_text("Filled in:")).to_be_visible()
+    submit(page, "Retrain", 2)
+    assert ok(server.get("/models/contrary/versions/2"))["origin"]["decreasing"] == ["age"]

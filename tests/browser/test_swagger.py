@@ -37,10 +37,15 @@ class Operation:
         return self.block.locator(f"tr[data-property-name={name}] :is(input, select)").first
 
     def send(self, status=200):
-        with self.page.expect_response(re.compile("")) as waiting:
+        reply = self.reply_to_execute()
+        assert reply.status == status, reply.text()
+        return reply
+
+    def reply_to_execute(self):
+        with self.page.expect_response(lambda r: r.request.resource_type == "fetch") as waiting:
             self.press("Execute")
-        assert waiting.value.status == status, waiting.value.text()
-        expect(self.response.locator(".response-col_status")).to_have_text(str(status))
+        shown = self.response.locator(".response-col_status")
+        expect(shown).to_have_text(str(waiting.value.status))
         return waiting.value
 
     def execute(self, status=200):
@@ -185,7 +190,9 @@ def test_the_upload_form_trains_and_predicts(page, server, tmp_path):
     assert train.gap_to_execute() < 900
     train.more.click()
     expect(train.field("seed")).to_be_hidden()
-    (version,) = train.execute()["models"]
+    # On a busy machine the job can outlast the wait.
+    job = f"/jobs/{train.reply_to_execute().json()['id']}"
+    (version,) = server.job_when(job, lambda job: job["finished_at"])["models"]
     assert (version["name"], version["algorithm"], version["seed"]) == ("by-swagger", "softmax", 7)
     assert train.block.locator(".curl-command").inner_text().count("-F") == 4
 

@@ -88,8 +88,9 @@ def test_errors_and_warnings_carry_the_services_words(client):
     params = {"solver": "gd", "tol": 0, "max_iter": 10**9, "learning_rate": 1e-6}
     slow = {"name": "never", "algorithm": "softmax", "params": params}
     assert client.wait(client.cancel(client.submit(**slow).id).id).status == "cancelled"
-    with pytest.raises(separatrix.TrainingError, match="time limit"):
+    with pytest.raises(separatrix.TrainingError, match="time limit") as failure:
         client.train(time_limit=0.1, **slow)
+    assert [remedy.option for remedy in failure.value.remedies] == ["time_limit", "algorithm"]
 
 
 def test_what_is_too_large_goes_in_parts_to_one_version(start_server, tmp_path):

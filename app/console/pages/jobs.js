@@ -7,6 +7,7 @@ import { capital, duration, when, wholePercent } from "../format.js";
 import { formOfJob } from "../forms/training.js";
 import { problem } from "../messages.js";
 import { currentState, inService } from "../releases.js";
+import { amending } from "../remedies.js";
 import { link, poll } from "../route.js";
 import { badge, empty, heading, pager, table, tableRow, toast } from "../widgets.js";
 
@@ -67,7 +68,7 @@ const row = (job) => [
   status(job),
   isActive(job)
     ? `${phase(job)}, ${wholePercent(job.progress.fraction)}`
-    : job.error ?? h("div.row", job.models.map((model) =>
+    : job.cause ?? job.error ?? h("div.row", job.models.map((model) =>
         h("a.unbroken", { href: reportOf(model) }, `${model.name} v${model.version}`))),
   h("span.unbroken", when(job.created_at)),
   took(job),
@@ -127,8 +128,9 @@ function outcome(job) {
     return h("div.row", job.models.map((model) =>
       h("a.button.primary", { href: reportOf(model) }, `See ${model.name} v${model.version}`)));
   }
+  const form = formOfJob.get(job.id);
   return [
-    job.status === "failed" ? problem({ message: job.error }) : h("p", "No version was made. The table is still stored."),
-    h("div.row", h("a.button.primary", { href: formOfJob.get(job.id) ?? link("train") }, "Train again")),
+    job.status === "failed" ? problem({ ...job, message: job.error }, null, amending(form)) : h("p", "No version was made. The table is still stored."),
+    h("div.row", h("a.button.primary", { href: form ?? link("train") }, "Train again")),
   ];
 }

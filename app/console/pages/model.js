@@ -46,7 +46,7 @@ export async function modelPage(name, tab, { query, signal }) {
   const picker = select(choices, version.version, {
     id: "version",
     "aria-label": "Version",
-    onchange: () => go(link(`models/${name}/${tab}`, { ...query, remedy: null, version: picker.value })),
+    onchange: () => go(link(`models/${name}/${tab}`, { ...query, remedy: null, amend: null, version: picker.value })),
   });
   const lead = [
     origin && `Predicts ${origin.target}`,

@@ -24,7 +24,7 @@ export async function retrainTab({ model, version, query, signal }) {
   const [own, datasets, log] = await Promise.all([ownTable(rowsOf.origin, signal), getAll("datasets", signal), get(`${modelPath(model.name)}/log`, { signal })]);
   const given = { ...origin, ...origin.recipe };
   const parts = trainingParts({ columns: own?.columns ?? origin.columns.map((name) => ({ name })), given, version, datasets });
-  const draft = ["retrain", version.name, version.version, query.dataset, query.revision, query.outcomes, query.remedy].join("/");
+  const draft = ["retrain", version.name, version.version, query.dataset, query.revision, query.append, query.outcomes, query.remedy].join("/");
   const source = sourceCard({ version, rowsOf, own, datasets, log, query, draft });
   const [recipe, outlook] = [parts.values(), h("p.notice.plain", { role: "status" })];
 
@@ -67,7 +67,7 @@ function sourceCard({ version, rowsOf, own, datasets, log, query, draft }) {
     ...datasets.map(({ name }) => [name, `${name}, revision ${revisionOf(name)}`]),
   ];
   const table = select(choices, query.dataset, { name: "dataset", required: true });
-  const append = checkbox("append");
+  const append = checkbox("append", query.append === "true");
   const appendField = ticked(OPTIONS.append.label, append);
   const outcomes = checkbox("outcomes", log.labelled > 0 && query.outcomes === "true");
   const reading = readingOptions(version.origin.recipe ?? {}, {});
