@@ -1,6 +1,7 @@
 // Errors and warnings, and the controls that they are about.
 
 import { h } from "./dom.js";
+import { OPTIONS } from "./forms/options.js";
 import { asOnForm, editing, worded } from "./remedies.js";
 
 /** An error of the page's own, in the shape of the API's. */
@@ -15,7 +16,7 @@ export function problem({ status, message, cause, details = [], remedies }, form
   }
   const more = details.filter((detail) => !message.includes(detail.message));
   const notice = h("div.notice.bad", { role: "alert" },
-    worded({ cause: cause ?? message, remedies: remedies?.map((remedy) => asOnForm(remedy, form)) }, offer),
+    worded({ cause: withLabel(cause ?? message, controls), remedies: remedies?.map((remedy) => asOnForm(remedy, form)) }, offer),
     more.length > 0 && h("ul", more.map((detail) => h("li", detail.message))),
     controls.length > 0 && h("div.row", controls.map((control) =>
       h("button.small", { type: "button", onclick: () => control.focus() }, `Go to “${labelOf(control)}”`))));
@@ -26,6 +27,12 @@ export function problem({ status, message, cause, details = [], remedies }, form
 }
 
 export const labelOf = (control) => control.labels?.[0]?.textContent ?? control.ariaLabel;
+
+/** The service starts a message with an option's name, which the page shows nowhere. */
+function withLabel(message, controls) {
+  const control = controls.find(({ name }) => Object.hasOwn(OPTIONS, name) && message.split(/[ :]/)[0] === name);
+  return control ? `“${labelOf(control)}”${message.slice(control.name.length)}` : message;
+}
 
 /** A control has the name of its option, or `column:` and the name of its column. */
 function controlFor({ loc, message }, form) {

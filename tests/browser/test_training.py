@@ -217,10 +217,13 @@ def test_a_guessed_target_is_not_chosen_and_a_share_may_be_a_percentage(page, se
     button(page, "Train").click()
     expect(page.get_by_role("alert")).to_contain_text("is at most 1")
     expect(control(page, "Worst score to accept")).to_be_focused()
-    enter(page, {"Worst score to accept": "7,5%"})
+    enter(page, {"Worst score to accept": "7,5%", "Accuracy to promise": "90"})
+    button(page, "Train").click()
+    expect(page.get_by_role("alert")).to_contain_text("“Accuracy to promise” should be less than 1")
+    enter(page, {"Accuracy to promise": ""})
     submit(page, "Train", 1)
     recipe = ok(server.get("/models/percentages/versions/1"))["origin"]["recipe"]
-    assert (recipe["min_recall"], recipe["min_score"], refusals(page)) == (0.75, 0.075, [422])
+    assert (recipe["min_recall"], recipe["min_score"], refusals(page)) == (0.75, 0.075, [422] * 2)
 
 
 def test_after_a_refused_file_the_next_starts_afresh(page, visit, tmp_path):

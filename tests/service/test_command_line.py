@@ -293,7 +293,8 @@ def test_a_month_of_guarded_retraining(run, tmp_path):
     assert "nothing was changed" in run("rollback", "monthly", "--expected-version", 3, status=1)
     assert "version 4 is live" in run("end-canary", "monthly")
     run("evaluate", "feb.csv", "-m", "monthly")
-    assert "\t4\tfeb.csv\t240\taccuracy 0." in (listed := run("evaluations", "monthly"))
+    listed = run("evaluations", "monthly")
+    assert "\t4\tfeb.csv\t240\taccuracy 0." in listed
     number = listed.splitlines()[1].split()[0]
     assert run("delete-evaluation", "monthly", number).startswith("Deleted evaluation")
     assert "feb.csv" not in run("evaluations", "monthly")

@@ -35,7 +35,7 @@ export function scoreHistory(version, signal) {
       });
       await load();
     }
-    ask("Remove this evaluation?", h("p", `It is that of ${source ?? "a table"}, on ${when(created_at)}. No version changes.`), "Remove", { danger: true, work });
+    ask("Remove this evaluation?", h("p", `The score on ${source ?? "a table"}, from ${when(created_at)}, leaves the list. No version changes.`), "Remove", { danger: true, work });
   }
 
   function show() {
