@@ -288,7 +288,7 @@ def surveyed(rows, rng):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("metric", ["accuracy", "f1", "roc_auc", "log_loss"])
 def test_a_weighted_interval_covers_the_true_score(metric):
-    rng, runs = np.random.default_rng(0), 100
+    rng, runs = np.random.default_rng(0), 300
     truth = surveyed(200_000, rng).score(metric)
     intervals = np.array([score_interval(surveyed(600, rng), metric) for _ in range(runs)])
     covered = (intervals[:, 0] <= truth) & (truth <= intervals[:, 1])

@@ -30,6 +30,7 @@ def accuracy_of(server, name, rows):
     return np.average(right, weights=[row["people"] for row in rows])
 
 
+@pytest.mark.exhaustive
 @pytest.mark.filterwarnings("ignore::separatrix.SeparatrixWarning")
 def test_weights_and_segments_follow_a_model(server, tmp_path):
     name, rows, later = "weighed-households", households(0, 500), households(1, 300)
