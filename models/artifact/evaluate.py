@@ -12,7 +12,7 @@ from separatrix.models.artifact.prediction import ScoringOptions
 from separatrix.models.artifact.predictor import Predictor
 from separatrix.models.columns.origin import Origin
 from separatrix.models.columns.roles import columns_meant
-from separatrix.models.columns.segmenting import segmentations
+from separatrix.models.columns.segmenting import group_codes, segmentations
 from separatrix.models.columns.weights import read_weights, with_mean
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.metrics import Metrics, measure
@@ -94,7 +94,7 @@ def evaluate_table(
     scored = score_table(model, table, options)
     outcome = scored.outcome.take(rows := np.flatnonzero(scored.usable))
     if group := _present(columns, model.origin.group or card.held_out_by.get("group")):
-        groups = _group_codes(columns[group], rows)
+        groups = np.unique_inverse(group_codes(columns[group])[rows])[1]
         # The rows of a single group can only speak for that group.
         outcome = replace(outcome, groups=groups if groups.any() else None)
     by_name = {name: columns[name] for name in by}
@@ -178,13 +178,6 @@ def _present(columns: dict[str, Column], name: str | None) -> str | None:
     """The table's own spelling of a training column."""
     index = column_matcher(columns).find(name) if name else None
     return None if index is None else list(columns)[index]
-
-
-def _group_codes(column: Column, rows: Indices) -> Indices:
-    """A row with a gap is a group of its own."""
-    text = column.text()
-    codes = np.where(text.is_gap()[rows], len(text.values) + rows, text.codes[rows])
-    return np.unique_inverse(codes)[1]
 
 
 def _true_classes(

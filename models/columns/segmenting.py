@@ -1,4 +1,4 @@
-"""Dividing rows by the values of a column in `segments`."""
+"""Dividing rows by the values of a column in `segments` or `group`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from separatrix.models.columns.origin import Origin
 from separatrix.models.columns.survey import summarise
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.features.feature import Feature, Hints
+from separatrix.models.features.matching import canonical
 from separatrix.models.features.types import describe
 from separatrix.models.tables.table import Column, Table, Text
 from separatrix.models.tables.times import possible_orders
@@ -112,3 +113,14 @@ def _categories(text: Text, rows: Indices) -> tuple[list[str], Indices]:
     places = np.full(len(text.values) + 1, -1)
     places[order] = np.minimum(np.arange(len(order)), MAX_CATEGORIES - 1)
     return names, places[text.codes[rows]]
+
+
+def group_codes(column: Column) -> Floats:
+    """A number for each row's value. A row with a gap is a group of its own."""
+    text, known = column.text(), dict[str, int]()
+    by_code = [
+        -1 if v in text.missing else known.setdefault(canonical(v), len(known)) for v in text.values
+    ]
+    groups = np.array([*by_code, -1], np.float64)[text.codes]
+    groups[groups < 0] = len(known) + np.arange(np.count_nonzero(groups < 0))
+    return groups

@@ -100,7 +100,10 @@ def _small_classes(samples: Samples) -> list[Notice]:
 
 
 def _repeats(samples: Samples) -> list[Notice]:
-    hashes = np.sort(fingerprints(samples.raw, samples.bags) + samples.y.astype(np.uint64))
+    hashes = fingerprints(samples.raw, samples.bags) + samples.y.astype(np.uint64)
+    if samples.weights is not None:  # Rows that differ in their weight are no copies.
+        hashes += fingerprints(samples.weights[:, None], {})
+    hashes = np.sort(hashes)
     repeats = np.count_nonzero(hashes[1:] == hashes[:-1])
     if repeats < MANY_REPEATS * len(samples):
         return []

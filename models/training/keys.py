@@ -11,6 +11,7 @@ from separatrix.models.columns.leaks import allowed_errors
 from separatrix.models.columns.names import is_id_like
 from separatrix.models.columns.recognition import KEYS
 from separatrix.models.columns.roles import Roles
+from separatrix.models.columns.segmenting import group_codes
 from separatrix.models.columns.selection import DAY_FIRST_OR_NOT, settle_orders
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
@@ -72,7 +73,7 @@ def split_keys(
     others = [summary for summary in summaries if summary.name != roles.target]
     is_long = len(rows) > LONG_TABLE_ROWS
     if roles.group:
-        keys = {SplitKey("group", roles.group): _groups(columns[roles.group])[rows]}
+        keys = {SplitKey("group", roles.group): group_codes(columns[roles.group])[rows]}
     else:
         entities = _entities(columns, others, roles, samples, rows)
         keys = dict(entities[: 1 if is_long else MAX_SUSPECTS["group"]])
@@ -148,7 +149,7 @@ def _entities(
     for summary in candidates[:_MAX_CANDIDATES]:
         name, is_named = summary.name, is_id_like(summary.name)
         numbers = columns[name].numbers()[0][rows] if summary.role == "number" else None
-        values = _groups(columns[name])[rows] if numbers is None else numbers
+        values = group_codes(columns[name])[rows] if numbers is None else numbers
         _, groups, sizes = np.unique(
             values, return_inverse=True, return_counts=True, equal_nan=False
         )
@@ -215,17 +216,6 @@ def _decides(groups: Indices, y: Indices) -> bool:
     one_label = np.empty(groups.max() + 1, np.intp)
     one_label[groups] = y
     return bool(np.count_nonzero(one_label[groups] != y) <= allowed_errors(y))
-
-
-def _groups(column: Column) -> Floats:
-    """A row with a gap is a group of its own."""
-    text, known = column.text(), dict[str, int]()
-    by_code = [
-        -1 if v in text.missing else known.setdefault(canonical(v), len(known)) for v in text.values
-    ]
-    groups = np.array([*by_code, -1], np.float64)[text.codes]
-    groups[groups < 0] = len(known) + np.arange(np.count_nonzero(groups < 0))
-    return groups
 
 
 def in_groups_of(earlier: Table, table: Table, group: str) -> NDArray[np.bool_]:

@@ -112,6 +112,12 @@ def test_a_frequency_table_is_fitted_and_scored_as_its_cases_are():
     assert chances(searched, table) == pytest.approx(chances(cases, table), abs=0.03)
 
 
+def test_another_periods_counts_are_not_taken_for_copies():
+    table = passengers()
+    both = pd.concat([table, table.assign(w=table.w + 7)])
+    assert "repeated_rows" not in {each.code for each in trained(both, weight="w").card.warnings}
+
+
 def test_a_survey_with_few_features_is_not_taken_for_a_frequency_table():
     table = passengers()
     people = table.sample(400, replace=True, weights="w", random_state=0)
