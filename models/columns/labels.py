@@ -50,8 +50,7 @@ def read_labels(
             "target?",
         )
     text = column.text()
-    counts = np.bincount(text.codes + 1, minlength=len(text.values) + 1)[1:].tolist()
-    rows = {v: n for v, n in zip(text.values, counts, strict=True) if n and v not in text.missing}
+    rows = text.present()
     numbers = {value: n for value in rows if (n := whole_number(value)) is not None}
     label_of: dict[str, Label] = {v: v for v in rows} if len(numbers) < len(rows) else {**numbers}
     merged = [] if forced or len(numbers) == len(rows) else _spellings(rows, set(earlier))

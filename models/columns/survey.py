@@ -79,11 +79,7 @@ def _of_numbers(table: Table, column: Column) -> ColumnSummary:
 
 
 def _of_text(table: Table, column: Column) -> ColumnSummary:
-    text = column.text()
-    counts = np.bincount(text.codes + 1, minlength=len(text.values) + 1)[1:].tolist()
-    rows_of = {
-        v: n for v, n in zip(text.values, counts, strict=True) if n and v not in text.missing
-    }
+    rows_of = column.text().present()
     values, present = list(rows_of), sum(rows_of.values())
     verdict = role_of_text(table, column, values, present)
     problem, kind = None, "date" if verdict.role == "date" else "category"

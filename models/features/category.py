@@ -262,9 +262,8 @@ class CategoryFeature(Feature):
 
 def _usual_spellings(column: Column, missing_values: Sequence[str]) -> dict[str, str]:
     text, gaps = column.text(), set(map(canonical, missing_values))
-    rows = np.bincount(text.codes[text.codes >= 0], minlength=len(text.values))
     counts: Counter[str] = Counter()
-    for value, count in zip(text.values, rows.tolist(), strict=True):
+    for value, count in zip(text.values, text.counts().tolist(), strict=True):
         if value not in text.missing and (category := canonical(value)) not in gaps:
             counts[category] += count
     return usual_spellings(counts)

@@ -368,7 +368,7 @@ def _sample(
 ) -> tuple[TimeUnit | None, list[tuple[datetime, int]]]:
     """The unit of a column's numbers, and some of its dates with how many rows have each."""
     text = column.text()
-    rows = np.bincount(text.codes[text.codes >= 0], minlength=len(text.values))
+    rows = text.counts()
     spread = np.arange(0, len(rows), 1 + len(rows) // _SAMPLED_VALUES)
     codes = np.union1d(spread, np.argsort(-rows, kind="stable")[:_COMMONEST_VALUES]).tolist()
     counts = {text.values[code]: int(rows[code]) for code in codes}

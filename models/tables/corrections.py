@@ -35,14 +35,11 @@ def relabelled(column: Column, labels: Mapping[int, str]) -> Column:
     for row, label in labels.items():
         codes[row] = places.setdefault(label, len(places))
     # A misspelt class is gone once its last row is corrected.
-    used, renumbered = np.unique_inverse(np.append(codes, -1))
-    every = list(places)
-    values = [every[code] for code in used[1:].tolist()]
-    text = Text((renumbered[:-1] - 1).astype(np.int32), values, old.missing.intersection(values))
+    text = Text(codes, list(places), old.missing).without_unused()
     numbers, strays = column.numbers()
     numbers, rows = numbers.copy(), np.array(list(labels), np.intp)
     numbers[rows] = [parse_number(label) for label in labels.values()]
     strays = np.union1d(np.setdiff1d(strays, rows), rows[np.isnan(numbers[rows])])
-    keeps_kind = len(every) == len(old.values) or (column.kind == "number" and not len(strays))
+    keeps_kind = len(places) == len(old.values) or (column.kind == "number" and not len(strays))
     kind = column.kind if keeps_kind else "text"
     return replace(column, kind=kind, _numbers=lambda: (numbers, strays), _text=lambda: text)

@@ -41,6 +41,21 @@ class Text:
         """For each row, whether its cell is empty or means missing."""
         return np.asarray(np.array([*(v in self.missing for v in self.values), True])[self.codes])
 
+    def counts(self) -> Indices:
+        """How many rows have each of `values`."""
+        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.values))
+
+    def present(self) -> dict[str, int]:
+        """The values that occur and are not gaps, each with its number of rows."""
+        pairs = zip(self.values, self.counts().tolist(), strict=True)
+        return {value: count for value, count in pairs if count and value not in self.missing}
+
+    def without_unused(self) -> "Text":
+        """The same cells, with only the values that some row has."""
+        used, codes = np.unique_inverse(np.append(self.codes, -1))
+        values = [self.values[code] for code in used[1:].tolist()]
+        return Text((codes[:-1] - 1).astype(np.int32), values, self.missing.intersection(values))
+
 
 @dataclass(frozen=True, eq=False)
 class SparseColumns:

@@ -20,7 +20,7 @@ from separatrix.models.wording import quoted
 def require_distinct_keys(table: Table, column: Column) -> None:
     """Otherwise one appended row would replace all the rows of, say, a customer."""
     text = column.text()
-    for code in np.flatnonzero(np.bincount(text.codes[text.codes >= 0]) > 1).tolist():
+    for code in np.flatnonzero(text.counts() > 1).tolist():
         if text.values[code] not in text.missing:
             one, other = (table.locate(row) for row in np.flatnonzero(text.codes == code)[:2])
             cause = (
@@ -76,8 +76,6 @@ def _column_at(column: Column, rows: Indices) -> Column:
 
     def text() -> Text:
         whole = column.text()
-        used, codes = np.unique_inverse(np.append(whole.codes[rows], -1))
-        values = [whole.values[code] for code in used[1:].tolist()]
-        return Text((codes[:-1] - 1).astype(np.int32), values, whole.missing.intersection(values))
+        return replace(whole, codes=whole.codes[rows]).without_unused()
 
     return replace(column, _numbers=numbers, _text=text)
