@@ -82,7 +82,7 @@ class Basis:
 def _find_pairs(
     inputs: Inputs, columns: Columns, samples: Samples, seed: int, progress: Progress
 ) -> tuple[list[Formula], list[tuple[int, int]]]:
-    numbers, categories = numbers_of(inputs.preprocessor), categories_of(inputs.preprocessor)
+    numbers, categories = numbers_of(inputs.preprocessor), [*categories_of(inputs.preprocessor)]
     if max(len(numbers), len(categories)) < 2:
         return [], []
     n_classes, weights = len(samples.classes), samples.weights

@@ -70,7 +70,7 @@ class Inputs:
     ) -> None:
         self.preprocessor, self.with_gaps = preprocessor, with_gaps
         self.encodings, self.pairs = encodings, pairs
-        categories = _categories(preprocessor)
+        categories = categories_of(preprocessor)
         self.one_hot = sorted(categories.keys() - encodings.keys() if one_hot is None else one_hot)
         self._n_plain = preprocessor.dense_width - sum(step.width for step in categories.values())
         owners = np.repeat(list(categories), [step.width for step in categories.values()])
@@ -84,7 +84,7 @@ class Inputs:
         cls, preprocessor: Preprocessor, samples: Samples, folds: Sequence[Split]
     ) -> tuple[Self, Columns]:
         """With the columns of `samples`, whose encodings are cross-fitted over `folds`."""
-        categories, raw = _categories(preprocessor), samples.raw
+        categories, raw = categories_of(preprocessor), samples.raw
         encoder = TargetEncoder(samples, folds)
         encodings, crossfitted = {}, [raw[:, :0]]
         for index, step in categories.items():
@@ -223,7 +223,7 @@ class Inputs:
 
     @classmethod
     def from_arrays(cls, preprocessor: Preprocessor, arrays: Arrays, n_classes: int) -> Self:
-        categories, count = _categories(preprocessor), len(preprocessor.steps)
+        categories, count = categories_of(preprocessor), len(preprocessor.steps)
         has_gaps = stored(arrays, "has_gaps", np.bool_, count)
         width = 1 if n_classes == 2 else n_classes
         encodings = {
@@ -258,11 +258,7 @@ def numbers_of(preprocessor: Preprocessor) -> list[int]:
     return [index for index, step in enumerate(preprocessor.steps) if step.type == "number"]
 
 
-def categories_of(preprocessor: Preprocessor) -> list[int]:
-    return list(_categories(preprocessor))
-
-
-def _categories(preprocessor: Preprocessor) -> dict[int, CategoryStep]:
+def categories_of(preprocessor: Preprocessor) -> dict[int, CategoryStep]:
     return {i: step for i, step in enumerate(preprocessor.steps) if step.type == "category"}
 
 

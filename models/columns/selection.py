@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -11,13 +10,13 @@ from separatrix.models.columns.recognition import KEYS, LEFT_OUT, NEARLY_DISTINC
 from separatrix.models.columns.roles import Roles
 from separatrix.models.columns.survey import ColumnSummary, remedies_for_problem
 from separatrix.models.errors import InvalidInputError
+from separatrix.models.features.feature import FeatureRole
 from separatrix.models.messages import Notice, setting
 from separatrix.models.tables.table import Column
 from separatrix.models.tables.times import Order, possible_orders
 from separatrix.models.wording import listed, quoted
 
-FeatureType = Literal["number", "category", "text", "date", "sparse"]
-_TYPES: dict[Role | None, FeatureType] = {
+_TYPES: dict[Role | None, FeatureRole] = {
     "text": "text",
     "date": "date",
     "sparse_columns": "sparse",
@@ -30,7 +29,7 @@ class Use:
     """What becomes of one column."""
 
     summary: ColumnSummary
-    type: FeatureType | None
+    type: FeatureRole | None
     """None if it is left out."""
     reason: str | None
     """None for a feature whose type is obvious."""
@@ -39,7 +38,7 @@ class Use:
     by_rule: bool = False
     """Whether neither an option nor the live version has settled it."""
     warning: Notice | None = None
-    rival: FeatureType | None = None
+    rival: FeatureRole | None = None
     """The type that it gets instead if held-out rows prefer that."""
 
     @property
@@ -122,7 +121,7 @@ def settle_orders(columns: Sequence[Column], roles: Roles) -> dict[str, Order | 
 def _by_rule(summary: ColumnSummary, kept: bool) -> Use:
     name, role = summary.name, summary.role
     is_number = summary.type == "number" or role in ("number", "mixed")
-    kind: FeatureType = "number" if is_number else "category"
+    kind: FeatureRole = "number" if is_number else "category"
     if role in _TYPES:
         reason = "listed in keep" if kept else None
         return Use(summary, _TYPES[role], reason, by_rule=not kept, rival=summary.may_be)
@@ -148,7 +147,7 @@ def _by_rule(summary: ColumnSummary, kept: bool) -> Use:
 def _as_before(column: Column, use: Use, earlier: Role, kept: bool) -> Use:
     """The live version's use of a column, so that its callers keep working."""
     summary = use.summary
-    kind: FeatureType | None = None
+    kind: FeatureRole | None = None
     if earlier not in LEFT_OUT:
         kind = _TYPES.get(earlier) or ("number" if earlier == "number" else "category")
     # What held-out rows decided is not news each time that the rules would try it again.

@@ -48,7 +48,7 @@ def _points(raw: Floats, bags: Iterable[Sparse]) -> Floats:
     parts = [np.searchsorted(np.sort(column), column)[:, None] / len(raw) for column in raw.T]
     for bag in bags:
         hashed = np.zeros((len(raw), _BUCKETS))
-        rows = np.repeat(np.arange(len(raw)), np.diff(bag.indptr))
+        rows = bag.row_of_each_value()
         np.add.at(hashed, (rows, bag.indices % _BUCKETS), np.sign(bag.data))
         parts.append(hashed / np.maximum(np.linalg.norm(hashed, axis=1, keepdims=True), 1))
     return np.hstack(parts)

@@ -57,8 +57,8 @@ class Bins:
 
 
 def _unknown_words(text: Feature) -> Feature:
-    bins = {"edges": UNKNOWN_WORD_EDGES, "histogram": text.unknown_words}
-    return text.model_copy(update={"name": f"{text.name} (share of unknown words)", **bins})
+    name = f"{text.name} (share of unknown words)"
+    return text.changed(name=name, edges=UNKNOWN_WORD_EDGES, histogram=text.unknown_words)
 
 
 class _FeatureBins:

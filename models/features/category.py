@@ -224,10 +224,6 @@ class CategoryFeature(Feature):
         return "A category. One that training never saw is scored with a warning."
 
     @cached_property
-    def _gaps(self) -> set[str]:
-        return {*self.missing_values, *self.gap_spellings}
-
-    @cached_property
     def _canonical_gaps(self) -> set[str]:
         return set(map(canonical, self._gaps))
 

@@ -115,14 +115,10 @@ class ChoicesFeature(Feature):
     def _matcher(self) -> Matcher:
         return category_matcher(self.terms)
 
-    @cached_property
-    def _gaps(self) -> set[str]:
-        return {"", *self.missing_values, *self.gap_spellings}
-
     def _codes(self, cell: Any) -> set[int | None] | None:
         """None for a gap. Among the codes, None is a choice that training never saw."""
         text = "" if cell is None else _as_text(cell)
-        if text in self._gaps or text.lower() in ALWAYS_MISSING:
+        if not text or text in self._gaps or text.lower() in ALWAYS_MISSING:
             return None
         return {self._matcher.find(choice) for choice, _ in _choices(text)}
 

@@ -179,8 +179,8 @@ def _is_first_of_month(local: Floats) -> Any:
     return _turns("month", local) != _turns("month", local - DAY)
 
 
-def _has_days(column: Floats) -> bool:
-    """A time of day alone is on the first day of 1970, in some zone."""
+def has_days(column: Floats) -> bool:
+    """Whether these are dates. A time of day alone is on the first day of 1970, in some zone."""
     return bool((np.abs(column) > 2 * DAY).any())
 
 
@@ -279,7 +279,7 @@ class DateFeature(Feature):
         steps, columns = [], np.ascontiguousarray(samples.raw.T[indices])
         for place, (index, column) in enumerate(zip(indices, columns, strict=True)):
             feature, known = samples.features[index], column[~np.isnan(column)]
-            form, has_days = feature.date_format, _has_days(column)
+            form, is_date = feature.date_format, has_days(column)
             assert form
             cycles = _cycles_among(_local(known, form)) if form.cycles else []
             earlier = range(place if place < MAX_DATES_WITH_SPANS else 0)
@@ -291,7 +291,7 @@ class DateFeature(Feature):
                 trend=form.trend,
                 # A model needs a column, and this one is harmless.
                 has_gaps=len(known) < len(column) or not cycles,
-                spans=[other for other in earlier if _has_days(columns[other]) == has_days],
+                spans=[other for other in earlier if has_days(columns[other]) == is_date],
             )
             derived = np.array(_derived(step, column, columns))
             numbers = fit_numbers([feature.name] * step.width, derived, scaling, samples.weights)
@@ -323,10 +323,6 @@ class DateFeature(Feature):
     def _zone(self) -> tzinfo:
         form = self.date_format
         return ZoneInfo(form.zone) if form.zone else timezone(timedelta(minutes=form.utc_offset))
-
-    @cached_property
-    def _gaps(self) -> set[str]:
-        return {*self.missing_values, *self.gap_spellings}
 
     def _contrary_order(self, column: Column) -> Order | None:
         """The order that a column plainly has in place of training's, as one saved again may."""

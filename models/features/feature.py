@@ -11,6 +11,7 @@ its size there. Its content is a bag: a sparse matrix with a column for each of 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol, Self, cast
 
 import numpy as np
@@ -223,6 +224,11 @@ class Feature(Record):
     def decode(self, raw: float) -> float | str | None:
         """A raw value as a user would write it, or None if it does not tell."""
         return None
+
+    @cached_property
+    def _gaps(self) -> set[str]:
+        """The cells that training took as gaps."""
+        return {*self.missing_values, *self.gap_spellings}
 
     # Fitting
 

@@ -178,7 +178,11 @@ class NumberFeature(Feature):
         return [Notice.of("unit_mismatch", cause, column=name)]
 
     def encode_cells(self, cells: Sequence[Any]) -> Sequence[float | None]:
-        return [None if cell in gaps else cell for cell in cells] if (gaps := self._gaps) else cells
+        return (
+            [None if cell in gaps else cell for cell in cells]
+            if (gaps := self._gap_numbers)
+            else cells
+        )
 
     def encode_column(self, column: Column) -> tuple[Floats, Indices]:
         values, invalid = column.numbers()
@@ -186,8 +190,8 @@ class NumberFeature(Feature):
             text, values = column.text(), values.copy()
             values[invalid] = np.array(list(map(truth, text.values)), float)[text.codes[invalid]]
             invalid = invalid[np.isnan(values[invalid])]
-        if self._gaps:
-            values = np.where(np.isin(values, list(self._gaps)), np.nan, values)
+        if self._gap_numbers:
+            values = np.where(np.isin(values, list(self._gap_numbers)), np.nan, values)
         if len(invalid) and (words := set(self.gap_spellings)):
             text = column.text()
             is_gap = np.array([value in words for value in text.values])
@@ -247,7 +251,7 @@ class NumberFeature(Feature):
         return self.edges == [0, 1] and (self.min, self.max) == (0, 1)
 
     @cached_property
-    def _gaps(self) -> set[float]:
+    def _gap_numbers(self) -> set[float]:
         gaps = numbers_among(self.missing_values)
         return {*gaps, *map(widened, gaps)}
 
@@ -286,9 +290,7 @@ class DurationFeature(NumberFeature):
         if isinstance(cell, timedelta):
             return cell / timedelta(seconds=1)
         text = str(cell).strip()
-        if isinstance(cell, str) and (
-            is_missing_spelling(text) or text in self.gap_spellings or text in self.missing_values
-        ):
+        if isinstance(cell, str) and (is_missing_spelling(text) or text in self._gaps):
             return math.nan
         if math.isnan(seconds := parse_duration(text)):
             raise ValueError("not a duration")

@@ -260,10 +260,6 @@ class TextFeature(Feature):
         return text, spans
 
     @cached_property
-    def _gaps(self) -> set[str]:
-        return {"", *self.missing_values, *self.gap_spellings}
-
-    @cached_property
     def _codes(self) -> dict[str, int]:
         return {term: code for code, term in enumerate(self.terms)}
 

@@ -16,7 +16,7 @@ from separatrix.models.columns.selection import DAY_FIRST_OR_NOT, settle_orders
 from separatrix.models.columns.survey import ColumnSummary
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.diagnostics import MANY_REPEATS
-from separatrix.models.features.date import DAY, DateFeature
+from separatrix.models.features.date import DateFeature, has_days
 from separatrix.models.features.feature import Hints
 from separatrix.models.features.matching import canonical, find_column
 from separatrix.models.features.samples import Samples, fingerprints
@@ -123,11 +123,6 @@ def times_of(column: Column, orders: dict[str, Order | None]) -> Floats:
     if column.name not in orders:
         return column.numbers()[0]
     return DateFeature.of(column, Hints(order=orders[column.name])).encode_column(column)[0]
-
-
-def has_days(moments: Floats) -> bool:
-    """Whether these are dates. A time of day alone is on the first day of 1970."""
-    return bool((np.abs(moments) > 2 * DAY).any())
 
 
 def _entities(

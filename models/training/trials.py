@@ -17,7 +17,7 @@ from separatrix.models.columns.recognition import LEFT_OUT
 from separatrix.models.columns.roles import Roles
 from separatrix.models.columns.selection import Use
 from separatrix.models.errors import ModelError
-from separatrix.models.features.date import DateFeature
+from separatrix.models.features.date import DateFeature, has_days
 from separatrix.models.features.samples import Samples
 from separatrix.models.messages import Notice
 from separatrix.models.parallel.threads import one_blas_thread
@@ -25,7 +25,7 @@ from separatrix.models.pipeline import Configuration, fit_pipeline
 from separatrix.models.progress import Progress
 from separatrix.models.softmax.params import SoftmaxParams
 from separatrix.models.splits import Split, Splitter, stratified_sample
-from separatrix.models.training.keys import Keys, has_days, splitter_of
+from separatrix.models.training.keys import Keys, splitter_of
 
 STANDARD_ERRORS = 2.5
 # A date's cycles change nothing for callers, so a weaker sign will do.
