@@ -10,7 +10,11 @@ adds those. Neither states its number in the card, and their learned values are 
 import re
 from typing import Any
 
+import numpy as np
+
 from separatrix.models.evaluation.intervals import wilson
+from separatrix.models.evaluation.metrics import Metrics
+from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.pipeline import PARAMS
 from separatrix.models.recipe import Recipe
 
@@ -111,3 +115,22 @@ def reading_of_format_1(used: Json, warned: set[str]) -> Json:
     if not re.match(r"(?i)utf|cp1252|ascii", used.get("encoding", "utf")):
         given["encoding"] = used["encoding"]
     return {name: value for name, value in given.items() if value is not None}
+
+
+def outcome_from_curve(metrics: Metrics, positive: int) -> Outcome:
+    """Format 1 stored no held-out rows, so these are made up to give its threshold curve.
+
+    Each has the probability in the middle of its step of the curve.
+    """
+    support = [each.support for each in metrics.per_class.values()]
+    hits, false_alarms = [support[positive]], [support[1 - positive]]
+    for point in metrics.thresholds:
+        hits.append(round(point.recall * support[positive]))
+        # With no hits, the curve does not say how many rows were flagged.
+        false_alarms.append(round(hits[-1] / point.precision) - hits[-1] if hits[-1] else 0)
+    edges = np.array([0, *(point.threshold for point in metrics.thresholds), 1])
+    counts = -np.diff([[*hits, 0], [*false_alarms, 0]])
+    scores = np.tile((edges[:-1] + edges[1:]) / 2, 2).repeat(counts.ravel())
+    y = np.array([positive, 1 - positive]).repeat(counts.sum(axis=1))
+    probabilities = np.column_stack((1 - scores, scores) if positive else (scores, 1 - scores))
+    return Outcome(y, probabilities.argmax(axis=1), probabilities, 2, positive)

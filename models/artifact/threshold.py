@@ -5,6 +5,7 @@ from typing import Any
 
 from separatrix.models.artifact.format import Artifact
 from separatrix.models.artifact.held_out import held_out_answers
+from separatrix.models.artifact.legacy import outcome_from_curve
 from separatrix.models.artifact.predictor import Predictor
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.evaluation.confidence import Confidence
@@ -12,7 +13,7 @@ from separatrix.models.evaluation.diagnostics import check_score
 from separatrix.models.evaluation.metrics import measure
 from separatrix.models.evaluation.outcome import Outcome
 from separatrix.models.evaluation.segments import break_down
-from separatrix.models.evaluation.thresholds import Thresholded, outcome_from_curve
+from separatrix.models.evaluation.thresholds import Thresholded
 from separatrix.models.messages import Notice, setting
 from separatrix.models.pipeline import PARAMS, Cutoff
 from separatrix.models.recipe import CutOptions, ThresholdOptions

@@ -7,7 +7,6 @@ import numpy as np
 
 from separatrix.models.arrays import Floats
 from separatrix.models.errors import InvalidInputError
-from separatrix.models.evaluation.metrics import Metrics
 from separatrix.models.evaluation.outcome import Outcome, ratio
 from separatrix.models.messages import Notice
 from separatrix.models.recipe import ThresholdOptions
@@ -68,22 +67,3 @@ def _choose(
             about = {"wanted": rule.min_precision, "reached": float(precision[best])}
             warnings.append(Notice.of("threshold_not_reached", message, **about))
     return float(thresholds[best]), warnings
-
-
-def outcome_from_curve(metrics: Metrics, positive: int) -> Outcome:
-    """Held-out rows that give the version's threshold curve, for one that stored none.
-
-    Each has the probability in the middle of its step of the curve.
-    """
-    support = [each.support for each in metrics.per_class.values()]
-    hits, false_alarms = [support[positive]], [support[1 - positive]]
-    for point in metrics.thresholds:
-        hits.append(round(point.recall * support[positive]))
-        # With no hits, the curve does not say how many rows were flagged.
-        false_alarms.append(round(hits[-1] / point.precision) - hits[-1] if hits[-1] else 0)
-    edges = np.array([0, *(point.threshold for point in metrics.thresholds), 1])
-    counts = -np.diff([[*hits, 0], [*false_alarms, 0]])
-    scores = np.tile((edges[:-1] + edges[1:]) / 2, 2).repeat(counts.ravel())
-    y = np.array([positive, 1 - positive]).repeat(counts.sum(axis=1))
-    probabilities = np.column_stack((1 - scores, scores) if positive else (scores, 1 - scores))
-    return Outcome(y, probabilities.argmax(axis=1), probabilities, 2, positive)

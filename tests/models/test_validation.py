@@ -14,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from separatrix import train_model
 from separatrix.models.artifact import Predictor
+from separatrix.models.artifact.legacy import outcome_from_curve
 from separatrix.models.artifact.threshold import with_threshold
 from separatrix.models.columns.roles import assign_roles
 from separatrix.models.columns.survey import survey
@@ -21,7 +22,7 @@ from separatrix.models.errors import InvalidInputError, ModelError
 from separatrix.models.evaluation.comparison import compare_outcomes
 from separatrix.models.evaluation.intervals import score_interval
 from separatrix.models.evaluation.outcome import Outcome
-from separatrix.models.evaluation.thresholds import Thresholded, outcome_from_curve
+from separatrix.models.evaluation.thresholds import Thresholded
 from separatrix.models.features.samples import fingerprints
 from separatrix.models.recipe import CutOptions, Recipe, ThresholdOptions
 from separatrix.models.splits import Splitter, choose_validation
