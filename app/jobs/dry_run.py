@@ -29,7 +29,7 @@ from separatrix.models.training.constraints import constrained
 from separatrix.models.training.data import prepare
 from separatrix.models.training.embedding import require_encoders
 from separatrix.models.training.options import goal_of
-from separatrix.models.training.outcomes import History, write_outcomes
+from separatrix.models.training.outcomes import TableHistory, write_outcomes
 from separatrix.models.training.subset import without_erased
 from separatrix.schemas.records import TableSummary
 from separatrix.schemas.requests import TrainRequest
@@ -100,7 +100,7 @@ def add_outcomes(
 ) -> Appended:
     """Write the outcomes in the folder's `log` as the part that takes the place of `before`."""
     limits = settings.table_limits()
-    table = History(read_table(old.source, old.reading, limits), old.parts, times, before)
+    table = TableHistory(read_table(old.source, old.reading, limits), old.parts, times, before)
     return write_outcomes(table, folder / "log", card, recipe, limits)
 
 

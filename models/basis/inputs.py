@@ -17,7 +17,7 @@ from separatrix.models.basis.pair_columns import (
     Cross,
     Formula,
     PairColumns,
-    cells_of,
+    cross_cells,
 )
 from separatrix.models.basis.target_encoding import MIN_CATEGORIES, TargetEncoder
 from separatrix.models.errors import ArtifactError
@@ -117,7 +117,7 @@ class Inputs:
         raw, crosses = samples.raw, {}
         added = PairColumns(formulas, {}).transform(raw, raw)
         for first, second in crossed:
-            cells, codes = np.unique_inverse(cells_of(raw[:, first], raw[:, second]))
+            cells, codes = np.unique_inverse(cross_cells(raw[:, first], raw[:, second]))
             odds, own = TargetEncoder(samples, folds).encode(codes, len(cells))
             crosses[first, second] = Cross(cells, odds)
             added.append(own)

@@ -54,7 +54,7 @@ class Formula(NamedTuple):
 
 
 class Cross(NamedTuple):
-    """The combinations that training saw, as rising `cells_of`, and a row of log-odds for each."""
+    """The combinations that training saw, as sorted `cross_cells`, and the log-odds of each."""
 
     cells: Indices
     odds: Floats
@@ -83,7 +83,7 @@ class PairColumns:
         blocks = [calculate(self._formulas, firsts, seconds)] if self.formulas else []
         if self.crosses:
             first, second = self._crossed.T
-            cells = cells_of(firsts.take(first, 1), seconds.take(second, 1)) + self._offsets
+            cells = cross_cells(firsts.take(first, 1), seconds.take(second, 1)) + self._offsets
             places = np.minimum(self._cells.searchsorted(cells), len(self._cells) - 1)
             odds = self._odds[places] * (self._cells[places] == cells)[..., None]
             blocks.append(odds.reshape(len(firsts), len(self.sources) - len(self.formulas)))
@@ -147,7 +147,7 @@ def calculate(formulas: Indices, firsts: Floats, seconds: Floats) -> Floats:
     return np.where(np.abs(values) < _LARGEST, values, 0).T
 
 
-def cells_of(first: Floats, second: Floats) -> Indices:
+def cross_cells(first: Floats, second: Floats) -> Indices:
     """One number for each combination of two categories' raw values, gaps and unseen included."""
     high, low = (np.fmax(codes + 2, 0).astype(np.intp) for codes in (first, second))
     return np.asarray(high << _CODE_BITS | low)
@@ -216,7 +216,7 @@ def find_crosses(
 
     def deviations(first: int, second: int) -> float:
         progress()
-        cells = np.unique_inverse(cells_of(raw[:, first], raw[:, second]))[1]
+        cells = np.unique_inverse(cross_cells(raw[:, first], raw[:, second]))[1]
         sums = [[[np.bincount(cells, each)] for each in of] for of in (g, g * g, h)]
         return float(_deviations(*np.array(sums, np.float64))[0])
 

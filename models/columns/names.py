@@ -11,7 +11,7 @@ _INDEX = re.compile(
     r"(unnamed.*|index|idx|(index)?level\d|row(id|names?|num|number|no)?|serial|pk)?"
 )
 # What R and Spark call a column that has no name.
-_PLACEHOLDER = re.compile(r"X(\.\d)?|\.\.\.\d|V1|_c0")
+_DEFAULT_NAME = re.compile(r"X(\.\d)?|\.\.\.\d|V1|_c0")
 _ENTITY = (
     r"(customer|cust|client|user|patient|passenger|order|record|sample|account|acct|employee|item"
     r"|product|store|session|transaction|member|student|loan|case|subject|resp|respondent|invoice"
@@ -74,8 +74,8 @@ def is_id_like(name: str) -> bool:
     return is_key or bool(words and words[-1] in ("code", "key", "no", "nr", "number"))
 
 
-def is_placeholder(name: str) -> bool:
-    return _PLACEHOLDER.fullmatch(name) is not None
+def is_default_name(name: str) -> bool:
+    return _DEFAULT_NAME.fullmatch(name) is not None
 
 
 def may_have_a_point(name: str) -> bool:

@@ -10,8 +10,8 @@ import numpy as np
 from separatrix.models.arrays import Floats
 from separatrix.models.columns.names import (
     Hint,
+    is_default_name,
     is_id_like,
-    is_placeholder,
     may_have_a_point,
     name_hint,
 )
@@ -223,7 +223,7 @@ def _numbers_the_rows(table: Table, column: Column, values: Floats, present: int
     if hint is None and _YEARS[0] <= values[0] and values[-1] <= _YEARS[1]:
         return False
     stands_as_index = hint == "index" or (
-        is_placeholder(column.name) and any(column is other for other in table.columns[:2])
+        is_default_name(column.name) and any(column is other for other in table.columns[:2])
     )
     if stands_as_index and distinct >= MANY_VALUES:
         steps = np.diff(column.numbers()[0])

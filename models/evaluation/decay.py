@@ -120,12 +120,12 @@ def judge_stream(latest_first: Sequence[Labelled], days: Days, held_out: Score) 
     found = []
     for size in WINDOWS:
         score, earlier = (_of(part, days) for part in (latest_first[:size], latest_first[size:]))
-        for expected in (held_out, *([pooled([held_out, earlier])] if earlier else ())):
+        for expected in (held_out, *([_combined([held_out, earlier])] if earlier else ())):
             found.append(Judgement(judge(score, expected), score, expected))
     return min(found, key=lambda each: ("decayed", "ok", "insufficient_data").index(each.status))
 
 
-def pooled(scores: Sequence[Score]) -> Score:
+def _combined(scores: Sequence[Score]) -> Score:
     rows = sum(each.rows for each in scores)
     return Score(sum(each.accuracy * each.rows for each in scores) / rows, rows)
 

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from separatrix.models.arrays import Indices
-from separatrix.models.basis.pair_columns import Cross, cells_of
+from separatrix.models.basis.pair_columns import Cross, cross_cells
 from separatrix.models.features.feature import UNSEEN, Feature
 from separatrix.models.features.matching import TRUTHS, as_number, widened
 from separatrix.models.numbers import parse_number
@@ -73,7 +73,7 @@ def codes_in(cross: Cross, first: Feature, second: Feature) -> tuple[Indices, In
         # A cell counts a gap, then an unseen value, then the categories.
         return np.asarray((ranks - 2) % (len(feature.categories) + 2))
 
-    high, low = np.divmod(cross.cells, cells_of(np.array(UNSEEN), np.array(np.nan)))
+    high, low = np.divmod(cross.cells, cross_cells(np.array(UNSEEN), np.array(np.nan)))
     return codes(high, first), codes(low, second)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.parallel.threads import thread_map
-from separatrix.models.svm.kernels import Gram, Lifted, Matrix, even_slices, take
+from separatrix.models.svm.kernels import AnyFloats, Gram, Lifted, even_slices, take
 
 _CHUNK_BYTES = 2**19
 _MIN_CHUNK_ROWS = 8
@@ -45,12 +45,12 @@ class KernelCache:
         missed = slots < 0
         result = self._gram.product(self._left, self._right[columns[missed]], factors[missed])
 
-        def compute(part: Indices) -> Matrix:
+        def compute(part: Indices) -> AnyFloats:
             rows = self._gram.matrix(self._right[columns[part]], self._left)
             self._rows[slots[part]] = rows
             return np.asarray(factors[part] @ rows)
 
-        def look_up(part: Indices) -> Matrix:
+        def look_up(part: Indices) -> AnyFloats:
             return np.asarray(factors[part] @ self._rows.take(slots[part], axis=0))
 
         stored = ~missed

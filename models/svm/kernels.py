@@ -18,10 +18,10 @@ from separatrix.models.parallel.threads import thread_map
 
 KernelName = Literal["linear", "poly", "rbf", "sigmoid", "laplacian"]
 DISTANCE_KERNELS = ("rbf", "laplacian")
-Matrix = NDArray[np.floating[Any]]
+AnyFloats = NDArray[np.floating[Any]]
 """In single or double precision."""
 Lifted = Any
-"""Rows from `left` or `right`: a `Matrix`, or `Sparse` if they came from a `SparseGram`."""
+"""Rows from `left` or `right`: an array, or `Sparse` if they came from a `SparseGram`."""
 
 MAX_DEGREE = 100
 
@@ -92,7 +92,7 @@ class Gram:
             lifted[:, -1] = self.kernel.coef0
         return lifted
 
-    def matrix(self, left: Lifted, right: Lifted) -> Matrix:
+    def matrix(self, left: Lifted, right: Lifted) -> AnyFloats:
         """Every kernel value, for sets small enough to hold them."""
         if not self.by_differences:
             return self._finish(left @ right.T)
@@ -101,7 +101,7 @@ class Gram:
             distances += np.subtract.outer(x, z) ** 2
         return self._finish(-self.kernel.distance_factor * distances)
 
-    def diagonal(self, left: Lifted, right: Lifted) -> Matrix:
+    def diagonal(self, left: Lifted, right: Lifted) -> AnyFloats:
         if self.kernel.name in DISTANCE_KERNELS:
             return np.ones(len(left))
         return self._finish(self.row_products(left, right))
@@ -121,7 +121,7 @@ class Gram:
         """For the linear kernel: each moved row times the origin."""
         return np.asarray(left @ self.origin)
 
-    def product(self, left: Lifted, right: Lifted, weights: Matrix) -> Floats:
+    def product(self, left: Lifted, right: Lifted, weights: AnyFloats) -> Floats:
         """`matrix(left, right) @ weights`, a tile at a time."""
         if self.kernel.name == "linear":
             return np.asarray(left @ (right.T @ weights), np.float64)
@@ -138,7 +138,7 @@ class Gram:
         thread_map(add_strip, even_slices(len(left), entries // width))
         return result
 
-    def _finish(self, products: Matrix) -> Matrix:
+    def _finish(self, products: AnyFloats) -> AnyFloats:
         match self.kernel.name:
             case "rbf":
                 np.exp(products, out=products)
@@ -169,7 +169,7 @@ def _squared_norms(X: Floats) -> Floats:
     return np.asarray(np.vecdot(X, X))
 
 
-def _power(base: Matrix, exponent: int) -> Matrix:
+def _power(base: AnyFloats, exponent: int) -> AnyFloats:
     """By repeated squaring, which is many times faster than `np.power`."""
     if exponent < 2:
         return base if exponent else np.ones_like(base)

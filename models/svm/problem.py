@@ -9,8 +9,8 @@ import numpy as np
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import NumericalError
 from separatrix.models.parallel.threads import thread_map
-from separatrix.models.sparse_matrix import Matrix as Rows
-from separatrix.models.svm.kernels import Kernel, Lifted, Matrix, even_slices, take
+from separatrix.models.sparse_matrix import Matrix
+from separatrix.models.svm.kernels import AnyFloats, Kernel, Lifted, even_slices, take
 from separatrix.models.svm.sparse_kernels import gram_of
 
 Precision = type[np.float32] | type[np.float64]
@@ -33,9 +33,9 @@ class TrainingSet:
     `heartbeat` is called throughout a long product, and may raise to cancel it.
     """
 
-    def __init__(self, kernel: Kernel, X: Rows, heartbeat: Callable[[], None]) -> None:
+    def __init__(self, kernel: Kernel, X: Matrix, heartbeat: Callable[[], None]) -> None:
         self._heartbeat = heartbeat
-        self._matrix: Matrix | None = None
+        self._matrix: AnyFloats | None = None
         self.gram = gram_of(kernel, X)
         self.left, self.right = self.gram.left(X), self.gram.right(X)
         self.diagonal = np.abs(self.gram.diagonal(self.left, self.right))
@@ -78,7 +78,7 @@ class TrainingSet:
         thread_map(fill, even_slices(len(left), _ROWS_PER_STRIP))
         self._matrix = matrix
 
-    def square(self, rows: Indices, precision: Precision) -> Matrix:
+    def square(self, rows: Indices, precision: Precision) -> AnyFloats:
         """`K[rows, rows]`."""
         left, right = self.lefts(rows, precision), self.rights(rows, precision)
         if len(rows) ** 2 <= _VALUES_PER_CHUNK // 2:
@@ -131,7 +131,7 @@ class TrainingSet:
         """Times a row's size, the error of `product` if every term were rounded the same way."""
         return float(np.finfo(precision).eps) * float(np.abs(weights) @ self.sizes[columns])
 
-    def _matrix_product(self, columns: Indices, weights: Matrix) -> Floats:
+    def _matrix_product(self, columns: Indices, weights: AnyFloats) -> Floats:
         assert self._matrix is not None
         sums = np.zeros(len(self._matrix))
         for part in even_slices(len(columns), max(1, _VALUES_PER_CHUNK // len(sums))):

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.models.arrays import Floats
-from separatrix.models.svm.kernels import Matrix
+from separatrix.models.svm.kernels import AnyFloats
 
 _MIN_LOCKSTEP = 8
 _SMALL = 64
@@ -32,7 +32,7 @@ _BARRIERS = np.array([-np.inf, 0.0])
 class Block:
     """A working set, with the other variables held still. Solvers update it in place."""
 
-    kernel: Matrix
+    kernel: AnyFloats
     beta: Floats
     gradient: Floats
     lower: Floats
@@ -79,7 +79,7 @@ def _step_alone(block: Block) -> None:
     beta, lower, upper = block.beta.tolist(), block.lower.tolist(), block.upper.tolist()
     half_diagonal = kernel.diagonal() / 2
     floor = np.full_like(half_diagonal, block.min_curvature)
-    ready: dict[int, Matrix] = {}
+    ready: dict[int, AnyFloats] = {}
     # NumPy's overhead per call dominates here, so the loop avoids allocations and conversions.
     scratch, scalar = np.empty_like(rising), np.empty((), kernel.dtype)
     subtract, multiply = np.subtract, np.multiply

@@ -11,14 +11,13 @@ import numpy as np
 
 from separatrix.models.arrays import Floats
 from separatrix.models.parallel.threads import thread_map
-from separatrix.models.sparse_matrix import Matrix as Rows
-from separatrix.models.sparse_matrix import Sparse
+from separatrix.models.sparse_matrix import Matrix, Sparse
 from separatrix.models.svm.kernels import (
     DISTANCE_KERNELS,
+    AnyFloats,
     Gram,
     Kernel,
     Lifted,
-    Matrix,
     even_slices,
 )
 
@@ -27,7 +26,7 @@ _DENSE_FROM_ONE_IN = 16
 _STRIP_VALUES = 2**18
 
 
-def gram_of(kernel: Kernel, reference: Rows) -> Gram:
+def gram_of(kernel: Kernel, reference: Matrix) -> Gram:
     if not isinstance(reference, Sparse):
         return Gram(kernel, reference)
     if reference.size * _DENSE_FROM_ONE_IN >= np.prod(reference.shape):
@@ -69,7 +68,7 @@ class SparseGram(Gram):
         factor = 2 if self.kernel.name in DISTANCE_KERNELS else self.kernel.gamma
         return replace(rows, dense=self._mirrored(rows.dense), data=factor * rows.data)
 
-    def matrix(self, left: Lifted, right: Lifted) -> Matrix:
+    def matrix(self, left: Lifted, right: Lifted) -> AnyFloats:
         return self._finish(left.inner_products(right))
 
     def row_products(self, left: Lifted, right: Lifted) -> Floats:
@@ -88,7 +87,7 @@ class SparseGram(Gram):
     def origin_products(self, left: Lifted) -> Floats:
         return np.asarray(left.dense @ self.origin)
 
-    def product(self, left: Lifted, right: Lifted, weights: Matrix) -> Floats:
+    def product(self, left: Lifted, right: Lifted, weights: AnyFloats) -> Floats:
         if self.kernel.name == "linear":
             return np.asarray(left @ right.column_sums(weights), np.float64)
         # Whole strips, so that `right` is sorted by column only once.

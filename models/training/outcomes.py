@@ -32,7 +32,7 @@ _ALIKE = 0.75
 
 
 @dataclass(frozen=True)
-class History:
+class TableHistory:
     """A stored table's files, and when each was added: `first`, and then each of `parts`."""
 
     first: Table
@@ -55,7 +55,7 @@ def rows_for_new_class(label: str, classes: Sequence[Label]) -> int:
 
 
 def write_outcomes(
-    table: History, log: Path, card: Card, recipe: Recipe, limits: Limits
+    table: TableHistory, log: Path, card: Card, recipe: Recipe, limits: Limits
 ) -> Appended:
     """Write, beside `log`, a part with the earlier outcomes as the log corrects and adds to them.
 
@@ -101,7 +101,7 @@ def write_outcomes(
     return Appended(PartFile(log.with_suffix(".parquet"), typing.key), warnings)
 
 
-def _gathered(table: History, log: Path, target: str) -> dict[str, _Outcome]:
+def _gathered(table: TableHistory, log: Path, target: str) -> dict[str, _Outcome]:
     """By ID. Those that the log no longer has count as labelled when they were last taken."""
     found = {}
     if before := table.outcomes:
@@ -122,7 +122,7 @@ def _not_erased(part: PartFile) -> Any:
 
 
 def _not_superseded(
-    outcomes: dict[str, _Outcome], table: History, key: str | None, target: str
+    outcomes: dict[str, _Outcome], table: TableHistory, key: str | None, target: str
 ) -> dict[str, dict[str, Any]]:
     """An outcome gives way to a labelled row with its key that the user has sent since."""
     sent_at = dict(_labelled_keys(table, key, target)) if key else {}
@@ -133,7 +133,7 @@ def _not_superseded(
     }
 
 
-def _labelled_keys(table: History, key: str, target: str) -> Iterator[tuple[str, float]]:
+def _labelled_keys(table: TableHistory, key: str, target: str) -> Iterator[tuple[str, float]]:
     """Each with the time at which it was sent, the latest last."""
     first = {column.name: column for column in table.first.columns}
     files = [({n: cells_of(table.first, first[n], False) for n in (key, target)}, table.times[0])]

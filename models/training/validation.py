@@ -1,4 +1,4 @@
-"""Scoring a recipe on held-out rows, by the split that flatters it least."""
+"""Scoring a configuration on held-out rows, by the split that flatters it least."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -45,7 +45,7 @@ def validate(
 ) -> tuple[Outcome, list[Pipeline]]:
     """The answers for each split's test rows, in order, and the models that gave them."""
     work = partial(_validate_fold, samples, splitter)
-    if all(recipe.basis == "none" for _, recipe in folds):
+    if all(configuration.basis == "none" for _, configuration in folds):
         done = [work(fold, progress.step(i, len(folds))) for i, fold in enumerate(folds)]
     else:  # Learning a basis is mostly Python's own work, which threads cannot share.
         done = process_map(work, folds, progress)
@@ -62,16 +62,16 @@ def _validate_fold(
     fold: tuple[Split, Configuration],
     progress: ProgressCallback,
 ) -> tuple[Pipeline, Outcome]:
-    (split, recipe), progress = fold, Progress.of(progress)
+    (split, configuration), progress = fold, Progress.of(progress)
     # A worker has one thread, and with more the rounding would depend on where a fold ran.
     with one_blas_thread():
-        pipeline = fit_pipeline(samples.take(split.train), recipe, progress, splitter)
+        pipeline = fit_pipeline(samples.take(split.train), configuration, progress, splitter)
         return pipeline, outcome_in_parts(pipeline, samples.take(split.test), progress)
 
 
 def outcome_after(
     samples: Samples,
-    recipe: Configuration,
+    configuration: Configuration,
     splitter: Splitter,
     held_out: Indices,
     chosen: Indices,
@@ -85,7 +85,7 @@ def outcome_after(
     test = held_out[chosen]
     earlier = np.flatnonzero(splitter.times <= splitter.times[test].min())
     split = Split(np.setdiff1d(earlier, test), test)
-    return chosen, _validate_fold(samples, splitter, (split, recipe), Progress())[1]
+    return chosen, _validate_fold(samples, splitter, (split, configuration), Progress())[1]
 
 
 def outcome_in_parts(pipeline: Pipeline, samples: Samples, progress: Progress) -> Outcome:
@@ -100,7 +100,7 @@ def outcome_in_parts(pipeline: Pipeline, samples: Samples, progress: Progress) -
 def hardest_split(
     samples: Samples,
     goal: Goal,
-    recipe: Configuration,
+    configuration: Configuration,
     usual: HeldOut,
     suspects: Keys,
     progress: Progress,
@@ -120,7 +120,7 @@ def hardest_split(
         splitter = splitter_of({key: values}, goal.splitter)
         try:
             validation = choose_validation(samples.y, goal.seed, goal.test_size, splitter)
-            folds = [(split, recipe) for split in validation.splits]
+            folds = [(split, configuration) for split in validation.splits]
             outcome, fitted = validate(samples, folds, splitter, progress.step(done, len(suspects)))
         except ModelError:
             continue  # The table cannot be split by this column.
