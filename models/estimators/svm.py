@@ -11,6 +11,8 @@ from separatrix.models.svm.learner import SVMLearner
 from separatrix.models.svm.model import SVMModel
 from separatrix.models.svm.params import SVMParams
 
+_DEFAULT = SVMParams()
+
 
 @dataclass(eq=False, repr=False)
 class SVMClassifier(Estimator[SVMParams, SVMModel]):
@@ -47,20 +49,20 @@ class SVMClassifier(Estimator[SVMParams, SVMModel]):
         ([1, 2], [3.0])
     """
 
-    C: float = 1.0
+    C: float = _DEFAULT.C
     _: KW_ONLY
-    kernel: str = "rbf"
-    gamma: float | str = "scale"
-    degree: int = 3
-    coef0: float = 0.0
-    loss: str = "hinge"
-    tol: float = 1e-3
-    probability: bool = True
-    class_weight: str | Mapping[Any, float] | None = None
-    max_iter: int = -1
-    cache_size: float = 200.0
-    decision_function_shape: str = "ovr"
-    random_state: Any = 0
+    kernel: str = _DEFAULT.kernel
+    gamma: float | str = _DEFAULT.gamma
+    degree: int = _DEFAULT.degree
+    coef0: float = _DEFAULT.coef0
+    loss: str = _DEFAULT.loss
+    tol: float = _DEFAULT.tol
+    probability: bool = _DEFAULT.probability
+    class_weight: str | Mapping[Any, float] | None = _DEFAULT.class_weight
+    max_iter: int = _DEFAULT.max_iter
+    cache_size: float = _DEFAULT.cache_size
+    decision_function_shape: str = _DEFAULT.decision_function_shape
+    random_state: Any = _DEFAULT.random_state
 
     _learner = SVMLearner()
 

@@ -42,11 +42,6 @@ class SoftmaxModel:
         return True
 
     @property
-    def work_per_row(self) -> int:
-        """`work` for a dense row."""
-        return self.work(self.n_features)
-
-    @property
     def values_per_row(self) -> int:
         return self.n_classes
 

@@ -68,11 +68,6 @@ class SVMModel:
         return self.calibration is not None
 
     @property
-    def work_per_row(self) -> int:
-        """`work` for a dense row."""
-        return self.work(self.n_features)
-
-    @property
     def values_per_row(self) -> int:
         return self.n_classes**2
 

@@ -56,10 +56,8 @@ def test_a_canary_gets_its_share_whatever_either_version_costs(server):
         server.train_on(table, name="costly", algorithm=algorithm, params=params, test_size="0.1")
     rows = X[:300].tolist()
     exported = server.get("/models/costly/versions/2/artifact").content
-    assert (
-        len(rows) * read_artifact(io.BytesIO(exported)).pipeline.classifier.work_per_row
-        > QUICK_WORK
-    )
+    classifier = read_artifact(io.BytesIO(exported)).pipeline.classifier
+    assert len(rows) * classifier.work(classifier.n_features) > QUICK_WORK
     body = {"model": "costly", "instances": rows}
     for live, canary in ((1, 2), (2, 1)):
         release = {"version": live, "canary": {"version": canary, "percent": 50}}
