@@ -19,5 +19,5 @@ def apart_from(names: Sequence[str], outputs: Collection[str]) -> list[str]:
 
 
 def are_booleans(classes: Sequence[object]) -> bool:
-    """Whether these classes are what a column of booleans gives. A class is never one itself."""
+    """Whether the classes came from a column of booleans, which are stored as text."""
     return len(classes) == 2 and [str(each).lower() for each in classes] == ["false", "true"]

@@ -178,7 +178,7 @@ class Sparse:
 
     @cached_property
     def by_column(self) -> tuple[Indices, Indices, NDArray[Any]]:
-        """Where each column starts among the values in column order, their rows, and them."""
+        """The compressed sparse column form: the columns' starts, the rows and the values."""
         order = np.argsort(self.indices)
         starts = np.append(0, np.bincount(self.indices, minlength=self.width).cumsum())
         return starts, self.row_of_each_value()[order], self.data[order]

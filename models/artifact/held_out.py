@@ -1,4 +1,4 @@
-"""What a model said of its training rows while they were held out, and which labels that doubts."""
+"""A model's held-out predictions of its training rows, and the labels that look wrong."""
 
 import csv
 import io

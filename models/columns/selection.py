@@ -99,7 +99,7 @@ def id_columns(uses: list[Use], roles: Roles) -> list[str]:
 
 
 def settle_orders(columns: Sequence[Column], roles: Roles) -> dict[str, Order | None]:
-    """By column; one that stays in doubt is left out of the result.
+    """Each date column's order of day and month. One that stays in doubt has no entry.
 
     Its own values decide, then the option, then the previous version, then the other columns.
     """
@@ -150,7 +150,7 @@ def _as_before(column: Column, use: Use, earlier: Role, kept: bool) -> Use:
     kind: FeatureRole | None = None
     if earlier not in LEFT_OUT:
         kind = _TYPES.get(earlier) or ("number" if earlier == "number" else "category")
-    # What held-out rows decided is not news each time that the rules would try it again.
+    # An earlier trial left this column out, so it stays out without another warning.
     was_tried = earlier == "leak" or (use.type == "text" and earlier in ("unused", summary.role))
     if kind is None and was_tried and not kept:
         return Use(summary, None, f"{LEFT_OUT[earlier]} in an earlier version", earlier)

@@ -87,7 +87,7 @@ def compare_reported(reported: dict[str, Metrics], metric: Metric, why: str) -> 
 
 
 def deciding(comparisons: Sequence[VersionComparison]) -> VersionComparison:
-    """Of comparisons by several metrics: to be worse by one is worse, whatever the others say."""
+    """The comparison that decides among several metrics. A `worse` by any of them wins."""
     return min(comparisons, key=lambda each: ("worse", "better", "undecided").index(each.verdict))
 
 

@@ -127,7 +127,7 @@ def _lower_bounds(shares: Floats, rows: Floats, risks: Floats) -> Floats:
 
 
 def _cost_of_weights(right: NDArray[np.bool_], weights: Floats) -> Floats:
-    """For the first so many rows: by what factor the weights raise their accuracy's variance."""
+    """For each n, how many times the weights raise the variance of the first n rows' accuracy."""
     total, squares = weights.cumsum(), (weights**2).cumsum()
     wrong, wrong_squares = (weights * ~right).cumsum() / total, (weights**2 * ~right).cumsum()
     seen = wrong_squares * (1 - wrong) ** 2 + (squares - wrong_squares) * wrong**2
@@ -139,7 +139,7 @@ def _cost_of_weights(right: NDArray[np.bool_], weights: Floats) -> Floats:
 
 
 def _independent_rows(right: NDArray[np.bool_], groups: Indices, counts: Indices) -> Floats:
-    """What the first so many rows are worth, given that a group's rows tend to err together."""
+    """The effective size of the first n rows, for each n in `counts`. A group errs together."""
 
     def correlation(count: int, otherwise: float) -> float:
         sizes, share = np.bincount(groups[:count]), right[:count].mean()

@@ -30,7 +30,7 @@ Status = Literal["ok", "decayed", "insufficient_data"]
 class Score(NamedTuple):
     accuracy: float
     rows: float
-    """How many rows drawn at random would tell as much."""
+    """The effective sample size."""
 
     @property
     def interval(self) -> Interval:

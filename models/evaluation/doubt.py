@@ -27,7 +27,7 @@ def margins(probabilities: Floats, cutoff: Cutoff | None) -> list[float]:
 
 
 def varied(raw: Floats, bags: Iterable[Sparse], count: int) -> Indices:
-    """`count` of these rows, given most doubtful first. One like an earlier pick drops back."""
+    """Pick `count` of these rows, which come most doubtful first, and avoid similar ones."""
     if not (count := min(count, len(raw))):
         return np.empty(0, np.intp)
     points = _points(raw, bags)

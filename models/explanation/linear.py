@@ -81,7 +81,7 @@ class LinearEffects:
         return basis.terms.ramps(inputs)[:, 0]
 
     def _pieces(self) -> Iterator[tuple[int, int, float, tuple[int, ...]]]:
-        """For each feature of each piece: it, the column, its share, and the changes in it."""
+        """For each feature of each piece: the feature, the column, its share and the changes."""
         basis, typical = self._pipeline.basis, self._typical.tolist()
         if basis is None:
             sources = self._pipeline.preprocessor.sources()

@@ -12,12 +12,7 @@ from pydantic import Field, model_validator
 from pydantic_core import CoreSchema, core_schema
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.features.feature import (
-    UNSEEN,
-    Feature,
-    Hints,
-    given_as,
-)
+from separatrix.models.features.feature import UNSEEN, Feature, Hints, given_as
 from separatrix.models.features.matching import (
     Float32Matcher,
     Matcher,

@@ -19,12 +19,7 @@ from separatrix.models.features.date_spellings import (
     placeholders_among,
     unit_among,
 )
-from separatrix.models.features.feature import (
-    DateFormat,
-    Feature,
-    Hints,
-    TimeUnit,
-)
+from separatrix.models.features.feature import DateFormat, Feature, Hints, TimeUnit
 from separatrix.models.features.number import NumberStep, NumberTransformer, fit_numbers
 from separatrix.models.features.samples import Samples
 from separatrix.models.fields import Scaling
@@ -56,8 +51,8 @@ _SAMPLED_VALUES = 2000
 _COMMONEST_VALUES = 20
 # Before this year, a Unix time is small enough to be taken for one in a larger unit.
 EARLY_YEAR = 1974
-# Raw values are whole seconds, so where each has an offset of its own, that is kept in the
-# fraction: its minutes east of -24:00, over this.
+# Raw values are whole seconds, which leaves the fraction free to hold a date's own UTC offset:
+# its minutes east of -24:00, divided by this.
 _OFFSET_STEPS = 4096
 _LAST_SECOND = 2e11
 _LONGEST_DATE = 100
@@ -142,7 +137,7 @@ def _derived(step: DateStep, column: Floats, dates: Floats) -> list[Floats]:
 
 
 def _local(moments: Floats, where: DateFormat | DateStep) -> Floats:
-    """What the clocks there show."""
+    """The moments in local time."""
     if where.as_written:
         return np.floor(moments) + moments % 1 * _OFFSET_STEPS * 60 - DAY
     if where.zone is None:
@@ -167,7 +162,7 @@ def _turns(cycle: Cycle, local: Floats) -> Floats:
 
 
 def _cycles_among(local: Floats) -> list[Cycle]:
-    """Those that the training dates vary in."""
+    """The cycles in which the training dates vary."""
     least: dict[Cycle, int] = {"hour": 2, "weekday": 2, "month": MIN_MONTHS}
     varied = [cycle for cycle in least if len(np.unique(_turns(cycle, local))) >= least[cycle]]
     if _is_first_of_month(local).all():  # Months alone have no weekday.
@@ -223,7 +218,7 @@ class DateFeature(Feature):
         return cls(name=column.name, gap_spellings=sorted(column.text().missing), date_format=form)
 
     def with_format(self, *, cycles: bool | None = None, trend: bool | None = None) -> Self:
-        """With other parts of the date counting. Its raw values stay the same."""
+        """A copy with its cycles or its trend turned on or off. Raw values do not change."""
         changes = {k: v for k, v in {"cycles": cycles, "trend": trend}.items() if v is not None}
         return self.changed(date_format=self.date_format.model_copy(update=changes))
 
@@ -325,7 +320,7 @@ class DateFeature(Feature):
         return ZoneInfo(form.zone) if form.zone else timezone(timedelta(minutes=form.utc_offset))
 
     def _contrary_order(self, column: Column) -> Order | None:
-        """The order that a column plainly has in place of training's, as one saved again may."""
+        """The column's order of day and month, if that clearly differs from training's."""
         values, trained = column.text().values, self.date_format.order
         values = [value for value in values if len(value) <= _LONGEST_DATE]
         orders = possible_orders(values) or []

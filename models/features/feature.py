@@ -222,12 +222,12 @@ class Feature(Record):
         return self.bag_of_cells([*text.values, None])[text.codes.astype(np.intp)]
 
     def decode(self, raw: float) -> float | str | None:
-        """A raw value as a user would write it, or None if it does not tell."""
+        """A raw value as a user would write it, or None if the cell cannot be recovered."""
         return None
 
     @cached_property
     def _gaps(self) -> set[str]:
-        """The cells that training took as gaps."""
+        """The spellings that training took as gaps."""
         return {*self.missing_values, *self.gap_spellings}
 
     # Fitting

@@ -114,7 +114,7 @@ class MissingColumnsError(InvalidInputError):
 def match_columns(
     wanted: Sequence[str], given: Sequence[str], optional: Collection[str] = ()
 ) -> list[int | None]:
-    """Where each wanted name is among those given, or None for an `optional` one that is not."""
+    """Each wanted name's position among those given. Only an `optional` one may be absent."""
     found = find_columns(wanted, given)
     if error := missing_columns(wanted, given, found, optional):
         raise error

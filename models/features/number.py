@@ -12,11 +12,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import InvalidInputError, NumericalError
-from separatrix.models.features.feature import (
-    Feature,
-    Hints,
-    given_as,
-)
+from separatrix.models.features.feature import Feature, Hints, given_as
 from separatrix.models.features.matching import truth, widened
 from separatrix.models.features.samples import Samples
 from separatrix.models.fields import Scaling
@@ -27,7 +23,7 @@ from separatrix.models.tables.durations import parse_duration
 from separatrix.models.tables.table import EXACT_FLOATS, Column
 from separatrix.models.wording import quoted
 
-# With fewer rows, that none was negative may well be chance.
+# With fewer rows, it may be chance that no value was negative.
 ROWS_TO_TRUST_A_SIGN = 20
 # If values did reach down to zero, the least of n would be about 2/n of their median.
 # Eight times that is seldom chance.

@@ -107,7 +107,7 @@ class Preprocessor:
         ]
 
     def directions(self, of_numbers: Mapping[int, int]) -> Indices:
-        """For each dense column, that of the number which it is, or 0. Scaling keeps the order."""
+        """Each dense column's constraint, or 0 if it has none. Scaling keeps the direction."""
         return np.array([of_numbers.get(own[0], 0) for own in self.sources()], np.intp)
 
     def centers_and_scales(self) -> tuple[Floats, Floats]:

@@ -10,10 +10,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from separatrix.models.arrays import Floats, Indices
 from separatrix.models.errors import NumericalError
-from separatrix.models.features.feature import (
-    Feature,
-    Hints,
-)
+from separatrix.models.features.feature import Feature, Hints
 from separatrix.models.features.number import NUMBER
 from separatrix.models.features.samples import Samples
 from separatrix.models.fields import Scaling

@@ -15,11 +15,7 @@ from pydantic import Field, model_validator
 from pydantic_core import CoreSchema, core_schema
 
 from separatrix.models.arrays import Floats, Indices
-from separatrix.models.features.feature import (
-    Feature,
-    Hints,
-    Spans,
-)
+from separatrix.models.features.feature import Feature, Hints, Spans
 from separatrix.models.features.samples import Samples
 from separatrix.models.fields import Scaling
 from separatrix.models.records import Record
@@ -37,7 +33,7 @@ _ROWS_AT_ONCE = 2000
 _TERMS_OF_A_SHORT_TEXT = 150
 _EXAMPLE_WORDS = 5
 _VECTOR_WEIGHT = 2.0
-"""Of an encoder's vector, where the words and the n-grams each have 1."""
+"""The weight of an encoder's vector. The words and the n-grams each weigh 1."""
 _LEAST_SPREAD = 0.1
 UNKNOWN_WORD_EDGES = [0.0, 0.11, 0.26, 0.51]
 """The bins of a text's share of unknown words."""
@@ -275,7 +271,7 @@ class TextFeature(Feature):
 
 
 def _shared_weights(text_weight: float, vectors: Floats) -> tuple[float, float]:
-    """Of TF-IDF and of the encoder's vectors, which together weigh as TF-IDF does alone.
+    """The weights of TF-IDF and of the encoder's vectors, which share that of TF-IDF alone.
 
     Some encoders put all texts close together, so a vector counts by its distance from the mean.
     """

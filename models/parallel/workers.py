@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# About what starting a worker costs. Workers start once this much time has gone by without them.
+# About what starting a worker costs. None starts until the caller has worked this long alone.
 START_SECONDS = 0.4
 IDLE_SECONDS = 30.0
 

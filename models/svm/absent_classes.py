@@ -12,12 +12,12 @@ _SURE_LOG_ODDS = 30.0
 
 
 def with_all_classes(model: SVMModel, present: Indices, n_classes: int) -> SVMModel:
-    """A model of the `present` classes as one of them all, in which the others lose every pair."""
+    """Widen a model of the `present` classes to all of them. An absent class loses every pair."""
     if len(present) == n_classes:
         return model
     pairs = Pairs(n_classes)
     wins, loses = np.isin(pairs.positive, present), np.isin(pairs.negative, present)
-    # Only the one pair of two classes is positive for the later class.
+    # With two classes, a positive decision means the later class. With more, it is the earlier.
     fitted, sign = wins & loses, -1 if len(present) == 2 else 1
 
     def by_pair(values: np.ndarray, otherwise: object) -> np.ndarray:

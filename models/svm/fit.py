@@ -54,7 +54,7 @@ def fit_chains(
 
     models: list[list[SVMModel]] = []
     # The results are checked for overflow, with a clearer error than NumPy's warnings.
-    # Tiles are too small to solving among BLAS's threads, whose number would change the rounding.
+    # Tiles are too small to gain from BLAS's threads, whose number would change the rounding.
     with np.errstate(all="ignore"), one_blas_thread():
         if chains[0].params[0].loss == "squared":
             return [

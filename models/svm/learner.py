@@ -113,7 +113,7 @@ def _fit_present(
 
 def _with_fewer_folds(chain: Chain[SVMParams], rows_per_class: int) -> Chain[SVMParams]:
     """With only the first folds, as many as hold about that many rows of a middling class."""
-    if chain.splits is None or chain.params[0].loss == "squared":  # There they cost little.
+    if chain.splits is None or chain.params[0].loss == "squared":  # Its folds cost little.
         return chain
     middling = np.sort(np.bincount(chain.y))[chain.y.max() // 2]
     needed = math.ceil(FOLDS * rows_per_class / max(middling, 1))

@@ -66,7 +66,7 @@ def split_keys(
     samples: Samples,
     rows: Indices,
 ) -> tuple[Keys, list[Notice]]:
-    """Those that the options name or, for one that is not given, those that may need it.
+    """The group and time columns that the options name, or else the likely candidates.
 
     `samples` are the `rows` of the table that have a label.
     """
@@ -153,8 +153,8 @@ def _entities(
         others = (ranks for other, ranks in measurements.items() if other != name)
         shares = [_share_fixed(groups, ranks, numbers is not None) for ranks in others]
         fixed = sum(share for share in shares if share >= MIN_SHARE_FIXED)
-        # Of a column that is no feature, a split can only take away what it has in common with
-        # the features. And a key that decides the label leaves nothing to learn but the key.
+        # If the column is no feature, splitting by it lowers the score only where features give
+        # it away. If it decides the label, a model learns nothing but the column.
         is_sure = fixed >= MIN_TOTAL_FIXED or (
             is_named and (name not in features or _decides(groups, samples.y))
         )

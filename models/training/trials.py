@@ -71,9 +71,9 @@ def settle_readings(
 ) -> list[Reading]:
     """Each of `readings`, which are the columns of `samples`, or what held-out rows prefer to it.
 
-    `read` encodes a column anew. One that is of no use comes back with a use of no type.
+    `read` encodes a column anew. A column that does not help comes back marked as left out.
     """
-    # Were an entity on both sides of a split, whatever identifies it would win.
+    # If an entity were on both sides of a split, any column that identifies it would win.
     entity = [key for key in keys if key.option == "group" and key.is_sure][:1]
     splitter = splitter_of(
         {k: keys[k] for k in keys if k in entity or k[:2] == ("time", roles.time)}

@@ -158,7 +158,7 @@ def _fall_notice(key: SplitKey, before: str, score: float, is_reported: bool) ->
 
 
 def _can_flatter(copies: Indices, usual: Outcome) -> bool:
-    """Whether the accuracy can fall enough to matter. At worst, copies hid all their errors."""
+    """Whether copies could have raised the accuracy enough to matter, in the worst case."""
     single = np.mean(np.bincount(copies)[copies] == 1)
     return bool((1 - (usual.score("accuracy") or 0)) * (1 - single) >= MIN_FALL * single)
 

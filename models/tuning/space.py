@@ -30,7 +30,7 @@ USUAL_CANDIDATES = 12
 RULES_ROWS = 40_000
 SQUARED_ROWS, SQUARED_CLASSES = 5600, 12
 HINGE_ROWS_PER_CLASS, HINGE_ROWS = 3000, 25_000
-# The SVM that is served has as many more rows as on a short table, so the score describes it.
+# The served SVM gets this many times a fold's rows, the same ratio as on a short table.
 SERVED_GROWTH = FOLDS / (FOLDS - 1)
 # A least-squares SVM depends little on its settings, so it has one gamma for each kernel.
 SQUARED_C = [2.0, 16.0]

@@ -60,7 +60,7 @@ def read_date(query: Query, feature: DateFeature) -> Moment:
         first, last = (sql.number(DAY * _days(date(year, 1, 1))) for year in _ZONE_YEARS)
         tests.append((f"{wall} NOT BETWEEN {first} AND {last}", sql.number(UNREADABLE)))
     if form.as_written and form.cycles:
-        # The hour as it was written counts, and such a column has kept only the moment.
+        # The model uses the local hour as written, which a column of this type has lost.
         is_lost = f"{query.let(sql.has_type(cell, 'zoned'))} AND {text} IS NOT NULL"
         tests.append((is_lost, sql.number(UNREADABLE)))
     read = f"COALESCE({wall} - {offset}, {gap_or_unreadable(query, feature, text)})"

@@ -20,7 +20,7 @@ SOURCE = "source"
 NAN = "CAST('NaN' AS DOUBLE)"
 ColumnType = Literal["text", "boolean", "temporal", "zoned"]
 FEW = 8
-"""So many tests in a row cost less than any look-up."""
+"""Up to this many tests in a row cost less than a look-up."""
 
 
 @dataclass(frozen=True)

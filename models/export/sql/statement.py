@@ -21,7 +21,7 @@ from separatrix.models.svm.model import SVMModel
 from separatrix.models.svm.pairs import MAX_LOG_ODDS, MIN_PROBABILITY, Pairs
 from separatrix.models.wording import quoted
 
-# EXP of less is an underflow error in PostgreSQL.
+# PostgreSQL raises an underflow error for EXP of a lower number.
 _LEAST_EXPONENT = -690
 _PART_OF_TABLE = r'"(?:[^"]|"")+"(?=\.|\Z)|[^.]+'
 
