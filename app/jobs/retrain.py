@@ -8,7 +8,6 @@ from functools import partial
 
 from separatrix.app.errors import ConflictError, NotFoundError
 from separatrix.app.feedback.taking import Claim, export, note_job
-from separatrix.app.jobs.corrections import with_corrections
 from separatrix.app.jobs.dry_run import add_outcomes, append_rows
 from separatrix.app.jobs.recipe import blaming_inheritance, inheriting, reading_of, recorded_recipe
 from separatrix.app.jobs.spec import JobSpec
@@ -27,8 +26,10 @@ from separatrix.app.store.tables import TableFiles, files_of
 from separatrix.app.workers.pool import ProcessPool
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.messages import Notice, setting
+from separatrix.models.tables.append import PartFile
+from separatrix.models.tables.corrections import Corrections
 from separatrix.models.tables.options import ReadOptions
-from separatrix.schemas.records import Version
+from separatrix.schemas.records import TableSummary, Version
 from separatrix.schemas.requests import RetrainRequest, TrainRequest
 
 # How long a request waits for another job's rows, unless its `wait` is longer.
@@ -107,7 +108,7 @@ class Retrainer:
                 "there is nothing to append to; send all the rows, without append"
             )
         dataset = dataset_to_continue(name, source.origin)
-        own = await asyncio.to_thread(with_corrections, self._store, name, own, dataset)
+        own = await asyncio.to_thread(_with_corrections, self._store, name, own, dataset)
         with blaming_inheritance(request, repeated):
             if request.append:
                 spec = await self._plan_with_added_rows(repeated, upload, version, own)
@@ -196,3 +197,16 @@ class Retrainer:
                 spec = await self._plan_again(request, version, own)
         spec.warnings[:0], spec.outcomes_at = added.warnings, moment
         return spec
+
+
+def _with_corrections(store: Store, model: str, table: Revision, dataset: str) -> Revision:
+    """The table with the model's corrected labels: a new revision of `dataset`, if it lacks any."""
+    if not (wanted := store.corrections.bearing_on(model, table)):
+        return table
+    made = (part.corrections for part in reversed(files_of(table, store.blobs).parts))
+    if next(filter(None, made), None) == wanted:
+        return table
+    about = store.datasets.get(table.name, table.number)
+    with store.scratch.as_file(Corrections(corrections=wanted).model_dump_json().encode()) as file:
+        summary = TableSummary.model_validate(dict(about))
+        return store.datasets.append(dataset, table, PartFile(file), summary, model)

@@ -15,7 +15,7 @@ from separatrix.app.api.body import RequestBody
 from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.openapi import request_body
-from separatrix.app.api.paging import Limit, Offset, Page
+from separatrix.app.api.parameters import Limit, Offset, Page
 from separatrix.app.api.strict import options_of
 from separatrix.app.jobs.submit import Upload
 from separatrix.app.settings import MB

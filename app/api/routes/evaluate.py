@@ -15,8 +15,7 @@ from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.examples import Subject
 from separatrix.app.api.openapi import Examples, request_body
-from separatrix.app.api.paging import Limit, Offset, Page
-from separatrix.app.api.parameters import ModelName
+from separatrix.app.api.parameters import Limit, ModelName, Offset, Page
 from separatrix.app.errors import StorageFullError, UnavailableError
 from separatrix.app.inference.evaluating import VersionAndData, compare, evaluate
 from separatrix.app.inference.model import Cost

@@ -15,8 +15,7 @@ from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.examples import Subject
 from separatrix.app.api.headers import prefers
 from separatrix.app.api.openapi import Examples, request_body
-from separatrix.app.api.paging import Limit, Offset, Page
-from separatrix.app.api.parameters import ModelName
+from separatrix.app.api.parameters import Limit, ModelName, Offset, Page
 from separatrix.app.api.strict import options_of
 from separatrix.app.feedback.outcomes import Given, of_json, of_table
 from separatrix.app.feedback.performance import performance

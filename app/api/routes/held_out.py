@@ -13,8 +13,7 @@ from separatrix.app.api.context import header, service_of
 from separatrix.app.api.disconnect import in_helper
 from separatrix.app.api.headers import prefers
 from separatrix.app.api.openapi import request_body
-from separatrix.app.api.paging import Offset
-from separatrix.app.api.parameters import ModelName, VersionNumber
+from separatrix.app.api.parameters import ModelName, Offset, VersionNumber
 from separatrix.app.api.strict import options_of
 from separatrix.app.errors import NotFoundError
 from separatrix.app.inference.evaluating import VersionAndData

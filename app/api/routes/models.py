@@ -8,8 +8,14 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from separatrix.app.api.context import service_of
-from separatrix.app.api.paging import Limit, Offset, Page
-from separatrix.app.api.parameters import ModelName, VersionNumber, VersionQuery
+from separatrix.app.api.parameters import (
+    Limit,
+    ModelName,
+    Offset,
+    Page,
+    VersionNumber,
+    VersionQuery,
+)
 from separatrix.app.api.replies import json_pieces
 from separatrix.models.artifact.inspection import Effects, effects_of, parameters_of, row_schema
 from separatrix.schemas.records import ModelDetail, ModelSummary, Version

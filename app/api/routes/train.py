@@ -14,8 +14,7 @@ from separatrix.app.api.errors import problem_response
 from separatrix.app.api.examples import Subject
 from separatrix.app.api.openapi import Examples, request_body
 from separatrix.app.api.options import Options
-from separatrix.app.api.paging import Limit, Offset, Page
-from separatrix.app.api.parameters import ModelName
+from separatrix.app.api.parameters import Limit, ModelName, Offset, Page
 from separatrix.app.errors import ConflictError, Problem
 from separatrix.app.jobs.spec import JobSpec
 from separatrix.app.jobs.submit import Upload
