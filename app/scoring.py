@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from separatrix.app.inference.catalog import Catalog
 from separatrix.app.inference.executor import Executor
 from separatrix.app.inference.infer import Answer
-from separatrix.app.inference.model import ServedModel
+from separatrix.app.inference.model import ServedModel, StoredVersion
 from separatrix.app.monitoring.access_log import AccessLog
 from separatrix.app.monitoring.metrics import ServiceMetrics
 from separatrix.app.periodic import every
@@ -53,10 +53,13 @@ class ScoringService:
             await stack.enter_async_context(every(POLL_SECONDS, self.supervisor.retire_idle))
             yield
 
+    async def stored_version(self, name: str | None, version: int | None) -> StoredVersion:
+        """By default the live one, and never the canary in its place."""
+        return (await self.catalog.current()).choose(name, version, canary=False)
+
     async def model(self, name: str | None, version: int | None) -> ServedModel:
-        """A version in memory, by default the live one."""
-        routing = await self.catalog.current()
-        return await self.executor.load(routing.choose(name, version, canary=False))
+        """That version, in memory."""
+        return await self.executor.load(await self.stored_version(name, version))
 
     def record(self, answer: Answer) -> None:
         """Keep what is to be kept of a prediction's rows. Without a store, that is nothing."""

@@ -32,6 +32,10 @@ def prefers(accept: str, offer: str, usual: str) -> bool:
     return ranks[offer][0] >= next((ranks[each][0] for each in wildcards if each in ranks), 0)
 
 
+def prefers_csv(accept: str) -> bool:
+    return prefers(accept, "text/csv", "application/json")
+
+
 def charset_of(content_type: str) -> str | None:
     if ";" not in content_type:
         return None

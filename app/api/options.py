@@ -1,5 +1,6 @@
 """A request's options, which may come as JSON fields, query parameters or form fields."""
 
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -14,7 +15,6 @@ from separatrix.models.wording import clipped, invalid_options
 Options = TypeVar("Options", bound=BaseModel)
 Fields = Sequence[tuple[str, str]]
 
-_BOM = b"\xef\xbb\xbf"
 _SHORT_JSON_BYTES = 2048
 
 
@@ -25,7 +25,7 @@ def url_fields(encoded: bytes, keep_empty: bool = False) -> Fields:
 def parse_options(schema: type[Options], json_body: bytes, fields: Fields) -> Options:
     """Merge the two sources. JSON is typed strictly, while a field can only be text."""
     try:
-        options = _from_json(schema, json_body.removeprefix(_BOM) or b"{}")
+        options = _from_json(schema, json_body.removeprefix(BOM_UTF8) or b"{}")
         if not fields:
             return options
         values = _typed(schema, fields)

@@ -37,13 +37,13 @@ def served_by(model: ServedModel) -> dict[str, str]:
 
 def streamed(head: Response, body: BinaryIO) -> Response:
     """A reply with the headers of `head`, and the content of a file, which it closes."""
+    return StreamingResponse(file_pieces(body), head.status_code, head.headers)
 
-    def pieces() -> Iterator[bytes]:
-        with body:
-            while piece := body.read(MB):
-                yield piece
 
-    return StreamingResponse(pieces(), head.status_code, head.headers)
+def file_pieces(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while piece := file.read(MB):
+            yield piece
 
 
 def json_pieces(value: Any) -> Iterator[bytes]:

@@ -10,8 +10,8 @@ from separatrix.app.errors import ConflictError
 from separatrix.app.feedback.log import IS_LABELLED, new_outcomes, require_log
 from separatrix.app.inference.capture import ROWS_AT_ONCE
 from separatrix.app.store.database import Database, now
-from separatrix.app.store.jobs import UNFINISHED
-from separatrix.app.store.schema import jobs, logs, predictions, taken_outcomes
+from separatrix.app.store.jobs import unfinished_jobs_of
+from separatrix.app.store.schema import logs, predictions, taken_outcomes
 
 # If the worker that claimed a retraining dies before it has queued the job, another tries then.
 CLAIM_SECONDS = 600
@@ -95,8 +95,7 @@ def _due(connection: Connection) -> str | None:
     """A model with enough new outcomes, which is not being trained."""
     for log in connection.execute(select(logs).where(logs.c.retrain_after.is_not(None))).all():
         is_free = (log.claimed_until or 0) <= now(connection)
-        if is_free and new_outcomes(connection, log) >= log.retrain_after:
-            specs = connection.scalars(select(jobs.c.spec).where(UNFINISHED)).all()
-            if all(plan["name"] != log.name for spec in specs for plan in spec["plans"]):
-                return str(log.name)
+        is_due = is_free and new_outcomes(connection, log) >= log.retrain_after
+        if is_due and not unfinished_jobs_of(connection, log.name):
+            return str(log.name)
     return None

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, delete, exists, func, insert, select, up
 from separatrix.app.errors import ConflictError, NotFoundError
 from separatrix.app.store.blobs import Blob, OwnedBlobs
 from separatrix.app.store.database import Database, now
-from separatrix.app.store.jobs import UNFINISHED, TableChangedError, require_stored
+from separatrix.app.store.jobs import UNFINISHED, TableChangedError, require_stored, tables_in
 from separatrix.app.store.revision import Part, Revision
 from separatrix.app.store.schema import datasets, jobs, parts, taken_outcomes
 from separatrix.models.columns.origin import Origin
@@ -125,7 +125,7 @@ class Datasets:
         with self._database.writing(essential=True) as connection:
             _numbered(connection, name, revision)
             for job in connection.execute(select(jobs.c.id, jobs.c.spec).where(UNFINISHED)):
-                for used in filter(None, (job.spec["data"], job.spec.get("holdout"))):
+                for used in tables_in(job.spec):
                     if used["name"] == name and (revision is None or revision == used["number"]):
                         raise ConflictError(
                             f"job {job.id} is using {name}; wait for it, or cancel it"

@@ -77,7 +77,7 @@ class Jobs:
             if began is not None:
                 for plan in spec["plans"]:
                     require_not_deleted(connection, plan["name"], began)
-                for used in filter(None, (spec["data"], spec.get("holdout"))):
+                for used in tables_in(spec):
                     require_stored(connection, _REVISION.validate_python(used))
             if table := spec.get("builds_on"):
                 _require_turn(connection, spec["plans"][0]["name"], table)
@@ -215,9 +215,19 @@ class Jobs:
             _change(connection, lease, published=published, phase="done", fraction=1, **ending)
 
 
+def unfinished_jobs_of(connection: Connection, name: str) -> list[Row[Any]]:
+    found = connection.execute(select(jobs.c.id, jobs.c.spec).where(UNFINISHED))
+    return [job for job in found if any(plan["name"] == name for plan in job.spec["plans"])]
+
+
+def tables_in(spec: dict[str, Any]) -> list[dict[str, Any]]:
+    """The revisions that a job reads: its training table, and any holdout."""
+    return list(filter(None, (spec["data"], spec.get("holdout"))))
+
+
 def _require_turn(connection: Connection, name: str, table: str) -> None:
-    for job in connection.execute(select(jobs.c.id, jobs.c.spec).where(UNFINISHED)):
-        if any(plan["name"] == name for plan in job.spec["plans"]) and _table(job.spec) != table:
+    for job in unfinished_jobs_of(connection, name):
+        if _table(job.spec) != table:
             raise TableChangedError(
                 f"job {job.id} is training {name} on other rows, which this would lose; send it "
                 "again once that has finished"
@@ -252,8 +262,7 @@ def restart_jobs_with(connection: Connection, old: Blob, new: Blob) -> list[str]
     """Jobs that use the old file begin again with the new one. Returns their parsed tables."""
     parsed: list[str] = []
     for job in connection.execute(select(jobs).where(UNFINISHED)).all():
-        tables = filter(None, (job.spec["data"], job.spec.get("holdout")))
-        appended = (part for table in tables for part in table.get("appended", ()))
+        appended = (part for table in tables_in(job.spec) for part in table.get("appended", ()))
         if stale := [part for part in appended if part["blob"]["key"] == old.key]:
             for part in stale:
                 part["original_sha256"] = part["original_sha256"] or old.sha256
@@ -266,10 +275,9 @@ def restart_jobs_with(connection: Connection, old: Blob, new: Blob) -> list[str]
 
 def cancel_jobs_of(connection: Connection, name: str) -> None:
     """Otherwise a model that is deleted while it trains would come back."""
-    for job in connection.execute(select(jobs.c.id, jobs.c.spec).where(UNFINISHED)).all():
-        if any(plan["name"] == name for plan in job.spec["plans"]):
-            cancel = update(jobs).filter_by(id=job.id)
-            connection.execute(cancel.values(status="cancelled", finished_at=now(connection)))
+    for job in unfinished_jobs_of(connection, name):
+        cancel = update(jobs).filter_by(id=job.id)
+        connection.execute(cancel.values(status="cancelled", finished_at=now(connection)))
 
 
 def _insert(connection: Connection, spec: dict[str, Any]) -> str:

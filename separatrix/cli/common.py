@@ -21,6 +21,7 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 Url = Annotated[str, typer.Option(envvar="SEPARATRIX_URL", help="Where the service is.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the service's reply as JSON.")]
 VersionOption = Annotated[int | None, typer.Option("--version", help="[default: the live one]")]
+OutputFile = Annotated[Path | None, typer.Option("--output", "-o", help="Write to a file.")]
 Others = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="OPTION=VALUE", help="An option by its name in the API."),

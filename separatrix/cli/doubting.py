@@ -1,12 +1,19 @@
 """The commands that show a version's held-out predictions, and correct its training labels."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from separatrix.cli.common import DEFAULT_URL, AsJson, Url, VersionOption, connect, pairs
+from separatrix.cli.common import (
+    DEFAULT_URL,
+    AsJson,
+    OutputFile,
+    Url,
+    VersionOption,
+    connect,
+    pairs,
+)
 from separatrix.cli.output import note, plain, print_json, print_table, say
 
 commands = typer.Typer()
@@ -16,7 +23,7 @@ commands = typer.Typer()
 def held_out(
     name: str,
     version: VersionOption = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write to a file.")] = None,
+    output: OutputFile = None,
     url: Url = DEFAULT_URL,
 ) -> None:
     """Write each training row's held-out prediction, as CSV."""
@@ -45,14 +52,10 @@ def suspects(
         return say("Every held-out row got its own label as the likeliest")
     heading = ["row", *found.rows[0].ids, "label", "suggested", "probability", "corrected"]
     rows = (
-        [r.row, *r.ids.values(), r.label, r.suggested, r.probability, _text(r.corrected)]
+        [r.row, *r.ids.values(), r.label, r.suggested, r.probability, r.corrected]
         for r in found.rows
     )
     return print_table(heading, rows)
-
-
-def _text(label: object) -> str:
-    return "" if label is None else str(label)
 
 
 @commands.command()

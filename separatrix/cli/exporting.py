@@ -10,6 +10,7 @@ from separatrix.cli.common import (
     DEFAULT_URL,
     AsJson,
     CommandError,
+    OutputFile,
     Url,
     connect,
     is_saved_model,
@@ -69,7 +70,7 @@ def sql(
     version: Number = None,
     table: Annotated[str, typer.Option(help="The table of rows to score.")] = "rows",
     dialect: Annotated[str, typer.Option(help="Such as postgres, sqlite or bigquery.")] = "duckdb",
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write to a file.")] = None,
+    output: OutputFile = None,
     url: Url = DEFAULT_URL,
 ) -> None:
     """Print a version as one SELECT statement."""

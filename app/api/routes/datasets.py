@@ -2,9 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
 from functools import partial
-from typing import IO, Annotated
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field
@@ -16,9 +15,9 @@ from separatrix.app.api.context import service_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.openapi import request_body
 from separatrix.app.api.parameters import Limit, Offset, Page
+from separatrix.app.api.replies import file_pieces
 from separatrix.app.api.strict import options_of
 from separatrix.app.jobs.submit import Upload
-from separatrix.app.settings import MB
 from separatrix.app.store.tables import export, files_of
 from separatrix.models.errors import InvalidInputError
 from separatrix.models.fields import Name
@@ -110,12 +109,7 @@ async def download_dataset(
         "Content-Disposition": f'attachment; filename="{name}-{stored.number}.{format}"',
         "Content-Length": str(os.fstat(file.fileno()).st_size),
     }
-    return StreamingResponse(_pieces(file), 200, headers, _MEDIA_TYPES[format])
-
-
-def _pieces(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        yield from iter(partial(file.read, MB), b"")
+    return StreamingResponse(file_pieces(file), 200, headers, _MEDIA_TYPES[format])
 
 
 @router.delete(

@@ -158,7 +158,7 @@ async def _labelled_table(service: Service, payload: Payload, options: _TableReq
 
 async def _with_data(service: Service, name: str, number: int | None) -> VersionAndData:
     """Only a version that does not know its own training rows gets its table."""
-    version = (await service.catalog.current()).choose(name, number, canary=False)
+    version = await service.stored_version(name, number)
     model, data = await service.executor.load(version), None
     if model.evidence.fingerprints is None:
         with suppress(UnavailableError):

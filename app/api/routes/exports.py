@@ -23,7 +23,8 @@ _BINARY = "application/octet-stream"
 @router.get("/report", response_class=HTMLResponse)
 async def get_report(request: Request, name: ModelName, version: VersionNumber) -> Response:
     """The version's document: one HTML file, which makes no request and prints well."""
-    service, stored = service_of(request), await _stored(request, name, version)
+    service = service_of(request)
+    stored = await service.stored_version(name, version)
     record = await asyncio.to_thread(service.store.registry.version, name, version)
     html, policy = await in_helper(request, partial(report_of, stored, record, service.settings))
     headers = {"Content-Security-Policy": f"{policy}; frame-ancestors 'none'"}
@@ -42,8 +43,9 @@ async def get_sql(
 
     A model that SQL cannot express, such as one of texts, is refused.
     """
-    stored = await _stored(request, name, version)
-    work = partial(sql_of, stored, table, dialect, service_of(request).settings)
+    service = service_of(request)
+    stored = await service.stored_version(name, version)
+    work = partial(sql_of, stored, table, dialect, service.settings)
     headers = _as_file(stored, "sql", "inline")
     return PlainTextResponse(await in_helper(request, work), headers=headers)
 
@@ -59,13 +61,10 @@ async def get_onnx(request: Request, name: ModelName, version: VersionNumber) ->
 
     A model that ONNX cannot express, such as one of texts or dates, is refused.
     """
-    stored = await _stored(request, name, version)
-    content = await in_helper(request, partial(onnx_of, stored, service_of(request).settings))
+    service = service_of(request)
+    stored = await service.stored_version(name, version)
+    content = await in_helper(request, partial(onnx_of, stored, service.settings))
     return Response(content, media_type=_BINARY, headers=_as_file(stored, "onnx", "attachment"))
-
-
-async def _stored(request: Request, name: str, version: int) -> StoredVersion:
-    return (await service_of(request).catalog.current()).choose(name, version, canary=False)
 
 
 def _as_file(stored: StoredVersion, suffix: str, disposition: str) -> dict[str, str]:

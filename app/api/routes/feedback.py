@@ -13,7 +13,7 @@ from separatrix.app.api.body import Payload, RequestBody
 from separatrix.app.api.context import header, service_of
 from separatrix.app.api.disconnect import while_caller_waits
 from separatrix.app.api.examples import Subject
-from separatrix.app.api.headers import prefers
+from separatrix.app.api.headers import prefers_csv
 from separatrix.app.api.openapi import Examples, request_body
 from separatrix.app.api.parameters import Limit, ModelName, Offset, Page
 from separatrix.app.api.strict import options_of
@@ -94,7 +94,7 @@ def list_predictions(
 ) -> PredictionPage | StreamingResponse:
     """A page of the logged rows, newest first. As CSV, all, oldest first. The log must be on."""
     logs, accept = _up_to_date(request).logs, header(request, b"accept")
-    if format == "csv" or (not format and prefers(accept, "text/csv", "application/json")):
+    if format == "csv" or (not format and prefers_csv(accept)):
         pieces = logs.as_csv(name, key, labelled)
         headers = {"Content-Disposition": f'attachment; filename="{name}-predictions.csv"'}
         return StreamingResponse(pieces, 200, headers, "text/csv")

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from separatrix.app.api.context import header, service_of
 from separatrix.app.api.disconnect import in_helper
-from separatrix.app.api.headers import prefers
+from separatrix.app.api.headers import prefers_csv
 from separatrix.app.api.openapi import request_body
 from separatrix.app.api.parameters import ModelName, Offset, VersionNumber
 from separatrix.app.api.strict import options_of
@@ -66,8 +66,7 @@ async def get_held_out(
     format: Literal["json", "csv"] | None = None,
 ) -> Response:
     """What the version said of each training row while that was held out, in the table's order."""
-    accepts_csv = prefers(header(request, b"accept"), "text/csv", "application/json")
-    as_csv = format == "csv" if format else accepts_csv
+    as_csv = format == "csv" if format else prefers_csv(header(request, b"accept"))
     chosen, _ = await _with_table(request, name, version)
     page = slice(offset, limit and offset + limit)
     work = partial(held_out_text, chosen, page, as_csv, service_of(request).settings)
@@ -146,7 +145,7 @@ def _labels(
 
 async def _with_table(request: Request, name: str, number: int) -> tuple[VersionAndData, Origin]:
     service = service_of(request)
-    version = (await service.catalog.current()).choose(name, number, canary=False)
+    version = await service.stored_version(name, number)
     origin = (await service.executor.load(version)).origin
     data = await asyncio.to_thread(service.store.datasets.trained_on, origin)
     return VersionAndData(version, data), origin

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from separatrix.app.api.body import Payload
 from separatrix.app.api.context import header
 from separatrix.app.api.examples import IRIS, Subject
-from separatrix.app.api.headers import prefers
+from separatrix.app.api.headers import prefers_csv
 from separatrix.app.api.inference import Protocol, respond
 from separatrix.app.api.matrix import MATRIX_BYTES, JsonMatrix
 from separatrix.app.api.openapi import Examples, request_body
@@ -103,7 +103,7 @@ async def predict_probabilities(request: Request) -> Response:
 
 @lru_cache(maxsize=16)
 def _protocol(accept: str, probabilities: bool) -> Protocol:
-    return partial(_read, probabilities, prefers(accept, "text/csv", "application/json"))
+    return partial(_read, probabilities, prefers_csv(accept))
 
 
 def _read(probabilities: bool, wants_csv: bool, payload: Payload) -> InferenceRequest:
