@@ -75,10 +75,8 @@ def _compare(folder: Path, programs: Path | None, rounds: int, seconds: int) -> 
         column = {"name": text, "shape": [1], "datatype": "BYTES", "data": [message]}
         column["parameters"] = {"content_type": "str"}
         body = dumps({"inputs": [column], "parameters": {"content_type": "pd"}})
-        models, calls = (
-            {"text": folder / "pipeline.joblib"},
-            {"one": Call("/v2/models/text/infer", body)},
-        )
+        models = {"text": folder / "pipeline.joblib"}
+        calls = {"one": Call("/v2/models/text/infer", body)}
         for batching in (False, True):
             own = Path(tempfile.mkdtemp(dir=folder))
             contenders.append(

@@ -101,7 +101,7 @@ async def _in_helper(
         return await while_caller_waits(caller, service.scoring_helpers.run(work))
     reply_file = service.scratch.folder / f"{uuid.uuid4().hex}.reply"
     work = partial(_leaving_in_files, work, reply_file)
-    # The helper only opens these. If it created them, one whose caller had left would leak them.
+    # Created here, since a helper whose caller has left could create them after our clean-up.
     unclaimed = {reply_file, reply_file.with_suffix(".log")}
     reply_file.touch()
     with suppress(OSError):  # The rows are then dropped from the log.

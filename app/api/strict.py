@@ -1,4 +1,4 @@
-"""A route that changes something refuses what it does not know, since it may mean "only this"."""
+"""Routes that change something refuse unknown options, which may be meant to limit the change."""
 
 from pydantic import BaseModel
 from starlette.requests import Request
@@ -19,7 +19,7 @@ async def options_of(request: Request, schema: type[Options]) -> Options:
             raise InvalidInputError(
                 "this route takes no file; send options as JSON or in the query"
             )
-        # Elsewhere an empty value is none. Here an unset shell variable would widen a deletion.
+        # Other routes ignore an empty value. Here an unset shell variable would widen a deletion.
         query = url_fields(request.scope["query_string"], keep_empty=True)
         payload.fields = [*payload.fields, *(pair for pair in query if not pair[1])]
         return payload.small_options(schema)

@@ -37,16 +37,17 @@ from separatrix.schemas.feedback import Erased, RowChoice
 
 @dataclass(frozen=True)
 class _Copies:
-    """The chosen rows that retrainings took, and the files that may have them, with their keys."""
+    """The chosen rows that retrainings took, and the files that may hold them."""
 
     ids: set[str]
     files: dict[Blob, str | None]
+    """Each with the name of its key column."""
 
 
 class Eraser:
     def __init__(self, store: Store, helpers: ProcessPool) -> None:
         self._store, self._helpers = store, helpers
-        self._turn = asyncio.Lock()  # Two at once would each spoil the other's files.
+        self._turn = asyncio.Lock()  # Two at once would make each other start again.
 
     async def erase(self, name: str, choice: RowChoice) -> Erased:
         """It works with the log off too, since a retraining may have taken the rows before."""
@@ -113,7 +114,7 @@ def _is_taken(name: str, choice: RowChoice) -> ColumnElement[bool]:
 
 
 def _copies(connection: Connection, name: str, choice: RowChoice) -> _Copies:
-    """In the files of any model, since one may have been trained on another's table."""
+    """Looks at every model's files, since one model may have been trained on another's table."""
     require_model(connection, name)
     taken = _is_taken(name, choice)
     since = select(func.min(taken_outcomes.c.taken_at)).where(taken).scalar_subquery()
@@ -123,7 +124,7 @@ def _copies(connection: Connection, name: str, choice: RowChoice) -> _Copies:
 
 
 def _erase_from_log(connection: Connection, name: str, choice: RowChoice) -> list[str]:
-    """And note it for the workers that have yet to write such rows."""
+    """Delete the rows, and leave a note so that workers drop any that they have yet to write."""
     if choice.key is None:
         subject, which = str(choice.prediction_id), predictions.c.id == choice.prediction_id
     else:

@@ -1,4 +1,4 @@
-"""A model's log: turning it on and off, reading it, and erasing from it."""
+"""A model's log: turning it on and off, reading it, and expiring its rows."""
 
 import csv
 import io
@@ -66,7 +66,7 @@ class Logs:
             return Log.model_validate(row._asdict() | state)
 
     def turn_on(self, name: str, options: LogOptions) -> None:
-        """Or change the options of one that is on, which keeps its rows."""
+        """If the log is on already, this changes its options and keeps its rows."""
         with self._registry.transaction() as connection:
             require_model(connection, name)
             values = dict(options)
@@ -198,7 +198,7 @@ def _chosen(name: str, key: str | None, labelled: bool | None) -> list[ColumnEle
 
 
 def _by_id(key: str | None) -> ColumnElement[str]:
-    """With a key, an expression, or SQLite would read the whole log in order to save a sort."""
+    """With a key, this hides the ID's index, or SQLite would scan the whole log to avoid a sort."""
     return predictions.c.id if key is None else predictions.c.id + ""
 
 

@@ -65,10 +65,11 @@ def of_table(table: Table, version: Version) -> tuple[list[Given], list[Notice]]
         for subject, label, number in zip(_cells(subjects), labels, _whole(subjects), strict=True)
         if label
     ]
-    cause = f"{table.n_rows - len(given):,} rows have no label, and were passed over"
-    return given, table.notices + [Notice.of("unlabelled_rows", cause)] * (
-        len(given) < table.n_rows
-    )
+    warnings = list(table.notices)
+    if unlabelled := table.n_rows - len(given):
+        cause = f"{unlabelled:,} rows have no label, and were passed over"
+        warnings.append(Notice.of("unlabelled_rows", cause))
+    return given, warnings
 
 
 def _column(table: Table, *names: str | None) -> Column:

@@ -46,8 +46,8 @@ def review(database: Database, model: ServedModel, limit: int) -> Review:
     assert scored.probabilities is not None
     n_random = int(min(limit, len(rows)) * RANDOM_SHARE + random.random())
     usable = [index for index in range(len(rows)) if index not in scored.batch.errors]
-    # The twin of a labelled row may still be drawn, or the sample would not be fair. A key has
-    # only one outcome, though.
+    # A copy of a labelled row may still be drawn, or the sample would be biased. A row whose key
+    # has a label may not, since a key has only one outcome.
     fair = (
         i for i in usable if i < len(drawn) and not (rows[i].key and rows[i].digest in answered)
     )

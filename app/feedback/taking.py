@@ -28,7 +28,7 @@ class Claim:
     until: float
 
 
-def export(database: Database, name: str, file: Path) -> float:
+def take_outcomes(database: Database, name: str, file: Path) -> float:
     """Write what `write_outcomes` reads, and note the rows as taken. Returns the time of that."""
     row, taken = predictions.c, taken_outcomes.c
     labelled = (row.name == name) & IS_LABELLED
@@ -48,7 +48,7 @@ def export(database: Database, name: str, file: Path) -> float:
         taken_outcomes, _IS_TAKEN
     )
     current = current.where(labelled).order_by(row.labelled_at, row.id)
-    # Of every model, since one may have been trained on a table that has another's outcomes.
+    # Withdrawn from any model, since this one's table may hold another model's outcomes.
     gone = select(taken.id, literal(None), literal(0), literal("null"))
     with database.reading() as connection, file.open("w", encoding="utf-8") as stream:
         for query in (gone.where(taken.withdrawn_at.is_not(None)), current):

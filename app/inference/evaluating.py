@@ -56,7 +56,7 @@ def compare(
     metric: Metric | None,
     settings: Settings,
 ) -> tuple[VersionComparison, list[Notice]]:
-    """Of the second against the first, by default on the second's own metric and weights."""
+    """The second version against the first, by default on the second's own metric and weights."""
     old, new = (model_cache(settings).load(each.version) for each in pair)
     is_other_target = options.target is None and old.origin.target != new.origin.target
     if is_other_target or old.card.classes != new.card.classes:

@@ -21,7 +21,7 @@ class Observation:
     predicted: dict[str, int]
     """Rows by class."""
     rows: tuple[Floats, Indices] | Indices
-    """Raw rows with their classes, or else their counts."""
+    """Raw rows with their classes or, for a large batch, their counts by bin."""
     tracked: bool
     """Whether the rows count towards drift."""
     batched: bool

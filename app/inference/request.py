@@ -39,7 +39,7 @@ class InferenceRequest:
     """Validates the rows against the chosen version."""
     write: Callable[[ServedModel, Prediction], Response]
     most_rows: int | None = None
-    """At least as many as it has, if the protocol can tell without knowing the version."""
+    """An upper bound on its rows, if the protocol can tell without knowing the version."""
     first_row: Row | None = None
     """To find the model that was meant, if none was named and the default one refuses."""
     explain: ExplainOptions | None = None

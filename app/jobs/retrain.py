@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from separatrix.app.errors import ConflictError, NotFoundError
-from separatrix.app.feedback.taking import Claim, export, note_job
+from separatrix.app.feedback.taking import Claim, note_job, take_outcomes
 from separatrix.app.jobs.dry_run import add_outcomes, append_rows
 from separatrix.app.jobs.recipe import blaming_inheritance, inheriting, reading_of, recorded_recipe
 from separatrix.app.jobs.spec import JobSpec
@@ -121,7 +121,10 @@ class Retrainer:
         return spec
 
     def _versions(self, name: str, number: int | None) -> tuple[Version, Version]:
-        """Whose recipe to repeat, and whose rows to start from: never those that were kept back."""
+        """The version whose recipe to repeat, and the one whose rows to start from.
+
+        They differ if the first was kept back, since its rows may be the cause.
+        """
         registry = self._store.registry
         model = registry.detail(name, 1)
         version = registry.version(name, number or model.live_version or model.versions[-1].version)
@@ -185,7 +188,9 @@ class Retrainer:
         times = await asyncio.to_thread(store.datasets.times_of, own)
         reading = ReadOptions.model_validate(reading_of(table), strict=False)
         with store.scratch.subfolder() as folder:
-            moment = await asyncio.to_thread(export, store.database, version.name, folder / "log")
+            moment = await asyncio.to_thread(
+                take_outcomes, store.database, version.name, folder / "log"
+            )
             work = partial(
                 add_outcomes, files, times, before, version, request, self._settings, folder
             )

@@ -13,7 +13,7 @@ from separatrix.models.messages import Notice
 from separatrix.schemas.requests import TrainRequest
 
 
-class Plan(BaseModel):
+class ModelPlan(BaseModel):
     name: str
     request: TrainRequest
     recipe: dict[str, Any] | None = None
@@ -22,7 +22,7 @@ class Plan(BaseModel):
 class JobSpec(BaseModel):
     data: Revision
     roles: Roles
-    plans: list[Plan]
+    plans: list[ModelPlan]
     warnings: list[Notice]
     time_limit: float
     holdout: Revision | None = None

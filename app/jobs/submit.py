@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 from separatrix.app.errors import NotFoundError
 from separatrix.app.jobs.dry_run import DryRun, dry_run, iris_csv, summarise
 from separatrix.app.jobs.recipe import blaming_inheritance, inheriting, reading_of, recorded_recipe
-from separatrix.app.jobs.spec import JobSpec, Plan
+from separatrix.app.jobs.spec import JobSpec, ModelPlan
 from separatrix.app.releases.promoting import Releases
 from separatrix.app.settings import Settings
 from separatrix.app.store.revision import Revision
@@ -60,7 +60,7 @@ class Upload:
 
 @dataclass(frozen=True)
 class Addition:
-    """Rows to append to a stored table. The next file is read with `reading`, as theirs was."""
+    """Rows to append to a stored table. `reading` is how they were read, kept for later files."""
 
     to: Revision
     part: PartFile
@@ -265,7 +265,7 @@ def dataset_to_continue(name: str, origin: Origin) -> str:
 
 
 def _to_follow(earlier: Version | None, cleared: list[str]) -> Previous | None:
-    """Its table's conventions also serve the new table, unless they are cleared."""
+    """The earlier version's date order and gap words apply to the new table, unless cleared."""
     if not (previous := earlier and earlier.as_previous()):
         return None
     empty: dict[str, object] = {"day_first": None, "missing_values": []}
@@ -274,7 +274,7 @@ def _to_follow(earlier: Version | None, cleared: list[str]) -> Previous | None:
 
 
 def _positive(request: TrainRequest, earlier: Version | None, checked: DryRun) -> Label | None:
-    """By default it is the rarer class, so a new table could otherwise turn a threshold round."""
+    """Keep the earlier positive class. The default is the rarer one, which new rows may change."""
     is_open = request.positive is None and "positive" not in (request.clear or ())
     if is_open and earlier and earlier.origin and earlier.origin.target == checked.roles.target:
         has_turned = checked.positive not in (None, earlier.positive)
@@ -308,7 +308,7 @@ def check_source(request: TrainRequest, upload: Upload | None) -> None:
         raise InvalidInputError.at([reading[0]], message)
 
 
-def _plans(request: TrainRequest, name: str | None) -> list[Plan]:
+def _plans(request: TrainRequest, name: str | None) -> list[ModelPlan]:
     """With no name, this is Iris, where each algorithm has a model of its own name."""
     algorithms = list(params_by_algorithm(request))
     if name or request.algorithm:
@@ -316,6 +316,6 @@ def _plans(request: TrainRequest, name: str | None) -> list[Plan]:
     else:
         chosen = {algorithm: algorithm for algorithm in algorithms}
     return [
-        Plan(name=model, request=request.model_copy(update={"algorithm": algorithm}))
+        ModelPlan(name=model, request=request.model_copy(update={"algorithm": algorithm}))
         for model, algorithm in chosen.items()
     ]

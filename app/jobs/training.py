@@ -34,7 +34,7 @@ def run_job(
         "revision": stored.number,
         "sha256": stored.sha256,
     }
-    # These may have been turned round since the dry run, for another `positive`.
+    # These may have been swapped since the dry run, if the positive class changed.
     source |= {"increasing": spec.roles.increasing, "decreasing": spec.roles.decreasing}
     data = replace(data, warnings=spec.warnings + data.warnings)
     results, progress = [], Progress(lambda *note: tell_parent(note))

@@ -26,7 +26,7 @@ Counts = dict[tuple[Any, ...], float]
 
 
 class Exchange:
-    """That of a lone worker. Where `publish` fails, the next call catches up."""
+    """A lone worker's, which does nothing. In a subclass, a failed `publish` is made up later."""
 
     def publish(self, counts: Counts) -> None: ...
 

@@ -18,7 +18,7 @@ SPLITS = ("group", "time", "copies")
 
 
 @dataclass(frozen=True)
-class Changes:
+class VersionChanges:
     """`imported` says that no request made `new` from `live`, so that no change was asked for."""
 
     live: Card

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.app.releases.changes import Changes, split_by
+from separatrix.app.releases.changes import VersionChanges, split_by
 from separatrix.app.releases.objections import (
     missed_accuracy,
     missed_purpose,
@@ -69,7 +69,7 @@ def examine(
     imported: bool = False,
 ) -> Findings:
     """Compare on the best rows there are. `table` is that of a version that was just trained."""
-    changes = Changes(live.model.card, new.card, imported)
+    changes = VersionChanges(live.model.card, new.card, imported)
     if not changes.same_task:
         return Findings(live.version)
     trial = _Trial(new, live, changes)
@@ -81,9 +81,9 @@ def examine(
 
 
 def compare_cards(
-    changes: Changes, live: int, metrics: Metrics, why: str
+    changes: VersionChanges, live: int, metrics: Metrics, why: str
 ) -> VersionComparison | None:
-    """The live version's reported scores against `metrics`, if they are a measure for them."""
+    """The live version's reported scores against `metrics`, if the two are comparable."""
     reported = {str(live): changes.live.metrics, NEW: metrics}
     comparison = deciding([compare_reported(reported, metric, why) for metric in changes.metrics])
     if metrics.weight != changes.live.metrics.weight and not changes.imported:
@@ -94,7 +94,7 @@ def compare_cards(
 
 
 class _Trial:
-    def __init__(self, new: Predictor, live: Rival, changes: Changes) -> None:
+    def __init__(self, new: Predictor, live: Rival, changes: VersionChanges) -> None:
         self._new, self._live, self._changes = new, live, changes
         self._shared = np.array([new.card.classes.index(c) for c in changes.live.classes])
         self._why_reported = "no rows are known to be new to both"

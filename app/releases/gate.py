@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from separatrix.app.releases.changes import Changes
+from separatrix.app.releases.changes import VersionChanges
 from separatrix.app.releases.comparing import Findings, compare_cards
 from separatrix.app.releases.objections import (
     at_chance,
@@ -21,7 +21,7 @@ from separatrix.schemas.requests import Promote
 KEPT_OUT = "kept out of service: "
 # The share of the live version's loss that a new constraint may cost if it goes against the data.
 # It is less than the usual allowance, since other columns make up for most of a reversed one.
-COST_OF_A_FIGHT = 0.01
+ALLOWED_CONSTRAINT_COST = 0.01
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,10 @@ def _judge(
     new: Proposal, live: Live
 ) -> tuple[VersionComparison | None, Notice | None, ReleaseReason, str]:
     """The comparison, the first objection, and the reason to go live if there is no objection."""
-    changes = Changes(live.card, new.card, new.imported)
+    changes = VersionChanges(live.card, new.card, new.imported)
     comparison, stale = _comparison(new.findings, changes, live.version)
     is_worse = comparison is not None and comparison.verdict == "worse"
-    if comparison and changes.newly_fought and comparison.is_worse_by(COST_OF_A_FIGHT):
+    if comparison and changes.newly_fought and comparison.is_worse_by(ALLOWED_CONSTRAINT_COST):
         comparison, is_worse = comparison.model_copy(update={"verdict": "worse"}), True
     elif is_worse and (changes.given_up or changes.newly_constrained):
         comparison, is_worse = None, False
@@ -102,7 +102,7 @@ def _judge(
 
 
 def _comparison(
-    findings: Findings, changes: Changes, live: int
+    findings: Findings, changes: VersionChanges, live: int
 ) -> tuple[VersionComparison | None, Notice | None]:
     if findings.against == live:
         return findings.comparison, None
@@ -116,7 +116,7 @@ def _comparison(
 
 
 def _case_for(
-    comparison: VersionComparison | None, changes: Changes, live: int
+    comparison: VersionComparison | None, changes: VersionChanges, live: int
 ) -> tuple[ReleaseReason, str]:
     if comparison:
         verdict = comparison.verdict

@@ -6,7 +6,7 @@ A broken file fools a comparison, since the live version fails on it too.
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.app.releases.changes import Changes, recipe_value, split_by
+from separatrix.app.releases.changes import VersionChanges, recipe_value, split_by
 from separatrix.models.artifact.card import Card
 from separatrix.models.artifact.evaluate import ScoredTable
 from separatrix.models.evaluation.comparison import compare_outcomes, compare_reported
@@ -28,7 +28,7 @@ WILD_SHARE, MIN_WILD_ROWS = 0.05, 3
 PURPOSE_SLACK = 0.02
 
 
-def unasked_change(changes: Changes, live: int) -> Notice | None:
+def unasked_change(changes: VersionChanges, live: int) -> Notice | None:
     if not changes.unasked:
         return None
     cause = f"beside live version {live}, {', and '.join(changes.unasked)}"
@@ -83,7 +83,7 @@ def missed_accuracy(card: Card, outcome: Outcome, where: str) -> Notice | None:
     return Notice.of("purpose_missed", cause)
 
 
-def unreachable_purpose(changes: Changes) -> Notice | None:
+def unreachable_purpose(changes: VersionChanges) -> Notice | None:
     codes, promise = ["threshold_not_reached"], changes.live.confidence
     # A model that could not yet promise its accuracy must be able to learn its way there.
     if promise is None or promise.threshold is not None:
@@ -108,7 +108,7 @@ def out_of_range(scored: ScoredTable, is_new: NDArray[np.bool_], new: Card) -> N
     return Notice.of("out_of_range", cause, column=name, rows=count)
 
 
-def at_chance(changes: Changes) -> Notice | None:
+def at_chance(changes: VersionChanges) -> Notice | None:
     """Whether the new version's own score shows it to be guessing, where the live one is not."""
     if changes.live_is_flattered or not changes.same_task:
         return None
@@ -128,7 +128,7 @@ def at_chance(changes: Changes) -> Notice | None:
     return None
 
 
-def spoilt_rows(changes: Changes, theirs: Outcome, ours: Outcome) -> Notice | None:
+def spoilt_rows(changes: VersionChanges, theirs: Outcome, ours: Outcome) -> Notice | None:
     """Whether the new rows, of which these are both versions' outcomes, have lost their signal."""
     if changes.live_is_flattered:
         return None

@@ -1,1 +1,1 @@
-"""The server around the application: uvicorn, the connection, signals and logs."""
+"""The server around the application: uvicorn, the connection and signals."""

@@ -179,7 +179,7 @@ class _Outbox:
         self._held += data
 
     def send_first_byte(self) -> None:
-        """Of a reply that is not yet written. They all start with the same one."""
+        """Send the H of "HTTP/1.1" ahead of the reply, which `write` then leaves out."""
         if not self._is_ahead:
             self.write(b"H")
             self._is_ahead = True

@@ -1,4 +1,4 @@
 """The database, its migrations, and the files.
 
-This imports nothing, so a training process can have `blobs` and `records` without SQLAlchemy.
+This imports nothing, so a training process can have `blobs` and `tables` without SQLAlchemy.
 """

@@ -151,7 +151,7 @@ class OwnedBlobs(Blobs):
             yield blobs
 
     def put_copy(self, file: Path, key: str, scratch: Path) -> None:
-        """A file that is there already is another database's, and stays so."""
+        """Store a file under a given key. If that key exists already, its owner stays the same."""
         if not (self._bucket.has(key) if self._bucket else (self._folder / key).exists()):
             self._listed.add([key])
         self._put(shutil.copyfile(file, scratch / key), key)

@@ -83,8 +83,8 @@ class Datasets:
         """The data set that a version came from, if its newest revision still has those columns."""
         if not (own := self.trained_on(origin)):
             return None
-        then, now = self.get(own.name, own.number).columns, self.get(own.name).columns
-        return own.name if {c.name for c in then} <= {c.name for c in now} else None
+        then, newest = self.get(own.name, own.number).columns, self.get(own.name).columns
+        return own.name if {c.name for c in then} <= {c.name for c in newest} else None
 
     def latest_for(self, model: str, origin: Origin) -> Revision:
         """A version's own table, or a later upload that nothing has been trained on.
@@ -141,7 +141,7 @@ class Datasets:
 
 
 def replace_file(connection: Connection, old: Blob, new: Blob) -> None:
-    """In every revision that has it. They keep their checksums, by which versions find them."""
+    """Swap a file in every revision. Each keeps its checksum, since versions find it by that."""
     original = func.coalesce(parts.c.original_sha256, parts.c.sha256)
     change = update(parts).filter_by(blob_key=old.key)
     connection.execute(change.values(original_sha256=original, **new.columns()))
@@ -153,7 +153,7 @@ def _require_none_withdrawn(connection: Connection, since: float) -> None:
 
 
 def _with_examples_of(earlier: Row[Any], summary: TableSummary) -> TableSummary:
-    """A summary shows no cell of a logged row, which could not be erased from it."""
+    """Keep the earlier example cells, since a logged row could not be erased from a summary."""
     examples = {column["name"]: column["examples"] for column in earlier.summary["columns"]}
     columns = [c.model_copy(update={"examples": examples.get(c.name, [])}) for c in summary.columns]
     return summary.model_copy(update={"columns": columns})

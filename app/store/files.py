@@ -41,7 +41,7 @@ class FileList:
                 connection.execute(update(files).filter_by(owner=None).values(owner=owner))
 
     def heartbeats(self, bucket: "Bucket", identity: str) -> Heartbeats:
-        """For a copy that no owner tells apart, such as one from a disk snapshot."""
+        """They detect a copy of the database with the same `owner`, as after a disk snapshot."""
         return Heartbeats(self._database, bucket, identity)
 
     def add(self, keys: Collection[str]) -> None:
@@ -73,7 +73,7 @@ class FileList:
         return own
 
     def forget(self, keys: Collection[str]) -> None:
-        """If there is no room to, the next sweep does it."""
+        """Take these off the list. On a full disk, that is left to the next sweep."""
         if keys:
             one = delete(files).where(files.c.key == bindparam("gone"))
             with suppress(StorageFullError), self._database.writing() as connection:

@@ -113,7 +113,7 @@ class Jobs:
             return not connection.scalar(select(exists(models)))
 
     def submit_first(self, spec: dict[str, Any]) -> str | None:
-        """On a store that has never held a model, the job that will bring the first."""
+        """If the store has never held a model, queue this job, unless one is under way already."""
         with self._database.writing() as connection:
             if connection.scalar(select(exists(models))):
                 return None
@@ -133,7 +133,7 @@ class Jobs:
             return [_job(connection, row) for row in rows], _count(connection, where)
 
     def parsed_tables(self) -> set[str]:
-        """Those that unfinished jobs may still read."""
+        """The names of the parsed tables that unfinished jobs may still read."""
         with self._database.reading() as connection:
             specs = connection.scalars(select(jobs.c.spec).where(UNFINISHED))
             return {spec["parsed"] for spec in specs if spec.get("parsed")}
@@ -236,7 +236,7 @@ def _require_turn(connection: Connection, name: str, table: str) -> None:
 
 
 def _require_table(connection: Connection, name: str, *tables: str) -> None:
-    """That the model's current version was trained on one of these."""
+    """Raises unless the model's current version was trained on one of these."""
     current = current_version(connection, name)
     if current and current.origin and current.origin.sha256 not in tables:
         raise TableChangedError(

@@ -94,7 +94,7 @@ class Registry:
             return current_version(connection, name)
 
     def was_kept_back(self, name: str, number: int) -> bool:
-        """Whether it was refused service, for another reason than `promote=false`, and still is."""
+        """Whether the gate still holds it back, for a reason other than `promote=false`."""
         with self._database.reading() as connection:
             reason = connection.scalar(select(versions.c.held_back).where(is_version(name, number)))
         return bool(reason and reason["code"] != "not_promoted")

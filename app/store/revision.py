@@ -16,7 +16,7 @@ class Part:
     outcomes_at: float | None = None
     """If it holds the labelled rows of a model's log: when they were taken."""
     original_sha256: str | None = None
-    """If rows have been erased from it: its file's before that, which still names the table."""
+    """If rows were erased from it: the checksum before that, which the table's is made from."""
 
 
 @dataclass(frozen=True)

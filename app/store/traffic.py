@@ -15,8 +15,8 @@ from separatrix.app.store.schema import latest_batches, traffic
 from separatrix.models.arrays import Indices
 
 PERIOD_SECONDS = 60
-DAY = 24 * 60
-KEPT_MINUTES = 90 * DAY
+DAY_MINUTES = 24 * 60
+KEPT_MINUTES = 90 * DAY_MINUTES
 
 Counts = Mapping[tuple[str, int], Indices]
 """By model and version."""
@@ -46,7 +46,7 @@ class Traffic:
         """A window of over a day starts with the whole of its first day."""
         with self._database.reading() as connection:
             first = int(now(connection) // PERIOD_SECONDS) - minutes
-            first -= first % DAY if minutes > DAY else 0
+            first -= first % DAY_MINUTES if minutes > DAY_MINUTES else 0
             query = select(traffic.c.counts).filter_by(name=name, version=version)
             parts = map(_unpacked, connection.scalars(query.where(traffic.c.period >= first)))
             total = next(parts, None)
@@ -68,11 +68,15 @@ def _add(connection: Connection, name: str, version: int, period: int, added: In
 
 
 def _roll_up(connection: Connection, period: int) -> None:
-    connection.execute(delete(traffic).where(traffic.c.period < period - KEPT_MINUTES - DAY))
-    old = delete(traffic).where(traffic.c.period < period - DAY, traffic.c.period % DAY != 0)
+    connection.execute(
+        delete(traffic).where(traffic.c.period < period - KEPT_MINUTES - DAY_MINUTES)
+    )
+    old = delete(traffic).where(
+        traffic.c.period < period - DAY_MINUTES, traffic.c.period % DAY_MINUTES != 0
+    )
     days: dict[tuple[str, int, int], Indices] = {}
     for row in connection.execute(old.returning(traffic)).all():
-        key = row.name, row.version, row.period - row.period % DAY
+        key = row.name, row.version, row.period - row.period % DAY_MINUTES
         days[key] = days.get(key, 0) + _unpacked(row.counts)
     for key, counts in days.items():
         _add(connection, *key, counts)

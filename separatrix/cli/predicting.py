@@ -98,10 +98,8 @@ def predict(
         as_json or form == "json" or (not form and output is not None and output.suffix == ".json")
     )
     as_table = form == "table" or (not form and not output and sys.stdout.isatty())
-    route, accept = (
-        "predict_proba" if proba else "predict",
-        "application/json" if as_json else "text/csv",
-    )
+    route = "predict_proba" if proba else "predict"
+    accept = "application/json" if as_json else "text/csv"
     if as_json and prediction_column:
         raise typer.BadParameter("--prediction-column is for CSV and tables, not JSON")
     options = {"model": model, "version": version, "ids": ids, "explain": explain, "top_k": top_k}

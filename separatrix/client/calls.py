@@ -32,7 +32,7 @@ class Calls:
         data: Data | None = None,
         **details: Any,
     ) -> Reply:
-        """Only what a call has just caused is warned of, and not what it merely looks up."""
+        """The reply's warnings are raised, except for a GET, which only looks up earlier ones."""
         from separatrix.client.uploads import as_upload
 
         with as_upload(data) as file:

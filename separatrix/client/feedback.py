@@ -28,7 +28,7 @@ class Feedback(Calls):
     ) -> schemas.Log:
         """Keep a `sample` of the rows that a model is sent, for `keep_days`.
 
-        `score` then gives `prediction_ids`. So many new outcomes as `retrain_after` start a job.
+        `score` then gives `prediction_ids`. Every `retrain_after` new outcomes start a job.
         """
         options = {"keep_days": keep_days, "sample": sample, "retrain_after": retrain_after}
         return self._call(schemas.Log, "PUT", "models", model, "log", options=options)
@@ -64,10 +64,8 @@ class Feedback(Calls):
         self, model: str, *, key: str | int | None = None, prediction_id: str | None = None
     ) -> schemas.Erased:
         """Erase the logged rows of one key, or one row, and the copies that retrainings stored."""
-        path, options = (
-            ("models", model, "predictions"),
-            {"key": key, "prediction_id": prediction_id},
-        )
+        path = "models", model, "predictions"
+        options = {"key": key, "prediction_id": prediction_id}
         return self._call(schemas.Erased, "DELETE", *path, options=options)
 
     @documented(ReadKeywords)

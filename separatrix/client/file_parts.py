@@ -39,10 +39,8 @@ class FileParts:
             raise errors.InvalidInputError(str(error)) from None
         table = read_table(file, read_options, _NO_LIMITS)
         names = [column.name for column in table.columns]
-        self.n_rows, self.results = (
-            table.n_rows,
-            Results.before_sending(names, table.lines, options),
-        )
+        self.n_rows = table.n_rows
+        self.results = Results.before_sending(names, table.lines, options)
         self.results.warnings = [
             each.model_dump() for each in table.notices if each.code not in _LEFT_TO_THE_SERVICE
         ]

@@ -1,4 +1,4 @@
-"""Sending rows to be scored: at once if the service takes so many, or else in parts."""
+"""Sending rows to be scored: all at once if the service takes that many, or else in parts."""
 
 from collections.abc import Callable
 from os import PathLike

@@ -1,1 +1,1 @@
-"""Other servers' protocols. Each only translates to and from `infer` in `api/inference.py`."""
+"""Other servers' protocols. Each only translates to and from `respond` in `api/inference.py`."""

@@ -127,7 +127,7 @@ def _read_json(payload: Payload) -> tuple[PredictRequest, Sequence[Row], str]:
     """The options, the rows, and the field that those came in."""
     text = payload.read()
     if len(text) > MATRIX_BYTES and (matrix := JsonMatrix.within(text)):
-        with suppress(InvalidInputError):  # Its message is to give places in the whole body.
+        with suppress(InvalidInputError):  # It is raised below, with places in the whole body.
             options = payload.parse(PredictRequest, matrix.rest, payload.fields)
             if options.features is None and options.instances == [[]]:
                 return options, matrix, "instances"
