@@ -134,6 +134,19 @@ def test_26_classes_have_names_colours_that_differ_and_a_cue_to_scroll(page, ser
     expect(cue).to_have_text(re.compile(r"^← 1\d more columns"))
 
 
+@pytest.mark.exhaustive
+def test_the_main_words_of_many_classes_are_folded_away(page, server, visit):
+    topics = np.repeat([f"topic{letter}" for letter in "abcdefghij"], 10)
+    notes = [f"letter {number} is about {topic}" for number, topic in enumerate(topics)]
+    table = columns(note=notes, label=topics)
+    server.train_on(table, "browser-topics.csv", algorithm="softmax", text="note")
+    visit("models/browser-topics")
+    words = card(page, "Main words of note")
+    expect(words.locator("dt:visible")).to_have_count(8)
+    words.get_by_text("Show all 10 classes").click()
+    expect(words.locator("dt:visible")).to_have_count(10)
+
+
 def test_a_blend_is_named_and_alike_candidates_keep_their_cells(page, server):
     svm = {"algorithm": "svm", "params": {"kernel": "rbf", "C": 1, "gamma": 0.5}, "basis": "ramps"}
     softmax = {"algorithm": "softmax", "params": {"C": 1}, "basis": "rules"}

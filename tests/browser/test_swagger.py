@@ -102,6 +102,7 @@ def test_showing_a_models_features_shows_them_and_keeps_the_key(page, keyed):
     expect(page.locator(".info .title")).to_contain_text("Separatrix: svm")
     expect(page.get_by_role("alert")).to_be_hidden()
     expect(page.locator("#features td:first-child")).to_have_text(IRIS_FEATURES)
+    expect(page.locator("#features summary")).to_contain_text("4 features")
     expect(page.locator("#features")).to_contain_text("Training had 4.3 to 7.9")
     predict = Operation(page, "predict_classes")
     predict.examples.select_option("With reasons")

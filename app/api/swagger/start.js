@@ -79,9 +79,10 @@ function showFeatures(row) {
   const lines = Object.entries(row.properties).map(([name, cell]) => {
     return [name, JSON.stringify(row.examples[0][name]), inWords(cell)];
   });
+  const listed = lines.length;
   const sparse = row.additionalProperties.anyOf?.[0];
   if (sparse) lines.push(["Any other", "1", sparse.description]);
-  features.querySelector("summary").textContent = row.title;
+  features.querySelector("summary").textContent = `${row.title}: ${listed} feature${listed === 1 ? "" : "s"}${sparse ? " and others" : ""}`;
   const body = features.querySelector("tbody");
   body.replaceChildren();
   for (const line of lines) {

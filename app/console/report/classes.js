@@ -39,7 +39,7 @@ function mistakesCard(classes, matrix) {
     .slice(0, MOST_MISTAKES);
   return card("Commonest mistakes", `A confusion matrix of ${count(classes.length)} classes would be too large to read.`,
     mistakes.length
-      ? table("Mistakes", ["True class", "Predicted", "#Rows"],
+      ? table("Mistakes", ["True class", "Mistaken for", "#Rows"],
           mistakes.map(({ actual, predicted, rows }) => [longName(classes[actual]), longName(classes[predicted]), count(rows)]))
       : h("p", "It made none."));
 }

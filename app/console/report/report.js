@@ -21,6 +21,7 @@ import { thresholdCard } from "./threshold.js";
 import { tuningCard } from "./tuning.js";
 
 const MOST_IMPORTANT = 12;
+const MOST_WORD_LISTS = 8;
 const MOST_CLASSES_BESIDE = 5;
 
 const isRefused = ({ release }) => !release.live && release.reason !== "not_promoted";
@@ -64,10 +65,14 @@ function importanceCard({ importance, metric: name }) {
       ({ label: feature, share: importance / largest, text: score(importance) }))));
 }
 
-const wordsCards = ({ main_words, classes }) => main_words.map(({ feature, words }) =>
-  byClass(classes,
+const wordsCards = ({ main_words, classes }) => main_words.map(({ feature, words }) => {
+  const lists = classes.map((label, index) => [String(label), words[index].join(", ") || "None"]);
+  const rest = lists.splice(MOST_WORD_LISTS);
+  return byClass(classes,
     card(`Main words of ${feature}`, "Those that speak most for each class.",
-      facts(classes.map((label, index) => [String(label), words[index].join(", ") || "None"])))));
+      facts(lists),
+      rest.length > 0 && h("details", h("summary", `Show all ${classes.length} classes`), facts(rest))));
+});
 
 function constraintsCard({ origin: { increasing, decreasing }, positive }) {
   if (!increasing.length && !decreasing.length) return null;
