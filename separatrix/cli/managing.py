@@ -105,16 +105,16 @@ def evaluations(
     metric = client.model(name, limit=1).metric
     rows = (
         [
-            e.number,
             minute(e.created_at),
             e.version,
             e.source,
             e.metrics.rows,
             own_score(metric, e.metrics),
+            e.number,
         ]
         for e in found
     )
-    return print_table(["number", "evaluated (UTC)", "version", "table", "rows", "score"], rows)
+    return print_table(["evaluated (UTC)", "version", "table", "rows", "score", "number"], rows)
 
 
 @commands.command()

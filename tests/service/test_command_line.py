@@ -295,7 +295,7 @@ def test_a_month_of_guarded_retraining(run, tmp_path):
     run("evaluate", "feb.csv", "-m", "monthly")
     listed = run("evaluations", "monthly")
     assert "\t4\tfeb.csv\t240\taccuracy 0." in listed
-    number = listed.splitlines()[1].split()[0]
+    number = listed.split()[-1]
     assert run("delete-evaluation", "monthly", number).startswith("Deleted evaluation")
     assert "feb.csv" not in run("evaluations", "monthly")
 
