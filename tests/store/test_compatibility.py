@@ -24,7 +24,7 @@ def holds(now, before):
     return now == before
 
 
-@pytest.mark.parametrize("stored", ["format-1", "format-2"])
+@pytest.mark.parametrize("stored", ["format-1", "format-2", "format-3"])
 def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
     recorded = json.loads((FIXTURES / f"{stored}.json").read_text("utf-8"))
     with Server(shutil.copytree(FIXTURES / stored, tmp_path / "data")) as server:
@@ -52,7 +52,8 @@ def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
                 assert "PUT" not in release["message"]
 
         report = server.get("/models/churn/versions/1/report").text
-        assert "<code>not_recorded</code>" in report
+        reason = "first_version" if stored == "format-3" else "not_recorded"
+        assert f"<code>{reason}</code>" in report
 
         earlier = ok(server.get("/models/churn/evaluations"))["total"]
         ok(server.post("/models/churn/evaluate", json={"dataset": "churn"}))
@@ -62,6 +63,15 @@ def test_an_earlier_data_folder_opens_whole(stored, tmp_path):
         assert ok(server.post("/models/imported/versions", content=artifact))["live"]
         assert ok(server.post("/models/svm/rollback"))["live_version"] == 1
         assert server.train(name="churn")["version"] == 2
+
+
+@pytest.mark.exhaustive
+def test_appended_rows_outcomes_and_corrections_of_format_3_are_built_on(tmp_path):
+    with Server(shutil.copytree(FIXTURES / "format-3", tmp_path / "data")) as server:
+        table = server.get("/datasets/watched/rows").text
+        version = server.version_from(server.post("/models/watched/retrain?outcomes=true"))
+        assert (version["rows"], version["live"]) == (150 + 50 + 30, True)
+        assert server.get("/datasets/watched/rows").text == table
 
 
 @pytest.mark.parametrize("with_jobs", sampled(True, False))

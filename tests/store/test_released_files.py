@@ -51,6 +51,12 @@ def test_an_upgraded_pickle_gives_the_same_outputs(name, tmp_path):
     assert isinstance(loaded, separatrix.Model) or repr(clone(loaded)) == repr(loaded)
 
 
+@pytest.mark.parametrize("name", recorded("release-3/outputs"))
+def test_a_pickle_of_the_third_release_needs_no_upgrade(name):
+    loaded = joblib.load(FIXTURES / "release-3" / name)
+    assert_same_outputs(loaded, recorded("release-3/outputs")[name])
+
+
 def test_an_estimator_of_the_second_release_needs_no_upgrade():
     name = "release-2/svm.pickle"
     assert_same_outputs(pickle.loads((FIXTURES / name).read_bytes()), PICKLES[name])
