@@ -5,10 +5,11 @@ import pytest
 from tests.harness import ok, refusal
 
 # The better of scikit-learn's LogisticRegression and SVC, cross-validated on a cleaned file.
+# The wines have many copies, which that validation keeps in one fold, as ours must.
 REFERENCE = [
     ("tables/penguins.csv", "species", 344, 0.991),
     ("tables/Telco-Customer-Churn.csv", "Churn", 7043, 0.804),
-    ("tables/winequality-red.csv", "quality", 1599, 0.627),
+    ("tables/winequality-red.csv", "quality", 1599, 0.601),
     ("tables/vinos_decimal_comma.csv", "Clase", 178, 0.978),
     ("tables/ecoli.data", "last", 336, 0.872),
     ("arff/credit-g.arff", "class", 1000, 0.764),
@@ -28,6 +29,7 @@ def test_auto_matches_scikit_learn_on_a_cleaned_file(
     version = server.train_on(shared_data / path, target=target, tune_seconds=600, wait=60)
     assert (version["rows"], version["live"]) == (rows, True)
     assert version["metrics"]["accuracy"] >= accuracy - 0.02
+    assert ("copies" in version["held_out_by"]) == ("winequality" in path)
     assert bool(about(version, "repeated_rows")) == ("winequality" in path)
     assert bool(about(version, "small_classes")) == ("ecoli" in path or "hypothyroid" in path)
     assert not about(version, "possible_leak")
