@@ -77,9 +77,7 @@ class Service(ScoringService):
                 (FLUSH_SECONDS, self.log_writer.flush),
             ):
                 await stack.enter_async_context(every(seconds, task))
-            await stack.enter_async_context(
-                retraining_when_due(self.retrainer, self.store.database)
-            )
+            await stack.enter_async_context(retraining_when_due(self.retrainer, self.store))
             yield
 
     def record(self, answer: Answer) -> None:

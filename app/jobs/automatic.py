@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from separatrix.app.errors import as_service_error
 from separatrix.app.feedback.taking import Claim, claim_next, give_up
 from separatrix.app.jobs.retrain import Retrainer
-from separatrix.app.store.database import Database
+from separatrix.app.store.store import Store
 from separatrix.models.errors import SeparatrixError
 from separatrix.schemas.requests import RetrainRequest
 
@@ -19,13 +19,13 @@ RETRY_SECONDS = 300
 
 
 @asynccontextmanager
-async def retraining_when_due(retrainer: Retrainer, database: Database) -> AsyncIterator[None]:
+async def retraining_when_due(retrainer: Retrainer, store: Store) -> AsyncIterator[None]:
     async def watch() -> None:
         while True:
             await asyncio.sleep(POLL_SECONDS)
             with suppress(SeparatrixError):  # The database is down, which others report.
-                if claim := await asyncio.to_thread(claim_next, database):
-                    await _retrain(retrainer, database, claim)
+                if claim := await asyncio.to_thread(claim_next, store.database):
+                    await _retrain(retrainer, store, claim)
 
     task = asyncio.create_task(watch())
     try:
@@ -35,15 +35,15 @@ async def retraining_when_due(retrainer: Retrainer, database: Database) -> Async
         await asyncio.wait([task])
 
 
-async def _retrain(retrainer: Retrainer, database: Database, claim: Claim) -> None:
+async def _retrain(retrainer: Retrainer, store: Store, claim: Claim) -> None:
     try:
-        began = await asyncio.to_thread(database.time)
-        await retrainer.submit(claim.name, RetrainRequest(outcomes=True), None, began, claim)
+        since = await asyncio.to_thread(store.registry.last_deletion)
+        await retrainer.submit(claim.name, RetrainRequest(outcomes=True), None, since, claim)
     except asyncio.CancelledError:  # This worker is stopping, and another may take over at once.
         with suppress(SeparatrixError):
-            await asyncio.to_thread(give_up, database, claim, None, 0)
+            await asyncio.to_thread(give_up, store.database, claim, None, 0)
         raise
     except Exception as error:
         cause = str(as_service_error(error))
         log.warning("%s was not retrained on its outcomes: %s", claim.name, cause)
-        await asyncio.to_thread(give_up, database, claim, cause, RETRY_SECONDS)
+        await asyncio.to_thread(give_up, store.database, claim, cause, RETRY_SECONDS)

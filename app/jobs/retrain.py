@@ -49,10 +49,10 @@ class Retrainer:
         name: str,
         request: RetrainRequest,
         upload: Upload | None,
-        began: float,
+        since: float,
         claim: Claim | None = None,
     ) -> tuple[str, JobSpec]:
-        """Queue a job with the whole recipe of a version. `began` is as in `Jobs.submit`.
+        """Queue a job with the whole recipe of a version. `since` is as in `Jobs.submit`.
 
         One that builds on the model's rows waits for any job that may change them, since it would
         otherwise replace that job's version with one that lacks its rows.
@@ -66,17 +66,17 @@ class Retrainer:
             try:
                 async with self._store.blobs.kept():  # An erasure may replace the table's files.
                     spec = await self._plan(name, number, request, upload)
-                return await asyncio.to_thread(self._queue, spec, began, claim), spec
+                return await asyncio.to_thread(self._queue, spec, since, claim), spec
             except TableChangedError:
                 if time.monotonic() > deadline:
                     raise
             await asyncio.sleep(POLL_SECONDS)
 
-    def _queue(self, spec: JobSpec, began: float, claim: Claim | None) -> str:
+    def _queue(self, spec: JobSpec, since: float, claim: Claim | None) -> str:
         name, taken_at = spec.plans[0].name, spec.outcomes_at
         also = partial(note_job, name, taken_at, claim) if taken_at else None
         try:
-            return self._store.jobs.submit(spec.model_dump(mode="json"), began, also)
+            return self._store.jobs.submit(spec.model_dump(mode="json"), since, also)
         except ConflictError:
             if spec.appends:
                 with suppress(NotFoundError, ConflictError):

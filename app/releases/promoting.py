@@ -60,10 +60,10 @@ class Releases:
             live = self._registry.live(name)
             _check_expected(name, live[0].version if live else None, expected)
 
-    def add(self, new: NewVersion, began: float = math.inf) -> int:
-        """`began` is when the request did, so that a model deleted since then stays so."""
+    def add(self, new: NewVersion, since: float = math.inf) -> int:
+        """`since` is the `last_deletion` as the request began. A model deleted later stays so."""
         with self._transaction() as connection:
-            require_not_deleted(connection, new.name, began)
+            require_not_deleted(connection, new.name, since)
             return add_version(connection, new)
 
     def release(
@@ -138,10 +138,10 @@ class Releases:
             change_model(connection, name, deleted_at=now(connection), **emptied)
 
 
-def add_file(store: Store, name: str, file: Path, new: Proposal, began: float) -> Version:
+def add_file(store: Store, name: str, file: Path, new: Proposal, since: float) -> Version:
     """Store a model file as a new version, which goes live if the gate lets it."""
     with adding_versions(store, [file], [new.card]) as (blob,):
-        number = Releases(store.registry).add(NewVersion(name, blob, new), began)
+        number = Releases(store.registry).add(NewVersion(name, blob, new), since)
     return store.registry.version(name, number)
 
 

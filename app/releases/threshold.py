@@ -30,7 +30,7 @@ def add_with_threshold(
     settings: Settings,
 ) -> Version:
     """`recipe` is that of `model`."""
-    began = store.database.time()
+    since = store.registry.last_deletion()
     artifact = with_threshold(model, options, recipe)
     rival = StoredRival.of(store, model.name)
     findings = rival.examine(Predictor(artifact), settings) if rival else Findings()
@@ -45,7 +45,7 @@ def add_with_threshold(
     with store.scratch.subfolder() as folder:
         with (folder / "model.zip").open("wb") as file:
             write_artifact(artifact, file, with_encoder=False)
-        return add_file(store, model.name, folder / "model.zip", new, began)
+        return add_file(store, model.name, folder / "model.zip", new, since)
 
 
 def _inherited(source: Version) -> list[Notice]:

@@ -24,7 +24,7 @@ class CorrectedLabels:
         table: Revision,
         labels: Mapping[int, Correction | None],
         target: str,
-        began: float,
+        since: float,
     ) -> None:
         """`labels` are by position in the table, from 0. None takes a correction back."""
         which, rows = {"name": name, "sha256": table.sha256, "target": target}, list(labels)
@@ -34,7 +34,7 @@ class CorrectedLabels:
             if each
         ]
         with self._database.writing() as connection:
-            require_not_deleted(connection, name, began)
+            require_not_deleted(connection, name, since)
             for first in range(0, len(rows), _ROWS_AT_ONCE):
                 some = corrections.c.position.in_(rows[first : first + _ROWS_AT_ONCE])
                 connection.execute(delete(corrections).filter_by(**which).where(some))

@@ -84,10 +84,6 @@ class Database:
         if not self._settings.database_url:
             empty_sqlite_journal(self._settings.database_file)
 
-    def time(self) -> float:
-        with self.reading() as connection:
-            return now(connection)
-
     def close(self) -> None:
         self._engine.dispose()
 

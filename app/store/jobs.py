@@ -28,6 +28,7 @@ from separatrix.app.store.registry import (
     current_version,
     find_versions,
     is_version,
+    last_deletion,
     require_not_deleted,
 )
 from separatrix.app.store.revision import Revision
@@ -65,18 +66,18 @@ class Jobs:
     def submit(
         self,
         spec: dict[str, Any],
-        began: float | None = None,
+        since: float | None = None,
         also: Callable[[Connection, str], None] | None = None,
     ) -> str:
-        """`began` is when the request did, so that what has been deleted since then stays so.
+        """`since` is the `last_deletion` as the request began. What was deleted later stays so.
 
         `also` is given the transaction and the job's ID.
         """
         with self._database.writing() as connection:
             self._require_room(connection)
-            if began is not None:
+            if since is not None:
                 for plan in spec["plans"]:
-                    require_not_deleted(connection, plan["name"], began)
+                    require_not_deleted(connection, plan["name"], since)
                 for used in tables_in(spec):
                     require_stored(connection, _REVISION.validate_python(used))
             if table := spec.get("builds_on"):
@@ -90,10 +91,10 @@ class Jobs:
             return job_id
 
     def require_room(self) -> float:
-        """Returns the database's time."""
+        """Returns the `last_deletion`, for `submit`."""
         with self._database.reading() as connection:
             self._require_room(connection)
-            return now(connection)
+            return last_deletion(connection)
 
     def require_turn(self, name: str, table: str) -> None:
         """Raises `TableChangedError` unless this is the model's table, and no job may change it."""

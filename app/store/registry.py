@@ -93,6 +93,10 @@ class Registry:
         with self._database.reading() as connection:
             return current_version(connection, name)
 
+    def last_deletion(self) -> float:
+        with self._database.reading() as connection:
+            return last_deletion(connection)
+
     def was_kept_back(self, name: str, number: int) -> bool:
         """Whether the gate still holds it back, for a reason other than `promote=false`."""
         with self._database.reading() as connection:
@@ -113,7 +117,17 @@ def current_version(connection: Connection, name: str) -> Version | None:
     return found[0] if found else None
 
 
+def last_deletion(connection: Connection) -> float:
+    """When a model was last deleted, which a request notes as it begins.
+
+    The time of the request would not do: a deletion bears a time before it is committed, and
+    until then a later request still finds the model.
+    """
+    return connection.scalar(select(func.max(models.c.deleted_at))) or 0
+
+
 def require_not_deleted(connection: Connection, name: str, since: float) -> None:
+    """`since` is the `last_deletion` that the request noted."""
     if (connection.scalar(select(models.c.deleted_at).filter_by(name=name)) or 0) > since:
         raise ConflictError(f"{name} was deleted while this request was under way")
 

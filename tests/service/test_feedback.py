@@ -327,7 +327,7 @@ def test_a_job_that_has_an_erased_row_begins_again_without_it(start_server):
             store.jobs.succeed(running, lambda connection: [])
         # Nor can a request that read the rows before the erasure store or queue them after it.
         with pytest.raises(TableChangedError):
-            store.jobs.submit(running.spec | {"builds_on": None}, store.database.time())
+            store.jobs.submit(running.spec | {"builds_on": None}, store.registry.last_deletion())
         taken_at, first = table.appended[0].outcomes_at, store.datasets.revision("loans", 1)
         with store.scratch.as_file(part) as file, pytest.raises(TableChangedError):
             store.datasets.append("loans", first, PartFile(file), summary, "loans", taken_at)

@@ -16,7 +16,9 @@ from separatrix.app.errors import BusyError, ConflictError, DamagedError, NotFou
 from separatrix.app.releases.gate import Proposal
 from separatrix.app.releases.promoting import NewVersion, Releases, publish
 from separatrix.app.settings import Settings
+from separatrix.app.store.database import now
 from separatrix.app.store.jobs import LeaseLostError
+from separatrix.app.store.registry import change_model
 from separatrix.app.store.schema import metadata, traffic
 from separatrix.app.store.store import Store
 from separatrix.schemas.records import Canary, JobProgress, TableSummary
@@ -70,6 +72,18 @@ def test_concurrent_writers_get_distinct_numbers_and_single_claims(open_store, c
         ]
         leases = list(threads.map(lambda store: store.jobs.claim(), stores))
     assert sorted(lease.job_id for lease in leases if lease) == sorted(submitted)
+
+
+def test_a_request_that_begins_during_a_deletion_cannot_bring_the_model_back(open_store, card):
+    store, other = open_store("a"), open_store("b")
+    releases, new = Releases(store.registry), NewVersion("m", add_blob(store), Proposal(card))
+    releases.add(new)
+    with store.database.writing() as connection:
+        change_model(connection, "m", deleted_at=now(connection))
+        uncommitted = other.jobs.require_room()
+    with pytest.raises(ConflictError, match="was deleted"):
+        releases.add(new, uncommitted)
+    assert releases.add(new, other.jobs.require_room()) == 2
 
 
 def test_a_worker_that_lost_its_lease_cannot_publish(open_store, card):

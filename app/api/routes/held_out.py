@@ -101,7 +101,7 @@ async def get_suspects(
 async def correct_labels(request: Request, name: str, version: VersionNumber) -> Corrected:
     """Correct training rows' labels. The next `/retrain` stores them as a new revision."""
     service = service_of(request)
-    store, began = service.store, await asyncio.to_thread(service.store.database.time)
+    store, since = service.store, await asyncio.to_thread(service.store.registry.last_deletion)
     if not (given := (await options_of(request, CorrectionsRequest)).corrections):
         raise InvalidInputError.at(["corrections"], 'send "corrections", each a row and its label')
     card = await asyncio.to_thread(store.registry.version, name, version)
@@ -117,7 +117,7 @@ async def correct_labels(request: Request, name: str, version: VersionNumber) ->
         row: None if label is None else Correction(row=own, column=target, label=label)
         for (row, label), own in zip(labels.items(), names, strict=True)
     }
-    await asyncio.to_thread(store.corrections.set, name, table, made, target, began)
+    await asyncio.to_thread(store.corrections.set, name, table, made, target, since)
     total = len(await asyncio.to_thread(store.corrections.of, name, card.origin))
     return Corrected(corrections=total, new_classes=new_classes)
 

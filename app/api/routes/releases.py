@@ -205,7 +205,7 @@ async def import_version(
     """Add an exported version under this name. It goes live unless it is worse."""
     service = service_of(request)
     store = service.store
-    began = await asyncio.to_thread(store.database.time)
+    since = await asyncio.to_thread(store.registry.last_deletion)
     async with RequestBody(request) as payload:
         if not payload.is_table:
             message = "send an exported version: as the multipart field 'file', or as the body"
@@ -215,4 +215,4 @@ async def import_version(
         with store.scratch.as_file(payload.content) as file:
             work = await asyncio.to_thread(examination, store, name, file, gate, service.settings)
             new = await while_caller_waits(request, service.helpers.run(work))
-            return await asyncio.to_thread(add_file, store, name, file, new, began)
+            return await asyncio.to_thread(add_file, store, name, file, new, since)

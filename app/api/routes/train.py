@@ -83,12 +83,12 @@ async def train(request: Request) -> Response:
     """
     service = service_of(request)
     # Before the upload is received and stored.
-    began = await asyncio.to_thread(service.store.jobs.require_room)
+    since = await asyncio.to_thread(service.store.jobs.require_room)
     async with RequestBody(request) as payload:
         options = _options(payload, TrainRequest)
         plan = service.submitter.plan(options, _upload(payload, options))
         spec = await while_caller_waits(request, plan)
-    job_id = await asyncio.to_thread(service.store.jobs.submit, spec.model_dump(mode="json"), began)
+    job_id = await asyncio.to_thread(service.store.jobs.submit, spec.model_dump(mode="json"), since)
     return await _reply(request, job_id, spec)
 
 
@@ -111,10 +111,10 @@ async def retrain(request: Request, name: ModelName) -> Response:
     `append` adds to it.
     """
     service = service_of(request)
-    began = await asyncio.to_thread(service.store.jobs.require_room)
+    since = await asyncio.to_thread(service.store.jobs.require_room)
     async with RequestBody(request) as payload:
         options = _options(payload, RetrainRequest)
-        queuing = service.retrainer.submit(name, options, _upload(payload, options), began)
+        queuing = service.retrainer.submit(name, options, _upload(payload, options), since)
         job_id, spec = await while_caller_waits(request, queuing)
     return await _reply(request, job_id, spec)
 
