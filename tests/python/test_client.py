@@ -93,6 +93,7 @@ def test_errors_and_warnings_carry_the_services_words(client):
     assert [remedy.option for remedy in failure.value.remedies] == ["time_limit", "algorithm"]
 
 
+@pytest.mark.exhaustive
 def test_what_is_too_large_goes_in_parts_to_one_version(start_server, tmp_path):
     server = start_server(max_request_rows=100, max_explained_rows=40, admin_key="secret")
     with separatrix.Client(server.url) as stranger, pytest.raises(separatrix.UnauthorizedError):

@@ -70,6 +70,7 @@ def test_a_job_whose_process_dies_is_retried_and_then_fails(start_server):
     assert "tried 2 times; the last time, the process was killed by SIGKILL" in job["error"]
 
 
+@pytest.mark.exhaustive
 def test_no_child_outlives_a_killed_service_and_its_job_is_not_lost(start_server):
     server = start_server(max_attempts=1, lease_seconds=1)
     url = server.start_slow_job()
@@ -79,6 +80,7 @@ def test_no_child_outlives_a_killed_service_and_its_job_is_not_lost(start_server
     assert "service that was running it died" in server.job_when(url, lambda j: j["error"])["error"]
 
 
+@pytest.mark.exhaustive
 def test_sigterm_answers_waiting_callers_and_requeues_the_job(start_server):
     server = start_server()
     with ThreadPoolExecutor() as threads:

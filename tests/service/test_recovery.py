@@ -117,6 +117,7 @@ def test_sigterm_lets_a_request_finish(start_server):
         assert ok(reply.result())["predictions"] == ["setosa"]
 
 
+@pytest.mark.exhaustive
 def test_a_backup_of_a_running_service_restores_it(start_server, tmp_path):
     server = start_server()
     server.train(algorithm="svm", params={"C": 9})

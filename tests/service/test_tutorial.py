@@ -24,6 +24,7 @@ def words(text):
     return DECIMAL.sub("#", text).split()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_tutorial_prints_what_it_shows(server, tmp_path):
     page = PAGE.read_text("utf-8")

@@ -40,6 +40,7 @@ def disk(tmp_path):
         yield Disk(folder, holder.pid)
 
 
+@pytest.mark.exhaustive
 def test_a_full_disk_can_be_freed_through_the_api(disk, first_start):
     shutil.copytree(first_start, disk.outside, dirs_exist_ok=True)
     table = "text,label\n" + "".join(f"{os.urandom(500).hex()},{n % 2}\n" for n in range(2000))
