@@ -43,11 +43,11 @@ def compare_texts(source: Path, programs: Path | None, rounds: int, seconds: int
     scores = ("Accuracy", "Macro F1", "Seconds")
     peers = ("Peer: accuracy", *scores[1:], "Its requests/s", "Ratio") if programs else ()
     print_heading("Messages", "Our model", *scores, "Peak", "Requests/s", *peers)
-    for file in sorted(source.glob("*.train.csv")):
+    for file in sorted(source.glob("*.test.csv")):
         with tempfile.TemporaryDirectory() as root:
             name = file.name.split(".")[0]
-            shutil.copy(file, Path(root, "train.csv"))
-            shutil.copy(source / f"{name}.test.csv", Path(root, "test.csv"))
+            for part in ("train", "test"):
+                shutil.copy(source / f"{name}.{part}.csv", Path(root, f"{part}.csv"))
             print_row(name, *_compare(Path(root), programs, rounds, seconds))
 
 
